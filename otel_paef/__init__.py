@@ -1,0 +1,1 @@
+"""Finds the step that broke an agent's run, and marks it on the OpenTelemetry spans."""

@@ -1,0 +1,127 @@
+"""What every dialect translates into. `None` means that the telemetry does not say, never "empty"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import orjson
+
+from otel_paef.vocabulary import StepType, ToolState
+
+
+class Kind(StrEnum):
+    MODEL = "model"
+    TOOL = "tool"
+    AGENT = "agent"
+    """An agent's turn. It is a step only when no step is recorded inside it."""
+    OTHER = "other"
+    """Any other span. It is a step only when it is marked as one."""
+
+
+class Finish(StrEnum):
+    STOP = "stop"
+    TOOL_CALLS = "tool_calls"
+    LENGTH = "length"
+    FILTERED = "filtered"
+
+
+class ToolCall(NamedTuple):
+    id: str | None
+    name: str
+    arguments: Any
+    """Parsed JSON; the raw text where it does not parse."""
+
+
+class Message(NamedTuple):
+    role: str
+    """`system`, `user`, `assistant` or `tool`."""
+    text: str | None
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    """The call that a `tool` message answers."""
+
+
+class ToolDefinition(NamedTuple):
+    description: str
+    schema: str | None
+    """The JSON Schema of the arguments, as JSON text."""
+
+
+class Error(NamedTuple):
+    type: str
+    message: str
+    signal: str
+    """Which telemetry showed it, in words that fit into a sentence of evidence."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    step_type: StepType | None = None
+    confidence: float | None = None
+    tool_state: ToolState | None = None
+    depends_on: tuple[str, ...] | None = None
+    category: str | None = None
+    surface: str | None = None
+    intent: str | None = None
+    decision: str | None = None
+    attributions: tuple[float, ...] | None = None
+    impacts: tuple[float, ...] | None = None
+    case: str | None = None
+    reference: str | None = None
+
+
+NO_HINTS = Hints()
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    kind: Kind
+    name: str = ""
+    """The tool's, model's or agent's name."""
+    span_id: str = ""
+    start_ns: int = 0
+    end_ns: int = 0
+    agent: str = ""
+    scope: str = ""
+    """The span id of the agent's turn, or of the tool call, that this step ran in."""
+    links: tuple[str, ...] = ()
+    hints: Hints = NO_HINTS
+    error: Error | None = None
+    interrupted: bool = False
+    """It ended in control flow, such as a pause for approval."""
+    lossy: bool = False
+    """A limit cut or dropped some of its attributes."""
+    orphan: bool = False
+    output: str | None = None
+    """A model's or agent's text, or a tool's result."""
+
+    prompt: list[Message] | None = None
+    """The messages that are new since this agent's previous call."""
+    calls: list[ToolCall] = field(default_factory=list)
+    tools: Mapping[str, ToolDefinition] | None = None
+    finish: Finish | None = None
+    forced_tool: bool = False
+    planning: bool = False
+    token_probability: float | None = None
+
+    call_id: str | None = None
+    arguments: Any = None
+    handoff: bool = False
+
+    def output_text(self) -> str | None:
+        """All that the step produced, for a reader."""
+        lines = [self.output] if self.output else []
+        lines += (f"{call.name}({as_text(call.arguments) or ''})" for call in self.calls)
+        if self.error and self.error.message != self.output:
+            lines.append(": ".join(filter(None, (self.error.type, self.error.message))) or "(failed)")
+        return "\n".join(lines) if lines else self.output
+
+
+def as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    try:
+        return orjson.dumps(value, default=str).decode()
+    except TypeError:  # an integer beyond 64 bits, a lone surrogate or keys that are not text
+        return ascii(value)

@@ -1,0 +1,1 @@
+"""From a graph of steps to scores, verdicts and a root cause."""

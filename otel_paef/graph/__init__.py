@@ -1,0 +1,1 @@
+"""Steps to a directed acyclic graph of which step used whose output."""

@@ -1,0 +1,1 @@
+"""Stored evaluations, outcomes and windows."""

@@ -1,0 +1,1 @@
+"""PAEF's five dimensions, as plain functions and as windows over many runs."""

@@ -1,0 +1,1 @@
+"""Bytes and files to spans and back. Knows nothing of agents."""

@@ -1,0 +1,32 @@
+"""Spans and log records as they travel: their original bytes, beside the ids that route them."""
+
+from typing import NamedTuple
+
+
+class Origin(NamedTuple):
+    resource: bytes
+    """A serialised `ResourceSpans` without its `scope_spans`."""
+    scope: bytes
+    """A serialised `ScopeSpans` without its `spans`."""
+
+
+class SpanRecord(NamedTuple):
+    trace_id: bytes
+    span_id: bytes
+    parent_id: bytes
+    """Empty for a root."""
+    flags: int
+    origin: Origin
+    data: bytes
+    """The serialised `Span`, unknown fields included."""
+
+
+class LogRecord(NamedTuple):
+    trace_id: bytes
+    span_id: bytes
+    data: bytes
+    """The serialised `LogRecord`."""
+
+
+PARENT_REMOTENESS_KNOWN = 0x100
+PARENT_IS_REMOTE = 0x200

@@ -1,0 +1,1 @@
+"""The server: receivers, spool, release rules, exporters and its own telemetry."""

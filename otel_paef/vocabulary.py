@@ -1,0 +1,90 @@
+"""The closed sets of words that annotations, metrics and reports share."""
+
+from enum import StrEnum
+
+
+class StepType(StrEnum):
+    PLAN = "PLAN"
+    TOOLSEL = "TOOLSEL"
+    PARAMGEN = "PARAMGEN"
+    EXEC = "EXEC"
+    SYNTH = "SYNTH"
+
+
+class SpanRole(StrEnum):
+    STEP = "step"
+    DUPLICATE = "duplicate"
+    CONTAINER = "container"
+    DETAIL = "detail"
+
+
+class ToolState(StrEnum):
+    SUCCESS = "success"
+    PARTIAL = "partial"
+    FAILED = "failed"
+
+
+class StepVerdict(StrEnum):
+    OK = "ok"
+    ROOT_CAUSE = "root_cause"
+    PROPAGATED = "propagated"
+    RECOVERED = "recovered"
+    UNKNOWN = "unknown"
+
+
+class TraceVerdict(StrEnum):
+    OK = "ok"
+    RECOVERED = "recovered"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+class Basis(StrEnum):
+    STRUCTURE = "structure"
+    CONTENT = "content"
+    JUDGE = "judge"
+
+
+class ConfidenceSource(StrEnum):
+    DECLARED = "declared"
+    LOGPROBS = "logprobs"
+    JUDGE = "judge"
+    INFERRED = "inferred"
+
+
+class EdgeEvidence(StrEnum):
+    """Why one step is held to depend on another, strongest first."""
+
+    DECLARED = "declared"
+    CALL_ID = "call_id"
+    CALL_MATCH = "call_match"
+    DELEGATION = "delegation"
+    VALUE = "value"
+    REACTION = "reaction"
+    ORDER = "order"
+
+
+class Category(StrEnum):
+    """The leaves of AgentEval's failure taxonomy."""
+
+    SCOPE_ERROR = "scope_error"
+    AMBIGUITY_FAILURE = "ambiguity_failure"
+    TOOL_OMISSION = "tool_omission"
+    VERIFICATION_GAP = "verification_gap"
+    PREREQUISITE_SKIP = "prerequisite_skip"
+    DEPENDENCY_VIOLATION = "dependency_violation"
+    SUBOPTIMAL_SEQUENCE = "suboptimal_sequence"
+    CATEGORY_ERROR = "category_error"
+    GRANULARITY_MISMATCH = "granularity_mismatch"
+    TYPE_MISMATCH = "type_mismatch"
+    VALUE_ERROR = "value_error"
+    MISSING_REQUIRED = "missing_required"
+    TIMEOUT = "timeout"
+    ERROR_RESPONSE = "error_response"
+    TRUNCATION = "truncation"
+    SELECTIVE_OMISSION = "selective_omission"
+    FABRICATION = "fabrication"
+    CONFLATION = "conflation"
+    PARTIAL_COMPLETION = "partial_completion"
+    LOOP_EXIT = "loop_exit"
+    UNCLASSIFIED = "unclassified"
