@@ -1,0 +1,30 @@
+"""The options of the commands that write a report with links or excerpts."""
+
+from typing import Annotated
+
+import typer
+
+
+def _checked(url: str | None) -> str | None:
+    from otel_paef.reports.trace_link import link_template
+
+    try:
+        return link_template(url) if url else None
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+TraceUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--trace-url",
+        envvar="PAEF_TRACE_URL",
+        metavar="URL",
+        callback=_checked,
+        help="Link each run to your backend: Jaeger's address, or a URL with {trace_id} and {span_id}.",
+    ),
+]
+HtmlContent = Annotated[
+    bool,
+    typer.Option("--html-content", help="Put the start of each step's output into the HTML report."),
+]
