@@ -1,0 +1,164 @@
+"""Splits OTLP protobuf requests into records, and joins records into requests.
+
+Requests are read with a schema that knows only their nesting and declares the items as bytes. One
+bad span then fails only its own parse, and every other field, known or not, is carried as it came.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
+
+TRACE_ID_BYTES = 16
+SPAN_ID_BYTES = 8
+
+
+class OtlpError(ValueError):
+    """A whole request cannot be read. The message quotes none of it."""
+
+
+class Signal(StrEnum):
+    TRACES = "traces"
+    LOGS = "logs"
+    METRICS = "metrics"
+
+
+class Rejection(StrEnum):
+    UNDECODABLE = "undecodable"
+    INVALID_ID = "invalid_id"
+
+
+class Split(NamedTuple):
+    spans: list[SpanRecord]
+    rejected: Counter[Rejection]
+
+
+def _envelope_class() -> Any:
+    """The nesting that the requests of all three signals share: resources, scopes, items."""
+    field = descriptor_pb2.FieldDescriptorProto
+    schema = descriptor_pb2.FileDescriptorProto(name="envelope.proto", syntax="proto3")
+    for name, member in {
+        "Scope": field(name="items", number=2, type=field.TYPE_BYTES),
+        "Resource": field(name="scopes", number=2, type=field.TYPE_MESSAGE, type_name=".Scope"),
+        "Request": field(name="resources", number=1, type=field.TYPE_MESSAGE, type_name=".Resource"),
+    }.items():
+        member.label = field.LABEL_REPEATED
+        schema.message_type.add(name=name, field=[member])
+    pool = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(schema.SerializeToString())  # type: ignore[no-untyped-call]
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Request"))  # type: ignore[no-untyped-call]
+
+
+_Envelope = _envelope_class()
+
+
+def groups(request: bytes) -> Iterator[tuple[Origin, list[bytes]]]:
+    """The serialised spans, log records or metrics of a request, scope by scope."""
+    try:
+        envelope = _Envelope.FromString(request)
+    except DecodeError:
+        raise OtlpError("not an OTLP protobuf request") from None
+    for resource in envelope.resources:
+        scopes = []
+        for scope in resource.scopes:
+            items = list(scope.items)
+            scope.ClearField("items")
+            scopes.append((scope.SerializeToString(), items))
+        resource.ClearField("scopes")
+        resource_bytes = resource.SerializeToString()
+        for scope_bytes, items in scopes:
+            if items:
+                yield Origin(resource_bytes, scope_bytes), items
+
+
+def join_groups(grouped: Iterable[tuple[Origin, Iterable[bytes]]]) -> bytes:
+    """The inverse of `groups`. Each resource and scope is written once."""
+    envelope = _Envelope()
+    resources: dict[bytes, Any] = {}
+    scopes: dict[Origin, Any] = {}
+    for origin, items in grouped:
+        if origin not in scopes:
+            if origin.resource not in resources:
+                resources[origin.resource] = envelope.resources.add()
+                resources[origin.resource].MergeFromString(origin.resource)
+            scopes[origin] = resources[origin.resource].scopes.add()
+            scopes[origin].MergeFromString(origin.scope)
+        scopes[origin].items.extend(items)
+    request: bytes = envelope.SerializeToString()
+    return request
+
+
+def count_items(request: bytes) -> int:
+    return sum(len(items) for _, items in groups(request))
+
+
+def split_spans(request: bytes) -> Split:
+    """Every span that comes back parses, and so does its origin."""
+    split = Split([], Counter())
+    readable_resource = None
+    for origin, items in groups(request):
+        try:
+            if origin.resource is not readable_resource:
+                trace_pb2.ResourceSpans.FromString(origin.resource)
+                readable_resource = origin.resource
+            trace_pb2.ScopeSpans.FromString(origin.scope)
+        except DecodeError:
+            split.rejected[Rejection.UNDECODABLE] += len(items)
+            continue
+        for data in items:
+            record = _span_record(origin, data)
+            if isinstance(record, Rejection):
+                split.rejected[record] += 1
+            else:
+                split.spans.append(record)
+    return split
+
+
+def _span_record(origin: Origin, data: bytes) -> SpanRecord | Rejection:
+    try:
+        span = trace_pb2.Span.FromString(data)
+    except DecodeError:
+        return Rejection.UNDECODABLE
+    trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_span_id
+    if not _are_valid(trace_id, span_id) or len(parent_id) not in (0, SPAN_ID_BYTES):
+        return Rejection.INVALID_ID
+    # One id of a wrong length, even in a link, makes a Collector refuse the whole request.
+    for link in span.links:
+        if len(link.trace_id) not in (0, TRACE_ID_BYTES) or len(link.span_id) not in (0, SPAN_ID_BYTES):
+            return Rejection.INVALID_ID
+    return SpanRecord(trace_id, span_id, parent_id if any(parent_id) else b"", span.flags, origin, data)
+
+
+def _are_valid(trace_id: bytes, span_id: bytes) -> bool:
+    return (
+        len(trace_id) == TRACE_ID_BYTES and len(span_id) == SPAN_ID_BYTES and any(trace_id) and any(span_id)
+    )
+
+
+def split_logs(request: bytes) -> list[LogRecord]:
+    """The readable log records that name a span. Forward the request itself to keep the others."""
+    records = []
+    for _, items in groups(request):
+        for data in items:
+            try:
+                record = logs_pb2.LogRecord.FromString(data)
+            except DecodeError:
+                continue
+            if _are_valid(record.trace_id, record.span_id):
+                records.append(LogRecord(record.trace_id, record.span_id, data))
+    return records
+
+
+def join_spans(spans: Iterable[SpanRecord]) -> bytes:
+    """A serialised `ExportTraceServiceRequest`."""
+    by_origin: dict[Origin, list[bytes]] = {}
+    for span in spans:
+        by_origin.setdefault(span.origin, []).append(span.data)
+    return join_groups(by_origin.items())
