@@ -1,0 +1,39 @@
+"""The LLM judge's metrics."""
+
+from collections.abc import Iterator
+
+from otel_paef.annotation.metrics import Metric
+from otel_paef.evaluation.judge.usage import Usage
+
+RUNS = Metric(
+    "paef.judge.runs",
+    "counter",
+    "{run}",
+    "Runs by outcome: `judged`, `not_selected`, `no_content`, `over_budget`, `deadline` or `failed`.",
+    ("outcome",),
+)
+REQUESTS = Metric(
+    "paef.judge.requests",
+    "counter",
+    "{request}",
+    "Questions to a judge: `ok`, `cached`, `junk`, `timeout`, `rate_limited`, `refused`, `unavailable` "
+    "or `paused`.",
+    ("model", "outcome"),
+)
+TOKENS = Metric(
+    "paef.judge.tokens",
+    "counter",
+    "{token}",
+    "The judge's `input` and `output` tokens, as its endpoint reports them, or else as estimated.",
+    ("model", "type"),
+)
+METRICS = (RUNS, REQUESTS, TOKENS)
+
+
+def readings(usage: Usage) -> Iterator[tuple[Metric, dict[str, str], int]]:
+    """The running totals, with their labels. Safe to call from a thread other than the judge's."""
+    for outcome, count in dict(usage.runs).items():
+        yield RUNS, {"outcome": outcome.value}, count
+    for metric, totals in ((REQUESTS, dict(usage.requests)), (TOKENS, dict(usage.tokens))):
+        for labels, count in totals.items():
+            yield metric, dict(zip(metric.labels, map(str, labels), strict=True)), count
