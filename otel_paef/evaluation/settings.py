@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from otel_paef.evaluation.workflows import ToolContract, Workflow
 from otel_paef.vocabulary import StepType
 
 DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
@@ -16,6 +17,10 @@ class EvaluationSettings:
     control_flow_errors: tuple[str, ...] = ()
     """Exception types that pause or steer a run and are no failure, beside the built-in ones."""
     disabled_checks: tuple[str, ...] = ()
+    workflows: tuple[Workflow, ...] = ()
+    """The tool calls that a service or agent is expected to make, and their order."""
+    tools: dict[str, ToolContract] = field(default_factory=dict)
+    """By a tool's name, the fields that its result must fill."""
 
     def threshold(self, step_type: StepType) -> float:
         return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])
