@@ -1,0 +1,111 @@
+"""The sidecar's account of itself. For each backend, accepted = exported + held + dropped."""
+
+from otel_paef.annotation.metrics import Metric
+
+SPANS_ACCEPTED = Metric(
+    "paef.spans.accepted", "counter", "{span}", "Spans acknowledged and owed to a backend.", ("backend",)
+)
+SPANS_EXPORTED = Metric("paef.spans.exported", "counter", "{span}", "Spans a backend took.", ("backend",))
+SPANS_HELD = Metric(
+    "paef.spans.held",
+    "gauge",
+    "{span}",
+    "Spans in the spool: `open` in a trace not yet released, or `queued` for the backend.",
+    ("backend", "stage"),
+)
+SPANS_DROPPED = Metric(
+    "paef.spans.dropped",
+    "counter",
+    "{span}",
+    "Accepted spans not exported: a `duplicate`, or `refused` or `too_large` by the backend's word.",
+    ("backend", "reason"),
+)
+SPANS_REJECTED = Metric(
+    "paef.spans.rejected",
+    "counter",
+    "{span}",
+    "Invalid spans, never accepted, of which the sender was told.",
+    ("reason",),
+)
+FORWARDED = Metric(
+    "paef.forwarded.items",
+    "counter",
+    "{item}",
+    "Log records and metrics: `accepted`, `exported`, or the reason why they were dropped.",
+    ("backend", "signal", "outcome"),
+)
+FORWARDED_HELD = Metric(
+    "paef.forwarded.held", "gauge", "{item}", "Log records and metrics in the spool.", ("backend", "signal")
+)
+REQUESTS_REFUSED = Metric(
+    "paef.requests.refused",
+    "counter",
+    "{request}",
+    "Requests refused as `undecodable`, `too_large`, `unsupported`, `unauthenticated`, `loop` "
+    "or `overloaded`.",
+    ("reason",),
+)
+ACKNOWLEDGEMENT = Metric(
+    "paef.acknowledgement.duration", "histogram", "s", "From a request's last byte until it is on disk."
+)
+EXPORT_FAILURES = Metric(
+    "paef.export.failures",
+    "counter",
+    "{request}",
+    "Export attempts after which the data stayed held.",
+    ("backend", "signal"),
+)
+BACKEND_UP = Metric(
+    "paef.backend.up", "gauge", "", "0 while a backend's last export of spans failed, else 1.", ("backend",)
+)
+SPOOL_SIZE = Metric("paef.spool.size", "gauge", "By", "Bytes of spans held.")
+SPOOL_LIMIT = Metric("paef.spool.limit", "gauge", "By", "Bytes of spans held at which senders are refused.")
+TRACES_OPEN = Metric("paef.traces.open", "gauge", "{trace}", "Traces that wait to be released.")
+TRACES_RELEASED = Metric(
+    "paef.traces.released",
+    "counter",
+    "{trace}",
+    "Traces or parts released, by rule: `settled`, `remote`, `quiet`, `age`, `size`, `pressure` or `flush`.",
+    ("rule",),
+)
+TRACES_EVALUATED = Metric(
+    "paef.traces.evaluated",
+    "counter",
+    "{trace}",
+    "Agent traces or parts evaluated. Many with `complete=false` point to split or filtered traces.",
+    ("verdict", "complete"),
+)
+BROKEN_CONTEXT = Metric(
+    "paef.traces.broken_context",
+    "counter",
+    "{trace}",
+    "Traces of one lone step, as when an application loses its context.",
+)
+EVALUATION_ERRORS = Metric(
+    "paef.evaluation.errors",
+    "counter",
+    "{trace}",
+    "Traces that went out without annotations, after an `exception`, a `timeout` or a `crash`.",
+    ("reason",),
+)
+
+METRICS = (
+    SPANS_ACCEPTED,
+    SPANS_EXPORTED,
+    SPANS_HELD,
+    SPANS_DROPPED,
+    SPANS_REJECTED,
+    FORWARDED,
+    FORWARDED_HELD,
+    REQUESTS_REFUSED,
+    ACKNOWLEDGEMENT,
+    EXPORT_FAILURES,
+    BACKEND_UP,
+    SPOOL_SIZE,
+    SPOOL_LIMIT,
+    TRACES_OPEN,
+    TRACES_RELEASED,
+    TRACES_EVALUATED,
+    BROKEN_CONTEXT,
+    EVALUATION_ERRORS,
+)

@@ -1,0 +1,112 @@
+"""What users can change about the sidecar."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MIB = 1 << 20
+DEFAULT_DATA_DIR = Path("paef-data")
+
+_POSITIVE = (
+    "remote_quiet",
+    "max_quiet",
+    "max_age",
+    "remember",
+    "max_request_bytes",
+    "max_part_bytes",
+    "max_part_spans",
+    "max_spool_bytes",
+    "max_file_bytes",
+    "batch_bytes",
+    "workers",
+    "evaluation_timeout",
+    "worker_memory_bytes",
+    "stop_timeout",
+    "metrics_interval",
+)
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """`HOST:PORT` as its parts. An IPv6 host stands in brackets, and no host means every interface."""
+    host, colon, port = address.strip().rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536) or "/" in host:
+        raise ValueError(f"{address!r} is not HOST:PORT, such as 127.0.0.1:4318")
+    return host.strip("[]") or "0.0.0.0", int(port)
+
+
+@dataclass(frozen=True, slots=True)
+class ServeSettings:
+    grpc: str = "127.0.0.1:4317"
+    """Where to listen for OTLP/gRPC. Port 0 takes a free one."""
+    http: str = "127.0.0.1:4318"
+    """Where to listen for OTLP/HTTP, outcomes, `/healthz`, `/readyz` and `/metrics`."""
+    export: tuple[str, ...] = field(default=(), repr=False)
+    """Backends: `http(s)://` base URLs or `grpc(s)://HOST:PORT`. With none, spans go to files."""
+    data_dir: Path = DEFAULT_DATA_DIR
+    """The folder of the spool, the history and the hash key. Only its owner can read it."""
+
+    settle: float = 7.0
+    """Seconds of quiet after which a trace whose root has come is released."""
+    remote_quiet: float = 30.0
+    """Seconds of quiet after which a trace that lacks only remote parents is released."""
+    max_quiet: float = 300.0
+    """Seconds of quiet after which a trace with no root is released as an incomplete part."""
+    max_age: float = 600.0
+    """Seconds after which what a trace has so far is released, however busy it is."""
+    remember: float = 86400.0
+    """Seconds for which a released trace is remembered, for its late spans and duplicates."""
+
+    max_request_bytes: int = 64 * MIB
+    """The largest request, after decompression."""
+    max_part_bytes: int = 32 * MIB
+    """A trace that holds more bytes than this goes out in parts."""
+    max_part_spans: int = 20_000
+    """A trace that holds more spans than this goes out in parts."""
+    max_spool_bytes: int = 4096 * MIB
+    """With this many bytes of spans held, senders are told to retry later."""
+    max_file_bytes: int = 512 * MIB
+    """With no backend, the most that the files of each signal take. The oldest go first."""
+    batch_bytes: int = 3 * MIB
+    """The largest request sent to a backend, before compression, unless one span is larger."""
+
+    workers: int = 1
+    """Processes that evaluate traces."""
+    evaluation_timeout: float = 30.0
+    """Seconds that one trace's evaluation may take before its spans go out without annotations."""
+    worker_memory_bytes: int = 2048 * MIB
+    """The address space of one worker, on Linux. A trace that needs more goes out without annotations."""
+
+    stop_timeout: float = 10.0
+    """Seconds given to exports after SIGTERM. What is left stays in the spool for the next start."""
+    drain_on_stop: bool = False
+    """On SIGTERM, release open traces too. Set it where the data folder does not outlive the process."""
+
+    tls_certificate: Path | None = None
+    """A PEM certificate chain. With `tls_key`, it turns TLS on for both listeners."""
+    tls_key: Path | None = None
+    """The PEM private key of `tls_certificate`."""
+    tls_client_ca: Path | None = None
+    """PEM authorities. Senders must then show a certificate that one of them signed."""
+    token: str | None = field(default=None, repr=False)
+    """A bearer token that senders of OTLP and of outcomes must give."""
+
+    export_metrics: bool = False
+    """Also send the sidecar's own metrics to the backends, as OTLP."""
+    metrics_interval: float = 60.0
+    """Seconds between those exports."""
+
+    def __post_init__(self) -> None:
+        split_address(self.grpc)
+        split_address(self.http)
+        for name in _POSITIVE:
+            if not 0 < getattr(self, name) < float("inf"):
+                raise ValueError(f"{name} must be a number above 0")
+        if not 0 <= self.settle < float("inf"):
+            raise ValueError("settle must be a number of seconds, 0 or more")
+        if self.max_request_bytes > 512 * MIB:
+            raise ValueError("max_request_bytes must be at most 512 MiB")
+        if (self.tls_certificate is None) != (self.tls_key is None):
+            raise ValueError("tls_certificate and tls_key must be set together")
+        if self.tls_client_ca and not self.tls_certificate:
+            raise ValueError("tls_client_ca needs tls_certificate and tls_key")
+        if self.token is not None and not self.token.strip():
+            raise ValueError("token is empty: give one, or leave it unset")
