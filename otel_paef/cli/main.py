@@ -1,0 +1,75 @@
+"""The `otel-paef` command. Each command imports its machinery when it runs, so that `--help` is quick."""
+
+import os
+import traceback
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from otel_paef.errors import InputError
+from otel_paef.text import printable
+
+EXIT_ERROR = 2
+
+
+class _OneLineErrors(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (typer.Exit, typer.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            # Usage errors carry an exit code, and typer shows them itself.
+            if hasattr(error, "exit_code") or os.environ.get("PAEF_DEBUG"):
+                raise
+            typer.echo(f"Error: {printable(_describe(error))}", err=True)
+            raise typer.Exit(EXIT_ERROR) from None
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    # The message of an unexpected error may quote a prompt or a key.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"a bug in otel-paef ({type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}). "
+        "Set PAEF_DEBUG=1 to see the traceback."
+    )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"otel-paef {version('otel-paef')}")
+        raise typer.Exit
+
+
+app = typer.Typer(
+    name="otel-paef",
+    cls=_OneLineErrors,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the step that broke an AI agent's run, from its OpenTelemetry traces.
+
+    New here? Run: otel-paef demo
+    """
+
+
+# In the order of `--help`.

@@ -1,0 +1,37 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from otel_paef.settings import Settings
+
+TraceFiles = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        show_default=False,
+        help="OTLP as JSON, JSON lines or protobuf, or a Jaeger or Tempo download. Any may be gzipped.",
+    ),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", envvar="PAEF_CONFIG", help="YAML settings file.")
+]
+JudgeUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--judge-url", metavar="URL", help="Turn the LLM judge on, at this OpenAI-compatible base URL."
+    ),
+]
+JudgeModel = Annotated[str | None, typer.Option("--judge-model", metavar="NAME", help="The judge's model.")]
+
+
+def settings_from(
+    config: Path | None, judge_url: str | None = None, judge_model: str | None = None, **flags: dict[str, Any]
+) -> "Settings":
+    """Further flags come by section, as in `sidecar={"settle": settle}`. None means not given."""
+    from otel_paef.settings import load_settings
+
+    return load_settings(config, judge={"url": judge_url, "model": judge_model}, **flags)

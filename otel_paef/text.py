@@ -1,0 +1,14 @@
+"""Text on its way to a terminal."""
+
+
+def printable(text: str, limit: int | None = None) -> str:
+    """One line in which control characters, escape sequences and direction marks show as escapes."""
+    if limit is not None and len(text) > limit:
+        text = text[: limit - 1] + "…"
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
