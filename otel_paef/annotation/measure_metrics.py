@@ -1,0 +1,70 @@
+"""The metrics of PAEF's measures. Gauges describe the latest window; counters add up across replicas."""
+
+from otel_paef.annotation.metrics import Metric
+
+_AGENT = ("service", "agent")
+_SUBJECT = ("mode", *_AGENT, "tool", "signal")
+
+SCORE = Metric(
+    "paef.measure.score", "gauge", "", "A failure mode's score in the latest window, if measured.", _SUBJECT
+)
+TERM = Metric(
+    "paef.measure.term",
+    "gauge",
+    "",
+    "A term of that score, such as `partial_rate` or `entropy`.",
+    (*_SUBJECT, "term"),
+)
+FLAGGED = Metric("paef.measure.flagged", "gauge", "", "1 if the latest window is flagged, else 0.", _SUBJECT)
+ALERT = Metric("paef.alert.active", "gauge", "", "1 while an alert is up, else 0.", _SUBJECT)
+RUNS = Metric("paef.agent.runs", "counter", "{run}", "Whole runs, each counted once.", (*_AGENT, "verdict"))
+CASCADES = Metric(
+    "paef.cascade.runs", "counter", "{run}", "Runs that have a cascade score.", (*_AGENT, "flagged")
+)
+CASCADE_SCORES = Metric("paef.cascade.scores", "counter", "", "The sum of those runs' scores.", _AGENT)
+TOOL_CALLS = Metric("paef.tool.calls", "counter", "{call}", "Tool calls.", (*_AGENT, "tool", "state"))
+OUTPUTS = Metric(
+    "paef.distribution.outputs",
+    "counter",
+    "{run}",
+    "Runs by output label, hashed into 64 slots. Replicas that share `hash_key` share slots.",
+    (*_AGENT, "signal", "slot"),
+)
+PAIRS = Metric(
+    "paef.consistency.pairs",
+    "counter",
+    "{pair}",
+    "Pairs of equivalent requests.",
+    (*_AGENT, "signal", "agreed"),
+)
+EXPLANATIONS = Metric(
+    "paef.explanation.checks", "counter", "{decision}", "Explanations checked.", (*_AGENT, "decoupled")
+)
+EXPLANATION_SCORES = Metric(
+    "paef.explanation.scores", "counter", "", "The sum of those explanations' scores.", _AGENT
+)
+OUTCOMES = Metric("paef.outcomes.accepted", "counter", "{outcome}", "Outcomes reported by applications.")
+UNWATCHED = Metric(
+    "paef.measure.unwatched",
+    "counter",
+    "{observation}",
+    "Runs and tool calls left out of the windows because `max_agents` or `max_tools` was reached.",
+    ("limit",),
+)
+
+METRICS = (
+    SCORE,
+    TERM,
+    FLAGGED,
+    ALERT,
+    RUNS,
+    CASCADES,
+    CASCADE_SCORES,
+    TOOL_CALLS,
+    OUTPUTS,
+    PAIRS,
+    EXPLANATIONS,
+    EXPLANATION_SCORES,
+    OUTCOMES,
+    UNWATCHED,
+)

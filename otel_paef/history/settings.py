@@ -1,0 +1,17 @@
+"""What users can change about the stored history."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class HistorySettings:
+    retention_days: float = 30.0
+    """Evaluations, outcomes, readings and alerts are deleted this long after they were stored."""
+    max_runs: int = 1_000_000
+    """The most evaluations kept, at about 1 kB each. The oldest go first. Outcomes have the same limit."""
+
+    def __post_init__(self) -> None:
+        if not self.retention_days > 0:
+            raise ValueError(f"retention_days must be above 0, not {self.retention_days}")
+        if self.max_runs < 1:
+            raise ValueError(f"max_runs must be at least 1, not {self.max_runs}")

@@ -1,0 +1,80 @@
+"""The few statistics that the measures need.
+
+They run inside the sidecar, where importing scipy.stats would double the idle memory.
+The tests compare each with scipy.
+"""
+
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter
+from collections.abc import Sequence
+from math import atanh, ceil, erfc, exp, lgamma, sqrt
+from statistics import correlation
+from typing import NamedTuple
+
+
+class Trend(NamedTuple):
+    tau: float
+    p_falling: float
+
+
+def percentile(values: Sequence[float], share: float) -> float:
+    """By nearest rank."""
+    return sorted(values)[ceil(share * len(values)) - 1]
+
+
+def pearson(xs: Sequence[float], ys: Sequence[float]) -> float | None:
+    """None when either series is constant, to within rounding."""
+    if len(xs) < 2 or any(max(s) - min(s) <= 1e-12 * max(1.0, abs(s[0])) for s in (xs, ys)):
+        return None
+    return max(-1.0, min(1.0, correlation(xs, ys)))
+
+
+def spearman(xs: Sequence[float], ys: Sequence[float]) -> float | None:
+    return pearson(_ranks(xs), _ranks(ys))
+
+
+def _ranks(values: Sequence[float]) -> list[float]:
+    ordered = sorted(values)
+    return [(bisect_left(ordered, v) + bisect_right(ordered, v)) / 2 for v in values]
+
+
+def normal_tail(z: float) -> float:
+    return erfc(z / sqrt(2)) / 2
+
+
+def p_correlated(r: float | None, count: int) -> float:
+    """The one-sided p-value of a positive correlation, by Fisher's transformation."""
+    if r is None or r <= 0 or count < 4:
+        return 1.0
+    return normal_tail(atanh(min(r, 1 - 1e-12)) * sqrt(count - 3))
+
+
+def trend(values: Sequence[float]) -> Trend:
+    """Kendall's tau-b against time, with the one-sided Mann-Kendall test. A constant has no trend."""
+    count, rises, earlier = len(values), 0, list[float]()
+    for value in values:
+        rises += bisect_left(earlier, value) - (len(earlier) - bisect_right(earlier, value))
+        insort(earlier, value)
+    ties = Counter(values).values()
+    if len(ties) < 2:
+        return Trend(0.0, 1.0)
+    pairs = count * (count - 1) / 2
+    untied = pairs - sum(t * (t - 1) / 2 for t in ties)
+    variance = (count * (count - 1) * (2 * count + 5) - sum(t * (t - 1) * (2 * t + 5) for t in ties)) / 18
+    return Trend(rises / sqrt(pairs * untied), normal_tail(-rises / sqrt(variance)))
+
+
+def p_more_frequent(hits: int, total: int, earlier_hits: int, earlier_total: int) -> float:
+    """Fisher's exact test, one-sided: are hits more frequent now than they were earlier?"""
+    if hits * earlier_total <= earlier_hits * total:
+        return 1.0
+    all_hits, everything = hits + earlier_hits, total + earlier_total
+    ways = _log_choose(everything, total)
+    return sum(
+        exp(_log_choose(all_hits, k) + _log_choose(everything - all_hits, total - k) - ways)
+        for k in range(hits, min(total, all_hits) + 1)
+    )
+
+
+def _log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
