@@ -15,7 +15,12 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, InitSettingsSourc
 from pydantic_settings.exceptions import SettingsError
 
 from otel_paef.errors import InputError
+from otel_paef.evaluation.judge.settings import JudgeSettings
 from otel_paef.evaluation.settings import EvaluationSettings
+from otel_paef.gate.settings import GateSettings
+from otel_paef.history.settings import HistorySettings
+from otel_paef.measures.settings import MeasureSettings
+from otel_paef.sidecar.settings import ServeSettings
 
 
 class Settings(BaseSettings):
@@ -37,6 +42,11 @@ class Settings(BaseSettings):
     replicas the same one. Without it `serve` keeps a random key in its data folder, and other commands
     draw a new one each time."""
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
+    serve: ServeSettings = Field(default_factory=ServeSettings)
+    judge: JudgeSettings = Field(default_factory=JudgeSettings)
+    measures: MeasureSettings = Field(default_factory=MeasureSettings)
+    history: HistorySettings = Field(default_factory=HistorySettings)
+    gate: GateSettings = Field(default_factory=GateSettings)
 
     def key(self) -> bytes | None:
         """`hash_key` as `keyed_hash` takes it."""

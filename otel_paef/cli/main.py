@@ -1,6 +1,8 @@
 """The `otel-paef` command. Each command imports its machinery when it runs, so that `--help` is quick."""
 
+import io
 import os
+import sys
 import traceback
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from otel_paef.cli.analyze import analyze
 from otel_paef.errors import InputError
 from otel_paef.text import printable
 
@@ -70,6 +73,9 @@ def main(
 
     New here? Run: otel-paef demo
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 # In the order of `--help`.
+app.command()(analyze)

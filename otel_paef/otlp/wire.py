@@ -144,16 +144,17 @@ def _are_valid(trace_id: bytes, span_id: bytes) -> bool:
 
 def split_logs(request: bytes) -> list[LogRecord]:
     """The readable log records that name a span. Forward the request itself to keep the others."""
-    records = []
-    for _, items in groups(request):
-        for data in items:
-            try:
-                record = logs_pb2.LogRecord.FromString(data)
-            except DecodeError:
-                continue
-            if _are_valid(record.trace_id, record.span_id):
-                records.append(LogRecord(record.trace_id, record.span_id, data))
-    return records
+    return [record for _, items in groups(request) for data in items if (record := log_record(data))]
+
+
+def log_record(data: bytes) -> LogRecord | None:
+    try:
+        record = logs_pb2.LogRecord.FromString(data)
+    except DecodeError:
+        return None
+    if not _are_valid(record.trace_id, record.span_id):
+        return None
+    return LogRecord(record.trace_id, record.span_id, data)
 
 
 def join_spans(spans: Iterable[SpanRecord]) -> bytes:

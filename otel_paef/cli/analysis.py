@@ -1,0 +1,129 @@
+"""The work of `analyze`, apart from its options so that `--help` need not import it."""
+
+import gzip
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+import typer
+
+from otel_paef.batch import Batch, Evaluated
+from otel_paef.cli.progress import progress_bar
+from otel_paef.otlp.json_codec import to_json
+from otel_paef.otlp.records import SpanRecord
+from otel_paef.otlp.wire import Signal, join_groups, join_spans
+from otel_paef.reports import terminal
+from otel_paef.reports.run_json import run_json
+from otel_paef.reports.terminal_totals import print_gaps, print_totals
+from otel_paef.results import Evaluation
+from otel_paef.settings import Settings
+from otel_paef.text import printable
+from otel_paef.vocabulary import TraceVerdict
+
+JSON_VERSION = 1
+_LINE_BYTES = 3 << 20
+"""A longer trace takes several lines, so that each can be sent to a backend as it is."""
+
+
+class Wanted(NamedTuple):
+    output: Path | None
+    html: Path | None
+    as_json: bool
+    trace_url: str | None
+    html_content: bool
+
+
+def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
+    if wanted.html:
+        from otel_paef.reports.html.excerpts import excerpts_of
+        from otel_paef.reports.html.page import write_report
+
+    evaluations: list[Evaluation] = []
+    excerpts: dict[tuple[str, str], str] = {}
+    with ExitStack() as stack:
+        progress = stack.enter_context(progress_bar())
+        batch = stack.enter_context(Batch(files, settings, progress=progress))
+        output = None
+        if wanted.output:
+            output = stack.enter_context(
+                (gzip.open if wanted.output.suffix == ".gz" else open)(wanted.output, "wb")
+            )
+        for evaluated in batch:
+            if output:
+                output.writelines(line + b"\n" for line in _lines(evaluated, settings))
+            if evaluated.result.evaluation:
+                evaluations.append(evaluated.result.evaluation)
+            if wanted.html_content and evaluated.inspection:
+                excerpts |= excerpts_of(evaluated.inspection.graph)
+        if wanted.html:
+            write_report(
+                wanted.html,
+                batch.observer.report(evaluations=0),
+                evaluations=evaluations,
+                source=", ".join(printable(path.name) for path in files),
+                trace_url=wanted.trace_url,
+                excerpts=excerpts,
+            )
+
+    if wanted.as_json:
+        typer.echo(orjson.dumps(_as_json(batch, evaluations), option=orjson.OPT_INDENT_2))
+    else:
+        console = terminal.console()
+        for evaluation in evaluations:
+            if evaluation.verdict is TraceVerdict.FAILED:
+                terminal.print_run(console, evaluation)
+        print_totals(console, batch, evaluations)
+        for label, path in (("Enriched spans", wanted.output), ("Report", wanted.html)):
+            if path:
+                console.print(f"{label}: {printable(str(path))}", soft_wrap=True)
+    print_gaps(terminal.console(stderr=True), batch)
+
+
+def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
+    # The log records go along, since some instrumentations keep all content there.
+    if logs := evaluated.part.logs:
+        paired = zip(evaluated.log_origins, logs, strict=True)
+        yield to_json(Signal.LOGS, join_groups((origin, [log.data]) for origin, log in paired))
+    line: list[SpanRecord] = []
+    size = 0
+    for span in evaluated.result.spans:
+        if line and size + len(span.data) > _LINE_BYTES:
+            yield to_json(Signal.TRACES, join_spans(line))
+            line, size = [], 0
+        line.append(span)
+        size += len(span.data)
+    yield to_json(Signal.TRACES, join_spans(line))
+    if settings.judge.events and evaluated.judged:
+        from otel_paef.annotation.judge_events import evaluation_events
+
+        events = evaluation_events(
+            evaluated.part.spans, evaluated.judged, settings.evaluation, time.time_ns()
+        )
+        yield to_json(Signal.LOGS, events)
+
+
+def _as_json(batch: Batch, evaluations: list[Evaluation]) -> dict[str, Any]:
+    traces = batch.traces
+    return {
+        "version": JSON_VERSION,
+        "totals": {
+            "spans": traces.spans,
+            "duplicate_spans": traces.duplicates,
+            "rejected_spans": traces.rejected.total(),
+            "unreadable_places": traces.problem_count,
+            "traces": len(traces),
+            "runs": len(evaluations),
+            **{verdict.value: batch.verdicts[verdict] for verdict in TraceVerdict},
+            "evaluation_errors": len(batch.errors),
+        },
+        "alerts": [alert.to_json() for alert in batch.alerts if alert.raised],
+        "problems": [
+            {name: printable(text) for name, text in each._asdict().items()} for each in traces.problems
+        ],
+        "evaluation_errors": [{"trace_id": trace, "error": error} for trace, error in batch.errors.items()],
+        "judge": batch.judge.usage.as_json() if batch.judge else None,
+        "runs": [run_json(evaluation) for evaluation in evaluations],
+    }

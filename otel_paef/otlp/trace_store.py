@@ -1,0 +1,172 @@
+"""Gathers the spans of trace files by trace. Memory holds an index; the bytes wait in a temporary file."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from otel_paef.errors import InputError
+from otel_paef.otlp.files import FORMATS, Request, Unreadable, read_requests
+from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
+from otel_paef.otlp.wire import OtlpError, Rejection, Signal, groups, log_record, split_spans
+from otel_paef.text import counted
+
+MAX_PROBLEMS_KEPT = 100
+_IN_MEMORY_BYTES = 32 << 20
+_REJECTIONS = {Rejection.INVALID_ID: "with an invalid id", Rejection.UNDECODABLE: "that cannot be decoded"}
+
+
+class Problem(NamedTuple):
+    file: str
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.place}: {self.cause}"
+
+
+class StoredTrace(NamedTuple):
+    trace_id: bytes
+    spans: list[SpanRecord]
+    logs: list[LogRecord]
+    log_origins: list[Origin]
+
+
+class _Entry(NamedTuple):
+    offset: int
+    length: int
+    span_id: bytes
+    origin: Origin
+    parent_id: bytes = b""
+    flags: int = 0
+
+
+@dataclass(slots=True)
+class _Index:
+    end_ns: int = 0
+    spans: dict[bytes, _Entry] = field(default_factory=dict)
+    """By the digest of their bytes, so that an identical copy finds its place taken."""
+    logs: dict[bytes, _Entry] = field(default_factory=dict)
+
+
+class TraceStore:
+    def __init__(self) -> None:
+        self.spans = 0
+        self.duplicates = 0
+        self.rejected: Counter[Rejection] = Counter()
+        self.problem_count = 0
+        self.problems: list[Problem] = []
+        """The first places that could not be read."""
+        self._bytes = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._traces: dict[bytes, _Index] = {}
+        self._origins: dict[Origin, Origin] = {}
+
+    def close(self) -> None:
+        self._bytes.close()
+
+    def read(self, path: Path, on_position: Callable[[int], None] | None = None) -> None:
+        """Raises InputError for a file in which nothing can be read."""
+        recognised, first_failure, failures = False, None, 0
+        self._bytes.seek(0, os.SEEK_END)
+        with path.open("rb") as file:
+            for item in read_requests(file):
+                failure = item if isinstance(item, Unreadable) else self._add(path, item)
+                if failure is None:
+                    recognised = True
+                else:
+                    self._note(path, *failure)
+                    first_failure, failures = first_failure or failure, failures + 1
+                    if not recognised and failures >= MAX_PROBLEMS_KEPT:
+                        break
+                if on_position and not file.closed and file.seekable():
+                    on_position(file.tell())
+        if first_failure and not recognised:
+            place, cause = first_failure
+            raise InputError(
+                f"{path} is not a trace file that can be read ({place}: {cause}). Use {FORMATS}."
+            )
+
+    def _add(self, path: Path, request: Request) -> Unreadable | None:
+        try:
+            if request.signal is Signal.LOGS:
+                self._add_logs(request.data)
+                if lost := request.rejected.total():
+                    self._note(path, request.place, f"{counted(lost, 'log record')} that cannot be decoded")
+            elif request.signal is not Signal.METRICS:
+                spans, rejected = split_spans(request.data)
+                if request.signal is None and not spans:
+                    if rejected and not self._add_logs(request.data):
+                        return Unreadable(request.place, "protobuf without a readable span")
+                    return None
+                for span in spans:
+                    self._add_span(span)
+                for reason, count in (rejected + request.rejected).items():
+                    self.rejected[reason] += count
+                    self._note(path, request.place, f"{counted(count, 'span')} {_REJECTIONS[reason]}")
+        except OtlpError as error:
+            return Unreadable(request.place, str(error))
+        return None
+
+    def _note(self, path: Path, place: str, cause: str) -> None:
+        self.problem_count += 1
+        if len(self.problems) < MAX_PROBLEMS_KEPT:
+            self.problems.append(Problem(str(path), place, cause))
+
+    def _add_span(self, span: SpanRecord) -> None:
+        index = self._traces.setdefault(span.trace_id, _Index())
+        digest = _digest(span.data)
+        if digest in index.spans:
+            self.duplicates += 1
+            return
+        self.spans += 1
+        index.spans[digest] = self._keep(span.data, span.span_id, span.origin, span.parent_id, span.flags)
+        index.end_ns = max(index.end_ns, Span.FromString(span.data).end_time_unix_nano)
+
+    def _add_logs(self, request: bytes) -> bool:
+        found = False
+        for origin, items in groups(request):
+            for record in filter(None, map(log_record, items)):
+                found = True
+                logs = self._traces.setdefault(record.trace_id, _Index()).logs
+                if (digest := _digest(record.data)) not in logs:
+                    logs[digest] = self._keep(record.data, record.span_id, origin)
+        return found
+
+    def _keep(
+        self, data: bytes, span_id: bytes, origin: Origin, parent: bytes = b"", flags: int = 0
+    ) -> _Entry:
+        offset = self._bytes.tell()
+        self._bytes.write(data)
+        return _Entry(offset, len(data), span_id, self._origins.setdefault(origin, origin), parent, flags)
+
+    def _load(self, entry: _Entry) -> bytes:
+        self._bytes.seek(entry.offset)
+        return self._bytes.read(entry.length)
+
+    def __len__(self) -> int:
+        return sum(1 for index in self._traces.values() if index.spans)
+
+    def __iter__(self) -> Iterator[StoredTrace]:
+        """In the order in which the traces ended, as a sidecar would have met them."""
+        for trace_id, index in sorted(self._traces.items(), key=lambda item: (item[1].end_ns, item[0])):
+            if index.spans:
+                spans, logs = index.spans.values(), index.logs.values()
+                yield StoredTrace(
+                    trace_id,
+                    [
+                        SpanRecord(trace_id, e.span_id, e.parent_id, e.flags, e.origin, self._load(e))
+                        for e in spans
+                    ],
+                    [LogRecord(trace_id, e.span_id, self._load(e)) for e in logs],
+                    [e.origin for e in logs],
+                )
+
+
+def _digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()

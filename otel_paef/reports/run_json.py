@@ -1,0 +1,52 @@
+"""One run's evaluation as a JSON object."""
+
+from typing import Any
+
+from otel_paef.measures.readings import timestamp
+from otel_paef.results import Evaluation, StepResult
+
+
+def run_json(run: Evaluation) -> dict[str, Any]:
+    return _measured(
+        trace_id=run.trace_id,
+        top_span_id=run.top_span_id,
+        service=run.service,
+        agent=run.agent,
+        case=run.case,
+        start=timestamp(run.start_ns),
+        end=timestamp(run.end_ns),
+        complete=run.complete,
+        verdict=run.verdict,
+        basis=run.basis,
+        summary=run.summary,
+        root_cause=run.root_cause,
+        suspect=run.suspect,
+        score=run.score,
+        cascade=run.cascade._asdict() if run.cascade else None,
+        departure=run.departure,
+        steps=[_step_json(step) for step in run.steps],
+    )
+
+
+def _step_json(step: StepResult) -> dict[str, Any]:
+    return _measured(
+        span_id=step.span_id,
+        type=step.type,
+        name=step.name,
+        agent=step.agent,
+        verdict=step.verdict,
+        depends_on=[{"span_id": edge.source, "evidence": edge.evidence} for edge in step.depends_on],
+        iteration=step.iteration,
+        score=step.score,
+        confidence=step.confidence,
+        confidence_source=step.confidence_source,
+        tool_state=step.tool_state,
+        category=step.category,
+        evidence=step.evidence,
+        source=step.source,
+        root=step.root,
+    )
+
+
+def _measured(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
