@@ -9,15 +9,15 @@ RUNS = Metric(
     "paef.judge.runs",
     "counter",
     "{run}",
-    "Runs by outcome: `judged`, `not_selected`, `no_content`, `over_budget`, `deadline` or `failed`.",
+    "Runs by outcome: `judged`, `not_selected`, `no_content`, `over_budget`, `deadline`, `failed` "
+    "or `paused`.",
     ("outcome",),
 )
 REQUESTS = Metric(
     "paef.judge.requests",
     "counter",
     "{request}",
-    "Questions to a judge: `ok`, `cached`, `junk`, `timeout`, `rate_limited`, `refused`, `unavailable` "
-    "or `paused`.",
+    "Questions to a judge: `ok`, `cached`, `junk`, `timeout`, `rate_limited`, `refused` or `unavailable`.",
     ("model", "outcome"),
 )
 TOKENS = Metric(

@@ -54,6 +54,8 @@ class JudgeSettings:
     """Further judges, each of which scores every step too."""
     combine: Literal["median", "mean", "min"] = "median"
     """How a panel's scores become one."""
+    step_score: Literal["lowest", "mean"] = "lowest"
+    """How a step's metrics become one score. Under `mean`, a wrong but complete argument passes."""
     runs: Literal["all", "sample", "suspects"] = "all"
     """Which runs are judged. Suspects are those in which a check found something, however weak."""
     sample_rate: float = 0.1

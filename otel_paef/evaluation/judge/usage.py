@@ -13,6 +13,7 @@ class RunOutcome(StrEnum):
     OVER_BUDGET = "over_budget"
     DEADLINE = "deadline"
     FAILED = "failed"
+    PAUSED = "paused"
 
 
 class RequestOutcome(StrEnum):
@@ -23,7 +24,6 @@ class RequestOutcome(StrEnum):
     RATE_LIMITED = "rate_limited"
     REFUSED = "refused"
     UNAVAILABLE = "unavailable"
-    PAUSED = "paused"
 
 
 _WHY_NOT = {
@@ -32,6 +32,7 @@ _WHY_NOT = {
     RunOutcome.OVER_BUDGET: "over judge.tokens_per_hour",
     RunOutcome.DEADLINE: "past judge.deadline",
     RunOutcome.FAILED: "without a usable reply",
+    RunOutcome.PAUSED: "skipped after repeated failures",
 }
 
 
@@ -46,7 +47,8 @@ class Usage:
     @property
     def missed(self) -> int:
         """Runs that should have been judged and were not."""
-        return sum(self.runs[why] for why in (RunOutcome.OVER_BUDGET, RunOutcome.DEADLINE, RunOutcome.FAILED))
+        as_meant = (RunOutcome.JUDGED, RunOutcome.NOT_SELECTED, RunOutcome.NO_CONTENT)
+        return sum(count for outcome, count in self.runs.items() if outcome not in as_meant)
 
     def as_json(self) -> dict[str, Any]:
         runs = {outcome.value: count for outcome, count in self.runs.items()}

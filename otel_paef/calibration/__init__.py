@@ -1,0 +1,1 @@
+"""Accuracy on labelled traces, and the thresholds that fit them."""

@@ -1,0 +1,118 @@
+"""A calibration, for a terminal and as JSON."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from otel_paef.calibration.accuracy import Figure, Figures
+from otel_paef.calibration.fitting import FEWEST_OF_EACH, Fit
+from otel_paef.calibration.study import JudgeStudy, Study
+from otel_paef.evaluation.judge.usage import RunOutcome
+from otel_paef.text import counted, printable
+
+VERSION = 1
+
+_TITLES = {
+    "recall": "Recall",
+    "false_alarms": "False alarms",
+    "kappa": "Kappa",
+    "root_cause": "Root cause",
+    "suspect": "Suspect",
+    "step_recall": "Step recall",
+    "step_precision": "Step precision",
+}
+
+
+def as_json(study: Study) -> dict[str, Any]:
+    judge, fit = study.judge, study.fit
+    return {
+        "version": VERSION,
+        "runs": {"failed": study.count(True), "passed": study.count(False), "unknown": study.count(None)},
+        "thresholds": study.thresholds,
+        "checks": _figures_json(study.checks),
+        "with_judge": judge and _figures_json(judge.figures),
+        "judge": judge and {"kappa_gain": _figure_json(judge.kappa_gain), **judge.usage.as_json()},
+        "fit": fit
+        and {
+            "fitted_on": fit.fitted_on,
+            "scored_on": fit.scored_on,
+            "thresholds": fit.thresholds,
+            "held_out": {"current": _figures_json(fit.before), "fitted": _figures_json(fit.after)},
+            "kappa_gain": _figure_json(fit.kappa_gain),
+            "recommended": fit.recommended,
+        },
+        "warnings": list(study.warnings),
+    }
+
+
+def _figures_json(figures: Figures) -> dict[str, Any]:
+    return {name: _figure_json(figure) for name, figure in figures.items()}
+
+
+def _figure_json(figure: Figure | None) -> dict[str, float] | None:
+    if figure is None:
+        return None
+    return {name: round(value, 4) for name, value in figure._asdict().items() if value is not None}
+
+
+def print_study(console: Console, study: Study) -> None:
+    outcomes = f"{study.count(True):,} failed, {study.count(False):,} passed"
+    unknown = f", {study.count(None):,} unknown" if study.count(None) else ""
+    console.print(f"{counted(len(study.labels), 'labelled run')}: {outcomes}{unknown}. Intervals are at 95%.")
+    columns = {"Checks": study.checks} | ({"Checks and judge": study.judge.figures} if study.judge else {})
+    _print_table(console, columns)
+    if study.judge:
+        _print_judge(console, study.judge)
+    _print_fit(console, study, study.fit)
+    for warning in study.warnings:
+        console.print(f"Warning: {printable(warning)}", style="yellow")
+
+
+def _print_table(console: Console, columns: dict[str, Figures]) -> None:
+    table = Table("", *columns, box=None, pad_edge=False)
+    for name, title in _TITLES.items():
+        row = [figures[name] for figures in columns.values()]
+        if any(row) or not name.startswith("step"):
+            table.add_row(title, *map(_cell, row))
+    console.print("", table, "")
+
+
+def _cell(figure: Figure | None) -> str:
+    if figure is None:
+        return "not measured"
+    cases = "" if figure.hits is None else f" {figure.hits}/{figure.cases}"
+    return f"{figure.value:.2f} ({figure.low:.2f} to {figure.high:.2f}){cases}"
+
+
+def _change(gain: Figure) -> str:
+    reading = "a real gain" if gain.low > 0 else "a real loss" if gain.high < 0 else "which could be chance"
+    return f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}), {reading}"
+
+
+def _print_judge(console: Console, judge: JudgeStudy) -> None:
+    console.print(judge.usage.summary())
+    if judge.kappa_gain and (judged := judge.usage.runs[RunOutcome.JUDGED]):
+        price = f"{judge.usage.tokens.total() // judged:,} tokens a run"
+        console.print(f"At {price}, it changes kappa by {_change(judge.kappa_gain)}.")
+    console.print()
+
+
+def _print_fit(console: Console, study: Study, fit: Fit | None) -> None:
+    if fit is None:
+        console.print(f"To fit thresholds, label at least {FEWEST_OF_EACH} failed and as many passed runs.")
+        return
+    changed = {name: value for name, value in fit.thresholds.items() if value != study.thresholds[name]}
+    if fit.kappa_gain is None:
+        console.print(f"No other thresholds do better on the {fit.fitted_on:,} runs set aside for fitting.")
+        return
+    moves = ", ".join(f"{name} {study.thresholds[name]:g} to {value:g}" for name, value in changed.items())
+    console.print(f"Thresholds fitted on {fit.fitted_on:,} runs: {moves}. On the other {fit.scored_on:,}:")
+    _print_table(console, {"Current thresholds": fit.before, "Fitted thresholds": fit.after})
+    console.print(f"They change kappa by {_change(fit.kappa_gain)}.")
+    if not fit.recommended:
+        console.print("Keep the current thresholds.")
+        return
+    console.print("To use them, put this in your settings file:\n\nevaluation:\n  thresholds:")
+    for name, value in fit.thresholds.items():
+        console.print(f"    {name}: {value:g}")

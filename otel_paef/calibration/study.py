@@ -1,0 +1,90 @@
+"""Evaluates the labelled traces once, and works out every figure from that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from otel_paef.batch import Batch, Evaluated, Progress
+from otel_paef.calibration.accuracy import Figure, Figures, figures, kappa_gain
+from otel_paef.calibration.fitting import Fit, LabelledRun, Thresholds, fit
+from otel_paef.calibration.labels import Label, read_labels
+from otel_paef.errors import InputError
+from otel_paef.evaluation.judge.usage import Usage
+from otel_paef.settings import Settings
+from otel_paef.text import counted
+from otel_paef.vocabulary import StepType
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeStudy:
+    figures: Figures
+    """Of the checks and the judge together."""
+    kappa_gain: Figure | None
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    labels: Sequence[Label]
+    """Those whose trace was found."""
+    thresholds: Thresholds
+    checks: Figures
+    judge: JudgeStudy | None
+    fit: Fit | None
+    warnings: Sequence[str]
+
+    def count(self, failed: bool | None) -> int:
+        return sum(label.failed is failed for label in self.labels)
+
+
+def study(
+    paths: Sequence[Path], labels_path: Path, settings: Settings, progress: Progress | None = None
+) -> Study:
+    labels = read_labels(labels_path)
+    runs, astray = [], []
+    with Batch(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as batch:
+        for evaluated in batch:
+            label = labels[evaluated.part.trace_id.hex()]
+            runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judged))
+            if _names_no_step(label, evaluated):
+                astray.append(label.trace_id)
+        warnings = [
+            f"Part of the input could not be read: {problem}" for problem in batch.traces.problems[:3]
+        ]
+        unlabelled = len(batch.traces) - len(runs)
+    if not runs:
+        raise InputError(f"no trace in the files has a label in {labels_path}: the trace ids do not match")
+
+    found = {run.label.trace_id for run in runs}
+    stepless = [run.label.trace_id for run in runs if run.inspection is None]
+    for trace_ids, what in (
+        ([name for name in labels if name not in found], "not in the files, and left out"),
+        ([name for name in stepless if name not in batch.errors], "without an agent step, so never flagged"),
+        (list(batch.errors), "on which evaluation raised an error, so never flagged"),
+        (astray, "whose root_cause_span_ids name no step's span, so never a hit"),
+    ):
+        if trace_ids:
+            warnings.append(f"{counted(len(trace_ids), 'labelled trace')} {what} (first: {trace_ids[0]}).")
+    if unlabelled:
+        warnings.append(f"{counted(unlabelled, 'trace')} without a label, left out.")
+
+    thresholds = {step_type: settings.evaluation.threshold(step_type) for step_type in StepType}
+    alone = [run.counts(thresholds, with_judge=False) for run in runs]
+    judge = None
+    if batch.judge:
+        together = [run.counts(thresholds) for run in runs]
+        judge = JudgeStudy(figures(together), kappa_gain(alone, together), batch.judge.usage)
+        if missed := judge.usage.missed:
+            warnings.append(
+                f"The judge missed {counted(missed, 'run')}, so these figures do not show its worth."
+            )
+    return Study(
+        [run.label for run in runs], thresholds, figures(alone), judge, fit(runs, thresholds), warnings
+    )
+
+
+def _names_no_step(label: Label, evaluated: Evaluated) -> bool:
+    evaluation = evaluated.result.evaluation
+    if evaluation is None or not label.root_cause_span_ids:
+        return False
+    return label.root_cause_span_ids.isdisjoint(step.span_id for step in evaluation.steps)

@@ -1,0 +1,42 @@
+"""`otel-paef calibrate`: accuracy on the user's own labelled traces."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, TraceFiles, settings_from
+
+
+def calibrate(
+    files: TraceFiles,
+    labels: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            show_default=False,
+            help="JSON lines with trace_id, failed and, if known, root_cause_span_ids.",
+        ),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
+    config: ConfigFile = None,
+    judge_url: JudgeUrl = None,
+    judge_model: JudgeModel = None,
+) -> None:
+    """Measure accuracy on your labelled traces, and fit thresholds to them.
+
+    With a judge, shows the checks with and without it, and what it cost.
+    """
+    settings = settings_from(config, judge_url, judge_model)
+
+    from rich.console import Console
+
+    from otel_paef.calibration import output
+    from otel_paef.calibration.study import study
+
+    result = study(files, labels, settings)
+    if as_json:
+        typer.echo(json.dumps(output.as_json(result)))
+    else:
+        output.print_study(Console(markup=False, highlight=False, emoji=False, soft_wrap=True), result)

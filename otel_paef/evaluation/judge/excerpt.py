@@ -1,0 +1,89 @@
+"""A run's text as the judge sees it: quoted as data, and cut to a size."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence, Set
+from functools import cached_property
+from typing import Any
+
+BYTES_PER_TOKEN = 3
+"""Low on purpose: ids and JSON take more tokens than prose."""
+CUT = " …(cut)… "
+
+_PIECE = re.compile(r".{1,120}\w{0,40}", re.DOTALL)
+_WORD = re.compile(r"\w{2,}")
+# Some servers read `<|im_end|>` or `[INST]` in a message as the end of that message.
+_TEMPLATE_TOKEN = re.compile(r"<|\[(?=/?[A-Z_]{3,}\])")
+
+
+def quote(value: Any) -> str:
+    """JSON, in which no text can end its string or pass for a token of a chat template."""
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return _TEMPLATE_TOKEN.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def quoted_size(value: Any) -> int:
+    return len(quote(value).encode())
+
+
+def words_in(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.casefold()))
+
+
+_CUT_SIZE = quoted_size(CUT)
+
+
+class Text:
+    """A text that many steps may be shown, each time cut in another way."""
+
+    def __init__(self, text: str) -> None:
+        self.whole = text
+        self.size = quoted_size(text)
+
+    @cached_property
+    def _pieces(self) -> list[tuple[str, int, frozenset[str]]]:
+        return [(piece, quoted_size(piece), words_in(piece)) for piece in _PIECE.findall(self.whole)]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return words_in(self.whole)
+
+    def excerpt(self, size: int, focus: Set[str]) -> str:
+        """Keeps both ends, and the places with the rarest words of `focus`.
+
+        A plain cut could drop the source of a value, which would then look made up.
+        """
+        if self.size <= size:
+            return self.whole
+        pieces = self._pieces
+        hits = [words & focus for _, _, words in pieces]
+        spread = Counter(word for hit in hits for word in hit)
+        weights = [sum(1 / spread[word] for word in sorted(hit)) for hit in hits]
+        last = len(pieces) - 1
+
+        def worth(index: int) -> float:
+            # What a value belongs to often stands just before or after it.
+            beside = max(weights[max(index - 1, 0) : index + 2]) / 2
+            return weights[index] + beside + 1 / (1 + index) + 0.5 / (1 + last - index)
+
+        kept, room = set(), size - _CUT_SIZE
+        for index in sorted(range(len(pieces)), key=worth, reverse=True):
+            room -= pieces[index][1] + (0 if index - 1 in kept else _CUT_SIZE)
+            if room < 0:
+                break
+            kept.add(index)
+        parts, previous = [], -1
+        for index in sorted(kept):
+            parts += [pieces[index][0]] if index == previous + 1 else [CUT, pieces[index][0]]
+            previous = index
+        return "".join(parts if previous == last else [*parts, CUT])
+
+
+def share(room: int, wants: Sequence[int]) -> list[int]:
+    """Equal shares of `room`; what the small ones leave goes to the large."""
+    shares = [0] * len(wants)
+    for served, index in enumerate(sorted(range(len(wants)), key=wants.__getitem__)):
+        shares[index] = min(wants[index], max(room, 0) // (len(wants) - served))
+        room -= shares[index]
+    return shares
