@@ -1,6 +1,7 @@
 """All settings in one value: flags over PAEF_* variables over one YAML file."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
@@ -21,6 +22,8 @@ from otel_paef.gate.settings import GateSettings
 from otel_paef.history.settings import HistorySettings
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.sidecar.settings import ServeSettings
+
+_QUOTED_VALUE = re.compile(r" '[^']{4,}'")
 
 
 class Settings(BaseSettings):
@@ -112,7 +115,8 @@ def _parse(text: bytes | str, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML ({error.problem})") from None
+        problem = _QUOTED_VALUE.sub("", error.problem or "")
+        raise InputError(f"{source}{line}: not valid YAML ({problem})") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise InputError(f"{source}: not valid YAML in UTF-8") from None
 
@@ -126,12 +130,17 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _explain(error: ErrorDetails) -> str:
-    path = [str(part) for part in error["loc"] if part != "[key]"]
+    # With no space after its colon, a value becomes part of the name.
+    path = [re.split("[:=]", str(part))[0] for part in error["loc"] if part != "[key]"]
     name = ".".join(path)
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        names = setting_names()
+        names = _setting_names()
+        if name in names:
+            return f"setting {name}: expected a colon and a space after the name"
         close = [known for known in names if known.endswith(f".{path[-1]}")]
         close = close or get_close_matches(name, [*names, *Settings.model_fields], n=1)
+        if (variable := "_".join(["PAEF", *path]).upper()) in os.environ:
+            name += f", from {variable}"
         return f"unknown setting {name}" + (f" (did you mean {close[0]}?)" if close else "")
     if error["type"] == "dataclass_type":
         return f"setting {name}: expected `name: value` lines under it"
@@ -139,7 +148,7 @@ def _explain(error: ErrorDetails) -> str:
     return f"setting {name}: {message}"
 
 
-def setting_names() -> list[str]:
+def _setting_names() -> list[str]:
     names = []
     for section, info in Settings.model_fields.items():
         if is_dataclass(info.annotation):

@@ -20,6 +20,7 @@ _ZSTD = b"\x28\xb5\x2f\xfd"
 _RESOURCE_TAG = b"\n"
 """A protobuf request starts with this byte, as JSON may; but JSON holds no other control characters."""
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
 _HEAD_BYTES = 512
 _PIECE_BYTES = 16 << 20
 
@@ -51,10 +52,14 @@ def read_requests(file: io.BufferedReader) -> Iterator[Request | Unreadable]:
             yield from _protobuf(_resources(stream))
         else:
             yield from _json(stream, json.detect_encoding(head))
-    except EOFError:
-        yield Unreadable("the end", "the file is cut off")
-    except (gzip.BadGzipFile, zlib.error):
-        yield Unreadable("the end", "the gzip data is damaged")
+    except _DAMAGE as error:
+        yield _damage(error)
+
+
+def _damage(error: Exception) -> Unreadable:
+    return Unreadable(
+        "the end", "the file is cut off" if isinstance(error, EOFError) else "the gzip data is damaged"
+    )
 
 
 def _protobuf(messages: Iterator[bytes]) -> Iterator[Request]:
@@ -94,14 +99,23 @@ def _read_exactly(stream: Stream, length: int) -> bytes:
 
 
 def _json(stream: Stream, encoding: str) -> Iterator[Request | Unreadable]:
-    lines = io.TextIOWrapper(stream, encoding, errors="replace")
-    for number, value in json_stream.objects(lines):
+    damage = []
+
+    def lines() -> Iterator[str]:
+        # Ends quietly, so that a document of many lines is still read as far as it goes.
+        try:
+            yield from io.TextIOWrapper(stream, encoding, errors="replace")
+        except _DAMAGE as error:
+            damage.append(_damage(error))
+
+    for number, value in json_stream.objects(lines()):
         place = f"line {number}"
         for document in _unwrap(value):
             try:
                 yield from _requests(place, document)
             except OtlpError as error:
                 yield Unreadable(place, str(error))
+    yield from damage
 
 
 def _unwrap(value: Any) -> list[Any]:
