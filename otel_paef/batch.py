@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -44,7 +44,8 @@ class Evaluated:
 class Batch:
     """Entering reads the files. Iterating, once, evaluates each trace in the order in which they ended.
 
-    Batches whose keyed hashes will be compared need the same `key`.
+    Batches whose keyed hashes will be compared need the same `key`. With `only`, traces that have
+    other ids are passed over.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Batch:
         settings: Settings,
         *,
         key: bytes | None = None,
+        only: Set[bytes] | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.alerts: list[Alert] = []
@@ -61,6 +63,7 @@ class Batch:
         """By trace id, where its evaluation raised."""
         self.verdicts: Counter[str] = Counter()
         self._paths = paths
+        self._only = only
         self._settings = settings
         self._key = key or settings.key() or secrets.token_bytes(32)
         self._progress = progress or (lambda stage, done, total: None)
@@ -103,7 +106,8 @@ class Batch:
             raise InputError(f"found no spans in {files}{cause}")
 
     def __iter__(self) -> Iterator[Evaluated]:
-        traces, total, done = iter(self.traces), len(self.traces), 0
+        traces = (trace for trace in self.traces if self._only is None or trace.trace_id in self._only)
+        total, done = len(self.traces if self._only is None else self._only), 0
         self._progress("Evaluating", done, total)
         while window := list(map(self._inspect, islice(traces, _JUDGED_AT_ONCE if self.judge else 1))):
             if self._runner:

@@ -107,7 +107,11 @@ def test_protobuf_that_starts_like_json(read):
             "message 2: not an OTLP protobuf request",
         ),
         (gzip.compress(FORMS["lines"].encode(), mtime=0)[:-6], [1, 2, 3], "the end: the file is cut off"),
-        (gzip.compress(FORMS["pretty"].encode(), mtime=0)[:-6], [1, 2, 3], "the end: the file is cut off"),
+        (
+            gzip.compress(FORMS["pretty"].encode() + b"\n", mtime=0)[:-6],
+            [1, 2, 3],
+            "the end: the file is cut off",
+        ),
     ],
     ids=lambda value: (
         value if isinstance(value, str) and value.startswith(("line", "the", "message")) else ""
