@@ -11,6 +11,8 @@ import typer
 from typer.core import TyperGroup
 
 from otel_paef.cli.analyze import analyze
+from otel_paef.cli.gate import gate
+from otel_paef.cli.report import relearn, report
 from otel_paef.errors import InputError
 from otel_paef.text import printable
 
@@ -79,3 +81,6 @@ def main(
 
 # In the order of `--help`.
 app.command()(analyze)
+app.command()(report)
+app.command()(relearn)
+app.command()(gate)

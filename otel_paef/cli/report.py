@@ -1,0 +1,98 @@
+"""`otel-paef report` and `otel-paef relearn`: what a sidecar has seen, and starting afresh."""
+
+import re
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from otel_paef.cli.analyze import check_targets
+from otel_paef.cli.html_options import TraceUrl
+from otel_paef.cli.options import ConfigFile, settings_from
+from otel_paef.errors import InputError
+from otel_paef.text import printable
+
+HTML_RUNS = 2000
+_SECONDS = {"m": 60, "h": 3600, "d": 86_400}
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option("--data-dir", metavar="DIR", help="The sidecar's data folder. [default: paef-data]"),
+]
+
+
+def report(
+    data_dir: DataDir = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a report as one HTML page.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Only runs this recent, such as 30m, 6h or 7d.")
+    ] = None,
+    trace_url: TraceUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Show what a sidecar has seen: failures by root cause, and PAEF's five dimensions.
+
+    The sidecar may be running or stopped.
+    """
+    since_ns = _start_of(since) if since else 0
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    import orjson
+
+    from otel_paef.history.database import FILE_NAME
+    from otel_paef.history.reader import read_report
+    from otel_paef.reports.history_json import report_json
+    from otel_paef.reports.history_terminal import print_report
+    from otel_paef.reports.terminal import console
+
+    folder = settings.serve.data_dir
+    check_targets([html], [folder / FILE_NAME, config])
+    found = read_report(folder, settings.measures, HTML_RUNS if html else 0, since_ns)
+    if as_json:
+        typer.echo(orjson.dumps(report_json(found), option=orjson.OPT_INDENT_2))
+    else:
+        print_report(console(), found)
+    if html:
+        from otel_paef.reports.html.page import write_report
+
+        write_report(html, found, source=str(folder), trace_url=trace_url)
+        typer.echo(f"Wrote {printable(str(html))}", err=True)
+
+
+def relearn(
+    service: Annotated[str | None, typer.Option(metavar="NAME", help="Only this service.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")] = None,
+    tool: Annotated[str | None, typer.Option(metavar="NAME", help="Only this tool.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every service, agent and tool.")] = False,
+    data_dir: DataDir = None,
+    config: ConfigFile = None,
+) -> None:
+    """Accept a deliberate change: forget baselines and tool profiles, and clear their alerts.
+
+    Stored runs and outcomes stay. The sidecar may be running or stopped.
+    """
+    if everything == bool(service or agent or tool):
+        raise InputError("choose what to relearn with --service, --agent or --tool, or else give --all")
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    from otel_paef.history.database import open_existing
+    from otel_paef.history.store import Store
+
+    with closing(open_existing(settings.serve.data_dir)) as connection, connection:
+        subjects = Store(connection).ask_to_relearn(service, agent, tool)
+    if not subjects:
+        raise InputError("nothing has been learned under those names; `otel-paef report` lists the names")
+    for subject in subjects:
+        typer.echo(f"Relearning {printable(str(subject))}")
+
+
+def _start_of(age: str) -> int:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([mhd])", age.strip().lower())
+    if not match:
+        raise InputError(f"--since takes an age such as 30m, 6h or 7d, not {age!r}")
+    return max(0, time.time_ns() - int(float(match[1]) * _SECONDS[match[2]] * 1e9))

@@ -1,0 +1,161 @@
+"""All that is remembered about one agent, and about one tool, and how a run feeds it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from otel_paef.hashing import keyed_hash
+from otel_paef.measures.consistency import ConsistencyWatch, Sighting
+from otel_paef.measures.distribution import DistributionWatch
+from otel_paef.measures.goal import GoalWatch
+from otel_paef.measures.latency import LatencyWatch
+from otel_paef.measures.readings import Mode
+from otel_paef.measures.run_scores import CascadeWatch, ExplanationWatch
+from otel_paef.measures.settings import MeasureSettings
+from otel_paef.measures.tools import ToolWatch
+from otel_paef.measures.watch import Watch
+from otel_paef.results import Evaluation, StepResult
+
+if TYPE_CHECKING:
+    from otel_paef.measures.paraphrases import Paraphrases
+
+SLOTS = 64
+CATEGORY, TOOL_PATH, ANSWER, DECISION = "category", "tool_path", "answer", "decision"
+NO_TOOLS = ""
+
+Watched = tuple[Mode, str, Watch]
+"""A watch, with its failure mode and the name of its signal."""
+
+
+@dataclass(slots=True)
+class Monitor:
+    first_ns: int = 0
+    """Set by `relearn`, so that older outcomes stay out of the new windows."""
+    seen: int = 0
+    last_ns: int = 0
+
+    def watches(self) -> Iterator[Watched]:
+        raise NotImplementedError
+
+
+@dataclass(slots=True)
+class ToolMonitor(Monitor):
+    reliability: ToolWatch = field(default_factory=ToolWatch)
+    latency: LatencyWatch = field(default_factory=LatencyWatch)
+    outcome_latency: LatencyWatch = field(default_factory=LatencyWatch)
+    calls: Counter[str] = field(default_factory=Counter)
+
+    def watches(self) -> Iterator[Watched]:
+        yield Mode.TOOL_DEGRADATION, "", self.reliability
+        yield Mode.LATENCY_PRESSURE, "workflow_score", self.latency
+        yield Mode.LATENCY_PRESSURE, "correctness", self.outcome_latency
+
+    def add_call(self, run: Evaluation, step: StepResult, settings: MeasureSettings) -> Iterator[Watched]:
+        """Yields the watches that closed a window."""
+        assert step.tool_state
+        watch = self.reliability
+        latency = self.outcome_latency.latest or self.latency.latest
+        watch.correlation = latency.score if latency else None
+        state = watch.state_of(step.tool_state, step.filled_fields)
+        self.calls[state] += 1
+        if watch.add(run.end_ns, run.trace_id, state, step.filled_fields, settings):
+            yield Mode.TOOL_DEGRADATION, "", watch
+
+
+@dataclass(slots=True)
+class AgentMonitor(Monitor):
+    cascade: CascadeWatch = field(default_factory=CascadeWatch)
+    explanation: ExplanationWatch = field(default_factory=ExplanationWatch)
+    distributions: dict[str, DistributionWatch] = field(default_factory=dict)
+    consistencies: dict[str, ConsistencyWatch] = field(default_factory=dict)
+    goals: dict[str, GoalWatch] = field(default_factory=dict)
+    accuracy: float | None = None
+    verdicts: Counter[str] = field(default_factory=Counter)
+    cascades: Counter[bool] = field(default_factory=Counter)
+    cascade_scores: float = 0.0
+    explanations: Counter[bool] = field(default_factory=Counter)
+    explanation_scores: float = 0.0
+    outputs: dict[str, Counter[int]] = field(default_factory=dict)
+    pairs: dict[str, Counter[bool]] = field(default_factory=dict)
+
+    def watches(self) -> Iterator[Watched]:
+        yield Mode.CASCADE, "", self.cascade
+        yield from ((Mode.COLLAPSE, *item) for item in self.distributions.items())
+        yield from ((Mode.INCONSISTENCY, *item) for item in self.consistencies.items())
+        yield Mode.DECOUPLING, "", self.explanation
+        yield from ((Mode.PROXY_GOAL, *item) for item in self.goals.items())
+
+    def add_run(
+        self, run: Evaluation, text: str | None, paraphrases: "Paraphrases | None", settings: MeasureSettings
+    ) -> Iterator[Watched]:
+        """Yields the watches that closed a window."""
+        self.verdicts[run.verdict] += 1
+        if run.cascade:
+            self.cascades[run.cascade.flagged] += 1
+            self.cascade_scores += run.cascade.score
+            if self.cascade.add(run.end_ns, run.cascade, settings):
+                yield Mode.CASCADE, "", self.cascade
+        for explanation in (d.explanation for d in run.decisions if d.explanation):
+            self.explanations[explanation.decoupled] += 1
+            self.explanation_scores += explanation.score
+            if self.explanation.add(run.end_ns, explanation, settings):
+                yield Mode.DECOUPLING, "", self.explanation
+        path = tool_path(run)
+        yield from self._add_outputs(run, path, settings)
+        intent = (
+            paraphrases.intent(run.request, text) if paraphrases and run.request and text else run.request
+        )
+        yield from self._add_decisions(run, path, intent, paraphrases, settings)
+
+    def _add_outputs(self, run: Evaluation, path: str, settings: MeasureSettings) -> Iterator[Watched]:
+        # Path and answer are watched apart: free text is nearly always unique, and would hide the path.
+        labels = {CATEGORY: run.category} if run.category else {ANSWER: run.answer_shape}
+        if not run.category and (path != NO_TOOLS or TOOL_PATH in self.distributions):
+            labels[TOOL_PATH] = path
+        for signal, label in labels.items():
+            if label is None:
+                continue
+            if signal not in self.distributions:
+                self.distributions[signal], self.outputs[signal] = DistributionWatch(), Counter()
+            self.outputs[signal][crc32(label.encode()) % SLOTS] += 1
+            declared = settings.categories if signal == CATEGORY else None
+            if self.distributions[signal].add(run.end_ns, label, declared, settings):
+                yield Mode.COLLAPSE, signal, self.distributions[signal]
+
+    def _add_decisions(
+        self,
+        run: Evaluation,
+        path: str,
+        intent: str | None,
+        paraphrases: "Paraphrases | None",
+        settings: MeasureSettings,
+    ) -> Iterator[Watched]:
+        # The entry point often knows the surface and the intent, and a span deep below it the decision.
+        surface = next((d.surface for d in run.decisions if d.surface), "")
+        intent = next((d.intent for d in run.decisions if d.intent), intent)
+        declared = {
+            d.intent or intent: (d.surface or surface, d.decision) for d in run.decisions if d.decision
+        }
+        signal = DECISION if declared else TOOL_PATH
+        for key, (where, decision) in (declared or {intent: (surface, path)}).items():
+            if key is None:
+                continue
+            if signal not in self.consistencies:
+                self.consistencies[signal], self.pairs[signal] = ConsistencyWatch(), Counter()
+            watch = self.consistencies[signal]
+            for old in watch.partners(key, Sighting(run.end_ns, where[:64], decision, run.request)):
+                if old.decision == decision == NO_TOOLS:
+                    continue
+                agreed = old.decision == decision
+                similarity = paraphrases.similarity(old.request, run.request) if paraphrases else 1.0
+                self.pairs[signal][agreed] += 1
+                if watch.add(run.end_ns, agreed, similarity, bool(declared), settings):
+                    yield Mode.INCONSISTENCY, signal, watch
+
+
+def tool_path(run: Evaluation) -> str:
+    """Stands for the set of tools that a run called. Retries and the order of parallel calls are noise."""
+    tools = sorted({step.name for step in run.steps if step.tool_state and step.name})
+    return keyed_hash(b"", "\n".join(tools)) if tools else NO_TOOLS

@@ -1,0 +1,87 @@
+"""Learns which fields a tool's results fill, so that a field that goes missing makes a call partial.
+
+A field is *expected* while no healthy call has left it out. One that is filled usually, but not
+always, may be optional or may be noisy, so a single call without it means nothing: it counts only
+while it is *slipping*, missing significantly more often than it used to. Any other field is optional.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from otel_paef.measures.settings import MeasureSettings
+from otel_paef.measures.watch import Rate
+
+MAX_FIELDS = 64
+TRACKED_GAPS = 0.3
+USUAL_GAPS = 0.15
+SUSPICIOUS = 1e-3
+LATECOMER_FACTOR = 10
+"""A field that first shows up later may be seasonal, so it has to prove itself for longer."""
+
+
+@dataclass(slots=True)
+class FieldRecord:
+    needed: int
+    """Healthy calls to see before the field counts."""
+    gaps: Rate = field(default_factory=Rate)
+    lost: bool = False
+    """It is missing so much more often than before that chance is ruled out."""
+
+
+@dataclass(slots=True)
+class Profile:
+    fields: dict[str, FieldRecord] = field(default_factory=dict)
+    expected: frozenset[str] = frozenset()
+    started: bool = False
+
+    @property
+    def has_lost_fields(self) -> bool:
+        return any(record.lost for record in self.fields.values())
+
+    def learn(self, results: list[frozenset[str]], settings: MeasureSettings) -> frozenset[str]:
+        """Take the filled fields of one window's results. Return the fields that are slipping."""
+        if not results:
+            return frozenset()
+        filled = Counter(name for result in results for name in result)
+        self._admit(filled, len(results), settings)
+        slipping, expected = set(), set()
+        for name, record in list(self.fields.items()):
+            missing = len(results) - filled[name]
+            record.gaps.add(missing, len(results))
+            if _is_slipping(record, missing / len(results), settings):
+                slipping.add(name)
+            gaps, calls = record.gaps.baseline()
+            if gaps > TRACKED_GAPS * calls:
+                del self.fields[name]
+            elif record.lost or (calls >= record.needed and not gaps):
+                expected.add(name)
+        if expected != self.expected:
+            self.expected = frozenset(expected)
+        return frozenset(slipping)
+
+    def _admit(self, filled: Counter[str], calls: int, settings: MeasureSettings) -> None:
+        needed = settings.profile_calls * (LATECOMER_FACTOR if self.started else 1)
+        self.started = True
+        common = [name for name, count in filled.items() if calls - count <= TRACKED_GAPS * calls]
+        new = sorted(set(common) - self.fields.keys(), key=lambda name: (-filled[name], name))
+        for name in new[: MAX_FIELDS - len(self.fields)]:
+            self.fields[name] = FieldRecord(needed)
+
+
+def _is_slipping(record: FieldRecord, share_missing: float, settings: MeasureSettings) -> bool:
+    p, windows = record.gaps.rise()
+    gaps, calls = record.gaps.baseline(windows)
+    if record.lost:
+        gaps, calls = record.gaps.baseline(1)
+        last_two = record.gaps.recent[-2:]
+        record.lost = sum(w[0] for w in last_two) * calls > 1.5 * gaps * sum(w[1] for w in last_two)
+        record.gaps.disown()
+        return record.lost
+    if p >= SUSPICIOUS or calls < record.needed or gaps > USUAL_GAPS * calls:
+        return False
+    # After a passing fault the rise stays in view for a while, though this window is sound.
+    if share_missing <= gaps / calls:
+        return False
+    record.lost = p < settings.significance
+    record.gaps.disown(windows)
+    return True

@@ -1,0 +1,134 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Evaluation(_message.Message):
+    __slots__ = ("trace_id", "top_span_id", "service", "agent", "start_ns", "end_ns", "complete", "verdict", "basis", "summary", "steps", "root_cause", "suspect", "score", "cascade", "departure", "case", "category", "request", "answer_shape", "decisions", "broken_context")
+    TRACE_ID_FIELD_NUMBER: _ClassVar[int]
+    TOP_SPAN_ID_FIELD_NUMBER: _ClassVar[int]
+    SERVICE_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    START_NS_FIELD_NUMBER: _ClassVar[int]
+    END_NS_FIELD_NUMBER: _ClassVar[int]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    BASIS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    ROOT_CAUSE_FIELD_NUMBER: _ClassVar[int]
+    SUSPECT_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    CASCADE_FIELD_NUMBER: _ClassVar[int]
+    DEPARTURE_FIELD_NUMBER: _ClassVar[int]
+    CASE_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    BROKEN_CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    trace_id: str
+    top_span_id: str
+    service: str
+    agent: str
+    start_ns: int
+    end_ns: int
+    complete: bool
+    verdict: str
+    basis: str
+    summary: str
+    steps: _containers.RepeatedCompositeFieldContainer[Step]
+    root_cause: str
+    suspect: str
+    score: float
+    cascade: Cascade
+    departure: str
+    case: str
+    category: str
+    request: str
+    answer_shape: str
+    decisions: _containers.RepeatedCompositeFieldContainer[Decision]
+    broken_context: bool
+    def __init__(self, trace_id: _Optional[str] = ..., top_span_id: _Optional[str] = ..., service: _Optional[str] = ..., agent: _Optional[str] = ..., start_ns: _Optional[int] = ..., end_ns: _Optional[int] = ..., complete: bool = ..., verdict: _Optional[str] = ..., basis: _Optional[str] = ..., summary: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., root_cause: _Optional[str] = ..., suspect: _Optional[str] = ..., score: _Optional[float] = ..., cascade: _Optional[_Union[Cascade, _Mapping]] = ..., departure: _Optional[str] = ..., case: _Optional[str] = ..., category: _Optional[str] = ..., request: _Optional[str] = ..., answer_shape: _Optional[str] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., broken_context: bool = ...) -> None: ...
+
+class Step(_message.Message):
+    __slots__ = ("span_id", "type", "name", "agent", "start_ns", "end_ns", "verdict", "depends_on", "iteration", "score", "confidence", "confidence_source", "tool_state", "category", "evidence", "source", "root", "checks")
+    SPAN_ID_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    START_NS_FIELD_NUMBER: _ClassVar[int]
+    END_NS_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    DEPENDS_ON_FIELD_NUMBER: _ClassVar[int]
+    ITERATION_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TOOL_STATE_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ROOT_FIELD_NUMBER: _ClassVar[int]
+    CHECKS_FIELD_NUMBER: _ClassVar[int]
+    span_id: str
+    type: str
+    name: str
+    agent: str
+    start_ns: int
+    end_ns: int
+    verdict: str
+    depends_on: _containers.RepeatedCompositeFieldContainer[Edge]
+    iteration: int
+    score: float
+    confidence: float
+    confidence_source: str
+    tool_state: str
+    category: str
+    evidence: str
+    source: str
+    root: str
+    checks: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, span_id: _Optional[str] = ..., type: _Optional[str] = ..., name: _Optional[str] = ..., agent: _Optional[str] = ..., start_ns: _Optional[int] = ..., end_ns: _Optional[int] = ..., verdict: _Optional[str] = ..., depends_on: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ..., iteration: _Optional[int] = ..., score: _Optional[float] = ..., confidence: _Optional[float] = ..., confidence_source: _Optional[str] = ..., tool_state: _Optional[str] = ..., category: _Optional[str] = ..., evidence: _Optional[str] = ..., source: _Optional[str] = ..., root: _Optional[str] = ..., checks: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Edge(_message.Message):
+    __slots__ = ("source", "evidence")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    evidence: str
+    def __init__(self, source: _Optional[str] = ..., evidence: _Optional[str] = ...) -> None: ...
+
+class Cascade(_message.Message):
+    __slots__ = ("score", "illusion", "flagged")
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    ILLUSION_FIELD_NUMBER: _ClassVar[int]
+    FLAGGED_FIELD_NUMBER: _ClassVar[int]
+    score: float
+    illusion: float
+    flagged: bool
+    def __init__(self, score: _Optional[float] = ..., illusion: _Optional[float] = ..., flagged: bool = ...) -> None: ...
+
+class Decision(_message.Message):
+    __slots__ = ("span_id", "surface", "intent", "decision", "explanation")
+    SPAN_ID_FIELD_NUMBER: _ClassVar[int]
+    SURFACE_FIELD_NUMBER: _ClassVar[int]
+    INTENT_FIELD_NUMBER: _ClassVar[int]
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    span_id: str
+    surface: str
+    intent: str
+    decision: str
+    explanation: Explanation
+    def __init__(self, span_id: _Optional[str] = ..., surface: _Optional[str] = ..., intent: _Optional[str] = ..., decision: _Optional[str] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ...) -> None: ...
+
+class Explanation(_message.Message):
+    __slots__ = ("score", "decoupled")
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    DECOUPLED_FIELD_NUMBER: _ClassVar[int]
+    score: float
+    decoupled: bool
+    def __init__(self, score: _Optional[float] = ..., decoupled: bool = ...) -> None: ...
