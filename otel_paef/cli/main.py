@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from otel_paef.cli.analyze import analyze
+from otel_paef.cli.demo import demo
 from otel_paef.cli.gate import gate
 from otel_paef.cli.report import relearn, report
 from otel_paef.errors import InputError
@@ -80,6 +81,7 @@ def main(
 
 
 # In the order of `--help`.
+app.command()(demo)
 app.command()(analyze)
 app.command()(report)
 app.command()(relearn)

@@ -1,0 +1,131 @@
+"""The work of `gate`, apart from its options so that `--help` need not import it."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+from otel_paef.batch import Batch
+from otel_paef.cli.progress import progress_bar
+from otel_paef.evaluation.judge.settings import JudgeSettings
+from otel_paef.gate.comparisons import Status
+from otel_paef.gate.coverage import Gap
+from otel_paef.gate.decision import Decision, decide, decide_smoke
+from otel_paef.gate.floors import Floor, check_floors
+from otel_paef.gate.history import History
+from otel_paef.reports import terminal
+from otel_paef.reports.gate.junit import error_junit, to_junit
+from otel_paef.reports.gate.markdown import error_markdown, to_markdown
+from otel_paef.reports.gate.terminal import print_decision
+from otel_paef.results import Evaluation
+from otel_paef.settings import Settings
+from otel_paef.text import counted
+from otel_paef.vocabulary import Basis
+
+
+class Outputs(NamedTuple):
+    markdown: Path | None
+    junit: Path | None
+    trace_url: str | None
+
+    def write(self, decision: Decision) -> None:
+        if self.markdown:
+            self.markdown.write_text(to_markdown(decision, self.trace_url), encoding="utf-8")
+        if self.junit:
+            self.junit.write_bytes(to_junit(decision, self.trace_url))
+        console = terminal.console()
+        with console.capture() as captured:
+            print_decision(console, decision, self.trace_url)
+        try:
+            typer.echo(captured.get(), nl=False, color=True)
+        except BrokenPipeError:  # `gate | head` must not turn into status 1
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    def write_error(self, message: str) -> None:
+        if self.markdown:
+            self.markdown.write_text(error_markdown(message), encoding="utf-8")
+        if self.junit:
+            self.junit.write_bytes(error_junit(message))
+
+
+class _Build(NamedTuple):
+    runs: list[Evaluation]
+    gaps: list[Gap]
+    floors: list[Floor]
+
+
+def run(
+    baseline: Sequence[Path],
+    candidate: Sequence[Path],
+    settings: Settings,
+    history_folder: Path | None,
+    smoke_only: bool,
+    outputs: Outputs,
+) -> int:
+    key = secrets.token_bytes(32)
+
+    def evaluate(using: Settings) -> tuple[_Build, _Build]:
+        return _evaluate("baseline", baseline, using, key), _evaluate("candidate", candidate, using, key)
+
+    # The checks are free, so the smoke tier is decided on them alone.
+    before, after = evaluate(settings.model_copy(update={"judge": JudgeSettings()}))
+    if smoke_only:
+        decision = _with_gaps(decide_smoke(before.runs, after.runs, settings.gate), before, after)
+        outputs.write(decision)
+        return decision.exit_code
+
+    judging = settings.judge.enabled
+    history = History.of(history_folder, after.runs, judging) if history_folder else None
+    earlier = history.earlier(settings.gate.history_builds) if history else None
+    decision = decide(before.runs, after.runs, settings.gate, None if judging else earlier)
+    decision = _with_gaps(decision, before, after)
+    if judging and decision.opens_full_tier:
+        # Sampling by trace id would judge a case in one build and not in the other.
+        before, after = evaluate(settings.model_copy(update={"judge": replace(settings.judge, runs="all")}))
+        judged = decide(before.runs, after.runs, settings.gate, earlier)
+        decision = _with_gaps(replace(judged, smoke=decision.smoke), before, after)
+    elif judging:
+        spared = Gap(Status.PASS, "The judge was not called. These figures come from the checks alone.")
+        decision = replace(decision, gaps=[*decision.gaps, spared])
+    decision = replace(decision, floors=after.floors)
+
+    # A blocked build stays out, or a few bad builds in a row would move the limit down to their level.
+    if history and decision.exit_code == 0:
+        history.record({c.measure.key: c.candidate for c in decision.comparisons})
+    outputs.write(decision)
+    return decision.exit_code
+
+
+def _with_gaps(decision: Decision, before: _Build, after: _Build) -> Decision:
+    return replace(decision, gaps=[*before.gaps, *after.gaps, *decision.gaps])
+
+
+def _evaluate(name: str, paths: Sequence[Path], settings: Settings, key: bytes) -> _Build:
+    with progress_bar() as progress, Batch(paths, settings, key=key, progress=progress) as batch:
+        runs = [each.result.evaluation for each in batch if each.result.evaluation]
+        floors = settings.gate.floors
+        checked = check_floors(batch.observer.report(evaluations=0), floors) if floors else []
+        return _Build(runs, list(_faults(name, batch, runs)), checked)
+
+
+def _faults(name: str, batch: Batch, runs: Sequence[Evaluation]) -> Iterator[Gap]:
+    """What is lost here could be the very spans that show a failure."""
+    if not runs:
+        text = (
+            f"The {name} has {counted(len(batch.traces), 'trace')} but no agent run. Try `otel-paef doctor`."
+        )
+        yield Gap(Status.UNDECIDED, text)
+    if count := batch.traces.problem_count:
+        text = f"The {name}'s files are damaged in {counted(count, 'place')}."
+        yield Gap(Status.UNDECIDED, text, [str(problem) for problem in batch.traces.problems])
+    if batch.errors:
+        text = f"A bug in otel-paef stopped the evaluation of {counted(len(batch.errors), f'{name} trace')}."
+        yield Gap(Status.UNDECIDED, text, [f"{trace}: {where}" for trace, where in batch.errors.items()])
+    if batch.judge:
+        blind = batch.judge.usage.missed or all(run.basis is not Basis.JUDGE for run in runs)
+        yield Gap(Status.UNDECIDED if blind else Status.PASS, f"In the {name}: {batch.judge.usage.summary()}")

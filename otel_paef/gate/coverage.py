@@ -1,0 +1,88 @@
+"""What the gate could not compare, and whether enough is left to decide on."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from otel_paef.gate.comparisons import Status
+from otel_paef.gate.pairing import Case, Pairing, Runs, failed
+from otel_paef.gate.settings import GateSettings
+from otel_paef.gate.smoke import SIZE
+from otel_paef.text import counted
+from otel_paef.vocabulary import StepType
+
+
+class Gap(NamedTuple):
+    status: Status
+    text: str
+    names: Sequence[str] = ()
+    """Of the cases or traces concerned."""
+
+
+def gaps(pairing: Pairing, settings: GateSettings) -> list[Gap]:
+    return [*_too_little(pairing, settings), *_unpaired(pairing), *_vanished_steps(pairing.cases)]
+
+
+def _too_little(pairing: Pairing, settings: GateSettings) -> Iterator[Gap]:
+    if not pairing.cases:
+        yield Gap(Status.UNDECIDED, "No case has comparable runs in both builds, so nothing was measured.")
+    elif pairing.unmeasured_share > settings.max_unmeasured:
+        yield Gap(
+            Status.UNDECIDED,
+            f"{pairing.unmeasured_share:.0%} of the baseline's cases could not be compared; "
+            f"gate.max_unmeasured allows {settings.max_unmeasured:.0%}.",
+        )
+    elif sum(len(case.candidate) for case in pairing.cases) <= SIZE:
+        yield Gap(Status.PASS, "So few runs can show only a gross regression. Add cases or trials.")
+
+
+def _unpaired(pairing: Pairing) -> Iterator[Gap]:
+    thinner = "lost content, spans, judge scores or the end of the run"
+    new_failing = [case for case in pairing.new if any(map(failed, case.candidate))]
+    new_passing = [case for case in pairing.new if not any(map(failed, case.candidate))]
+    for status, cases, what in (
+        (Status.WARNING, pairing.lost, "missing from the candidate"),
+        (Status.WARNING, pairing.thinner_candidate, f"in which the candidate {thinner}"),
+        (Status.WARNING, pairing.thinner_baseline, f"in which the baseline {thinner}"),
+        (Status.WARNING, pairing.undecided, "with no verdict in either build"),
+        (Status.WARNING, pairing.fewer_trials, "with fewer comparable trials in the candidate"),
+        (Status.WARNING, new_failing, "new in the candidate, and failing"),
+        (Status.PASS, new_passing, "new in the candidate"),
+    ):
+        if cases:
+            yield Gap(status, f"{counted(len(cases), 'case')} {what}.", sorted(c.name for c in cases))
+    shared = [
+        case.name
+        for case in pairing.cases
+        if {(r.trace_id, r.start_ns) for r in case.baseline}
+        & {(r.trace_id, r.start_ns) for r in case.candidate}
+    ]
+    if shared:
+        yield Gap(Status.WARNING, f"Both builds hold the very same trace in {counted(len(shared), 'case')}.")
+    for build, runs in (("baseline", pairing.nameless_baseline), ("candidate", pairing.nameless_candidate)):
+        if runs:
+            yield Gap(
+                Status.WARNING,
+                f"{counted(len(runs), f'{build} run')} ({sum(map(failed, runs))} failed) with neither "
+                "paef.hint.case nor a recorded request to pair by.",
+                [f"trace {run.trace_id}" for run in runs],
+            )
+
+
+def _vanished_steps(cases: Sequence[Case]) -> Iterator[Gap]:
+    """An instrumentation that was switched off takes its failures with it, and the build looks better."""
+
+    def has(runs: Runs, tools: bool) -> bool:
+        return any((step.type is StepType.EXEC) == tools for run in runs for step in run.steps)
+
+    passing = [case for case in cases if not all(map(failed, case.candidate))]
+    for tools, kind in ((True, "tool"), (False, "model")):
+        expected = [case for case in passing if has(case.baseline, tools)]
+        without = [case.name for case in expected if not has(case.candidate, tools)]
+        if len(without) > len(expected) / 2:
+            everywhere = len(without) == len(expected) > len(cases) / 2
+            yield Gap(
+                Status.UNDECIDED if everywhere else Status.WARNING,
+                f"The candidate has no {kind} call in {len(without)} of the "
+                f"{counted(len(expected), 'case')} in which the baseline has. Is its instrumentation on?",
+                sorted(without),
+            )

@@ -1,0 +1,79 @@
+"""Which step got worse, in which way, with runs that show it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from otel_paef.gate.pairing import Case, failed
+from otel_paef.gate.statistics import ROUNDING
+from otel_paef.places import Place, places
+from otel_paef.results import Evaluation, StepResult
+from otel_paef.vocabulary import Category, StepVerdict
+
+SHOWN = 3
+_BEST_SCORE = 5.0
+
+
+class Example(NamedTuple):
+    case: str
+    trace_id: str
+    step: StepResult
+
+
+@dataclass(slots=True)
+class Culprit:
+    place: Place
+    category: Category | None
+    root_cause: bool
+    """Otherwise the step lost points in runs that did not fail from it."""
+    baseline: float = 0.0
+    """The share of runs that have it, each case weighing the same."""
+    candidate: float = 0.0
+    added_loss: float = 0.0
+    examples: list[Example] = field(default_factory=list)
+
+
+_Key = tuple[Place, Category | None, bool]
+
+
+def culprits(cases: Sequence[Case]) -> list[Culprit]:
+    found: dict[_Key, Culprit] = {}
+    examples = defaultdict(list)
+    for case in cases:
+        seen_before = set()
+        for runs, is_candidate in ((case.baseline, False), (case.candidate, True)):
+            weight = 1 / len(runs) / len(cases)
+            for run in runs:
+                for key, step in dict(_faults(run)).items():
+                    culprit = found.setdefault(key, Culprit(*key))
+                    loss = weight * (_BEST_SCORE - (step.score or 1.0))
+                    if is_candidate:
+                        culprit.candidate += weight
+                        culprit.added_loss += loss
+                        examples[key].append((key in seen_before, Example(case.name, run.trace_id, step)))
+                    else:
+                        culprit.baseline += weight
+                        culprit.added_loss -= loss
+                        seen_before.add(key)
+    for key, marked in examples.items():
+        marked.sort(key=lambda example: example[0])  # cases in which the fault is new come first
+        found[key].examples = list({example.case: example for _, example in marked}.values())[:SHOWN]
+
+    roots = [c for c in found.values() if c.root_cause and c.candidate > c.baseline + ROUNDING]
+    others = [c for c in found.values() if not c.root_cause and c.added_loss > ROUNDING]
+    # A failed run outweighs the most that a step can lose in a run that passes.
+    ranked = [((c.candidate - c.baseline) * _BEST_SCORE, c) for c in roots]
+    ranked += [(c.added_loss, c) for c in others]
+    ranked.sort(key=lambda entry: -entry[0])
+    return [culprit for size, culprit in ranked[:SHOWN] if size >= ranked[0][0] / 4]
+
+
+def _faults(run: Evaluation) -> Iterator[tuple[_Key, StepResult]]:
+    """The worst step comes last."""
+    place = places(run)
+    for step in sorted(run.steps, key=lambda step: -(step.score or _BEST_SCORE)):
+        root_cause = step.verdict is StepVerdict.ROOT_CAUSE and failed(run)
+        lost_points = step.score is not None and step.score < _BEST_SCORE
+        if root_cause or (lost_points and step.verdict is not StepVerdict.PROPAGATED):
+            yield (place[step.span_id], step.category, root_cause), step

@@ -1,0 +1,44 @@
+"""Floors on the candidate's PAEF scores."""
+
+from collections.abc import Mapping
+from statistics import fmean
+from typing import NamedTuple
+
+from otel_paef.gate.comparisons import Status
+from otel_paef.gate.statistics import ROUNDING
+from otel_paef.history.report import Report
+from otel_paef.measures.readings import Mode
+
+_DIMENSIONS = {
+    Mode.CASCADE: "cascade",
+    Mode.TOOL_DEGRADATION: "tool_reliability",
+    Mode.COLLAPSE: "distribution",
+    Mode.DECOUPLING: "explanation",
+    Mode.INCONSISTENCY: "consistency",
+}
+
+
+class Floor(NamedTuple):
+    dimension: str
+    floor: float
+    score: float | None
+    needs: str
+    """What would supply the score, if it is None."""
+
+    @property
+    def status(self) -> Status:
+        if self.score is None:
+            return Status.UNDECIDED
+        return Status.PASS if self.score >= self.floor - ROUNDING else Status.REGRESSION
+
+
+def check_floors(candidate: Report, floors: Mapping[str, float]) -> list[Floor]:
+    """A dimension's score is the mean over all of its windows, weighted by their size."""
+    checked = []
+    for measure in (measure for dimension in candidate.dimensions for measure in dimension.measures):
+        name = _DIMENSIONS.get(measure.mode, "")
+        if name in floors:
+            readings = [reading for series in measure.series for reading in series.readings]
+            score = fmean([r.score for r in readings], [r.size for r in readings]) if readings else None
+            checked.append(Floor(name, floors[name], score, measure.needs))
+    return checked

@@ -1,0 +1,121 @@
+"""Matches the runs of two builds case by case, and accounts for every run that has no match."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from otel_paef.results import Evaluation
+from otel_paef.vocabulary import Basis, TraceVerdict
+
+Runs = Sequence[Evaluation]
+
+_DEPTH = {Basis.STRUCTURE: 0, Basis.CONTENT: 1, Basis.JUDGE: 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    name: str
+    baseline: Runs
+    candidate: Runs
+
+
+@dataclass(slots=True)
+class Pairing:
+    cases: list[Case] = field(default_factory=list)
+    """Those with comparable runs on both sides, holding only these runs."""
+    lost: list[Case] = field(default_factory=list)
+    new: list[Case] = field(default_factory=list)
+    thinner_candidate: list[Case] = field(default_factory=list)
+    """The candidate's telemetry shows less than the baseline's, or does not show how its runs ended."""
+    thinner_baseline: list[Case] = field(default_factory=list)
+    undecided: list[Case] = field(default_factory=list)
+    """Neither build's telemetry shows how the runs ended."""
+    fewer_trials: list[Case] = field(default_factory=list)
+    """Among `cases`."""
+    nameless_baseline: Runs = ()
+    nameless_candidate: Runs = ()
+
+    @property
+    def unmeasured_share(self) -> float:
+        """Of the cases that the baseline leads us to expect."""
+        unmeasured = len(self.lost) + len(self.thinner_candidate) + len(self.thinner_baseline)
+        return unmeasured / (unmeasured + len(self.cases)) if unmeasured else 0.0
+
+
+def failed(run: Evaluation) -> bool:
+    return run.verdict is TraceVerdict.FAILED
+
+
+def pair(baseline: Iterable[Evaluation], candidate: Iterable[Evaluation]) -> Pairing:
+    before, nameless_baseline = _by_case(baseline)
+    after, nameless_candidate = _by_case(candidate)
+    _match_named_to_unnamed(before, after)
+    _match_named_to_unnamed(after, before)
+    pairing = Pairing(nameless_baseline=nameless_baseline, nameless_candidate=nameless_candidate)
+    for key in before | after:
+        runs = before.get(key) or after[key]
+        name = key[1] if key[0] == "case" else f"the request of trace {runs[0].trace_id}"
+        _file(Case(name, before.get(key, ()), after.get(key, ())), pairing)
+    return pairing
+
+
+_Groups = dict[tuple[str, str], list[Evaluation]]
+
+
+def _by_case(runs: Iterable[Evaluation]) -> tuple[_Groups, Runs]:
+    groups: _Groups = defaultdict(list)
+    nameless = []
+    # Request hashes change with the key, so trace ids give the order that keeps results repeatable.
+    for run in sorted(runs, key=lambda run: (run.trace_id, run.top_span_id)):
+        if run.case:
+            groups["case", run.case].append(run)
+        elif run.request:
+            groups["request", run.request].append(run)
+        else:
+            nameless.append(run)
+    return dict(groups), nameless
+
+
+def _match_named_to_unnamed(named: _Groups, other: _Groups) -> None:
+    """When only one build has case ids, a request that belongs to a single case stands for it."""
+    owners = defaultdict(set)
+    for key, runs in named.items():
+        for run in runs:
+            owners[run.request].add(key)
+    for unnamed in [key for key in other if key[0] == "request" and key not in named]:
+        if len(owners[unnamed[1]]) == 1:
+            other.setdefault(owners[unnamed[1]].pop(), []).extend(other.pop(unnamed))
+
+
+def _file(case: Case, pairing: Pairing) -> None:
+    if not case.candidate or not case.baseline:
+        (pairing.lost if case.baseline else pairing.new).append(case)
+        return
+    before = _comparable(case.baseline, case.candidate)
+    after = _comparable(case.candidate, case.baseline)
+    if before and after:
+        pairing.cases.append(Case(case.name, before, after))
+        if len(after) < len(before):
+            pairing.fewer_trials.append(case)
+    elif before:
+        pairing.thinner_candidate.append(case)
+    elif after:
+        pairing.thinner_baseline.append(case)
+    else:
+        pairing.undecided.append(case)
+
+
+def _comparable(runs: Runs, others: Runs) -> Runs:
+    """A failure always counts. A pass counts only if it was looked at as closely as the other build's."""
+    depth = min(_DEPTH[run.basis] for run in others)
+    whole = all(map(_whole, others))
+    return [
+        run
+        for run in runs
+        if failed(run)
+        or (run.verdict is not TraceVerdict.UNKNOWN and _DEPTH[run.basis] >= depth and _whole(run) >= whole)
+    ]
+
+
+def _whole(run: Evaluation) -> bool:
+    return run.complete and not run.broken_context

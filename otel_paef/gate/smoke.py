@@ -1,0 +1,51 @@
+"""The smoke tier: a plain floor on a few cases, which stops a broken build before the judge is called."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from statistics import fmean
+
+from otel_paef.gate.pairing import Case, Runs, failed
+from otel_paef.gate.settings import GateSettings
+from otel_paef.gate.statistics import ROUNDING, fewest_passes
+
+SIZE = 10
+_FLOOR = 0.5
+_FALSE_ALARM = 0.002
+
+
+@dataclass(frozen=True, slots=True)
+class Smoke:
+    cases: Sequence[Case]
+    pass_rate: float
+    floor: float
+
+    @property
+    def passed(self) -> bool:
+        return self.pass_rate >= self.floor - ROUNDING
+
+
+def is_smoke(case_id: str | None, patterns: Iterable[str]) -> bool:
+    # The ids of parametrised tests hold brackets, which a pattern would read as a set of characters.
+    return case_id is not None and any(fnmatchcase(case_id, p.replace("[", "[[]")) for p in patterns)
+
+
+def smoke_tier(cases: Sequence[Case], settings: GateSettings) -> Smoke | None:
+    """None when no case belongs to it."""
+    if settings.smoke_cases:
+        chosen = [case for case in cases if is_smoke(case.name, settings.smoke_cases)]
+    else:
+        chosen = sorted(cases, key=lambda case: -_pass_rate(case.baseline))[:SIZE]
+    if not chosen:
+        return None
+    floor = settings.smoke_floor
+    if floor is None:
+        # A flaky agent that passed these cases by luck is held to its rate over the whole suite.
+        expected = min(fmean(_pass_rate(case.baseline) for case in group) for group in (chosen, cases))
+        runs = min(len(chosen) * min(len(case.candidate) for case in chosen), SIZE)
+        floor = min(_FLOOR, fewest_passes(runs, expected, _FALSE_ALARM) / runs)
+    return Smoke(chosen, fmean(_pass_rate(case.candidate) for case in chosen), floor)
+
+
+def _pass_rate(runs: Runs) -> float:
+    return 1 - fmean(map(failed, runs))

@@ -1,0 +1,68 @@
+"""The decision as JUnit XML: a test case for each measure, so that CI systems show it with the tests."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from otel_paef.gate.comparisons import Status
+from otel_paef.gate.decision import Decision
+from otel_paef.reports.gate import wording
+from otel_paef.reports.gate.terminal import culprit_lines
+from otel_paef.text import printable
+
+_SUITE = "otel-paef gate"
+
+
+class _Check(NamedTuple):
+    name: str
+    status: Status
+    message: str
+    details: str = ""
+
+
+def to_junit(decision: Decision, trace_url: str | None = None) -> bytes:
+    worse = "\n".join(culprit_lines(decision, trace_url))
+    checks = [_coverage(decision)]
+    if smoke := decision.smoke:
+        status = Status.PASS if smoke.passed else Status.REGRESSION
+        checks.append(_Check("Smoke tier", status, wording.smoke_sentence(smoke), worse))
+    for c in decision.comparisons:
+        checks.append(_Check(c.measure.title, c.status, wording.comparison_sentence(c), worse))
+    for floor in decision.floors:
+        checks.append(_Check(f"PAEF {floor.dimension}", floor.status, wording.floor_sentence(floor), worse))
+    return _document(checks)
+
+
+def error_junit(message: str) -> bytes:
+    return _document([_Check("Coverage", Status.UNDECIDED, printable(message))])
+
+
+def _coverage(decision: Decision) -> _Check:
+    gaps = sorted(decision.gaps, key=lambda gap: -list(Status).index(gap.status))
+    lines = [printable(line) for gap in gaps for line in (gap.text, *(f"  - {name}" for name in gap.names))]
+    if not gaps:
+        return _Check("Coverage", Status.PASS, wording.scope(decision))
+    return _Check("Coverage", gaps[0].status, lines[0], "\n".join(lines))
+
+
+def _document(checks: Sequence[_Check]) -> bytes:
+    totals = {
+        "name": _SUITE,
+        "tests": str(len(checks)),
+        "failures": str(sum(check.status is Status.REGRESSION for check in checks)),
+        "errors": str(sum(check.status is Status.UNDECIDED for check in checks)),
+    }
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals)
+    for name, status, message, details in checks:
+        case = SubElement(suite, "testcase", classname=_SUITE, name=name)
+        if status is Status.PASS:
+            SubElement(case, "system-out").text = message
+        elif status is Status.WARNING:
+            SubElement(case, "system-out").text = f"Warning: {message}\n{details}"
+        else:
+            tag = "failure" if status is Status.REGRESSION else "error"
+            SubElement(case, tag, message=message, type=status.value).text = details
+    indent(root)
+    document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return document + b"\n"

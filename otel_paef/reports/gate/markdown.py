@@ -1,0 +1,58 @@
+"""The decision as Markdown, for a pull request's comment or a job's summary."""
+
+from collections.abc import Iterable, Iterator
+
+from otel_paef.gate.comparisons import Status
+from otel_paef.gate.decision import Decision
+from otel_paef.reports.gate import wording
+from otel_paef.reports.trace_link import trace_link
+from otel_paef.text import printable
+
+
+def to_markdown(decision: Decision, trace_url: str | None = None) -> str:
+    lines = [f"## Agent gate: {wording.TITLES[decision.status]}", "", wording.reason(decision), ""]
+    lines += _culprits(decision, trace_url)
+    lines += ["### Measures", "", wording.scope(decision), ""]
+    if rows := wording.rows(decision):
+        lines += [_row(wording.COLUMNS), "|---|--:|--:|--:|--:|---|"]
+        lines += (_row((*r[:-1], r.status if r.status is Status.PASS else f"**{r.status}**")) for r in rows)
+        lines.append("")
+    if notes := list(_notes(decision)):
+        lines += ["### Notes", "", *notes, ""]
+    return "\n".join(lines)
+
+
+def error_markdown(message: str) -> str:
+    return f"## Agent gate: {wording.TITLES[Status.UNDECIDED]}\n\n{_literal(message, 1000)}\n"
+
+
+def _culprits(decision: Decision, trace_url: str | None) -> Iterator[str]:
+    for number, culprit in enumerate(decision.culprits()):
+        if number == 0:
+            yield from ("### What got worse", "")
+        yield from (f"{_literal(wording.culprit_name(culprit))}, {wording.culprit_change(culprit)}.", "")
+        for case, trace_id, step in culprit.examples:
+            trace = f"`{trace_id}`"
+            if trace_url:
+                trace = f"[{trace}]({trace_link(trace_url, trace_id, step.span_id)})"
+            evidence = f": {_literal(step.evidence, 300)}" if step.evidence else ""
+            yield f"- {_literal(case)}, trace {trace}, span `{step.span_id}`{evidence}"
+        yield ""
+
+
+def _notes(decision: Decision) -> Iterator[str]:
+    for gap in decision.gaps:
+        yield f"- {gap.text}"
+        yield from (f"  - {_literal(name)}" for name in gap.names[: wording.NAMES_SHOWN])
+        if len(gap.names) > wording.NAMES_SHOWN:
+            yield f"  - and {len(gap.names) - wording.NAMES_SHOWN:,} more"
+    yield from (f"- {wording.floor_sentence(floor)}" for floor in decision.floors if floor.score is None)
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _literal(text: str, limit: int = 200) -> str:
+    """A code span: the one place where a code host leaves links, HTML and @mentions alone."""
+    return "`" + printable(text, limit).replace("`", "'") + "`"

@@ -1,0 +1,58 @@
+"""The decision in a terminal or a CI log."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from otel_paef.gate.comparisons import Status
+from otel_paef.gate.decision import Decision
+from otel_paef.reports.gate import wording
+from otel_paef.reports.trace_link import trace_link
+from otel_paef.text import printable
+
+_STYLES = {Status.PASS: "green", Status.WARNING: "yellow", Status.REGRESSION: "red", Status.UNDECIDED: "red"}
+
+
+def print_decision(console: Console, decision: Decision, trace_url: str | None = None) -> None:
+    title = Text(f"{wording.TITLES[decision.status]}. ", style=f"bold {_STYLES[decision.status]}")
+    console.print(Text.assemble(title, wording.reason(decision)), soft_wrap=True)
+    console.print(Text(wording.scope(decision)), soft_wrap=True)
+    if rows := wording.rows(decision):
+        shown = [index for index in range(len(wording.COLUMNS) - 1) if any(row[index] for row in rows)]
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for index in shown:
+            table.add_column(wording.COLUMNS[index], justify="right" if index else "left")
+        table.add_column(wording.COLUMNS[-1])
+        for row in rows:
+            table.add_row(*(Text(row[i]) for i in shown), Text(row.status, style=_STYLES[row.status]))
+        console.print()
+        console.print(table)
+    for heading, lines in (
+        ("What got worse", list(culprit_lines(decision, trace_url))),
+        ("Notes", list(_notes(decision))),
+    ):
+        if lines:
+            console.print(Text(f"\n{heading}", style="bold"))
+            console.print(Text("\n".join(f"  {line}" for line in lines)), soft_wrap=True)
+
+
+def culprit_lines(decision: Decision, trace_url: str | None) -> Iterator[str]:
+    for culprit in decision.culprits():
+        yield f"{printable(wording.culprit_name(culprit), 200)}, {wording.culprit_change(culprit)}"
+        if evidence := culprit.examples[0].step.evidence:
+            yield f"  {printable(evidence)}"
+        for case, trace_id, step in culprit.examples:
+            where = trace_link(trace_url or "trace {trace_id} span {span_id}", trace_id, step.span_id)
+            yield f"  {where}  ({printable(case, 200)})"
+
+
+def _notes(decision: Decision) -> Iterator[str]:
+    for gap in decision.gaps:
+        yield printable(gap.text)
+        yield from (f"  - {printable(name, 200)}" for name in gap.names[: wording.NAMES_SHOWN])
+        if len(gap.names) > wording.NAMES_SHOWN:
+            yield f"  and {len(gap.names) - wording.NAMES_SHOWN:,} more"
+    yield from (wording.floor_sentence(floor) for floor in decision.floors if floor.score is None)

@@ -1,0 +1,115 @@
+"""The sentences and table rows that all three formats share. They are plain text, not yet escaped."""
+
+from typing import NamedTuple
+
+from otel_paef.gate.comparisons import Comparison, Status
+from otel_paef.gate.culprits import Culprit
+from otel_paef.gate.decision import Decision
+from otel_paef.gate.floors import Floor
+from otel_paef.gate.smoke import Smoke
+from otel_paef.gate.statistics import MIN_HISTORY, RESAMPLES
+from otel_paef.text import counted
+
+NAMES_SHOWN = 5
+TITLES = {
+    Status.PASS: "Pass",
+    Status.WARNING: "Pass, with warnings",
+    Status.REGRESSION: "Regression",
+    Status.UNDECIDED: "Could not decide",
+}
+
+
+class Row(NamedTuple):
+    measure: str
+    baseline: str
+    candidate: str
+    p: str
+    limit: str
+    status: Status
+
+
+COLUMNS = ("Measure", "Baseline", "Candidate", "p (blocks under)", "Limit", "Result")
+
+
+def reason(decision: Decision) -> str:
+    """One sentence on what settled the status."""
+    status = decision.status
+    if status is Status.PASS:
+        return "The candidate is not measurably worse than the baseline."
+    reasons = []
+    if status is Status.REGRESSION and decision.smoke and not decision.smoke.passed:
+        reasons.append(smoke_sentence(decision.smoke))
+    reasons += [comparison_sentence(c) for c in decision.comparisons if c.status is status]
+    reasons += [gap.text for gap in decision.gaps if gap.status is status]
+    reasons += [floor_sentence(floor) for floor in decision.floors if floor.status is status]
+    return reasons[0]
+
+
+def scope(decision: Decision) -> str:
+    cases = decision.pairing.cases
+    before, after = sum(len(case.baseline) for case in cases), sum(len(case.candidate) for case in cases)
+    text = f"Compared {counted(len(cases), 'case')}: {before:,} baseline and {after:,} candidate runs."
+    if decision.earlier_builds is not None:
+        text += f" The history has {counted(decision.earlier_builds, 'earlier build')}"
+        text += "." if decision.earlier_builds >= MIN_HISTORY else f"; it counts from {MIN_HISTORY}."
+    return text
+
+
+def rows(decision: Decision) -> list[Row]:
+    table = []
+    if smoke := decision.smoke:
+        status = Status.PASS if smoke.passed else Status.REGRESSION
+        title = f"Smoke pass rate ({counted(len(smoke.cases), 'case')})"
+        table.append(Row(title, "", _percent(smoke.pass_rate), "", _percent(smoke.floor), status))
+    for c in decision.comparisons:
+        test = "" if c.p is None else f"{_p(c.p)} ({c.alpha:.2g})"
+        limit = "" if c.history_limit is None else _value(c, c.history_limit)
+        table.append(
+            Row(c.measure.title, _value(c, c.baseline), _value(c, c.candidate), test, limit, c.status)
+        )
+    for floor in decision.floors:
+        score = "not measured" if floor.score is None else f"{floor.score:.3f}"
+        table.append(Row(f"PAEF {floor.dimension}", "", score, "", f"{floor.floor:g}", floor.status))
+    return table
+
+
+def smoke_sentence(smoke: Smoke) -> str:
+    return (
+        f"The smoke tier's pass rate is {_percent(smoke.pass_rate)} on {counted(len(smoke.cases), 'case')}; "
+        f"its floor is {_percent(smoke.floor)}."
+    )
+
+
+def comparison_sentence(c: Comparison) -> str:
+    text = f"{c.measure.title} went from {_value(c, c.baseline)} to {_value(c, c.candidate)}"
+    notes = [] if c.p is None else [f"p {'' if _p(c.p).startswith('<') else '= '}{_p(c.p)}"]
+    if c.history_limit is not None:
+        notes.append(f"the history's limit is {_value(c, c.history_limit)}")
+    return f"{text} ({'; '.join(notes)})." if notes else f"{text}."
+
+
+def floor_sentence(floor: Floor) -> str:
+    if floor.score is None:
+        return f"PAEF {floor.dimension} has a floor, but was not measured. {floor.needs}"
+    return f"PAEF {floor.dimension} is {floor.score:.3f}; its floor is {floor.floor:g}."
+
+
+def culprit_name(culprit: Culprit) -> str:
+    return f"{culprit.place}: {culprit.category or 'lower score'}"
+
+
+def culprit_change(culprit: Culprit) -> str:
+    role = "the root cause of failure" if culprit.root_cause else "lost points"
+    return f"{role} in {_percent(culprit.candidate)} of runs, against {_percent(culprit.baseline)} before"
+
+
+def _value(comparison: Comparison, value: float) -> str:
+    return _percent(value) if comparison.measure.is_rate else f"{value:.2f}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}".replace(".0%", "%")
+
+
+def _p(p: float) -> str:
+    return f"< {1 / RESAMPLES}" if p < 1 / RESAMPLES else f"{p:.2g}"

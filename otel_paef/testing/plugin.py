@@ -1,0 +1,112 @@
+"""The pytest plugin. Every pytest run in the environment loads it, so it imports the SDK only to record."""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+_RECORDED = pytest.StashKey[bytes]()
+_TRIAL = re.compile(r"\[paef_trial\d+\]$|-paef_trial\d+(?=\]$)")
+
+
+@dataclass
+class Case:
+    id: str
+    """What the gate pairs runs by. It starts as the test's id; set it to survive a renaming."""
+    reference: str | None = None
+    """An expected answer, for the judge."""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("otel-paef")
+    group.addoption(
+        "--paef-record",
+        metavar="FILE",
+        type=Path,
+        help="Write the spans of the tests that use the paef_case fixture to FILE, for `otel-paef gate`.",
+    )
+    group.addoption(
+        "--paef-trials", metavar="N", type=int, default=1, help="Run each test that uses paef_case N times."
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("paef_trials") < 1:
+        raise pytest.UsageError("--paef-trials must be at least 1")
+    path = config.getoption("paef_record")
+    # Under pytest-xdist the workers record, and the controller alone writes.
+    if path and not hasattr(config, "workerinput") and not config.getoption("collectonly"):
+        config.pluginmanager.register(_Writer(config.invocation_params.dir / path))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, object, object]:
+    result = yield
+    trials = metafunc.config.getoption("paef_trials")
+    if trials > 1 and "paef_case" in metafunc.fixturenames:
+        metafunc.parametrize("paef_case", range(1, trials + 1), indirect=True, ids="paef_trial{}".format)
+    return result
+
+
+@pytest.fixture
+def paef_case(request: pytest.FixtureRequest) -> Iterator[Case]:
+    """Makes the test a case for `otel-paef gate`. It does nothing without --paef-record."""
+    case = Case(_TRIAL.sub("", request.node.nodeid))
+    if not request.config.getoption("paef_record"):
+        yield case
+        return
+    from otel_paef.testing.recording import recording
+
+    with recording() as recorded:
+        yield case
+    request.node.stash[_RECORDED] = recorded.as_json_lines(case.id, case.reference)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if _RECORDED in item.stash:
+        vars(report)["paef_lines"] = item.stash[_RECORDED]
+        del item.stash[_RECORDED]
+    return report
+
+
+class _Writer:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._recorded = 0
+        self._silent: list[str] = []
+
+    def pytest_sessionstart(self) -> None:
+        try:
+            # `pytest --paef-record tests/test_agent.py` takes the test file for the option's value.
+            if self._path.suffix not in (".jsonl", ".json", ".ndjson"):
+                raise pytest.UsageError(f"--paef-record: the name {self._path.name} must end in .jsonl")
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.write_bytes(b"")
+        except OSError as error:
+            raise pytest.UsageError(f"--paef-record: {error}") from None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # Taken off the report, so that plugins that log reports do not store prompts.
+        lines = vars(report).pop("paef_lines", None)
+        if lines:
+            self._recorded += 1
+            with self._path.open("ab") as file:
+                file.write(lines)
+        elif lines is not None:
+            self._silent.append(report.nodeid)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.write_line(f"otel-paef: tests recorded in {self._path}: {self._recorded}")
+        if self._silent:
+            terminalreporter.write_line(
+                f"otel-paef: tests that ended no span: {len(self._silent)}, first {self._silent[0]}. "
+                "Is the agent instrumented, and is every trace sampled?",
+                yellow=True,
+            )
+        elif not self._recorded:
+            terminalreporter.write_line("otel-paef: no test used the paef_case fixture.", yellow=True)

@@ -1,0 +1,107 @@
+"""Collects the spans and GenAI log records that this process produces during a block of code."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pytest
+from opentelemetry import context, trace
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.sdk import trace as sdk_trace
+
+from otel_paef.otlp.json_codec import to_json
+from otel_paef.otlp.wire import Signal
+
+try:
+    from opentelemetry import logs
+    from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
+    from opentelemetry.sdk import logs as sdk_logs
+    from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
+except ImportError:  # before 1.46, the logs API had private names
+    from opentelemetry import _logs as logs  # type: ignore[no-redef]
+    from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
+    from opentelemetry.sdk import _logs as sdk_logs  # type: ignore[no-redef]
+    from opentelemetry.sdk._logs.export import SimpleLogRecordProcessor
+
+_CASE = "paef.hint.case"
+_REFERENCE = "paef.hint.reference"
+
+_owners: dict[bytes, str] = {}
+"""The case of each trace, so that a span which ends during a later test still goes to its own."""
+
+
+class Recording:
+    def __init__(self) -> None:
+        self.spans: list[sdk_trace.ReadableSpan] = []
+        self._logs: list[Any] = []
+
+    def export(self, batch: Sequence[Any]) -> None:
+        """Takes log records as an exporter would. The application's own logs stay out of the file."""
+        for item in batch:
+            record = item.log_record
+            name = record.event_name or (record.attributes or {}).get("event.name")
+            if record.trace_id and str(name).startswith("gen_ai."):
+                self._logs.append(item)
+
+    def as_json_lines(self, case: str, reference: str | None) -> bytes:
+        """The hints go on the encoded copy, so that the application's exporters never see them."""
+        if not self.spans:
+            return b""
+        request = encode_spans(self.spans)
+        spans = [s for resource in request.resource_spans for sc in resource.scope_spans for s in sc.spans]
+        for span in spans:
+            if own := _hint(span, _CASE):
+                _owners[span.trace_id] = own
+        for span in spans:
+            owner = _owners.setdefault(span.trace_id, str(case))
+            if not _hint(span, _CASE):
+                span.attributes.add(key=_CASE, value=AnyValue(string_value=owner))
+            if reference and not span.parent_span_id and not _hint(span, _REFERENCE):
+                span.attributes.add(key=_REFERENCE, value=AnyValue(string_value=str(reference)))
+        lines = [to_json(Signal.TRACES, request.SerializeToString())]
+        if self._logs:
+            lines.append(to_json(Signal.LOGS, encode_logs(self._logs).SerializeToString()))
+        return b"".join(line.rstrip(b"\n") + b"\n" for line in lines)
+
+
+def _hint(span: Span, key: str) -> str | None:
+    values = (attribute.value for attribute in span.attributes if attribute.key == key)
+    return next((value.string_value or str(value.int_value) for value in values), None)
+
+
+@contextmanager
+def recording() -> Iterator[Recording]:
+    """Listens where every SDK provider hands over to its processors.
+
+    Adding a processor would reach only the global provider, and could never be undone.
+    """
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(sdk_trace.TracerProvider())
+    if type(logs.get_logger_provider()).__name__ == "ProxyLoggerProvider":
+        logs.set_logger_provider(sdk_logs.LoggerProvider())
+    recorded = Recording()
+    exporter: Any = recorded
+    on_log = SimpleLogRecordProcessor(exporter).on_emit
+    # A span around the whole session would otherwise make all tests one run.
+    token = context.attach(trace.set_span_in_context(trace.INVALID_SPAN))
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            _listen(patch, sdk_trace.SynchronousMultiSpanProcessor, "on_end", recorded.spans.append)
+            _listen(patch, sdk_trace.ConcurrentMultiSpanProcessor, "on_end", recorded.spans.append)
+            _listen(patch, sdk_logs.SynchronousMultiLogRecordProcessor, "on_emit", on_log)
+            _listen(patch, sdk_logs.ConcurrentMultiLogRecordProcessor, "on_emit", on_log)
+            yield recorded
+    finally:
+        context.detach(token)
+
+
+def _listen(patch: pytest.MonkeyPatch, owner: type, method: str, listener: Callable[[Any], None]) -> None:
+    original = getattr(owner, method)
+
+    def listening(self: object, item: object) -> None:
+        original(self, item)
+        listener(item)
+
+    patch.setattr(owner, method, listening)

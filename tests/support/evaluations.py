@@ -1,0 +1,73 @@
+"""Ready-made evaluations, for the code that only reads them: the gate and the reports."""
+
+from itertools import count
+
+from otel_paef.results import Edge, Evaluation, StepResult
+from otel_paef.vocabulary import Basis, Category, EdgeEvidence, StepType, StepVerdict, ToolState, TraceVerdict
+
+_numbers = count(1)
+START_NS = 1_790_000_000 * 10**9
+CHAIN = (
+    (StepType.TOOLSEL, "model"),
+    (StepType.EXEC, "find_order"),
+    (StepType.TOOLSEL, "model"),
+    (StepType.EXEC, "refund"),
+    (StepType.SYNTH, "model"),
+)
+
+
+def span_id(index):
+    return f"{index + 1:016x}"
+
+
+def evaluation(case=None, *, fails_at=None, category=Category.TIMEOUT, chain=CHAIN, scores=None, **fields):
+    """A run whose steps each use the one before. From step `fails_at` on, they all fail."""
+    number = next(_numbers)
+    start_ns = fields.pop("start_ns", START_NS + number * 10**9)
+    steps = []
+    for index, (step_type, name) in enumerate(chain):
+        failing = fails_at is not None and index >= fails_at
+        propagated = failing and index > fails_at
+        is_tool = step_type is StepType.EXEC
+        edge = Edge(span_id(index - 1), EdgeEvidence.CALL_ID if is_tool else EdgeEvidence.VALUE)
+        verdict = StepVerdict.ROOT_CAUSE if failing else StepVerdict.OK
+        steps.append(
+            StepResult(
+                span_id(index),
+                step_type,
+                name,
+                "support",
+                start_ns + index * 10**6,
+                start_ns + (index + 1) * 10**6,
+                StepVerdict.PROPAGATED if propagated else verdict,
+                depends_on=(edge,) if index else (),
+                score=2.0 if propagated else 1.0 if failing else scores[index] if scores else 5.0,
+                tool_state=(ToolState.FAILED if failing else ToolState.SUCCESS) if is_tool else None,
+                category=category if failing else None,
+                evidence=f"Step {index} went wrong." if failing else None,
+                source=span_id(index - 1) if propagated else None,
+                root=span_id(fails_at) if propagated else None,
+            )
+        )
+    weights = range(len(steps), 0, -1)
+    defaults = {
+        "trace_id": f"{number:032x}",
+        "top_span_id": "f" * 16,
+        "service": "shop",
+        "agent": "support",
+        "end_ns": steps[-1].end_ns,
+        "complete": True,
+        "verdict": TraceVerdict.OK if fails_at is None else TraceVerdict.FAILED,
+        "basis": Basis.CONTENT,
+        "summary": "No failure was found." if fails_at is None else f"Failed at step {fails_at}.",
+        "steps": tuple(steps),
+        "root_cause": None if fails_at is None else span_id(fails_at),
+        "score": sum(weights) / sum(w / step.score for w, step in zip(weights, steps, strict=True)),
+    }
+    return Evaluation(start_ns=start_ns, case=case, **defaults | fields)
+
+
+def suite(cases=100, failing=(), fails_at=3, **fields):
+    return [
+        evaluation(f"case-{i}", fails_at=fails_at if i in failing else None, **fields) for i in range(cases)
+    ]
