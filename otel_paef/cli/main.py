@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from otel_paef.cli.analyze import analyze
+from otel_paef.cli.calibrate import calibrate
 from otel_paef.cli.demo import demo
 from otel_paef.cli.gate import gate
 from otel_paef.cli.report import relearn, report
@@ -86,3 +87,4 @@ app.command()(analyze)
 app.command()(report)
 app.command()(relearn)
 app.command()(gate)
+app.command()(calibrate)
