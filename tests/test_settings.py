@@ -3,6 +3,7 @@ import pytest
 from otel_paef.errors import InputError
 from otel_paef.settings import load_settings
 from otel_paef.vocabulary import StepType
+from tests.support.configuration_page import INTRODUCTION, PAGE, render
 
 SECRET = "hunter2-hunter2-hunter2"
 
@@ -103,3 +104,13 @@ def test_the_hash_key_is_stable_and_never_shown(load):
     assert settings.key() == load(f"hash_key: {SECRET}").key() != load(f"hash_key: {SECRET}3").key()
     assert SECRET not in repr(settings)
     assert load("").key() is None
+
+
+def test_the_configuration_page_is_current():
+    assert PAGE.read_text(encoding="utf-8") == render(), "run: python -m tests.support.configuration_page"
+
+
+def test_the_pages_example_loads(load):
+    example = INTRODUCTION.split("```yaml")[1].split("```")[0]
+
+    assert load(example).evaluation.threshold(StepType.SYNTH) == 3.5

@@ -1,5 +1,6 @@
 """Reads the requests in a trace file, whatever its format. A bad place costs only itself."""
 
+import codecs
 import gzip
 import io
 import json
@@ -101,14 +102,15 @@ def _read_exactly(stream: Stream, length: int) -> bytes:
 def _json(stream: Stream, encoding: str) -> Iterator[Request | Unreadable]:
     damage = []
 
-    def lines() -> Iterator[str]:
-        # Ends quietly, so that a document of many lines is still read as far as it goes.
+    def chunks() -> Iterator[bytes]:
+        # Ends quietly, so that what came before the damage is still read.
         try:
-            yield from io.TextIOWrapper(stream, encoding, errors="replace")
+            while chunk := stream.read1(json_stream.CHUNK):
+                yield chunk
         except _DAMAGE as error:
             damage.append(_damage(error))
 
-    for number, value in json_stream.objects(lines()):
+    for number, value in json_stream.objects(codecs.iterdecode(chunks(), encoding, "replace")):
         place = f"line {number}"
         for document in _unwrap(value):
             try:

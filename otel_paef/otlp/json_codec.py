@@ -104,7 +104,8 @@ def _take(source: Any, level: _Level) -> tuple[dict[str, Any], list[Any]]:
     """An object without its list of this level, and that list."""
     if not isinstance(source, dict):
         raise OtlpError(f"expected an object around {level.keys[0]}")
-    header, members = dict(source), []
+    header = dict(source)
+    members: list[Any] = []
     for key in level.keys:
         found = header.pop(key, None)
         if not isinstance(found, list | None):

@@ -41,7 +41,7 @@ def fill(message: Any, source: Any, depth: int = 0) -> None:
         raise TypeError("not an object")
     if depth > MAX_DEPTH:
         raise ValueError("nested too deeply")
-    fields = _fields(type(message))
+    fields = _fields(message.__class__)
     for key, value in source.items():
         field = fields.get(key)
         if field is None or value is None:
@@ -82,7 +82,7 @@ def _fill_repeated(target: Any, field: _Field, values: Any, depth: int) -> None:
 
 
 def to_object(message: Any) -> dict[str, Any]:
-    fields = _fields(type(message))
+    fields = _fields(message.__class__)
     target = {}
     for descriptor, value in message.ListFields():
         field = fields[descriptor.name]

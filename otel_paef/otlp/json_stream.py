@@ -1,80 +1,161 @@
-"""Finds the JSON objects in a text: one a line, in arrays, or pretty-printed one after another."""
+"""Finds the JSON objects in a text: one a line, in arrays, or pretty-printed one after another.
+
+Parsed JSON takes many times the room of its text, so only a window of the text is held, and a large
+request comes out as many small ones. The standard parser does the work: it can start anywhere, and
+takes the lone surrogates and NaN that real exporters write.
+"""
 
 import json
+import marshal
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
-
-import orjson
 
 from otel_paef.otlp.wire import OtlpError
 
-_FIRST_KEY = r'"(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches)"'
-_REQUEST_LINE = re.compile(r"\{" + _FIRST_KEY)
-_REQUEST_START = re.compile(r"\{\s*" + _FIRST_KEY)
+CHUNK = 256 << 10
+LARGE = 4 << 20
+"""An object of more characters than this is taken apart."""
+
+_OUTER_LISTS = {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs", "batches", "data"}
+_INNER_LISTS = {
+    "scopeSpans",
+    "scope_spans",
+    "instrumentationLibrarySpans",
+    "spans",
+    "scopeLogs",
+    "logRecords",
+}
+_LEVELS = 3
+_REQUEST = r'\{\s{0,40}"(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches)"'
+_REQUEST_START = re.compile(_REQUEST)
+_FRESH_START = re.compile(_REQUEST + r'|(?<=\n)\{"')
+_LOOK_AHEAD = 64
 _BETWEEN_OBJECTS = re.compile(r"[\s\ufeff,\[\]]*")
+_BETWEEN_MEMBERS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
-_LONG_LINE = 16 << 20
-"""Past this orjson's working copy of the text costs more than its speed is worth."""
-_MAX_ERRORS_IN_BLOCK = 100
+_TOO_LARGE = object()
+_CUT_OFF = "JSON that is cut off"
 
 
-def objects(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
-    """Each value with its line number. What cannot be read comes as an OtlpError in the value's place."""
-    block, block_line = bytearray(), 0
-    for number, line in enumerate(lines, 1):
-        if block and _REQUEST_LINE.match(line):
-            yield from _scan(_drain(block), block_line)
-        if not block:
-            try:
-                if len(line) < _LONG_LINE and line.startswith("{"):
-                    yield number, orjson.loads(line)
-                    continue
-            except orjson.JSONDecodeError:
-                pass
-            if not line.lstrip("\ufeff \t").startswith(("{", "[")):
-                yield from _scan(line, number)
-                continue
-            block_line = number
-        block += line.encode()
-        del line
-    yield from _scan(_drain(block), block_line)
-
-
-def _drain(block: bytearray) -> str:
-    text = block.decode()
-    block.clear()
-    return text
-
-
-def _scan(text: str, line: int) -> Iterator[tuple[int, Any]]:
-    """The standard parser also takes the lone surrogates and NaN that orjson refuses."""
-    position = counted_to = errors = 0
-    while (position := _BETWEEN_OBJECTS.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", counted_to, position)
-        counted_to = position
+def objects(chunks: Iterator[str]) -> Iterator[tuple[int, Any]]:
+    """Each object with its line number. What cannot be read comes as an OtlpError in the object's place."""
+    window = _Window(chunks)
+    while first := window.skip(_BETWEEN_OBJECTS):
+        line, start = window.line, window.offset
         try:
-            if text[position] != "{":
+            if first != "{":
                 raise OtlpError("not a JSON object")
-            value, position = _DECODER.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            errors += 1
-            if errors > _MAX_ERRORS_IN_BLOCK:
-                yield line, OtlpError("too many errors; the rest of this document is not read")
+            for piece in _pieces(window, _LEVELS):
+                yield line, piece
+        except OtlpError as error:
+            yield line, error
+            window.find(_FRESH_START, skip_first=window.offset == start)
+
+
+def _pieces(window: "_Window", levels: int) -> Iterator[Any]:
+    """The value at the cursor or, if it is large, a copy of it for each member of its list."""
+    divisible = levels > 0 and window.skip(_BETWEEN_MEMBERS) == "{"
+    if (value := window.value(LARGE if divisible else None)) is not _TOO_LARGE:
+        yield value
+        return
+    header: dict[str, Any] = {}
+    held: list[tuple[str, bytes]] = []
+    divided = False
+    for _ in window.members("}"):
+        key = str(window.value())
+        if window.skip(_BETWEEN_MEMBERS) != "[" or key not in _OUTER_LISTS | _INNER_LISTS:
+            header[key] = window.value()
+            continue
+        for _ in window.members("]"):
+            divided = True
+            for piece in _pieces(window, levels - 1):
+                if key in _OUTER_LISTS:
+                    yield {key: [piece]}
+                else:
+                    # The resource or scope of these spans may stand after them.
+                    held.append((key, marshal.dumps(piece)))
+    for key, packed in held:
+        yield header | {key: [marshal.loads(packed)]}
+    if not divided:
+        yield header
+
+
+class _Window:
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self.line = 1
+        self.offset = 0
+        self._chunks = chunks
+        self._text = ""
+        self._at = 0
+
+    def _grow(self) -> bool:
+        """Doubles what lies ahead, so that parsing it again and again stays linear."""
+        parts, wanted = [self._text[self._at :]], max(CHUNK, len(self._text) - self._at)
+        while wanted > 0 and (chunk := next(self._chunks, None)) is not None:
+            parts.append(chunk)
+            wanted -= len(chunk)
+        if len(parts) > 1:
+            self._text, self._at = "".join(parts), 0
+        return len(parts) > 1
+
+    def _advance(self, position: int) -> None:
+        self.line += self._text.count("\n", self._at, position)
+        self.offset += position - self._at
+        self._at = position
+
+    def skip(self, filler: re.Pattern[str]) -> str:
+        """Returns the character after the filler; none at the end."""
+        while match := filler.match(self._text, self._at):
+            self._advance(match.end())
+            if self._at + _LOOK_AHEAD < len(self._text) or not self._grow():
+                break
+        return self._text[self._at : self._at + 1]
+
+    def find(self, pattern: re.Pattern[str], *, skip_first: bool) -> None:
+        while not (match := pattern.search(self._text, self._at + skip_first)):
+            self._advance(max(self._at, len(self._text) - _LOOK_AHEAD))
+            if not self._grow():
+                self._advance(len(self._text))
                 return
-            yield line, _describe(error, text)
-            following = _REQUEST_START.search(text, position + 1)
-            position = following.start() if following else len(text)
-        else:
-            yield line, value
+        self._advance(match.start())
 
+    def members(self, closer: str) -> Iterator[None]:
+        """Enters the object or array at the cursor, and stops before each member for the caller to read it."""
+        self._advance(self._at + 1)
+        while (first := self.skip(_BETWEEN_MEMBERS)) != closer:
+            if not first or _REQUEST_START.match(self._text, self._at):
+                raise OtlpError(_CUT_OFF)
+            yield
+        self._advance(self._at + 1)
 
-def _describe(error: Exception, text: str) -> OtlpError:
-    if isinstance(error, OtlpError):
-        return error
-    if not isinstance(error, json.JSONDecodeError):
-        return OtlpError("JSON that is nested too deeply or holds an overlong number")
-    if error.pos >= len(text.rstrip()) - 1 or error.msg.startswith("Unterminated"):
-        return OtlpError("JSON that is cut off")
-    lines_down = f"{error.lineno - 1} lines down, " if error.lineno > 1 else ""
-    return OtlpError(f"not valid JSON ({error.msg.removesuffix(' at')}, {lines_down}column {error.colno})")
+    def value(self, limit: int | None = None) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                if not (error.msg.startswith("Unterminated") or error.pos + _LOOK_AHEAD > len(self._text)):
+                    raise self._explain(error) from None
+                if limit and len(self._text) - self._at >= limit:
+                    return _TOO_LARGE
+                if not self._grow():
+                    raise self._explain(error) from None
+            except (ValueError, RecursionError):
+                raise OtlpError("JSON that is nested too deeply or holds an overlong number") from None
+            else:
+                self._advance(end)
+                return value
+
+    def _explain(self, error: json.JSONDecodeError) -> OtlpError:
+        at_end = not self._text[error.pos : error.pos + _LOOK_AHEAD].strip()
+        at_line_end = self._text.startswith(("\n", "\r"), error.pos)
+        if (
+            at_end
+            or at_line_end
+            or error.msg.startswith("Unterminated")
+            or _FRESH_START.match(self._text, error.pos)
+        ):
+            return OtlpError(_CUT_OFF)
+        line = self.line + self._text.count("\n", self._at, error.pos)
+        where = f", in line {line}" if line > self.line else ""
+        return OtlpError(f"not valid JSON ({error.msg.removesuffix(' at')}{where})")

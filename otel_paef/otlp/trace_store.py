@@ -84,7 +84,7 @@ class TraceStore:
                     first_failure, failures = first_failure or failure, failures + 1
                     if not recognised and failures >= MAX_PROBLEMS_KEPT:
                         break
-                if on_position and not file.closed and file.seekable():
+                if on_position and file.seekable():
                     on_position(file.tell())
         if first_failure and not recognised:
             place, cause = first_failure

@@ -52,8 +52,8 @@ def _envelope_class() -> Any:
         member.label = field.LABEL_REPEATED
         schema.message_type.add(name=name, field=[member])
     pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(schema.SerializeToString())  # type: ignore[no-untyped-call]
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Request"))  # type: ignore[no-untyped-call]
+    pool.AddSerializedFile(schema.SerializeToString())
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Request"))
 
 
 _Envelope = _envelope_class()

@@ -7,6 +7,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
 from otel_paef.errors import InputError
+from otel_paef.otlp import json_stream
 from otel_paef.otlp.trace_store import TraceStore
 from tests.otlp.messages import TRACE_ID, json_request, json_span, request, span
 
@@ -43,8 +44,11 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["whole", "in pieces"])
+def read(tmp_path, request, monkeypatch):
+    if request.param == "in pieces":
+        monkeypatch.setattr(json_stream, "CHUNK", 7)
+        monkeypatch.setattr(json_stream, "LARGE", 1)
     with closing(TraceStore()) as store:
 
         def read(*contents):
@@ -78,6 +82,16 @@ def test_every_form_gives_the_same_spans(read, form, compress):
     assert not store.problems
 
 
+def test_a_resource_and_scope_may_stand_after_their_spans(read):
+    scope = {"spans": [json_span(1), json_span(2)], "scope": {"name": "test"}}
+    document = {"resourceSpans": [{"scopeSpans": [scope], "schemaUrl": "v1"}], "future": True}
+
+    ((origin,),) = ({record.origin for record in trace.spans} for trace in read(json.dumps(document)))
+
+    assert ResourceSpans.FromString(origin.resource).schema_url == "v1"
+    assert ScopeSpans.FromString(origin.scope).scope.name == "test"
+
+
 def test_protobuf_that_starts_like_json(read):
     candidates = (request(span(name="x" * size)).SerializeToString() for size in range(100))
 
@@ -108,7 +122,7 @@ def test_protobuf_that_starts_like_json(read):
         ),
         (gzip.compress(FORMS["lines"].encode(), mtime=0)[:-6], [1, 2, 3], "the end: the file is cut off"),
         (
-            gzip.compress(FORMS["pretty"].encode() + b"\n", mtime=0)[:-6],
+            gzip.compress(FORMS["pretty"].encode(), mtime=0)[:-6],
             [1, 2, 3],
             "the end: the file is cut off",
         ),

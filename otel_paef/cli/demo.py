@@ -1,0 +1,36 @@
+"""`otel-paef demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from otel_paef.cli.analyze import check_targets
+
+
+def demo(
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Keep the enriched spans as OTLP/JSON lines."),
+    ] = None,
+) -> None:
+    """Run a small agent through a sidecar and show what it finds.
+
+    It needs no key and no network, and leaves nothing behind.
+    """
+    check_targets([output], [])
+
+    from otel_paef.demo import show
+    from otel_paef.demo.run import play
+    from otel_paef.otlp.json_codec import to_json
+    from otel_paef.otlp.wire import Signal
+    from otel_paef.reports import terminal
+
+    console = terminal.console()
+    console.width = min(console.width, show.WIDTH)
+    show.show_opening(console)
+    runs = play()
+    show.show_runs(console, runs)
+    show.show_next_steps(console)
+    if output:
+        output.write_bytes(b"".join(to_json(Signal.TRACES, run.request) + b"\n" for run in runs))

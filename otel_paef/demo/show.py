@@ -1,0 +1,82 @@
+"""Draws the demo's runs. Every status and verdict is read from the exported spans."""
+
+import json
+from collections.abc import Sequence
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+from rich.console import Console, Group
+from rich.table import Table
+from rich.text import Text
+
+from otel_paef.demo.run import Played
+from otel_paef.reports.terminal import STYLES, print_indented
+
+WIDTH = 80
+
+
+def show_opening(console: Console) -> None:
+    console.print(
+        "A scripted support agent answers four customers. The OpenTelemetry SDK sends its\n"
+        "spans through an otel-paef sidecar on this machine. This is what comes out.\n"
+    )
+
+
+def show_runs(console: Console, runs: Sequence[Played]) -> None:
+    for number, run in enumerate(runs, 1):
+        verdict = next(
+            filter(None, (_texts(span).get("paef.trace.verdict") for span in run.spans)), "unknown"
+        )
+        title = f"{number}. {run.scene.title} "
+        rule = ("-" if console.options.ascii_only else "─") * (console.width - len(title) - len(verdict) - 1)
+        console.print(Text.assemble((title, "bold"), (rule, "dim"), " ", (verdict.upper(), STYLES[verdict])))
+        print_indented(console, _table(run), indent=3)
+        console.print()
+
+
+def _table(run: Played) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("status", width=6)
+    table.add_column("otel-paef", width=10)
+    table.add_column("", width=5, style="dim")
+    table.add_column("")
+    table.add_row("", "", "user", Text(run.scene.question))
+    for span in run.spans:
+        texts = _texts(span)
+        if verdict := texts.get("paef.step.verdict"):
+            status = (
+                Text("ERROR", "red") if span.status.code == Status.STATUS_CODE_ERROR else Text("ok", "green")
+            )
+            actor, action = _describe(span, texts)
+            lines = [Text(action)]
+            if verdict == "root_cause":
+                lines.append(Text(texts.get("paef.failure.evidence", ""), "red"))
+            table.add_row(status, Text(verdict.replace("_", " "), STYLES[verdict]), actor, Group(*lines))
+    return table
+
+
+def _describe(span: Span, texts: dict[str, str]) -> tuple[str, str]:
+    if "gen_ai.tool.name" in texts:
+        return "tool", texts.get("gen_ai.tool.call.result") or f"{texts['error.type']}: {span.status.message}"
+    part = json.loads(texts["gen_ai.output.messages"])[0]["parts"][0]
+    if part["type"] == "text":
+        return "model", part["content"]
+    return "model", f"{part['name']}({', '.join(map(json.dumps, part['arguments'].values()))})"
+
+
+def _texts(span: Span) -> dict[str, str]:
+    return {attribute.key: attribute.value.string_value for attribute in span.attributes}
+
+
+def show_next_steps(console: Console) -> None:
+    console.print("Now with your own agent", style="bold")
+    for step, command in (
+        (
+            "Start the sidecar, with your tracing backend's OTLP address:",
+            "otel-paef serve --export http://BACKEND:4318",
+        ),
+        ("Point the agent at the sidecar:", "export OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318"),
+        ("Search your backend for:", "paef.step.verdict=root_cause"),
+        ("Or start from a saved trace, such as a Jaeger download:", "otel-paef analyze trace.json"),
+    ):
+        console.print(f"   {step}")
+        console.print(f"      {command}", style="cyan", soft_wrap=True)

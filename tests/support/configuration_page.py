@@ -1,0 +1,121 @@
+"""Writes docs/configuration.md from the settings' docstrings: python -m tests.support.configuration_page"""
+
+import ast
+import dataclasses
+import inspect
+import json
+import types
+import typing
+from enum import Enum
+from itertools import pairwise
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from otel_paef.settings import Settings
+
+PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
+
+INTRODUCTION = """\
+# Configuration
+
+<!-- Generated from the settings' docstrings: python -m tests.support.configuration_page -->
+
+Every setting has a default. A flag outranks a variable, and a variable outranks the file.
+
+| Source | Example |
+|---|---|
+| Flag, for the [commonest settings](cli.md) | `--settle 10` |
+| Variable, named `PAEF_<SECTION>_<SETTING>` | `PAEF_SERVE_SETTLE=10` |
+| YAML file, named by `--config` or `PAEF_CONFIG` | see below |
+
+```yaml
+serve:
+  export: [http://jaeger:4318]
+  settle: 10
+evaluation:
+  thresholds: {SYNTH: 3.5}
+  control_flow_errors: [ApprovalNeeded]
+```
+
+In a variable, a list is `a,b` or YAML, and a map is YAML: `PAEF_EVALUATION_THRESHOLDS='{SYNTH: 3.5}'`. An empty
+variable counts as unset. Relative paths start from the working directory.
+
+An unknown or repeated key, or a value out of range, stops the command with exit code 2 and a line that names it.
+"""
+
+_WORDS = {str: "text", SecretStr: "text", int: "integer", float: "number", bool: "boolean", Path: "path"}
+
+
+def _docstrings(cls):
+    body = ast.parse(inspect.getsource(cls)).body[0].body
+    return {
+        field.target.id: " ".join(text.value.value.split())
+        for field, text in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
+
+
+def _type(annotation, nested):
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (types.UnionType, typing.Union):
+        return " or ".join(dict.fromkeys(_type(each, nested) for each in arguments if each is not type(None)))
+    if origin is typing.Literal:
+        return ", ".join(f"`{each}`" for each in arguments)
+    if origin in (tuple, frozenset, list):
+        return f"list of {_type(arguments[0], nested)}"
+    if origin is dict:
+        return "map" if arguments[1] is typing.Any else f"map to {_type(arguments[1], nested)}"
+    if dataclasses.is_dataclass(annotation):
+        if annotation not in nested:
+            nested.append(annotation)
+        return f"[{annotation.__name__}](#{annotation.__name__.lower()})"
+    if issubclass(annotation, Enum):
+        return ", ".join(f"`{each.value}`" for each in annotation)
+    return _WORDS[annotation]
+
+
+def _default(field):
+    value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+    if value is dataclasses.MISSING:
+        return "required"
+    if value in (None, (), {}, ""):
+        return ""
+    if field.name.endswith("_bytes") and value % 2**20 == 0:
+        return f"`{value}` ({value >> 20} MiB)"
+    if isinstance(value, float):
+        return f"`{value:f}".rstrip("0").rstrip(".") + "`"
+    return f"`{value if isinstance(value, str | Path) else json.dumps(value)}`"
+
+
+def _table(rows):
+    lines = ["| Setting | Type | Default | Meaning |", "|---|---|---|---|"]
+    return "\n".join(
+        lines + ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
+    )
+
+
+def _section(heading, cls, nested):
+    hints, meanings = typing.get_type_hints(cls), _docstrings(cls)
+    rows = [
+        (f"`{field.name}`", _type(hints[field.name], nested), _default(field), meanings.get(field.name, ""))
+        for field in dataclasses.fields(cls)
+    ]
+    return f"{heading}\n\n{_table(rows)}\n"
+
+
+def render():
+    sections, top = [], []
+    for name, field in Settings.model_fields.items():
+        if dataclasses.is_dataclass(field.annotation):
+            nested = []
+            sections.append(_section(f"## {name}", field.annotation, nested))
+            for cls in nested:  # The list grows while it is walked.
+                sections.append(_section(f"### {cls.__name__}", cls, nested))
+        else:
+            top.append((f"`{name}`", _type(field.annotation, []), "", " ".join(field.description.split())))
+    return "\n".join([INTRODUCTION, f"## Top level\n\n{_table(top)}\n", *sections])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")
