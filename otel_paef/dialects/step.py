@@ -40,6 +40,9 @@ class Message(NamedTuple):
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
     """The call that a `tool` message answers."""
+    is_error: bool = False
+    opaque: bool = False
+    """It also holds something that we cannot read, such as an image."""
 
 
 class ToolDefinition(NamedTuple):
@@ -91,8 +94,16 @@ class Step:
     interrupted: bool = False
     """It ended in control flow, such as a pause for approval."""
     lossy: bool = False
-    """A limit cut or dropped some of its attributes."""
+    """Some of its input or output is not in the telemetry: cut by a limit, or not text."""
     orphan: bool = False
+    finished: bool = False
+    """Something shows that it ran to its end, unlike an abandoned stream."""
+    earlier: bool = False
+    """It left with an earlier part of the trace, and is known from the carry."""
+    host: str = ""
+    """The span id of the tool call that it ran inside, as a sub-agent's steps do."""
+    enclosing_error: Error | None = None
+    """The error of a wrapper whose last step this is, when no step inside the wrapper has one."""
     output: str | None = None
     """A model's or agent's text, or a tool's result."""
 
@@ -103,11 +114,18 @@ class Step:
     finish: Finish | None = None
     forced_tool: bool = False
     planning: bool = False
+    replies: bool = False
+    """It gives its answer by calling a tool that the framework has for that purpose."""
     token_probability: float | None = None
 
     call_id: str | None = None
     arguments: Any = None
     handoff: bool = False
+
+    @property
+    def thread(self) -> tuple[str, str]:
+        """Equal for the steps of one agent in one turn."""
+        return self.scope, self.agent
 
     def output_text(self) -> str | None:
         """All that the step produced, for a reader."""

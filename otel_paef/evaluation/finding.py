@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass
 
-from otel_paef.vocabulary import Category, StepType
+from otel_paef.vocabulary import Category, StepType, ToolState
 
 JUDGE = "judge"
+
+# The scores that checks give. The first two fail under every default threshold, and the others under none.
+BROKEN = 1.0
+FAULTY = 2.0
+DOUBTFUL = 3.0
+ODD = 4.0
+SOUND = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +27,9 @@ class Finding:
     """Whose threshold applies, when not that of the step's own type."""
     decisive: bool = True
     """Whether a failure here that nothing mends is enough to fail the run."""
+    cause: str | None = None
+    """The span id of an earlier step that this fault follows from. It becomes an edge."""
+    tool_state: ToolState | None = None
+    """Corrects the tool's state, where only later steps show that its result fell short."""
+    reasoning: str | None = None
+    """A judge's own words. They may quote content, so they are never stored."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from otel_paef.evaluation.workflows import ToolContract, Workflow
+from otel_paef.results import ToolProfiles
 from otel_paef.vocabulary import StepType
 
 DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
@@ -24,3 +25,13 @@ class EvaluationSettings:
 
     def threshold(self, step_type: StepType) -> float:
         return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """All that evaluation depends on, beside the spans."""
+
+    settings: EvaluationSettings
+    key: bytes
+    """For the keyed hashes that stand in for content."""
+    profiles: ToolProfiles = field(default_factory=dict)

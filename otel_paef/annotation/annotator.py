@@ -1,0 +1,124 @@
+"""Writes an evaluation onto spans.
+
+Protobuf merges concatenated messages, so our attributes are appended to a span's original bytes. The span
+is decoded again only when it already holds some of our keys.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from otel_paef.annotation.attributes import MAX_DEPENDENCIES, MAX_VALUE_BYTES, OUTPUT_KEYS, Attribute
+from otel_paef.evaluation.finding import Finding
+from otel_paef.evaluation.inspection import Inspection
+from otel_paef.otlp.records import SpanRecord
+from otel_paef.results import Evaluation, StepResult
+from otel_paef.vocabulary import SpanRole
+
+Value = str | bool | int | float | tuple[str, ...]
+Pairs = Iterable[tuple[Attribute, Value | None]]
+
+
+def annotate(
+    records: Sequence[SpanRecord], inspection: Inspection, added: Mapping[str, bytes]
+) -> list[SpanRecord]:
+    annotated = []
+    for index, record in enumerate(records):
+        span_id = record.span_id.hex()
+        if index not in inspection.superseded:
+            marks = _encode_one(Attribute.ROLE.key, inspection.roles[span_id]) + added.get(span_id, b"")
+        else:
+            marks = _encode_one(Attribute.ROLE.key, SpanRole.DUPLICATE)
+        annotated.append(record._replace(data=without_our_keys(record.data) + marks))
+    return annotated
+
+
+def encode_evaluation(
+    evaluation: Evaluation, judged: Sequence[Finding], has_workflow: bool
+) -> dict[str, bytes]:
+    """By span id, the bytes to append."""
+    added = {step.span_id: _encode(_step_attributes(step)) for step in evaluation.steps}
+    extras: list[tuple[str, Pairs]] = [(evaluation.top_span_id, _trace_attributes(evaluation, has_workflow))]
+    for decision in evaluation.decisions:
+        if found := decision.explanation:
+            pairs = (
+                (Attribute.EXPLANATION_SCORE, round(found.score, 4)),
+                (Attribute.DECOUPLED, found.decoupled),
+            )
+            extras.append((decision.span_id, pairs))
+    worst_last = sorted(judged, key=lambda finding: -finding.score)
+    reasoning = {finding.span_id: finding.reasoning for finding in worst_last if finding.reasoning}
+    extras += ((span_id, [(Attribute.JUDGE_REASONING, text)]) for span_id, text in reasoning.items())
+    for span_id, attributes in extras:
+        added[span_id] = added.get(span_id, b"") + _encode(attributes)
+    return added
+
+
+def without_our_keys(data: bytes) -> bytes:
+    if b"paef." not in data:
+        return data
+    span = trace_pb2.Span.FromString(data)
+    ours = [index for index, pair in enumerate(span.attributes) if pair.key in OUTPUT_KEYS]
+    for index in reversed(ours):
+        del span.attributes[index]
+    return span.SerializeToString() if ours else data
+
+
+def _step_attributes(step: StepResult) -> Pairs:
+    edges = step.depends_on[-MAX_DEPENDENCIES:]
+    return (
+        (Attribute.STEP_TYPE, step.type),
+        (Attribute.DEPENDS_ON, tuple(edge.source for edge in edges) or None),
+        (Attribute.EDGE_EVIDENCE, tuple(edge.evidence for edge in edges) or None),
+        (Attribute.ITERATION, step.iteration),
+        (Attribute.STEP_SCORE, step.score),
+        (Attribute.CONFIDENCE, step.confidence),
+        (Attribute.CONFIDENCE_SOURCE, step.confidence_source),
+        (Attribute.STEP_VERDICT, step.verdict),
+        (Attribute.CHECKS, ",".join(step.checks) or None),
+        (Attribute.TOOL_STATE, step.tool_state),
+        (Attribute.CATEGORY, step.category),
+        (Attribute.EVIDENCE, step.evidence),
+        (Attribute.SOURCE, step.source),
+        (Attribute.ROOT, step.root),
+    )
+
+
+def _trace_attributes(evaluation: Evaluation, has_workflow: bool) -> Iterator[tuple[Attribute, Value | None]]:
+    yield Attribute.TRACE_VERDICT, evaluation.verdict
+    yield Attribute.BASIS, evaluation.basis
+    yield Attribute.ROOT_CAUSE, evaluation.root_cause
+    yield Attribute.SUMMARY, evaluation.summary
+    yield Attribute.SUSPECT, evaluation.suspect
+    yield Attribute.TRACE_SCORE, evaluation.score
+    yield Attribute.COMPLETE, evaluation.complete
+    if cascade := evaluation.cascade:
+        yield Attribute.CASCADE_SCORE, round(cascade.score, 4)
+        yield Attribute.ILLUSION, round(cascade.illusion, 4)
+        yield Attribute.CASCADE_FLAGGED, cascade.flagged
+    if has_workflow:
+        yield Attribute.DEPARTED, evaluation.departure is not None
+        yield Attribute.DEPARTURE, evaluation.departure
+
+
+def _encode(pairs: Pairs) -> bytes:
+    return b"".join([_encode_one(attribute.key, value) for attribute, value in pairs if value is not None])
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _encode_one(key: str, value: Value) -> bytes:
+    span = trace_pb2.Span()
+    target = span.attributes.add(key=key).value
+    if isinstance(value, bool):
+        target.bool_value = value
+    elif isinstance(value, int):
+        target.int_value = value
+    elif isinstance(value, float):
+        target.double_value = value
+    elif isinstance(value, str):
+        target.string_value = value.encode(errors="replace")[:MAX_VALUE_BYTES].decode(errors="ignore")
+    else:
+        for item in value:
+            target.array_value.values.add(string_value=item)
+    return span.SerializeToString()

@@ -1,0 +1,130 @@
+"""The one registry of the attributes that we write and the hints that we read."""
+
+from enum import Enum, StrEnum
+
+from otel_paef.vocabulary import (
+    Basis,
+    ConfidenceSource,
+    SpanRole,
+    StepType,
+    StepVerdict,
+    ToolState,
+    TraceVerdict,
+)
+
+MAX_VALUE_BYTES = 255
+"""Jaeger does not index longer values."""
+MAX_DEPENDENCIES = 128
+
+
+def _one_of(words: type[StrEnum]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+class _Documented(Enum):
+    def __init__(self, key: str, where: str, value_type: str, meaning: str) -> None:
+        self.key, self.where, self.value_type, self.meaning = key, where, value_type, meaning
+
+
+_ANY = "every span of an agent trace"
+_STEP = "steps"
+_FAILING = "failing steps"
+_PROPAGATED = "propagated steps"
+_TOP = "the top span"
+_DECISION = "spans with attribution hints"
+
+
+class Attribute(_Documented):
+    ROLE = "paef.span.role", _ANY, "string", _one_of(SpanRole)
+    STEP_TYPE = "paef.step.type", _STEP, "string", _one_of(StepType)
+    DEPENDS_ON = (
+        "paef.step.depends_on",
+        _STEP,
+        "string[]",
+        f"Span ids of the steps whose output it uses; the latest {MAX_DEPENDENCIES}",
+    )
+    EDGE_EVIDENCE = "paef.step.edge_evidence", _STEP, "string[]", "The evidence for each of those edges"
+    ITERATION = "paef.step.iteration", _STEP, "int", "The pass through the agent's loop, from 0"
+    STEP_SCORE = "paef.step.score", _STEP, "double", "Quality from 1 to 5"
+    CONFIDENCE = "paef.step.confidence", _STEP, "double", "From 0 to 1"
+    CONFIDENCE_SOURCE = "paef.step.confidence_source", _STEP, "string", _one_of(ConfidenceSource)
+    STEP_VERDICT = "paef.step.verdict", _STEP, "string", _one_of(StepVerdict)
+    CHECKS = "paef.step.checks", _STEP, "string", "The checks that found something, weak signals included"
+    JUDGE_REASONING = (
+        "paef.judge.reasoning",
+        _STEP,
+        "string",
+        "The judge's own words, which may quote content. Only with `judge.export_reasoning`",
+    )
+    TOOL_STATE = "paef.tool.state", "tool steps", "string", _one_of(ToolState)
+    CATEGORY = "paef.failure.category", _FAILING, "string", "A leaf of the taxonomy below"
+    EVIDENCE = "paef.failure.evidence", _FAILING, "string", "One sentence, which quotes no content"
+    SOURCE = (
+        "paef.propagation.source",
+        _PROPAGATED,
+        "string",
+        "Span id of the failing step that it follows from",
+    )
+    ROOT = (
+        "paef.propagation.root",
+        _PROPAGATED,
+        "string",
+        "Span id of the root cause at the end of that chain",
+    )
+    TRACE_VERDICT = "paef.trace.verdict", _TOP, "string", _one_of(TraceVerdict)
+    BASIS = "paef.trace.basis", _TOP, "string", f"How deep evaluation could look: {_one_of(Basis)}"
+    ROOT_CAUSE = "paef.trace.root_cause", _TOP, "string", "Span id of the main root cause"
+    SUMMARY = "paef.trace.summary", _TOP, "string", "One sentence"
+    SUSPECT = (
+        "paef.trace.suspect",
+        _TOP,
+        "string",
+        "Span id of the likeliest culprit, should you know that the run went wrong. No alarm: `ok` runs have it too",
+    )
+    TRACE_SCORE = "paef.trace.score", _TOP, "double", "AgentEval's workflow score, from 1 to 5"
+    COMPLETE = (
+        "paef.trace.complete",
+        _TOP,
+        "bool",
+        "False for a part that left early or late, or that lacks steps",
+    )
+    CASCADE_SCORE = "paef.cascade.score", _TOP, "double", "Mean confidence, less half the coherence illusion"
+    ILLUSION = (
+        "paef.cascade.illusion",
+        _TOP,
+        "double",
+        "Mean confidence of the steps that rest on an unsure one",
+    )
+    CASCADE_FLAGGED = "paef.cascade.flagged", _TOP, "bool", "Later steps rest on an unsure one"
+    DEPARTED = (
+        "paef.workflow.departed",
+        _TOP,
+        "bool",
+        "The run left its declared workflow. Absent without one",
+    )
+    DEPARTURE = "paef.workflow.departure", _TOP, "string", "One sentence on how"
+    EXPLANATION_SCORE = "paef.explanation.score", _DECISION, "double", "Attribution consistency, from 0 to 1"
+    DECOUPLED = (
+        "paef.explanation.decoupled",
+        _DECISION,
+        "bool",
+        "The stated reason did not drive the decision",
+    )
+
+
+class Hint(_Documented):
+    STEP_TYPE = "paef.hint.step_type", "any span", "string", f"Makes the span a step: {_one_of(StepType)}"
+    CONFIDENCE = "paef.hint.confidence", _STEP, "double", "From 0 to 1"
+    TOOL_STATE = "paef.hint.tool_state", "tool steps", "string", _one_of(ToolState)
+    DEPENDS_ON = "paef.hint.depends_on", _STEP, "string[]", "Span ids that replace the inferred edges"
+    CATEGORY = "paef.hint.category", "any span", "string", "The output's category, for distribution health"
+    SURFACE = "paef.hint.surface", "any span", "string", "Where the request came in, such as `api`"
+    INTENT = "paef.hint.intent", "any span", "string", "A key that equivalent requests share"
+    DECISION = "paef.hint.decision", "any span", "string", "What was decided"
+    ATTRIBUTIONS = "paef.hint.attributions", "any span", "double[]", "The claimed weight of each feature"
+    IMPACTS = "paef.hint.impacts", "any span", "double[]", "The measured impact of each feature"
+    CASE = "paef.hint.case", "any span", "string", "The test case, by which the gate pairs runs"
+    REFERENCE = "paef.hint.reference", "any span", "string", "An expected output, for the judge"
+
+
+OUTPUT_KEYS = frozenset(attribute.key for attribute in Attribute)

@@ -1,0 +1,69 @@
+"""Takes a tool's result out of the envelopes that frameworks put around it."""
+
+from typing import Any, NamedTuple
+
+from otel_paef.dialects.loose import as_dict, first, parse
+from otel_paef.dialects.step import Error, Step, as_text
+
+_MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
+_TYPED_VALUES = ("text", "json", "content", "error-text", "error-json")
+
+
+class Unwrapped(NamedTuple):
+    text: str | None
+    is_error: bool = False
+    call_id: str | None = None
+    cut: bool = False
+
+
+def unwrap_result(raw: Any) -> Unwrapped:
+    is_error = cut = False
+    call_id = None
+    for _ in range(5):
+        value, was_cut = parse(raw)
+        cut |= was_cut
+        if isinstance(value, str):
+            raw = value
+            break
+        if isinstance(value, list) and value and all(_is_text_block(block) for block in value):
+            raw = "\n".join(block["text"] for block in value)
+            continue
+        if not isinstance(value, dict):
+            break
+        if message := _langchain_message(value):
+            is_error |= message.get("status") == "error"
+            call_id = as_text(message.get("tool_call_id"))
+            raw = message.get("content")
+        elif isinstance(value.get("content"), list) and value.keys() <= _MCP_KEYS:
+            is_error |= first(value, "isError", "is_error") is True
+            raw = value["content"] or first(value, "structuredContent", "structured_content") or ""
+        elif value.keys() == {"type", "value"} and value["type"] in _TYPED_VALUES:
+            is_error |= value["type"].startswith("error")
+            raw = value["value"]
+        else:
+            break
+    return Unwrapped(as_text(raw), is_error, call_id, cut)
+
+
+def fill_result(step: Step, raw: Any) -> None:
+    result = unwrap_result(raw)
+    step.output = result.text
+    step.call_id = step.call_id or result.call_id
+    step.lossy |= result.cut
+    if result.is_error:
+        step.error = Error("", result.text or "", "an error flag in its result")
+
+
+def _is_text_block(block: Any) -> bool:
+    return (
+        isinstance(block, dict)
+        and isinstance(block.get("text"), str)
+        and (block.get("type") in ("text", "input_text") or len(block) == 1)
+    )
+
+
+def _langchain_message(value: dict[str, Any]) -> dict[str, Any] | None:
+    for candidate in (as_dict(value.get("data")), as_dict(value.get("kwargs")), value):
+        if "content" in candidate and ("tool_call_id" in candidate or candidate.get("type") == "tool"):
+            return candidate
+    return None

@@ -1,0 +1,112 @@
+"""OpenTelemetry's GenAI conventions, with content in attributes, span events or log records."""
+
+from typing import Any
+
+from otel_paef.dialects.dialect import Dialect, RawPrompt
+from otel_paef.dialects.envelopes import fill_result
+from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole
+from otel_paef.dialects.model_call import fill_output, read_finish, read_json, read_logprobs, read_tools
+from otel_paef.dialects.step import Finish, Kind, Step
+from otel_paef.otlp.span import Attributes, Event, Span
+
+_KINDS = {
+    **dict.fromkeys(("chat", "generate_content", "text_completion"), Kind.MODEL),
+    **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), Kind.TOOL),
+    **dict.fromkeys(("invoke_agent", "invoke_workflow"), Kind.AGENT),
+}
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_DETAIL_EVENTS = (
+    "gen_ai.client.inference.operation.details",
+    "gen_ai.content.prompt",
+    "gen_ai.content.completion",
+)
+
+
+def identify(span: Span) -> Step | None:
+    operation = span.text("gen_ai.operation.name")
+    if operation is None and span.text("mcp.method.name") == "tools/call":
+        operation = "execute_tool"
+    if operation is None:
+        return _identify_without_operation(span)
+    kind = _KINDS.get(operation, Kind.OTHER)
+    agent = span.text("gen_ai.agent.name", "gen_ai.workflow.name") or ""
+    if kind is Kind.MODEL:
+        name = span.text("gen_ai.request.model", "gen_ai.response.model") or ""
+    elif kind is Kind.TOOL:
+        name = span.text("gen_ai.tool.name") or _tool_name(span, operation)
+    else:
+        name = agent
+    return Step(kind, name, agent=agent, planning=operation == "plan")
+
+
+def _identify_without_operation(span: Span) -> Step | None:
+    """Early versions of the conventions name no operation, and an attribute limit can drop it."""
+    if tool := span.text("gen_ai.tool.name"):
+        return Step(Kind.TOOL, tool)
+    model = span.text("gen_ai.request.model", "gen_ai.response.model")
+    if model and "embed" not in f"{span.name} {model}".lower():
+        return Step(Kind.MODEL, model)
+    return None
+
+
+def _tool_name(span: Span, operation: str) -> str:
+    return span.name.partition(" ")[2] if operation == "execute_tool" else operation
+
+
+def fill(span: Span, step: Step) -> RawPrompt | None:
+    attributes = span.attributes
+    for event in span.events:
+        if event.name in _DETAIL_EVENTS:
+            attributes = event.attributes | attributes
+    if step.kind is Kind.TOOL:
+        _fill_tool(attributes, step)
+        step.call_id = span.text("gen_ai.tool.call.id") or step.call_id
+        return None
+
+    step.finish = read_finish(attributes.get("gen_ai.response.finish_reasons"))
+    output = read_json(step, first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
+    choices = [_choice(event) for event in span.events if event.name == "gen_ai.choice"]
+    fill_output(step, as_list(output) or choices[:1])
+    read_tools(step, attributes.get("gen_ai.tool.definitions"))
+    step.token_probability = step.token_probability or read_logprobs(
+        parse(attributes.get("gen_ai.response.logprobs")).value
+    )
+    written = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+    step.finished = written is not None
+    if step.finish is None and written and written == attributes.get("gen_ai.request.max_tokens"):
+        step.finish = Finish.LENGTH
+
+    prompt = as_list(read_json(step, first(attributes, "gen_ai.input.messages", "gen_ai.prompt")))
+    prompt = prompt or [_message(event) for event in span.events if event.name in _MESSAGE_EVENTS]
+    if instructions := attributes.get("gen_ai.system_instructions"):
+        return [{"role": "system", "parts": read_json(step, instructions)}, *prompt] if prompt else None
+    return prompt or None
+
+
+def _fill_tool(attributes: Attributes, step: Step) -> None:
+    step.arguments = parse_whole(
+        first(attributes, "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text")
+    )
+    fill_result(step, first(attributes, "gen_ai.tool.call.result", "gen_ai.retrieval.documents"))
+
+
+def _payload(event: Event) -> dict[str, Any]:
+    """A log record has its fields in the body; a span event in its attributes, some as JSON."""
+    body = parse(first(event.attributes, "gen_ai.event.content") or event.body).value
+    if isinstance(body, dict):
+        return body
+    fields = event.attributes | ({"content": body} if body else {})
+    return fields | {key: parse(fields[key]).value for key in ("message", "tool_calls") if key in fields}
+
+
+def _message(event: Event) -> dict[str, Any]:
+    return _payload(event) | {"role": _MESSAGE_EVENTS[event.name]}
+
+
+def _choice(event: Event) -> dict[str, Any]:
+    choice = _payload(event)
+    message = choice.get("message")
+    return choice | (as_dict(message) or {"content": message}) | {"role": "assistant"}
+
+
+DIALECT = Dialect(identify, fill)

@@ -1,0 +1,91 @@
+"""Reads values as instrumentation really writes them: JSON, JSON in JSON, Python reprs, cut short."""
+
+import ast
+import warnings
+from typing import Any, NamedTuple
+
+import jiter
+import orjson
+
+MAX_REPR_CHARS = 65_536
+"""Python's parser needs some hundred times the text's size in memory."""
+
+
+class Parsed(NamedTuple):
+    value: Any
+    cut: bool = False
+
+
+def parse(value: Any) -> Parsed:
+    """The structure that a text holds, else the text itself. Anything but text is returned as it is."""
+    for _ in range(3):
+        if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "[", '"'):
+            break
+        try:
+            value = orjson.loads(value)
+        except orjson.JSONDecodeError:
+            return _parse_irregular(value)
+    return Parsed(value)
+
+
+def parse_whole(value: Any) -> Any:
+    """Like `parse`, but a text that is cut short stays text."""
+    parsed, cut = parse(value)
+    return value if cut else parsed
+
+
+def _parse_irregular(text: str) -> Parsed:
+    if text.rstrip().endswith(("}", "]")) and len(text) <= MAX_REPR_CHARS:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                value = ast.literal_eval(text.strip())
+            if isinstance(value, dict | list):
+                return Parsed(orjson.loads(orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS)))
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            pass
+    data = text.encode(errors="replace")
+    try:
+        return Parsed(jiter.from_json(data))  # NaN and Infinity, which Python writes
+    except ValueError as error:
+        if "EOF" not in str(error) or text.lstrip().startswith('"'):
+            return Parsed(text)
+    try:
+        return Parsed(jiter.from_json(data, partial_mode="trailing-strings"), cut=True)
+    except ValueError:
+        return Parsed(text, cut=True)
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def first(mapping: dict[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value
+    return None
+
+
+def first_text(mapping: dict[str, Any], *keys: str) -> str | None:
+    value = first(mapping, *keys)
+    return value if isinstance(value, str) and value else None
+
+
+def unflatten(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """`{prefix}3.a.b` and the like as one `{"a.b": value}` for each index. Indexes may have gaps."""
+    items: dict[str, dict[str, Any]] = {}
+    start = len(prefix)
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            index, _, rest = key[start:].partition(".")
+            if index in items:
+                items[index][rest] = value
+            elif index.isdigit():
+                items[index] = {rest: value}
+    return [items[index] for index in sorted(items, key=lambda index: (len(index), index))]

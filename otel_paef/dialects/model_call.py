@@ -1,0 +1,89 @@
+"""The parts of a model call that every dialect reads in the same way."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from statistics import fmean
+from typing import Any
+
+from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse
+from otel_paef.dialects.messages import to_messages
+from otel_paef.dialects.step import Finish, Step, ToolDefinition, as_text
+
+_FINISHES = {
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "complete", "completed"), Finish.STOP),
+    **dict.fromkeys(("tool_call", "tool_calls", "tool_use", "function_call"), Finish.TOOL_CALLS),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), Finish.LENGTH),
+    **dict.fromkeys(("content_filter", "content_filtered", "safety", "recitation"), Finish.FILTERED),
+}
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
+_MAX_CACHED_CHARS = 262_144
+
+
+def read_json(step: Step, raw: Any) -> Any:
+    """An attribute's structure. A value that a length limit cut short marks the step as lossy."""
+    value, cut = parse(raw)
+    step.lossy |= cut
+    return value
+
+
+def read_finish(reason: Any) -> Finish | None:
+    reasons = as_list(parse(reason).value)
+    return _FINISHES.get(str(reasons[0]).lower().replace("-", "_")) if reasons else None
+
+
+def fill_output(step: Step, items: Iterable[Any]) -> None:
+    texts = []
+    for item in items:
+        if isinstance(item, dict):
+            step.finish = step.finish or read_finish(item.get("finish_reason"))
+            step.token_probability = step.token_probability or read_logprobs(item.get("logprobs"))
+        for message in to_messages(item):
+            if message.role != "tool":
+                step.calls += message.calls
+                texts += [] if message.text is None else [message.text]
+    if texts:
+        step.output = "\n".join(texts)
+
+
+def read_logprobs(logprobs: Any) -> float | None:
+    """The geometric mean of the tokens' probabilities."""
+    tokens = as_list(logprobs.get("content") if isinstance(logprobs, dict) else logprobs)
+    values = [token.get("logprob") if isinstance(token, dict) else token for token in tokens]
+    numbers = [value for value in values if isinstance(value, int | float) and -1e6 < value <= 0]
+    return math.exp(fmean(numbers)) if numbers else None
+
+
+def is_forced(tool_choice: Any) -> bool:
+    choice = as_dict(parse(tool_choice).value)
+    return bool(first(choice, "function", "name", "toolName"))
+
+
+def read_tools(step: Step, definitions: Any) -> None:
+    """Takes a list of definitions, or JSON text of one. Every call repeats them, so text is parsed once."""
+    texts = as_list(definitions)
+    if not texts:
+        return
+    if all(isinstance(text, str) for text in texts) and sum(map(len, texts)) <= _MAX_CACHED_CHARS:
+        tools, cut = _cached_tools(tuple(texts))
+    else:
+        tools, cut = _tools(texts)
+    # A list that was cut short must not make the tools at its end look unknown.
+    step.tools = tools if tools and not cut else None
+
+
+def _tools(raw_items: Iterable[Any]) -> tuple[Mapping[str, ToolDefinition], bool]:
+    tools = {}
+    any_cut = False
+    for raw in raw_items:
+        value, cut = parse(raw)
+        any_cut |= cut
+        for item in map(as_dict, as_list(value)):
+            item = as_dict(item.get("function")) or item
+            if name := first_text(item, "name"):
+                description = first_text(item, "description") or ""
+                tools[name] = ToolDefinition(description, as_text(first(item, *_SCHEMA_KEYS)))
+    return tools, any_cut
+
+
+_cached_tools = lru_cache(maxsize=32)(_tools)

@@ -1,0 +1,25 @@
+"""The rule-based checks. Each is a function from a scene to findings, named as users disable it."""
+
+from collections.abc import Callable, Iterator
+
+from otel_paef.evaluation.checks import answers, arguments, loops, model_calls, results
+from otel_paef.evaluation.finding import Finding
+from otel_paef.evaluation.scene import Scene
+
+Check = Callable[[Scene], Iterator[Finding]]
+
+CHECKS: tuple[Check, ...] = (
+    model_calls.model_failed,
+    model_calls.cut_off,
+    arguments.unknown_tool,
+    arguments.invalid_arguments,
+    arguments.invented_argument,
+    results.tool_failed,
+    results.partial_result,
+    results.built_on_failure,
+    model_calls.step_aborted,
+    loops.stuck_loop,
+    answers.ungrounded_answer,
+    answers.gave_up,
+)
+"""Where two findings on a step score the same, the earlier check explains it."""

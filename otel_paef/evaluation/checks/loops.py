@@ -1,0 +1,54 @@
+"""The same call with the same result, again and again."""
+
+from collections.abc import Iterator
+
+from otel_paef.dialects.step import as_text
+from otel_paef.evaluation.finding import DOUBTFUL, FAULTY, Finding
+from otel_paef.evaluation.scene import Scene
+from otel_paef.graph.calls import Call
+from otel_paef.vocabulary import Category
+
+_REPEATS = 3
+
+
+def stuck_loop(scene: Scene) -> Iterator[Finding]:
+    """Polling that ends in news is no loop, and neither is the same lookup in a later turn."""
+    if len(scene.calls.all) < _REPEATS:
+        return
+    turns = scene.graph.turns
+    streaks: dict[tuple[object, ...], list[Call]] = {}
+    last_progress: dict[tuple[str, int], Call] = {}
+    for call in scene.calls.all:
+        if call.asker is None or call.result is None or call.arguments is None or call.cut:
+            continue
+        request = (call.step.thread, turns[call.step], call.name, as_text(call.arguments))
+        streak = streaks.setdefault(request, [])
+        if streak and streak[-1].result != call.result:
+            streak.clear()
+        if not streak and scene.succeeded(call):
+            last_progress[call.step.host, turns[call.step]] = call
+        if not streak or streak[-1].asker is not call.asker:
+            streak.append(call)
+
+    position = scene.graph.position
+    for streak in streaks.values():
+        if len(streak) < _REPEATS:
+            continue
+        last = streak[-1].step
+        progress = last_progress.get((last.host, turns[last]))
+        broke_out = progress is not None and position[progress.step] > position[last]
+        # Trying a failing call again is reasonable, and its failure is the cause.
+        score = FAULTY if scene.succeeded(streak[0]) else DOUBTFUL
+        decisive = not broke_out and scene.is_in_last_turn(last) and not last.host
+        for call in streak[1:]:
+            assert call.asker is not None
+            evidence = f"{scene.tool(call)} is called {len(streak)} times with the same arguments and result."
+            for step in dict.fromkeys((call.asker, call.step)):
+                yield Finding(
+                    step.span_id,
+                    "stuck_loop",
+                    score,
+                    Category.SUBOPTIMAL_SEQUENCE,
+                    f"The run makes no progress: {evidence}",
+                    decisive=decisive,
+                )

@@ -1,0 +1,115 @@
+"""The first stage: from a run's steps to its graph and the checks' findings."""
+
+import re
+from collections.abc import Iterator
+
+from otel_paef.dialects.reader import Run
+from otel_paef.dialects.step import Kind
+from otel_paef.evaluation.carry import Carry
+from otel_paef.evaluation.checks import CHECKS
+from otel_paef.evaluation.completeness import has_broken_context, has_holes, unsettled_steps
+from otel_paef.evaluation.finding import Finding
+from otel_paef.evaluation.grounding import find_unsourced
+from otel_paef.evaluation.inspection import Inspection, ToolReading
+from otel_paef.evaluation.recovery import mended_calls, mended_steps
+from otel_paef.evaluation.scene import Scene
+from otel_paef.evaluation.settings import Context
+from otel_paef.evaluation.tool_state import Outcome, assess
+from otel_paef.evaluation.workflows import required_fields
+from otel_paef.graph.calls import Call, match_calls
+from otel_paef.graph.linker import build_graph
+from otel_paef.graph.step_graph import StepGraph
+from otel_paef.graph.values import ValueIndex
+from otel_paef.results import ToolKey
+from otel_paef.vocabulary import EdgeEvidence
+
+_WORD = re.compile(r"\S+")
+_MAX_SHAPE_CHARS = 2000
+
+
+def inspect_run(run: Run, trace_id: str, carry: Carry, more_expected: bool, context: Context) -> Inspection:
+    broken_context = not carry.steps and has_broken_context(run)
+    earlier = carry.earlier_steps(run.steps, context.key) if carry.steps else []
+    if earlier:
+        run.steps = sorted(
+            [*earlier, *run.steps], key=lambda step: (step.start_ns, -step.end_ns, step.span_id)
+        )
+    calls = match_calls(run.steps)
+    outcomes = {call: _assess(call, run, context) for call in calls.all}
+    troubled = {
+        call for call in calls.all if outcomes[call].troubled and call.step.span_id not in carry.mended
+    }
+    graph, values = build_graph(run, calls, troubled)
+    scene = Scene(graph, calls, outcomes, find_unsourced(graph, calls, values), run.crashed)
+    scene.mended = mended_calls(scene)
+
+    holes = broken_context or (not earlier and has_holes(run, scene))
+    graph.trace_id, graph.service, graph.agent = trace_id, run.service, run.agent or run.steps[0].agent
+    graph.reference = next((hints.reference for hints in run.hints.values() if hints.reference), None)
+    graph.complete = run.has_root and not (more_expected or holes or carry.root_has_gone)
+    if holes:
+        unsettled = frozenset(step.span_id for step in graph.steps)
+    elif graph.complete or carry.root_has_gone:
+        unsettled = frozenset()
+    else:
+        unsettled = unsettled_steps(scene, is_contiguous=more_expected or bool(earlier))
+
+    findings = [*(f for f in carry.findings() if f.span_id in graph), *_run_checks(scene, context)]
+    return Inspection(
+        graph=graph,
+        findings=findings,
+        tools=_tool_readings(scene, findings),
+        mended=mended_steps(scene).union(carry.mended),
+        unsettled=unsettled,
+        roles=run.roles,
+        hints=run.hints,
+        top_span_id=run.top_span_id,
+        start_ns=min(run.start_ns, run.steps[0].start_ns),
+        end_ns=run.end_ns,
+        is_news=len(run.steps) > len(earlier) or (run.has_root and not carry.root_has_gone),
+        root_has_gone=run.has_root or carry.root_has_gone,
+        awaited_parents=list(dict.fromkeys((*carry.awaited_parents, *run.awaited_parents))),
+        answer_wording=_answer_wording(graph, values),
+        broken_context=broken_context,
+    )
+
+
+def _assess(call: Call, run: Run, context: Context) -> Outcome:
+    usual = context.profiles.get(ToolKey(run.service, call.step.agent, call.name))
+    return assess(call, required_fields(context.settings, call.name), usual, context.key)
+
+
+def _run_checks(scene: Scene, context: Context) -> Iterator[Finding]:
+    graph = scene.graph
+    for check in CHECKS:
+        if check.__name__ in context.settings.disabled_checks:
+            continue
+        for finding in check(scene):
+            step = graph.step(finding.span_id)
+            if finding.cause and step.hints.depends_on is None:
+                graph.link(graph.step(finding.cause), step, EdgeEvidence.REACTION)
+            if not step.earlier:
+                yield finding
+
+
+def _tool_readings(scene: Scene, findings: list[Finding]) -> dict[str, ToolReading]:
+    corrected = {finding.span_id: finding.tool_state for finding in findings if finding.tool_state}
+    return {
+        call.step.span_id: ToolReading(
+            call.name if call.name in scene.real_tools else "",
+            corrected.get(call.step.span_id, outcome.state),
+            outcome.filled_fields,
+        )
+        for call, outcome in scene.outcomes.items()
+        if call.step.kind is Kind.TOOL
+    }
+
+
+def _answer_wording(graph: StepGraph, values: ValueIndex) -> str | None:
+    """The final answer without its values, so that two fillings of one template are alike."""
+    answer = graph.answer
+    if answer is None or not answer.output:
+        return None
+    words = (word.strip(".,;:!?()*\"'") for word in _WORD.findall(answer.output[:_MAX_SHAPE_CHARS].lower()))
+    kept = " ".join(word for word in words if word.isalpha() and not values.is_produced(answer, word))
+    return kept or answer.output

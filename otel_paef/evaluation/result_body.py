@@ -1,0 +1,152 @@
+"""Reads a structured result for signs that the call failed or fell short."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from otel_paef.evaluation.error_text import error_signal
+
+_WRAPPERS = ("result", "response", "output", "data", "body", "message", "detail")
+_ERROR_KEYS = {
+    "error",
+    "errors",
+    "err",
+    "errormessage",
+    "errormsg",
+    "errorcode",
+    "exception",
+    "fault",
+    "iserror",
+}
+_SUCCESS_KEYS = {"ok", "success", "succeeded", "successful"}
+_STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}
+_EXIT_KEYS = {"exitcode", "returncode", "exitstatus"}
+_ABOUT_THE_CALL = {
+    *_ERROR_KEYS,
+    *_SUCCESS_KEYS,
+    *_STATUS_KEYS,
+    *("message", "msg", "detail", "details", "reason", "title", "hint", "retryable", "retryafter"),
+    *("requestid", "traceid", "timestamp", "instance", "meta", "source", "warning", "warnings"),
+}
+_NO_ERROR = {"none", "null", "ok", "no", "false", "0", "n/a", "no error", "success"}
+_ERROR_WORDS = {"error", "err", "exception", "timeout", "not_found", "unauthorized", "forbidden"}
+_REFUSAL_WORDS = {"failed", "failure", "fail", "rejected", "declined", "denied", "refused", "unavailable"}
+_STALE_FLAG = re.compile(
+    r"(?:is|used|using|from|data|cache|servedfrom)?"
+    r"(?:stale|partial|incomplete|degraded|fallback|outdated|outofdate)(?:data|results?|used|response|cache|mode)?"
+)
+_PROVENANCE_KEY = re.compile(r"source|origin|freshness|quality|servedfrom|cache|mode$|warning|notice|^note$")
+_STALE_VALUE = re.compile(
+    r"stale|fallback|degraded|outdated|out.of.date|incomplete|partial(?:$|.(?:data|res))", re.I
+)
+_STALE_TEXT = re.compile(
+    r"^\W*(?:stale|partial|degraded)\s*[:\])]|[\[(](?:stale|partial|degraded)\b"
+    r"|\b(?:stale|partial|incomplete|fallback|outdated) (?:cached? )?(?:data|results?|response|cache|copy|values?)"
+    r"|\b(?:data|results?|values?|copy|cached?)\b.{0,60}\b(?:is|are|be) (?:stale|outdated|out of date|incomplete)",
+    re.I,
+)
+_MAX_NOTICE_CHARS = 400
+_MAX_FIELDS = 128
+_RECORD_FIELDS = 3
+"""A lookup with this many fields of its own describes a thing, whose failure is not the call's."""
+
+
+def body_error(value: Any, arguments: Any, changes_things: bool, depth: int = 0) -> str | None:
+    """Why this result reads as an error, if it does."""
+    if isinstance(value, str):
+        return error_signal(value)
+    if isinstance(value, list):
+        invalid = value and all(isinstance(item, dict) and item.keys() >= {"loc", "msg"} for item in value)
+        return "a list of validation errors as its result" if invalid else None
+    if not isinstance(value, dict):
+        return None
+    fields = {_fold(key): item for key, item in value.items()}
+    if any(fields.get(key) is False for key in _SUCCESS_KEYS) or fields.get("iserror") is True:
+        return "an error flag in its result"
+    if any(isinstance(code := fields.get(key), int) and code for key in _EXIT_KEYS):
+        return "a non-zero exit code in its result"
+    own_fields = sum(is_filled(item) for _, item in data_fields(value, arguments))
+    if own_fields >= _RECORD_FIELDS and not changes_things:
+        return None
+    if any(_holds_error(fields[key]) for key in _ERROR_KEYS.intersection(fields)):
+        return "an error field in its result"
+    refusals = _REFUSAL_WORDS if changes_things or not (own_fields or _echoes(value, arguments)) else ()
+    for status in (fields[key] for key in _STATUS_KEYS.intersection(fields)):
+        is_http_error = isinstance(status, int) and 400 <= status < 600
+        if is_http_error or (isinstance(status, str) and status.lower() in (*_ERROR_WORDS, *refusals)):
+            return "an error status in its result"
+    wrapped = [value[key] for key in _WRAPPERS if key in value]
+    if len(value) == 1 and wrapped and depth < 3:
+        return body_error(wrapped[0], arguments, changes_things, depth + 1)
+    return None
+
+
+def is_marked_stale(value: Any, depth: int = 0) -> bool:
+    """Whether the result itself says that it is old, a stand-in or only a part."""
+    if isinstance(value, str):
+        return len(value) <= _MAX_NOTICE_CHARS and _STALE_TEXT.search(value) is not None
+    if not isinstance(value, dict):
+        return False
+    for key, item in value.items():
+        name = _fold(key)
+        if item is True and _STALE_FLAG.fullmatch(name):
+            return True
+        if isinstance(item, str | list) and _PROVENANCE_KEY.search(name):
+            if _STALE_VALUE.search(str(item)[:_MAX_NOTICE_CHARS]):
+                return True
+        elif name == "status" and isinstance(item, str) and _STALE_VALUE.match(item):
+            # "partial" or "degraded" alone can be the state of a payment or a server.
+            if item.lower() == "stale" or None in value.values():
+                return True
+        elif (isinstance(item, dict) or len(value) == 1) and depth < 2 and is_marked_stale(item, depth + 1):
+            return True
+    return False
+
+
+def data_fields(value: dict[str, Any], arguments: Any) -> Iterator[tuple[str, Any]]:
+    """The fields that say something new: neither about the call, nor an echo of its arguments."""
+    given = list(arguments.values()) if isinstance(arguments, dict) else [arguments]
+    for path, item in all_fields(value):
+        name = _fold(path.removeprefix("result.").partition(".")[0])
+        if (name in ("status", "state") and item is None) or (
+            name not in _ABOUT_THE_CALL and (item is None or item not in given)
+        ):
+            yield path, item
+
+
+def all_fields(value: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Dotted paths and their values, three levels deep. Maps keyed by id count as one field."""
+    fields: list[tuple[str, Any]] = []
+    pending = [("", value)]
+    while pending and len(fields) < _MAX_FIELDS:
+        prefix, mapping = pending.pop()
+        for key, item in mapping.items():
+            is_record = isinstance(item, dict) and item and all(map(str.isidentifier, item))
+            if is_record and prefix.count(".") < 2:
+                pending.append((f"{prefix}{key}.", item))
+            else:
+                fields.append((prefix + key, item))
+    return fields[:_MAX_FIELDS]
+
+
+def is_filled(item: Any) -> bool:
+    """An empty list is an answer; null and empty text are not."""
+    return item is not None and item != ""
+
+
+def _echoes(value: dict[str, Any], arguments: Any) -> bool:
+    return isinstance(arguments, dict) and any(item in arguments.values() for item in value.values() if item)
+
+
+def _holds_error(item: Any) -> bool:
+    if isinstance(item, str):
+        return bool(item.strip()) and item.strip().lower() not in _NO_ERROR
+    if isinstance(item, dict):
+        return any(item.values())
+    return item is True or (isinstance(item, list) and bool(item))
+
+
+@lru_cache(maxsize=4096)
+def _fold(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")

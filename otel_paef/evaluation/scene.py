@@ -1,0 +1,94 @@
+"""Everything that a check may look at."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from otel_paef.dialects.step import Kind, Step, ToolDefinition
+from otel_paef.evaluation.error_text import SERVICE_FAULTS, Fault
+from otel_paef.evaluation.grounding import Unsourced
+from otel_paef.evaluation.tool_state import Outcome
+from otel_paef.graph.calls import Call, Calls
+from otel_paef.graph.step_graph import StepGraph
+from otel_paef.vocabulary import StepType, ToolState
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][\w.:/-]{0,63}", re.ASCII)
+_FIELD_NAME = re.compile(r"[a-z]+(?:_[a-z]+|[A-Z][a-z]+){0,3}")
+
+
+@dataclass
+class Scene:
+    graph: StepGraph
+    calls: Calls
+    outcomes: dict[Call, Outcome]
+    unsourced: dict[Step, list[Unsourced]]
+    crashed: bool
+    mended: set[Call] = field(default_factory=set)
+    """The troubled calls that a retry or another tool made up for."""
+
+    @cached_property
+    def troubled(self) -> list[Call]:
+        return [call for call in self.calls.all if self.outcomes[call].troubled]
+
+    @cached_property
+    def replies(self) -> dict[Step, Step]:
+        """For each step, the next reply that is given where it ran."""
+        upcoming: dict[str, Step] = {}
+        replies = {}
+        for step in reversed(self.graph.steps):
+            if step.host in upcoming:
+                replies[step] = upcoming[step.host]
+            if self.graph.type_of(step) is StepType.SYNTH and step.kind is not Kind.TOOL:
+                upcoming[step.host] = step
+        return replies
+
+    @cached_property
+    def definitions(self) -> dict[str, ToolDefinition]:
+        distinct = {id(step.tools): step.tools for step in self.graph.steps if step.tools}
+        known: dict[str, ToolDefinition] = {}
+        for tools in distinct.values():
+            known.update((name, tool) for name, tool in tools.items() if tool.schema or name not in known)
+        return known
+
+    @cached_property
+    def real_tools(self) -> set[str]:
+        """The names that the application chose. A name that the model made up is content."""
+        names = set(self.definitions)
+        for call, outcome in self.outcomes.items():
+            offered = call.asker.tools if call.asker else None
+            ran = outcome.state is not ToolState.FAILED or outcome.fault in SERVICE_FAULTS
+            plausible = offered is None and outcome.fault not in (Fault.UNKNOWN_TOOL, Fault.NOT_FOUND)
+            if call.tool and (ran or plausible or call.asker is None):
+                names.add(call.name)
+        return {name for name in names if _IDENTIFIER.fullmatch(name)}
+
+    @cached_property
+    def gaps(self) -> list[Call]:
+        """The troubled calls that nothing made up for, in the graph's order."""
+        unmended = (call for call in self.troubled if call not in self.mended)
+        return sorted(unmended, key=lambda call: self.graph.position[call.step])
+
+    def open_gap(self, step: Step) -> Call | None:
+        """The first such call before this step, in the same turn and place."""
+        call = self._first_gaps.get((step.host, self.graph.turns[step]))
+        return call if call and self.graph.position[call.step] < self.graph.position[step] else None
+
+    @cached_property
+    def _first_gaps(self) -> dict[tuple[str, int], Call]:
+        return {(call.step.host, self.graph.turns[call.step]): call for call in reversed(self.gaps)}
+
+    def is_in_last_turn(self, step: Step) -> bool:
+        return self.graph.turns[step] == self.graph.turns[self.graph.steps[-1]]
+
+    def succeeded(self, call: Call) -> bool:
+        return self.outcomes[call].state is ToolState.SUCCESS
+
+    def tool(self, call: Call) -> str:
+        """How evidence may name the tool."""
+        return f"`{call.name}`" if call.name in self.real_tools else "a tool"
+
+    def argument(self, call: Call, name: str) -> str:
+        """How evidence may name an argument: only as the tool's schema does, or as a programmer would."""
+        schema = self.definitions[call.name].schema if call.name in self.definitions else None
+        is_known = f'"{name}"' in schema if schema else _FIELD_NAME.fullmatch(name)
+        return f"argument `{name}`" if is_known and _IDENTIFIER.fullmatch(name) else "an argument"

@@ -1,0 +1,75 @@
+"""AgentEval's rule: a failing step is propagated from its worst failing parent, or else is a root cause.
+
+Two kinds of failing step take no part in it and count as recovered: those that a retry or another tool
+made up for, and those that are too slight to fail a run and that no serious failure follows from.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from otel_paef.dialects.step import Step
+from otel_paef.evaluation.finding import SOUND, Finding
+from otel_paef.evaluation.inspection import Inspection
+from otel_paef.evaluation.settings import EvaluationSettings
+from otel_paef.vocabulary import StepType, StepVerdict
+
+
+class Mark(NamedTuple):
+    """A step's findings, weighed."""
+
+    score: float | None
+    type: StepType
+    failure: Finding | None = None
+    decisive: bool = False
+
+
+class Blame(NamedTuple):
+    verdict: StepVerdict
+    source: Step | None = None
+    root: Step | None = None
+
+
+def mark(step: Step, step_type: StepType, findings: Sequence[Finding], settings: EvaluationSettings) -> Mark:
+    if not findings:
+        return Mark(SOUND if step.finished or step.hints.step_type else None, step_type)
+    failures = [f for f in findings if f.score < settings.threshold(f.scored_as or step_type)]
+    score = min(finding.score for finding in findings)
+    if not failures:
+        return Mark(score, step_type)
+    worst = min(failures, key=lambda finding: (not finding.decisive, finding.score))
+    if step_type is StepType.TOOLSEL and worst.scored_as is StepType.PARAMGEN and not step.hints.step_type:
+        step_type = StepType.PARAMGEN
+    return Mark(score, step_type, worst, worst.decisive)
+
+
+def assign_blame(inspection: Inspection, marks: Mapping[Step, Mark]) -> dict[Step, Blame]:
+    graph = inspection.graph
+    open_failures = {s for s in graph.steps if marks[s].failure and s.span_id not in inspection.mended}
+    serious = {step for step in open_failures if marks[step].decisive}
+    for step in reversed(graph.steps):
+        if step in serious:
+            serious.update(open_failures.intersection(graph.parents(step)))
+
+    blame: dict[Step, Blame] = {}
+    for step in graph.steps:
+        if marks[step].failure is None:
+            blame[step] = Blame(StepVerdict.UNKNOWN if marks[step].score is None else StepVerdict.OK)
+        elif step not in open_failures:
+            blame[step] = Blame(StepVerdict.RECOVERED)
+        elif step.span_id in inspection.unsettled:
+            blame[step] = Blame(StepVerdict.UNKNOWN)
+        elif sources := [parent for parent in graph.parents(step) if blame[parent].root]:
+            source = min(sources, key=lambda parent: (marks[parent].score, parent.start_ns, parent.span_id))
+            blame[step] = Blame(StepVerdict.PROPAGATED, source, blame[source].root)
+        elif step in serious:
+            blame[step] = Blame(StepVerdict.ROOT_CAUSE, root=step)
+        else:
+            blame[step] = Blame(StepVerdict.RECOVERED)
+    return blame
+
+
+def main_root_cause(blame: Mapping[Step, Blame]) -> Step | None:
+    """The root cause that took most steps with it; of equals, the first."""
+    reach = Counter(found.root for found in blame.values() if found.root)
+    return max(reach, key=reach.__getitem__, default=None)

@@ -1,0 +1,83 @@
+"""A run as a directed acyclic graph. An edge leads from a step to a step that uses its output."""
+
+from dataclasses import dataclass, field
+
+import networkx as nx
+
+from otel_paef.dialects.step import Step
+from otel_paef.results import Edge
+from otel_paef.vocabulary import EdgeEvidence, StepType
+
+
+@dataclass(eq=False)
+class StepGraph:
+    steps: list[Step]
+    """In topological order."""
+    types: dict[Step, StepType]
+    iterations: dict[Step, int]
+    turns: dict[Step, int]
+    trace_id: str = ""
+    service: str = ""
+    agent: str = ""
+    reference: str | None = None
+    complete: bool = True
+    dag: "nx.DiGraph[str]" = field(init=False)
+    """Its nodes are span ids, and each edge has an `evidence`."""
+    position: dict[Step, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.position = {step: index for index, step in enumerate(self.steps)}
+        self._by_id = {step.span_id: step for step in self.steps}
+        self._parents: dict[Step, dict[Step, EdgeEvidence]] = {step: {} for step in self.steps}
+        self.dag = nx.DiGraph()
+        self.dag.add_nodes_from(self._by_id)
+
+    def link(self, source: Step, step: Step, evidence: EdgeEvidence) -> None:
+        """The first evidence for an edge stays. An edge that points backwards is left out."""
+        if self.position[source] < self.position[step] and source not in self._parents[step]:
+            self._parents[step][source] = evidence
+            self.dag.add_edge(source.span_id, step.span_id, evidence=evidence)
+
+    def __contains__(self, span_id: str) -> bool:
+        return span_id in self._by_id
+
+    def step(self, span_id: str) -> Step:
+        return self._by_id[span_id]
+
+    def type_of(self, step: Step) -> StepType:
+        return self.types[step]
+
+    def evidence(self, source: Step, step: Step) -> EdgeEvidence | None:
+        return self._parents[step].get(source)
+
+    def parents(self, step: Step) -> list[Step]:
+        return sorted(self._parents[step], key=self.position.__getitem__)
+
+    def edges_into(self, step: Step) -> tuple[Edge, ...]:
+        return tuple(Edge(parent.span_id, self._parents[step][parent]) for parent in self.parents(step))
+
+    @property
+    def user_messages(self) -> list[str]:
+        """What the user had said by the run's first prompt."""
+        prompt = next((step.prompt for step in self.steps if step.prompt), ())
+        return [message.text for message in prompt if message.role == "user" and message.text]
+
+    @property
+    def request(self) -> str | None:
+        return "\n".join(self.user_messages) or None
+
+    @property
+    def answer(self) -> Step | None:
+        """The run's final reply, if it ends in one."""
+        for step in reversed(self.steps):
+            if self.types[step] is StepType.SYNTH:
+                return None if step.host else step
+            if not any(parent.replies for parent in self._parents[step]):
+                break
+        return None
+
+    @property
+    def has_content(self) -> bool:
+        return any(
+            step.output or step.arguments or any(c.arguments for c in step.calls) for step in self.steps
+        )

@@ -1,0 +1,98 @@
+"""Splits text into values that can be recognised again, however a later step spells them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+MAX_TEXT_CHARS = 200_000
+DATE_PREFIX = "date:"
+
+_TOKEN = re.compile(r"\w+(?:[-.@:/+]\w+)*")
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
+_DECIMAL = re.compile(r"\d{1,15}\.\d{1,15}")
+_PARTS = re.compile(r"\d+(?:\.\d+)?")
+_NAME = re.compile(r"[A-Z]\w{2,}")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[uyrcietoa][a-z]{0,5})?\b\.?"
+_DAY = r"(\d{1,2})(?:st|nd|rd|th)?\b"
+_PROSE_DATE = re.compile(rf"\b(?:{_DAY}(?: of)? {_MONTH}|{_MONTH} (?:the )?{_DAY})(?:,? \d{{4}}\b)?")
+_MONTH_WORDS = frozenset(
+    (*_MONTHS, "january", "february", "march", "april", "june", "july", "august", "sept", "september")
+) | {"october", "november", "december"}
+_NUMERIC_DATE = re.compile(
+    r"\d{4}[-/.](\d\d?)[-/.](\d\d?)(?:t(\d\d:\d\d).*)?|(\d\d?)[-/.](\d\d?)[-/.](?:\d\d){1,2}"
+)
+_COMMON_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """about after all also and any are been before but can could does each false for from had has have
+        her here his how however into its more none not now null one only our out over please she should some
+        than that the their them then there these they this those true was were what when where which while
+        who will with would yes you your""",
+    )
+)
+
+
+def tokens(text: str) -> set[str]:
+    """Lower-case words, ids and numbers. A date becomes its month and day, and 24.50 becomes 24.5."""
+    text = text[:MAX_TEXT_CHARS].lower()
+    found = set(_TOKEN.findall(_THOUSANDS.sub("", text)))
+    if not found.isdisjoint(_MONTH_WORDS):
+        rest, dates = _PROSE_DATE.subn(_date_token, text)
+        if dates:
+            found = set(_TOKEN.findall(_THOUSANDS.sub("", rest)))
+    for token in [token for token in found if token[0].isdigit() and not token.isalnum()]:
+        if _DECIMAL.fullmatch(token):
+            found.remove(token)
+            found.add(token.rstrip("0").rstrip("."))
+        elif date := _NUMERIC_DATE.fullmatch(token):
+            found.remove(token)
+            found.update(_date_tokens(date))
+    return found
+
+
+def _date_token(date: re.Match[str]) -> str:
+    return f"{DATE_PREFIX}{_MONTHS.index(date[2] or date[3]) + 1}-{int(date[1] or date[4])}"
+
+
+def _date_tokens(date: re.Match[str]) -> Iterator[str]:
+    if date[1]:
+        yield f"{DATE_PREFIX}{int(date[1])}-{int(date[2])}"
+        if date[3]:
+            yield date[3]
+    else:  # day first or month first: we cannot know
+        yield f"{DATE_PREFIX}{int(date[4])}-{int(date[5])}"
+        yield f"{DATE_PREFIX}{int(date[5])}-{int(date[4])}"
+
+
+def is_word(token: str) -> bool:
+    return token.isalpha()
+
+
+def numbers_in(token: str) -> list[str]:
+    return _PARTS.findall(token)
+
+
+def telling(found: set[str]) -> set[str]:
+    """The tokens that are unlikely to recur by chance."""
+    return {token for token in found - _COMMON_WORDS if len(token) > (2 if token.isalpha() else 1)}
+
+
+def telling_in_prose(text: str, found: set[str]) -> set[str]:
+    """In running text, only names and numbers tell."""
+    names = {name.lower() for name in set(_NAME.findall(text[:MAX_TEXT_CHARS]))}
+    return {token for token in telling(found) if token in names or not token.isalpha()}
+
+
+def leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each scalar in a structure, with the key that it stands under."""
+    pending = [("", value)]
+    while pending:
+        key, item = pending.pop()
+        if isinstance(item, dict):
+            pending += item.items()
+            yield from (("", name) for name in item if not name.isidentifier())  # maps keyed by id
+        elif isinstance(item, list):
+            pending += ((key, element) for element in item)
+        elif item is not None and not isinstance(item, bool):
+            yield key, item

@@ -1,0 +1,128 @@
+"""Remembers where each value in a run first appeared."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from otel_paef.dialects.step import Step
+from otel_paef.graph.tokens import (
+    DATE_PREFIX,
+    MAX_TEXT_CHARS,
+    leaves,
+    numbers_in,
+    telling,
+    telling_in_prose,
+    tokens,
+)
+
+_MAX_FIELD_CHARS = 160
+"""Longer text is prose, in which ordinary words mean little."""
+_AMOUNT = re.compile(r"[0-9]{1,13}(?:\.[0-9]+)?")
+_MAX_PRODUCERS = 8
+_MAX_CACHED_CHARS = 32_768
+
+
+@dataclass(slots=True)
+class _Audience:
+    """What the steps inside one tool call, or outside all of them, have been told."""
+
+    given: set[str] = field(default_factory=set)
+    producers: dict[str, list[Step]] = field(default_factory=dict)
+
+
+class ValueIndex:
+    def __init__(self) -> None:
+        self.position = 0
+        """The place in the graph's order of the step that is being added."""
+        self.first_seen: dict[str, int] = {}
+        """For every token but plain words, and for the numbers inside such tokens."""
+        self.amounts: list[tuple[int, str, float]] = []
+        """Position, field and value of each number that a result holds or that the user gave."""
+        self.overflowed = False
+        self._audiences: dict[str, _Audience] = {}
+
+    def add_instructions(self, step: Step, text: str) -> None:
+        found, marks = (_instructions if len(text) <= _MAX_CACHED_CHARS else _instructions.__wrapped__)(text)
+        self._audience(step).given |= found
+        self._see(marks, text)
+
+    def add_given(self, step: Step, text: str) -> None:
+        """Text that no step produced, such as the user's."""
+        found = tokens(text)
+        self._audience(step).given |= found
+        self._see(_marks(found), text)
+        self._add_amounts(found)
+
+    def add_arguments(self, step: Step, found: set[str]) -> None:
+        """A tool that echoes its arguments has produced nothing."""
+        self._audience(step).given |= found
+        self._see(_marks(found))
+
+    def add_prose(self, step: Step, text: str, found: set[str]) -> None:
+        self._produce(
+            step, telling(found) if len(text) <= _MAX_FIELD_CHARS else telling_in_prose(text, found)
+        )
+        self._see(_marks(found), text)
+
+    def add_result(self, step: Step, value: Any) -> None:
+        fields, prose = [], []
+        for key, leaf in leaves(value):
+            if not isinstance(leaf, str) and abs(leaf) < 1e15:
+                self.amounts.append((self.position, key, leaf))
+            text = str(leaf)
+            (fields if len(text) <= _MAX_FIELD_CHARS else prose).append(text)
+        text = "\n".join(fields)
+        found = tokens(text)
+        self._produce(step, telling(found))
+        self._see(_marks(found), text)
+        self._add_amounts(found)
+        if prose:
+            text = "\n".join(prose)
+            self.add_prose(step, text, tokens(text))
+
+    def producers(self, step: Step, found: set[str]) -> Iterator[list[Step]]:
+        """For each of these tokens that a step produced, the first step to do so in each scope."""
+        producers = self._audience(step).producers
+        return (producers[token] for token in found if token in producers)
+
+    def is_given(self, step: Step, found: set[str]) -> bool:
+        return not self._audience(step).given.isdisjoint(telling(found))
+
+    def is_produced(self, step: Step, token: str) -> bool:
+        return any(producer is not step for producer in self._audience(step).producers.get(token, ()))
+
+    def _audience(self, step: Step) -> _Audience:
+        return self._audiences.get(step.host) or self._audiences.setdefault(step.host, _Audience())
+
+    def _produce(self, step: Step, found: set[str]) -> None:
+        audience = self._audience(step)
+        for token in found - audience.given:
+            known = audience.producers.get(token)
+            if known is None:
+                audience.producers[token] = [step]
+            elif len(known) < _MAX_PRODUCERS and all(other.scope != step.scope for other in known):
+                known.append(step)
+
+    def _add_amounts(self, found: set[str]) -> None:
+        """Numbers that stand in text, as in "2 nights at 80.50"."""
+        numbers = sorted(token for token in found if _AMOUNT.fullmatch(token))
+        self.amounts += ((self.position, "", float(number)) for number in numbers)
+
+    def _see(self, marks: frozenset[str], text: str = "") -> None:
+        self.overflowed |= len(text) > MAX_TEXT_CHARS
+        self.first_seen.update(dict.fromkeys(marks.difference(self.first_seen), self.position))
+
+
+def _marks(found: set[str]) -> frozenset[str]:
+    marks = [token for token in found if not token.isalpha()]
+    compound = " ".join(token for token in marks if not token.isdigit() and not token.startswith(DATE_PREFIX))
+    return frozenset((*marks, *numbers_in(compound)))
+
+
+@lru_cache(maxsize=32)
+def _instructions(text: str) -> tuple[set[str], frozenset[str]]:
+    """Every run of an agent repeats its instructions."""
+    found = tokens(text)
+    return found, _marks(found)

@@ -1,0 +1,121 @@
+"""A span decoded into plain Python values, for reading only. What is forwarded is the original bytes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from otel_paef.otlp.records import LogRecord, SpanRecord
+
+Attributes = dict[str, Any]
+
+
+class Event(NamedTuple):
+    """A span event, or a log record that names the span."""
+
+    name: str
+    attributes: Attributes
+    body: Any = None
+
+
+@dataclass(slots=True, eq=False)
+class Span:
+    record: SpanRecord
+    span_id: str
+    parent_id: str
+    name: str
+    start_ns: int
+    end_ns: int
+    status: int
+    status_message: str
+    attributes: Attributes
+    dropped_attributes: int
+    events: list[Event]
+    links: tuple[str, ...]
+    """The linked spans of the same trace."""
+
+    @property
+    def failed(self) -> bool:
+        return self.status == trace_pb2.Status.STATUS_CODE_ERROR
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == trace_pb2.Status.STATUS_CODE_OK
+
+    @property
+    def service(self) -> str:
+        return _service_name(self.record.origin.resource)
+
+    def text(self, *keys: str) -> str | None:
+        """The first of these attributes that holds text."""
+        for key in keys:
+            value = self.attributes.get(key)
+            if value and isinstance(value, str):
+                return value
+        return None
+
+
+def decode_span(record: SpanRecord) -> Span:
+    span = trace_pb2.Span.FromString(record.data)
+    status = span.status
+    return Span(
+        record,
+        record.span_id.hex(),
+        record.parent_id.hex() if any(record.parent_id) else "",
+        span.name,
+        span.start_time_unix_nano,
+        span.end_time_unix_nano,
+        status.code,
+        status.message,
+        _attributes(span.attributes),
+        span.dropped_attributes_count,
+        [Event(event.name, _attributes(event.attributes)) for event in span.events],
+        tuple(link.span_id.hex() for link in span.links if link.trace_id == record.trace_id),
+    )
+
+
+def decode_logs(records: Sequence[LogRecord]) -> dict[str, list[Event]]:
+    """Each span's log records in the order in which they were written, whatever order they came in."""
+    timed = []
+    for span_id, data in {(record.span_id, record.data) for record in records}:
+        try:
+            log = logs_pb2.LogRecord.FromString(data)
+        except DecodeError:
+            continue
+        timed.append((log.time_unix_nano, log.observed_time_unix_nano, data, span_id, log))
+    events: dict[str, list[Event]] = {}
+    for *_, span_id, log in sorted(timed):
+        attributes = _attributes(log.attributes)
+        name = log.event_name or str(attributes.get("event.name", ""))
+        events.setdefault(span_id.hex(), []).append(Event(name, attributes, _plain(log.body)))
+    return events
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
+    # Nearly every value is text, and asking which kind it is costs as much as reading it.
+    return {pair.key: pair.value.string_value or _plain(pair.value) for pair in pairs}
+
+
+def _plain(value: AnyValue) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return [item.string_value or _plain(item) for item in value.array_value.values]
+    if kind == "kvlist_value":
+        return _attributes(value.kvlist_value.values)
+    return getattr(value, kind) if kind else None
+
+
+@lru_cache(maxsize=64)
+def _service_name(resource: bytes) -> str:
+    try:
+        name = _attributes(trace_pb2.ResourceSpans.FromString(resource).resource.attributes).get(
+            "service.name"
+        )
+    except DecodeError:
+        name = None
+    return name if isinstance(name, str) and name else "unknown_service"
