@@ -55,7 +55,9 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
         if values.overflowed or step.lossy or not readable:
             break
         sources = _Sources(values, graph.position[step])
-        facts = [fact for call in calls.by_asker.get(step, ()) for fact in sources.check_arguments(call)]
+        # Arguments that the model's code computed are not the model's words.
+        asked = calls.by_asker.get(step, []) if step.calls else []
+        facts = [fact for call in asked for fact in sources.check_arguments(call)]
         if graph.type_of(step) is StepType.SYNTH and step.output:
             facts += sources.check_reply(step.output)
         if facts:

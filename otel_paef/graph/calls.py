@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from otel_paef.dialects.loose import parse
-from otel_paef.dialects.step import Finish, Kind, Message, Step
+from otel_paef.dialects.step import Kind, Message, Step
 from otel_paef.vocabulary import EdgeEvidence
 
 _MAX_CANDIDATES = 256
@@ -136,7 +136,7 @@ def _may_have_asked(model: Step, tool: Step) -> bool:
     if model.error or model.calls or model.end_ns > tool.end_ns:
         return False
     if model.output is None:
-        return model.finish is not Finish.STOP or not model.finished
+        return True  # not even a finish reason of "stop" rules it out: the Responses API always says so
     arguments = tool.arguments.values() if isinstance(tool.arguments, dict) else [tool.arguments]
     quoted = (text.strip()[:60] for text in arguments if isinstance(text, str) and len(text) > 20)
     return tool.name in model.output or any(text in model.output for text in quoted)

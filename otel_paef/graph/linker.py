@@ -95,7 +95,8 @@ class _Linker:
             said = arguments
         else:
             self._read_prompt(step)
-            arguments = tokens(_arguments_text(step))
+            asked = [call.arguments for call in self.calls.by_asker.get(step, own_calls)]
+            arguments = tokens("\n".join(str(leaf) for _, leaf in leaves(asked)))
             said = tokens(step.output) if step.output and step.kind is not Kind.TOOL else set()
             before = self._take_finished(step)
             if step.hints.depends_on is None and not step.earlier:
@@ -154,8 +155,7 @@ class _Linker:
         for source in before:
             if source.kind is not Kind.TOOL:
                 graph.link(source, step, EdgeEvidence.ORDER)
-        is_told = step.output or step.arguments or any(call.arguments for call in step.calls)
-        if not is_told or not (graph.parents(step) or self.values.is_given(step, used)):
+        if not used or not (graph.parents(step) or self.values.is_given(step, used)):
             for call in fresh:
                 graph.link(call.step, step, EdgeEvidence.ORDER)
 
@@ -206,8 +206,3 @@ def _is_polled(call: Call, asked: list[Call]) -> bool:
         (again.name, again.arguments) == (call.name, call.arguments) and again.result != call.result
         for again in asked[:_MAX_JOINED]
     )
-
-
-def _arguments_text(step: Step) -> str:
-    arguments = step.arguments if step.kind is Kind.TOOL else [call.arguments for call in step.calls]
-    return "\n".join(str(leaf) for _, leaf in leaves(arguments))
