@@ -58,8 +58,8 @@ EXPORT_FAILURES = Metric(
 BACKEND_UP = Metric(
     "paef.backend.up", "gauge", "", "0 while a backend's last export of spans failed, else 1.", ("backend",)
 )
-SPOOL_SIZE = Metric("paef.spool.size", "gauge", "By", "Bytes of spans held.")
-SPOOL_LIMIT = Metric("paef.spool.limit", "gauge", "By", "Bytes of spans held at which senders are refused.")
+SPOOL_SIZE = Metric("paef.spool.size", "gauge", "By", "Bytes of the spool in use on disk.")
+SPOOL_LIMIT = Metric("paef.spool.limit", "gauge", "By", "The size at which senders are refused.")
 TRACES_OPEN = Metric("paef.traces.open", "gauge", "{trace}", "Traces that wait to be released.")
 TRACES_RELEASED = Metric(
     "paef.traces.released",

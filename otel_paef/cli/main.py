@@ -13,8 +13,10 @@ from typer.core import TyperGroup
 from otel_paef.cli.analyze import analyze
 from otel_paef.cli.calibrate import calibrate
 from otel_paef.cli.demo import demo
+from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
 from otel_paef.cli.report import relearn, report
+from otel_paef.cli.serve import serve
 from otel_paef.errors import InputError
 from otel_paef.text import printable
 
@@ -83,7 +85,9 @@ def main(
 
 # In the order of `--help`.
 app.command()(demo)
+app.command()(serve)
 app.command()(analyze)
+app.command()(doctor)
 app.command()(report)
 app.command()(relearn)
 app.command()(gate)

@@ -33,6 +33,10 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]") or "0.0.0.0", int(port)
 
 
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 @dataclass(frozen=True, slots=True)
 class ServeSettings:
     grpc: str = "127.0.0.1:4317"
@@ -62,7 +66,7 @@ class ServeSettings:
     max_part_spans: int = 20_000
     """A trace that holds more spans than this goes out in parts."""
     max_spool_bytes: int = 4096 * MIB
-    """With this many bytes of spans held, senders are told to retry later."""
+    """With this much of the spool in use on disk, senders are told to retry later."""
     max_file_bytes: int = 512 * MIB
     """With no backend, the most that the files of each signal take. The oldest go first."""
     batch_bytes: int = 3 * MIB

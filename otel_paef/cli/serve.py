@@ -1,0 +1,60 @@
+"""`otel-paef serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, settings_from
+
+
+def serve(
+    grpc: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Listen for OTLP/gRPC. Default: 127.0.0.1:4317.")
+    ] = None,
+    http: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Listen for OTLP/HTTP, /healthz, /readyz and /metrics. Default: 127.0.0.1:4318.",
+        ),
+    ] = None,
+    export: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="URL",
+            help="A backend: an http(s):// base URL or grpc(s)://HOST:PORT. Repeat it for more. "
+            "With none, spans go to files in the data folder.",
+        ),
+    ] = None,
+    data_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Holds the spool and the history. Default: paef-data.")
+    ] = None,
+    settle: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="Quiet time before a finished trace is released. Default: 7."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Processes that evaluate traces. Default: 1.")
+    ] = None,
+    config: ConfigFile = None,
+    judge_url: JudgeUrl = None,
+    judge_model: JudgeModel = None,
+) -> None:
+    """Run the sidecar: receive OTLP, mark root causes on the spans, and pass them on."""
+    flags = {
+        "grpc": grpc,
+        "http": http,
+        "export": tuple(export) if export else None,
+        "data_dir": data_dir,
+        "settle": settle,
+        "workers": workers,
+    }
+    settings = settings_from(config, judge_url, judge_model, serve=flags)
+    # Read when the libraries load. gRPC's own lines can quote a peer; BLAS threads only cost memory.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from otel_paef.sidecar.daemon import run
+
+    run(settings)

@@ -1,0 +1,90 @@
+"""A SQLite connection on a thread of its own. Work that waits together is committed together."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class StorageError(Exception):
+    """The disk failed or is full. Nothing was changed, and the same work may be tried again."""
+
+
+class _Work(NamedTuple):
+    function: Callable[[sqlite3.Connection], Any]
+    future: asyncio.Future[Any]
+    alone: bool
+
+
+class Database:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._loop = asyncio.get_running_loop()
+        self._waiting: SimpleQueue[_Work | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="spool", daemon=True)
+        self._thread.start()
+
+    def write(self, function: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
+        """Done once the function's changes are on disk. Futures finish in the order of the calls."""
+        return self._submit(function, alone=False)
+
+    def read(self, function: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
+        """Runs outside any transaction, and so sees only what is committed."""
+        return self._submit(function, alone=True)
+
+    async def close(self) -> None:
+        self._waiting.put(None)
+        await asyncio.to_thread(self._thread.join)
+
+    def _submit(self, function: Callable[[sqlite3.Connection], T], alone: bool) -> asyncio.Future[T]:
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._waiting.put(_Work(function, future, alone))
+        return future
+
+    def _serve(self) -> None:
+        while self._serve_group():
+            pass
+        self._connection.close()
+
+    def _serve_group(self) -> bool:
+        group = [self._waiting.get()]
+        group += [self._waiting.get() for _ in range(self._waiting.qsize())]
+        if writes := [work for work in group if work and not work.alone]:
+            self._run(writes)
+        for work in group:
+            if work and work.alone:
+                self._run([work])
+        return None not in group
+
+    def _run(self, group: list[_Work]) -> None:
+        connection = self._connection
+        try:
+            if not group[0].alone:
+                connection.execute("BEGIN IMMEDIATE")
+            results = [work.function(connection) for work in group]
+            connection.commit()
+        except Exception as error:
+            with suppress(sqlite3.Error):
+                connection.rollback()
+            if len(group) > 1:
+                # On a nearly full disk, a large insert must not take with it the deletes that make room.
+                for work in group:
+                    self._run([work])
+                return
+            results = [StorageError(error) if isinstance(error, sqlite3.Error | OSError) else error]
+        self._loop.call_soon_threadsafe(_resolve, group, results)
+
+
+def _resolve(group: list[_Work], results: list[Any]) -> None:
+    for work, result in zip(group, results, strict=True):
+        if work.future.cancelled():
+            continue
+        if isinstance(result, Exception):
+            work.future.set_exception(result)
+        else:
+            work.future.set_result(result)

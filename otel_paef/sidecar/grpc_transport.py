@@ -1,0 +1,90 @@
+"""Exports over OTLP/gRPC."""
+
+import re
+from contextlib import suppress
+
+import grpc
+from google.protobuf.message import DecodeError
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+
+from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.backends import Endpoint
+from otel_paef.sidecar.delivery import SENDER_HEADER, Reply, Verdict
+from otel_paef.sidecar.http_transport import LOOPBACK, client_context
+from otel_paef.sidecar.protocol import MAX_RESPONSE_BYTES, RETRY_TRAILER, SERVICES, STATUS_TRAILER
+
+_Code = grpc.StatusCode
+_VERDICTS = {
+    _Code.INVALID_ARGUMENT: Verdict.REFUSED,
+    _Code.UNIMPLEMENTED: Verdict.NO_SUCH_SERVICE,
+    _Code.CANCELLED: Verdict.RETRY,
+    _Code.DEADLINE_EXCEEDED: Verdict.RETRY,
+    _Code.ABORTED: Verdict.RETRY,
+    _Code.OUT_OF_RANGE: Verdict.RETRY,
+    _Code.UNAVAILABLE: Verdict.RETRY,
+    _Code.DATA_LOSS: Verdict.RETRY,
+}
+# Without a retry delay RESOURCE_EXHAUSTED should mean "too large", but backends also use it to throttle.
+_THROTTLED = re.compile(r"rate|quota|throttl|overload|memory|too many|queue|busy", re.IGNORECASE)
+
+
+class GrpcTransport:
+    def __init__(self, endpoint: Endpoint, signal: Signal, sender: str) -> None:
+        self._timeout = endpoint.timeout
+        self._service = SERVICES[signal]
+        self._metadata = (*endpoint.headers.items(), (SENDER_HEADER, sender))
+        options = [
+            ("grpc.max_receive_message_length", MAX_RESPONSE_BYTES),
+            ("grpc.max_reconnect_backoff_ms", 2000),
+            ("grpc.enable_http_proxy", int(endpoint.host not in LOOPBACK)),
+        ]
+        compression = grpc.Compression.Gzip if endpoint.gzip else None
+        if endpoint.scheme == "grpcs":
+            client_context(endpoint)  # gRPC would find a bad file only when it connects.
+            files = (endpoint.certificate, endpoint.client_key, endpoint.client_certificate)
+            credentials = grpc.ssl_channel_credentials(
+                *(file.read_bytes() if file else None for file in files)
+            )
+            self._channel = grpc.aio.secure_channel(endpoint.authority, credentials, options, compression)
+        else:
+            self._channel = grpc.aio.insecure_channel(endpoint.authority, options, compression)
+        self._export: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
+            f"/{self._service.name}/Export"
+        )
+
+    async def send(self, request: bytes) -> Reply:
+        try:
+            body = await self._export(request, timeout=self._timeout, metadata=self._metadata)
+        except grpc.aio.AioRpcError as error:
+            return _read_error(error)
+        answer = self._service.response()
+        with suppress(DecodeError):
+            answer.ParseFromString(body)
+        return Reply(Verdict.DELIVERED, "OK", getattr(answer.partial_success, self._service.rejected_field))
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+
+def _read_error(error: grpc.aio.AioRpcError) -> Reply:
+    delay = _retry_delay(error)
+    verdict = _VERDICTS.get(error.code(), Verdict.HOLD)
+    if error.code() is _Code.RESOURCE_EXHAUSTED:
+        if delay is not None:
+            verdict = Verdict.RETRY
+        elif not _THROTTLED.search(error.details() or ""):
+            verdict = Verdict.TOO_LARGE
+    return Reply(verdict, error.code().name, retry_after=delay)
+
+
+def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:
+    trailers = error.trailing_metadata()
+    with suppress(DecodeError):
+        if isinstance(packed := trailers.get(RETRY_TRAILER), bytes):
+            return float(RetryInfo.FromString(packed).retry_delay.ToNanoseconds() / 1e9)
+        if isinstance(packed := trailers.get(STATUS_TRAILER), bytes):
+            info = RetryInfo()
+            if any(detail.Unpack(info) for detail in Status.FromString(packed).details):
+                return float(info.retry_delay.ToNanoseconds() / 1e9)
+    return None

@@ -1,0 +1,280 @@
+"""The sidecar: builds its parts, runs them, and stops them in order."""
+
+import asyncio
+import logging
+import os
+import secrets
+import socket
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack, suppress
+from itertools import chain
+from typing import Any
+
+from aiohttp import web
+
+from otel_paef.annotation import judge_metrics
+from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.errors import InputError
+from otel_paef.evaluation.judge.judge import Judge
+from otel_paef.history.database import HistoryError
+from otel_paef.history.observer import Observer
+from otel_paef.otlp.wire import Signal, count_items
+from otel_paef.settings import Settings
+from otel_paef.sidecar import folder, outcomes
+from otel_paef.sidecar.backends import Backend, find_backends
+from otel_paef.sidecar.database import StorageError
+from otel_paef.sidecar.delivery import Transport
+from otel_paef.sidecar.file_transport import FileTransport
+from otel_paef.sidecar.grpc_receiver import GrpcReceiver
+from otel_paef.sidecar.grpc_transport import GrpcTransport
+from otel_paef.sidecar.http_receiver import HttpReceiver, server_context
+from otel_paef.sidecar.http_transport import HttpTransport
+from otel_paef.sidecar.intake import Intake
+from otel_paef.sidecar.jobs import Setup
+from otel_paef.sidecar.lane import Lane
+from otel_paef.sidecar.observing import Observing, OnEvaluation
+from otel_paef.sidecar.packing import batch_of
+from otel_paef.sidecar.pool import WORKER_MODULE, Pool
+from otel_paef.sidecar.release import OpenTraces
+from otel_paef.sidecar.releaser import Releaser
+from otel_paef.sidecar.schema import FILES
+from otel_paef.sidecar.settings import join_address, split_address
+from otel_paef.sidecar.spool import Spool
+from otel_paef.sidecar.telemetry import Sample, Telemetry, ledger_samples, sample
+from otel_paef.text import counted
+
+log = logging.getLogger(__name__)
+
+_TIDY_SECONDS = 1.0
+_POLL_SECONDS = 0.02
+
+
+class Sidecar:
+    """An async context manager: inside it, the sidecar is serving."""
+
+    http_url: str
+    grpc_address: str
+    backends: list[Backend]
+
+    def __init__(
+        self,
+        settings: Settings,
+        on_evaluation: OnEvaluation | None = None,
+        worker_module: str = WORKER_MODULE,
+    ) -> None:
+        self.files = settings.serve.data_dir / "export"
+        self._all_settings = settings
+        self._settings = settings.serve
+        self._on_evaluation = on_evaluation
+        self._worker_module = worker_module
+        self._traces = OpenTraces(settings.serve)
+        self._lanes: list[Lane] = []
+        self._exports: list[asyncio.Task[None]] = []
+        self._chores: list[asyncio.Task[None]] = []
+
+    async def __aenter__(self) -> "Sidecar":
+        async with AsyncExitStack() as stack:
+            await self._start(stack)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    async def serve_until(self, stop: asyncio.Event) -> None:
+        """Raises if a part of the sidecar fails: a restart is safe, and limping on is not."""
+        waiting = asyncio.create_task(stop.wait())
+        done, _ = await asyncio.wait([waiting, *self._exports, *self._chores], return_when="FIRST_COMPLETED")
+        waiting.cancel()
+        for task in done:
+            task.result()
+
+    async def flush(self) -> None:
+        """Releases every open trace, and returns when the backends have all the spans."""
+        self._traces.flush()
+        await self._until_exported(self._lanes[:: len(Signal)])
+        await self._until_exported(self._lanes, skip_failing=True)
+
+    async def _start(self, stack: AsyncExitStack) -> None:
+        settings = self._settings
+        tls = server_context(settings)
+        stack.enter_context(folder.claim(settings.data_dir))
+        listener = stack.enter_context(_listen(settings.http))
+        grpc_receiver = GrpcReceiver(settings)
+        stack.push_async_callback(grpc_receiver.stop)
+        http_address = split_address(settings.http)[0], listener.getsockname()[1]
+        grpc_address = split_address(settings.grpc)[0], grpc_receiver.port
+        self.http_url = f"{'https' if tls else 'http'}://{join_address(*http_address)}"
+        self.grpc_address = join_address(*grpc_address)
+        self.backends = find_backends(settings.export, os.environ, [http_address, grpc_address])
+        self._names = [backend.name for backend in self.backends] or [FILES]
+
+        pool = self._start_pool()
+        stack.callback(pool.close)
+        self._start_judge_and_history(stack)
+        sender = secrets.token_hex(8)
+        transports = {}
+        for index, name in enumerate(self._names):
+            for signal in Signal:
+                transports[name, signal] = self._transport(index, signal, sender)
+                stack.push_async_callback(transports[name, signal].close)
+
+        # Opening the spool fits its queues to the backends, so whatever can refuse to start comes first.
+        self._spool = Spool(settings.data_dir / "spool.db", self._names, settings)
+        stack.push_async_callback(self._spool.close)
+        now = time.monotonic()
+        for piece, outline, gone in self._spool.open_pieces():
+            self._traces.add(piece, outline, now, gone)
+        for name in self._names:
+            spans = Lane(name, Signal.TRACES, transports[name, Signal.TRACES], self._spool, settings)
+            self._lanes.append(spans)
+            for signal in (Signal.LOGS, Signal.METRICS):
+                self._lanes.append(Lane(name, signal, transports[name, signal], self._spool, settings, spans))
+
+        self._telemetry = Telemetry(settings.export_metrics)
+        stack.callback(self._telemetry.close)
+        self._intake = Intake(settings, self._traces, self._spool, self._telemetry, sender)
+        stack.callback(self._intake.close)
+        self._releaser = Releaser(
+            settings,
+            self._traces,
+            self._spool,
+            pool,
+            self._observing,
+            self._telemetry,
+            self._judge,
+            self._all_settings.judge.deadline,
+        )
+        http = HttpReceiver(
+            settings, self._intake, self._render_metrics, outcomes.http_routes(self._observer)
+        )
+        await http.runner.setup()
+        stack.push_async_callback(http.runner.cleanup)
+        await grpc_receiver.start(self._intake, outcomes.grpc_handler(self._observer))
+        stack.push_async_callback(grpc_receiver.stop)
+        await web.SockSite(http.runner, listener, ssl_context=tls, backlog=1024).start()
+        self._start_tasks()
+        stack.push_async_callback(self._stop)
+
+    def _start_pool(self) -> Pool:
+        settings = self._settings
+        setup = Setup(
+            evaluation=self._all_settings.evaluation,
+            key=self._all_settings.key() or folder.hash_key(settings.data_dir),
+            timeout=settings.evaluation_timeout,
+            memory_bytes=settings.worker_memory_bytes,
+            batch_bytes=settings.batch_bytes,
+            judge_events=self._all_settings.judge.events,
+        )
+        return Pool(settings.workers, setup, self._worker_module)
+
+    def _start_judge_and_history(self, stack: AsyncExitStack) -> None:
+        settings = self._all_settings
+        try:
+            self._judge = Judge(settings.judge) if settings.judge.enabled else None
+            if self._judge:
+                stack.push_async_callback(self._judge.aclose)
+            self._observer = Observer(
+                settings.measures, settings.history, settings.serve.data_dir, hold=settings.serve.settle
+            )
+        except (ValueError, HistoryError) as error:
+            raise InputError(str(error)) from None
+        self._observing = Observing(self._observer, self._on_evaluation)
+        stack.push_async_callback(self._observing.close)
+
+    def _transport(self, backend: int, signal: Signal, sender: str) -> Transport:
+        if not self.backends:
+            return FileTransport(self.files, signal, self._settings.max_file_bytes)
+        endpoint = self.backends[backend].endpoints[signal]
+        kind = GrpcTransport if endpoint.scheme.startswith("grpc") else HttpTransport
+        return kind(endpoint, signal, sender)
+
+    def _start_tasks(self) -> None:
+        chores: list[Coroutine[Any, Any, None]] = [
+            self._releaser.run(),
+            _every(_TIDY_SECONDS, self._spool.tidy),
+            _every(_TIDY_SECONDS, self._observing.tick),
+        ]
+        if self._settings.export_metrics:
+            chores.append(_every(self._settings.metrics_interval, self._export_metrics))
+        self._chores = [asyncio.create_task(chore) for chore in chores]
+        self._exports = [asyncio.create_task(lane.run()) for lane in self._lanes]
+
+    async def _stop(self) -> None:
+        self._intake.stopping = True
+        self._releaser.stop_judging()
+        draining = self._settings.drain_on_stop
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._settings.stop_timeout):
+                # The last third is for answers under way: cutting one off would repeat its spans.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._settings.stop_timeout * 2 / 3):
+                        if draining:
+                            await self._intake.until_idle()
+                            self._traces.flush()
+                            await self._until_exported(self._lanes[:: len(Signal)])
+                        await self._until_exported(self._lanes, skip_failing=True)
+                for lane in self._lanes:
+                    lane.stop()
+                await asyncio.wait(self._exports)
+        tasks = [*self._exports, *self._chores]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        ledger = await self._spool.ledger()
+        queued = max(ledger[name, Signal.TRACES, "queued"] for name in self._names)
+        if held := ledger["", Signal.TRACES, "open"] + queued:
+            log.info("Stopped with %s in the spool, to go out after the next start.", counted(held, "span"))
+
+    async def _until_exported(self, lanes: Sequence[Lane], skip_failing: bool = False) -> None:
+        while not any(task.done() for task in (*self._exports, *self._chores)):
+            if not self._releaser.busy:
+                ledger = await self._spool.ledger()
+                awaited = (lane for lane in lanes if not (skip_failing and lane.streak))
+                if not any(ledger[lane.backend, lane.signal, "queued"] for lane in awaited):
+                    return
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _samples(self) -> Iterator[Sample]:
+        samples = [
+            *ledger_samples(await self._spool.ledger(), self._names),
+            *self._telemetry.counted(),
+            *(judge_metrics.readings(self._judge.usage) if self._judge else ()),
+            sample(metrics.SPOOL_LIMIT, self._settings.max_spool_bytes),
+            sample(metrics.TRACES_OPEN, len(self._traces)),
+        ]
+        for lane in self._lanes:
+            samples.append(sample(metrics.EXPORT_FAILURES, lane.failures, lane.backend, lane.signal))
+            if lane.signal is Signal.TRACES:
+                samples.append(sample(metrics.BACKEND_UP, int(not lane.streak), lane.backend))
+        return chain(samples, await asyncio.to_thread(self._observer.samples))
+
+    async def _render_metrics(self) -> bytes:
+        return await asyncio.to_thread(self._telemetry.as_prometheus, await self._samples())
+
+    async def _export_metrics(self) -> None:
+        request = await asyncio.to_thread(self._telemetry.as_otlp, await self._samples())
+        with suppress(StorageError):  # The counters are cumulative, so the next export makes up for it.
+            if request:
+                await self._spool.accept((), batch_of(Signal.METRICS, request, count_items(request)))
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        await chore()
+
+
+def _listen(address: str) -> socket.socket:
+    host, port = split_address(address)
+    try:
+        return socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if ":" in host else socket.AF_INET,
+            dualstack_ipv6=host == "::",
+            backlog=1024,
+        )
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (")[0].lower()
+        raise InputError(f"cannot listen on {address}: {cause}. Choose another with --http.") from None

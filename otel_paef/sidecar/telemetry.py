@@ -1,0 +1,114 @@
+"""The sidecar's own metrics, through the OpenTelemetry SDK, for Prometheus and for OTLP."""
+
+import socket
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
+from opentelemetry.metrics import CallbackOptions, Observation
+from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.resources import Resource
+from prometheus_client import CollectorRegistry, generate_latest
+
+from otel_paef.annotation import judge_metrics, measure_metrics
+from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.annotation.metrics import Metric
+from otel_paef.otlp.wire import Signal
+
+Sample = tuple[Metric, Mapping[str, str], float]
+
+_LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_SPAN_DROPS = ("duplicate", "refused", "too_large")
+_FORWARDED_OUTCOMES = ("accepted", "exported", "refused", "too_large", "unsupported", "overflow")
+
+
+class Telemetry:
+    """Counts are plain numbers that the SDK reads when asked: its own counters cost more than a span."""
+
+    def __init__(self, for_otlp: bool) -> None:
+        self._counts: Counter[tuple[Metric, tuple[str, ...]]] = Counter()
+        self._samples: dict[Metric, list[Observation]] = {}
+        self._lock = threading.Lock()
+        self._registry = CollectorRegistry()
+        self._otlp_reader = InMemoryMetricReader()
+        prometheus = PrometheusMetricReader(
+            disable_target_info=True, scope_info_enabled=False, registry=self._registry
+        )
+        self._provider = MeterProvider(
+            [prometheus, self._otlp_reader] if for_otlp else [prometheus],
+            Resource({"service.name": "otel-paef", "service.instance.id": socket.gethostname()}),
+            AlwaysOffExemplarFilter(),
+            shutdown_on_exit=False,
+        )
+        meter = self._provider.get_meter("otel_paef")
+        for metric in (*metrics.METRICS, *measure_metrics.METRICS, *judge_metrics.METRICS):
+            callbacks = [partial(self._observe, metric)]
+            if metric.kind == "counter":
+                meter.create_observable_counter(metric.name, callbacks, metric.unit, metric.description)
+            elif metric.kind == "gauge":
+                meter.create_observable_gauge(metric.name, callbacks, metric.unit, metric.description)
+        latency = metrics.ACKNOWLEDGEMENT
+        self.acknowledged: Callable[[float], None] = meter.create_histogram(
+            latency.name,
+            latency.unit,
+            latency.description,
+            explicit_bucket_boundaries_advisory=_LATENCY_BOUNDS,
+        ).record
+
+    def count(self, metric: Metric, *labels: str, by: int = 1) -> None:
+        self._counts[metric, labels] += by
+
+    def start_at_zero(self, metric: Metric, label_values: Iterable[str]) -> None:
+        """A counter that first appears at 1 shows no increase in Prometheus."""
+        for value in label_values:
+            self.count(metric, value, by=0)
+
+    def counted(self) -> list[Sample]:
+        return [sample(metric, count, *labels) for (metric, labels), count in self._counts.items()]
+
+    def as_prometheus(self, samples: Iterable[Sample]) -> bytes:
+        with self._lock:
+            self._load(samples)
+            return generate_latest(self._registry)
+
+    def as_otlp(self, samples: Iterable[Sample]) -> bytes:
+        from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
+
+        with self._lock:
+            self._load(samples)
+            data = self._otlp_reader.get_metrics_data()
+        return bytes(encode_metrics(data).SerializeToString()) if data else b""
+
+    def close(self) -> None:
+        self._provider.shutdown()
+
+    def _load(self, samples: Iterable[Sample]) -> None:
+        self._samples = {}
+        for metric, labels, value in samples:
+            self._samples.setdefault(metric, []).append(Observation(value, labels))
+
+    def _observe(self, metric: Metric, _: CallbackOptions) -> list[Observation]:
+        return self._samples.get(metric, [])
+
+
+def sample(metric: Metric, value: float, *labels: str) -> Sample:
+    return metric, dict(zip(metric.labels, map(str, labels), strict=True)), value
+
+
+def ledger_samples(ledger: Counter[tuple[str, str, str]], backends: Sequence[str]) -> Iterator[Sample]:
+    """All from one reading of the spool, so that the identity holds in every scrape."""
+    yield sample(metrics.SPOOL_SIZE, ledger["", "", "bytes"])
+    for backend in backends:
+        yield sample(metrics.SPANS_ACCEPTED, ledger[backend, Signal.TRACES, "accepted"], backend)
+        yield sample(metrics.SPANS_EXPORTED, ledger[backend, Signal.TRACES, "exported"], backend)
+        yield sample(metrics.SPANS_HELD, ledger["", Signal.TRACES, "open"], backend, "open")
+        yield sample(metrics.SPANS_HELD, ledger[backend, Signal.TRACES, "queued"], backend, "queued")
+        for reason in _SPAN_DROPS:
+            yield sample(metrics.SPANS_DROPPED, ledger[backend, Signal.TRACES, reason], backend, reason)
+        for signal in (Signal.LOGS, Signal.METRICS):
+            yield sample(metrics.FORWARDED_HELD, ledger[backend, signal, "queued"], backend, signal)
+            for outcome in _FORWARDED_OUTCOMES:
+                yield sample(metrics.FORWARDED, ledger[backend, signal, outcome], backend, signal, outcome)
