@@ -1,0 +1,39 @@
+"""`otel-paef doctor`: what traces lack."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from otel_paef.cli.options import ConfigFile, TraceFiles, settings_from
+from otel_paef.text import counted, printable
+
+
+def doctor(
+    files: TraceFiles,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Say what traces lack, what that rules out, and which setting mends it.
+
+    Quotes no content, and exits 0 whatever it finds.
+    """
+    from otel_paef.batch import Batch
+    from otel_paef.cli.progress import progress_bar
+    from otel_paef.doctor import output
+    from otel_paef.doctor.examination import examine
+    from otel_paef.settings import Settings
+
+    # Only what bears on reading: a judge or an embedder that is configured stays unused.
+    settings = Settings.model_construct(evaluation=settings_from(config).evaluation)
+    with progress_bar() as progress, Batch(files, settings, progress=progress) as batch:
+        examination = examine(batch)
+    if count := batch.traces.problem_count:
+        first = printable(str(batch.traces.problems[0]))
+        typer.echo(f"Warning: could not read {counted(count, 'place')}, first {first}", err=True)
+    if batch.errors:
+        where = next(iter(batch.errors.values()))
+        typer.echo(f"Warning: a bug left out {counted(len(batch.errors), 'trace')} ({where})", err=True)
+    typer.echo(
+        json.dumps(output.as_json(examination)) if as_json else "\n".join(output.as_lines(examination))
+    )
