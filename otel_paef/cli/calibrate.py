@@ -30,13 +30,14 @@ def calibrate(
     """
     settings = settings_from(config, judge_url, judge_model)
 
-    from rich.console import Console
-
     from otel_paef.calibration import output
     from otel_paef.calibration.study import study
+    from otel_paef.cli.progress import progress_bar
+    from otel_paef.reports.terminal import console
 
-    result = study(files, labels, settings)
+    with progress_bar() as progress:
+        result = study(files, labels, settings, progress)
     if as_json:
         typer.echo(json.dumps(output.as_json(result)))
     else:
-        output.print_study(Console(markup=False, highlight=False, emoji=False, soft_wrap=True), result)
+        output.print_study(console(), result)

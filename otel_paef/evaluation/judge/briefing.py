@@ -5,18 +5,17 @@ is more than the budget, the step, the request, the instructions, the tools and 
 come first. The rest is chosen by its distance in the graph, then by how recent it is.
 """
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 
 from otel_paef.dialects.step import Kind, Message, Step, ToolDefinition, as_text
 from otel_paef.evaluation.judge.excerpt import BYTES_PER_TOKEN, Text, quoted_size, share, words_in
-
-if TYPE_CHECKING:
-    from otel_paef.graph.step_graph import StepGraph
+from otel_paef.graph.step_graph import StepGraph
 
 _LOOK_BACK = 200
 """Entries of an agent's history, and ancestors, that are weighed for one step."""
@@ -52,9 +51,11 @@ class _Conversation:
     texts: set[str] = field(default_factory=set)
     call_ids: set[str | None] = field(default_factory=set)
     answered: set[str | None] = field(default_factory=set)
+    lossy: bool = False
+    """The agent saw something that the telemetry lacks, such as an image."""
 
 
-def briefings(graph: "StepGraph", wanted: set[str], tokens: int) -> Iterator[tuple[Step, dict[str, Any]]]:
+def briefings(graph: StepGraph, wanted: set[str], tokens: int) -> Iterator[tuple[Step, dict[str, Any]]]:
     """A JSON object for each step whose span id is wanted, of about `tokens` at most."""
     briefer = _Briefer(graph, tokens * BYTES_PER_TOKEN)
     for step in graph.steps:
@@ -65,16 +66,18 @@ def briefings(graph: "StepGraph", wanted: set[str], tokens: int) -> Iterator[tup
 
 
 class _Briefer:
-    def __init__(self, graph: "StepGraph", size: int) -> None:
+    def __init__(self, graph: StepGraph, size: int) -> None:
         self._graph = graph
         self._size = size
         self._request = Text(graph.request) if graph.request else None
         self._conversations: dict[tuple[str, str], _Conversation] = {}
         self._outputs: dict[str, _Entry] = {}
         self._count = 0
+        # Some frameworks describe a tool only on its own span.
+        self._described = {name: tool for step in graph.steps for name, tool in (step.tools or {}).items()}
 
     def _conversation(self, step: Step) -> _Conversation:
-        return self._conversations.setdefault((step.scope, step.agent), _Conversation())
+        return self._conversations.setdefault(step.thread, _Conversation())
 
     def _add(self, conversation: _Conversation, source: str, text: str, step: Step | None = None) -> _Entry:
         self._count += 1
@@ -86,6 +89,7 @@ class _Briefer:
         conversation = self._conversation(step)
         if step.kind is not Kind.TOOL:
             conversation.tools = step.tools or conversation.tools
+        conversation.lossy |= step.lossy
         prompt = step.prompt or []
         if system := [message.text for message in prompt if message.role == "system" and message.text]:
             conversation.instructions = Text("\n\n".join(system))
@@ -146,17 +150,19 @@ class _Briefer:
         briefing: dict[str, Any] = {name: cut[text] for name, text in fields.items()}
         own = {name: briefing.pop(name) for name in ("call", "output") if name in briefing}
         briefing["earlier"] = earlier
-        lost = step.lossy or (step.kind is not Kind.TOOL and step.prompt is None)
+        lost = step.lossy
+        if step.kind is not Kind.TOOL:
+            lost |= step.prompt is None or self._conversation(step).lossy
         if unseen or lost or len(shown) < len(ranked):
-            briefing["earlier_is_incomplete"] = True
+            briefing["record_is_incomplete"] = True
         return briefing | {"step": own}
 
     def _fields(self, step: Step) -> dict[str, Text]:
         conversation = self._conversation(step)
         is_tool = step.kind is Kind.TOOL
-        tools = {**conversation.tools, **(step.tools or {})}
+        tools = ChainMap(dict(step.tools or conversation.tools), self._described)
         called = dict.fromkeys([step.name] if is_tool else [call.name for call in step.calls])
-        offered = (f"{name}: {tool.description[:300]}" for name, tool in tools.items() if name not in called)
+        offered = (f"{n}: {tool.description[:300]}" for n, tool in tools.maps[0].items() if n not in called)
         used = (f"{n}: {tools[n].description} {tools[n].schema or ''}" for n in called if n in tools)
         reference = step.hints.reference or (self._graph.reference if step is self._graph.answer else None)
         fields: dict[str, Text | str | None] = {

@@ -85,7 +85,8 @@ class Endpoint:
         # The client adds an organisation, a project and custom headers from OPENAI_* variables.
         if not self._keeps_openai_headers:
             for name in set(request.headers) - _OWN_HEADERS:
-                del request.headers[name]
+                if not name.startswith("x-stainless-"):  # the client's own, which it reads back
+                    del request.headers[name]
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
 
@@ -150,7 +151,7 @@ class Endpoint:
         try:
             completion = orjson.loads(body)
             reported = completion.get("usage") or {}
-            counts = reported.get("prompt_tokens"), reported.get("completion_tokens")
+            counts = reported.get("prompt_tokens", 0), reported.get("completion_tokens", 0)
             if all(isinstance(count, int) and count > 0 for count in counts):
                 tokens = counts
             choice = completion["choices"][0]

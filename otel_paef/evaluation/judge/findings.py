@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean, median
 
-from otel_paef.evaluation.finding import JUDGE, Finding
+from otel_paef.dialects.step import Kind, Step
+from otel_paef.evaluation.finding import DOUBTFUL, JUDGE, Finding
 from otel_paef.evaluation.judge.question import Grade, Grades, Question
 from otel_paef.evaluation.judge.settings import JudgeSettings
 from otel_paef.evaluation.taxonomy import TAXONOMY
+from otel_paef.evaluation.tool_names import changes_things
+from otel_paef.graph.step_graph import StepGraph
 from otel_paef.vocabulary import Category
 
 _REASONING_BYTES = 255
@@ -44,6 +48,33 @@ def findings_from(
             decisive=category is not Category.SUBOPTIMAL_SEQUENCE,
             reasoning=harshest.reasoning or None,
         )
+
+
+def allow_for_retries(graph: StepGraph, findings: Sequence[Finding]) -> list[Finding]:
+    """The judge never sees what came next. A poor lookup that the agent repeats soundly fails no run.
+
+    It is still the root cause of any serious failure that follows from it.
+    """
+    lowest: dict[Step, float] = {}
+    for finding in findings:
+        step = graph.step(finding.span_id)
+        lowest[step] = min(finding.score, lowest.get(step, finding.score))
+
+    def attempts(step: Step) -> list[tuple[tuple[str, str], Kind, str]]:
+        names = [step.name] if step.kind is Kind.TOOL else [call.name for call in step.calls]
+        return [(step.thread, step.kind, name) for name in names]
+
+    last_sound: dict[tuple[tuple[str, str], Kind, str], int] = {}
+    for step in sorted(lowest, key=lambda step: step.start_ns):
+        if lowest[step] >= DOUBTFUL:
+            last_sound |= dict.fromkeys(attempts(step), step.start_ns)
+    retried = {
+        step.span_id
+        for step in lowest
+        if (made := attempts(step))
+        and all(last_sound.get(each, -1) >= step.end_ns and not changes_things(each[2]) for each in made)
+    }
+    return [replace(found, decisive=False) if found.span_id in retried else found for found in findings]
 
 
 def kept(grades: Grades, settings: JudgeSettings) -> Grades:

@@ -7,23 +7,23 @@ a run would pass as judged when the step that mattered was not.
 import asyncio
 import logging
 import time
+import traceback
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from hashlib import blake2b
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from itertools import chain
+from pathlib import Path
 
 from otel_paef.evaluation.finding import Finding
 from otel_paef.evaluation.judge.budget import Budget, OverBudget
-from otel_paef.evaluation.judge.findings import findings_from, kept
+from otel_paef.evaluation.judge.findings import allow_for_retries, findings_from, kept
 from otel_paef.evaluation.judge.question import Grades, Question, questions, scored_as
 from otel_paef.evaluation.judge.rubrics import Rubrics, rubrics_for
 from otel_paef.evaluation.judge.settings import JudgeSettings, Panelist
 from otel_paef.evaluation.judge.usage import RequestOutcome, RunOutcome, Usage
-
-if TYPE_CHECKING:
-    from otel_paef.graph.step_graph import StepGraph
+from otel_paef.graph.step_graph import StepGraph
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class Judge:
         self._paused_until = 0.0
 
     async def assess(
-        self, graph: "StepGraph", findings: Sequence[Finding], deadline: float | None = None
+        self, graph: StepGraph, findings: Sequence[Finding], deadline: float | None = None
     ) -> list[Finding]:
         """A finding for each step and type, passing ones too; none if the run was not judged. Never raises.
 
@@ -90,7 +90,7 @@ class Judge:
         try:
             outcome, judged = await self._assess(graph, findings, deadline)
         except Exception as error:
-            logger.error("Judging a run raised %s; it keeps the checks' result.", type(error).__name__)
+            logger.error("Judging a run raised %s; it keeps the checks' result.", _locate(error))
             outcome, judged = RunOutcome.FAILED, []
         self.usage.runs[outcome] += 1
         return judged
@@ -100,7 +100,7 @@ class Judge:
             await endpoint.aclose()
 
     async def _assess(
-        self, graph: "StepGraph", findings: Sequence[Finding], deadline: float | None
+        self, graph: StepGraph, findings: Sequence[Finding], deadline: float | None
     ) -> tuple[RunOutcome, list[Finding]]:
         if not self._selects(graph, findings):
             return RunOutcome.NOT_SELECTED, []
@@ -125,12 +125,12 @@ class Judge:
         if ballots and all(ballot.carried for ballot in ballots):
             self._misses = 0
             judged = (findings_from(ballot.question, ballot.usable, self._settings) for ballot in ballots)
-            return RunOutcome.JUDGED, [finding for found in judged for finding in found]
+            return RunOutcome.JUDGED, allow_for_retries(graph, list(chain.from_iterable(judged)))
         if ballots and outcome in (RunOutcome.FAILED, RunOutcome.DEADLINE):
             self._note_miss()
         return outcome, []
 
-    def _selects(self, graph: "StepGraph", findings: Sequence[Finding]) -> bool:
+    def _selects(self, graph: StepGraph, findings: Sequence[Finding]) -> bool:
         if self._settings.runs == "suspects":
             return bool(findings)
         if self._settings.runs == "sample":
@@ -140,9 +140,9 @@ class Judge:
         return True
 
     async def _poll(
-        self, graph: "StepGraph", wanted: dict[str, Rubrics], ballots: list[_Ballot], deadline: float | None
+        self, graph: StepGraph, wanted: dict[str, Rubrics], ballots: list[_Ballot], deadline: float | None
     ) -> None:
-        """Runs take turns to hand in their requests, so that a queue finishes some instead of starting all."""
+        """Runs hand in their requests in turn, so that a queue finishes some instead of starting all."""
         with ExitStack() as reservation:
             async with asyncio.timeout(deadline) as clock, asyncio.TaskGroup() as requests, self._turn:
                 asked = await asyncio.to_thread(self._questions, graph, wanted)
@@ -162,7 +162,7 @@ class Judge:
                     if clock.when() is None:
                         clock.reschedule(asyncio.get_running_loop().time() + self._settings.deadline)
 
-    def _questions(self, graph: "StepGraph", wanted: dict[str, Rubrics]) -> list[Question]:
+    def _questions(self, graph: StepGraph, wanted: dict[str, Rubrics]) -> list[Question]:
         if time.monotonic() < self._paused_until:
             raise _Paused
         if 0 < self._settings.tokens_per_hour < len(wanted) * self._settings.reply_tokens:
@@ -199,3 +199,11 @@ class Judge:
             logger.warning(
                 "The judge missed %d runs in a row; it rests for %g s.", self._misses, PAUSE_SECONDS
             )
+
+
+def _locate(error: BaseException) -> str:
+    """Without the error's message, which may quote the run."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"
