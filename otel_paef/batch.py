@@ -16,7 +16,6 @@ from otel_paef.errors import InputError
 from otel_paef.evaluation.finding import Finding
 from otel_paef.evaluation.judge.judge import Judge
 from otel_paef.history.observer import Observer
-from otel_paef.history.store import HistoryError
 from otel_paef.measures.readings import Alert
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
@@ -75,7 +74,7 @@ class Batch:
                 self.judge = Judge(self._settings.judge) if self._runner else None
                 stack.callback(self._close_judge)
                 self.observer = stack.enter_context(Observer(self._settings.measures, self._settings.history))
-            except (ValueError, HistoryError) as error:
+            except ValueError as error:
                 raise InputError(str(error)) from None
             self.traces = TraceStore()
             stack.callback(self.traces.close)

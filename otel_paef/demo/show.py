@@ -16,8 +16,9 @@ WIDTH = 80
 
 def show_opening(console: Console) -> None:
     console.print(
-        "A scripted support agent answers four customers. The OpenTelemetry SDK sends its\n"
-        "spans through an otel-paef sidecar on this machine. This is what comes out.\n"
+        "A scripted support agent answers four customers. The OpenTelemetry SDK sends its "
+        "spans through an otel-paef sidecar on this machine. Each step below shows the span's own "
+        "status, then the verdict that the sidecar added.\n"
     )
 
 
@@ -34,12 +35,12 @@ def show_runs(console: Console, runs: Sequence[Played]) -> None:
 
 
 def _table(run: Played) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("status", width=6)
-    table.add_column("otel-paef", width=10)
-    table.add_column("", width=5, style="dim")
-    table.add_column("")
-    table.add_row("", "", "user", Text(run.scene.question))
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True, min_width=len("root cause"))
+    table.add_column(no_wrap=True, style="dim")
+    table.add_column(overflow="fold")
+    table.add_row(Text("span", "dim"), Text("verdict", "dim"), "user", Text(run.scene.question))
     for span in run.spans:
         texts = _texts(span)
         if verdict := texts.get("paef.step.verdict"):
@@ -74,7 +75,10 @@ def show_next_steps(console: Console) -> None:
             "Start the sidecar, with your tracing backend's OTLP address:",
             "otel-paef serve --export http://BACKEND:4318",
         ),
-        ("Point the agent at the sidecar:", "export OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318"),
+        (
+            "Point the agent at the sidecar (port 4317 for gRPC):",
+            "export OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318",
+        ),
         ("Search your backend for:", "paef.step.verdict=root_cause"),
         ("Or start from a saved trace, such as a Jaeger download:", "otel-paef analyze trace.json"),
     ):

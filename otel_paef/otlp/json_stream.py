@@ -121,7 +121,7 @@ class _Window:
         self._advance(match.start())
 
     def members(self, closer: str) -> Iterator[None]:
-        """Enters the object or array at the cursor, and stops before each member for the caller to read it."""
+        """Enters the object or array at the cursor, and stops before each member for the caller to read."""
         self._advance(self._at + 1)
         while (first := self.skip(_BETWEEN_MEMBERS)) != closer:
             if not first or _REQUEST_START.match(self._text, self._at):

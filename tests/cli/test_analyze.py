@@ -5,35 +5,25 @@ import subprocess
 import sys
 
 import pytest
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from typer.testing import CliRunner
 
 from otel_paef import core
 from otel_paef.cli import progress
 from otel_paef.cli.main import app
-from otel_paef.demo.agent import run_agent
 from otel_paef.demo.scenes import SCENES
 from otel_paef.otlp.json_codec import from_json, to_json
 from otel_paef.otlp.wire import Signal
 from tests.otlp.messages import request, span
+from tests.support.demo_traces import record
 from tests.support.judge import grades, scripted_judge
 
 HEALTHY, RECOVERED, STALE, INVENTED = SCENES
 
 
 def write(path, scenes, service="shop"):
-    exporter = InMemorySpanExporter()
-    provider = TracerProvider(resource=Resource({"service.name": service}), shutdown_on_exit=False)
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
-    trace_ids = [run_agent(provider.get_tracer("test"), scene) for scene in scenes]
-    path.write_bytes(
-        to_json(Signal.TRACES, encode_spans(exporter.get_finished_spans()).SerializeToString()) + b"\n"
-    )
+    trace_ids, sent = record(scenes, service)
+    path.write_bytes(to_json(Signal.TRACES, sent.SerializeToString()) + b"\n")
     return trace_ids
 
 

@@ -38,10 +38,11 @@ evaluation:
   control_flow_errors: [ApprovalNeeded]
 ```
 
-In a variable, a list is `a,b` or YAML, and a map is YAML: `PAEF_EVALUATION_THRESHOLDS='{SYNTH: 3.5}'`. An empty
-variable counts as unset. Relative paths start from the working directory.
+In a variable, a list is `a,b` or YAML, and a map is YAML: `PAEF_EVALUATION_THRESHOLDS='{SYNTH: 3.5}'`.
+An empty variable counts as unset. Relative paths start from the working directory.
 
-An unknown or repeated key, or a value out of range, stops the command with exit code 2 and a line that names it.
+An unknown or repeated key, or a value out of range, stops the command with exit code 2 and a line
+that names it.
 """
 
 _WORDS = {str: "text", SecretStr: "text", int: "integer", float: "number", bool: "boolean", Path: "path"}
