@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from otel_paef import core
-from otel_paef.errors import InputError
+from otel_paef.errors import InputError, locate
 from otel_paef.evaluation.finding import Finding
 from otel_paef.evaluation.judge.judge import Judge
 from otel_paef.history.observer import Observer
@@ -124,7 +123,7 @@ class Batch:
         try:
             return replace(bare, inspection=core.inspect(part, context))
         except Exception as error:
-            return replace(bare, error=_locate(error))
+            return replace(bare, error=locate(error))
 
     async def _judge_all(self, window: list[Evaluated]) -> list[Evaluated]:
         return await asyncio.gather(*map(self._judge_one, window))
@@ -148,11 +147,5 @@ def _conclude(evaluated: Evaluated) -> Evaluated:
     try:
         result = core.conclude(evaluated.part, evaluated.inspection, evaluated.context, evaluated.judged)
     except Exception as error:
-        return replace(evaluated, inspection=None, error=_locate(error))
+        return replace(evaluated, inspection=None, error=locate(error))
     return replace(evaluated, result=result)
-
-
-def _locate(error: Exception) -> str:
-    """Without the error's message, which may quote the trace."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"

@@ -3,8 +3,6 @@
 import io
 import os
 import sys
-import traceback
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,7 +15,7 @@ from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
 from otel_paef.cli.report import relearn, report
 from otel_paef.cli.serve import serve
-from otel_paef.errors import InputError
+from otel_paef.errors import InputError, locate
 from otel_paef.text import printable
 
 EXIT_ERROR = 2
@@ -42,12 +40,7 @@ def _describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    # The message of an unexpected error may quote a prompt or a key.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"a bug in otel-paef ({type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}). "
-        "Set PAEF_DEBUG=1 to see the traceback."
-    )
+    return f"a bug in otel-paef ({locate(error)}). Set PAEF_DEBUG=1 to see the traceback."
 
 
 def _show_version(wanted: bool) -> None:
