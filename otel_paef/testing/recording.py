@@ -90,8 +90,13 @@ def recording() -> Iterator[Recording]:
         with pytest.MonkeyPatch.context() as patch:
             _listen(patch, sdk_trace.SynchronousMultiSpanProcessor, "on_end", recorded.spans.append)
             _listen(patch, sdk_trace.ConcurrentMultiSpanProcessor, "on_end", recorded.spans.append)
-            _listen(patch, sdk_logs.SynchronousMultiLogRecordProcessor, "on_emit", on_log)
-            _listen(patch, sdk_logs.ConcurrentMultiLogRecordProcessor, "on_emit", on_log)
+            for hub in (
+                sdk_logs.SynchronousMultiLogRecordProcessor,
+                sdk_logs.ConcurrentMultiLogRecordProcessor,
+            ):
+                _listen(patch, hub, "on_emit", on_log)
+                # A provider without processors would skip building the record.
+                patch.setattr(hub, "enabled", lambda *_, **__: True, raising=False)
             yield recorded
     finally:
         context.detach(token)

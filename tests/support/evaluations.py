@@ -1,8 +1,11 @@
 """Ready-made evaluations, for the code that only reads them: the gate and the reports."""
 
+from dataclasses import replace
 from itertools import count
+from random import Random
 
-from otel_paef.results import Edge, Evaluation, StepResult
+from otel_paef.history.observer import Observer
+from otel_paef.results import Cascade, Edge, Evaluation, StepResult
 from otel_paef.vocabulary import Basis, Category, EdgeEvidence, StepType, StepVerdict, ToolState, TraceVerdict
 
 _numbers = count(1)
@@ -71,3 +74,46 @@ def suite(cases=100, failing=(), fails_at=3, **fields):
     return [
         evaluation(f"case-{i}", fails_at=fails_at if i in failing else None, **fields) for i in range(cases)
     ]
+
+
+def report_of(runs):
+    with Observer() as observer:
+        for run in sorted(runs, key=lambda run: run.end_ns):
+            observer.observe(run)
+        return observer.report(evaluations=0)
+
+
+def traffic(runs, seed=0):
+    """A week of three agents' runs. From the fifth day on, one tool often returns half a result."""
+    random = Random(seed)
+    tools = ("find_order", "get_customer", "track_parcel", "refund", "search_policy", "send_email")
+    for number in range(runs):
+        called = random.choices(tools, weights=(6, 4, 4, 2, 2, 1), k=random.randint(1, 5))
+        chain = [step for tool in called for step in (CHAIN[0], (StepType.EXEC, tool))] + [CHAIN[-1]]
+        run = evaluation(
+            chain=chain,
+            fails_at=random.randrange(len(chain)) if random.random() < 0.12 else None,
+            category=random.choice((Category.TIMEOUT, Category.VALUE_ERROR, Category.FABRICATION)),
+            trace_id=f"{random.getrandbits(128):032x}",
+            service=random.choice(("shop", "shop", "billing", "returns")),
+            start_ns=START_NS + number * 7 * 86_400 * 10**9 // runs,
+        )
+        degraded = number > runs * 4 / 7 and run.service == "shop" and random.random() < 0.45
+        steps = [
+            replace(step, tool_state=ToolState.PARTIAL) if degraded and step.name == "track_parcel" else step
+            for step in run.steps
+        ]
+        cascade = Cascade(0.3, 0.8, True) if run.root_cause else Cascade(random.uniform(0.8, 0.95), 0, False)
+        yield replace(run, steps=tuple(steps), cascade=cascade)
+
+
+def long_run(steps=200, fails_at=150, seed=0):
+    """A loop whose steps also use values from far back."""
+    random = Random(seed)
+    run = evaluation("long", chain=(CHAIN[:4] * steps)[: steps - 1] + CHAIN[-1:], fails_at=fails_at)
+    linked = []
+    for index, step in enumerate(run.steps):
+        earlier = random.sample(range(index - 1), 2) if index > 3 and step.type is not StepType.EXEC else ()
+        edges = (*step.depends_on, *(Edge(span_id(other), EdgeEvidence.VALUE) for other in earlier))
+        linked.append(replace(step, depends_on=edges, iteration=index // 4))
+    return replace(run, steps=tuple(linked))

@@ -90,7 +90,7 @@ def comparison_sentence(c: Comparison) -> str:
 
 def floor_sentence(floor: Floor) -> str:
     if floor.score is None:
-        return f"PAEF {floor.dimension} has a floor, but was not measured. {floor.needs}"
+        return f"PAEF {floor.dimension} has a floor, but was not measured. It needs {floor.needs}."
     return f"PAEF {floor.dimension} is {floor.score:.3f}; its floor is {floor.floor:g}."
 
 

@@ -1,0 +1,64 @@
+"""The geometry of a measure's plot over time. The template draws it."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from math import ceil
+from typing import NamedTuple
+
+from otel_paef.history.report import Measure
+from otel_paef.measures.readings import Reading
+
+LINES = 4
+_POINTS = 120
+_LEFT, _RIGHT, _TOP, _BOTTOM = 34, 410, 10, 126
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    reading: Reading
+
+
+class Plot(NamedTuple):
+    lines: list[list[Point]]
+    """Of the worst few series."""
+    threshold_y: float | None
+    y_ticks: list[tuple[float, str]]
+    x_ticks: list[tuple[float, str]]
+    left: int = _LEFT
+    right: int = _RIGHT
+    bottom: int = _BOTTOM
+
+
+def plot(measure: Measure, start_ns: int | None, end_ns: int | None) -> Plot:
+    """All plots of a report span the same time, so that they can be read against each other."""
+    shown = [series.readings for series in measure.series[:LINES]]
+    times = [reading.end_ns for readings in shown for reading in readings]
+    times += [time for time in (start_ns, end_ns) if time]
+    first, span = min(times), max(times) - min(times)
+    low, high = measure.scale
+
+    def x(time: float) -> float:
+        return round(_LEFT + (_RIGHT - _LEFT) * ((time - first) / span if span else 0.5), 1)
+
+    def y(score: float) -> float:
+        return round(_BOTTOM - (_BOTTOM - _TOP) * (min(max(score, low), high) - low) / (high - low), 1)
+
+    clock = "%H:%M:%S" if span < 3600e9 else "%b %d %H:%M" if span < 5 * 86400e9 else "%b %d"
+    return Plot(
+        [[Point(x(r.end_ns), y(r.score), r) for r in _thinned(readings)] for readings in shown],
+        None if measure.threshold is None else y(measure.threshold),
+        [(y(score), f"{score:g}") for score in (low, (low + high) / 2, high)],
+        [(x(time), utc(time, clock)) for time in (first, first + span // 2, first + span)],
+    )
+
+
+def utc(nanoseconds: int, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return datetime.fromtimestamp(nanoseconds // 10**9, UTC).strftime(pattern)
+
+
+def _thinned(readings: Sequence[Reading]) -> list[Reading]:
+    """Keeps the worst reading of each stretch, so that no flagged stretch disappears."""
+    step = ceil(len(readings) / _POINTS)
+    stretches = (readings[index : index + step] for index in range(0, len(readings), step))
+    return [min(stretch, key=lambda r: (not r.flagged, r.score)) for stretch in stretches]
