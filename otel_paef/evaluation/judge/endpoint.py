@@ -138,7 +138,8 @@ class Endpoint:
                 )
             except openai.BadRequestError as error:
                 # Reasoning models refuse a temperature, and some servers a schema. The limit always stays.
-                refused = {name for name in ("temperature", "response_format") if name in error.message}
+                complaint = error.response.text
+                refused = {name for name in ("temperature", "response_format") if name in complaint}
                 if not refused & options.keys():
                     raise
                 self._unsupported |= refused

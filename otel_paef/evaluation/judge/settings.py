@@ -9,8 +9,12 @@ from otel_paef.vocabulary import StepType
 
 def _check_url(name: str, url: str) -> None:
     # The message leaves the URL out: it may hold a password.
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
         raise ValueError(f"{name} must be an http(s) base URL, such as http://127.0.0.1:8080/v1")
     if parts.username or parts.query:
         raise ValueError(f"{name} must hold no credentials and no query; the key has a setting of its own")
