@@ -17,7 +17,6 @@ from otel_paef.annotation import judge_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.errors import InputError
 from otel_paef.evaluation.judge.judge import Judge
-from otel_paef.history.database import HistoryError
 from otel_paef.history.observer import Observer
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.settings import Settings
@@ -178,7 +177,7 @@ class Sidecar:
             self._observer = Observer(
                 settings.measures, settings.history, settings.serve.data_dir, hold=settings.serve.settle
             )
-        except (ValueError, HistoryError) as error:
+        except ValueError as error:
             raise InputError(str(error)) from None
         self._observing = Observing(self._observer, self._on_evaluation)
         stack.push_async_callback(self._observing.close)

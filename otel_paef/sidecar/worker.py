@@ -1,7 +1,6 @@
 """A worker process: evaluates released parts. It imports the core and little else."""
 
 import gc
-import os
 import resource
 import signal
 import sys
@@ -111,7 +110,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, _interrupt)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold prompts.
-    os.nice(5)  # Acknowledgements come first.
     try:
         _serve(Connection(int(sys.argv[-1])))
     except (EOFError, ConnectionError):

@@ -1,0 +1,30 @@
+"""A worker whose evaluation goes wrong in the way that a span's name asks for."""
+
+import os
+import signal
+import time
+
+from otel_paef import core
+from otel_paef.sidecar import worker
+
+inspect = core.inspect
+
+
+def faulty_inspect(part, context):
+    data = b"".join(span.data for span in part.spans)
+    if b"fault:raise" in data:
+        raise ValueError(data)
+    if b"fault:die" in data:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if b"fault:hang" in data:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)  # As in compiled code, where no handler runs.
+        time.sleep(120)
+    if b"fault:stall" in data:
+        time.sleep(120)
+    if b"fault:hoard" in data:
+        bytes(8 << 30)
+    return inspect(part, context)
+
+
+core.inspect = faulty_inspect
+worker.main()

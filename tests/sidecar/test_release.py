@@ -1,0 +1,149 @@
+"""The release rules, on a simulated clock and with the default settings unless a test says otherwise."""
+
+from itertools import count
+
+from otel_paef.otlp.records import PARENT_IS_REMOTE
+from otel_paef.otlp.wire import split_spans
+from otel_paef.sidecar.packing import span_pieces
+from otel_paef.sidecar.release import OpenTraces, Rule, Top
+from otel_paef.sidecar.settings import ServeSettings
+from tests.sidecar.traffic import request, span
+
+
+class Rules:
+    def __init__(self, index_bytes=1 << 30, **settings):
+        self.settings = ServeSettings(**settings)
+        self.traces = OpenTraces(self.settings, index_bytes)
+        self._numbers = count(1)
+
+    def add(self, now, *spans, gone=Top.NONE):
+        records = split_spans(request(*spans)).spans
+        for piece in span_pieces(records, self.settings.max_part_bytes, self.settings.max_part_spans):
+            self.traces.add(next(self._numbers), piece.outline, now, gone)
+
+    def release(self, now):
+        released = []
+        while due := self.traces.due(now):
+            for release in due:
+                self.traces.done(release, now)
+            released += due
+        return released
+
+    def at(self, now):
+        return [(int.from_bytes(r.trace_id), r.rule, r.pieces, r.more_expected) for r in self.release(now)]
+
+
+def test_a_trace_with_its_root_leaves_when_it_has_settled():
+    rules = Rules()
+    rules.add(0, span(1))
+    rules.add(5, span(1, 2, parent=1))
+    assert rules.at(11.9) == []
+    assert rules.at(12) == [(1, Rule.SETTLED, [1, 2], False)]
+    assert len(rules.traces) == 0
+
+
+def test_four_silent_minutes_before_the_root_do_not_split_a_trace():
+    rules = Rules()
+    rules.add(0, span(1, 2, parent=1))
+    assert rules.at(239) == []
+    rules.add(240, span(1))
+    assert rules.at(247) == [(1, Rule.SETTLED, [1, 2], False)]
+
+
+def test_orphans_are_not_waited_for_for_ever():
+    rules = Rules()
+    rules.add(0, span(1, 2, parent=9))
+    assert rules.at(299) == []
+    assert rules.at(300) == [(1, Rule.QUIET, [1], False)]
+
+
+def test_a_run_under_a_remote_parent_leaves_after_thirty_seconds():
+    rules = Rules()
+    rules.add(0, span(1, 3, parent=2))
+    rules.add(1, span(1, 2, parent=9, flags=PARENT_IS_REMOTE))
+    assert rules.at(30) == []
+    (release,) = rules.release(31)
+    assert (release.rule, release.top) == (Rule.REMOTE, Top.REMOTE)
+
+
+def test_a_tool_servers_span_does_not_end_a_run_that_is_still_going():
+    rules = Rules()
+    rules.add(0, span(1, 3, parent=2, flags=PARENT_IS_REMOTE))
+    rules.add(1, span(1, 2, parent=1))
+    assert rules.at(200) == []
+    (release,) = rules.release(301)
+    assert (release.rule, release.top) == (Rule.QUIET, Top.NONE)
+
+
+def test_a_conversation_of_hours_leaves_in_parts_and_each_piece_once():
+    rules = Rules()
+    released = []
+    for minute in range(180):
+        rules.add(minute * 60, span(1, minute + 2, parent=1))
+        released += rules.at(minute * 60)
+    rules.add(180 * 60, span(1))
+    released += rules.at(180 * 60 + 7)
+    assert {(rule, more) for _, rule, _, more in released[:-1]} == {(Rule.AGE, True)}
+    assert released[-1][1::2] == (Rule.SETTLED, False)
+    assert max(len(pieces) for _, _, pieces, _ in released) == 11
+    assert [piece for _, _, pieces, _ in released for piece in pieces] == list(range(1, 182))
+
+
+def test_age_counts_while_other_traces_keep_coming_due():
+    rules = Rules()
+    released = []
+    for second in range(0, 620, 10):
+        rules.add(second, span(1, second + 2, parent=1))
+        rules.add(second, span(second + 2))
+        released += rules.at(second)
+    assert [rule for trace, rule, _, _ in released if trace == 1] == [Rule.AGE]
+
+
+def test_late_spans_leave_after_the_settle_time_once_the_root_has_gone():
+    rules = Rules()
+    rules.add(0, span(1, 2, parent=1), gone=Top.ROOT)
+    assert rules.at(7) == [(1, Rule.SETTLED, [1], False)]
+
+
+def test_a_span_that_comes_during_evaluation_waits_for_that_part_and_learns_of_its_root():
+    rules = Rules()
+    rules.add(0, span(1))
+    (first,) = rules.traces.due(7)
+    rules.add(8, span(1, 2, parent=1))
+    rules.traces.flush()
+    assert rules.traces.due(9) == []
+    rules.traces.done(first, 9)
+    (late,) = rules.traces.due(9)
+    assert (late.pieces, late.top) == ([2], Top.ROOT)
+
+
+def test_an_endless_trace_goes_in_marked_parts_and_its_neighbour_is_not_affected():
+    rules = Rules(max_part_spans=100)
+    rules.add(0, span(2, 2, parent=1))
+    rules.add(0, *(span(1, number, parent=1) for number in range(2, 252)))
+    assert rules.at(0) == [(1, Rule.SIZE, [2], True), (1, Rule.SIZE, [3], True)]
+    rules.add(1, span(1))
+    rules.add(2, span(2))
+    assert rules.at(9) == [(1, Rule.SETTLED, [4, 5], False), (2, Rule.SETTLED, [1, 6], False)]
+
+
+def test_the_byte_cap_cuts_a_trace_and_a_span_above_it_still_leaves():
+    rules = Rules(max_part_bytes=1000)
+    rules.add(0, span(1, 2, parent=1, name="x" * 600))
+    assert rules.at(0) == []
+    rules.add(0, span(1, 3, parent=1, name="x" * 5000))
+    assert rules.at(0) == [(1, Rule.SIZE, [1], True), (1, Rule.SIZE, [2], True)]
+
+
+def test_a_crowded_index_releases_its_oldest_traces_and_fills_only_if_nothing_is_released():
+    rules = Rules(index_bytes=100_000)
+    released = []
+    for trace in range(1, 501):
+        rules.add(trace / 100, span(trace, 2, parent=1))
+        released += rules.at(trace / 100)
+        assert not rules.traces.full
+    assert released[0] == (1, Rule.PRESSURE, [1], True)
+    assert len(rules.traces) < 100
+    for trace in range(501, 601):
+        rules.add(6, span(trace, 2, parent=1))
+    assert rules.traces.full

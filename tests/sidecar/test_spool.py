@@ -1,0 +1,125 @@
+import asyncio
+import random
+import re
+import sqlite3
+from contextlib import asynccontextmanager
+
+import pytest
+
+from otel_paef.errors import InputError
+from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.database import StorageError
+from otel_paef.sidecar.packing import Batch, Piece
+from otel_paef.sidecar.release import Outline, Release, Rule, Top
+from otel_paef.sidecar.schema import FILES
+from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool import Memory, Spool
+
+TRACES = Signal.TRACES
+
+
+@asynccontextmanager
+async def opened(folder, *backends, **settings):
+    spool = Spool(folder / "spool.db", backends or ["a"], ServeSettings(**settings))
+    try:
+        yield spool
+    finally:
+        await spool.close()
+
+
+def piece(trace, content=b"spans"):
+    return Piece(Outline(trace.to_bytes(16), 1, len(content)), content)
+
+
+async def release(spool, trace, piece_id, content=None):
+    part = Release(trace.to_bytes(16), [piece_id], 1, Rule.SETTLED, False, Top.ROOT)
+    batches = [Batch(TRACES, 1, len(content), content)] if content else []
+    await spool.release([part], {part.trace_id: Memory(b"seen", b"carry", int(not content))}, batches)
+
+
+def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path):
+    async def scenario():
+        draw = random.Random(1)
+        held = {}
+        async with opened(tmp_path) as spool:
+            for start in range(1, 3000, 100):
+                traces = range(start, start + 100)
+                pieces = [piece(t, b"<%05d>" % t * draw.choice([1, 20, 100, 584, 585, 2000])) for t in traces]
+                held |= zip(traces, await spool.accept(pieces), strict=True)
+                leaving = draw.sample(sorted(held), max(0, len(held) - 300))
+                await asyncio.gather(*(release(spool, t, held.pop(t)[0], b"<%05d>" % t * 9) for t in leaving))
+                await spool.dequeue("a", TRACES, await spool.queued("a", TRACES, 0, 1 << 30), {})
+            await spool.tidy()
+            on_disk = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+        assert {int(number) for number in re.findall(rb"<(\d{5})>", on_disk)} == set(held)
+
+    asyncio.run(scenario())
+
+
+def test_a_full_spool_refuses_and_takes_more_once_it_is_emptied(tmp_path):
+    async def scenario():
+        async with opened(tmp_path, max_spool_bytes=1 << 20) as spool:
+            ((first, _),) = await spool.accept([piece(1, bytes(1 << 20))])
+            with pytest.raises(StorageError, match="full"):
+                await spool.accept([piece(2)])
+            assert (await spool.ledger())["a", TRACES, "accepted"] == 1
+            await release(spool, 1, first)
+            assert await spool.accept([piece(2)])
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(("remember", "gone"), [(3600, Top.ROOT), (1e-6, Top.NONE)])
+def test_a_released_trace_is_remembered_for_a_time(tmp_path, remember, gone):
+    async def scenario():
+        async with opened(tmp_path, remember=remember) as spool:
+            await release(spool, 1, (await spool.accept([piece(1)]))[0][0])
+            await spool.tidy()
+            assert (await spool.accept([piece(1)]))[0][1] is gone
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("starts", "queued"),
+    [
+        ([["a"], ["b"]], {"b": 1}),
+        ([["a"], ["a", "b"]], {"a": 1, "b": 0}),
+        ([["a", "b"], ["b"]], {"b": 1}),
+        ([[FILES], ["a"]], {"a": 1}),
+        ([["a"], [FILES]], {FILES: 0}),
+        ([["a"], [FILES], ["a"]], {"a": 1}),
+    ],
+)
+def test_queued_spans_survive_a_change_of_backends(tmp_path, starts, queued):
+    async def scenario():
+        async with opened(tmp_path, *starts[0]) as spool:
+            stored = await spool.accept([piece(1), piece(2)])
+            await release(spool, 1, stored[0][0], b"batch")
+        for backends in starts[1:]:
+            async with opened(tmp_path, *backends) as spool:
+                ledger = await spool.ledger()
+                found = {b: await spool.contents(await spool.queued(b, TRACES, 0, 99)) for b in backends}
+        for backend, count in queued.items():
+            assert found[backend] == [b"batch"] * count
+            assert ledger[backend, TRACES, "queued"] == count
+            assert ledger[backend, TRACES, "accepted"] == count + ledger["", TRACES, "open"] == count + 1
+
+    asyncio.run(scenario())
+
+
+def test_a_spool_of_another_format_is_refused_and_left_alone(tmp_path):
+    connection = sqlite3.connect(tmp_path / "spool.db")
+    connection.execute("PRAGMA user_version = 99")
+    connection.close()
+    with pytest.raises(InputError, match="format 99"):
+        Spool(tmp_path / "spool.db", ["a"], ServeSettings())
+    connection = sqlite3.connect(tmp_path / "spool.db")
+    assert connection.execute("SELECT * FROM sqlite_master").fetchall() == []
+    connection.close()
+
+
+def test_a_file_that_is_no_spool_is_named(tmp_path):
+    (tmp_path / "spool.db").write_text("not a database, and long enough to be looked at" * 9)
+    with pytest.raises(InputError, match=r"cannot open the spool .*spool\.db"):
+        Spool(tmp_path / "spool.db", ["a"], ServeSettings())
