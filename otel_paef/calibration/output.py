@@ -9,6 +9,7 @@ from otel_paef.calibration.accuracy import Figure, Figures
 from otel_paef.calibration.fitting import FEWEST_OF_EACH, Fit
 from otel_paef.calibration.study import JudgeStudy, Study
 from otel_paef.evaluation.judge.usage import RunOutcome
+from otel_paef.reports.terminal import print_indented
 from otel_paef.text import counted, printable
 
 VERSION = 1
@@ -75,7 +76,9 @@ def _print_table(console: Console, columns: dict[str, Figures]) -> None:
         row = [figures[name] for figures in columns.values()]
         if any(row) or not name.startswith("step"):
             table.add_row(title, *map(_cell, row))
-    console.print("", table, "")
+    console.print()
+    print_indented(console, table)
+    console.print()
 
 
 def _cell(figure: Figure | None) -> str:

@@ -76,6 +76,15 @@ def test_another_agents_work_is_shown_only_along_an_edge():
     assert texts(briefing_of(sketch, sketch.reply(uses=[used]))) == ["The parcel is T-1."]
 
 
+def test_a_prompts_echo_of_a_step_is_not_shown_again():
+    sketch = Sketch()
+    own = sketch.reply("Find the parcel.")
+    other = sketch.reply("It is T-1.", agent="finder")
+    echoes = [Message("assistant", "Find the parcel.<end>"), Message("user", "It is T-1.")]
+    step = sketch.reply(uses=[own, other], prompt=echoes)
+    assert texts(briefing_of(sketch, step)) == ["Find the parcel.", "It is T-1."]
+
+
 def test_a_long_run_is_trimmed_along_the_graph():
     sketch = Sketch(instructions=FILLER * 2000)
     _, source = sketch.call("order", {"id": 0}, FILLER * 500 + "the socks are T-90817. " + FILLER * 500)

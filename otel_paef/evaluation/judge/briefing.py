@@ -51,6 +51,7 @@ class _Conversation:
     texts: set[str] = field(default_factory=set)
     call_ids: set[str | None] = field(default_factory=set)
     answered: set[str | None] = field(default_factory=set)
+    last_said: str = ""
     lossy: bool = False
     """The agent saw something that the telemetry lacks, such as an image."""
 
@@ -103,6 +104,10 @@ class _Briefer:
             return message.text == self._graph.request and not conversation.entries
         if message.calls:
             return all(call.id in conversation.call_ids for call in message.calls)
+        # Frameworks append to a model's words before they show them to it again.
+        echo = conversation.last_said and (message.text or "").strip().startswith(conversation.last_said)
+        if echo and message.role == "assistant":
+            return True
         answered = message.call_id is not None and message.call_id in conversation.answered
         return answered or message.text in conversation.texts
 
@@ -113,7 +118,9 @@ class _Briefer:
         self._outputs[step.span_id] = self._add(conversation, _source(step), step.output_text() or "", step)
         conversation.texts.add(step.output or "")
         conversation.call_ids.update(call.id for call in step.calls)
-        if step.kind is Kind.TOOL and step.output is not None:
+        if step.kind is not Kind.TOOL:
+            conversation.last_said = (step.output or "").strip()
+        elif step.output is not None:
             conversation.answered.add(step.call_id or self._call_id_of(step))
 
     def _call_id_of(self, tool: Step) -> str | None:
@@ -188,16 +195,16 @@ class _Briefer:
                 break
             if span_id in self._outputs:
                 distance[self._outputs[span_id]] = depth
-        recorded = {entry.text.whole for entry in distance}
+        recorded = {entry.text.whole: entry for entry in distance}
 
         recent = [entry for entry in history[-_LOOK_BACK:] if _precedes(entry, step)]
         calls = 0
         for entry in reversed(recent):
             calls += entry.step is not None and entry.step.kind is not Kind.TOOL
-            if entry.step is None and entry.source != "user" and entry.text.whole in recorded:
-                continue
             # The results beside the one it used are what shows that it took the wrong one.
             near = 1.5 if entry.source == "user" or not calls else 2.0 + calls
+            if entry.step is None:  # another agent's output reaches this one as a message
+                entry = recorded.get(entry.text.whole, entry)
             distance[entry] = min(distance.get(entry, near), near)
 
         def rank(entry: _Entry) -> tuple[float, int]:

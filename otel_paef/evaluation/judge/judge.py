@@ -7,15 +7,14 @@ a run would pass as judged when the step that mattered was not.
 import asyncio
 import logging
 import time
-import traceback
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from hashlib import blake2b
 from importlib.util import find_spec
 from itertools import chain
-from pathlib import Path
 
+from otel_paef.errors import locate
 from otel_paef.evaluation.finding import Finding
 from otel_paef.evaluation.judge.budget import Budget, OverBudget
 from otel_paef.evaluation.judge.findings import allow_for_retries, findings_from, kept
@@ -90,7 +89,7 @@ class Judge:
         try:
             outcome, judged = await self._assess(graph, findings, deadline)
         except Exception as error:
-            logger.error("Judging a run raised %s; it keeps the checks' result.", _locate(error))
+            logger.error("Judging a run raised %s; it keeps the checks' result.", locate(error))
             outcome, judged = RunOutcome.FAILED, []
         self.usage.runs[outcome] += 1
         return judged
@@ -199,11 +198,3 @@ class Judge:
             logger.warning(
                 "The judge missed %d runs in a row; it rests for %g s.", self._misses, PAUSE_SECONDS
             )
-
-
-def _locate(error: BaseException) -> str:
-    """Without the error's message, which may quote the run."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"
