@@ -145,10 +145,7 @@ def report_outcomes(
     `token` is its bearer token, if it has one: by default `OTEL_PAEF_TOKEN`.
     """
     url = (endpoint or os.environ.get("OTEL_PAEF_ENDPOINT") or DEFAULT_ENDPOINT).rstrip("/") + "/v1/outcomes"
-    documents = [
-        {name: float(value) if isinstance(value, bool) else value for name, value in outcome.items()}
-        for outcome in outcomes
-    ]
+    documents = list(outcomes)
     token = (token or os.environ.get("OTEL_PAEF_TOKEN", "")).strip()
     if not token.isprintable():
         raise OutcomeError("the token has a control character in it")
@@ -157,7 +154,7 @@ def report_outcomes(
     )
 
 
-def _post(url: str, outcomes: list[dict[str, Any]], token: str, timeout: float) -> int:
+def _post(url: str, outcomes: list[Outcome], token: str, timeout: float) -> int:
     body = json.dumps({"outcomes": outcomes}, default=float).encode()
     try:
         request = Request(url, body, {"Content-Type": "application/json"})

@@ -35,7 +35,9 @@ CREATE TABLE readings (
     id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, mode TEXT NOT NULL, {_SUBJECT}, signal TEXT NOT NULL,
     end_ns INTEGER NOT NULL, flagged INTEGER NOT NULL, reading TEXT NOT NULL
 );
-CREATE TABLE alerts (id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, end_ns INTEGER NOT NULL, alert TEXT NOT NULL);
+CREATE TABLE alerts (
+    id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, end_ns INTEGER NOT NULL, alert TEXT NOT NULL
+);
 CREATE TABLE monitors ({_SUBJECT}, state TEXT NOT NULL, PRIMARY KEY (service, agent, tool));
 CREATE TABLE relearn ({_SUBJECT});  -- monitors that a user has asked to start afresh
 PRAGMA user_version = {VERSION};

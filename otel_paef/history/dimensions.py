@@ -23,7 +23,8 @@ def dimensions(series: Mapping[Mode, Sequence[Series]], settings: MeasureSetting
         Mode.CASCADE,
         "cascade score",
         settings.cascade_pass_mark,
-        f"score under {settings.cascade_pass_mark:g}, or a cascade in over {settings.cascade_rate:.0%} of runs",
+        f"score under {settings.cascade_pass_mark:g}, "
+        f"or a cascade in over {settings.cascade_rate:.0%} of runs",
         "a whole run whose steps have confidences, inferred or from paef.hint.confidence",
     )
     degradation = measure(

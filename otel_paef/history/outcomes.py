@@ -72,8 +72,9 @@ class Outcomes:
     def payoffs(self, agent: Subject, limit: int, since_ns: int, before_ns: int = LAST_NS) -> list[Payoff]:
         """The latest runs with both a proxy and a reward, oldest first."""
         rows = self._db.execute(
-            "SELECT end_ns, proxy, reward FROM outcomes WHERE service = ? AND agent = ? AND proxy IS NOT NULL "
-            "AND reward IS NOT NULL AND end_ns >= ? AND end_ns < ? ORDER BY end_ns DESC LIMIT ?",
+            "SELECT end_ns, proxy, reward FROM outcomes WHERE service = ? AND agent = ? "
+            "AND proxy IS NOT NULL AND reward IS NOT NULL "
+            "AND end_ns >= ? AND end_ns < ? ORDER BY end_ns DESC LIMIT ?",
             (agent.service, agent.agent, min(since_ns, LAST_NS), before_ns, limit),
         )
         return [Payoff(*row) for row in rows][::-1]

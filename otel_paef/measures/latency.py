@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from otel_paef.measures.readings import Reading
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.measures.statistics import p_correlated, pearson, percentile
+from otel_paef.measures.statistics import chi_square_tail, p_correlated, pearson, percentile
 from otel_paef.measures.watch import Watch, Window
 
 MIN_BUCKETS = 3
@@ -31,11 +31,15 @@ class Bucket(NamedTuple):
     end_ns: int
     p95: float
     quality: float
+    noise: float = 0.0
+    """The sampling variance of that mean quality."""
 
     @classmethod
     def of(cls, calls: Sequence[Call]) -> "Bucket":
         times, seconds, qualities = zip(*calls, strict=True)
-        return cls(min(times), max(times), percentile(seconds, 0.95), fmean(qualities))
+        quality = fmean(qualities)
+        noise = fmean((q - quality) ** 2 for q in qualities) / max(1, len(calls) - 1)
+        return cls(min(times), max(times), percentile(seconds, 0.95), quality, noise)
 
 
 def latency_correlation(buckets: Sequence[Bucket]) -> float | None:
@@ -91,7 +95,8 @@ class LatencyWatch(Watch):
         self.latest = Window(self.buckets[0].start_ns, self.buckets[-1].end_ns, len(self.buckets)).reading(
             correlation or 0.0,
             flagged,
-            f"quality {fast_quality:.2f} at a p95 of {fast_p95:.3g} s, {slow_quality:.2f} at {slow_p95:.3g} s",
+            f"quality {fast_quality:.2f} at a p95 of {fast_p95:.3g} s, "
+            f"{slow_quality:.2f} at {slow_p95:.3g} s",
             {"p95_seconds": self.buckets[-1].p95, "quality": self.buckets[-1].quality},
             full,
         )
@@ -109,4 +114,12 @@ def _is_significant(by_latency: Sequence[Bucket], settings: MeasureSettings) -> 
     return (
         p_correlated(latency_correlation(by_latency), len(by_latency)) < settings.significance
         and p_correlated(latency_correlation(rest), len(rest)) < P_WITHOUT_OUTLIERS
+        and _quality_varies(by_latency, settings)
     )
+
+
+def _quality_varies(buckets: Sequence[Bucket], settings: MeasureSettings) -> bool:
+    """A steady trickle of timeouts also correlates the two, but no bucket is then worse than chance."""
+    mean, noise = fmean(b.quality for b in buckets), fmean(b.noise for b in buckets)
+    spread = sum((b.quality - mean) ** 2 for b in buckets)
+    return not noise or chi_square_tail(spread / noise, len(buckets) - 1) < settings.significance

@@ -54,7 +54,7 @@ def load_embedder(model: str) -> Callable[[str], Vector]:
     try:
         import onnxruntime
         from huggingface_hub import hf_hub_download
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
     except ImportError as error:
         raise InputError("measures.embedding_model needs: pip install 'otel-paef[embeddings]'") from error
 
@@ -64,18 +64,16 @@ def load_embedder(model: str) -> Callable[[str], Vector]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     try:
-        tokenizer = Tokenizer.from_file(locate("tokenizer.json"))
+        tokenizer = Tokenizer.from_file(locate("tokenizer.json")).compile()
         session = onnxruntime.InferenceSession(locate("onnx/model.onnx"), options)
     except Exception as error:  # The three libraries share no base class, and tokenizers raises this one.
         raise InputError(
             f"cannot load tokenizer.json and onnx/model.onnx of the embedding model {model!r}: {error}"
         ) from error
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
     wanted = [node.name for node in session.get_inputs()]
 
     def embed(text: str) -> Vector:
-        tokens = tokenizer.encode(text)
+        tokens = tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS))
         inputs = {
             "input_ids": tokens.ids,
             "attention_mask": tokens.attention_mask,

@@ -15,14 +15,14 @@ MAX_FIELDS = 64
 TRACKED_GAPS = 0.3
 USUAL_GAPS = 0.15
 SUSPICIOUS = 1e-3
-LATECOMER_FACTOR = 10
+LATECOMER_FACTOR = 20
 """A field that first shows up later may be seasonal, so it has to prove itself for longer."""
 
 
 @dataclass(slots=True)
 class FieldRecord:
     needed: int
-    """Healthy calls to see before the field counts."""
+    """Healthy calls to see before the field is expected. It can slip after half as many."""
     gaps: Rate = field(default_factory=Rate)
     lost: bool = False
     """It is missing so much more often than before that chance is ruled out."""
@@ -77,7 +77,7 @@ def _is_slipping(record: FieldRecord, share_missing: float, settings: MeasureSet
         record.lost = sum(w[0] for w in last_two) * calls > 1.5 * gaps * sum(w[1] for w in last_two)
         record.gaps.disown()
         return record.lost
-    if p >= SUSPICIOUS or calls < record.needed or gaps > USUAL_GAPS * calls:
+    if p >= SUSPICIOUS or calls < record.needed / 2 or gaps > USUAL_GAPS * calls:
         return False
     # After a passing fault the rise stays in view for a while, though this window is sound.
     if share_missing <= gaps / calls:

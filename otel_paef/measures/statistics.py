@@ -7,7 +7,7 @@ The tests compare each with scipy.
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Sequence
-from math import atanh, ceil, erfc, exp, lgamma, sqrt
+from math import atanh, cbrt, ceil, erfc, exp, lgamma, sqrt
 from statistics import correlation
 from typing import NamedTuple
 
@@ -40,6 +40,12 @@ def _ranks(values: Sequence[float]) -> list[float]:
 
 def normal_tail(z: float) -> float:
     return erfc(z / sqrt(2)) / 2
+
+
+def chi_square_tail(value: float, degrees: int) -> float:
+    """By the Wilson-Hilferty approximation."""
+    variance = 2 / (9 * degrees)
+    return normal_tail((cbrt(value / degrees) - 1 + variance) / sqrt(variance))
 
 
 def p_correlated(r: float | None, count: int) -> float:

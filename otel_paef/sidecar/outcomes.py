@@ -27,7 +27,11 @@ def http_routes(observer: Observer) -> list[web.RouteDef]:
         if request.content_type != "application/json":
             return _refusal(415, "send outcomes as application/json")
         try:
-            document = json.loads(await request.clone(client_max_size=MAX_BYTES).read())
+            document = json.loads(
+                await request.clone(client_max_size=MAX_BYTES).read(),
+                parse_int=float,
+                object_hook=_with_numbers,
+            )
             if not isinstance(document, dict):
                 raise ValueError('expected an object such as {"outcomes": [...]}')
             reply = await _store(observer, json_format.ParseDict(document, outcomes_pb2.ReportRequest()))
@@ -80,6 +84,11 @@ def _checked(outcome: outcomes_pb2.Outcome, place: str) -> Outcome:
     if not all(abs(value) <= MAX_MAGNITUDE for value in values.values()):
         raise ValueError(f"{place}: proxy and reward must be numbers within ±{MAX_MAGNITUDE:g}")
     return Outcome(trace_id, **values)
+
+
+def _with_numbers(members: dict[str, Any]) -> dict[str, Any]:
+    """`"correctness": true` is the natural way to say 1."""
+    return {name: float(value) if isinstance(value, bool) else value for name, value in members.items()}
 
 
 def _refusal(status: int, message: str) -> web.Response:

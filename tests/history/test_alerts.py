@@ -114,6 +114,10 @@ def test_a_field_that_goes_stale_slowly_alerts(traffic):
     )
 
 
+def test_a_field_lost_after_one_window_alerts(traffic):
+    assert traffic.send(runs(60) + mix(300, NO_STOCK, 120)) == [("FM-2", True)]
+
+
 def test_a_seasonal_field_is_not_expected(traffic):
     assert traffic.send(runs(200) + runs(500, filled=FIELDS | {"promotion"}) + runs(300)) == []
 
@@ -188,6 +192,13 @@ def test_slow_alone_bad_alone_or_one_bad_moment_is_no_pressure(traffic, count, s
     )
 
 
+def test_a_steady_trickle_of_timeouts_is_no_pressure(traffic):
+    rng = random.Random(5)
+    sent = [run(seconds=5, score=2.6) if rng.random() < 0.05 else run(score=5) for _ in range(2000)]
+    assert traffic.send(sent) == []
+    assert traffic.latest("FM-6").flagged
+
+
 def test_latency_pressure_that_only_outcomes_show(traffic):
     rng = random.Random(6)
     sent = [run(seconds=(0.1 if i < 300 else 0.9) * rng.uniform(0.8, 1.2)) for i in range(500)]
@@ -225,8 +236,8 @@ def test_proxy_goal_stays_up_until_the_reward_is_back(traffic):
 
 def test_a_reward_that_decays_over_weeks(traffic):
     rng = random.Random(9)
-    for day in range(13):
+    for day in range(25):
         sent = [run(start_ns=START_NS + day * DAY_NS + i) for i in range(100)]
         traffic.send(sent)
-        traffic.report(sent, payoffs(rng, 100, 0.5, 0.7 - day * 0.005))
+        traffic.report(sent, payoffs(rng, 100, 0.5, 0.7 - day * 0.002))
     assert [alert.subject.signal for alert in traffic.alerts] == ["daily"]

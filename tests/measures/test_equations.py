@@ -133,6 +133,9 @@ def test_statistics_agree_with_scipy(seed):
     assert statistics.spearman(xs, ys) == pytest.approx(stats.spearmanr(xs, ys).statistic)
     kendall = stats.kendalltau(range(40), xs, alternative="less")
     assert statistics.trend(xs) == pytest.approx((kendall.statistic, kendall.pvalue))
+    assert statistics.chi_square_tail(30 + 4 * seed, 29) == pytest.approx(
+        stats.chi2.sf(30 + 4 * seed, 29), rel=0.1
+    )
     hits, earlier = rng.randrange(8, 50), rng.randrange(40)
     fisher = stats.fisher_exact([[hits, 50 - hits], [earlier, 300 - earlier]], alternative="greater")
     assert statistics.p_more_frequent(hits, 50, earlier, 300) == pytest.approx(fisher.pvalue)
