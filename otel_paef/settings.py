@@ -125,8 +125,16 @@ def _read_file(path: Path) -> dict[str, Any]:
     document = _parse(path.read_bytes(), str(path))
     if not isinstance(document, dict | None):
         raise InputError(f"{path}: expected sections such as `evaluation:` at the top level")
-    # A section whose lines are all commented out reads as None.
-    return {str(name): value for name, value in (document or {}).items() if value is not None}
+    return _without_blanks(document or {})
+
+
+def _without_blanks(mapping: dict[Any, Any], levels: int = 2) -> dict[str, Any]:
+    """A section or setting whose lines are all commented out reads as None, and keeps its default."""
+    return {
+        str(name): _without_blanks(value, levels - 1) if levels > 1 and isinstance(value, dict) else value
+        for name, value in mapping.items()
+        if value is not None
+    }
 
 
 def _explain(error: ErrorDetails) -> str:

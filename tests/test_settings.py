@@ -46,7 +46,7 @@ def test_a_map_in_a_variable_joins_the_files(load, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_editors_save_it(load, encoding):
-    assert load("# café\r\n\r\njudge:\r\nserve:\r\n  settle: 1\r\n", encoding).serve.settle == 1
+    assert load("# café\r\n\r\njudge:\r\nserve:\r\n  export:\r\n  settle: 1\r\n", encoding).serve.settle == 1
 
 
 def test_an_empty_file_gives_the_defaults(load):

@@ -21,7 +21,13 @@ from otel_paef.text import printable
 EXIT_ERROR = 2
 
 
-class _OneLineErrors(TyperGroup):
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        # Without a short help, typer cuts each summary off at the end of its first line.
+        for command in self.commands.values():
+            command.short_help = (command.help or "").split("\n\n")[0]
+        super().format_commands(ctx, formatter)
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -53,7 +59,7 @@ def _show_version(wanted: bool) -> None:
 
 app = typer.Typer(
     name="otel-paef",
-    cls=_OneLineErrors,
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

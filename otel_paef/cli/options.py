@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 TraceFiles = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         show_default=False,
         help="OTLP as JSON, JSON lines or protobuf, or a Jaeger or Tempo download. Any may be gzipped.",
     ),
