@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextvars
 import importlib
 import inspect
 import json
@@ -36,7 +37,9 @@ def main(stack_name: str, *names: str) -> None:
         tools.load(scenario)
         model.load(scenario.turns)
         try:
-            if inspect.iscoroutine(running := agent.run(scenario, model.url)):
+            # A run that crashes can leave its span current, and the next run would join its trace.
+            running = contextvars.Context().run(agent.run, scenario, model.url)
+            if inspect.iscoroutine(running):
                 asyncio.run(running)
         except Exception:  # Some scenarios end a run this way.
             print(f"{name} raised:", traceback.format_exc(-2), file=sys.stderr)

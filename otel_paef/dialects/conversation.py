@@ -32,7 +32,9 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt]) -> No
             step.tools = thread.last.tools
         thread.last = step
     for step in steps:
-        if len(step.calls) == 1 and step.calls[0].name in _ANSWER_TOOLS:
+        if step.kind is Kind.TOOL:
+            step.replies = step.name in _ANSWER_TOOLS
+        elif len(step.calls) == 1 and step.calls[0].name in _ANSWER_TOOLS:
             step.replies = True
             step.output = _answer_text(step.calls[0].arguments) or step.output
 

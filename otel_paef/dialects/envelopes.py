@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from otel_paef.dialects.loose import as_dict, first, parse
+from otel_paef.dialects.loose import as_dict, first, parse, shown
 from otel_paef.dialects.step import Error, Step, as_text
 
 _MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
@@ -19,6 +19,7 @@ class Unwrapped(NamedTuple):
 def unwrap_result(raw: Any) -> Unwrapped:
     is_error = cut = False
     call_id = None
+    raw = shown(raw)
     for _ in range(5):
         value, was_cut = parse(raw)
         cut |= was_cut
@@ -27,6 +28,9 @@ def unwrap_result(raw: Any) -> Unwrapped:
             break
         if isinstance(value, list) and value and all(_is_text_block(block) for block in value):
             raw = "\n".join(block["text"] for block in value)
+            continue
+        if isinstance(value, list) and len(value) == 1 and as_dict(value[0]).keys() == {"json"}:  # Bedrock
+            raw = value[0]["json"]
             continue
         if not isinstance(value, dict):
             break
@@ -40,6 +44,11 @@ def unwrap_result(raw: Any) -> Unwrapped:
         elif value.keys() == {"type", "value"} and value["type"] in _TYPED_VALUES:
             is_error |= value["type"].startswith("error")
             raw = value["value"]
+        elif value.keys() == {"result"} and value["result"] is not None:  # around what is not an object
+            raw = value["result"]
+        elif value.keys() >= {"tool_name", "raw_input", "raw_output"}:  # LlamaIndex
+            is_error |= value.get("is_error") is True
+            raw = _llama_index_output(value)
         else:
             break
     return Unwrapped(as_text(raw), is_error, call_id, cut)
@@ -52,6 +61,12 @@ def fill_result(step: Step, raw: Any) -> None:
     step.lossy |= result.cut
     if result.is_error:
         step.error = Error("", result.text or "", "an error flag in its result")
+
+
+def _llama_index_output(value: dict[str, Any]) -> Any:
+    """What the model is shown. The raw output can be an object's repr, or a whole query response."""
+    rendered = value.get("blocks") or value.get("content")
+    return value["raw_output"] if not rendered or isinstance(value["raw_output"], list) else rendered
 
 
 def _is_text_block(block: Any) -> bool:

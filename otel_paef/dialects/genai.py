@@ -4,7 +4,7 @@ from typing import Any
 
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
-from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole
+from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole, shown
 from otel_paef.dialects.model_call import fill_output, read_finish, read_json, read_logprobs, read_tools
 from otel_paef.dialects.step import Finish, Kind, Step
 from otel_paef.otlp.span import Attributes, Event, Span
@@ -15,6 +15,16 @@ _KINDS = {
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), Kind.AGENT),
 }
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_BLOCK_KEYS = {
+    "text",
+    "toolUse",
+    "toolResult",
+    "reasoningContent",
+    "image",
+    "document",
+    "video",
+    "cachePoint",
+}
 _DETAIL_EVENTS = (
     "gen_ai.client.inference.operation.details",
     "gen_ai.content.prompt",
@@ -36,7 +46,10 @@ def identify(span: Span) -> Step | None:
         name = span.text("gen_ai.tool.name") or _tool_name(span, operation)
     else:
         name = agent
-    return Step(kind, name, agent=agent, planning=operation == "plan")
+    step = Step(kind, name, agent=agent, planning=operation == "plan")
+    if kind is Kind.AGENT:  # some frameworks list the tools once, here
+        read_tools(step, span.attributes.get("gen_ai.tool.definitions"))
+    return step
 
 
 def _identify_without_operation(span: Span) -> Step | None:
@@ -84,9 +97,8 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 
 def _fill_tool(attributes: Attributes, step: Step) -> None:
-    step.arguments = parse_whole(
-        first(attributes, "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text")
-    )
+    arguments = first(attributes, "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text")
+    step.arguments = parse_whole(shown(arguments))
     fill_result(step, first(attributes, "gen_ai.tool.call.result", "gen_ai.retrieval.documents"))
 
 
@@ -94,9 +106,17 @@ def _payload(event: Event) -> dict[str, Any]:
     """A log record has its fields in the body; a span event in its attributes, some as JSON."""
     body = parse(first(event.attributes, "gen_ai.event.content") or event.body).value
     if isinstance(body, dict):
-        return body
+        gemini_content = as_dict(body.get("content"))
+        return body | {"parts": gemini_content["parts"]} if "parts" in gemini_content else body
     fields = event.attributes | ({"content": body} if body else {})
+    if isinstance(blocks := parse(fields.get("content")).value, list) and all(map(_is_block, blocks)):
+        fields["content"] = blocks or fields["content"]
     return fields | {key: parse(fields[key]).value for key in ("message", "tool_calls") if key in fields}
+
+
+def _is_block(item: Any) -> bool:
+    """Tells a list of content blocks from a user's or a tool's own JSON."""
+    return isinstance(item, dict) and len(item) == 1 and item.keys() <= _BLOCK_KEYS
 
 
 def _message(event: Event) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import orjson
 
 MAX_REPR_CHARS = 65_536
 """Python's parser needs some hundred times the text's size in memory."""
+_PLACEHOLDERS = ("__REDACTED__", "[REDACTED]", "<elided>")
 
 
 class Parsed(NamedTuple):
@@ -53,6 +54,11 @@ def _parse_irregular(text: str) -> Parsed:
         return Parsed(jiter.from_json(data, partial_mode="trailing-strings"), cut=True)
     except ValueError:
         return Parsed(text, cut=True)
+
+
+def shown(value: Any) -> Any:
+    """None for what an instrumentation writes in place of content that it was told to hide."""
+    return None if value in _PLACEHOLDERS else value
 
 
 def as_dict(value: Any) -> dict[str, Any]:

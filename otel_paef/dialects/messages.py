@@ -3,7 +3,7 @@
 from typing import Any
 
 from otel_paef.dialects.envelopes import unwrap_result
-from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse_whole, unflatten
+from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse_whole, shown, unflatten
 from otel_paef.dialects.step import Message, ToolCall, as_text
 
 _ROLES = {
@@ -25,13 +25,14 @@ _RESULT_PARTS = (
 )
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal", None)
 _THOUGHT_PARTS = ("reasoning", "thinking", "redacted_thinking")
-_CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "id")
+_MEDIA_KEYS = ("inline_data", "file_data", "image", "document", "video")
+_CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
 
 
 def to_messages(item: Any) -> list[Message]:
     """One item can give several messages, since some APIs put tools' results into a user's message."""
     if isinstance(item, str):
-        return [Message("user", item)]
+        return [Message("user", item)] if shown(item) is not None else [Message("user", None, opaque=True)]
     if not isinstance(item, dict):
         return []
     if "message.role" in item or "message.content" in item:
@@ -43,7 +44,7 @@ def to_messages(item: Any) -> list[Message]:
     role = str(first(item, "role", "type") or "user").lower()
     role = _ROLES.get(role, role)
     content = first(item, "parts", "content")
-    if role == "tool" and not any(as_dict(part).get("type") in _RESULT_PARTS for part in as_list(content)):
+    if role == "tool" and not any(_is_result(as_dict(part)) for part in as_list(content)):
         return [_result(item, first(item, "content") if "content" in item else _text_of(content))]
 
     texts: list[str] = []
@@ -51,20 +52,30 @@ def to_messages(item: Any) -> list[Message]:
     results: list[Message] = []
     opaque = False
     for part in as_list(content):
+        if shown(part) is None:
+            opaque |= part is not None
+            continue
         if not isinstance(part, dict):
             texts.append(as_text(part) or "")
             continue
         kind = part.get("type")
-        if kind in _CALL_PARTS or part.get("function_call"):
-            call = to_call(as_dict(part.get("function_call")) or part)
+        # Gemini and Bedrock name a part by its one key.
+        request = None if kind else first(part, "function_call", "toolUse")
+        response = None if kind else first(part, "function_response", "toolResult")
+        if request or kind in _CALL_PARTS:
+            call = to_call(as_dict(request or part.get("function_call")) or part)
             if not (call.id and any(call.id == known.id for known in calls)):
                 calls.append(call)
-        elif kind in _RESULT_PARTS or part.get("function_response"):
-            part = as_dict(part.get("function_response")) or part
+        elif response or kind in _RESULT_PARTS:
+            part = as_dict(response) or part
             results.append(_result(part, first(part, "response", "result", "output", "content")))
         elif kind in _TEXT_PARTS:
+            if part.get("thought") is True or "reasoningContent" in part:
+                continue
             if (text := as_text(first(part, "content", "text", "refusal"))) is not None:
                 texts.append(text)
+            else:
+                opaque |= any(part.get(key) for key in _MEDIA_KEYS)
         elif kind not in _THOUGHT_PARTS:
             opaque = True
     if results and not (texts or calls):
@@ -81,6 +92,10 @@ def to_call(call: dict[str, Any]) -> ToolCall:
         first_text(function, "name", "toolName") or "",
         {} if arguments == "" else parse_whole(arguments),
     )
+
+
+def _is_result(part: dict[str, Any]) -> bool:
+    return part.get("type") in _RESULT_PARTS or "toolResult" in part or "function_response" in part
 
 
 def _result(holder: dict[str, Any], content: Any) -> Message:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
-from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse
+from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse, shown
 from otel_paef.dialects.messages import to_messages
 from otel_paef.dialects.step import Finish, Step, ToolDefinition, as_text
 
@@ -22,7 +22,7 @@ _MAX_CACHED_CHARS = 262_144
 
 def read_json(step: Step, raw: Any) -> Any:
     """An attribute's structure. A value that a length limit cut short marks the step as lossy."""
-    value, cut = parse(raw)
+    value, cut = parse(shown(raw))
     step.lossy |= cut
     return value
 
@@ -82,7 +82,10 @@ def _tools(raw_items: Iterable[Any]) -> tuple[Mapping[str, ToolDefinition], bool
             item = as_dict(item.get("function")) or item
             if name := first_text(item, "name"):
                 description = first_text(item, "description") or ""
-                tools[name] = ToolDefinition(description, as_text(first(item, *_SCHEMA_KEYS)))
+                schema = first(item, *_SCHEMA_KEYS)
+                if as_dict(schema).keys() == {"json"}:  # Bedrock
+                    schema = schema["json"]
+                tools[name] = ToolDefinition(description, as_text(schema))
     return tools, any_cut
 
 

@@ -72,8 +72,9 @@ def _fill_tool(span: Span, step: Step) -> None:
     if step.handoff:
         return
     step.arguments = parse_whole(_shown(span, "input.value"))
-    if as_dict(step.arguments).keys() >= {"args", "kwargs"}:
-        step.arguments = step.arguments["kwargs"] or step.arguments["args"]
+    keys = as_dict(step.arguments).keys()
+    if keys >= {"args", "kwargs"} or keys == {"kwargs"}:
+        step.arguments = step.arguments["kwargs"] or step.arguments.get("args") or {}
     documents = [item.get("document.content") for item in _visible_items(span, "retrieval.documents.")]
     fill_result(step, documents if any(documents) else _shown(span, "output.value"))
     if as_dict(parse(step.output).value).keys() >= {"graph", "goto"}:  # a LangGraph command
@@ -109,6 +110,8 @@ def _fill_model(span: Span, step: Step) -> RawPrompt | None:
 
 def _fill_from_response(step: Step, response: Any) -> None:
     """The provider's own reply, which outlives the flattened keys and holds more than they do."""
+    if isinstance(response, list) and len(response) == 1 and "output" in as_dict(response[0]):
+        response = response[0]  # the Agents SDK keeps a streamed reply as a list of one response
     body = as_dict(response)
     generations = [item for batch in as_list(body.get("generations")) for item in as_list(batch)]
     choice = as_dict(next(iter(as_list(body.get("choices")) or generations), None))
@@ -123,6 +126,8 @@ def _fill_from_response(step: Step, response: Any) -> None:
 
 def _raw_prompt(request: Any) -> RawPrompt:
     messages = as_list(first(request, "messages", "input") if isinstance(request, dict) else request)
+    if isinstance(request, dict) and any(str(item).startswith("ChatMessage(") for item in messages[:1]):
+        return []  # reprs
     return messages[0] if messages and isinstance(messages[0], list) else messages
 
 

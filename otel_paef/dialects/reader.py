@@ -1,20 +1,41 @@
 """Turns the spans of a trace into steps: which span is what, who ran it, and inside what."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from otel_paef.dialects import duplicates, genai, openinference, openllmetry, vercel
+from otel_paef.dialects import (
+    adk,
+    crewai,
+    duplicates,
+    genai,
+    llama_index,
+    openinference,
+    openllmetry,
+    smolagents,
+    strands,
+    vercel,
+)
 from otel_paef.dialects.conversation import read_prompts
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.errors import read_error
 from otel_paef.dialects.hints import read_hints
-from otel_paef.dialects.step import NO_HINTS, Hints, Kind, Step
+from otel_paef.dialects.step import NO_HINTS, Hints, Kind, Step, ToolDefinition
 from otel_paef.dialects.tree import SpanTree, has_remote_parent, may_have_remote_parent
 from otel_paef.otlp.span import Span
 from otel_paef.vocabulary import SpanRole, StepType
 
-DIALECTS = (vercel.DIALECT, openinference.DIALECT, openllmetry.DIALECT, genai.DIALECT)
+DIALECTS = (
+    vercel.DIALECT,
+    crewai.DIALECT,
+    llama_index.DIALECT,
+    smolagents.DIALECT,
+    openinference.DIALECT,
+    openllmetry.DIALECT,
+    strands.DIALECT,
+    adk.DIALECT,
+    genai.DIALECT,
+)
 """The first that knows a span reads it, so the general conventions come last."""
 
 
@@ -32,6 +53,7 @@ class _Place(NamedTuple):
     host: str = ""
     orphan: bool = False
     planning: bool = False
+    tools: Mapping[str, ToolDefinition] | None = None
 
 
 @dataclass(slots=True)
@@ -209,8 +231,11 @@ class _Reader:
                 step.scope, step.host, step.orphan = around.scope, around.host, around.orphan
                 step.agent = step.agent or (step.kind is Kind.AGENT and step.name) or around.agent
                 step.planning |= around.planning and step.kind is Kind.MODEL
+                if step.kind is Kind.MODEL and step.tools is None:
+                    step.tools = around.tools
             if step.kind is Kind.AGENT:
-                places[span] = _Place(span.span_id, step.name or around.agent, around.host, around.orphan)
+                agent = step.name or around.agent
+                places[span] = _Place(span.span_id, agent, around.host, around.orphan, tools=step.tools)
             elif step.kind is Kind.TOOL and span in self.steps:
                 places[span] = _Place(span.span_id, step.agent, span.span_id, around.orphan)
             elif step.kind is Kind.OTHER and (step.planning or not around.agent):

@@ -115,7 +115,7 @@ class Step:
     forced_tool: bool = False
     planning: bool = False
     replies: bool = False
-    """It gives its answer by calling a tool that the framework has for that purpose."""
+    """It is, or calls, a tool that the framework has for handing in the answer."""
     token_probability: float | None = None
 
     call_id: str | None = None
@@ -131,7 +131,7 @@ class Step:
         """All that the step produced, for a reader."""
         lines = [self.output] if self.output else []
         lines += (f"{call.name}({as_text(call.arguments) or ''})" for call in self.calls)
-        if self.error and self.error.message != self.output:
+        if self.error and not (self.output and self.error.message in self.output):
             lines.append(": ".join(filter(None, (self.error.type, self.error.message))) or "(failed)")
         return "\n".join(lines) if lines else self.output
 

@@ -1,10 +1,7 @@
 """The instrumentations that we recognise, and the settings of their own that mend a gap."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import NamedTuple
-
-from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans
 
 from otel_paef.doctor.gaps import Gap
 from otel_paef.otlp.span import Span
@@ -88,14 +85,9 @@ _OTHER_OPENINFERENCE = Instrumentation("OpenInference", _OPENINFERENCE)
 def recognise(spans: Iterable[Span]) -> Instrumentation:
     scopes, fallback = set(), _UNKNOWN
     for span in spans:
-        scopes.add(_scope_name(span.record.origin.scope))
+        scopes.add(span.scope_name)
         if "openinference.span.kind" in span.attributes:
             fallback = _OTHER_OPENINFERENCE
         elif span.attributes.keys() & {"traceloop.span.kind", "llm.request.type"}:
             fallback = _OPENLLMETRY
     return next((known for scope, known in _BY_SCOPE.items() if scope in scopes), fallback)
-
-
-@lru_cache(maxsize=64)
-def _scope_name(scope: bytes) -> str:
-    return ScopeSpans.FromString(scope).scope.name

@@ -4,8 +4,10 @@ Any of them can be missing. A call that the framework refused has no span, and t
 for it then stands in for it.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from otel_paef.dialects.loose import parse
@@ -13,6 +15,7 @@ from otel_paef.dialects.step import Kind, Message, Step
 from otel_paef.vocabulary import EdgeEvidence
 
 _MAX_CANDIDATES = 256
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
 
 
 @dataclass(slots=True, eq=False)
@@ -115,6 +118,9 @@ def _match_the_rest(steps: Sequence[Step], requested: dict[Step, list[Call]], fo
             model = last_model.get(step.scope)
             asker = model if model and _may_have_asked(model, step) else None
             found.append(Call(step, step.name, step.call_id, asker=asker, evidence=EdgeEvidence.ORDER))
+            if asker:
+                requested[asker].append(found[-1])
+                asker.replies |= step.replies
 
 
 def _best_request(tool: Step, candidates: list[Call]) -> Call | None:
@@ -126,9 +132,19 @@ def _best_request(tool: Step, candidates: list[Call]) -> Call | None:
         return call.step.scope == tool.scope, same_arguments, call.step.start_ns
 
     named = [call for call in candidates if call.name == tool.name]
+    if not named:  # frameworks make a name fit for the model, and prefix it with its MCP server's
+        own = _plain_name(tool.name)
+        named = [call for call in candidates if f"_{_plain_name(call.name)}".endswith(f"_{own}")]
+    if tool.replies:  # a sub-agent's answer often leaves no span, and must not take its caller's
+        named = [call for call in named if call.step.scope == tool.scope]
     if not named and tool.handoff:  # a hand-off's span can have another name than its call
         named = [call for call in reversed(candidates) if call.step.scope == tool.scope]
     return max(named, key=likeness, default=None)
+
+
+@lru_cache(maxsize=1024)
+def _plain_name(name: str) -> str:
+    return "_".join(_NAME_WORD.findall(name[:128])).lower()
 
 
 def _may_have_asked(model: Step, tool: Step) -> bool:
@@ -185,7 +201,12 @@ def _give_result_in_order(
     asker: Step, asked: list[Call], message: Message, reader: Step, found: list[Call]
 ) -> None:
     call = next((call for call in asked if call.reader is None and not (call.id and message.call_id)), None)
-    if call is None and not asked and message.call_id is None:
+    if call and not asker.calls:  # code can call several tools, and the prompt has only what it printed
+        for call in asked:
+            call.reader = reader
+        if len(asked) > 1:
+            return
+    elif not asked and message.call_id is None and not asker.error:
         call = Call(asker, "", asker=asker)  # an agent that acts by writing code names no tool
         found.append(call)
     if call:

@@ -51,6 +51,11 @@ class Span:
     def service(self) -> str:
         return _service_name(self.record.origin.resource)
 
+    @property
+    def scope_name(self) -> str:
+        """The name of the instrumentation that made it."""
+        return _scope_name(self.record.origin.scope)
+
     def text(self, *keys: str) -> str | None:
         """The first of these attributes that holds text."""
         for key in keys:
@@ -108,6 +113,14 @@ def _plain(value: AnyValue) -> Any:
     if kind == "kvlist_value":
         return _attributes(value.kvlist_value.values)
     return getattr(value, kind) if kind else None
+
+
+@lru_cache(maxsize=64)
+def _scope_name(scope: bytes) -> str:
+    try:
+        return trace_pb2.ScopeSpans.FromString(scope).scope.name
+    except DecodeError:
+        return ""
 
 
 @lru_cache(maxsize=64)
