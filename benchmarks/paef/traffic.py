@@ -11,7 +11,11 @@ START_NS = 1_790_000_000 * 10**9
 RUN_NS = 10 * 10**9
 """Runs start this far apart, so a span time tells which run it belongs to."""
 STEP_NS = 10**8
-TOPICS = ["garden", "kitchen", "travel", "music", "fitness", "winter", "office", "camping", "baking", "reading", "cycling", "painting", "fishing", "gaming", "sewing", "hiking", "coffee", "puzzle", "skincare", "lighting"]
+TOPICS = [
+    f"{place} {kind}"
+    for place in ("garden", "kitchen", "travel", "office", "winter")
+    for kind in ("clothing", "lighting", "storage", "gift")
+]
 FEATURES = {"income": 0.451, "debt": 0.045, "postcode": 0.036, "tenure": 0.012}
 """What each feature really adds to the prediction."""
 

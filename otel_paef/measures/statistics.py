@@ -75,11 +75,17 @@ def p_more_frequent(hits: int, total: int, earlier_hits: int, earlier_total: int
     if hits * earlier_total <= earlier_hits * total:
         return 1.0
     all_hits, everything = hits + earlier_hits, total + earlier_total
-    ways = _log_choose(everything, total)
-    return sum(
-        exp(_log_choose(all_hits, k) + _log_choose(everything - all_hits, total - k) - ways)
-        for k in range(hits, min(total, all_hits) + 1)
+    misses = everything - all_hits
+    term = exp(
+        _log_choose(all_hits, hits) + _log_choose(misses, total - hits) - _log_choose(everything, total)
     )
+    tail = term
+    for k in range(hits, min(total, all_hits)):
+        term *= (all_hits - k) * (total - k) / ((k + 1) * (misses - total + k + 1))
+        tail += term
+        if term <= 1e-9 * tail:
+            break
+    return tail
 
 
 def _log_choose(n: int, k: int) -> float:
