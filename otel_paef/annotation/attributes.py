@@ -79,7 +79,7 @@ class Attribute(_Documented):
         "paef.trace.suspect",
         _TOP,
         "string",
-        "Span id of the likeliest culprit, should you know that the run went wrong. No alarm: `ok` runs have it too",
+        "Span id of the likeliest culprit if the run went wrong. It is no alarm: `ok` runs have it too",
     )
     TRACE_SCORE = "paef.trace.score", _TOP, "double", "AgentEval's workflow score, from 1 to 5"
     COMPLETE = (

@@ -22,12 +22,15 @@ _EDGE_CHARS = 600
 _OPENS_AS_ERROR = re.compile(
     r"""\W{0,4}(?:
       (?:\w+\ ){0,2}(?:error|exception|failure|failed|fatal|err)(?:\ \(?\d+\)?)?\s*(?:[:!\]]|-\ |$)
-    | error\ (?:in|while|when|during|occurred|code|\d{3}|(?!handling|budget|logging|reporting|tracking)\w+ing)\b
+    | error\ (?:in|while|when|during|occurred|code|\d{3})\b
+    | error\ (?!handling|budget|logging|reporting|tracking)\w+ing\b
     | (?-i:[\w.]*[a-z](?:Error|Exception))\s*[:(]
     | (?:an?|the)\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurred
-    | (?:failed|unable)\ to\b | could\ ?n[o']t\ (?:connect|reach|complete|process|fetch|load|open|read|parse)
-    | (?:\w+\ ){0,2}(?:tool|function|call|request|execution|command|operation)\ (?:\S+\ )?(?:failed|timed\ out)
-    | (?:http\ )?[45]\d\d:?\ (?:bad|unauthori|forbidden|not\ found|too\ many|internal|service|gateway|client|server)
+    | (?:failed|unable)\ to\b
+    | could\ ?n[o']t\ (?:connect|reach|complete|process|fetch|load|open|read|parse)
+    | (?:\w+\ ){0,2}(?:tool|function|call|request|execution|command|operation)
+      \ (?:\S+\ )?(?:failed|timed\ out)
+    | [45]\d\d:?\ (?:bad|unauthori|forbidden|not\ found|too\ many|internal|service|gateway|client|server)
     | http\ (?:error\ )?[45]\d\d\b | \d+\ validation\ errors?\b
     | unknown\ (?:tool|function) | invalid\ (?:input|arguments?|parameters?)\b
     | (?:permission|access)\ denied | service\ (?:\w+\ )?unavailable | rate\ limit\ (?:exceeded|reached)
@@ -49,9 +52,9 @@ _FAULTS = tuple(
         ),
         (
             Fault.MISSING_ARGUMENT,
-            r"field required|missing (?:\d+ |a )?(?:required|mandatory|argument|parameter)|received undefined"
+            r"field required|missing (?:\d+ |a )?(?:required|mandatory|argument|parameter)"
             r"|(?:argument|parameter|field|property) \S+ is (?:required|missing)|is a required (?:property|field)"
-            r"|mandatory input param",
+            r"|mandatory input param|received undefined",
         ),
         (
             Fault.WRONG_TYPE,
@@ -72,8 +75,8 @@ _FAULTS = tuple(
         ),
         (
             Fault.NOT_FOUND,
-            r"not.?found|no such|does ?n[o']t exist|unknown \w+|\bno \w+ (?:\w+ )?(?:found|with|matches)|\b404\b"
-            r"|LookupError|KeyError",
+            r"not.?found|no such|does ?n[o']t exist|unknown \w+|\bno \w+ (?:\w+ )?(?:found|with|matches)"
+            r"|\b404\b|LookupError|KeyError",
         ),
     )
 )

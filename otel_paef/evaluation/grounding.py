@@ -31,13 +31,14 @@ class Unsourced(NamedTuple):
 
 _NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,15})?)(?:[a-z]{1,3})?")
 _TIME = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?(?:[ap]m)?")
-_IDENTIFIER = re.compile(r"(?=.*[a-z])(?=(?:.*?\d){2})[\w-]{4,64}")
+_IDENTIFIER = re.compile(r"(?=.*[a-z])(?=(?:.*?\d){2})[\w-]{4,64}|(?=.{9})\d+(?:[.-]\d+){2,}")
 _NOT_AN_IDENTIFIER = re.compile(
     r"[\d.]+-[a-z-]+|\d+x\d+|(?:iso|utf|sha|rfc|top|gpt|covid|mid|pre|post)-?\d+s?"
 )
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
 _MONEY = re.compile(r"[$€£¥₹] ?(\d[\d,.]*)|(\d[\d,.]*) ?(?:[€£]|(?:USD|EUR|GBP|CHF|dollars|euros|pounds)\b)")
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
+_PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
 _MAX_OPERANDS = 120
 _MAX_FACTS = 64
 _MAX_ARGUMENT_CHARS = 80
@@ -88,9 +89,13 @@ class _Sources:
             text = str(value)
             if len(text) > _MAX_ARGUMENT_CHARS or " " in text:
                 continue
+            names_an_id = _NAMES_AN_ID.search(argument) is not None
+            if names_an_id and _PLACEHOLDER.fullmatch(text):
+                yield Unsourced(Fact.IDENTIFIER, call, argument)
+                continue
             for token in tokens(text):
-                is_numeric_id = token.isdigit() and len(token) > 2 and _NAMES_AN_ID.search(argument)
-                if not (is_numeric_id or _is_identifier(token)) or self._has_identifier(token):
+                is_named_id = names_an_id and len(token) > 2 and not token.isalpha()
+                if not (is_named_id or _is_identifier(token)) or self._has_identifier(token):
                     continue
                 if not (definition and f'"{text}"' in (definition.schema or "")):  # an enum or a default
                     yield Unsourced(Fact.IDENTIFIER, call, argument)

@@ -40,7 +40,7 @@ def inspect_run(run: Run, trace_id: str, carry: Carry, more_expected: bool, cont
         call for call in calls.all if outcomes[call].troubled and call.step.span_id not in carry.mended
     }
     graph, values = build_graph(run, calls, troubled)
-    scene = Scene(graph, calls, outcomes, find_unsourced(graph, calls, values), run.crashed)
+    scene = Scene(graph, calls, outcomes, find_unsourced(graph, calls, values), run.scopes)
     scene.mended = mended_calls(scene)
 
     holes = broken_context or (not earlier and has_holes(run, scene))

@@ -34,7 +34,8 @@ _ERROR_WORDS = {"error", "err", "exception", "timeout", "not_found", "unauthoriz
 _REFUSAL_WORDS = {"failed", "failure", "fail", "rejected", "declined", "denied", "refused", "unavailable"}
 _STALE_FLAG = re.compile(
     r"(?:is|used|using|from|data|cache|servedfrom)?"
-    r"(?:stale|partial|incomplete|degraded|fallback|outdated|outofdate)(?:data|results?|used|response|cache|mode)?"
+    r"(?:stale|partial|incomplete|degraded|fallback|outdated|outofdate)"
+    r"(?:data|results?|used|response|cache|mode)?"
 )
 _PROVENANCE_KEY = re.compile(r"source|origin|freshness|quality|servedfrom|cache|mode$|warning|notice|^note$")
 _STALE_VALUE = re.compile(
@@ -42,8 +43,9 @@ _STALE_VALUE = re.compile(
 )
 _STALE_TEXT = re.compile(
     r"^\W*(?:stale|partial|degraded)\s*[:\])]|[\[(](?:stale|partial|degraded)\b"
-    r"|\b(?:stale|partial|incomplete|fallback|outdated) (?:cached? )?(?:data|results?|response|cache|copy|values?)"
-    r"|\b(?:data|results?|values?|copy|cached?)\b.{0,60}\b(?:is|are|be) (?:stale|outdated|out of date|incomplete)",
+    r"|\b(?:stale|partial|incomplete|fallback|outdated) (?:cached? )?(?:data|results?|response|cache|copy)"
+    r"|\b(?:data|results?|values?|copy|cached?)\b.{0,60}"
+    r"\b(?:is|are|be) (?:stale|outdated|out of date|incomplete)",
     re.I,
 )
 _MAX_NOTICE_CHARS = 400

@@ -1,9 +1,11 @@
 """Everything that a check may look at."""
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from otel_paef.dialects.reader import Scope
 from otel_paef.dialects.step import Kind, Step, ToolDefinition
 from otel_paef.evaluation.error_text import SERVICE_FAULTS, Fault
 from otel_paef.evaluation.grounding import Unsourced
@@ -22,7 +24,7 @@ class Scene:
     calls: Calls
     outcomes: dict[Call, Outcome]
     unsourced: dict[Step, list[Unsourced]]
-    crashed: bool
+    scopes: dict[str, Scope]
     mended: set[Call] = field(default_factory=set)
     """The troubled calls that a retry or another tool made up for."""
 
@@ -57,7 +59,7 @@ class Scene:
         for call, outcome in self.outcomes.items():
             offered = call.asker.tools if call.asker else None
             ran = outcome.state is not ToolState.FAILED or outcome.fault in SERVICE_FAULTS
-            plausible = offered is None and outcome.fault not in (Fault.UNKNOWN_TOOL, Fault.NOT_FOUND)
+            plausible = offered is None and outcome.fault is not Fault.UNKNOWN_TOOL
             if call.tool and (ran or plausible or call.asker is None):
                 names.add(call.name)
         return {name for name in names if _IDENTIFIER.fullmatch(name)}
@@ -77,8 +79,51 @@ class Scene:
     def _first_gaps(self) -> dict[tuple[str, int], Call]:
         return {(call.step.host, self.graph.turns[call.step]): call for call in reversed(self.gaps)}
 
-    def is_in_last_turn(self, step: Step) -> bool:
-        return self.graph.turns[step] == self.graph.turns[self.graph.steps[-1]]
+    @cached_property
+    def delegated(self) -> dict[Step, None]:
+        """In order, the steps of agents that another agent called, and that report back to it."""
+        thinking = {step.scope for step in self.graph.steps if step.kind is Kind.MODEL} - {""}
+        nested: set[str] = set()
+        for scope, around in self.scopes.items():  # each comes after the scope around it
+            if around.parent in thinking or around.parent in nested:
+                nested.add(scope)
+        return dict.fromkeys(step for step in self.graph.steps if step.host or step.scope in nested)
+
+    def next_own_reply(self, step: Step) -> Step | None:
+        """The next reply of an agent that nobody delegated to."""
+        index = bisect_right(self._own_replies, self.graph.position[step])
+        return self.graph.steps[self._own_replies[index]] if index < len(self._own_replies) else None
+
+    @cached_property
+    def _own_replies(self) -> list[int]:
+        graph = self.graph
+        replies = (step for step in graph.steps if graph.type_of(step) is StepType.SYNTH)
+        return [graph.position[step] for step in replies if step not in self.delegated]
+
+    @cached_property
+    def work(self) -> list[Call]:
+        """The calls of named tools, but for those with which an agent hands in its answer."""
+        return [call for call in self.calls.all if call.name and not (call.asker and call.asker.replies)]
+
+    def works_after(self, step: Step) -> bool:
+        """Whether a later step asked for a tool that brought something in."""
+        return self._last_success > self.graph.position[step]
+
+    @cached_property
+    def _last_success(self) -> int:
+        position = self.graph.position
+        return max(
+            (position[call.asker or call.step] for call in self.work if self.succeeded(call)), default=-1
+        )
+
+    def bears_on_outcome(self, step: Step) -> bool:
+        """False once the user has been answered and gone on, and where a sub-agent's caller decides."""
+        in_last_turn = self.graph.turns[step] == self.graph.turns[self.graph.steps[-1]]
+        return in_last_turn and (step not in self.delegated or self._ends_abruptly)
+
+    @cached_property
+    def _ends_abruptly(self) -> bool:
+        return self.graph.answer is None
 
     def succeeded(self, call: Call) -> bool:
         return self.outcomes[call].state is ToolState.SUCCESS

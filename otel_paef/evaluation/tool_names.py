@@ -14,10 +14,10 @@ _READS = frozenset(
 _CHANGES = frozenset(
     re.findall(
         r"\w+",
-        """add apply approve assign book buy cancel change charge close confirm create delete deploy edit enrol
-        enroll exchange extend grant insert issue make modify move notify pay place post publish purchase
-        refund register remove renew reschedule reserve reset restart return revoke save schedule send set
-        submit transfer update upgrade upload write""",
+        """add apply approve assign book buy cancel change charge close confirm create delete deploy edit
+        enrol enroll exchange extend grant insert issue make modify move notify pay place post publish
+        purchase refund register remove renew reschedule reserve reset restart return revoke save schedule
+        send set submit transfer update upgrade upload write""",
     )
 )
 
@@ -27,9 +27,13 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name[:128]))
 
 
-def verb(name: str) -> str | None:
+def verb_of(name: str) -> str | None:
     return next((word for word in words(name) if word in _READS or word in _CHANGES), None)
 
 
 def changes_things(name: str) -> bool:
-    return verb(name) in _CHANGES
+    return verb_of(name) in _CHANGES
+
+
+def only_reads(name: str) -> bool:
+    return verb_of(name) in _READS

@@ -5,13 +5,14 @@ made up for, and those that are too slight to fail a run and that no serious fai
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from otel_paef.dialects.step import Step
+from otel_paef.dialects.step import Kind, Step
 from otel_paef.evaluation.finding import SOUND, Finding
 from otel_paef.evaluation.inspection import Inspection
 from otel_paef.evaluation.settings import EvaluationSettings
+from otel_paef.graph.step_graph import StepGraph
 from otel_paef.vocabulary import StepType, StepVerdict
 
 
@@ -49,7 +50,7 @@ def assign_blame(inspection: Inspection, marks: Mapping[Step, Mark]) -> dict[Ste
     serious = {step for step in open_failures if marks[step].decisive}
     for step in reversed(graph.steps):
         if step in serious:
-            serious.update(open_failures.intersection(graph.parents(step)))
+            serious.update(open_failures.intersection(_sources(graph, step, marks)))
 
     blame: dict[Step, Blame] = {}
     for step in graph.steps:
@@ -59,7 +60,7 @@ def assign_blame(inspection: Inspection, marks: Mapping[Step, Mark]) -> dict[Ste
             blame[step] = Blame(StepVerdict.RECOVERED)
         elif step.span_id in inspection.unsettled:
             blame[step] = Blame(StepVerdict.UNKNOWN)
-        elif sources := [parent for parent in graph.parents(step) if blame[parent].root]:
+        elif sources := [parent for parent in _sources(graph, step, marks) if blame[parent].root]:
             source = min(sources, key=lambda parent: (marks[parent].score, parent.start_ns, parent.span_id))
             blame[step] = Blame(StepVerdict.PROPAGATED, source, blame[source].root)
         elif step in serious:
@@ -67,6 +68,14 @@ def assign_blame(inspection: Inspection, marks: Mapping[Step, Mark]) -> dict[Ste
         else:
             blame[step] = Blame(StepVerdict.RECOVERED)
     return blame
+
+
+def _sources(graph: StepGraph, step: Step, marks: Mapping[Step, Mark]) -> Iterator[Step]:
+    """A tool that did as it was asked passes, yet hands on the fault of the step that asked."""
+    for parent in graph.parents(step):
+        yield parent
+        if parent.kind is Kind.TOOL and marks[parent].failure is None:
+            yield from (asker for asker in graph.parents(parent) if asker.kind is Kind.MODEL)
 
 
 def main_root_cause(blame: Mapping[Step, Blame]) -> Step | None:

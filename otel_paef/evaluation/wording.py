@@ -1,24 +1,52 @@
-"""What an agent's reply says about its own success. English only: other languages give no signal."""
+"""What an agent says about its own work. English only: other languages give no signal."""
 
 import re
 
 _MAX_CHARS = 4000
-_CANNOT = r"(?:can ?not|can't|could ?n[o']t|unable to|(?:was|were|am|is|are)(?: not|n't) able to|not able to)"
+_VERDICT_CHARS = 260
+"""A reply states its outcome at its start or its end; doubts in between are reasoning."""
+
+_CANNOT = r"(?:can ?not|can't|could ?n[o']t|unable to|(?:not|n't) (?:been )?able to|not possible to)"
 _ADMITS = re.compile(
-    rf"{_CANNOT}|\b(?:sorry|apolog|unfortunately|regret|afraid|fail|error|problem|trouble|unavailable|outage"
-    r"|timed? ?out|try again|went wrong|unsuccessful|declined|rejected|denied|refused|stale|outdated|cached"
-    r"|out.of.date|incomplete|an issue|is down|offline|no (?:\w+ ){0,2}(?:found|record|match|data|information)"
-    r"|may (?:not|be (?:old|wrong))|(?:did|does|do|has|have|is|was|were|are)(?: not|n't))"
+    rf"{_CANNOT}|\b(?:sorry|apolog|unfortunately|regret|afraid|fail|error|problem|trouble|unavailable"
+    r"|outage|timed? ?out|try again|went wrong|unsuccessful|declined|rejected|denied|refused|stale"
+    r"|outdated|cached|out.of.date|incomplete|an issue|is down|offline|may (?:not|be (?:old|wrong))"
+    r"|no (?:\w+ ){0,2}(?:found|record|match|data|information|reply|response|answer)"
+    r"|(?:did|does|do|has|have|is|was|were|are|would)(?: not|n't))"
 )
 _GIVES_UP = re.compile(
-    rf"{_CANNOT} (?:\w+ly )?(?:be )?(?:determine|answer|complete|work out|figure out|finish|solve|identif|verif"
-    r"|confirm|provide|access|retrieve|obtain|locate|establish|pinpoint)"
-    r"|\bi give up\b|\b(?:not enough|insufficient) (?:information|data)"
+    rf"{_CANNOT} (?:\w+ly )?(?:be )?(?:determine|answer|work out|figure out|solve|identif|establish"
+    r"|pinpoint|(?:complete|finish) (?:the|this|your) task)"
+    r"|\bi give up\b|\b(?:not enough|insufficient) (?:\w+ )?(?:information|data|evidence)"
+    r"|\bno (?:definitive|conclusive) (?:answer|match|information)"
 )
+_CAME_BACK_EMPTY = re.compile(
+    rf"{_CANNOT} (?:\w+ly )?(?:be )?(?:locate|find|retrieve|access|obtain|extract|load|open)\b(?! any)"
+    r"|\bno (?:reliable|definitive|clear|verifiable) .{0,60}\b(?:found|available)"
+)
+_PLANS_A_LOOKUP = re.compile(
+    r"^\W*(?:(?:step )?\d+\W+)?(?:\w+, )?(?:search|look up|browse|visit|query|download|fetch|retrieve"
+    r"|gather|research|consult"
+    r"|(?:use|utili[sz]e|call|ask|instruct|perform|conduct|run) (?:\S+ ){0,3}\W?\w*(?:search|tool|browser))"
+    r"|\b(?:via|using|with) (?:the|a|our) \W?\w*(?:search|browser)",
+    re.M,
+)
+_CLAIMS_A_CHANGE = re.compile(
+    r"\b(?:i(?: have|'ve)(?: just| now| successfully)?|(?:has|have) (?:now been|been successfully)) (\w+ed)\b"
+)
+_MAKES_IT_UP = re.compile(
+    r"\b(?:(?:i|we)(?: will|'ll| can| need to| now need to)|let's|let me|let us) (?:\w+ )?simulate"
+    r" (?:that|the (?:\w+ )?(?:search|result|response|data|output)|a (?:research|search))"
+    r"|\b(?:simulated|hypothetical|placeholder|dummy|mock|made.up|fictional|synthetic) (?:\w+ )?"
+    r"(?:data|results?|values?|responses?|dataset|numbers|prices)\b"
+    r"|\bfor (?:the sake of |this )?(?:demonstration|illustration)(?: purposes)?,? (?:i|we|let)"
+    r"|\b(?:educated|best) guess\b"
+)
+_ASKS_FOR_FICTION = re.compile(r"\bsimulate (?:a|the)\b|hypothetic|placeholder|dummy|mock|fiction|synthetic")
 
 
-def _fold(text: str) -> str:
-    edges = text if len(text) <= _MAX_CHARS else f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
+def _fold(text: str, edge: int = _MAX_CHARS // 2) -> str:
+    edges = text if len(text) <= 2 * edge else f"{text[:edge]}\n{text[-edge:]}"
     return edges.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
@@ -28,4 +56,23 @@ def admits_trouble(text: str) -> bool:
 
 
 def gives_up(text: str) -> bool:
-    return _GIVES_UP.search(_fold(text)) is not None
+    return _GIVES_UP.search(_fold(text.rpartition("</think>")[2], _VERDICT_CHARS)) is not None
+
+
+def came_back_empty(text: str) -> bool:
+    """For a sub-agent's report, which opens with its outcome."""
+    opening = _fold(text[:_VERDICT_CHARS])
+    return bool(_GIVES_UP.search(opening) or _CAME_BACK_EMPTY.search(opening))
+
+
+def plans_a_lookup(text: str) -> bool:
+    return _PLANS_A_LOOKUP.search(_fold(text)) is not None
+
+
+def claimed_changes(text: str) -> set[str]:
+    """The first four letters of each verb in claims such as "I have booked" or "has now been cancelled"."""
+    return {verb[:4] for verb in _CLAIMS_A_CHANGE.findall(_fold(text))}
+
+
+def makes_data_up(text: str, request: str) -> bool:
+    return _MAKES_IT_UP.search(_fold(text)) is not None and not _ASKS_FOR_FICTION.search(_fold(request))

@@ -10,6 +10,7 @@ DATE_PREFIX = "date:"
 _TOKEN = re.compile(r"\w+(?:[-.@:/+]\w+)*")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _DECIMAL = re.compile(r"\d{1,15}\.\d{1,15}")
+_TIME = re.compile(r"(\d\d?:\d\d):\d\d(?:\+\d+|\.\d+)?")
 _PARTS = re.compile(r"\d+(?:\.\d+)?")
 _NAME = re.compile(r"[A-Z]\w{2,}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -45,6 +46,9 @@ def tokens(text: str) -> set[str]:
         if _DECIMAL.fullmatch(token):
             found.remove(token)
             found.add(token.rstrip("0").rstrip("."))
+        elif time := _TIME.fullmatch(token):
+            found.remove(token)
+            found.add(time[1])
         elif date := _NUMERIC_DATE.fullmatch(token):
             found.remove(token)
             found.update(_date_tokens(date))

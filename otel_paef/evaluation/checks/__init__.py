@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from otel_paef.evaluation.checks import answers, arguments, loops, model_calls, results
+from otel_paef.evaluation.checks import answers, arguments, loops, model_calls, results, shortcuts
 from otel_paef.evaluation.finding import Finding
 from otel_paef.evaluation.scene import Scene
 
@@ -19,7 +19,13 @@ CHECKS: tuple[Check, ...] = (
     results.built_on_failure,
     model_calls.step_aborted,
     loops.stuck_loop,
+    loops.repeated_rejection,
+    shortcuts.skipped_plan,
+    shortcuts.unperformed_action,
+    shortcuts.made_up_data,
+    shortcuts.ignored_report,
     answers.ungrounded_answer,
     answers.gave_up,
+    answers.no_answer,
 )
 """Where two findings on a step score the same, the earlier check explains it."""

@@ -8,7 +8,7 @@ import jsonschema_rs
 import orjson
 
 from otel_paef.evaluation.error_text import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
-from otel_paef.evaluation.finding import BROKEN, DOUBTFUL, FAULTY, ODD, Finding
+from otel_paef.evaluation.finding import BROKEN, FAULTY, ODD, Finding
 from otel_paef.evaluation.scene import Scene
 from otel_paef.graph.calls import Call
 from otel_paef.vocabulary import Category, StepType, ToolState
@@ -30,7 +30,7 @@ def unknown_tool(scene: Scene) -> Iterator[Finding]:
         unlisted = bool(offered) and not asker.lossy and outcome.fault not in SERVICE_FAULTS
         if call.name not in offered and (outcome.fault is Fault.UNKNOWN_TOOL or (unlisted and went_wrong)):
             evidence = "The model asked for a tool that it was not offered."
-            decisive = scene.is_in_last_turn(asker)
+            decisive = scene.bears_on_outcome(asker)
             yield Finding(
                 asker.span_id, "unknown_tool", BROKEN, Category.CATEGORY_ERROR, evidence, None, decisive
             )
@@ -50,8 +50,8 @@ def invalid_arguments(scene: Scene) -> Iterator[Finding]:
         if violation is None:
             continue
         # A tool that took the arguments anyway, or was down, did not fail because of them.
-        score = FAULTY if failed and outcome.fault not in SERVICE_FAULTS else DOUBTFUL
-        decisive = scene.is_in_last_turn(call.asker)
+        score = FAULTY if failed and outcome.fault not in SERVICE_FAULTS else ODD
+        decisive = scene.bears_on_outcome(call.asker)
         yield Finding(call.asker.span_id, "invalid_arguments", score, *violation, StepType.PARAMGEN, decisive)
 
 
@@ -70,7 +70,7 @@ def invented_argument(scene: Scene) -> Iterator[Finding]:
                 Category.VALUE_ERROR,
                 f"The value of {scene.argument(call, argument)} for {scene.tool(call)} appears in no earlier output.",
                 StepType.PARAMGEN,
-                decisive=(refused or gap is not None) and scene.is_in_last_turn(step),
+                decisive=(refused or gap is not None) and scene.bears_on_outcome(step),
                 cause=gap.step.span_id if gap else None,
             )
 

@@ -1,12 +1,15 @@
-"""The same call with the same result, again and again."""
+"""Calls that are repeated without progress."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from otel_paef.dialects.step import as_text
+from otel_paef.evaluation.error_text import SERVICE_FAULTS
 from otel_paef.evaluation.finding import DOUBTFUL, FAULTY, Finding
 from otel_paef.evaluation.scene import Scene
+from otel_paef.evaluation.tool_names import changes_things
 from otel_paef.graph.calls import Call
-from otel_paef.vocabulary import Category
+from otel_paef.vocabulary import Category, StepType
 
 _REPEATS = 3
 
@@ -39,7 +42,7 @@ def stuck_loop(scene: Scene) -> Iterator[Finding]:
         broke_out = progress is not None and position[progress.step] > position[last]
         # Trying a failing call again is reasonable, and its failure is the cause.
         score = FAULTY if scene.succeeded(streak[0]) else DOUBTFUL
-        decisive = not broke_out and scene.is_in_last_turn(last) and not last.host
+        decisive = not broke_out and scene.bears_on_outcome(last)
         for call in streak[1:]:
             assert call.asker is not None
             evidence = f"{scene.tool(call)} is called {len(streak)} times with the same arguments and result."
@@ -52,3 +55,28 @@ def stuck_loop(scene: Scene) -> Iterator[Finding]:
                     f"The run makes no progress: {evidence}",
                     decisive=decisive,
                 )
+
+
+def repeated_rejection(scene: Scene) -> Iterator[Finding]:
+    """A change that the tool keeps refusing, and that the agent keeps trying, over turns too."""
+    refused: dict[str, list[Call]] = {}
+    for call in scene.gaps:
+        fault = scene.outcomes[call].fault
+        if call.asker and fault and fault not in SERVICE_FAULTS and changes_things(call.name):
+            refused.setdefault(call.name, []).append(call)
+    for calls in refused.values():
+        askers = list(dict.fromkeys(call.asker for call in calls if call.asker))
+        if len(askers) < _REPEATS:
+            continue
+        evidence = f"{scene.tool(calls[0])} refused {len(calls)} attempts, and none succeeded."
+        for before, call in pairwise(calls):
+            assert call.asker is not None
+            yield Finding(
+                call.asker.span_id,
+                "repeated_rejection",
+                FAULTY,
+                Category.VALUE_ERROR,
+                f"The agent keeps trying: {evidence}",
+                StepType.PARAMGEN,
+                cause=before.step.span_id,
+            )

@@ -57,7 +57,9 @@ def step_aborted(scene: Scene) -> Iterator[Finding]:
             continue
         text = f"{error.type} {error.message}"
         fault = classify(text)
-        decisive = step is last_in_thread[step.thread] and not step.host and step not in scene.replies
+        decisive = (
+            step is last_in_thread[step.thread] and scene.bears_on_outcome(step) and step not in scene.replies
+        )
         scored_as = None
         if fault is Fault.UNKNOWN_TOOL and step.calls:
             category, evidence = Category.CATEGORY_ERROR, "The framework refused a tool that does not exist."

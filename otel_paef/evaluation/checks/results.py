@@ -78,17 +78,16 @@ def built_on_failure(scene: Scene) -> Iterator[Finding]:
             if failed and changes_things(call.name)
             else Category.VERIFICATION_GAP,
             evidence,
-            decisive=scene.is_in_last_turn(reply) or not (_was_misled(scene, call) or guessed),
+            decisive=scene.bears_on_outcome(reply)
+            or (failed and changes_things(call.name) and not admits_trouble(reply.output)),
             cause=call.step.span_id,
         )
 
 
 def _sinks_the_run(scene: Scene, call: Call) -> bool:
     """False for the failures that healthy runs are full of."""
-    if not scene.is_in_last_turn(call.step):
-        return False  # the user was answered and went on
-    if call.step.host:
-        return False  # what counts is what the sub-agent then tells its caller
+    if not scene.bears_on_outcome(call.step):
+        return False
     reply = scene.replies.get(call.step)
     if reply is None or not reply.output:
         return True

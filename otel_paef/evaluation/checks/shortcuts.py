@@ -1,0 +1,126 @@
+"""Work that an agent skipped, or made up instead of doing."""
+
+import re
+from collections.abc import Iterator
+
+from otel_paef.dialects.step import Kind
+from otel_paef.evaluation.finding import FAULTY, Finding
+from otel_paef.evaluation.scene import Scene
+from otel_paef.evaluation.tool_names import changes_things, only_reads, verb_of
+from otel_paef.evaluation.wording import (
+    admits_trouble,
+    came_back_empty,
+    claimed_changes,
+    makes_data_up,
+    plans_a_lookup,
+)
+from otel_paef.vocabulary import Category, StepType
+
+
+def skipped_plan(scene: Scene) -> Iterator[Finding]:
+    """The plan was to look something up, and the agent answered without calling a tool."""
+    graph = scene.graph
+    if graph.answer is None or any(step.earlier for step in graph.steps):
+        return
+    plans = [step for step in graph.steps if graph.type_of(step) is StepType.PLAN and step.output]
+    plan = next((step for step in reversed(plans) if plans_a_lookup(step.output or "")), None)
+    if plan is None or scene.work or len({step.scope for step in graph.steps} - {""}) > 1:
+        return
+    later = [
+        s for s in graph.steps[graph.position[plan] + 1 :] if s.kind is Kind.MODEL and s.thread == plan.thread
+    ]
+    # Without a sign that tools were on offer and would have left spans, their absence proves nothing.
+    if not any(step.tools or step.replies or step in scene.calls.by_asker for step in later):
+        return
+    evidence = f"The plan in step {plan.span_id} was to look something up, and no tool was called."
+    for before, step in zip((plan, *later), later, strict=False):
+        if graph.type_of(step) is not StepType.PLAN:
+            yield Finding(
+                step.span_id, "skipped_plan", FAULTY, Category.TOOL_OMISSION, evidence, cause=before.span_id
+            )
+
+
+def unperformed_action(scene: Scene) -> Iterator[Finding]:
+    """The reply claims a change for which a tool was on offer, and no tool that changes things was called."""
+    graph = scene.graph
+    offered = {
+        verb[:4]: name for name in scene.definitions if changes_things(name) and (verb := verb_of(name))
+    }
+    replies = (step.output for step in graph.steps if step.kind is Kind.MODEL and step.output)
+    if not (offered and graph.complete and any(map(claimed_changes, replies))):
+        return
+    for step in graph.steps:
+        history = (call for message in step.prompt or () for call in message.calls)
+        if step.earlier or step.lossy or any(not only_reads(call.name) for call in (*history, *step.calls)):
+            return
+        if step.kind is Kind.TOOL and not only_reads(step.name):
+            return
+        told = (
+            [step.output]
+            if step.kind is Kind.TOOL
+            else [m.text for m in step.prompt or () if m.role != "system"]
+        )
+        # What a record or an earlier turn already calls done, a reply may repeat.
+        offered = {stem: name for stem, name in offered.items() if not _is_called_done(stem, told)}
+        if graph.type_of(step) is StepType.SYNTH and step.output and step.prompt:
+            for stem in sorted(claimed_changes(step.output).intersection(offered)):
+                tool = f"`{offered[stem]}`" if offered[stem] in scene.real_tools else "the tool for it"
+                evidence = f"The reply says that a change was made, and {tool} was never called."
+                yield Finding(
+                    step.span_id, "unperformed_action", FAULTY, Category.PARTIAL_COMPLETION, evidence
+                )
+
+
+def _is_called_done(stem: str, texts: list[str | None]) -> bool:
+    return any(re.search(rf"{stem}\w*ed\b", text, re.I) for text in texts if text)
+
+
+def made_up_data(scene: Scene) -> Iterator[Finding]:
+    """Only in a step that acts: a reply may well explain something with an invented example."""
+    request = scene.graph.request or ""
+    for step in scene.calls.by_asker:
+        if step.output and makes_data_up(step.output, request):
+            evidence = "The step says that it works with made-up data in place of real results."
+            is_last = scene.replies.get(step) is scene.graph.answer and not scene.works_after(step)
+            yield Finding(
+                step.span_id, "made_up_data", FAULTY, Category.FABRICATION, evidence, decisive=is_last
+            )
+
+
+def ignored_report(scene: Scene) -> Iterator[Finding]:
+    """A sub-agent says that it failed, and its caller answers as if it had not."""
+    graph = scene.graph
+    for step in scene.delegated:
+        if graph.type_of(step) is not StepType.SYNTH or not came_back_empty(step.output or ""):
+            continue
+        evidence = "The sub-agent reports that it could not do its task."
+        gap = scene.open_gap(step)
+        yield Finding(
+            step.span_id,
+            "ignored_report",
+            FAULTY,
+            Category.LOOP_EXIT,
+            evidence,
+            decisive=False,
+            cause=gap.step.span_id if gap else None,
+        )
+        reply = scene.next_own_reply(step)
+        # The caller may voice doubts to itself that the user never gets to read.
+        shown = graph.answer if reply and scene.bears_on_outcome(reply) and graph.answer else reply
+        if (
+            reply
+            and shown
+            and shown.output
+            and not scene.works_after(step)
+            and not admits_trouble(shown.output)
+        ):
+            evidence = f"The reply does not say that the sub-agent failed in step {step.span_id}."
+            yield Finding(
+                reply.span_id,
+                "ignored_report",
+                FAULTY,
+                Category.FABRICATION,
+                evidence,
+                decisive=scene.bears_on_outcome(reply),
+                cause=step.span_id,
+            )
