@@ -38,7 +38,11 @@ CREATE TABLE readings (
 CREATE TABLE alerts (
     id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, end_ns INTEGER NOT NULL, alert TEXT NOT NULL
 );
-CREATE TABLE monitors ({_SUBJECT}, state TEXT NOT NULL, PRIMARY KEY (service, agent, tool));
+CREATE TABLE monitors (
+    {_SUBJECT}, stored_at REAL NOT NULL, state TEXT NOT NULL, PRIMARY KEY (service, agent, tool)
+);
+CREATE INDEX monitors_by_age ON monitors (stored_at);
+CREATE TABLE hash_key (fingerprint TEXT NOT NULL);
 CREATE TABLE relearn ({_SUBJECT});  -- monitors that a user has asked to start afresh
 PRAGMA user_version = {VERSION};
 COMMIT;
@@ -92,7 +96,7 @@ def prune(connection: sqlite3.Connection, settings: HistorySettings, now: float)
 
     Age counts from when a row was stored, so that replayed traces and wrong span clocks delete nothing.
     """
-    cutoff = now - settings.retention_days * 86_400
+    cutoff = settings.cutoff(now)
     limits = {"runs": settings.max_runs, "outcomes": settings.max_runs}
     for table in ("runs", "outcomes", "readings", "alerts"):
         oldest = connection.execute(f"SELECT id, stored_at FROM {table} ORDER BY id LIMIT 1").fetchone()

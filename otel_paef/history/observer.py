@@ -48,7 +48,7 @@ class Observer:
     """Thread-safe. Without `data_dir` nothing outlives it.
 
     A run waits `hold` seconds before it enters the windows, so that they get runs in span-time order.
-    With a hold or a folder, call `tick` about once a second.
+    With a hold or a folder, call `tick` about once a second. `key` is that of the evaluations' hashes.
     """
 
     def __init__(
@@ -57,6 +57,7 @@ class Observer:
         history: HistorySettings | None = None,
         data_dir: Path | None = None,
         hold: float = 0.0,
+        key: bytes = b"",
     ) -> None:
         self._measures, self._history = measures or MeasureSettings(), history or HistorySettings()
         self._stream = Stream(self._measures, _paraphrases(self._measures))
@@ -72,6 +73,13 @@ class Observer:
         self._closed = False
         for subject, monitor in self._store.monitors():
             self._stream.restore(subject, monitor)
+        with self._transaction():
+            if self._store.replace_key(key):
+                # Under a new key every expected field would look missing.
+                logger.warning("The hash key has changed, so baselines and tool profiles start afresh.")
+                for subject, _ in list(self._stream.monitors()):
+                    self._stream.forget(subject)
+                self._catch_up(math.inf, None)
 
     def __enter__(self) -> Self:
         return self
@@ -103,6 +111,9 @@ class Observer:
         with self._transaction():
             for subject in self._store.take_relearn_notes():
                 self._stream.relearn(subject)
+            for subject in self._store.monitors_idle_since(self._history.cutoff(time.time())):
+                if subject not in self._stream.changed:
+                    self._stream.forget(subject)
             database.prune(self._db, self._history, time.time())
             return self._catch_up(time.monotonic(), SAVED_PER_TICK)
 
@@ -208,7 +219,7 @@ class Observer:
         return alerts
 
     def _save(self, subject: Subject) -> None:
-        self._store.save_monitor(subject, self._stream.monitor(subject))
+        self._store.save_monitor(subject, self._stream.monitor(subject), time.time())
         self._stream.changed.pop(subject, None)
 
 

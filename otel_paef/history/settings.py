@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class HistorySettings:
     retention_days: float = 30.0
-    """Evaluations, outcomes, readings and alerts are deleted this long after they were stored."""
+    """Evaluations, outcomes, alerts and baselines are deleted this long after they were last written."""
     max_runs: int = 1_000_000
     """The most evaluations kept, at about 1 kB each. The oldest go first. Outcomes have the same limit."""
 
@@ -15,3 +15,6 @@ class HistorySettings:
             raise ValueError(f"retention_days must be above 0, not {self.retention_days}")
         if self.max_runs < 1:
             raise ValueError(f"max_runs must be at least 1, not {self.max_runs}")
+
+    def cutoff(self, now: float) -> float:
+        return now - self.retention_days * 86_400

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import TypeAdapter, ValidationError
 
+from otel_paef.hashing import keyed_hash
 from otel_paef.history import records
 from otel_paef.history.database import LAST_NS, HistoryError
 from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor
@@ -55,7 +56,7 @@ class Store:
             [(now, min(a.reading.end_ns, LAST_NS), ALERT.dump_json(a).decode()) for a in alerts],
         )
 
-    def save_monitor(self, subject: Subject, monitor: Monitor | None) -> None:
+    def save_monitor(self, subject: Subject, monitor: Monitor | None, now: float) -> None:
         if isinstance(monitor, ToolMonitor):
             state = _TOOL.dump_json(monitor)
         elif isinstance(monitor, AgentMonitor):
@@ -64,18 +65,31 @@ class Store:
             self._db.execute("DELETE FROM monitors WHERE (service, agent, tool) = (?, ?, ?)", subject[:3])
             return
         self._db.execute(
-            "INSERT OR REPLACE INTO monitors VALUES (?, ?, ?, ?)", (*subject[:3], state.decode())
+            "INSERT OR REPLACE INTO monitors VALUES (?, ?, ?, ?, ?)", (*subject[:3], now, state.decode())
         )
 
     def monitors(self) -> Iterator[tuple[Subject, Monitor]]:
-        for service, agent, tool, state in self._db.execute("SELECT * FROM monitors"):
+        for service, agent, tool, state in self._db.execute(
+            "SELECT service, agent, tool, state FROM monitors"
+        ):
             subject = Subject(service, agent, tool)
             try:
                 yield subject, _TOOL.validate_json(state) if tool else _AGENT.validate_json(state)
             except ValidationError as error:
                 raise HistoryError(
-                    f"the stored windows of {subject} are damaged. `otel-paef relearn` discards them."
+                    f"the stored windows of {subject} are damaged. `otel-paef relearn --all` discards them."
                 ) from error
+
+    def monitors_idle_since(self, cutoff: float) -> list[Subject]:
+        rows = self._db.execute("SELECT service, agent, tool FROM monitors WHERE stored_at < ?", (cutoff,))
+        return [Subject(*row) for row in rows]
+
+    def replace_key(self, key: bytes) -> bool:
+        """Note which key makes the hashes. True if the stored ones were made with another."""
+        fingerprint = keyed_hash(key, "history")
+        earlier = self._db.execute("DELETE FROM hash_key RETURNING fingerprint").fetchall()
+        self._db.execute("INSERT INTO hash_key VALUES (?)", (fingerprint,))
+        return earlier not in ([], [(fingerprint,)])
 
     def ask_to_relearn(self, service: str | None, agent: str | None, tool: str | None) -> list[Subject]:
         """None matches any. A running sidecar holds the monitors in memory, so it is left a note."""

@@ -54,6 +54,7 @@ def _entropy(label_counts: Iterable[int]) -> tuple[float, float]:
 class Baseline:
     """Means over healthy windows. They have the size of the window under test, and so its bias."""
 
+    size: int = 0
     windows: int = 0
     nats: float = 0.0
     variance: float = 0.0
@@ -92,6 +93,9 @@ class DistributionWatch(Watch):
         self.labels.append(label)
         if len(self.labels) < settings.distribution_window:
             return None
+        if self.baseline.size != settings.distribution_window:
+            self.baseline, self.alerting = Baseline(settings.distribution_window), False
+            del self.labels[: -settings.distribution_window]
         counts = Counter(self.labels)
         categories = max(declared or len(self.baseline.labels | counts.keys()), len(counts))
         self.latest = self._read(len(counts), categories, settings)

@@ -114,6 +114,16 @@ def test_restarts_change_nothing(traffic, tmp_path):
         assert sorted(map(str, observer.samples())) == sorted(map(str, traffic.observer.samples()))
 
 
+def test_a_new_hash_key_or_window_size_raises_no_alert(tmp_path):
+    with Observer(data_dir=tmp_path, key=b"old") as observer:
+        Traffic(observer).send(run(answer_shape=str(i)) for i in range(350))
+    with Observer(MeasureSettings(distribution_window=20), data_dir=tmp_path, key=b"old") as observer:
+        assert observer.profiles()
+        assert Traffic(observer).send(run(answer_shape=str(i)) for i in range(100)) == []
+    with Observer(data_dir=tmp_path, key=b"new") as observer:
+        assert Traffic(observer).send(run(filled={"rehashed"}) for _ in range(100)) == []
+
+
 def test_windows_follow_span_time_not_arrival(traffic):
     sent = varied(700)
     traffic.send(sent)
@@ -162,9 +172,9 @@ def test_retention_by_count_and_by_age(tmp_path):
     with Observer(history=HistorySettings(retention_days=1e-12), data_dir=tmp_path) as observer:
         observer.tick()
     with closing(database.open_existing(tmp_path)) as db:
-        assert [db.execute(f"SELECT * FROM {t}").fetchall() for t in ("runs", "outcomes", "readings")] == [
-            []
-        ] * 3
+        assert [
+            db.execute(f"SELECT * FROM {t}").fetchall() for t in ("runs", "outcomes", "readings", "monitors")
+        ] == [[]] * 4
 
 
 def test_the_largest_span_time_is_stored(traffic):
