@@ -29,6 +29,9 @@ class Observing:
     async def tick(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._tick)
 
+    async def flush(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.flush)
+
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.close)
         self._thread.shutdown()

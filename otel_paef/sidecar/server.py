@@ -94,6 +94,7 @@ class Sidecar:
         self._traces.flush()
         await self._until_exported(self._lanes[:: len(Signal)])
         await self._until_exported(self._lanes, skip_failing=True)
+        await self._observing.flush()
 
     async def _start(self, stack: AsyncExitStack) -> None:
         settings = self._settings

@@ -65,11 +65,12 @@ def attributes_of(span):
 class Sink:
     """`script(received)` returns an Answer, or None to accept. `tls` is (certificate, key, client CA)."""
 
-    def __init__(self, script=None, tls=None):
+    def __init__(self, script=None, tls=None, ports=(0, 0), keep=True):
         self.script = script
+        self._keep = keep
         self.attempts = []
         self.accepted = []
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, self))
+        self._http = ThreadingHTTPServer(("127.0.0.1", ports[0]), partial(_Handler, self))
         self._http.handle_error = lambda *_: None
         self._grpc = grpc.server(ThreadPoolExecutor(4), options=[("grpc.so_reuseport", 0)])
         for signal, service in SERVICES.items():
@@ -83,9 +84,10 @@ class Sink:
             self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
             pair = key.read_bytes(), certificate.read_bytes()
             credentials = grpc.ssl_server_credentials([pair], authority.read_bytes(), True)
-            port = self._grpc.add_secure_port("127.0.0.1:0", credentials)
+            port = self._grpc.add_secure_port(f"127.0.0.1:{ports[1]}", credentials)
         else:
-            port = self._grpc.add_insecure_port("127.0.0.1:0")
+            port = self._grpc.add_insecure_port(f"127.0.0.1:{ports[1]}")
+        self.ports = self._http.server_port, port
         secure = "s" if tls else ""
         self.http_url = f"http{secure}://127.0.0.1:{self._http.server_port}"
         self.grpc_url = f"grpc{secure}://127.0.0.1:{port}"
@@ -98,7 +100,7 @@ class Sink:
     def __exit__(self, *_):
         self._http.shutdown()
         self._http.server_close()
-        self._grpc.stop(None)
+        self._grpc.stop(None).wait()
 
     @property
     def spans(self):
@@ -112,6 +114,8 @@ class Sink:
         return self.spans
 
     def answer(self, received):
+        if not self._keep:
+            return self.script(received)
         self.attempts.append(received)
         answer = self.script(received) if self.script else None
         if answer is None or answer.status in (200, grpc.StatusCode.OK):

@@ -1,0 +1,210 @@
+"""Sends traffic through `serve` to two backends while things break, then looks for every span.
+
+    python -m benchmarks.sidecar.faults [--rounds N] [--seed N] [--small-disk DIR]
+
+Each round brings every fault once, in random order. A full disk is imitated with a file size limit
+(Linux). With --small-disk, a folder on a file system of at most 1 GB, that one is really filled.
+Exits 1 if an acknowledged span is missing or a scrape does not balance.
+"""
+
+import os
+import random
+import resource
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import grpc
+import psutil
+import urllib3
+
+from benchmarks.sidecar import traffic
+from benchmarks.sidecar.harness import parser
+from benchmarks.sidecar.traffic import Message
+from otel_paef.otlp.wire import Signal, split_spans
+from tests.support.sidecar import Serve
+from tests.support.sink import Answer, Received, Sink, eventually
+
+_CODES = {503: grpc.StatusCode.UNAVAILABLE, 401: grpc.StatusCode.UNAUTHENTICATED}
+
+
+class Backend:
+    def __init__(self, protocol: str) -> None:
+        self.protocol = protocol
+        self.mode = "up"
+        self.copies: Counter[bytes] = Counter()
+        self.bare: set[bytes] = set()
+        self._sink = Sink(self._answer, keep=False).__enter__()
+        self.url = self._sink.grpc_url if protocol == "grpc" else self._sink.http_url
+
+    def become(self, mode: str) -> None:
+        was, self.mode = self.mode, mode
+        if mode == "down":
+            self._sink.__exit__()
+        elif was == "down":
+            self._sink = Sink(self._answer, ports=self._sink.ports, keep=False).__enter__()
+
+    def _answer(self, received: Received) -> Answer | None:
+        if self.mode == "down":  # A connection that outlived the listener.
+            return Answer(_CODES[503] if self.protocol == "grpc" else None)
+        if self.mode == "refusing" or (self.mode == "flapping" and random.random() < 0.5):
+            status = 401 if self.mode == "refusing" else 503
+            return Answer(_CODES[status] if self.protocol == "grpc" else status)
+        if self.mode == "slow":
+            time.sleep(2)
+        if received.signal is Signal.TRACES:
+            spans = split_spans(received.body).spans
+            self.copies.update(span.trace_id + span.span_id for span in spans)
+            self.bare.update(span.trace_id + span.span_id for span in spans if b"paef." not in span.data)
+        return None
+
+
+class Run:
+    def __init__(self, folder: Path, fills_disk: bool, draw: random.Random) -> None:
+        self.backends = [Backend("http"), Backend("grpc")]
+        self.acknowledged: set[bytes] = set()
+        self.tally: Counter[str] = Counter()
+        self.done = threading.Event()
+        self._folder = folder
+        self._fills_disk = fills_disk
+        self._draw = draw
+        with ExitStack() as stack:
+            free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
+            self._addresses = [f"127.0.0.1:{listener.getsockname()[1]}" for listener in free]
+        self._start()
+
+    def _start(self) -> None:
+        flags = ["--grpc", self._addresses[0], "--http", self._addresses[1], "--settle", 1]
+        flags += [flag for backend in self.backends for flag in ("--export", backend.url)]
+        # The last trace may be cut short, and need not be waited for.
+        self.serve = Serve(self._folder / "data", *flags, env={"PAEF_SERVE_MAX_QUIET": "30"}).__enter__()
+
+    def send(self, messages: Iterator[Message], over_grpc: bool, rate: float) -> None:
+        """As a careful sender does: the same request again, until it is acknowledged."""
+        for message in messages:
+            while not self.done.wait(message.spans / rate):
+                try:
+                    (self.serve.call if over_grpc else self.serve.send)(message.body, message.signal)
+                except (grpc.RpcError, urllib3.exceptions.HTTPError, AssertionError):
+                    self.tally["requests sent again"] += 1
+                else:
+                    spans = split_spans(message.body).spans if message.spans else ()
+                    self.acknowledged.update(span.trace_id + span.span_id for span in spans)
+                    break
+            else:
+                return
+
+    def scrape(self) -> None:
+        while not self.done.wait(0.25):
+            try:
+                self.serve.metrics()
+                self.tally["scrapes that balanced"] += 1
+            except AssertionError:
+                self.tally["scrapes that did not balance"] += 1
+            except urllib3.exceptions.HTTPError:
+                pass
+
+    def fault(self, name: str) -> None:
+        seconds = self._draw.uniform(2, 6)
+        assert self.serve.process.poll() is None, self.serve.output
+        if name == "kill -9":
+            self.serve.kill()
+            self._start()
+        elif name == "SIGTERM":
+            assert self.serve.stop() == 0, self.serve.output
+            self._start()
+        elif name == "kill -9 of the worker":
+            for worker in psutil.Process(self.serve.process.pid).children():
+                worker.kill()
+        elif name == "full disk":
+            self._fill_disk(seconds)
+        else:
+            backends = [self._draw.choice(self.backends)] if name.startswith("one") else self.backends
+            for backend in backends:
+                backend.become(name.split()[-1])
+            time.sleep(seconds)
+            if self._draw.random() < 0.25:
+                self.fault(self._draw.choice(["kill -9", "SIGTERM"]))
+            for backend in backends:
+                backend.become("up")
+        self.tally[name] += 1
+
+    def _fill_disk(self, seconds: float) -> None:
+        if self._fills_disk:
+            with suppress(OSError), open(self._folder / "ballast", "wb", buffering=0) as ballast:
+                while ballast.write(bytes(1 << 16)):
+                    pass
+            time.sleep(seconds)
+            os.remove(self._folder / "ballast")
+        else:
+            before = resource.prlimit(self.serve.process.pid, resource.RLIMIT_FSIZE)
+            resource.prlimit(self.serve.process.pid, resource.RLIMIT_FSIZE, (1 << 16, before[1]))
+            time.sleep(seconds)
+            resource.prlimit(self.serve.process.pid, resource.RLIMIT_FSIZE, before)
+
+
+FAULTS = ["kill -9", "kill -9", "SIGTERM", "kill -9 of the worker", "full disk", "one backend down"]
+FAULTS += [f"backends {mode}" for mode in ("down", "slow", "flapping", "refusing")]
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--rounds", type=int, default=3)
+    options.add_argument("--seed", type=int, default=1)
+    options.add_argument("--rate", type=float, default=1500, help="the most spans a second")
+    options.add_argument("--small-disk", type=Path)
+    arguments = options.parse_args()
+    if arguments.small_disk and shutil.disk_usage(arguments.small_disk).total > 1 << 30:
+        options.error("--small-disk would be filled, so it must be a file system of at most 1 GB")
+    draw = random.Random(arguments.seed)
+    messages = traffic.load(arguments.traffic)
+    with tempfile.TemporaryDirectory(dir=arguments.small_disk) as folder:
+        run = Run(Path(folder), arguments.small_disk is not None, draw)
+        threads = [threading.Thread(target=run.scrape)]
+        for over_grpc in (False, True):
+            sending = traffic.replay(messages, seed=over_grpc), over_grpc, arguments.rate / 2
+            threads.append(threading.Thread(target=run.send, args=sending))
+        try:
+            for thread in threads:
+                thread.start()
+            for _ in range(arguments.rounds):
+                for name in draw.sample(FAULTS, len(FAULTS)):
+                    time.sleep(draw.uniform(1, 4))
+                    run.fault(name)
+            run.done.set()
+            for thread in threads:
+                thread.join()
+            eventually(lambda: run.serve.metrics()("paef_spans_held") == 0, timeout=600)
+            metrics = run.serve.metrics()
+        finally:
+            run.done.set()
+            run.serve.kill()
+    print(", ".join(f"{name}: {count:,}" for name, count in sorted(run.tally.items())))
+    print(f"acknowledged: {len(run.acknowledged):,} spans")
+    for backend in run.backends:
+        counts = {
+            "lost": len(run.acknowledged - backend.copies.keys()),
+            "repeated": backend.copies.total() - len(backend.copies),
+            "without annotations": len(backend.bare),
+            "accepted": metrics("paef_spans_accepted_total", backend=backend.url),
+            "exported": metrics("paef_spans_exported_total", backend=backend.url),
+            "dropped": metrics("paef_spans_dropped_total", backend=backend.url),
+            "of them duplicates": metrics(
+                "paef_spans_dropped_total", backend=backend.url, reason="duplicate"
+            ),
+        }
+        print(f"{backend.protocol} backend: " + ", ".join(f"{name} {n:,.0f}" for name, n in counts.items()))
+        run.tally["lost"] += counts["lost"]
+        backend.become("down")
+    sys.exit(1 if run.tally["lost"] or run.tally["scrapes that did not balance"] else 0)
+
+
+if __name__ == "__main__":
+    main()

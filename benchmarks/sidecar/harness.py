@@ -1,0 +1,129 @@
+"""A sender, a counting backend, and readings of a process tree. All of it stays on loopback."""
+
+import argparse
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import urllib3
+
+from benchmarks.sidecar.traffic import FIXTURES, Message
+from otel_paef.otlp.wire import Signal, count_items
+from otel_paef.sidecar.protocol import PROTOBUF
+from tests.support.sidecar import Serve
+from tests.support.sink import Received, Sink, eventually
+
+MB = 10**6
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "--traffic", type=Path, default=FIXTURES, help="a trace file, or a folder of *.otlp.*"
+    )
+    return parser
+
+
+class Counting(Sink):
+    def __init__(self) -> None:
+        super().__init__(self._count, keep=False)
+        self.count = 0
+        self.last_at = 0.0
+        self._lock = threading.Lock()
+
+    def _count(self, received: Received) -> None:
+        if received.signal is Signal.TRACES:
+            with self._lock:
+                self.count += count_items(received.body)
+                self.last_at = received.at
+
+
+class Sender:
+    def __init__(self, url: str, backend: Counting) -> None:
+        self.sent = 0
+        self._url = url
+        self._backend = backend
+        self._pool = urllib3.PoolManager(maxsize=32, retries=False, timeout=120)
+
+    def send(self, messages: Iterable[Message]) -> list[float]:
+        """One after another. Returns each acknowledgement's latency."""
+        latencies = []
+        for message in messages:
+            self.sent += message.spans
+            latencies.append(self._post(message, time.monotonic()))
+        return latencies
+
+    def pace(self, messages: Iterable[Message], spans_per_second: float) -> list[tuple[float, float]]:
+        """On a schedule that slow answers do not delay. Returns (planned time, latency from then)."""
+        planned, posts = time.monotonic(), []
+        with ThreadPoolExecutor(32) as threads:
+            for message in messages:
+                time.sleep(max(0, planned - time.monotonic()))
+                self.sent += message.spans
+                posts.append((planned, threads.submit(self._post, message, planned)))
+                planned += message.spans / spans_per_second
+        return [(at, post.result()) for at, post in posts]
+
+    def drain(self) -> None:
+        eventually(lambda: self._backend.count >= self.sent, timeout=1800)
+
+    def _post(self, message: Message, since: float) -> float:
+        url = f"{self._url}/v1/{message.signal}"
+        response = self._pool.request("POST", url, body=message.body, headers={"Content-Type": PROTOBUF})
+        assert response.status == 200, response.status
+        return time.monotonic() - since
+
+
+class Usage:
+    """CPU seconds and resident memory of a process, then of its children together."""
+
+    def __init__(self, pid: int) -> None:
+        self._process = psutil.Process(pid)
+        self._children: list[psutil.Process] = []
+        self.peak = (0.0, 0.0)
+
+    def cpu(self) -> tuple[float, float]:
+        children = self._process.children()
+        return sum(self._process.cpu_times()[:2]), sum(sum(child.cpu_times()[:2]) for child in children)
+
+    def memory(self) -> tuple[float, float]:
+        self._children = self._children or self._process.children()
+        return self._process.memory_info().rss / MB, sum(c.memory_info().rss for c in self._children) / MB
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(0.05):
+                with suppress(psutil.Error):
+                    own, children = self.memory()
+                    self.peak = max(self.peak[0], own), max(self.peak[1], children)
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+@contextmanager
+def sidecar(*flags: object) -> Iterator[tuple[Serve, Sender, Usage, Counting]]:
+    """With default settings, but for `flags`. Fails if any trace went out without its annotations."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Counting() as backend,
+        Serve(folder, "--export", backend.http_url, *flags) as serve,
+    ):
+        yield serve, Sender(serve.http_url, backend), Usage(serve.process.pid), backend
+        assert "without annotations" not in serve.output, serve.output
+
+
+def percentile(values: Iterable[float], share: float) -> float:
+    ordered = sorted(values)
+    return ordered[min(int(share * len(ordered)), len(ordered) - 1)]

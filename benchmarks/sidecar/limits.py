@@ -1,0 +1,153 @@
+"""How `serve` behaves at its edges. The timed ones need an otherwise idle machine.
+
+python -m benchmarks.sidecar.limits {start,workers,latency,scaling,holding,soak}... [--traffic DIR]
+"""
+
+import subprocess
+import tempfile
+import time
+from argparse import Namespace
+from itertools import chain, zip_longest
+from pathlib import Path
+from statistics import median
+
+from benchmarks.sidecar import traffic
+from benchmarks.sidecar.harness import MB, Counting, parser, percentile, sidecar
+from benchmarks.sidecar.traffic import Message
+from otel_paef.otlp.wire import join_spans, split_spans
+from tests.support.sidecar import COMMAND, Serve
+
+SETTLE = 7
+
+
+def _seconds_to_ready(folder: object, url: str) -> float:
+    began = time.monotonic()
+    with Serve(folder, "--export", url) as serve:
+        assert serve.request("GET", "/readyz").status == 200
+        return time.monotonic() - began
+
+
+def start(_: list[Message], __: Namespace) -> None:
+    helps, starts = [], []
+    with Counting() as backend:
+        for _attempt in range(7):
+            began = time.monotonic()
+            subprocess.run([*COMMAND, "--help"], check=True, stdout=subprocess.DEVNULL)
+            helps.append(time.monotonic() - began)
+            with tempfile.TemporaryDirectory() as folder:
+                starts.append(_seconds_to_ready(folder, backend.http_url))
+    print(f"start: ready in {median(starts):.2f} s, --help in {median(helps):.2f} s (medians of 7)")
+
+
+def peak_rate(messages: list[Message], workers: int) -> float:
+    """Spans a second from first byte in to last byte out, with no settle time to wait out."""
+    with sidecar("--workers", workers, "--settle", 0.5) as (_, sender, _, backend):
+        stream = traffic.replay(messages)
+        sender.send(next(stream) for _ in messages)
+        sender.drain()
+        began, before = time.monotonic(), sender.sent
+        while sender.sent - before < 60_000:
+            sender.send(next(stream) for _ in messages)
+        sender.drain()
+        return (sender.sent - before) / (backend.last_at - began - 0.5)
+
+
+def workers(messages: list[Message], arguments: Namespace) -> None:
+    one, two = peak_rate(messages, 1), peak_rate(messages, 2)
+    arguments.peak = arguments.peak or one
+    print(f"workers: {one:,.0f} spans/s with one, {two:,.0f} with two ({two / one:.2f} x)")
+
+
+def latency(messages: list[Message], arguments: Namespace) -> None:
+    rate = (arguments.peak or peak_rate(messages, 1)) / 2
+    runs = [traffic.long_run(trace, 5000) for trace in range(1, 7)]
+    with sidecar() as (_, sender, _, _):
+        stream = traffic.replay(messages)
+
+        def with_long_runs():
+            """One every five seconds, its requests among the others."""
+            for run in runs:
+                usual = traffic.take(stream, int(5 * rate) - 5000)
+                yield from filter(None, chain.from_iterable(zip_longest(usual, run)))
+            yield from traffic.take(stream, int((SETTLE + 2) * rate))
+
+        timed = sender.pace(with_long_runs(), rate)
+        times = [seconds * 1e3 for at, seconds in timed if at > timed[0][0] + SETTLE + 2]
+    print(
+        f"latency at {rate:,.0f} spans/s and a long trace every 5 s: p50 {percentile(times, 0.5):.1f} ms,"
+        f" p99 {percentile(times, 0.99):.1f} ms, longest {max(times):.0f} ms ({len(times):,} requests)"
+    )
+
+
+def scaling(_: list[Message], __: Namespace) -> None:
+    costs: dict[int, list[float]] = {500: [], 5000: []}
+    with sidecar("--settle", 0.2) as (_, sender, usage, _):
+        for attempt in range(4):
+            for steps, copies in ((500, 10), (5000, 1)):
+                runs = [traffic.long_run(steps + 100 * attempt + copy, steps) for copy in range(copies)]
+                before = sum(usage.cpu())
+                sender.send(chain.from_iterable(runs))
+                sender.drain()
+                time.sleep(1.5)
+                costs[steps].append((sum(usage.cpu()) - before) / copies)
+    small, large = median(costs[500][1:]), median(costs[5000][1:])
+    print(f"scaling: 500 steps take {small:.3f} CPU s, 5,000 take {large:.3f} ({large / small:.1f} x)")
+
+
+def _without_tops(message: Message) -> Message:
+    spans = [span for span in split_spans(message.body).spans if span.parent_id]
+    return message._replace(body=join_spans(spans), spans=len(spans))
+
+
+def holding(messages: list[Message], _: Namespace) -> None:
+    stream = traffic.replay([_without_tops(message) for message in messages if message.spans])
+    with sidecar() as (serve, sender, usage, backend):
+        time.sleep(5)
+        serve.metrics()
+        print("memory, idle: {:.0f} MB + {:.0f} MB in the worker".format(*usage.memory()))
+        size = 0
+        with usage.watching():
+            while size < 1000 * MB:
+                sender.send([message := next(stream)])
+                size += len(message.body)
+        metrics = serve.metrics()
+        assert metrics("paef_spans_held", stage="open") == sender.sent, "some traces did not stay open"
+        disk = sum(path.stat().st_size for path in Path(serve.data_dir).iterdir()) / MB
+        serve.kill()
+        again = _seconds_to_ready(serve.data_dir, backend.http_url)
+        print(
+            f"memory, holding 1 GB ({sender.sent:,} spans, {metrics('paef_traces_open'):,.0f} traces):"
+            f" {usage.peak[0]:.0f} MB + {usage.peak[1]:.0f} MB in the worker; {disk:.0f} MB on disk;"
+            f" ready {again:.1f} s after a kill"
+        )
+
+
+def soak(messages: list[Message], arguments: Namespace) -> None:
+    with sidecar() as (serve, sender, usage, _):
+        stream = traffic.replay(messages)
+        for minute in range(1, arguments.minutes + 1):
+            sender.pace(traffic.take(stream, 60 * arguments.rate), arguments.rate)
+            metrics = serve.metrics()
+            own, worker = usage.memory()
+            print(
+                f"soak, minute {minute}: {own:.0f} MB + {worker:.0f} MB, {sender.sent:,} spans sent,"
+                f" disk {metrics('paef_spool_size_bytes') / MB:.0f} MB",
+                flush=True,
+            )
+
+
+def main() -> None:
+    runs = {run.__name__: run for run in (start, workers, latency, scaling, holding, soak)}
+    options = parser(__doc__)
+    options.add_argument("runs", nargs="+", choices=runs)
+    options.add_argument("--peak", type=float, help="latency: peak spans a second, if already measured")
+    options.add_argument("--minutes", type=int, default=10, help="soak: how long")
+    options.add_argument("--rate", type=int, default=1000, help="soak: spans a second")
+    arguments = options.parse_args()
+    messages = traffic.load(arguments.traffic)
+    for name in arguments.runs:
+        runs[name](messages, arguments)
+
+
+if __name__ == "__main__":
+    main()

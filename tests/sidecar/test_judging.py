@@ -1,0 +1,40 @@
+from otel_paef.evaluation.judge.settings import JudgeSettings
+from otel_paef.otlp.wire import Signal
+from tests.sidecar.traffic import agent_run, request, span
+from tests.support.judge import HANG, grades, scripted_judge
+from tests.support.sidecar import embedded
+from tests.support.sink import attributes_of, eventually
+
+
+def judging(tmp_path, sink, judge, **settings):
+    sections = {"judge": JudgeSettings(url=judge.url, model="scripted", **settings)}
+    return embedded(tmp_path, sink.http_url, sections=sections, settle=0, stop_timeout=60)
+
+
+def test_a_judges_finding_reaches_the_spans_the_events_and_the_metrics(tmp_path, sink):
+    with (
+        scripted_judge(lambda asked: grades(asked, {"SYNTH.faithfulness": 1}, "fabrication")) as judge,
+        judging(tmp_path, sink, judge, events=True, deadline=60) as sidecar,
+    ):
+        sidecar.send(request(*agent_run(1)))
+        sidecar.flush()
+        assert sidecar.metrics()("paef_judge_runs_total", outcome="judged") == 1
+    answer, root = map(attributes_of, sink.spans[2:])
+    assert (answer["paef.step.verdict"], root["paef.trace.basis"]) == ("root_cause", "judge")
+    assert b"gen_ai.evaluation.result" in sink.requests(Signal.LOGS)[0].body
+
+
+def test_a_silent_judge_holds_spans_only_until_the_deadline(tmp_path, sink):
+    with scripted_judge(lambda _: HANG) as judge, judging(tmp_path, sink, judge, deadline=0.3) as sidecar:
+        sidecar.send(request(*agent_run(1, fails=True)))
+        root = attributes_of(sink.wait_for_spans(4)[-1])
+    assert (root["paef.trace.verdict"], root["paef.trace.basis"]) == ("failed", "content")
+
+
+def test_runs_that_wait_for_the_judge_block_neither_other_traces_nor_a_stop(tmp_path, sink):
+    with scripted_judge(lambda _: HANG) as judge, judging(tmp_path, sink, judge, deadline=600) as sidecar:
+        sidecar.send(request(*(step for trace in range(1, 6) for step in agent_run(trace))))
+        eventually(lambda: judge.asked)
+        sidecar.send(request(span(9)))
+        assert sink.wait_for_spans(1) == [span(9)]
+    assert len(sink.spans) == 21
