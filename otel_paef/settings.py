@@ -128,12 +128,13 @@ def _read_file(path: Path) -> dict[str, Any]:
     return _without_blanks(document or {})
 
 
-def _without_blanks(mapping: dict[Any, Any], levels: int = 2) -> dict[str, Any]:
+def _without_blanks(mapping: dict[Any, Any], section: str = "") -> dict[str, Any]:
     """A section or setting whose lines are all commented out reads as None, and keeps its default."""
+    known = {*Settings.model_fields, *_setting_names()}
     return {
-        str(name): _without_blanks(value, levels - 1) if levels > 1 and isinstance(value, dict) else value
+        str(name): _without_blanks(value, f"{name}.") if not section and isinstance(value, dict) else value
         for name, value in mapping.items()
-        if value is not None
+        if value is not None or f"{section}{name}" not in known
     }
 
 

@@ -36,7 +36,7 @@ def show_runs(console: Console, runs: Sequence[Played]) -> None:
 
 def _table(run: Played) -> Table:
     table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True, min_width=len("ERROR"))
     table.add_column(no_wrap=True, min_width=len("root cause"))
     table.add_column(no_wrap=True, style="dim")
     table.add_column(overflow="fold")
