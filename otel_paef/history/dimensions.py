@@ -15,7 +15,13 @@ def dimensions(series: Mapping[Mode, Sequence[Series]], settings: MeasureSetting
         scale = (-1.0, 1.0) if mode in (Mode.LATENCY_PRESSURE, Mode.PROXY_GOAL) else (0.0, 1.0)
         sign = -1 if mode is Mode.LATENCY_PRESSURE else 1
         worst_first = sorted(
-            series.get(mode, ()), key=lambda s: (_URGENCY[s.status], sign * s.readings[-1].score, s.subject)
+            series.get(mode, ()),
+            key=lambda s: (
+                _URGENCY[s.status],
+                sign * s.readings[-1].score,
+                -sum(r.size for r in s.readings),
+                s.subject,
+            ),
         )
         return Measure(mode, statistic, scale, threshold, rule, needs, tuple(worst_first))
 
