@@ -51,6 +51,8 @@ def merge(outer: Step, inner: Step) -> None:
     if outer.hints is NO_HINTS:
         outer.hints = inner.hints
     outer.links += inner.links
+    if outer.kind is Kind.MODEL:  # a framework's span can stay open while the tools that it asked for run
+        outer.end_ns = max(outer.start_ns, min(outer.end_ns, inner.end_ns))
     for name in _SHARED_FIELDS:
         if not getattr(outer, name) and getattr(inner, name) is not None:
             setattr(outer, name, getattr(inner, name))

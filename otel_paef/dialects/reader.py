@@ -37,6 +37,7 @@ DIALECTS = (
     genai.DIALECT,
 )
 """The first that knows a span reads it, so the general conventions come last."""
+_MAX_PARALLEL = 16
 
 
 class Scope(NamedTuple):
@@ -212,6 +213,8 @@ class _Reader:
         elif root is None and len(tops) == 1 and may_have_remote_parent(tops[0]):
             step = self.found.get(tops[0])
             root = tops[0] if step and step.kind is Kind.AGENT else None
+        if root is None and len({span.parent_id for span in tops}) == 1:
+            root = next((span for span in tops if span in self.found and self.found[span].ends_run), None)
         return root
 
     def _place(self, root: Span | None) -> None:
@@ -257,8 +260,15 @@ class _Reader:
         return last
 
     def _pass_down_errors(self, last_inside: dict[Span, Step]) -> None:
+        failures: dict[Span | None, list[str]] = {}
+        for span, failed in self.steps.items():
+            if failed.error and failed.error.message:
+                failures.setdefault(self.tree.parent[span], []).append(failed.error.message)
         for span in reversed(self.found):
             step = last_inside.get(span)
+            # A wrapper that repeats the error of one of its parallel calls says nothing of the others.
+            if any(message in span.status_message for message in failures.get(span, ())[-_MAX_PARALLEL:]):
+                continue
             if (
                 step
                 and span not in self.steps

@@ -19,6 +19,7 @@ def identify(span: Span) -> Step | None:
         step.name = step.name.removesuffix(".run")
     elif step and step.kind is Kind.OTHER:
         step.name = ""  # "Step 3"
+        step.ends_run = span.status_message.startswith("AgentGenerationError")
     return step
 
 

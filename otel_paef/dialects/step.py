@@ -98,6 +98,8 @@ class Step:
     orphan: bool = False
     finished: bool = False
     """Something shows that it ran to its end, unlike an abandoned stream."""
+    ends_run: bool = False
+    """Its error ends the run, under an instrumentation that then never sends the root span."""
     earlier: bool = False
     """It left with an earlier part of the trace, and is known from the carry."""
     host: str = ""

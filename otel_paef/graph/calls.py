@@ -8,13 +8,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from otel_paef.dialects.loose import parse
-from otel_paef.dialects.step import Kind, Message, Step
+from otel_paef.dialects.step import Kind, Message, Step, ToolCall
+from otel_paef.graph.tokens import leaves
 from otel_paef.vocabulary import EdgeEvidence
 
 _MAX_CANDIDATES = 256
+_MAX_CODE_CHARS = 20_000
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
 
 
@@ -78,7 +81,18 @@ def match_calls(steps: Sequence[Step]) -> Calls:
             calls.by_asker.setdefault(call.asker, []).append(call)
         if call.reader:
             calls.by_reader.setdefault(call.reader, []).append(call)
+    for asker, asked in calls.by_asker.items():
+        if not (asker.calls or asker.replies) and all(map(_is_spelled_out, asked)):
+            asker.calls = [ToolCall(None, call.name, call.arguments) for call in asked]
     return calls
+
+
+def _is_spelled_out(call: Call) -> bool:
+    """In code or prose, the model wrote every argument itself: none was computed."""
+    written = call.asker.output if call.asker else None
+    if not (written and call.tool and isinstance(call.arguments, dict)) or len(written) > _MAX_CODE_CHARS:
+        return False
+    return all(str(leaf) in written for _, leaf in islice(leaves(call.arguments), _MAX_CANDIDATES))
 
 
 def _match_by_id(steps: Sequence[Step], requested: dict[Step, list[Call]], found: list[Call]) -> set[Step]:
@@ -182,7 +196,7 @@ def _read_results(steps: Sequence[Step], requested: dict[Step, list[Call]], foun
                     _give_result(unread[message.call_id], message, step)
                 elif before:
                     _give_result_in_order(before, requested[before], message, step, found)
-        if not step.lossy and not (before and before.lossy) and any(asked):
+        if not step.lossy and not (before and before.lossy):
             unexplained += unasked
     return unexplained
 
