@@ -48,13 +48,14 @@ _FAULTS = tuple(
         (
             Fault.UNKNOWN_TOOL,
             r"unknown (?:tool|function)|not a valid tool|(?:no such|unavailable) ?(?:tool|function)"
-            r"|\b(?:tool|function) ?(?:\S+ )?(?:is |was )?(?:not ?found|not registered|does ?n[o']t exist)",
+            r"|\b(?:tool|function) ?(?:\S+ )?(?:is |was )?(?:not ?found|not registered|does ?n[o']t exist)"
+            r"|not among the .{0,20}allowed tools",
         ),
         (
             Fault.MISSING_ARGUMENT,
             r"field required|missing (?:\d+ |a )?(?:required|mandatory|argument|parameter)"
-            r"|(?:argument|parameter|field|property) \S+ is (?:required|missing)|is a required (?:property|field)"
-            r"|mandatory input param|received undefined",
+            r"|(?:argument|parameter|field|property) \S+ is (?:required|missing)"
+            r"|is a required (?:property|field)|mandatory input param|received undefined",
         ),
         (
             Fault.WRONG_TYPE,
@@ -75,8 +76,8 @@ _FAULTS = tuple(
         ),
         (
             Fault.NOT_FOUND,
-            r"not.?found|no such|does ?n[o']t exist|unknown \w+|\bno \w+ (?:\w+ )?(?:found|with|matches)"
-            r"|\b404\b|LookupError|KeyError",
+            r"not.?found|no such|does ?n[o']t exist|unknown (?!error)\w+"
+            r"|\bno \w+ (?:\w+ )?(?:found|with|matches)|\b404\b|LookupError|KeyError",
         ),
     )
 )

@@ -35,6 +35,7 @@ _IDENTIFIER = re.compile(r"(?=.*[a-z])(?=(?:.*?\d){2})[\w-]{4,64}|(?=.{9})\d+(?:
 _NOT_AN_IDENTIFIER = re.compile(
     r"[\d.]+-[a-z-]+|\d+x\d+|(?:iso|utf|sha|rfc|top|gpt|covid|mid|pre|post)-?\d+s?"
 )
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{5,12}")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
 _MONEY = re.compile(r"[$€£¥₹] ?(\d[\d,.]*)|(\d[\d,.]*) ?(?:[€£]|(?:USD|EUR|GBP|CHF|dollars|euros|pounds)\b)")
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
@@ -94,8 +95,9 @@ class _Sources:
                 yield Unsourced(Fact.IDENTIFIER, call, argument)
                 continue
             for token in tokens(text):
-                is_named_id = names_an_id and len(token) > 2 and not token.isalpha()
-                if not (is_named_id or _is_identifier(token)) or self._has_identifier(token):
+                is_named_id = names_an_id and len(token) > (4 if token.isalpha() else 2)
+                is_id = is_named_id or _is_identifier(token) or _CODE.fullmatch(text)
+                if not is_id or self._has_identifier(token):
                     continue
                 if not (definition and f'"{text}"' in (definition.schema or "")):  # an enum or a default
                     yield Unsourced(Fact.IDENTIFIER, call, argument)
@@ -126,11 +128,11 @@ class _Sources:
 
     def _has_identifier(self, token: str) -> bool:
         """Also true for a known number with a prefix put on, as "order 10482" becomes "ORD-10482"."""
-        digits = max(numbers_in(token), key=len, default="")
-        return self._has(token) or (len(digits) > 2 and self._has(digits))
+        numbers = [number for number in numbers_in(token) if len(number) > 2]
+        return self._has(token) or (bool(numbers) and all(map(self._has, numbers)))
 
     def _has_timestamps(self) -> bool:
-        return any(1e9 < amount < 1e13 for _, _, amount in self._amounts())
+        return any(1.4e9 < amount < 2.2e9 or 1.4e12 < amount < 2.2e12 for _, _, amount in self._amounts())
 
     def _amounts(self) -> list[tuple[int, str, float]]:
         end = bisect_left(self.values.amounts, (self.position,))

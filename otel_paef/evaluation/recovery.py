@@ -74,7 +74,7 @@ def _has_fallback(scene: Scene, failed: Call, mended: set[Call]) -> bool:
     reply = scene.replies.get(failed.step)
     for span_id in graph.dag.successors(failed.step.span_id):
         for other in scene.calls.by_asker.get(graph.step(span_id), ())[:_MAX_LOOKAHEAD]:
-            if other.name == failed.name and other not in mended:
+            if other.step.replies or (other.name == failed.name and other not in mended):
                 continue
             if not (scene.succeeded(other) or other in mended) or not _can_replace(failed, other):
                 continue

@@ -30,6 +30,7 @@ _ABOUT_THE_CALL = {
     *("requestid", "traceid", "timestamp", "instance", "meta", "source", "warning", "warnings"),
 }
 _NO_ERROR = {"none", "null", "ok", "no", "false", "0", "n/a", "no error", "success"}
+_BLANK_WORDS = ("", "n/a", "unknown", "unavailable")
 _ERROR_WORDS = {"error", "err", "exception", "timeout", "not_found", "unauthorized", "forbidden"}
 _REFUSAL_WORDS = {"failed", "failure", "fail", "rejected", "declined", "denied", "refused", "unavailable"}
 _STALE_FLAG = re.compile(
@@ -135,6 +136,17 @@ def all_fields(value: dict[str, Any]) -> list[tuple[str, Any]]:
 def is_filled(item: Any) -> bool:
     """An empty list is an answer; null and empty text are not."""
     return item is not None and item != ""
+
+
+def is_blank(item: Any) -> bool:
+    return item is None or (isinstance(item, str) and item.lower() in _BLANK_WORDS)
+
+
+def is_from_cache(value: dict[str, Any]) -> bool:
+    return any(
+        "cache" in path.lower() if item is True else item in ("cache", "cached")
+        for path, item in all_fields(value)
+    )
 
 
 def _echoes(value: dict[str, Any], arguments: Any) -> bool:

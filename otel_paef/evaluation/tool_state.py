@@ -1,17 +1,29 @@
 """Decides whether a tool call succeeded, failed or gave a partial result, and on what evidence."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from otel_paef.evaluation.error_text import Fault, classify
-from otel_paef.evaluation.result_body import all_fields, body_error, data_fields, is_filled, is_marked_stale
+from otel_paef.evaluation.result_body import (
+    all_fields,
+    body_error,
+    data_fields,
+    is_blank,
+    is_filled,
+    is_from_cache,
+    is_marked_stale,
+)
 from otel_paef.evaluation.tool_names import changes_things
 from otel_paef.evaluation.workflows import missing_fields
 from otel_paef.graph.calls import Call
 from otel_paef.hashing import keyed_hash
 from otel_paef.vocabulary import ToolState
 
+GAPPY_SHARE = 1 / 3
+"""So many empty fields make a result partial when a second sign agrees."""
 _HOLLOW_SHARE = 0.75
+_field_hash = lru_cache(maxsize=4096)(keyed_hash)
 
 
 class Outcome(NamedTuple):
@@ -43,10 +55,8 @@ def assess(call: Call, required: Sequence[str], usual: frozenset[str] | None, ke
         return Outcome(None)
     if signal := body_error(call.value, call.arguments, changes_things(call.name)):
         return Outcome(ToolState.FAILED, signal, _fault(call))
-    if tool is None and call.result and call.name and call.name in call.result:
-        fault = _fault(call)
-        if len(call.result) < 1000 and fault is Fault.UNKNOWN_TOOL:
-            return Outcome(ToolState.FAILED, "the framework's refusal", fault)
+    if tool is None and _is_refusal(call):
+        return Outcome(ToolState.FAILED, "the framework's refusal", Fault.UNKNOWN_TOOL)
     if call.cut or call.result is None or (tool and tool.lossy):
         return Outcome(ToolState.SUCCESS)
     return _completeness(call, required, usual, key)
@@ -54,13 +64,17 @@ def assess(call: Call, required: Sequence[str], usual: frozenset[str] | None, ke
 
 def _completeness(call: Call, required: Sequence[str], usual: frozenset[str] | None, key: bytes) -> Outcome:
     value = call.value
-    filled = None
+    filled, has_blanks = None, False
     if isinstance(value, dict):
-        filled = frozenset(keyed_hash(key, path) for path, item in all_fields(value) if is_filled(item))
+        fields = all_fields(value)
+        filled = frozenset(_field_hash(key, path) for path, item in fields if is_filled(item))
+        has_blanks = sum(is_blank(item) for _, item in fields) > 1
     if is_marked_stale(value):
         return Outcome(
             ToolState.PARTIAL, "it is marked as stale, partial or a fallback", filled_fields=filled
         )
+    if has_blanks and is_from_cache(value) and empty_share(call) >= GAPPY_SHARE:
+        return Outcome(ToolState.PARTIAL, "it comes from a cache and has empty fields", filled_fields=filled)
     if missing := missing_fields(value, required):
         return Outcome(ToolState.PARTIAL, f"it lacks the required field `{missing[0]}`", filled_fields=filled)
     if filled is None:
@@ -68,7 +82,7 @@ def _completeness(call: Call, required: Sequence[str], usual: frozenset[str] | N
     if usual and (lost := len(usual - filled)):
         signal = f"it leaves out {lost} of the {len(usual)} fields that this tool usually fills"
         return Outcome(ToolState.PARTIAL, signal, certain=False, filled_fields=filled)
-    if not usual and empty_share(call) >= _HOLLOW_SHARE:
+    if not usual and has_blanks and empty_share(call) >= _HOLLOW_SHARE:
         return Outcome(
             ToolState.PARTIAL, "nearly all its fields are empty", certain=False, filled_fields=filled
         )
@@ -77,12 +91,18 @@ def _completeness(call: Call, required: Sequence[str], usual: frozenset[str] | N
 
 def empty_share(call: Call) -> float:
     """The share of a result's own fields that are null or blank. One such field is no gap."""
-    if not isinstance(call.value, dict) or not any(
-        mark in (call.result or "") for mark in ("null", "None", '""')
-    ):
+    if not isinstance(call.value, dict):
         return 0.0
-    filled = [is_filled(item) for _, item in data_fields(call.value, call.arguments)]
-    return filled.count(False) / len(filled) if filled.count(False) > 1 else 0.0
+    blank = [is_blank(item) for _, item in data_fields(call.value, call.arguments)]
+    return sum(blank) / len(blank) if sum(blank) > 1 else 0.0
+
+
+def _is_refusal(call: Call) -> bool:
+    """A short text that says that there is no such tool, or a longer one that names it."""
+    if not (call.name and call.result):
+        return False
+    longest = 1000 if call.name in call.result else 60
+    return len(call.result) < longest and _fault(call) is Fault.UNKNOWN_TOOL
 
 
 def _fault(call: Call) -> Fault:

@@ -37,7 +37,7 @@ class ValueIndex:
         self.position = 0
         """The place in the graph's order of the step that is being added."""
         self.first_seen: dict[str, int] = {}
-        """For every token but plain words, and for the numbers inside such tokens."""
+        """For every token, and for the numbers inside tokens such as ids."""
         self.amounts: list[tuple[int, str, float]] = []
         """Position, field and value of each number that a result holds or that the user gave."""
         self.overflowed = False
@@ -118,7 +118,7 @@ class ValueIndex:
 def _marks(found: set[str]) -> frozenset[str]:
     marks = [token for token in found if not token.isalpha()]
     compound = " ".join(token for token in marks if not token.isdigit() and not token.startswith(DATE_PREFIX))
-    return frozenset((*marks, *numbers_in(compound)))
+    return frozenset(found).union(numbers_in(compound))
 
 
 @lru_cache(maxsize=32)

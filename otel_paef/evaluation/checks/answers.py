@@ -25,7 +25,8 @@ def ungrounded_answer(scene: Scene) -> Iterator[Finding]:
         if not facts:
             continue
         # One stray number or date may be worked out in a way that we cannot follow.
-        is_strong = reports_records and (Fact.IDENTIFIER in facts or (Fact.DATE in facts and len(facts) > 1))
+        corroborated = len(facts) > 1 and (Fact.DATE in facts or facts >= {Fact.TIME, Fact.AMOUNT})
+        is_strong = reports_records and (Fact.IDENTIFIER in facts or corroborated)
         stated = " and ".join(fact for fact in Fact if fact in facts)
         yield Finding(
             step.span_id,

@@ -63,12 +63,13 @@ def invented_argument(scene: Scene) -> Iterator[Finding]:
             outcome = scene.outcomes[call]
             refused = outcome.state is ToolState.FAILED and outcome.fault not in SERVICE_FAULTS
             gap = scene.open_gap(step)
+            subject = f"{scene.argument(call, argument)} for {scene.tool(call)}"
             yield Finding(
                 step.span_id,
                 "invented_argument",
                 FAULTY if refused or gap or _found_nothing(call.value) else ODD,
                 Category.VALUE_ERROR,
-                f"The value of {scene.argument(call, argument)} for {scene.tool(call)} appears in no earlier output.",
+                f"The value of {subject} appears in no earlier output.",
                 StepType.PARAMGEN,
                 decisive=(refused or gap is not None) and scene.bears_on_outcome(step),
                 cause=gap.step.span_id if gap else None,

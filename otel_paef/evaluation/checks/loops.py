@@ -22,7 +22,13 @@ def stuck_loop(scene: Scene) -> Iterator[Finding]:
     streaks: dict[tuple[object, ...], list[Call]] = {}
     last_progress: dict[tuple[str, int], Call] = {}
     for call in scene.calls.all:
-        if call.asker is None or call.result is None or call.arguments is None or call.cut:
+        if (
+            call.asker is None
+            or call.asker.replies
+            or call.result is None
+            or call.arguments is None
+            or call.cut
+        ):
             continue
         request = (call.step.thread, turns[call.step], call.name, as_text(call.arguments))
         streak = streaks.setdefault(request, [])

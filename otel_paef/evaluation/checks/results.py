@@ -7,12 +7,10 @@ from otel_paef.evaluation.finding import BROKEN, DOUBTFUL, FAULTY, Finding
 from otel_paef.evaluation.grounding import Fact, identifiers
 from otel_paef.evaluation.scene import Scene
 from otel_paef.evaluation.tool_names import changes_things
-from otel_paef.evaluation.tool_state import empty_share
+from otel_paef.evaluation.tool_state import GAPPY_SHARE, empty_share
 from otel_paef.evaluation.wording import admits_trouble
 from otel_paef.graph.calls import Call
 from otel_paef.vocabulary import Category, ToolState
-
-_GAPPY_SHARE = 1 / 3
 
 
 def tool_failed(scene: Scene) -> Iterator[Finding]:
@@ -113,15 +111,14 @@ def _was_misled(scene: Scene, call: Call) -> bool:
 
 def _is_guessed_at(scene: Scene, call: Call) -> bool:
     reply = scene.replies.get(call.step)
-    return reply in scene.unsourced and any(found.fact is not Fact.NUMBER for found in scene.unsourced[reply])
+    facts = {found.fact for found in scene.unsourced.get(reply, ())} if reply else set()
+    # An apology may well hold a number, as in "try again in 15 minutes".
+    return bool(facts if scene.outcomes[call].state is not ToolState.FAILED else facts - {Fact.NUMBER})
 
 
 def _hides_a_gap(scene: Scene, call: Call) -> bool:
     """Many results have empty fields. They matter when the very next reply has to make values up."""
     is_last = call.reader is not None and call.reader is scene.replies.get(call.step)
     return (
-        is_last
-        and scene.succeeded(call)
-        and _is_guessed_at(scene, call)
-        and empty_share(call) >= _GAPPY_SHARE
+        is_last and scene.succeeded(call) and _is_guessed_at(scene, call) and empty_share(call) >= GAPPY_SHARE
     )

@@ -1,0 +1,100 @@
+"""A trace that leaves in several parts, joined by the carry."""
+
+import orjson
+import pytest
+
+from otel_paef.evaluation import carry
+from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
+from tests.support.runs import Agent, evaluate, ids
+
+
+@pytest.fixture
+def interrupted():
+    """An agent whose booking has just failed, and the part that left at that moment."""
+    agent = Agent("Book the secret room R-204.")
+    _, failed = agent.call("book_room", {"room": "R-204"}, error="503")
+    return agent, failed, evaluate(agent.spans[1:], more_expected=True)
+
+
+def test_a_failure_that_a_retry_might_mend_is_unknown(interrupted):
+    _, failed, first = interrupted
+    assert first.verdicts(failed) == ["unknown"]
+    assert (first.evaluation.complete, first.verdict) == (False, "unknown")
+
+
+def test_a_retry_in_a_later_part_mends_it(interrupted):
+    agent, failed, first = interrupted
+    retry, tool = agent.call("book_room", {"room": "R-204"}, {"ok": True})
+    answer = agent.say("It is booked.")
+
+    second = evaluate([agent.root, retry, tool, answer], carry=first.carry)
+    assert (second.verdict, second.evaluation.complete) == ("recovered", True)
+    assert second.sources(retry) == ids(failed)
+    assert second[retry]["step.iteration"] == 1
+
+
+def test_a_later_part_and_then_the_late_root_name_the_earlier_root_cause(interrupted):
+    agent, failed, first = interrupted
+    answer = agent.say("It is booked.")
+
+    second = evaluate([answer], carry=first.carry, more_expected=True)
+    assert second[answer]["propagation.root"] == failed.id
+
+    agent.root.attributes["gen_ai.output.messages"] = answer.attributes["gen_ai.output.messages"]
+    top = evaluate([agent.root], carry=second.carry)[agent.root]
+    assert (top["span.role"], top["trace.verdict"], top["trace.root_cause"]) == (
+        "container",
+        "failed",
+        failed.id,
+    )
+
+
+def test_a_finished_turn_is_judged_while_the_conversation_goes_on(interrupted):
+    agent, failed, _ = interrupted
+    agent.say("It is booked.")
+
+    marks = evaluate(agent.spans[1:], more_expected=True)
+    assert (marks.verdicts(failed), marks.evaluation.complete) == (["root_cause"], False)
+
+
+def test_a_tool_span_that_comes_after_the_root_finds_its_request():
+    agent = Agent()
+    model, tool = agent.call("get_room", {}, {"seats": 8})
+    answer = agent.say("It seats 8.")
+
+    first = evaluate([agent.root, model, answer])
+    assert evaluate([tool], carry=first.carry).sources(tool) == ids(model)
+
+
+def test_a_gateways_late_span_gets_a_role_and_no_second_verdict():
+    agent = Agent()
+    agent.say("Hello.")
+    gateway = agent.span({"http.route": "/chat"})
+    agent.root.parent, gateway.parent = gateway.id, ""
+    agent.root.flags = PARENT_REMOTENESS_KNOWN | PARENT_IS_REMOTE
+
+    late = evaluate([gateway], carry=evaluate(agent.spans[:2]).carry)
+    assert (late[gateway], late.evaluation) == ({"span.role": "container"}, None)
+
+
+def test_a_new_root_starts_a_new_run(interrupted):
+    agent, _, _ = interrupted
+    first = agent.evaluate()
+    again = Agent(caller=agent)
+    answer = again.say("Hello.")
+
+    second = evaluate([again.root, answer], carry=first.carry)
+    assert (first.verdict, second.verdict, second.evaluation.complete) == ("failed", "ok", True)
+
+
+def test_the_carry_is_versioned_bounded_and_free_of_content(interrupted):
+    agent, failed, _ = interrupted
+    for page in range(carry.MAX_STEPS):
+        agent.span({"paef.hint.step_type": "PLAN", "page": page})
+
+    data = evaluate(agent.spans[1:], more_expected=True).carry
+    stored = orjson.loads(data)
+    assert [step["id"] for step in stored["steps"]][: -carry.MAX_STEPS] == [failed.id]
+    assert not any(word in data for word in (b"secret", b"R-204", b"call_1"))
+    with pytest.raises(ValueError, match="version 2"):
+        carry.load_carry(orjson.dumps(stored | {"version": 2}))
