@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def run(settings: Settings) -> None:
     os.umask(0o077)
     # Each SQLite call gives up the interpreter lock, and must not wait 5 ms to get it back.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.001)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("otel_paef").setLevel(logging.INFO)
     asyncio.run(_serve(settings))

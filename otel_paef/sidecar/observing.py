@@ -17,17 +17,20 @@ OnEvaluation = Callable[[Evaluation], None]
 
 class Observing:
     def __init__(self, observer: Observer, on_evaluation: OnEvaluation | None) -> None:
-        self.profiles: ToolProfiles = observer.profiles()
         self._observer = observer
         self._on_evaluation = on_evaluation
         self._thread = ThreadPoolExecutor(1, "history")
         self._notices = Notices(log)
 
+    @property
+    def profiles(self) -> ToolProfiles:
+        return self._observer.profiles()
+
     async def observe(self, results: Sequence[PartResult]) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._observe, results)
 
     async def tick(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._tick)
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.tick)
 
     async def flush(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.flush)
@@ -42,10 +45,6 @@ class Observing:
                 self._guard(self._observer.observe, result.evaluation, result.request)
                 if self._on_evaluation:
                     self._guard(self._on_evaluation, result.evaluation)
-
-    def _tick(self) -> None:
-        self._guard(self._observer.tick)
-        self.profiles = self._observer.profiles()
 
     def _guard(self, function: Callable[..., object], *arguments: object) -> None:
         try:

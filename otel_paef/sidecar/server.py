@@ -46,6 +46,7 @@ from otel_paef.text import counted
 log = logging.getLogger(__name__)
 
 _TIDY_SECONDS = 1.0
+_SDK_FLUSH_SECONDS = 5.0
 _POLL_SECONDS = 0.02
 
 
@@ -110,9 +111,10 @@ class Sidecar:
         self.backends = find_backends(settings.export, os.environ, [http_address, grpc_address])
         self._names = [backend.name for backend in self.backends] or [FILES]
 
-        pool = self._start_pool()
+        key = self._all_settings.key() or folder.hash_key(settings.data_dir)
+        pool = self._start_pool(key)
         stack.callback(pool.close)
-        self._start_judge_and_history(stack)
+        self._start_judge_and_history(stack, key)
         sender = secrets.token_hex(8)
         transports = {}
         for index, name in enumerate(self._names):
@@ -157,11 +159,11 @@ class Sidecar:
         self._start_tasks()
         stack.push_async_callback(self._stop)
 
-    def _start_pool(self) -> Pool:
+    def _start_pool(self, key: bytes) -> Pool:
         settings = self._settings
         setup = Setup(
             evaluation=self._all_settings.evaluation,
-            key=self._all_settings.key() or folder.hash_key(settings.data_dir),
+            key=key,
             timeout=settings.evaluation_timeout,
             memory_bytes=settings.worker_memory_bytes,
             batch_bytes=settings.batch_bytes,
@@ -169,15 +171,14 @@ class Sidecar:
         )
         return Pool(settings.workers, setup, self._worker_module)
 
-    def _start_judge_and_history(self, stack: AsyncExitStack) -> None:
+    def _start_judge_and_history(self, stack: AsyncExitStack, key: bytes) -> None:
         settings = self._all_settings
+        hold = min(settings.serve.settle, _SDK_FLUSH_SECONDS)
         try:
             self._judge = Judge(settings.judge) if settings.judge.enabled else None
             if self._judge:
                 stack.push_async_callback(self._judge.aclose)
-            self._observer = Observer(
-                settings.measures, settings.history, settings.serve.data_dir, hold=settings.serve.settle
-            )
+            self._observer = Observer(settings.measures, settings.history, settings.serve.data_dir, hold, key)
         except ValueError as error:
             raise InputError(str(error)) from None
         self._observing = Observing(self._observer, self._on_evaluation)
