@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from otel_paef.annotation.annotator import annotate, encode_evaluation
+from otel_paef.annotation.attributes import OUTPUT_KEYS
 from otel_paef.dialects.reader import read_run
 from otel_paef.dialects.tree import SpanTree
 from otel_paef.evaluation.carry import Carry, dump_carry, load_carry
@@ -64,6 +65,8 @@ def inspect(part: TracePart, context: Context) -> Inspection | None:
         return None
     inspection = inspect_run(run, part.trace_id.hex(), carry, part.more_expected, context)
     inspection.superseded.update(index for index, span in enumerate(spans) if span not in tree.parent)
+    marked = (index for index, span in enumerate(spans) if not span.attributes.keys().isdisjoint(OUTPUT_KEYS))
+    inspection.marked.update(marked)
     return inspection
 
 

@@ -43,7 +43,7 @@ ToolProfiles = Mapping[ToolKey, frozenset[str]]
 """For each tool, the keyed hashes of the result fields that it has reliably filled."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would make it five times as slow to build
 class StepResult:
     span_id: str
     type: StepType

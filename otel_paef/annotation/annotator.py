@@ -17,6 +17,7 @@ from otel_paef.results import Evaluation, StepResult
 from otel_paef.vocabulary import SpanRole
 
 Value = str | bool | int | float | tuple[str, ...]
+_ROLE = Attribute.ROLE.key
 Pairs = Iterable[tuple[Attribute, Value | None]]
 
 
@@ -26,11 +27,12 @@ def annotate(
     annotated = []
     for index, record in enumerate(records):
         span_id = record.span_id.hex()
-        if index not in inspection.superseded:
-            marks = _encode_one(Attribute.ROLE.key, inspection.roles[span_id]) + added.get(span_id, b"")
+        if index in inspection.superseded:
+            role, marks = SpanRole.DUPLICATE, b""
         else:
-            marks = _encode_one(Attribute.ROLE.key, SpanRole.DUPLICATE)
-        annotated.append(record._replace(data=without_our_keys(record.data) + marks))
+            role, marks = inspection.roles[span_id], added.get(span_id, b"")
+        data = without_our_keys(record.data) if index in inspection.marked else record.data
+        annotated.append(SpanRecord(*record[:-1], b"".join((data, _encode_one(_ROLE, role), marks))))
     return annotated
 
 

@@ -43,7 +43,7 @@ _LAST_LINE_RAISES = re.compile(r"\n[\w.]*(?:Error|Exception)\b[^\n]*\s*\Z")
 _LOG_LINE = re.compile(r"^\W?(?:INFO|DEBUG|WARN(?:ING)?)\b", re.M)
 
 _FAULTS = tuple(
-    (fault, re.compile(pattern, re.I))
+    (fault, re.compile(pattern))
     for fault, pattern in (
         (
             Fault.UNKNOWN_TOOL,
@@ -77,7 +77,7 @@ _FAULTS = tuple(
         (
             Fault.NOT_FOUND,
             r"not.?found|no such|does ?n[o']t exist|unknown (?!error)\w+"
-            r"|\bno \w+ (?:\w+ )?(?:found|with|matches)|\b404\b|LookupError|KeyError",
+            r"|\bno \w+ (?:\w+ )?(?:found|with|matches)|\b404\b|lookuperror|keyerror",
         ),
     )
 )
@@ -104,4 +104,5 @@ def classify(text: str, tool: str = "") -> Fault:
         return Fault.UNKNOWN_TOOL  # a dispatch table that lacks the name
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
+    text = text.lower()  # several times faster than patterns that ignore case
     return next((fault for fault, pattern in _FAULTS if pattern.search(text)), Fault.OTHER)

@@ -39,3 +39,5 @@ class Inspection:
     broken_context: bool
     superseded: set[int] = field(default_factory=set)
     """Indexes, among the part's spans, of copies for which another copy of the span id stands."""
+    marked: set[int] = field(default_factory=set)
+    """Indexes of the spans that already hold some of our attributes."""

@@ -27,6 +27,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name[:128]))
 
 
+@lru_cache(maxsize=1024)
 def verb_of(name: str) -> str | None:
     return next((word for word in words(name) if word in _READS or word in _CHANGES), None)
 

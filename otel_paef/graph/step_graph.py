@@ -51,7 +51,8 @@ class StepGraph:
         return self._parents[step].get(source)
 
     def parents(self, step: Step) -> list[Step]:
-        return sorted(self._parents[step], key=self.position.__getitem__)
+        parents = list(self._parents[step])
+        return sorted(parents, key=self.position.__getitem__) if len(parents) > 1 else parents
 
     def edges_into(self, step: Step) -> tuple[Edge, ...]:
         return tuple(Edge(parent.span_id, self._parents[step][parent]) for parent in self.parents(step))
