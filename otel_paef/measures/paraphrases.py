@@ -13,7 +13,8 @@ Vector = NDArray[np.float32]
 
 CAPACITY = 4096
 MAX_TOKENS = 256
-_NUMBER = re.compile(r"\d+")
+_DECISIVE = re.compile(r"\d+|\b(?:not|no|never|without|off)\b")
+"""What an embedding barely notices: "cancel my order" and "do not cancel my order" have a cosine of 0.96."""
 
 
 class Paraphrases:
@@ -31,8 +32,7 @@ class Paraphrases:
         if request in self._rows:
             return self._intents[self._rows[request]]
         vector, used = self._embed(text), len(self._rows)
-        # "Refund $20" and "refund $2000" embed alike, and need not be decided alike.
-        group = hash(frozenset(_NUMBER.findall(text)))
+        group = hash(frozenset(_DECISIVE.findall(re.sub(r"n['\u2019]t\b", " not", text.lower()))))
         candidates = np.flatnonzero(self._groups[:used] == group)
         cosines = self._vectors[candidates] @ vector
         close = len(candidates) and cosines.max() >= self._threshold

@@ -43,7 +43,7 @@ class MeasureSettings:
     """A window in which fewer pairs of equivalent requests than this agree is flagged."""
     embedding_model: str | None = None
     """Pairs paraphrased requests: a folder or a Hugging Face name, such as `Xenova/all-MiniLM-L6-v2`."""
-    paraphrase_similarity: float = 0.85
+    paraphrase_similarity: float = 0.8
     """Requests whose embeddings have at least this cosine are equivalent."""
     explanation_pass_mark: float = 0.6
     """A window whose mean attribution consistency is below this is flagged."""

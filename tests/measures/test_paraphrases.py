@@ -25,6 +25,15 @@ def test_close_requests_share_an_intent_unless_their_numbers_differ():
     assert known.similarity("a 20", "b 20") == pytest.approx(0.96)
 
 
+def test_a_negation_is_another_request():
+    known = paraphrases.Paraphrases(embed, threshold=0.85)
+    assert [known.intent(text, text) for text in ("a do", "a don't", "b do NOT")] == [
+        "a do",
+        "a don't",
+        "a don't",
+    ]
+
+
 def test_the_oldest_request_is_forgotten(monkeypatch):
     monkeypatch.setattr(paraphrases, "CAPACITY", 2)
     known = paraphrases.Paraphrases(embed, threshold=0.85)
