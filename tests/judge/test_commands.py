@@ -54,6 +54,9 @@ def assert_found_from_the_evidence(spans, truth, server):
     assert (root["paef.step.verdict"], root["paef.step.type"]) == ("root_cause", "PARAMGEN")
     assert (root["paef.failure.category"], root["paef.step.confidence_source"]) == ("value_error", "judge")
     assert {by_id[span_id].get("paef.step.verdict", "ok") for span_id in truth["clean_span_ids"]} == {"ok"}
+    [answer] = (by_id[span_id] for span_id in truth["propagated_span_ids"])
+    assert answer["paef.step.verdict"] == "propagated"
+    assert answer["paef.propagation.root"] == top["paef.trace.root_cause"]
 
     [asked] = [a for a in server.asked if a.briefing["step"]["output"].startswith("get_shipping(")]
     briefing = asked.briefing
