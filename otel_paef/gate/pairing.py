@@ -32,6 +32,8 @@ class Pairing:
     """Neither build's telemetry shows how the runs ended."""
     fewer_trials: list[Case] = field(default_factory=list)
     """Among `cases`."""
+    thinned: float = 0.0
+    """The trials that only one build lost within `cases`, as a number of whole cases."""
     nameless_baseline: Runs = ()
     nameless_candidate: Runs = ()
 
@@ -39,7 +41,7 @@ class Pairing:
     def unmeasured_share(self) -> float:
         """Of the cases that the baseline leads us to expect."""
         unmeasured = len(self.lost) + len(self.thinner_candidate) + len(self.thinner_baseline)
-        return unmeasured / (unmeasured + len(self.cases)) if unmeasured else 0.0
+        return (unmeasured + self.thinned) / max(1, unmeasured + len(self.cases))
 
 
 def failed(run: Evaluation) -> bool:
@@ -95,6 +97,7 @@ def _file(case: Case, pairing: Pairing) -> None:
     after = _comparable(case.candidate, case.baseline)
     if before and after:
         pairing.cases.append(Case(case.name, before, after))
+        pairing.thinned += abs(len(after) / len(case.candidate) - len(before) / len(case.baseline))
         if len(after) < len(before):
             pairing.fewer_trials.append(case)
     elif before:

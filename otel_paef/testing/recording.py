@@ -22,7 +22,7 @@ try:
 except ImportError:  # before 1.46, the logs API had private names
     from opentelemetry import _logs as logs  # type: ignore[no-redef]
     from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
-    from opentelemetry.sdk import _logs as sdk_logs  # type: ignore[no-redef]
+    from opentelemetry.sdk._logs import _internal as sdk_logs  # type: ignore[no-redef,attr-defined]
     from opentelemetry.sdk._logs.export import SimpleLogRecordProcessor
 
 _CASE = "paef.hint.case"

@@ -140,6 +140,7 @@ def test_a_request_stands_in_when_one_build_has_no_ids_unless_it_is_ambiguous():
         (suite(basis=Basis.STRUCTURE), "candidate lost content"),
         (suite(basis=Basis.STRUCTURE, failing=range(1, 100, 10)), "candidate lost content"),
         (suite(verdict=TraceVerdict.UNKNOWN), "candidate lost content"),
+        (suite() + suite(basis=Basis.STRUCTURE, failing=THIRD), "35% of the baseline's cases"),
         (suite(complete=False), "candidate lost content"),
         (suite(broken_context=True), "candidate lost content"),
         (suite(chain=CHAIN[::2]), "no tool call"),

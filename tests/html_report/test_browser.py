@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from otel_paef.results import Edge
-from otel_paef.vocabulary import Category, EdgeEvidence, StepType
+from otel_paef.vocabulary import Category, EdgeEvidence, StepType, StepVerdict
 from tests.support.evaluations import CHAIN, evaluation, long_run, span_id, suite
 
 expect.set_options(timeout=60_000)
@@ -67,7 +67,7 @@ def test_search_filters_and_pages(open_report):
     page.select_option("#verdict", "ok")
     expect(status).to_have_text("1 to 50 of 114")
     page.select_option("#service", "billing")
-    expect(page.locator("#rows code")).to_have_text(["odd"])
+    expect(page.locator("#rows .id")).to_have_text(["odd"])
 
 
 def test_the_keyboard_alone_reaches_every_view(open_report):
@@ -120,7 +120,7 @@ def test_text_stays_text_and_fits_a_phone(open_report):
         ("#runs-view", "#rows a"),
         ("#run-view pre", "#theme"),
     ):
-        expect(page.locator(f"{view}:visible")).to_contain_text(AWKWARD[:39] + r"\u202e")
+        expect(page.locator(f"{view}:visible")).to_contain_text(AWKWARD.split("\u202e")[0] + r"\u202e")
         assert page.locator("#x").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.click(link)
@@ -141,3 +141,20 @@ def test_the_theme_follows_the_system_until_it_is_switched(open_report):
 def test_an_address_from_another_report_shows_an_empty_list(open_report, stale):
     page = open_report([evaluation(trace_id="1" * 32)], stale)
     expect(page.locator("#matches")).to_have_text("No run matches.")
+
+
+def test_the_path_is_unbroken_where_a_sound_step_carries_the_failure(open_report):
+    run = evaluation(fails_at=2)
+    *sound, root, tool, answer = run.steps
+    tool = replace(tool, verdict=StepVerdict.OK, source=None, root=None)
+    run = replace(run, steps=(*sound, root, tool, replace(answer, source=root.span_id)))
+    page = open_report([run], address(run))
+    page.get_by_label("Only failing steps").check()
+    expect(page.locator(".path li")).to_contain_text(["3. asks for refund", "4. refund", "5. answers"])
+    expect(page.locator(".dag .spread")).to_have_count(2)
+
+
+def test_evidence_names_steps_by_number(open_report):
+    run = evaluation(fails_at=1, summary=f"Step {span_id(1)} broke `refund`, not {'e' * 16}.")
+    page = open_report([run], address(run))
+    expect(page.locator("h1:visible")).to_contain_text(f"Step 2 broke refund, not {'e' * 16}.")

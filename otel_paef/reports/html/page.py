@@ -88,7 +88,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(counted=counted, utc=plots.utc, number="{:,}".format, percent=_percent)
-    templates.globals.update(plot=plots.plot, LINES=plots.LINES)
+    templates.globals.update(plot=plots.plot, never_full=plots.never_full, LINES=plots.LINES)
     return templates
 
 

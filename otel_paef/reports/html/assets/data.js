@@ -35,12 +35,25 @@ function searchText(run) {
   return run.searchText;
 }
 
+/** From the step that passed a failure on to the one that inherited it. Sound steps may carry it between. */
+function spreadRoute(step, steps) {
+  if (step.source === null) return [step];
+  const routes = new Map([[step.index, [step]]]);
+  for (const [index, route] of routes) {
+    if (index === step.source) return route;
+    for (const [source] of steps[index].uses) {
+      if (source !== null && source >= step.source && !routes.has(source)) routes.set(source, [steps[source], ...route]);
+    }
+  }
+  return [steps[step.source], step];
+}
+
 /** The steps from the main root cause to the last one that failed because of it. */
 function failurePath(run, steps) {
   if (run.rootCause === null) return [];
   const path = [steps.findLast((step) => step.root === run.rootCause) ?? steps[run.rootCause]];
-  while (path.at(-1).source !== null && path.length < steps.length) path.push(steps[path.at(-1).source]);
-  return path.reverse();
+  while (path[0].source !== null && path.length < steps.length) path.splice(0, 1, ...spreadRoute(path[0], steps));
+  return path;
 }
 
 const traceLink = (run, spanId) => data.traceUrl.replaceAll("{trace_id}", run.id).replaceAll("{span_id}", spanId);
@@ -56,3 +69,9 @@ const EDGE_EVIDENCE = {
 };
 
 const edgeEvidence = (evidence) => EDGE_EVIDENCE[evidence] ?? words(evidence);
+
+/** A summary or evidence, with the steps' numbers for their span ids and with `names` set as code. */
+function prose(text, steps) {
+  const numbered = text.replace(/\b[0-9a-f]{16}\b/g, (id) => steps.findIndex((step) => step.id === id) + 1 || id);
+  return numbered.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+}

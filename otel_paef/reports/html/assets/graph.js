@@ -12,12 +12,14 @@ function fitted(text, width, size) {
 }
 
 /** Returns the drawing, and `mark(index)`, which selects a step in it and returns its element. */
-function drawGraph(steps, path, available, onSelect) {
-  const layout = layOut(steps, available);
-  const spreads = ({ from, to }) => to.step.source === from.step.index;
+function drawGraph(steps, shown, path, available, onSelect) {
+  const layout = layOut(shown, available);
+  const hops = (route) => route.slice(1).map((step, i) => `${route[i].index} ${step.index}`);
+  const spreading = new Set(steps.flatMap((step) => hops(spreadRoute(step, steps))));
+  const spreads = ({ from, to }) => spreading.has(`${from.step.index} ${to.step.index}`);
   const severalAgents = new Set(steps.map((step) => step.agent)).size > 1;
 
-  const edges = layout.edges.sort((a, b) => spreads(a) - spreads(b));
+  const { edges } = layout;
   for (const edge of edges) {
     const kind = spreads(edge) ? "spread" : edge.evidence === "order" ? "weak" : "";
     const title = `${stepLabel(edge.from.step)} → ${stepLabel(edge.to.step)}: ${edgeEvidence(edge.evidence)}`;
@@ -42,7 +44,7 @@ function drawGraph(steps, path, available, onSelect) {
     svg("defs", {}, arrowhead("arrow", 7), arrowhead("arrow-near", 8), arrowhead("arrow-spread", 13)),
     edgeLayer,
     nodes.map((node) => node.element),
-    nodes.map((node) => drawEvidence(node, layout.width)),
+    layout.rows.map((row) => drawEvidence(row, steps, layout.width)),
   );
 
   function mark(index) {
@@ -81,18 +83,22 @@ function drawNode({ step, x, y, width }, isSymptom, severalAgents) {
     svg("text", { x: 13, y: 22 }, fitted(stepLabel(step), width - 30 - step.type.length * 7, 13)),
     svg("text", { class: "type", x: width - 11, y: 21, "text-anchor": "end" }, step.type),
     svg("text", { class: "state", x: 13, y: 41 }, state),
-    svg("text", { class: "detail", x: 13 + stateWidth, y: 41 }, fitted(detail, width - 46 - stateWidth, 11.5)),
+    svg("text", { class: "detail", x: 13 + stateWidth, y: 41 }, fitted(detail, width - 54 - stateWidth, 11.5)),
     svg("text", { class: "state", x: width - 11, y: 41, "text-anchor": "end" }, step.score?.toFixed(1) ?? "–"),
   );
 }
 
-function drawEvidence({ step, x, y, width, alone }, available) {
-  const left = x + width + 18;
-  if (!alone || !step.evidence || available - left < 200) return null;
+/** Beside the row, where there is room. The panel always has it. */
+function drawEvidence(row, steps, available) {
+  const { x, y, width } = row.at(-1);
+  const left = x + width + 16;
+  const said = row.map((node) => node.step).filter((step) => step.evidence);
+  if (!said.length || available - left < 190) return null;
+  const text = said.map((step) => (row.length > 1 ? `${step.index + 1}: ` : "") + step.evidence).join(" ");
   return svg(
     "foreignObject",
     { x: left, y: y - 2, width: available - left - MARGIN, height: NODE.height + 4 },
-    html("div", { class: "aside" }, html("span", {}, step.evidence)),
+    html("div", { class: "aside" }, html("span", {}, prose(text, steps))),
   );
 }
 

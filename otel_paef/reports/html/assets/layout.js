@@ -1,7 +1,7 @@
 // Places a run's steps. Time runs down the page, and steps that ran side by side share a row.
 // An edge to the next row goes straight there; a longer one takes a lane in the left margin.
 
-const NODE = { width: 250, narrowest: 200, height: 52, across: 14, down: 30 };
+const NODE = { width: 280, narrowest: 200, height: 52, across: 14, down: 34 };
 const MARGIN = 14;
 
 function layOut(steps, available) {
@@ -19,12 +19,11 @@ function layOut(steps, available) {
   const left = MARGIN + (lanes ? lanes * laneWidth + 14 : 0);
   const widest = rows.reduce((most, row) => Math.max(most, row.length), 1);
   const share = (available - left - MARGIN + NODE.across) / widest - NODE.across;
-  const width = Math.max(NODE.narrowest, Math.min(NODE.width + (widest === 1 ? 40 : 0), share));
+  const width = Math.max(NODE.narrowest, Math.min(NODE.width + (widest === 1 ? 30 : 0), share));
   for (const node of nodes.values()) {
     node.x = left + node.column * (width + NODE.across);
     node.y = MARGIN + node.row * (NODE.height + NODE.down);
     node.width = width;
-    node.alone = rows[node.row].length === 1;
   }
   for (const edge of edges) {
     edge.path = edge.lane === undefined ? directPath(edge) : lanePath(edge, left - 20 - edge.lane * laneWidth);
@@ -33,6 +32,7 @@ function layOut(steps, available) {
   }
   return {
     nodes,
+    rows: rows.map((row) => row.map((step) => nodes.get(step.index))),
     edges,
     width: Math.max(available, left + widest * (width + NODE.across)),
     height: rows.length * (NODE.height + NODE.down) - NODE.down + 2 * MARGIN,
@@ -75,14 +75,14 @@ function directPath({ from, to }) {
   const shift = Math.sign(to.column - from.column) * 34;
   const [x1, x2] = [from.x + from.width / 2 + shift, to.x + to.width / 2 - shift];
   const [y1, y2] = [from.y + NODE.height, to.y - ARROW];
-  const turn = y1 + 11;
+  const turn = y1 + 15;
   if (x1 === x2) return `M${x1} ${y1}V${y2}`;
   return roundedPath([[x1, y1], [x1, turn], [x2, turn], [x2, y2]]);
 }
 
 /** A step that is not first in its row reaches the margin through the gap under or over the row. */
 function lanePath({ from, to }, x) {
-  const [under, over] = [from.y + NODE.height + 6, to.y - ARROW - 6];
+  const [under, over] = [from.y + NODE.height + 9, to.y - ARROW - 5];
   const leaving = from.column
     ? [[from.x + 20, from.y + NODE.height], [from.x + 20, under], [x, under]]
     : [[from.x, from.y + 38], [x, from.y + 38]];

@@ -68,7 +68,7 @@ function runRow(run) {
     "tr",
     {},
     html("td", {}, verdictLabel(run.verdict)),
-    html("td", {}, html("a", { href: runAddress(run) }, run.summary || run.id), html("code", {}, run.case ?? run.id)),
+    html("td", {}, html("a", { href: runAddress(run) }, prose(run.summary || run.id, stepsOf(run))), html("code", { class: "id" }, run.case ?? run.id)),
     html("td", { class: "optional" }, whereOf(run)),
     html("td", { class: "optional quiet" }, clock(run.start)),
     html("td", { class: "number optional" }, number(run.stepRows.length)),

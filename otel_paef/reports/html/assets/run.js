@@ -8,7 +8,9 @@ let redrawRun = () => {};
 function showRun(run) {
   const steps = stepsOf(run);
   const path = failurePath(run, steps);
-  const troubled = steps.filter((step) => ["root_cause", "propagated", "recovered"].includes(step.verdict));
+  const failing = steps.filter((step) => ["root_cause", "propagated", "recovered"].includes(step.verdict));
+  const involved = new Set(failing.flatMap((step) => spreadRoute(step, steps)));
+  const troubled = steps.filter((step) => involved.has(step));
   const canvas = html("div", { class: "canvas" });
   const panel = html("aside", { class: "card step", "aria-label": "Selected step", tabindex: 0 });
   const onlyTroubled = html("input", { type: "checkbox", onchange: () => draw() });
@@ -17,7 +19,7 @@ function showRun(run) {
 
   function draw() {
     if (onlyTroubled.checked && !troubled.includes(steps[selected])) selected = troubled[0].index;
-    graph = drawGraph(onlyTroubled.checked ? troubled : steps, path, canvas.clientWidth - 17, select);
+    graph = drawGraph(steps, onlyTroubled.checked ? troubled : steps, path, canvas.clientWidth - 17, select);
     canvas.replaceChildren(graph.element);
     describe();
   }
@@ -48,10 +50,10 @@ function showRun(run) {
       "div",
       {},
       runToolbar(run, steps[selected]),
-      html("h1", { tabindex: -1 }, verdictLabel(run.verdict), run.summary),
+      html("h1", { tabindex: -1 }, verdictLabel(run.verdict), prose(run.summary, steps)),
       runFacts(run),
       !run.complete && html("p", { class: "note" }, "This is part of a run: some of its spans had not arrived."),
-      run.departure && html("p", { class: "note" }, run.departure),
+      run.departure && html("p", { class: "note" }, prose(run.departure, steps)),
       path.length > 0 && pathList(path, select),
       steps.length > 0 && html("div", { class: "workspace" }, html("div", { class: "card" }, key, canvas), panel),
     ),

@@ -26,8 +26,8 @@ function stepPanel(run, steps, step, onSelect) {
     {},
     html("h2", {}, stepLabel(step), " ", html("span", { class: "type" }, step.type)),
     html("p", {}, verdictLabel(step.verdict), step.category && ` · ${words(step.category)}`),
-    step.evidence && html("p", {}, step.evidence),
-    step.category && html("p", { class: "quiet" }, `The category means: ${data.categories[step.category]}`),
+    step.evidence && html("p", {}, prose(step.evidence, steps)),
+    step.category && html("p", { class: "quiet" }, `Category: ${data.categories[step.category].replace(/^./, (c) => c.toLowerCase())}`),
     suspected && html("p", { class: "quiet" }, "If this run did go wrong, look here first."),
     step.excerpt && [html("h3", {}, "Output"), html("pre", {}, step.excerpt)],
     facts([
