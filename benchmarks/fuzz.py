@@ -10,6 +10,7 @@ import argparse
 import gzip
 import json
 import math
+import signal
 import sys
 import time
 import traceback
@@ -31,6 +32,7 @@ from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.otlp.wire import OtlpError, Signal, join_spans, split_logs, split_spans
 
 SLOW_SECONDS = 2.0
+HUNG_SECONDS = 10.0
 ODD_TEXTS = [
     *(
         "",
@@ -265,6 +267,7 @@ def fuzz(
     faults: dict[str, list[int]] = {}
     for number in rounds:
         random, started = Random(f"{seed} {target} {number}"), time.process_time()
+        signal.setitimer(signal.ITIMER_VIRTUAL, HUNG_SECONDS)
         try:
             TARGETS[target](random, random.choice(traces))
         except Exception as error:
@@ -275,10 +278,16 @@ def fuzz(
             faults.setdefault(f"{type(error).__name__} at {frame.filename}:{frame.lineno}", []).append(number)
         if time.process_time() - started > SLOW_SECONDS:
             faults.setdefault(f"slower than {SLOW_SECONDS} s", []).append(number)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return faults
 
 
+def _interrupt(*_: object) -> None:
+    raise TimeoutError
+
+
 def main() -> int:
+    signal.signal(signal.SIGVTALRM, _interrupt)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
