@@ -37,7 +37,9 @@ _NOT_AN_IDENTIFIER = re.compile(
 )
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{5,12}")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
-_MONEY = re.compile(r"[$€£¥₹] ?(\d[\d,.]*)|(\d[\d,.]*) ?(?:[€£]|(?:USD|EUR|GBP|CHF|dollars|euros|pounds)\b)")
+_MONEY = re.compile(
+    r"[$€£¥₹] ?(\d[\d,.]{0,24})|(\d[\d,.]{0,24}) ?(?:[€£]|(?:USD|EUR|GBP|CHF|dollars|euros|pounds)\b)"
+)
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
 _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
 _MAX_OPERANDS = 120

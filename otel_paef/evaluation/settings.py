@@ -18,6 +18,7 @@ class EvaluationSettings:
     control_flow_errors: tuple[str, ...] = ()
     """Exception types that pause or steer a run and are no failure, beside the built-in ones."""
     disabled_checks: tuple[str, ...] = ()
+    """Names of checks to leave out, as in `paef.step.checks`."""
     workflows: tuple[Workflow, ...] = ()
     """The tool calls that a service or agent is expected to make, and their order."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
