@@ -24,6 +24,18 @@ class EvaluationSettings:
     tools: dict[str, ToolContract] = field(default_factory=dict)
     """By a tool's name, the fields that its result must fill."""
 
+    def __post_init__(self) -> None:
+        if not all(1 <= threshold <= 5 for threshold in self.thresholds.values()):
+            raise ValueError("thresholds must lie between 1 and 5")
+        if not 0 <= self.cascade_threshold <= 1:
+            raise ValueError("cascade_threshold must lie between 0 and 1")
+        if self.disabled_checks:
+            from otel_paef.evaluation.checks import CHECKS  # slow to import, and seldom needed here
+
+            names = [check.__name__ for check in CHECKS]
+            if unknown := [name for name in self.disabled_checks if name not in names]:
+                raise ValueError(f"there is no check {unknown[0]!r}; the checks are {', '.join(names)}")
+
     def threshold(self, step_type: StepType) -> float:
         return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])
 
@@ -33,6 +45,6 @@ class Context:
     """All that evaluation depends on, beside the spans."""
 
     settings: EvaluationSettings
-    key: bytes
+    key: bytes = field(repr=False)
     """For the keyed hashes that stand in for content."""
     profiles: ToolProfiles = field(default_factory=dict)

@@ -288,3 +288,5 @@ def test_a_long_run_must_not_just_stop(last_tool, verdict):
 def test_a_check_can_be_disabled(agent):
     agent.say("I am unable to determine that.")
     assert agent.evaluate(disabled_checks=("gave_up",)).verdict == "ok"
+    with pytest.raises(ValueError, match="no check 'gaveup'"):
+        agent.evaluate(disabled_checks=("gaveup",))
