@@ -27,7 +27,8 @@ def read_error(span: Span, control_flow: Collection[str]) -> tuple[Error | None,
     declared = span.attributes.get("error.type")
     if not (span.failed or declared or span.events):
         return None, False
-    exception = next((e.attributes for e in reversed(span.events) if e.name in _EXCEPTION_EVENTS), {})
+    exceptions = [event.attributes for event in span.events if event.name in _EXCEPTION_EVENTS]
+    exception = exceptions[-1] if exceptions else {}
     raised = str(exception.get("exception.type") or "")
     # Without an event, SDKs write the status as "Type: message" or "Type(message)".
     named = raised or span.status_message[:120].partition(":")[0].partition("(")[0]
