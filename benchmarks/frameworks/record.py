@@ -38,7 +38,7 @@ def interpreter(environments: Path, name: str) -> Path:
     return python
 
 
-def record(name: str, names: list[str], environments: Path, output: Path) -> None:
+def record(name: str, names: list[str], environments: Path, output: Path, extra: dict[str, str]) -> None:
     stack = STACKS[name]
     python = interpreter(environments, stack.environment)
     with tempfile.TemporaryDirectory() as home, (output / f"{name}.log").open("w") as log:
@@ -47,6 +47,7 @@ def record(name: str, names: list[str], environments: Path, output: Path) -> Non
         settings = {
             **VENDOR_TELEMETRY_OFF,
             **stack.settings,
+            **extra,
             "HOME": home,
             "OPENAI_API_KEY": "unused",
             "PYTHONPATH": str(HERE.parents[1]),
@@ -86,12 +87,14 @@ def main() -> None:
     parser.add_argument("stacks", nargs="*", metavar="STACK", help=", ".join(STACKS))
     parser.add_argument("--scenario", action="append", choices=SCENARIOS)
     parser.add_argument("--environments", type=Path, default=Path.home() / ".cache/paef-frameworks")
+    parser.add_argument("--set", action="append", default=[], metavar="VARIABLE=VALUE")
     args = parser.parse_args()
     if unknown := set(args.stacks) - set(STACKS):
         parser.error(f"unknown stack: {', '.join(sorted(unknown))}")
+    extra = dict(setting.split("=", 1) for setting in args.set)
     args.output.mkdir(parents=True, exist_ok=True)
     for name in args.stacks or STACKS:
-        record(name, args.scenario or list(SCENARIOS), args.environments.absolute(), args.output)
+        record(name, args.scenario or list(SCENARIOS), args.environments.absolute(), args.output, extra)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,13 @@ _BY_SCOPE = {
         "CrewAI with OpenInference", _OPENINFERENCE | {Gap.MODEL_SPANS: _CLIENT}
     ),
     "openinference.instrumentation.smolagents": Instrumentation(
-        "smolagents with OpenInference", _OPENINFERENCE | {Gap.FINISH_REASONS: _CLIENT}
+        "smolagents with OpenInference",
+        _OPENINFERENCE
+        | {
+            Gap.FINISH_REASONS: _CLIENT,
+            Gap.PARENTS: "A run that raises never ends its own span, and later runs join its trace. "
+            "Start each run in a fresh context: contextvars.copy_context().run(agent.run, task).",
+        },
     ),
     "openinference.instrumentation.llama_index": Instrumentation(
         "LlamaIndex with OpenInference", _OPENINFERENCE

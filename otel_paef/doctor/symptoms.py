@@ -94,7 +94,8 @@ def habits(steps: Sequence[Step], has_content: bool) -> dict[Gap, bool]:
         shown[Gap.MODEL_SPANS] = bool(models)
     if tools or any(step.calls and not step.replies for step in models):
         shown[Gap.TOOL_SPANS] = bool(tools)
-    if has_content and any(step.calls and not step.replies for step in models):
+    # An agent that acts by writing code or prose has no call ids, and is offered its tools in the prompt.
+    if has_content and any(call.id for step in models if not step.replies for call in step.calls):
         shown[Gap.TOOL_DEFINITIONS] = any(step.tools for step in models)
     if has_content and any(not step.error for step in models):
         shown[Gap.FINISH_REASONS] = any(step.finish for step in models)

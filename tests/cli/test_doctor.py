@@ -1,0 +1,167 @@
+import json
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from otel_paef.cli.main import app
+from tests.otlp.messages import json_request, json_span
+from tests.support.judge import grades, scripted_judge
+from tests.support.recordings import only, rewrite, truncate_values
+
+CAPTURES = Path(__file__).parents[1] / "fixtures" / "captures"
+
+
+def doctor(*arguments, exit_code=0, env=None):
+    result = CliRunner().invoke(app, ["doctor", *map(str, arguments)], env=env)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def gaps(*paths):
+    sources = json.loads(doctor(*paths, "--json").stdout)["sources"]
+    return {gap["gap"]: gap for source in sources for gap in source["gaps"]}
+
+
+@pytest.fixture
+def run(recordings, tmp_path):
+    def copy(stack, scenario="healthy", **changes):
+        folder = recordings if (recordings / f"{stack}.truth.jsonl").exists() else CAPTURES
+        return rewrite(folder, stack, tmp_path, only(folder, stack, scenario), **changes)
+
+    return copy
+
+
+def without(*prefixes):
+    def edit(span):
+        span["attributes"] = [a for a in span["attributes"] if not a["key"].startswith(prefixes)]
+        return span
+
+    return edit
+
+
+def dropping(name):
+    return lambda span: None if span["name"].startswith(name) else span
+
+
+@pytest.mark.parametrize(
+    ("stack", "setting"),
+    [
+        ("adk", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"),
+        ("adk_legacy", "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true"),
+        ("agent_framework", "ENABLE_SENSITIVE_DATA=true"),
+        ("crewai", "OPENINFERENCE_HIDE_INPUTS"),
+        ("langgraph", "OPENINFERENCE_HIDE_INPUTS"),
+        ("langgraph_openllmetry", "TRACELOOP_TRACE_CONTENT=true"),
+        ("llamaindex", "OPENINFERENCE_HIDE_INPUTS"),
+        ("openai_agents_double", "OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA"),
+        ("openai_v2_logs", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"),
+        ("pydantic_ai", "include_content=True"),
+        ("smolagents", "OPENINFERENCE_HIDE_INPUTS"),
+        ("strands_latest", "gen_ai_unredacted_attributes"),
+        ("vercel_ai_6", "experimental_telemetry: {"),
+        ("vercel_ai_7", "Pass telemetry: {"),
+    ],
+)
+def test_names_the_frameworks_own_content_setting(run, stack, setting):
+    found = gaps(run(stack, "tool_error_ignored_no_content"))
+    assert list(found) == ["content"]
+    assert setting in found["content"]["fix"]
+    assert set(gaps(run(stack))) <= ({"tool_definitions"} if stack == "openai_v2_logs" else set())
+
+
+@pytest.mark.parametrize(
+    ("stack", "scenario", "changes", "gap", "advice"),
+    [
+        ("langgraph", "long_healthy", {}, "attributes", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096"),
+        ("strands", "healthy", {}, "tool_definitions", "gen_ai_tool_definitions"),
+        ("openai_agents", "healthy", {}, "finish_reasons", "openinference-instrumentation-openai"),
+        ("openai_v2_logs", "healthy", {"logs": False}, "logs", "LoggerProvider"),
+        (
+            "langgraph",
+            "parallel_same_tool",
+            {"edit": without("input", "llm", "output", "meta")},
+            "call_ids",
+            "call.id",
+        ),
+        ("adk", "healthy", {"edit": truncate_values(500)}, "whole_values", "end at 500 characters"),
+        ("strands", "healthy", {"edit": lambda s: s | {"droppedEventsCount": 3000}}, "events", "LIMIT=8192"),
+        ("crewai", "healthy", {"edit": dropping("ChatCompletion")}, "model_spans", "instrumentation-openai"),
+        ("adk", "healthy", {"edit": dropping("execute_tool")}, "tool_spans", "execute_tool"),
+        ("pydantic_ai", "healthy", {"edit": dropping("invoke_agent")}, "root", "shutdown()"),
+        ("strands", "healthy", {"edit": dropping("execute_event_loop")}, "parents", "Filter spans after"),
+        ("adk", "healthy", {"edit": without("gen_ai.input")}, "prompts", "SPAN_ONLY"),
+        ("adk", "healthy", {"edit": without("gen_ai.output")}, "outputs", "SPAN_ONLY"),
+    ],
+)
+def test_finds_a_gap_and_its_fix(run, stack, scenario, changes, gap, advice):
+    assert advice in gaps(run(stack, scenario, **changes))[gap]["fix"]
+
+
+def test_a_tool_that_starts_its_own_trace_is_broken_context(run):
+    def detach(span):
+        if span["name"].startswith("execute_tool"):
+            span |= {"traceId": span["spanId"] * 2, "parentSpanId": ""}
+        return span
+
+    found = gaps(run("pydantic_ai", edit=detach))
+
+    assert list(found) == ["context"]
+    assert found["context"]["traces"] == 3
+
+
+def test_a_model_call_whose_span_was_lost_is_a_missing_step(run):
+    def lose_first_call(span):
+        text = json.dumps(span)
+        return None if span["name"].startswith("chat") and "tool_call_response" not in text else span
+
+    assert list(gaps(run("pydantic_ai", edit=lose_first_call))) == ["steps"]
+
+
+@pytest.mark.parametrize("scenario", ["unknown_tool", "model_error", "empty_ok", "handoff", "truncated"])
+@pytest.mark.parametrize("stack", ["agent_framework", "langgraph"])
+def test_what_the_agent_does_is_no_gap(run, stack, scenario):
+    assert "Nothing is missing." in doctor(run(stack, scenario)).stdout
+
+
+def test_other_traces_are_a_gap_only_when_there_is_no_run(run, tmp_path):
+    web = tmp_path / "web.json"
+    web.write_text(json.dumps(json_request(json_span())))
+
+    assert list(gaps(web)) == ["agent_spans"]
+    assert gaps(web, run("adk")) == {}
+    assert doctor(web, run("adk")).stdout.startswith("1 agent run, 1 other trace\n")
+
+
+def test_a_service_name_is_asked_for_and_stays_text(tmp_path):
+    call = json_span(attributes=[{"key": "gen_ai.operation.name", "value": {"stringValue": "chat"}}])
+    request, path = json_request(call), tmp_path / "call.json"
+    path.write_text(json.dumps(request))
+    assert "service_name" in gaps(path)
+
+    name = {"key": "service.name", "value": {"stringValue": "desk\x1b[2J"}}
+    request["resourceSpans"][0]["resource"] = {"attributes": [name]}
+    path.write_text(json.dumps(request))
+    assert "service_name" not in gaps(path)
+    assert "desk\\x1b[2J" in doctor(path).stdout
+
+
+def test_quotes_no_content_and_asks_no_judge(run):
+    path = run("strands", "tool_error_ignored", edit=truncate_values(150))
+    with scripted_judge(grades) as judge:
+        settings = {"PAEF_JUDGE_URL": judge.url, "PAEF_JUDGE_MODEL": "any"}
+        printed = doctor(path, env=settings).output + doctor(path, "--json", env=settings).output
+        assert not judge.asked
+
+    assert "cut off" in printed
+    assert not any(content in printed for content in ("WTG", "88.4410", "dispatch", "book_crew"))
+
+
+def test_bad_input_is_named(run, tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("not a trace")
+    assert "notes.txt is not a trace file" in doctor(notes, exit_code=2).stderr
+
+    damaged = tmp_path / "damaged.jsonl"
+    damaged.write_text(json.dumps(json_request(json_span())) + '\n{"resourceSpans": [\n')
+    assert "could not read 1 place" in doctor(damaged).stderr

@@ -1,0 +1,63 @@
+"""Real frameworks' spans, recorded by benchmarks/frameworks, against the script that produced them."""
+
+import json
+
+import pytest
+
+from benchmarks.accuracy import Rates, against_script, labelled_runs
+from benchmarks.frameworks.stacks import STACKS
+from otel_paef.vocabulary import TraceVerdict
+from tests.support.recordings import only, rewrite, spans_of, truncate_values
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_runs_are_read_linked_and_blamed_as_scripted(recordings, stack):
+    rates = Rates()
+    for evaluation, truth in labelled_runs(recordings / f"{stack}.otlp.jsonl.gz"):
+        rates.counts.update(against_script(evaluation, truth))
+        assert evaluation.agent in (
+            "desk",
+            "FunctionAgent",
+            "AgentWorkflow",
+            "ToolCallingAgent",
+            "CodeAgent",
+            "",
+        )
+
+    assert rates.cases("root cause") == 20
+    assert rates["root cause"] >= 0.95
+    assert rates["propagation"] >= 0.95
+    assert rates["false alarms"] == rates["clean steps blamed"] == rates["phantom steps"] == 0
+    assert rates["step type"] == rates["tool state"] == 1
+    assert min(rates["edge recall"], rates["edge precision"]) >= 0.95
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_a_length_limit_fails_no_healthy_run(recordings, tmp_path, stack):
+    healthy = only(recordings, stack, "healthy", "narrated", "handoff", "retry_recovered", "polling_ok")
+    cut = rewrite(recordings, stack, tmp_path, healthy, truncate_values(200))
+
+    verdicts = {truth["scenario"]: evaluation.verdict for evaluation, truth in labelled_runs(cut)}
+
+    assert len(verdicts) == 5
+    assert TraceVerdict.FAILED not in verdicts.values(), verdicts
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_hidden_content_is_not_taken_for_content(recordings, tmp_path, stack):
+    hidden = rewrite(recordings, stack, tmp_path, only(recordings, stack, "healthy_no_content"))
+
+    ((evaluation, _),) = labelled_runs(hidden)
+
+    assert (evaluation.verdict, evaluation.basis) == ("ok", "structure")
+
+
+def test_an_mcp_call_is_one_step_across_client_and_server(recordings, tmp_path):
+    path = rewrite(recordings, "mcp", tmp_path, only(recordings, "mcp", "tool_error_ignored"))
+
+    ((evaluation, truth),) = labelled_runs(path)
+
+    served = [span for span in spans_of(path) if "mcp.protocol.version" in json.dumps(span)]
+    assert len(served) == 2
+    assert len(evaluation.steps) == 5
+    assert {evaluation.root_cause, served[-1]["spanId"]} < set(truth["root_cause_span_ids"])
