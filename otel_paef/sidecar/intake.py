@@ -20,6 +20,7 @@ from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.records import LogRecord, SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal
 from otel_paef.sidecar.database import StorageError
+from otel_paef.sidecar.density import MAX_PARTS, is_too_dense
 from otel_paef.sidecar.notices import Notices
 from otel_paef.sidecar.packing import Batch, Piece, batch_of, log_piece, span_pieces, zstd
 from otel_paef.sidecar.protocol import SERVICES
@@ -161,6 +162,8 @@ class Intake:
     def _prepare(self, signal: Signal, body: bytes, json: bool, encoding: str) -> _Prepared:
         request = _inflate(body, encoding, self._settings.max_request_bytes + 1) if body else body
         self.check_size(len(request))
+        if is_too_dense(request, json):
+            raise RefusedError(Reason.TOO_LARGE, f"the request has over {MAX_PARTS:,} parts")
         rejected: Counter[Rejection] = Counter()
         try:
             if json and request:

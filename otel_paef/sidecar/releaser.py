@@ -5,10 +5,10 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.evaluation.finding import Finding
-from otel_paef.evaluation.judge.judge import Judge
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.database import StorageError
 from otel_paef.sidecar.jobs import Conclude, Concluded, Failure, Inspect, PartResult, conclude_bare
@@ -20,6 +20,9 @@ from otel_paef.sidecar.release import OpenTraces, Release, Rule
 from otel_paef.sidecar.settings import MIB, ServeSettings
 from otel_paef.sidecar.spool import Memory, Spool
 from otel_paef.sidecar.telemetry import Telemetry
+
+if TYPE_CHECKING:
+    from otel_paef.evaluation.judge.judge import Judge
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,7 @@ class Releaser:
         pool: Pool,
         observing: Observing,
         telemetry: Telemetry,
-        judge: Judge | None,
+        judge: "Judge | None",
         judge_deadline: float,
     ) -> None:
         self._settings = settings

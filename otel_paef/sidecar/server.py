@@ -16,7 +16,6 @@ from aiohttp import web
 from otel_paef.annotation import judge_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.errors import InputError
-from otel_paef.evaluation.judge.judge import Judge
 from otel_paef.history.observer import Observer
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.settings import Settings
@@ -134,7 +133,7 @@ class Sidecar:
             for signal in (Signal.LOGS, Signal.METRICS):
                 self._lanes.append(Lane(name, signal, transports[name, signal], self._spool, settings, spans))
 
-        self._telemetry = Telemetry(settings.export_metrics)
+        self._telemetry = Telemetry()
         stack.callback(self._telemetry.close)
         self._intake = Intake(settings, self._traces, self._spool, self._telemetry, sender)
         stack.callback(self._intake.close)
@@ -174,9 +173,12 @@ class Sidecar:
     def _start_judge_and_history(self, stack: AsyncExitStack, key: bytes) -> None:
         settings = self._all_settings
         hold = min(settings.serve.settle, _SDK_FLUSH_SECONDS)
+        self._judge = None
         try:
-            self._judge = Judge(settings.judge) if settings.judge.enabled else None
-            if self._judge:
+            if settings.judge.enabled:
+                from otel_paef.evaluation.judge.judge import Judge  # It brings the whole core with it.
+
+                self._judge = Judge(settings.judge)
                 stack.push_async_callback(self._judge.aclose)
             self._observer = Observer(settings.measures, settings.history, settings.serve.data_dir, hold, key)
         except ValueError as error:

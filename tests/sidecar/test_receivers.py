@@ -18,6 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from otel_paef.otlp.records import Origin
 from otel_paef.otlp.wire import Signal, groups, join_groups
 from otel_paef.sidecar import intake
 from otel_paef.sidecar.packing import zstd
@@ -187,6 +188,14 @@ def test_a_request_of_too_many_traces_is_too_large(sidecar, monkeypatch):
     monkeypatch.setattr(intake, "MAX_TRACES_PER_REQUEST", 2)
     assert sidecar.post(request(*(span(next(traces)) for _ in range(2)))).status == 200
     assert sidecar.post(request(*(span(next(traces)) for _ in range(3)))).status == 413
+
+
+def test_millions_of_empty_parts_are_too_large_and_as_many_bytes_of_text_are_not(sidecar):
+    empty_spans = join_groups([(Origin(b"", b""), [b""] * 600_000)])
+    assert sidecar.post(empty_spans).status == 413
+    assert sidecar.post(b"\x0a\x00" * 600_000, Signal.LOGS).status == 413
+    assert sidecar.post(b'{"resourceSpans": [%s{}]}' % (b"{}," * 600_000), headers=JSON).status == 413
+    assert sidecar.post(request(span(next(traces), name="\x12\x00" * 600_000))).status == 200
 
 
 def test_the_outcome_service_is_mounted(sidecar):

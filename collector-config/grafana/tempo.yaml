@@ -1,0 +1,24 @@
+# Tempo 2.9 as one process with local storage.
+server:
+  http_listen_port: 3200
+
+distributor:
+  receivers:
+    otlp:
+      protocols:
+        http:
+          endpoint: 0.0.0.0:4318
+
+storage:
+  trace:
+    backend: local
+    wal:
+      path: /var/tempo/wal
+    local:
+      path: /var/tempo/blocks
+
+overrides:
+  defaults:
+    global:
+      # Every prompt repeats the conversation, so a long run passes the default of 5 MB.
+      max_bytes_per_trace: 50000000

@@ -1,0 +1,96 @@
+groups:
+  # otel-paef tests each window for significance before it raises an alert, so these need no `for`.
+  - name: otel-paef-failure-modes
+    rules:
+      - alert: PaefCascadingErrors
+        expr: max by (mode, service, agent, tool, signal) (paef_alert_active{mode="FM-1"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.agent }} builds on its own doubtful steps"
+          description: Search traces for paef.cascade.flagged=true.
+      - alert: PaefSilentToolDegradation
+        expr: max by (mode, service, agent, tool, signal) (paef_alert_active{mode="FM-2"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.tool }} gives {{ $labels.agent }} incomplete results without an error"
+          description: Search traces for paef.tool.state=partial.
+      - alert: PaefDistributionCollapse
+        expr: max by (mode, service, agent, tool, signal) (paef_alert_active{mode="FM-3"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The outputs of {{ $labels.agent }} have narrowed to a few patterns"
+          description: Look for a new prompt, model or cache.
+      - alert: PaefConsistencyCollapse
+        expr: max by (mode, service, agent, tool, signal) (paef_alert_active{mode="FM-4"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.agent }} decides equivalent requests differently"
+          description: Compare the runs of one paef.hint.intent across surfaces.
+      - alert: PaefExplanationDecoupling
+        expr: max by (mode, service, agent, tool, signal) (paef_alert_active{mode="FM-5"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The reasons {{ $labels.agent }} states are not what drove its decisions"
+          description: Search traces for paef.explanation.decoupled=true.
+      - alert: PaefLatencyPressure
+        expr: max by (mode, service, agent, tool, signal) (paef_alert_active{mode="FM-6"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The results of {{ $labels.tool }} get worse when it is slow"
+          description: Look for a timeout that falls back to a weaker path.
+      - alert: PaefProxyGoalConvergence
+        expr: max by (mode, service, agent, tool, signal) (paef_alert_active{mode="FM-7"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The real goal of {{ $labels.agent }} decays while its proxy metric does not"
+          description: Compare the proxy with the reported rewards.
+
+  - name: otel-paef-sidecar
+    rules:
+      - alert: PaefSpansDropped
+        expr: increase(paef_spans_dropped_total{reason!="duplicate"}[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.backend }} would not take some spans ({{ $labels.reason }})"
+      - alert: PaefSpansRejected
+        expr: increase(paef_spans_rejected_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An application sends invalid spans ({{ $labels.reason }})"
+      - alert: PaefRefusingSenders
+        expr: increase(paef_requests_refused_total[5m]) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Requests are refused ({{ $labels.reason }}); an SDK drops those within seconds"
+      - alert: PaefBackendDown
+        expr: paef_backend_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.backend }} takes no spans; they are kept on disk"
+      - alert: PaefSpoolFilling
+        expr: paef_spool_size_bytes / paef_spool_limit_bytes > 0.8
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The spool is {{ $value | humanizePercentage }} full; when it is full, senders are refused"
+      - alert: PaefEvaluationErrors
+        expr: increase(paef_evaluation_errors_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Traces went out without annotations ({{ $labels.reason }})"
+      - alert: PaefTracesIncomplete
+        expr: |
+          sum by (job) (increase(paef_traces_evaluated_total{complete="false"}[30m]))
+            / (sum by (job) (increase(paef_traces_evaluated_total[30m])) >= 50) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most traces arrive in pieces; check routing by trace id, and filters before otel-paef
+      - alert: PaefDown
+        expr: up{job="otel-paef"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"

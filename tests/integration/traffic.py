@@ -1,0 +1,21 @@
+"""What the integration tests send."""
+
+from otel_paef.demo.scenes import SCENES
+from otel_paef.otlp.files import read_requests
+from otel_paef.otlp.wire import Signal, count_items
+from tests.integration.programs import ROOT
+
+SPANS_IN_SCENES = sum(2 + 2 * len(scene.calls) for scene in SCENES)
+
+
+def captured_requests(*stacks):
+    """(signal, body) of each request that these instrumented frameworks sent, in order."""
+    requests = []
+    for stack in stacks:
+        with open(ROOT / f"tests/fixtures/captures/{stack}.otlp.jsonl.gz", "rb") as file:
+            requests += [(request.signal, request.data) for request in read_requests(file)]
+    return requests
+
+
+def spans_in(requests):
+    return sum(count_items(body) for signal, body in requests if signal is Signal.TRACES)
