@@ -44,7 +44,8 @@ def _stated_confidence(step: Step) -> float | None:
     if step.output and "confidence" in step.output:
         outputs.append(parse(step.output).value)
     stated = (as_dict(output).get("confidence") for output in outputs)
-    return next((float(value) for value in stated if type(value) in (int, float) and 0 <= value <= 1), None)
+    numbers = (value for value in stated if isinstance(value, int | float) and not isinstance(value, bool))
+    return next((float(number) for number in numbers if 0 <= number <= 1), None)
 
 
 def workflow_score(graph: StepGraph, scores: Mapping[Step, float | None]) -> float | None:

@@ -25,8 +25,8 @@ _CAME_BACK_EMPTY = re.compile(
     r"|\bno (?:reliable|definitive|clear|verifiable) .{0,60}\b(?:found|available)"
 )
 _PLANS_A_LOOKUP = re.compile(
-    r"^\W{0,8}(?:(?:step )?\d{1,3}\W{1,8})?(?:\w+, )?(?:search|look up|browse|visit|query|download|fetch|retrieve"
-    r"|gather|research|consult"
+    r"^\W{0,8}(?:(?:step )?\d{1,3}\W{1,8})?(?:\w+, )?"
+    r"(?:search|look up|browse|visit|query|download|fetch|retrieve|gather|research|consult"
     r"|(?:use|utili[sz]e|call|ask|instruct|perform|conduct|run) (?:\S+ ){0,3}\W?\w*(?:search|tool|browser))"
     r"|\b(?:via|using|with) (?:the|a|our) \W?\w*(?:search|browser)",
     re.M,

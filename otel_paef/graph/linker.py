@@ -128,7 +128,8 @@ class _Linker:
     def _take_finished(self, step: Step) -> list[Step]:
         """The steps that ended just before this one began. Branches that start together share them."""
         heap = self.unused.get(step.host, [])
-        taken, elsewhere = [], []
+        taken: list[tuple[int, int, Step]] = []
+        elsewhere: list[tuple[int, int, Step]] = []
         slack = min(_CLOCK_SLACK_NS, (step.end_ns - step.start_ns) // 10)
         while heap and heap[0][0] <= step.start_ns + slack and len(taken) + len(elsewhere) < _MAX_JOINED:
             entry = heapq.heappop(heap)

@@ -67,7 +67,8 @@ class ValueIndex:
         self._see(_marks(found), text)
 
     def add_result(self, step: Step, value: Any) -> None:
-        fields, prose = [], []
+        fields: list[str] = []
+        prose: list[str] = []
         for key, leaf in leaves(value):
             if not isinstance(leaf, str) and abs(leaf) < 1e15:
                 self.amounts.append((self.position, key, leaf))

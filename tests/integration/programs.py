@@ -163,7 +163,9 @@ class Prometheus(Program):
         }
         (folder / "prometheus.yaml").write_text(yaml.safe_dump(configuration))
         flags = ["--config.file=prometheus.yaml", "--storage.tsdb.path=tsdb", "--log.level=warn"]
-        super().__init__([binary, *flags, f"--web.listen-address={address}"], f"http://{address}/-/ready", folder)
+        super().__init__(
+            [binary, *flags, f"--web.listen-address={address}"], f"http://{address}/-/ready", folder
+        )
 
     def query(self, expression):
         reply = get(self._query_url, query=expression).json()

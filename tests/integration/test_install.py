@@ -70,7 +70,7 @@ def test_the_demo_and_the_sidecar_run_from_a_clean_install(package, start, tmp_p
 def test_the_dockerfiles_steps_give_a_healthy_sidecar(start, tmp_path):
     """With no container engine: paths move under a folder, ports to loopback, and no user is made."""
     text = (ROOT / "Dockerfile").read_text(encoding="utf-8").replace("\\\n", "")
-    text = re.sub(r'(?<=[ =])(/src|/opt|/data)\b', rf"{tmp_path}\1", text)
+    text = re.sub(r"(?<=[ =])(/src|/opt|/data)\b", rf"{tmp_path}\1", text)
     http = free_address()
     text = text.replace("0.0.0.0:4317", "127.0.0.1:0").replace("0.0.0.0:4318", http)
     instructions = re.findall(r"^([A-Z]+) (.*)", text, re.MULTILINE)

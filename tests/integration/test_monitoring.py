@@ -85,6 +85,7 @@ def test_prometheus_rebuilds_the_fleets_measures_from_real_replicas(prometheus, 
         'tool:paef_failed_rate:ratio1h{tool="track_order"}': 80 / calls,
         'signal:paef_entropy:bits1h{signal="tool_path"}': -sum(p * log2(p) for p in (0.8, 0.1, 0.1)),
     }
+
     # increase() extrapolates by up to a scrape, an error that shrinks as the series grow longer.
     def measured():
         return {query: next(iter(server.query(query)), None) for query in expected}

@@ -50,7 +50,9 @@ def test_a_tag_search_in_jaeger_finds_the_root_cause(jaeger, pipeline, start, tm
     assert found.keys() == {stale, invented}
     [cause] = [span for span in found[invented] if tags_of(span).get("paef.step.verdict") == "root_cause"]
     [top] = [span for span in found[invented] if "paef.trace.verdict" in tags_of(span)]
-    assert "A-9034" in json.loads(tags_of(cause)["gen_ai.output.messages"])[0]["parts"][0]["arguments"].values()
+    assert (
+        "A-9034" in json.loads(tags_of(cause)["gen_ai.output.messages"])[0]["parts"][0]["arguments"].values()
+    )
     assert tags_of(top)["paef.trace.root_cause"] == cause["spanID"]
 
     expected = {

@@ -87,7 +87,9 @@ def test_two_replicas_annotate_as_one_does(otelcol, requests, from_one_sidecar, 
     assert len(spans) == len(from_one_sidecar)
 
 
-def test_killing_a_replica_and_the_collector_loses_nothing(otelcol, requests, from_one_sidecar, start, tmp_path):
+def test_killing_a_replica_and_the_collector_loses_nothing(
+    otelcol, requests, from_one_sidecar, start, tmp_path
+):
     fleet = Fleet(otelcol, start, tmp_path)
     # Each third has spans of most traces: some are in the spool, some in flight, some in the queue.
     send(fleet.collector, requests[0::3])
