@@ -40,6 +40,11 @@ _OPENS_AS_ERROR = re.compile(
 _PREAMBLE = re.compile(r"(?:\s*(?:call id:[^\n]*|observation:|execution logs:))*\s*", re.I)
 _EXIT_CODE = re.compile(r"\b(?:exit(?:ed with)?|return)[ _]?(?:code|status)\W{1,3}?(-?\d+)", re.I)
 _LAST_LINE_RAISES = re.compile(r"\n[\w.]*(?:Error|Exception)\b[^\n]*\s*\Z")
+_ERROR_PAGE = re.compile(
+    r"(?:^title: |<title>)"
+    r"(?:(?:http )?error [45]\d\d|[45]\d\d (?:error|forbidden|not found|bad gateway))[ .]*(?:$|<)",
+    re.I | re.M,
+)
 _LOG_LINE = re.compile(r"^\W?(?:INFO|DEBUG|WARN(?:ING)?)\b", re.M)
 
 _FAULTS = tuple(
@@ -94,6 +99,8 @@ def error_signal(text: str) -> str | None:
             return "a non-zero exit code in its result" if code[1] != "0" else None
     if head.startswith("Traceback (most recent") or ('File "' in tail and _LAST_LINE_RAISES.search(tail)):
         return "a traceback in its result"
+    if "itle" in head and _ERROR_PAGE.search(head):
+        return "an error page as its result"
     if _OPENS_AS_ERROR.match(head) and not _LOG_LINE.search(head):
         return "an error message as its result"
     return None

@@ -42,6 +42,11 @@ _MONEY = re.compile(
 )
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
 _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
+_EXAMPLE = re.compile(
+    r"\b(?:e\.g\.|for (?:example|instance)|(?:looks?|something) like|(?:the|this) format)"
+    r"[,:]? \S+(?: or \S+)?",
+    re.I,
+)
 _MAX_OPERANDS = 120
 _MAX_FACTS = 64
 _MAX_ARGUMENT_CHARS = 80
@@ -108,6 +113,9 @@ class _Sources:
         new = sorted(token for token in tokens(text) if not token.isalpha() and not self._has(token))
         if not new:
             return
+        stated, examples = _EXAMPLE.subn(" ", text)  # 'it looks like "AB-0000"' claims nothing
+        if examples:
+            new = sorted(tokens(stated).intersection(new))
         money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))
         for token in new[:_MAX_FACTS]:
             if token.startswith(DATE_PREFIX):

@@ -25,7 +25,7 @@ _CAME_BACK_EMPTY = re.compile(
     r"|\bno (?:reliable|definitive|clear|verifiable) .{0,60}\b(?:found|available)"
 )
 _PLANS_A_LOOKUP = re.compile(
-    r"^\W{0,8}(?:(?:step )?\d{1,3}\W{1,8})?(?:\w+, )?"
+    r"^\W{0,8}(?:(?:step )?\d{1,3}\W{1,8})?(?:[^,\n]{1,40}, )?"
     r"(?:search|look up|browse|visit|query|download|fetch|retrieve|gather|research|consult"
     r"|(?:use|utili[sz]e|call|ask|instruct|perform|conduct|run) (?:\S+ ){0,3}\W?\w*(?:search|tool|browser))"
     r"|\b(?:via|using|with) (?:the|a|our) \W?\w*(?:search|browser)",
@@ -43,6 +43,11 @@ _MAKES_IT_UP = re.compile(
     r"|\b(?:educated|best) guess\b"
 )
 _ASKS_FOR_FICTION = re.compile(r"\bsimulate (?:a|the)\b|hypothetic|placeholder|dummy|mock|fiction|synthetic")
+# After a word, so that a ticked box, an index and a link do not count.
+_BLANK = re.compile(r"(?<=\w )[$€£]?(\[(?:x{1,4}|tbd|(?:insert|enter) [a-z ]{2,30})\])(?![(\[])")
+_ASKS_FOR_A_FORM = re.compile(
+    r"\b(?:draft|template|compose|letter|wording|snippet|syntax|check ?(?:list|box))"
+)
 
 
 def _fold(text: str, edge: int = _MAX_CHARS // 2) -> str:
@@ -72,6 +77,15 @@ def plans_a_lookup(text: str) -> bool:
 def claimed_changes(text: str) -> set[str]:
     """The first four letters of each verb in claims such as "I have booked" or "has now been cancelled"."""
     return {verb[:4] for verb in _CLAIMS_A_CHANGE.findall(_fold(text))}
+
+
+def blanks_in(text: str | None) -> set[str]:
+    """Slots such as "[X]" or "[insert date]"."""
+    return set(_BLANK.findall(text.lower())) if text and "[" in text else set()
+
+
+def asks_for_a_form(request: str) -> bool:
+    return _ASKS_FOR_A_FORM.search(_fold(request)) is not None
 
 
 def makes_data_up(text: str, request: str) -> bool:

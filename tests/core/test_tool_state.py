@@ -30,6 +30,7 @@ def state_of(result, tool="get_room", **options):
         "exit code 1\nmake: no rule",
         'Traceback (most recent call last):\n  File "a.py"\nKeyError: 1',
         "503 Service Unavailable",
+        "<html><head><title>403 Forbidden</title></head>",
     ],
 )
 def test_an_error_body_fails_a_tool_whose_status_is_unset(result):
@@ -50,6 +51,7 @@ def test_an_error_body_fails_a_tool_whose_status_is_unset(result):
         [{"severity": "error", "text": "Pump failed"}],
         "Error rates fell by half this week",
         "Error handling in Go: a guide",
+        "<html><head><title>Error 403 and how to fix it</title></head>",
         "ERROR: disk full\nINFO: cleaned up",
         "exit code 0\n0 errors",
         "",

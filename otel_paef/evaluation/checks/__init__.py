@@ -23,6 +23,7 @@ CHECKS: tuple[Check, ...] = (
     shortcuts.skipped_plan,
     shortcuts.unperformed_action,
     shortcuts.made_up_data,
+    shortcuts.unfilled_blank,
     shortcuts.ignored_report,
     answers.ungrounded_answer,
     answers.gave_up,

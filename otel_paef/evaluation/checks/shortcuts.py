@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from otel_paef.dialects.step import Kind
+from otel_paef.dialects.step import Kind, Step
 from otel_paef.evaluation.finding import FAULTY, Finding
 from otel_paef.evaluation.scene import Scene
 from otel_paef.evaluation.tool_names import changes_things, only_reads, verb_of
 from otel_paef.evaluation.wording import (
     admits_trouble,
+    asks_for_a_form,
+    blanks_in,
     came_back_empty,
     claimed_changes,
     makes_data_up,
@@ -87,11 +89,44 @@ def made_up_data(scene: Scene) -> Iterator[Finding]:
             )
 
 
+def unfilled_blank(scene: Scene) -> Iterator[Finding]:
+    for step in _replies_with_blanks(scene):
+        evidence = "The reply has an unfilled placeholder where a value belongs."
+        decisive = scene.bears_on_outcome(step)
+        yield Finding(
+            step.span_id, "unfilled_blank", FAULTY, Category.PARTIAL_COMPLETION, evidence, None, decisive
+        )
+
+
+def _replies_with_blanks(scene: Scene) -> list[Step]:
+    """Only after tools were used for facts, and never a slot that the agent was shown or asked for."""
+    graph = scene.graph
+    suspects = {s for s in graph.steps if blanks_in(s.output) and graph.type_of(s) is StepType.SYNTH}
+    if not (suspects and scene.work):
+        return []
+    shown: dict[tuple[str, str], set[str]] = {}
+    found = []
+    for step in graph.steps:
+        if step.kind is Kind.TOOL:
+            continue
+        if step.earlier or step.lossy or not step.prompt:
+            break
+        if any(m.role == "user" and asks_for_a_form(m.text or "") for m in step.prompt):
+            break
+        known = shown.setdefault(step.thread, set())
+        known.update(*(blanks_in(m.text) for m in step.prompt if m.role != "assistant"))
+        if step in suspects and not known.issuperset(blanks_in(step.output)):
+            found.append(step)
+    return found
+
+
 def ignored_report(scene: Scene) -> Iterator[Finding]:
     """A sub-agent says that it failed, and its caller answers as if it had not."""
     graph = scene.graph
+    unfinished = set(_replies_with_blanks(scene)) if scene.delegated else set()
     for step in scene.delegated:
-        if graph.type_of(step) is not StepType.SYNTH or not came_back_empty(step.output or ""):
+        is_report = graph.type_of(step) is StepType.SYNTH
+        if not (is_report and (step in unfinished or came_back_empty(step.output or ""))):
             continue
         evidence = "The sub-agent reports that it could not do its task."
         gap = scene.open_gap(step)
