@@ -17,8 +17,8 @@ from otel_paef.results import Evaluation, StepResult
 from otel_paef.vocabulary import SpanRole
 
 Value = str | bool | int | float | tuple[str, ...]
-_ROLE = Attribute.ROLE.key
 Pairs = Iterable[tuple[Attribute, Value | None]]
+_ANY_ID = "<the id of span>"
 
 
 def annotate(
@@ -32,7 +32,7 @@ def annotate(
         else:
             role, marks = inspection.roles[span_id], added.get(span_id, b"")
         data = without_our_keys(record.data) if index in inspection.marked else record.data
-        annotated.append(SpanRecord(*record[:-1], b"".join((data, _encode_one(_ROLE, role), marks))))
+        annotated.append(SpanRecord._make((*record[:-1], b"".join((data, _ROLES[role], marks)))))
     return annotated
 
 
@@ -40,7 +40,7 @@ def encode_evaluation(
     evaluation: Evaluation, judged: Sequence[Finding], has_workflow: bool
 ) -> dict[str, bytes]:
     """By span id, the bytes to append."""
-    added = {step.span_id: _encode(_step_attributes(step)) for step in evaluation.steps}
+    added = {step.span_id: _encode_step(step) for step in evaluation.steps}
     extras: list[tuple[str, Pairs]] = [(evaluation.top_span_id, _trace_attributes(evaluation, has_workflow))]
     for decision in evaluation.decisions:
         if found := decision.explanation:
@@ -67,24 +67,60 @@ def without_our_keys(data: bytes) -> bytes:
     return span.SerializeToString() if ours else data
 
 
-def _step_attributes(step: StepResult) -> Pairs:
+def _encode_step(step: StepResult) -> bytes:
+    """Steps differ mostly in span ids, which all have one length, so those fill a cached template."""
     edges = step.depends_on[-MAX_DEPENDENCIES:]
-    return (
-        (Attribute.STEP_TYPE, step.type),
-        (Attribute.DEPENDS_ON, tuple(edge.source for edge in edges) or None),
-        (Attribute.EDGE_EVIDENCE, tuple(edge.evidence for edge in edges) or None),
-        (Attribute.ITERATION, step.iteration),
-        (Attribute.STEP_SCORE, step.score),
-        (Attribute.CONFIDENCE, step.confidence),
-        (Attribute.CONFIDENCE_SOURCE, step.confidence_source),
-        (Attribute.STEP_VERDICT, step.verdict),
-        (Attribute.CHECKS, ",".join(step.checks) or None),
-        (Attribute.TOOL_STATE, step.tool_state),
-        (Attribute.CATEGORY, step.category),
-        (Attribute.EVIDENCE, step.evidence),
-        (Attribute.SOURCE, step.source),
-        (Attribute.ROOT, step.root),
+    ids, evidence = zip(*edges, strict=True) if edges else ((), ())
+    common = _step_template(
+        evidence,
+        step.type,
+        step.iteration,
+        step.score,
+        step.confidence,
+        step.confidence_source,
+        step.verdict,
+        step.checks,
+        step.tool_state,
+    ) % tuple(map(str.encode, ids))
+    if step.category is None:
+        return common
+    return common + _encode(
+        (
+            (Attribute.CATEGORY, step.category),
+            (Attribute.EVIDENCE, step.evidence),
+            (Attribute.SOURCE, step.source),
+            (Attribute.ROOT, step.root),
+        )
     )
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _step_template(
+    evidence: tuple[str, ...],
+    step_type: str,
+    iteration: int,
+    score: float | None,
+    confidence: float | None,
+    confidence_source: str | None,
+    verdict: str,
+    checks: tuple[str, ...],
+    tool_state: str | None,
+) -> bytes:
+    encoded = _encode(
+        (
+            (Attribute.STEP_TYPE, step_type),
+            (Attribute.DEPENDS_ON, (_ANY_ID,) * len(evidence) or None),
+            (Attribute.EDGE_EVIDENCE, evidence or None),
+            (Attribute.ITERATION, iteration),
+            (Attribute.STEP_SCORE, score),
+            (Attribute.CONFIDENCE, confidence),
+            (Attribute.CONFIDENCE_SOURCE, confidence_source),
+            (Attribute.STEP_VERDICT, verdict),
+            (Attribute.CHECKS, ",".join(checks) or None),
+            (Attribute.TOOL_STATE, tool_state),
+        )
+    )
+    return encoded.replace(b"%", b"%%").replace(_ANY_ID.encode(), b"%b")
 
 
 def _trace_attributes(evaluation: Evaluation, has_workflow: bool) -> Iterator[tuple[Attribute, Value | None]]:
@@ -124,3 +160,6 @@ def _encode_one(key: str, value: Value) -> bytes:
         for item in value:
             target.array_value.values.add(string_value=item)
     return span.SerializeToString()
+
+
+_ROLES = {role: _encode_one(Attribute.ROLE.key, role) for role in SpanRole}

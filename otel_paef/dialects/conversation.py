@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from otel_paef.dialects.dialect import RawPrompt
 from otel_paef.dialects.messages import to_messages
 from otel_paef.dialects.step import Kind, Message, Step, as_text
 
+_CALL_ID = attrgetter("id")
 _ANSWER_TOOLS = ("final_answer", "final_result", "set_model_response")
 
 
@@ -22,10 +24,10 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt]) -> No
     for step in steps:
         if step.kind is Kind.TOOL:
             continue
-        thread = threads.setdefault(step.thread, _Thread())
+        thread = threads.get(step.thread) or threads.setdefault(step.thread, _Thread())
         if (prompt := prompts.get(step)) is not None:
             step.prompt = _new_messages(thread, prompt)
-            step.lossy |= any(message.opaque for message in step.prompt)
+            step.lossy |= any([message.opaque for message in step.prompt])
             if thread.last:
                 _recover_output(thread.last, step.prompt)
         if step.tools is None and step.lossy and thread.last:
@@ -49,7 +51,7 @@ def _new_messages(thread: _Thread, prompt: RawPrompt) -> list[Message]:
     messages = []
     for item in prompt[shared:]:
         for message in to_messages(item):
-            identity = (message.role, message.text, message.call_id, *(call.id for call in message.calls))
+            identity = (message.role, message.text, message.call_id, *map(_CALL_ID, message.calls))
             # When the history only grew, a repeated "yes" is new. When it was rewritten, it is not.
             if grew or identity not in thread.seen:
                 messages.append(message)

@@ -7,8 +7,6 @@ from otel_paef.otlp.span import Span
 
 
 def identify(span: Span) -> Step | None:
-    if span.scope_name != "openinference.instrumentation.crewai":
-        return None
     step = openinference.identify(span)
     if step and step.kind is Kind.AGENT:
         step.name = span.text("graph.node.id", "agent.name") or span.name.partition(".")[0]
@@ -17,4 +15,4 @@ def identify(span: Span) -> Step | None:
     return step
 
 
-DIALECT = Dialect(identify, openinference.fill)
+DIALECT = Dialect(identify, openinference.fill, scope="openinference.instrumentation.crewai")

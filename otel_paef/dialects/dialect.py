@@ -15,3 +15,5 @@ class Dialect(NamedTuple):
     """The kind and name of a span that it knows. It sees wrappers too, so it parses no content."""
     fill: Callable[[Span, Step], RawPrompt | None]
     """Reads the content into the step, and returns the prompt if the span has one."""
+    scope: str | None = None
+    """The name of the one instrumentation whose spans it reads, if it is not for all."""

@@ -6,6 +6,7 @@ from otel_paef.dialects.loose import as_dict, first, parse, shown
 from otel_paef.dialects.step import Error, Step, as_text
 
 _MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
+_ENVELOPE_KEYS = frozenset(("data", "kwargs", "content", "value", "result", "raw_output"))
 _TYPED_VALUES = ("text", "json", "content", "error-text", "error-json")
 
 
@@ -32,7 +33,7 @@ def unwrap_result(raw: Any) -> Unwrapped:
         if isinstance(value, list) and len(value) == 1 and as_dict(value[0]).keys() == {"json"}:  # Bedrock
             raw = value[0]["json"]
             continue
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or _ENVELOPE_KEYS.isdisjoint(value):
             break
         if message := _langchain_message(value):
             is_error |= message.get("status") == "error"

@@ -7,8 +7,6 @@ from otel_paef.otlp.span import Span
 
 
 def identify(span: Span) -> Step | None:
-    if span.scope_name != "openinference.instrumentation.llama_index":
-        return None
     step = openinference.identify(span)
     if step is None:
         return None
@@ -31,4 +29,4 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return prompt
 
 
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, scope="openinference.instrumentation.llama_index")

@@ -31,6 +31,8 @@ def parse(value: Any) -> Parsed:
 
 def parse_whole(value: Any) -> Any:
     """Like `parse`, but a text that is cut short stays text."""
+    if not isinstance(value, str):
+        return value
     parsed, cut = parse(value)
     return value if cut else parsed
 
@@ -79,19 +81,24 @@ def first(mapping: dict[str, Any], *keys: str) -> Any:
 
 
 def first_text(mapping: dict[str, Any], *keys: str) -> str | None:
-    value = first(mapping, *keys)
-    return value if isinstance(value, str) and value else None
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value if isinstance(value, str) and value else None
+    return None
 
 
 def unflatten(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     """`{prefix}3.a.b` and the like as one `{"a.b": value}` for each index. Indexes may have gaps."""
     items: dict[str, dict[str, Any]] = {}
     start = len(prefix)
-    for key, value in attributes.items():
-        if key.startswith(prefix):
+    past = f"{prefix}:"  # it sorts just after the digits, and comparing is quicker than `startswith`
+    for key in attributes:
+        if prefix < key < past:
             index, _, rest = key[start:].partition(".")
             if index in items:
-                items[index][rest] = value
+                items[index][rest] = attributes[key]
             elif index.isdigit():
-                items[index] = {rest: value}
-    return [items[index] for index in sorted(items, key=lambda index: (len(index), index))]
+                items[index] = {rest: attributes[key]}
+    if len(items) < 2:
+        return list(items.values())
+    return [items[index] for index in sorted(sorted(items), key=len)]

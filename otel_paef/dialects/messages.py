@@ -44,11 +44,14 @@ def to_messages(item: Any) -> list[Message]:
     role = str(first(item, "role", "type") or "user").lower()
     role = _ROLES.get(role, role)
     content = first(item, "parts", "content")
-    if role == "tool" and not any(_is_result(as_dict(part)) for part in as_list(content)):
-        return [_result(item, first(item, "content") if "content" in item else _text_of(content))]
+    if role == "tool" and not any(map(_is_result, as_list(content))):
+        return [_result(item, item["content"] if "content" in item else _text_of(content))]
 
+    requests = item.get("tool_calls")
+    if isinstance(content, str) and not requests and shown(content) is not None:
+        return [Message(role, content)]
     texts: list[str] = []
-    calls = [to_call(call) for call in as_list(item.get("tool_calls")) if isinstance(call, dict)]
+    calls = [to_call(call) for call in as_list(requests) if isinstance(call, dict)] if requests else []
     results: list[Message] = []
     opaque = False
     for part in as_list(content):
@@ -94,7 +97,9 @@ def to_call(call: dict[str, Any]) -> ToolCall:
     )
 
 
-def _is_result(part: dict[str, Any]) -> bool:
+def _is_result(part: Any) -> bool:
+    if not isinstance(part, dict):
+        return False
     return part.get("type") in _RESULT_PARTS or "toolResult" in part or "function_response" in part
 
 
@@ -113,6 +118,8 @@ def _text_of(parts: Any) -> str | None:
 def _from_flat(item: dict[str, Any]) -> dict[str, Any]:
     """OpenInference's flattened message."""
     content = item.get("message.content")
+    if len(item) == 2 and "message.role" in item and content is not None:
+        return {"role": item["message.role"], "content": content}
     if content is None and (parts := unflatten(item, "message.contents.")):
         content = [
             {"type": part.get("message_content.type"), "text": part.get("message_content.text")}

@@ -28,6 +28,8 @@ def read_json(step: Step, raw: Any) -> Any:
 
 
 def read_finish(reason: Any) -> Finish | None:
+    if reason is None:
+        return None
     reasons = as_list(parse(reason).value)
     return _FINISHES.get(str(reasons[0]).lower().replace("-", "_")) if reasons else None
 
@@ -48,6 +50,8 @@ def fill_output(step: Step, items: Iterable[Any]) -> None:
 
 def read_logprobs(logprobs: Any) -> float | None:
     """The geometric mean of the tokens' probabilities."""
+    if not logprobs:
+        return None
     tokens = as_list(logprobs.get("content") if isinstance(logprobs, dict) else logprobs)
     values = [token.get("logprob") if isinstance(token, dict) else token for token in tokens]
     numbers = [value for value in values if isinstance(value, int | float) and -1e6 < value <= 0]
@@ -64,7 +68,7 @@ def read_tools(step: Step, definitions: Any) -> None:
     texts = as_list(definitions)
     if not texts:
         return
-    if all(isinstance(text, str) for text in texts) and sum(map(len, texts)) <= _MAX_CACHED_CHARS:
+    if set(map(type, texts)) == {str} and sum(map(len, texts)) <= _MAX_CACHED_CHARS:
         tools, cut = _cached_tools(tuple(texts))
     else:
         tools, cut = _tools(texts)

@@ -47,7 +47,8 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     if step.kind is Kind.AGENT or step.kind is Kind.OTHER:
         step.output = _wrapper_answer(span)
         return None
-    fill_metadata(step, as_dict(parse(span.attributes.get("metadata")).value))
+    if metadata := span.attributes.get("metadata"):
+        fill_metadata(step, as_dict(parse(metadata).value))
     if step.kind is Kind.TOOL:
         _fill_tool(span, step)
         return None
@@ -77,7 +78,8 @@ def _fill_tool(span: Span, step: Step) -> None:
         step.arguments = step.arguments["kwargs"] or step.arguments.get("args") or {}
     documents = [item.get("document.content") for item in _visible_items(span, "retrieval.documents.")]
     fill_result(step, documents if any(documents) else _shown(span, "output.value"))
-    if as_dict(parse(step.output).value).keys() >= {"graph", "goto"}:  # a LangGraph command
+    if "goto" in (step.output or "") and as_dict(parse(step.output).value).keys() >= {"graph", "goto"}:
+        # a LangGraph command
         step.handoff, step.output = True, None
     description, schema = _shown(span, "tool.description"), _shown(span, "tool.parameters")
     if description or schema:

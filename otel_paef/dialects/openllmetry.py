@@ -16,7 +16,7 @@ _MARKS = ("traceloop.span.kind", "traceloop.workflow.name", "llm.request.type", 
 
 
 def identify(span: Span) -> Step | None:
-    if not any(mark in span.attributes for mark in _MARKS):
+    if span.attributes.keys().isdisjoint(_MARKS):
         return None
     if span.text("llm.request.type") in ("embedding", "rerank"):
         return Step(Kind.OTHER)

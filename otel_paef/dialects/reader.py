@@ -2,41 +2,20 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
-from otel_paef.dialects import (
-    adk,
-    crewai,
-    duplicates,
-    genai,
-    llama_index,
-    openinference,
-    openllmetry,
-    smolagents,
-    strands,
-    vercel,
-)
+from otel_paef.dialects import duplicates, genai
 from otel_paef.dialects.conversation import read_prompts
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.errors import read_error
 from otel_paef.dialects.hints import read_hints
+from otel_paef.dialects.registry import dialects_for
 from otel_paef.dialects.step import NO_HINTS, Hints, Kind, Step, ToolDefinition
 from otel_paef.dialects.tree import SpanTree, has_remote_parent, may_have_remote_parent
 from otel_paef.otlp.span import Span
 from otel_paef.vocabulary import SpanRole, StepType
 
-DIALECTS = (
-    vercel.DIALECT,
-    crewai.DIALECT,
-    llama_index.DIALECT,
-    smolagents.DIALECT,
-    openinference.DIALECT,
-    openllmetry.DIALECT,
-    strands.DIALECT,
-    adk.DIALECT,
-    genai.DIALECT,
-)
-"""The first that knows a span reads it, so the general conventions come last."""
 _MAX_PARALLEL = 16
 
 
@@ -106,9 +85,11 @@ class _Reader:
         self._merge_nested()
         root = self._root()
         self._place(root)
-        for outer, inner in duplicates.side_by_side(self._in_order()):
-            self._merge(outer, inner)
         steps = self._in_order()
+        if pairs := duplicates.side_by_side(steps):
+            for outer, inner in pairs:
+                self._merge(outer, inner)
+            steps = self._in_order()
         read_prompts(steps, self.prompts)
         last_inside = self._last_steps()
         self._pass_down_errors(last_inside)
@@ -126,15 +107,15 @@ class _Reader:
             awaited_parents=[span.parent_id for span in self.tree.tops if span.parent_id],
             service=next(iter(self.steps), top).service,
             agent=steps[0].agent if steps else "",
-            start_ns=min(span.start_ns for span in spans),
-            end_ns=max(span.end_ns for span in spans),
+            start_ns=min([span.start_ns for span in spans]),
+            end_ns=max([span.end_ns for span in spans]),
             reported_answer=self._reported_answer(steps, wrappers),
             crashed=bool(wrappers) and read_error(wrappers[0], self.control_flow)[0] is not None,
         )
 
     def _identify(self) -> None:
         for span in self.tree.parent:
-            for dialect in DIALECTS:
+            for dialect in dialects_for(span.scope_name):
                 if step := dialect.identify(span):
                     self.found[span], self.dialects[span] = step, dialect
                     break
@@ -220,7 +201,7 @@ class _Reader:
     def _place(self, root: Span | None) -> None:
         """Hands scope, agent, host and planning down the tree. Orphans count as the root's children."""
         places: dict[Span | None, _Place] = {None: _Place()}
-        for span in sorted(self.tree.parent, key=lambda span: span is not root):
+        for span in {root: None} | self.tree.parent if root else self.tree.parent:
             parent = self.tree.parent[span]
             orphan = parent is None and span is not root and bool(span.parent_id)
             around = places[root if orphan else parent]
@@ -266,18 +247,17 @@ class _Reader:
                 failures.setdefault(self.tree.parent[span], []).append(failed.error.message)
         for span in reversed(self.found):
             step = last_inside.get(span)
-            # A wrapper that repeats the error of one of its parallel calls says nothing of the others.
-            if any(message in span.status_message for message in failures.get(span, ())[-_MAX_PARALLEL:]):
+            if not step or span in self.steps or step.error or step.enclosing_error or step.interrupted:
                 continue
-            if (
-                step
-                and span not in self.steps
-                and not (step.error or step.enclosing_error or step.interrupted)
+            error = read_error(span, self.control_flow)[0]
+            # A wrapper that repeats the error of one of its parallel calls says nothing of the others.
+            if error and not any(
+                text in span.status_message for text in failures.get(span, ())[-_MAX_PARALLEL:]
             ):
-                step.enclosing_error = read_error(span, self.control_flow)[0]
+                step.enclosing_error = error
 
     def _reported_answer(self, steps: Sequence[Step], wrappers: Sequence[Span]) -> str | None:
-        last = max(steps, key=lambda step: step.end_ns, default=None)
+        last = max(steps, key=attrgetter("end_ns"), default=None)
         if last is None or (last.kind is not Kind.TOOL and last.output and not last.calls):
             return None
         wrapper = next((span for span in wrappers if span not in self.steps and span in self.dialects), None)

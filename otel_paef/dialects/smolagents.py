@@ -12,8 +12,6 @@ _FINISH = re.compile(r"choices=\[Choices?\(finish_reason='(\w+)'")
 
 
 def identify(span: Span) -> Step | None:
-    if span.scope_name != "openinference.instrumentation.smolagents":
-        return None
     step = openinference.identify(span)
     if step and step.kind is Kind.AGENT:
         step.name = step.name.removesuffix(".run")
@@ -31,4 +29,4 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return prompt
 
 
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, scope="openinference.instrumentation.smolagents")

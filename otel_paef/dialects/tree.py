@@ -1,6 +1,7 @@
 """The spans of a trace as a tree, whatever their parent ids and order of arrival."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
 from otel_paef.otlp.span import Span
@@ -12,7 +13,7 @@ class SpanTree:
         for span in spans:
             if (copy := self.by_id.setdefault(span.span_id, span)) is not span:
                 self.by_id[span.span_id] = max(copy, span, key=_recency)
-        in_time = sorted(self.by_id.values(), key=lambda span: (span.start_ns, span.span_id))
+        in_time = sorted(self.by_id.values(), key=attrgetter("start_ns", "span_id"))
         self._children: dict[str, list[Span]] = {}
         for span in in_time:
             self._children.setdefault(span.parent_id, []).append(span)
@@ -32,7 +33,8 @@ class SpanTree:
             span, parent = pending.pop()
             if span not in self.parent:
                 self.parent[span] = parent
-                pending += ((child, span) for child in reversed(self._children.get(span.span_id, ())))
+                if children := self._children.get(span.span_id):
+                    pending += [(child, span) for child in reversed(children)]
 
 
 def _recency(span: Span) -> tuple[int, int, bytes]:

@@ -10,10 +10,11 @@ from otel_paef.evaluation.settings import Context
 from otel_paef.evaluation.suspect import likeliest_culprit
 from otel_paef.evaluation.verdicts import Blame, Mark, assign_blame, main_root_cause, mark
 from otel_paef.evaluation.workflows import departure
+from otel_paef.graph.step_graph import StepGraph
 from otel_paef.hashing import keyed_hash
 from otel_paef.measures.cascade import cascade
 from otel_paef.measures.explanation import explanation
-from otel_paef.results import Decision, Evaluation, StepResult
+from otel_paef.results import Cascade, Decision, Evaluation, StepResult
 from otel_paef.text import counted
 from otel_paef.vocabulary import Basis, StepVerdict, TraceVerdict
 
@@ -55,12 +56,7 @@ def decide(inspection: Inspection, context: Context, judged: Sequence[Finding] =
         root_cause=root.span_id if root else None,
         suspect=(root or likeliest_culprit(inspection, marks)).span_id,
         score=score and round(score, _DIGITS),
-        cascade=cascade(
-            {step.span_id: step.confidence for step in steps if step.confidence is not None},
-            graph.dag.succ,
-            settings.cascade_threshold,
-            {step.span_id for step in steps if step.verdict in (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)},
-        ),
+        cascade=_cascade(graph, steps, settings.cascade_threshold),
         departure=departure(graph, settings),
         case=next((hint.case for hint in hints if hint.case), None),
         category=hashed(next((hint.category for hint in hints if hint.category), None)),
@@ -99,9 +95,17 @@ def _step_result(
         evidence=found.failure.evidence if found.failure else None,
         source=blame.source.span_id if blame.source else None,
         root=blame.root.span_id if blame.source and blame.root else None,
-        checks=tuple(dict.fromkeys(f.check for f in findings if f.check != JUDGE or f.score < SOUND)),
+        checks=tuple({f.check: None for f in findings if f.check != JUDGE or f.score < SOUND}),
         filled_fields=tool.filled_fields if tool else None,
     )
+
+
+def _cascade(graph: StepGraph, steps: Sequence[StepResult], threshold: float) -> Cascade | None:
+    confidences = {step.span_id: step.confidence for step in steps if step.confidence is not None}
+    if min(confidences.values(), default=threshold) >= threshold:
+        return cascade(confidences, {}, threshold)
+    harmless = {s.span_id for s in steps if s.verdict in (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)}
+    return cascade(confidences, graph.dag.succ, threshold, harmless)
 
 
 def _trace_verdict(root: Step | None, blame: Mapping[Step, Blame], complete: bool) -> TraceVerdict:

@@ -4,13 +4,13 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from enum import StrEnum
-from itertools import islice
+from itertools import filterfalse
 from typing import NamedTuple
 
 from otel_paef.dialects.step import Kind, Step
 from otel_paef.graph.calls import Call, Calls
 from otel_paef.graph.step_graph import StepGraph
-from otel_paef.graph.tokens import DATE_PREFIX, leaves, numbers_in, tokens
+from otel_paef.graph.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
 from otel_paef.graph.values import ValueIndex
 from otel_paef.vocabulary import StepType
 
@@ -59,7 +59,7 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
         if step.earlier or step.kind is not Kind.MODEL:
             continue
         readable = step.prompt and all(
-            m.text is not None or m.calls or m.role == "assistant" for m in step.prompt
+            [m.text is not None or m.calls or m.role == "assistant" for m in step.prompt]
         )
         if values.overflowed or step.lossy or not readable:
             break
@@ -75,7 +75,7 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
 
 
 def identifiers(value: object) -> set[str]:
-    found = tokens(" ".join(str(leaf) for _, leaf in leaves(value)))
+    found = tokens(leaf_text(value))
     return {token for token in found if _is_identifier(token) or (token.isdigit() and len(token) > 4)}
 
 
@@ -93,7 +93,7 @@ class _Sources:
     def check_arguments(self, call: Call) -> Iterator[Unsourced]:
         """Only identifiers: a model may rightly make up a query, a date or an amount."""
         definition = call.asker.tools.get(call.name) if call.asker and call.asker.tools else None
-        for argument, value in islice(leaves(call.arguments), _MAX_FACTS):
+        for argument, value in leaves(call.arguments)[:_MAX_FACTS]:
             text = str(value)
             if len(text) > _MAX_ARGUMENT_CHARS or " " in text:
                 continue
@@ -101,7 +101,7 @@ class _Sources:
             if names_an_id and _PLACEHOLDER.fullmatch(text):
                 yield Unsourced(Fact.IDENTIFIER, call, argument)
                 continue
-            for token in tokens(text):
+            for token in filterfalse(self._has, tokens(text)):
                 is_named_id = names_an_id and len(token) > (4 if token.isalpha() else 2)
                 is_id = is_named_id or _is_identifier(token) or _CODE.fullmatch(text)
                 if not is_id or self._has_identifier(token):
@@ -110,7 +110,7 @@ class _Sources:
                     yield Unsourced(Fact.IDENTIFIER, call, argument)
 
     def check_reply(self, text: str) -> Iterator[Unsourced]:
-        new = sorted(token for token in tokens(text) if not token.isalpha() and not self._has(token))
+        new = sorted(filterfalse(self._has, filterfalse(str.isalpha, tokens(text))))
         if not new:
             return
         stated, examples = _EXAMPLE.subn(" ", text)  # 'it looks like "AB-0000"' claims nothing

@@ -1,6 +1,5 @@
 """The first stage: from a run's steps to its graph and the checks' findings."""
 
-import re
 from collections.abc import Iterator
 
 from otel_paef.dialects.reader import Run
@@ -23,7 +22,6 @@ from otel_paef.graph.values import ValueIndex
 from otel_paef.results import ToolKey
 from otel_paef.vocabulary import EdgeEvidence
 
-_WORD = re.compile(r"\S+")
 _MAX_SHAPE_CHARS = 2000
 
 
@@ -110,6 +108,6 @@ def _answer_wording(graph: StepGraph, values: ValueIndex) -> str | None:
     answer = graph.answer
     if answer is None or not answer.output:
         return None
-    words = (word.strip(".,;:!?()*\"'") for word in _WORD.findall(answer.output[:_MAX_SHAPE_CHARS].lower()))
-    kept = " ".join(word for word in words if word.isalpha() and not values.is_produced(answer, word))
-    return kept or answer.output
+    words = [word.strip(".,;:!?()*\"'") for word in answer.output[:_MAX_SHAPE_CHARS].lower().split()]
+    produced = values.produced_by_others(answer, words)
+    return " ".join([word for word in words if word.isalpha() and word not in produced]) or answer.output

@@ -22,6 +22,7 @@ _ERROR_KEYS = {
 _SUCCESS_KEYS = {"ok", "success", "succeeded", "successful"}
 _STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}
 _EXIT_KEYS = {"exitcode", "returncode", "exitstatus"}
+_SIGNAL_KEYS = _ERROR_KEYS | _SUCCESS_KEYS | _STATUS_KEYS | _EXIT_KEYS
 _ABOUT_THE_CALL = {
     *_ERROR_KEYS,
     *_SUCCESS_KEYS,
@@ -64,20 +65,27 @@ def body_error(value: Any, arguments: Any, changes_things: bool, depth: int = 0)
         return "a list of validation errors as its result" if invalid else None
     if not isinstance(value, dict):
         return None
+    if len(value) > 1 and _SIGNAL_KEYS.isdisjoint(map(_fold, value)):
+        return None
     fields = {_fold(key): item for key, item in value.items()}
-    if any(fields.get(key) is False for key in _SUCCESS_KEYS) or fields.get("iserror") is True:
+    if (
+        any(fields[key] is False for key in _SUCCESS_KEYS.intersection(fields))
+        or fields.get("iserror") is True
+    ):
         return "an error flag in its result"
-    if any(isinstance(code := fields.get(key), int) and code for key in _EXIT_KEYS):
+    if any(isinstance(fields[key], int) and fields[key] for key in _EXIT_KEYS.intersection(fields)):
         return "a non-zero exit code in its result"
+    statuses = [fields[key] for key in _STATUS_KEYS.intersection(fields)]
+    if len(value) > 1 and _ERROR_KEYS.isdisjoint(fields) and not any(map(_sounds_bad, statuses)):
+        return None
     own_fields = sum(is_filled(item) for _, item in data_fields(value, arguments))
     if own_fields >= _RECORD_FIELDS and not changes_things:
         return None
     if any(_holds_error(fields[key]) for key in _ERROR_KEYS.intersection(fields)):
         return "an error field in its result"
-    refusals = _REFUSAL_WORDS if changes_things or not (own_fields or _echoes(value, arguments)) else ()
-    for status in (fields[key] for key in _STATUS_KEYS.intersection(fields)):
-        is_http_error = isinstance(status, int) and 400 <= status < 600
-        if is_http_error or (isinstance(status, str) and status.lower() in (*_ERROR_WORDS, *refusals)):
+    is_about_a_thing = not changes_things and (own_fields or _echoes(value, arguments))
+    for status in filter(_sounds_bad, statuses):
+        if not (is_about_a_thing and str(status).lower() in _REFUSAL_WORDS):
             return "an error status in its result"
     wrapped = [value[key] for key in _WRAPPERS if key in value]
     if len(value) == 1 and wrapped and depth < 3:
@@ -95,7 +103,7 @@ def is_marked_stale(value: Any, depth: int = 0) -> bool:
         name = _fold(key)
         if item is True and _STALE_FLAG.fullmatch(name):
             return True
-        if isinstance(item, str | list) and _PROVENANCE_KEY.search(name):
+        if isinstance(item, str | list) and _tells_provenance(name):
             if _STALE_VALUE.search(str(item)[:_MAX_NOTICE_CHARS]):
                 return True
         elif name == "status" and isinstance(item, str) and _STALE_VALUE.match(item):
@@ -149,6 +157,12 @@ def is_from_cache(value: dict[str, Any]) -> bool:
     )
 
 
+def _sounds_bad(status: Any) -> bool:
+    if isinstance(status, str):
+        return status.lower() in _ERROR_WORDS or status.lower() in _REFUSAL_WORDS
+    return isinstance(status, int) and 400 <= status < 600
+
+
 def _echoes(value: dict[str, Any], arguments: Any) -> bool:
     return isinstance(arguments, dict) and any(item in arguments.values() for item in value.values() if item)
 
@@ -159,6 +173,11 @@ def _holds_error(item: Any) -> bool:
     if isinstance(item, dict):
         return any(item.values())
     return item is True or (isinstance(item, list) and bool(item))
+
+
+@lru_cache(maxsize=4096)
+def _tells_provenance(name: str) -> bool:
+    return _PROVENANCE_KEY.search(name) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -25,11 +25,11 @@ def confidence(
         return step.token_probability, ConfidenceSource.LOGPROBS
     if mark.score is None:
         return None
-    if any(finding.check == JUDGE for finding in findings):
+    if findings and any(finding.check == JUDGE for finding in findings):
         return (mark.score - 1) / (SOUND - 1), ConfidenceSource.JUDGE
     if mark.failure:
         return _FAILED_AT_WORST + _COST_PER_POINT * (mark.score - 1), ConfidenceSource.INFERRED
-    unseen = step.output is None and not any(call.arguments is not None for call in step.calls)
+    unseen = step.output is None and all([call.arguments is None for call in step.calls])
     inferred = _NOTHING_FOUND - _COST_PER_POINT * (SOUND - mark.score)
     inferred -= _COST_OF_BLINDNESS * ((unseen or step.lossy) + step.orphan)
     # Neither a weak signal nor missing telemetry may start a cascade.
@@ -38,7 +38,7 @@ def confidence(
 
 def _stated_confidence(step: Step) -> float | None:
     """A `confidence` field in a model's structured output."""
-    if step.kind is not Kind.MODEL:
+    if step.kind is not Kind.MODEL or not (step.replies or "confidence" in (step.output or "")):
         return None
     outputs = [call.arguments for call in step.calls if step.replies]
     if step.output and "confidence" in step.output:

@@ -67,15 +67,15 @@ def _completeness(call: Call, required: Sequence[str], usual: frozenset[str] | N
     filled, has_blanks = None, False
     if isinstance(value, dict):
         fields = all_fields(value)
-        filled = frozenset(_field_hash(key, path) for path, item in fields if is_filled(item))
-        has_blanks = sum(is_blank(item) for _, item in fields) > 1
+        filled = frozenset([_field_hash(key, path) for path, item in fields if is_filled(item)])
+        has_blanks = sum([is_blank(item) for _, item in fields]) > 1
     if is_marked_stale(value):
         return Outcome(
             ToolState.PARTIAL, "it is marked as stale, partial or a fallback", filled_fields=filled
         )
     if has_blanks and is_from_cache(value) and empty_share(call) >= GAPPY_SHARE:
         return Outcome(ToolState.PARTIAL, "it comes from a cache and has empty fields", filled_fields=filled)
-    if missing := missing_fields(value, required):
+    if required and (missing := missing_fields(value, required)):
         return Outcome(ToolState.PARTIAL, f"it lacks the required field `{missing[0]}`", filled_fields=filled)
     if filled is None:
         return Outcome(ToolState.SUCCESS)

@@ -4,8 +4,8 @@ Two kinds of failing step take no part in it and count as recovered: those that 
 made up for, and those that are too slight to fail a run and that no serious failure follows from.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import mode
 from typing import NamedTuple
 
 from otel_paef.dialects.step import Kind, Step
@@ -31,6 +31,9 @@ class Blame(NamedTuple):
     root: Step | None = None
 
 
+_BLAMELESS, _UNSEEN = Blame(StepVerdict.OK), Blame(StepVerdict.UNKNOWN)
+
+
 def mark(step: Step, step_type: StepType, findings: Sequence[Finding], settings: EvaluationSettings) -> Mark:
     if not findings:
         return Mark(SOUND if step.finished or step.hints.step_type else None, step_type)
@@ -48,14 +51,14 @@ def assign_blame(inspection: Inspection, marks: Mapping[Step, Mark]) -> dict[Ste
     graph = inspection.graph
     open_failures = {s for s in graph.steps if marks[s].failure and s.span_id not in inspection.mended}
     serious = {step for step in open_failures if marks[step].decisive}
-    for step in reversed(graph.steps):
+    for step in reversed(graph.steps) if serious else ():
         if step in serious:
             serious.update(open_failures.intersection(_sources(graph, step, marks)))
 
     blame: dict[Step, Blame] = {}
     for step in graph.steps:
         if marks[step].failure is None:
-            blame[step] = Blame(StepVerdict.UNKNOWN if marks[step].score is None else StepVerdict.OK)
+            blame[step] = _UNSEEN if marks[step].score is None else _BLAMELESS
         elif step not in open_failures:
             blame[step] = Blame(StepVerdict.RECOVERED)
         elif step.span_id in inspection.unsettled:
@@ -80,5 +83,5 @@ def _sources(graph: StepGraph, step: Step, marks: Mapping[Step, Mark]) -> Iterat
 
 def main_root_cause(blame: Mapping[Step, Blame]) -> Step | None:
     """The root cause that took most steps with it; of equals, the first."""
-    reach = Counter(found.root for found in blame.values() if found.root)
-    return max(reach, key=reach.__getitem__, default=None)
+    roots = [found.root for found in blame.values() if found.root]
+    return mode(roots) if roots else None

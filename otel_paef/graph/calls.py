@@ -8,7 +8,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 from otel_paef.dialects.loose import parse
@@ -63,7 +62,8 @@ def match_calls(steps: Sequence[Step]) -> Calls:
     }
     found = [call for calls in requested.values() for call in calls]
     matched = _match_by_id(steps, requested, found)
-    _match_the_rest([step for step in steps if step not in matched], requested, found)
+    if len(matched) + len(requested) < len(steps):
+        _match_the_rest([step for step in steps if step not in matched], requested, found)
     unexplained = _read_results(steps, requested, found)
 
     position = {step: index for index, step in enumerate(steps)}
@@ -92,7 +92,7 @@ def _is_spelled_out(call: Call) -> bool:
     written = call.asker.output if call.asker else None
     if not (written and call.tool and isinstance(call.arguments, dict)) or len(written) > _MAX_CODE_CHARS:
         return False
-    return all(str(leaf) in written for _, leaf in islice(leaves(call.arguments), _MAX_CANDIDATES))
+    return all(str(leaf) in written for _, leaf in leaves(call.arguments)[:_MAX_CANDIDATES])
 
 
 def _match_by_id(steps: Sequence[Step], requested: dict[Step, list[Call]], found: list[Call]) -> set[Step]:

@@ -20,7 +20,7 @@ from otel_paef.graph.calls import Call, Calls
 from otel_paef.graph.ordering import order_steps
 from otel_paef.graph.step_graph import StepGraph
 from otel_paef.graph.step_types import iterations, step_types, user_turns
-from otel_paef.graph.tokens import leaves, tokens
+from otel_paef.graph.tokens import leaf_text, tokens
 from otel_paef.graph.values import ValueIndex
 from otel_paef.vocabulary import EdgeEvidence, StepType
 
@@ -96,12 +96,13 @@ class _Linker:
         else:
             self._read_prompt(step)
             asked = [call.arguments for call in self.calls.by_asker.get(step, own_calls)]
-            arguments = tokens("\n".join(str(leaf) for _, leaf in leaves(asked)))
+            arguments = tokens(leaf_text(asked)) if asked else set()
             said = tokens(step.output) if step.output and step.kind is not Kind.TOOL else set()
             before = self._take_finished(step)
             if step.hints.depends_on is None and not step.earlier:
                 self._link(step, before, arguments | said)
-        self.values.add_arguments(step, arguments)
+        if arguments:
+            self.values.add_arguments(step, arguments)
         if said and step.output:
             self.values.add_prose(step, step.output, said)
         self.outputs.add(step.output or "")
@@ -121,8 +122,7 @@ class _Linker:
             if message.role == "system" and message.text:
                 self.values.add_instructions(step, message.text)
             elif message.text and message.text not in self.outputs and message.call_id not in read:
-                value = parse(message.text).value
-                self.values.add_given(step, "\n".join(str(leaf) for _, leaf in leaves(value)))
+                self.values.add_given(step, leaf_text(parse(message.text).value))
         self.values.position += 1
 
     def _take_finished(self, step: Step) -> list[Step]:
@@ -144,15 +144,18 @@ class _Linker:
 
     def _link(self, step: Step, before: list[Step], used: set[str]) -> None:
         graph = self.graph
-        fresh = [
-            *self.calls.by_reader.get(step, ()),
-            *(c for s in before for c in self.calls.by_step.get(s, ())),
-        ]
-        fresh = [call for call in fresh if graph.position[call.step] >= self.read_earlier]
+        fresh = list(self.calls.by_reader.get(step, ()))
+        for source in before:
+            fresh += self.calls.by_step.get(source, ())
+        if self.read_earlier:
+            fresh = [call for call in fresh if graph.position[call.step] >= self.read_earlier]
         for producers in self.values.producers(step, used):
-            if source := next((other for other in producers if self._can_use(step, other, fresh)), None):
-                graph.link(source, step, EdgeEvidence.VALUE)
-        self._link_reactions(step, fresh)
+            for source in producers:
+                if self._can_use(step, source, fresh):
+                    graph.link(source, step, EdgeEvidence.VALUE)
+                    break
+        if fresh or self.unanswered.get(step.host):
+            self._link_reactions(step, fresh)
         for source in before:
             if source.kind is not Kind.TOOL:
                 graph.link(source, step, EdgeEvidence.ORDER)
@@ -165,11 +168,11 @@ class _Linker:
         asked = self.calls.by_asker.get(step, [])
         names = {call.name for call in asked}
         is_reply = graph.type_of(step) in (StepType.SYNTH, StepType.PLAN) and not step.error
-        pursues_another_result = any(
+        waiting = self.unanswered.get(step.host, [])[-_MAX_JOINED:]
+        waiting += filter(self.troubled.__contains__, fresh)
+        pursues_another_result = waiting and any(
             call not in self.troubled and graph.evidence(call.step, step) for call in fresh
         )
-        waiting = self.unanswered.get(step.host, [])[-_MAX_JOINED:]
-        waiting += (call for call in fresh if call in self.troubled)
         self.unanswered[step.host] = still_waiting = []
         for call in waiting:
             reacts = is_reply or call.name in names or not pursues_another_result

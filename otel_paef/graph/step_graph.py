@@ -21,22 +21,30 @@ class StepGraph:
     agent: str = ""
     reference: str | None = None
     complete: bool = True
-    dag: "nx.DiGraph[str]" = field(init=False)
-    """Its nodes are span ids, and each edge has an `evidence`."""
     position: dict[Step, int] = field(init=False)
 
     def __post_init__(self) -> None:
         self.position = {step: index for index, step in enumerate(self.steps)}
         self._by_id = {step.span_id: step for step in self.steps}
         self._parents: dict[Step, dict[Step, EdgeEvidence]] = {step: {} for step in self.steps}
-        self.dag = nx.DiGraph()
-        self.dag.add_nodes_from(self._by_id)
+        self._dag: nx.DiGraph[str] | None = None
+
+    @property
+    def dag(self) -> "nx.DiGraph[str]":
+        """Its nodes are span ids, and each edge has an `evidence`. Healthy runs never need it built."""
+        if self._dag is None:
+            self._dag = nx.DiGraph()
+            self._dag.add_nodes_from(self._by_id)
+            for step, parents in self._parents.items():
+                for parent, evidence in parents.items():
+                    self._dag.add_edge(parent.span_id, step.span_id, evidence=evidence)
+        return self._dag
 
     def link(self, source: Step, step: Step, evidence: EdgeEvidence) -> None:
         """The first evidence for an edge stays. An edge that points backwards is left out."""
         if self.position[source] < self.position[step] and source not in self._parents[step]:
             self._parents[step][source] = evidence
-            self.dag.add_edge(source.span_id, step.span_id, evidence=evidence)
+            self._dag = None
 
     def __contains__(self, span_id: str) -> bool:
         return span_id in self._by_id
@@ -55,7 +63,8 @@ class StepGraph:
         return sorted(parents, key=self.position.__getitem__) if len(parents) > 1 else parents
 
     def edges_into(self, step: Step) -> tuple[Edge, ...]:
-        return tuple(Edge(parent.span_id, self._parents[step][parent]) for parent in self.parents(step))
+        evidence = self._parents[step]
+        return tuple([Edge(parent.span_id, evidence[parent]) for parent in self.parents(step)])
 
     @property
     def user_messages(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse, repeat
 from typing import Any
 
 MAX_TEXT_CHARS = 200_000
@@ -36,13 +37,15 @@ _COMMON_WORDS = frozenset(
 
 def tokens(text: str) -> set[str]:
     """Lower-case words, ids and numbers. A date becomes its month and day, and 24.50 becomes 24.5."""
+    if not text:
+        return set()
     text = text[:MAX_TEXT_CHARS].lower()
-    found = set(_TOKEN.findall(_THOUSANDS.sub("", text)))
+    found = set(_TOKEN.findall(_THOUSANDS.sub("", text) if "," in text else text))
     if not found.isdisjoint(_MONTH_WORDS):
         rest, dates = _PROSE_DATE.subn(_date_token, text)
         if dates:
             found = set(_TOKEN.findall(_THOUSANDS.sub("", rest)))
-    for token in [token for token in found if token[0].isdigit() and not token.isalnum()]:
+    for token in [token for token in found if not token.isalnum() and token[0].isdigit()]:
         if _DECIMAL.fullmatch(token):
             found.remove(token)
             found.add(token.rstrip("0").rstrip("."))
@@ -69,17 +72,17 @@ def _date_tokens(date: re.Match[str]) -> Iterator[str]:
         yield f"{DATE_PREFIX}{int(date[5])}-{int(date[4])}"
 
 
-def is_word(token: str) -> bool:
-    return token.isalpha()
-
-
 def numbers_in(token: str) -> list[str]:
     return _PARTS.findall(token)
 
 
 def telling(found: set[str]) -> set[str]:
     """The tokens that are unlikely to recur by chance."""
-    return {token for token in found - _COMMON_WORDS if len(token) > (2 if token.isalpha() else 1)}
+    return {
+        token
+        for token in found - _COMMON_WORDS
+        if len(token) > 2 or (len(token) == 2 and not token.isalpha())
+    }
 
 
 def telling_in_prose(text: str, found: set[str]) -> set[str]:
@@ -88,15 +91,23 @@ def telling_in_prose(text: str, found: set[str]) -> set[str]:
     return {token for token in telling(found) if token in names or not token.isalpha()}
 
 
-def leaves(value: Any) -> Iterator[tuple[str, Any]]:
+def leaves(value: Any) -> list[tuple[str, Any]]:
     """Each scalar in a structure, with the key that it stands under."""
+    found = []
     pending = [("", value)]
     while pending:
-        key, item = pending.pop()
-        if isinstance(item, dict):
+        key, item = pair = pending.pop()
+        if isinstance(item, str):
+            found.append(pair)
+        elif isinstance(item, dict):
             pending += item.items()
-            yield from (("", name) for name in item if not name.isidentifier())  # maps keyed by id
+            found += zip(repeat(""), filterfalse(str.isidentifier, item))  # maps keyed by id
         elif isinstance(item, list):
-            pending += ((key, element) for element in item)
+            pending += zip(repeat(key), item)
         elif item is not None and not isinstance(item, bool):
-            yield key, item
+            found.append(pair)
+    return found
+
+
+def leaf_text(value: Any) -> str:
+    return value if isinstance(value, str) else "\n".join([str(leaf) for _, leaf in leaves(value)])

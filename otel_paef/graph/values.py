@@ -1,9 +1,9 @@
 """Remembers where each value in a run first appeared."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from otel_paef.dialects.step import Step
@@ -83,16 +83,17 @@ class ValueIndex:
             text = "\n".join(prose)
             self.add_prose(step, text, tokens(text))
 
-    def producers(self, step: Step, found: set[str]) -> Iterator[list[Step]]:
+    def producers(self, step: Step, found: set[str]) -> list[list[Step]]:
         """For each of these tokens that a step produced, the first step to do so in each scope."""
         producers = self._audience(step).producers
-        return (producers[token] for token in found if token in producers)
+        return [producers[token] for token in producers.keys() & found]
 
     def is_given(self, step: Step, found: set[str]) -> bool:
         return not self._audience(step).given.isdisjoint(telling(found))
 
-    def is_produced(self, step: Step, token: str) -> bool:
-        return any(producer is not step for producer in self._audience(step).producers.get(token, ()))
+    def produced_by_others(self, step: Step, words: list[str]) -> set[str]:
+        producers = self._audience(step).producers
+        return {word for word in producers.keys() & words if producers[word] != [step]}
 
     def _audience(self, step: Step) -> _Audience:
         return self._audiences.get(step.host) or self._audiences.setdefault(step.host, _Audience())
@@ -108,22 +109,22 @@ class ValueIndex:
 
     def _add_amounts(self, found: set[str]) -> None:
         """Numbers that stand in text, as in "2 nights at 80.50"."""
-        numbers = sorted(token for token in found if _AMOUNT.fullmatch(token))
-        self.amounts += ((self.position, "", float(number)) for number in numbers)
+        for number in sorted(filter(_AMOUNT.fullmatch, filterfalse(str.isalpha, found))):
+            self.amounts.append((self.position, "", float(number)))
 
-    def _see(self, marks: frozenset[str], text: str = "") -> None:
+    def _see(self, marks: set[str], text: str = "") -> None:
         self.overflowed |= len(text) > MAX_TEXT_CHARS
         self.first_seen.update(dict.fromkeys(marks.difference(self.first_seen), self.position))
 
 
-def _marks(found: set[str]) -> frozenset[str]:
-    marks = [token for token in found if not token.isalpha()]
-    compound = " ".join(token for token in marks if not token.isdigit() and not token.startswith(DATE_PREFIX))
-    return frozenset(found).union(numbers_in(compound))
+def _marks(found: set[str]) -> set[str]:
+    mixed = filterfalse(str.isdigit, filterfalse(str.isalpha, found))
+    compound = [token for token in mixed if not token.startswith(DATE_PREFIX)]
+    return found.union(numbers_in(" ".join(compound))) if compound else found
 
 
 @lru_cache(maxsize=32)
-def _instructions(text: str) -> tuple[set[str], frozenset[str]]:
+def _instructions(text: str) -> tuple[set[str], set[str]]:
     """Every run of an agent repeats its instructions."""
     found = tokens(text)
     return found, _marks(found)

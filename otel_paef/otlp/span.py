@@ -1,6 +1,6 @@
 """A span decoded into plain Python values, for reading only. What is forwarded is the original bytes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -79,7 +79,7 @@ def decode_span(record: SpanRecord) -> Span:
         status.message,
         _attributes(span.attributes),
         span.dropped_attributes_count,
-        [Event(event.name, _attributes(event.attributes)) for event in events] if events else [],
+        [Event(event.name, _attributes(event.attributes)) for event in events[:]] if events else [],
         tuple(link.span_id.hex() for link in links if link.trace_id == record.trace_id) if links else (),
     )
 
@@ -101,15 +101,16 @@ def decode_logs(records: Sequence[LogRecord]) -> dict[str, list[Event]]:
     return events
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
+def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
     # Nearly every value is text, and asking which kind it is costs as much as reading it.
-    return {pair.key: pair.value.string_value or _plain(pair.value) for pair in pairs}
+    # A slice of a repeated field is several times as quick to walk as the field itself.
+    return {pair.key: (value := pair.value).string_value or _plain(value) for pair in pairs[:]}
 
 
 def _plain(value: AnyValue) -> Any:
     kind = value.WhichOneof("value")
     if kind == "array_value":
-        return [item.string_value or _plain(item) for item in value.array_value.values]
+        return [item.string_value or _plain(item) for item in value.array_value.values[:]]
     if kind == "kvlist_value":
         return _attributes(value.kvlist_value.values)
     return getattr(value, kind) if kind else None

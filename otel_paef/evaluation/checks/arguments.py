@@ -94,7 +94,7 @@ def _schema_violation(scene: Scene, call: Call) -> tuple[Category, str] | None:
     if validator is None or not isinstance(call.arguments, dict) or call.asker.lossy:
         return None
     try:
-        error = next(validator.iter_errors(call.arguments), None)
+        error = None if validator.is_valid(call.arguments) else next(validator.iter_errors(call.arguments))
     except ValueError:  # nested too deeply to check
         return None
     if error is None:
