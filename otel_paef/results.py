@@ -1,7 +1,8 @@
 """What evaluation concludes about a run. It holds ids, numbers and keyed hashes, never content."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import NamedTuple
 
 from otel_paef.vocabulary import (
@@ -67,6 +68,13 @@ class StepResult:
     """The checks that found something here, weak signals included."""
     filled_fields: frozenset[str] | None = None
     """Keyed hashes of the filled fields of a tool's result. None unless the result is an object."""
+
+    def __reduce__(self) -> tuple[type["StepResult"], tuple[object, ...]]:
+        """Every step crosses from a worker by pickle, whose own way with slots is three times as slow."""
+        return StepResult, _step_fields(self)
+
+
+_step_fields = attrgetter(*(field.name for field in fields(StepResult)))
 
 
 @dataclass(frozen=True, slots=True)

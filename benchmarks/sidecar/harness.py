@@ -69,8 +69,11 @@ class Sender:
                 planned += message.spans / spans_per_second
         return [(at, post.result()) for at, post in posts]
 
+    def is_drained(self) -> bool:
+        return self._backend.count >= self.sent
+
     def drain(self) -> None:
-        eventually(lambda: self._backend.count >= self.sent, timeout=1800)
+        eventually(self.is_drained, timeout=1800)
 
     def _post(self, message: Message, since: float) -> float:
         url = f"{self._url}/v1/{message.signal}"

@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import fmean
 
 import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -95,16 +96,21 @@ def measure(name: str, sender: Sender, usage: Usage, messages: list[Message], sp
     rounds = max(1, spans // each_round)
     sender.send(next(stream) for _ in range(len(messages) * max(1, rounds // 10)))
     sender.drain()
-    floors = [floor(messages) for _ in range(5)]
+    # A shared machine's speed swings within seconds, so the floor is taken all through the run.
+    floors, latencies = [], []
     before = usage.cpu()
     with usage.watching():
-        latencies = sender.send(next(stream) for _ in range(len(messages) * rounds))
-        sender.drain()
+        for _ in range(rounds):
+            latencies += sender.send(next(stream) for _ in messages)
+            floors.append(floor(messages))
+        while not sender.is_drained():
+            time.sleep(0.5)
+            floors.append(floor(messages))
         time.sleep(2)  # The spool is erased just after the export.
     own, workers = (
         (now - then) / (rounds * each_round) for now, then in zip(usage.cpu(), before, strict=True)
     )
-    reference = percentile(floors + [floor(messages) for _ in range(5)], 0.5)
+    reference = fmean(floors)
     print(
         f"{name}: {1 / (own + workers):,.0f} spans per CPU second, {(own + workers) * 1e6:.0f} us a span"
         f" ({workers * 1e6:.0f} in workers) = {(own + workers) / reference:.1f} x the floor of"

@@ -16,7 +16,7 @@ from otel_paef.dialects.model_call import (
     read_tools,
 )
 from otel_paef.dialects.step import Kind, Step, ToolDefinition, as_text
-from otel_paef.otlp.span import Span
+from otel_paef.otlp.span import Attributes, Span
 
 _KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 _HIDDEN = "__REDACTED__"
@@ -96,7 +96,7 @@ def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     if span.dropped_attributes or not (step.calls or step.finish) or '"logprob"' in raw_output:
         _fill_from_response(step, read_json(step, raw_output))
     if not span.dropped_attributes:
-        read_tools(step, [item.get("tool.json_schema") for item in unflatten(attributes, "llm.tools.")])
+        read_tools(step, _tool_schemas(attributes))
     parameters = span.text("llm.invocation_parameters") or ""
     if '"tool_choice"' in parameters:
         step.forced_tool = is_forced(as_dict(parse(parameters).value).get("tool_choice"))
@@ -108,6 +108,13 @@ def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     raw_input = _shown(span, "input.value") or ""
     step.lossy |= raw_input.startswith(("{", "[")) and not raw_input.endswith(("}", "]"))
     return prompt
+
+
+def _tool_schemas(attributes: Attributes) -> list[Any]:
+    schemas: list[Any] = []
+    while (schema := attributes.get(f"llm.tools.{len(schemas)}.tool.json_schema")) is not None:
+        schemas.append(schema)
+    return schemas
 
 
 def _fill_from_response(step: Step, response: Any) -> None:

@@ -106,9 +106,14 @@ def error_signal(text: str) -> str | None:
     return None
 
 
+def is_failed_dispatch(text: str, tool: str) -> bool:
+    """The KeyError of a table of tools that lacks this name."""
+    return bool(tool) and text.strip().removeprefix("KeyError:").strip(" '\"") == tool
+
+
 def classify(text: str, tool: str = "") -> Fault:
-    if tool and text.strip().removeprefix("KeyError:").strip(" '\"") == tool:
-        return Fault.UNKNOWN_TOOL  # a dispatch table that lacks the name
+    if is_failed_dispatch(text, tool):
+        return Fault.UNKNOWN_TOOL
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
     text = text.lower()  # several times faster than patterns that ignore case

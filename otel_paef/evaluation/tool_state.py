@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from otel_paef.evaluation.error_text import Fault, classify
+from otel_paef.evaluation.error_text import Fault, classify, is_failed_dispatch
 from otel_paef.evaluation.result_body import (
     all_fields,
     body_error,
@@ -107,7 +107,7 @@ def _is_refusal(call: Call) -> bool:
 
 def _fault(call: Call) -> Fault:
     error = call.tool.error if call.tool else None
-    if error and classify(error.message, call.name) is Fault.UNKNOWN_TOOL:
+    if error and is_failed_dispatch(error.message, call.name):
         return Fault.UNKNOWN_TOOL
     texts = (error.type, error.message, call.result) if error else (call.result,)
-    return classify("\n".join(filter(None, texts)), call.name)
+    return classify("\n".join(dict.fromkeys(filter(None, texts))), call.name)

@@ -67,7 +67,7 @@ class Span:
 
 def decode_span(record: SpanRecord) -> Span:
     span = trace_pb2.Span.FromString(record.data)
-    status, events, links = span.status, span.events, span.links
+    status, events, links = span.status, span.events[:], span.links[:]
     return Span(
         record,
         record.span_id.hex(),
@@ -79,7 +79,7 @@ def decode_span(record: SpanRecord) -> Span:
         status.message,
         _attributes(span.attributes),
         span.dropped_attributes_count,
-        [Event(event.name, _attributes(event.attributes)) for event in events[:]] if events else [],
+        [Event(event.name, _attributes(event.attributes)) for event in events] if events else [],
         tuple(link.span_id.hex() for link in links if link.trace_id == record.trace_id) if links else (),
     )
 

@@ -65,10 +65,10 @@ def groups(request: bytes) -> Iterator[tuple[Origin, list[bytes]]]:
         envelope = _Envelope.FromString(request)
     except DecodeError:
         raise OtlpError("not an OTLP protobuf request") from None
-    for resource in envelope.resources:
+    for resource in envelope.resources[:]:
         scopes = []
-        for scope in resource.scopes:
-            items = list(scope.items)
+        for scope in resource.scopes[:]:
+            items = scope.items[:]
             scope.ClearField("items")
             scopes.append((scope.SerializeToString(), items))
         resource.ClearField("scopes")
@@ -130,7 +130,7 @@ def _span_record(origin: Origin, data: bytes) -> SpanRecord | Rejection:
     if not _are_valid(trace_id, span_id) or len(parent_id) not in (0, SPAN_ID_BYTES):
         return Rejection.INVALID_ID
     # One id of a wrong length, even in a link, makes a Collector refuse the whole request.
-    for link in span.links:
+    for link in span.links[:]:
         if len(link.trace_id) not in (0, TRACE_ID_BYTES) or len(link.span_id) not in (0, SPAN_ID_BYTES):
             return Rejection.INVALID_ID
     return SpanRecord(trace_id, span_id, parent_id if any(parent_id) else b"", span.flags, origin, data)

@@ -36,7 +36,7 @@ ENCODINGS = ("identity", "gzip", "deflate", "zlib", "zstd")
 MAX_TRACES_PER_REQUEST = 50_000
 RETRY_AFTER_SECONDS = 1
 """Short, because the SDKs drop a batch rather than wait past their own deadline."""
-_INLINE_BYTES = 128 << 10
+_INLINE_BYTES = 512 << 10
 _LEAST_IN_FLIGHT_BYTES = 128 * MIB
 _UNREADY_SECONDS = 3.0
 
