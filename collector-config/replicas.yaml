@@ -2,10 +2,27 @@
 #
 #   REPLICAS='[paef-0:4317, paef-1:4317]' otelcol-contrib --config collector.yaml --config replicas.yaml
 
+# With `routing_key: traceID`, Collector 0.163 hashes a span's trace id as bytes and a log record's
+# as hex, so prompts in log records miss their spans. Both are routed by an attribute instead.
+processors:
+  transform/route:
+    trace_statements:
+      - set(span.attributes["paef.route"], span.trace_id.string)
+    log_statements:
+      - set(log.attributes["paef.route"], log.trace_id.string)
+  transform/unroute:
+    trace_statements:
+      - delete_key(span.attributes, "paef.route")
+    log_statements:
+      - delete_key(log.attributes, "paef.route")
+
+connectors:
+  forward/replicas:
+
 exporters:
   load_balancing:
-    # Set for the sake of logs, which are otherwise routed by service, away from their spans.
-    routing_key: traceID
+    routing_key: attributes
+    routing_attributes: [paef.route]
     resolver:
       # A fixed list of stable names: a replica that restarts has half of its open traces on disk,
       # and the other half must wait for it.
@@ -37,6 +54,15 @@ exporters:
 service:
   pipelines:
     traces:
-      exporters: [load_balancing, span_metrics]
-    logs:
+      exporters: [forward/replicas, span_metrics]
+    traces/replicas:
+      receivers: [forward/replicas]
+      processors: [transform/route]
       exporters: [load_balancing]
+    traces/annotated:
+      processors: [memory_limiter, transform/unroute]
+    logs:
+      processors: [memory_limiter, transform/route]
+      exporters: [load_balancing]
+    logs/annotated:
+      processors: [transform/unroute]

@@ -74,16 +74,16 @@ def test_prometheus_rebuilds_the_fleets_measures_from_real_replicas(prometheus, 
     # Prometheus counts from a series' first sample, so the measured traffic comes after that.
     play(SCENES, SCENES)
     eventually(lambda: server.query("sum(paef_agent_runs_total)") == [8])
-    play([STALE] * 300, [HEALTHY] * 20 + [RETRIED] * 40 + [INVENTED] * 40)
+    play([STALE] * 300, [HEALTHY] * 10 + [RETRIED] * 10 + [INVENTED] * 80)
     eventually(lambda: server.query("sum(paef_agent_runs_total)") == [408], timeout=120)
 
-    # The mean of the replicas' own rates would be 0.5, and of their entropies 0.76.
-    calls = 300 + 20 + 2 * 40 + 40
+    # The mean of the replicas' own rates would be 0.5, and of their entropies 0.36.
+    calls = 300 + 10 + 2 * 10 + 80
     expected = {
         'tool:paef_partial_rate:ratio1h{tool="track_order"}': 300 / calls,
         'tool:paef_partial_rate:ratio1h{tool="find_order"}': 0,
-        'tool:paef_failed_rate:ratio1h{tool="track_order"}': 80 / calls,
-        'signal:paef_entropy:bits1h{signal="tool_path"}': -sum(p * log2(p) for p in (0.8, 0.1, 0.1)),
+        'tool:paef_failed_rate:ratio1h{tool="track_order"}': 90 / calls,
+        'signal:paef_entropy:bits1h{signal="tool_path"}': -sum(p * log2(p) for p in (0.8, 0.2)),
     }
 
     # increase() extrapolates by up to a scrape, an error that shrinks as the series grow longer.

@@ -58,7 +58,7 @@ def test_a_tag_search_in_jaeger_finds_the_root_cause(jaeger, pipeline, start, tm
     expected = {
         "paef.step.verdict=root_cause": {stale, invented},
         "paef.step.verdict=root_cause paef.step.type=PARAMGEN": {invented},
-        "paef.step.verdict=propagated error=true": {invented},
+        "paef.step.verdict=propagated paef.tool.state=failed": {invented},
         "paef.tool.state=partial gen_ai.tool.name=track_order": {stale},
         "paef.trace.verdict=failed": {stale, invented},
         "paef.trace.verdict=recovered": {retried},
