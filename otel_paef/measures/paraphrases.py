@@ -56,7 +56,8 @@ def load_embedder(model: str) -> Callable[[str], Vector]:
         from huggingface_hub import hf_hub_download
         from tokenizers import Tokenizer, Truncation
     except ImportError as error:
-        raise InputError("measures.embedding_model needs: pip install 'otel-paef[embeddings]'") from error
+        remedy = "in otel-paef's folder, run pip install '.[embeddings]'"
+        raise InputError(f"measures.embedding_model needs an extra: {remedy}") from error
 
     def locate(name: str) -> str:
         return str(Path(model, name)) if Path(model).is_dir() else hf_hub_download(model, name)

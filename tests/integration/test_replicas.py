@@ -107,6 +107,8 @@ def test_killing_a_replica_and_the_collector_loses_nothing(
 
 
 def test_routing_by_service_keeps_an_agents_runs_together(otelcol, start, tmp_path):
-    fleet = Fleet(otelcol, start, tmp_path, flags=["--set=exporters.load_balancing.routing_attributes=[service.name]"])
+    fleet = Fleet(
+        otelcol, start, tmp_path, flags=["--set=exporters.load_balancing.routing_attributes=[service.name]"]
+    )
     fleet.collector.send(record(SCENES * 10)[1].SerializeToString())
     assert sorted(fleet.accepted()) == [0, 10 * SPANS_IN_SCENES]

@@ -64,7 +64,7 @@ class Judge:
 
     def __init__(self, settings: JudgeSettings) -> None:
         if find_spec("openai") is None:
-            raise ValueError("the judge needs the OpenAI client: pip install 'otel-paef[judge]'")
+            raise ValueError("the judge needs an extra: in otel-paef's folder, run pip install '.[judge]'")
         from otel_paef.evaluation.judge.endpoint import Endpoint
 
         self.usage = Usage()
