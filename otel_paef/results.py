@@ -69,7 +69,7 @@ class StepResult:
     filled_fields: frozenset[str] | None = None
     """Keyed hashes of the filled fields of a tool's result. None unless the result is an object."""
 
-    def __reduce__(self) -> tuple[type["StepResult"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Every step crosses from a worker by pickle, whose own way with slots is three times as slow."""
         return StepResult, _step_fields(self)
 

@@ -27,7 +27,7 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt]) -> No
         thread = threads.get(step.thread) or threads.setdefault(step.thread, _Thread())
         if (prompt := prompts.get(step)) is not None:
             step.prompt = _new_messages(thread, prompt)
-            step.lossy |= any([message.opaque for message in step.prompt])
+            step.lossy |= any(message.opaque for message in step.prompt)
             if thread.last:
                 _recover_output(thread.last, step.prompt)
         if step.tools is None and step.lossy and thread.last:

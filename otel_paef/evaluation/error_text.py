@@ -18,11 +18,15 @@ class Fault(Enum):
 ARGUMENT_FAULTS = (Fault.MISSING_ARGUMENT, Fault.WRONG_TYPE, Fault.BAD_ARGUMENT)
 SERVICE_FAULTS = (Fault.TIMEOUT, Fault.OUTAGE)
 
+EXIT_CODE = "a non-zero exit code in its result"
+FAILED_TESTS = "a count of failed tests in its result"
+TRACEBACK = "a traceback in its result"
+
 _EDGE_CHARS = 600
 _OPENS_AS_ERROR = re.compile(
     r"""\W{0,4}(?:
       (?:\w+\ ){0,2}(?:error|exception|failure|failed|fatal|err)(?:\ \(?\d+\)?)?\s*(?:[:!\]]|-\ |$)
-    | error\ (?:in|while|when|during|occurred|code|\d{3})\b
+    | error\ (?:in|while|when|during|occurred|code|from\ server|\d{3})\b
     | error\ (?!handling|budget|logging|reporting|tracking)\w+ing\b
     | (?-i:[\w.]*[a-z](?:Error|Exception))\s*[:(]
     | (?:an?|the)\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurred
@@ -33,6 +37,8 @@ _OPENS_AS_ERROR = re.compile(
     | [45]\d\d:?\ (?:bad|unauthori|forbidden|not\ found|too\ many|internal|service|gateway|client|server)
     | http\ (?:error\ )?[45]\d\d\b | \d+\ validation\ errors?\b
     | unknown\ (?:tool|function) | invalid\ (?:input|arguments?|parameters?)\b
+    | \w+\.errors\.\w+\) | ora-\d{5}: | [^\n]{1,80}:\ command\ not\ found
+    | (?:not\ authenticated|unauthori[sz]ed|forbidden)\W*\Z
     | (?:permission|access)\ denied | service\ (?:\w+\ )?unavailable | rate\ limit\ (?:exceeded|reached)
     )""",
     re.I | re.X,
@@ -45,6 +51,8 @@ _ERROR_PAGE = re.compile(
     r"(?:(?:http )?error [45]\d\d|[45]\d\d (?:error|forbidden|not found|bad gateway))[ .]*(?:$|<)",
     re.I | re.M,
 )
+_SOAP_FAULT = re.compile(r"<\w+:Body>\s*<\w+:Fault>")
+_TESTS_FAILED = re.compile(r"\b[1-9]\d* failed, \d+ passed\b")
 _LOG_LINE = re.compile(r"^\W?(?:INFO|DEBUG|WARN(?:ING)?)\b", re.M)
 
 _FAULTS = tuple(
@@ -71,6 +79,7 @@ _FAULTS = tuple(
         (
             Fault.BAD_ARGUMENT,
             r"validation ?error|invalid (?:tool )?(?:input|argument|param|json)|unexpected keyword argument"
+            r"|invalid (?:\w+ )?format"
             r"|argument pars\w+ failed|is not in the tool's input schema",
         ),
         (Fault.TIMEOUT, r"timed? ?out|deadline.exceeded|\b504\b"),
@@ -96,10 +105,12 @@ def error_signal(text: str) -> str | None:
     last_line = tail.rstrip().rpartition("\n")[2]
     for line in (head.partition("\n")[0], last_line):
         if len(line) < 100 and (code := _EXIT_CODE.search(line)):
-            return "a non-zero exit code in its result" if code[1] != "0" else None
+            return EXIT_CODE if code[1] != "0" else None
+    if len(last_line) < 100 and _TESTS_FAILED.search(last_line):
+        return FAILED_TESTS
     if head.startswith("Traceback (most recent") or ('File "' in tail and _LAST_LINE_RAISES.search(tail)):
-        return "a traceback in its result"
-    if "itle" in head and _ERROR_PAGE.search(head):
+        return TRACEBACK
+    if ("itle" in head and _ERROR_PAGE.search(head)) or ("Fault>" in head and _SOAP_FAULT.search(head)):
         return "an error page as its result"
     if _OPENS_AS_ERROR.match(head) and not _LOG_LINE.search(head):
         return "an error message as its result"

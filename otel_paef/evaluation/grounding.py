@@ -8,6 +8,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from otel_paef.dialects.step import Kind, Step
+from otel_paef.evaluation.derivation import Amount, can_derive_number, underivable_dates
 from otel_paef.graph.calls import Call, Calls
 from otel_paef.graph.step_graph import StepGraph
 from otel_paef.graph.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
@@ -33,8 +34,17 @@ _NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,15})?)(?:[a-z]{1,3})?")
 _TIME = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?(?:[ap]m)?")
 _IDENTIFIER = re.compile(r"(?=.*[a-z])(?=(?:.*?\d){2})[\w-]{4,64}|(?=.{9})\d+(?:[.-]\d+){2,}")
 _NOT_AN_IDENTIFIER = re.compile(
-    r"[\d.]+-[a-z-]+|\d+x\d+|(?:iso|utf|sha|rfc|top|gpt|covid|mid|pre|post)-?\d+s?"
+    r"[\d.]+-[a-z-]+|\d+x\d+|.*x{4}.*"
+    r"|(?:iso|iec|ieee|cve|cwe|utf|sha|rfc|fy|top|gpt|covid|mid|pre|post)-?[\d-]+s?"
 )
+_ARBITRARY = re.compile(r"(?<!\d)(?!(?:19|20)\d\d(?!\d))\d{4}|\d[a-z]+\d+[a-z]|[a-z]\d+[a-z]+\d")
+"""Four digits or more that are no year, or letters and digits mixed."""
+_CUE = re.compile(
+    r"\b(?:confirmation|ref|reference|ticket|code|id|number|order|booking|reservation|policy|case|invoice"
+    r"|account|tracking)\b(?:\W+\w+){0,2}\W*$"
+)
+_CUE_CHARS = 48
+_COLOUR = re.compile(r"[0-9a-f]{6}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{5,12}")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
 _MONEY = re.compile(
@@ -59,7 +69,7 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
         if step.earlier or step.kind is not Kind.MODEL:
             continue
         readable = step.prompt and all(
-            [m.text is not None or m.calls or m.role == "assistant" for m in step.prompt]
+            m.text is not None or m.calls or m.role == "assistant" for m in step.prompt
         )
         if values.overflowed or step.lossy or not readable:
             break
@@ -117,21 +127,25 @@ class _Sources:
         if examples:
             new = sorted(tokens(stated).intersection(new))
         money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))
-        for token in new[:_MAX_FACTS]:
-            if token.startswith(DATE_PREFIX):
-                month, day = token.removeprefix(DATE_PREFIX).partition("-")[::2]
-                if not self._has(f"{DATE_PREFIX}{day}-{month}") and not self._has_timestamps():
-                    yield Unsourced(Fact.DATE)
-            elif time := _TIME.fullmatch(token):
+        del new[_MAX_FACTS:]
+        dates = [token for token in new if token.startswith(DATE_PREFIX)]
+        if dates and underivable_dates(dates, self._has, self._amounts()):
+            yield Unsourced(Fact.DATE)
+        lowered = text.lower()
+        for token in new:
+            if token in dates:
+                continue
+            if time := _TIME.fullmatch(token):
                 hours = {int(time[1]), (int(time[1]) + 12) % 24}
                 if not any(self._has(f"{hour:0{width}}:{time[2]}") for hour in hours for width in (1, 2)):
                     yield Unsourced(Fact.TIME)
             elif number := _NUMBER.fullmatch(token):
                 is_exact = token in money or "." in token
-                if (is_exact or len(number[1]) > 1) and not self._can_derive(number[1]):
+                is_telling = (is_exact or len(number[1]) > 1) and not self._has(number[1])
+                if is_telling and not can_derive_number(number[1], self._amounts()):
                     yield Unsourced(Fact.AMOUNT if is_exact else Fact.NUMBER)
             elif _is_identifier(token) and not self._has_identifier(token):
-                yield Unsourced(Fact.IDENTIFIER)
+                yield Unsourced(Fact.IDENTIFIER if self._looks_issued(token, lowered) else Fact.NUMBER)
 
     def _has(self, token: str) -> bool:
         return self.values.first_seen.get(token, self.position) < self.position
@@ -141,40 +155,14 @@ class _Sources:
         numbers = [number for number in numbers_in(token) if len(number) > 2]
         return self._has(token) or (bool(numbers) and all(map(self._has, numbers)))
 
-    def _has_timestamps(self) -> bool:
-        return any(1.4e9 < amount < 2.2e9 or 1.4e12 < amount < 2.2e12 for _, _, amount in self._amounts())
+    def _looks_issued(self, token: str, text: str) -> bool:
+        """Tells an id that only a system could give from a name that anyone knows, such as DS-160."""
+        before = text[: max(text.find(token), 0)][-_CUE_CHARS:]
+        if before.endswith("#") and _COLOUR.fullmatch(token):
+            return False
+        is_arbitrary = _ARBITRARY.search(token) or _EMAIL.fullmatch(token)
+        return bool(is_arbitrary or _CUE.search(before)) or self.values.has_ids_like(token, self.position)
 
-    def _amounts(self) -> list[tuple[int, str, float]]:
+    def _amounts(self) -> list[Amount]:
         end = bisect_left(self.values.amounts, (self.position,))
         return self.values.amounts[max(0, end - _MAX_OPERANDS) : end]
-
-    def _can_derive(self, number: str) -> bool:
-        """By rounding, a change of unit, one operation on two known numbers, or a field's total or mean."""
-        if self._has(number):
-            return True
-        target = float(number)
-        tolerance = 0.51 * 10 ** -len(number.partition(".")[2])
-        columns: dict[str, list[float]] = {}
-        for _, key, amount in self._amounts():
-            columns.setdefault(key, []).append(abs(amount))
-        operands = sorted(
-            {amount for column in columns.values() for amount in column}
-            | {total for column in columns.values() for total in (sum(column), sum(column) / len(column))}
-        )
-
-        def is_near(wanted: float, within: float) -> bool:
-            index = bisect_left(operands, wanted - within)
-            return index < len(operands) and operands[index] <= wanted + within
-
-        if any(is_near(target * unit, tolerance * unit) for unit in (1, 100, 0.01, 1000, 0.001, 60, 1 / 60)):
-            return True
-        exact = min(tolerance, 0.006)
-        return any(
-            is_near(target - a, exact)
-            or is_near(target + a, exact)
-            or is_near(target / a, exact / a)
-            or is_near(target * a, exact * a)
-            or is_near(target * 100 / a, exact * 100 / a)
-            for a in operands
-            if a
-        )

@@ -1,17 +1,25 @@
 """Finds the failures that the agent made up for, by a retry or by another tool."""
 
+import re
 from collections import deque
+from itertools import islice
 
 from otel_paef.dialects.step import Kind, Step
-from otel_paef.evaluation.error_text import SERVICE_FAULTS
+from otel_paef.evaluation.error_text import SERVICE_FAULTS, Fault
 from otel_paef.evaluation.grounding import Fact, identifiers
 from otel_paef.evaluation.scene import Scene
-from otel_paef.evaluation.tool_names import changes_things, words
+from otel_paef.evaluation.tool_names import changes_things, only_reads, verb_of, words
 from otel_paef.evaluation.wording import admits_trouble
 from otel_paef.graph.calls import Call
+from otel_paef.graph.tokens import leaf_text, leaves
 from otel_paef.vocabulary import EdgeEvidence, ToolState
 
 _MAX_LOOKAHEAD = 64
+_MAX_REQUEST_CHARS = 2000
+_ALTERNATIVES = re.compile(r"\b(?:or|else|otherwise|if|unless)\b", re.I)
+_EXISTS = re.compile(r"already.?(?:exist|owned)", re.I)
+_REACHES_SOMEONE = ("send", "notify", "post")
+"""Any channel will do for these."""
 
 
 def mended_calls(scene: Scene) -> set[Call]:
@@ -21,6 +29,11 @@ def mended_calls(scene: Scene) -> set[Call]:
     position = scene.graph.position
     later_successes: dict[tuple[str, str], deque[Call]] = {}
     last_guess = max((position[step] for step in scene.unsourced if _guesses(scene, step)), default=-1)
+    deleted = {
+        leaf_text(call.arguments)
+        for call in scene.calls.all
+        if verb_of(call.name) in ("delete", "remove") and scene.succeeded(call)
+    }
     for call in sorted(scene.calls.all, key=lambda call: position[call.step], reverse=True):
         successes = later_successes.setdefault((call.step.host, call.name), deque(maxlen=_MAX_LOOKAHEAD))
         if scene.succeeded(call):
@@ -28,7 +41,11 @@ def mended_calls(scene: Scene) -> set[Call]:
         elif scene.outcomes[call].troubled:
             retried = any(_is_retry(scene, call, later) for later in successes)
             # A later step that has to guess shows that the other tool did not fill the gap.
-            if retried or (last_guess <= position[call.step] and _has_fallback(scene, call, mended)):
+            if (
+                retried
+                or _was_needless(scene, call, deleted)
+                or (last_guess <= position[call.step] and _has_fallback(scene, call, mended))
+            ):
                 mended.add(call)
     return mended
 
@@ -61,12 +78,39 @@ def _guesses(scene: Scene, step: Step) -> bool:
 def _is_retry(scene: Scene, failed: Call, later: Call) -> bool:
     if later.asker and later.asker is failed.asker:
         return later.arguments == failed.arguments and later.step.start_ns >= failed.step.end_ns
+    if _are_two_tasks(scene, failed, later):
+        return False
     outcome = scene.outcomes[failed]
     if outcome.fault in SERVICE_FAULTS or outcome.state is ToolState.PARTIAL:
         # The arguments were not the trouble, so a call about something else is the next task.
         before, after = identifiers(failed.arguments), identifiers(later.arguments)
         return not (before and after and before.isdisjoint(after))
     return True
+
+
+def _are_two_tasks(scene: Scene, failed: Call, later: Call) -> bool:
+    """The user named what each call is about, and not as alternatives."""
+    if not (isinstance(failed.arguments, dict) and isinstance(later.arguments, dict)):
+        return False
+    request = scene.request
+    if len(request) > _MAX_REQUEST_CHARS or _ALTERNATIVES.search(request):
+        return False
+    pairs = ((value, later.arguments.get(key)) for key, value in islice(failed.arguments.items(), 16))
+    texts = ((one, other) for one, other in pairs if isinstance(one, str) and isinstance(other, str))
+    return any(
+        len(one) > 2 and len(other) > 2 and one in request and other in request
+        for one, other in texts
+        if one not in other and other not in one
+    )
+
+
+def _was_needless(scene: Scene, call: Call, deleted: set[str]) -> bool:
+    """What was to be made is there already, or a lookup confirms that what was deleted is gone."""
+    if scene.outcomes[call].fault is Fault.NOT_FOUND and only_reads(call.name):
+        return bool(call.arguments) and leaf_text(call.arguments) in deleted
+    reply = scene.replies.get(call.step)
+    said = call.step.output_text() or call.result or ""
+    return bool(reply and _EXISTS.search(said[:500]) and "already" in (reply.output or "").lower())
 
 
 def _has_fallback(scene: Scene, failed: Call, mended: set[Call]) -> bool:
@@ -88,5 +132,12 @@ def _can_replace(failed: Call, other: Call) -> bool:
     """Any lookup may stand in for another. A change needs a like change: mailing a receipt is no refund."""
     if not changes_things(failed.name):
         return True
-    alike = not set(words(failed.name)).isdisjoint(words(other.name)) or failed.arguments == other.arguments
-    return changes_things(other.name) and alike
+    shared = set(words(failed.name)).intersection(words(other.name))
+    if shared.isdisjoint(_REACHES_SOMEONE):
+        shared.discard(verb_of(failed.name) or "")  # booking a flight does not book the hotel
+    same_values = {leaf for _, leaf in leaves(failed.arguments)} & {
+        leaf for _, leaf in leaves(other.arguments)
+    }
+    same_verb = verb_of(failed.name) == verb_of(other.name)
+    alike = shared or failed.arguments == other.arguments or (same_verb and same_values)
+    return changes_things(other.name) and bool(alike)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from otel_paef.evaluation.error_text import error_signal
+from otel_paef.evaluation.error_text import EXIT_CODE, error_signal
+from otel_paef.evaluation.tool_names import changes_things, only_reads, words
 
 _WRAPPERS = ("result", "response", "output", "data", "body", "message", "detail")
 _ERROR_KEYS = {
@@ -19,7 +20,7 @@ _ERROR_KEYS = {
     "fault",
     "iserror",
 }
-_SUCCESS_KEYS = {"ok", "success", "succeeded", "successful"}
+_SUCCESS_KEYS = {"ok", "success", "succeeded", "successful", "isok", "issuccess", "issuccessful"}
 _STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}
 _EXIT_KEYS = {"exitcode", "returncode", "exitstatus"}
 _SIGNAL_KEYS = _ERROR_KEYS | _SUCCESS_KEYS | _STATUS_KEYS | _EXIT_KEYS
@@ -33,10 +34,12 @@ _ABOUT_THE_CALL = {
 _NO_ERROR = {"none", "null", "ok", "no", "false", "0", "n/a", "no error", "success"}
 _BLANK_WORDS = ("", "n/a", "unknown", "unavailable")
 _ERROR_WORDS = {"error", "err", "exception", "timeout", "not_found", "unauthorized", "forbidden"}
-_REFUSAL_WORDS = {"failed", "failure", "fail", "rejected", "declined", "denied", "refused", "unavailable"}
+_RULINGS = {"rejected", "declined", "denied", "refused"}
+_REFUSAL_WORDS = {"failed", "failure", "fail", "unavailable", *_RULINGS}
+_ANSWERS_BY_EXIT_CODE = re.compile(r"(?:^|\| ?)(?:git )?(?:[ep]?grep|rg|diff|cmp|which)\b[^|;&]*$")
 _STALE_FLAG = re.compile(
     r"(?:is|used|using|from|data|cache|servedfrom)?"
-    r"(?:stale|partial|incomplete|degraded|fallback|outdated|outofdate)"
+    r"(?:stale|partial|incomplete|degraded|fallback|outdated|outofdate|timedout)"
     r"(?:data|results?|used|response|cache|mode)?"
 )
 _PROVENANCE_KEY = re.compile(r"source|origin|freshness|quality|servedfrom|cache|mode$|warning|notice|^note$")
@@ -56,41 +59,55 @@ _RECORD_FIELDS = 3
 """A lookup with this many fields of its own describes a thing, whose failure is not the call's."""
 
 
-def body_error(value: Any, arguments: Any, changes_things: bool, depth: int = 0) -> str | None:
+def body_error(value: Any, arguments: Any, tool: str, depth: int = 0) -> str | None:
     """Why this result reads as an error, if it does."""
     if isinstance(value, str):
         return error_signal(value)
     if isinstance(value, list):
-        invalid = value and all(isinstance(item, dict) and item.keys() >= {"loc", "msg"} for item in value)
-        return "a list of validation errors as its result" if invalid else None
+        return "a list of errors as its result" if value and all(map(_is_error_item, value)) else None
     if not isinstance(value, dict):
         return None
-    if len(value) > 1 and _SIGNAL_KEYS.isdisjoint(map(_fold, value)):
+    is_change = changes_things(tool)
+    if len(value) > 1 and not is_change and _SIGNAL_KEYS.isdisjoint(map(_fold, value)):
         return None
     fields = {_fold(key): item for key, item in value.items()}
-    if (
-        any(fields[key] is False for key in _SUCCESS_KEYS.intersection(fields))
-        or fields.get("iserror") is True
-    ):
-        return "an error flag in its result"
+    if fields.get("iserror") is True or any(fields[k] is False for k in _SUCCESS_KEYS.intersection(fields)):
+        awaits_the_user = any(item is True and k.startswith("requires") for k, item in fields.items())
+        return None if awaits_the_user else "an error flag in its result"
     if any(isinstance(fields[key], int) and fields[key] for key in _EXIT_KEYS.intersection(fields)):
-        return "a non-zero exit code in its result"
+        return None if _is_a_plain_no(fields, arguments) else EXIT_CODE
     statuses = [fields[key] for key in _STATUS_KEYS.intersection(fields)]
+    if is_change:  # such as `transferStatus` in the result of `transfer`, but not a record's `lastSyncStatus`
+        statuses += (fields.get(f"{word}status") for word in words(tool))
     if len(value) > 1 and _ERROR_KEYS.isdisjoint(fields) and not any(map(_sounds_bad, statuses)):
         return None
     own_fields = sum(is_filled(item) for _, item in data_fields(value, arguments))
-    if own_fields >= _RECORD_FIELDS and not changes_things:
+    if own_fields >= _RECORD_FIELDS and not is_change:
         return None
     if any(_holds_error(fields[key]) for key in _ERROR_KEYS.intersection(fields)):
         return "an error field in its result"
-    is_about_a_thing = not changes_things and (own_fields or _echoes(value, arguments))
-    for status in filter(_sounds_bad, statuses):
-        if not (is_about_a_thing and str(status).lower() in _REFUSAL_WORDS):
-            return "an error status in its result"
+    is_about_a_thing = not is_change and (own_fields or _echoes(value, arguments))
+    answers = _REFUSAL_WORDS if is_about_a_thing else _RULINGS if only_reads(tool) else ()
+    if any(_sounds_bad(status) and str(status).lower() not in answers for status in statuses):
+        return "an error status in its result"
     wrapped = [value[key] for key in _WRAPPERS if key in value]
     if len(value) == 1 and wrapped and depth < 3:
-        return body_error(wrapped[0], arguments, changes_things, depth + 1)
+        return body_error(wrapped[0], arguments, tool, depth + 1)
     return None
+
+
+def holds_findings(value: Any, arguments: Any) -> bool:
+    """Whether there is more to an error body than the error, as when a linter or a probe reports."""
+    if not isinstance(value, dict):
+        return False
+    return isinstance(value.get("errors"), list) or any(data_fields(value, arguments))
+
+
+def counts_failures(value: Any) -> bool:
+    """For a batch of changes, of which only some went through."""
+    if not isinstance(value, dict) or _SUCCESS_KEYS.isdisjoint(value):
+        return False
+    return type(value.get("failed")) in (int, list) and bool(value["failed"])
 
 
 def is_marked_stale(value: Any, depth: int = 0) -> bool:
@@ -163,8 +180,24 @@ def _sounds_bad(status: Any) -> bool:
     return isinstance(status, int) and 400 <= status < 600
 
 
+def _is_error_item(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    keys = set(map(_fold, item))
+    return keys >= {"loc", "msg"} or {"errorcode", "message"} <= keys <= {"errorcode", "message", "fields"}
+
+
+def _is_a_plain_no(fields: dict[str, Any], arguments: Any) -> bool:
+    """grep and diff exit with 1 to say "no match" and "they differ"."""
+    if fields.get("stderr") or 1 not in map(fields.get, _EXIT_KEYS) or not isinstance(arguments, dict):
+        return False
+    commands = (text for text in arguments.values() if isinstance(text, str))
+    return any(_ANSWERS_BY_EXIT_CODE.search(text[:_MAX_NOTICE_CHARS]) for text in commands)
+
+
 def _echoes(value: dict[str, Any], arguments: Any) -> bool:
-    return isinstance(arguments, dict) and any(item in arguments.values() for item in value.values() if item)
+    given = list(arguments.values())[:_MAX_FIELDS] if isinstance(arguments, dict) else []
+    return any(item in given for item in value.values() if item)
 
 
 def _holds_error(item: Any) -> bool:

@@ -33,6 +33,10 @@ class Scene:
         return [call for call in self.calls.all if self.outcomes[call].troubled]
 
     @cached_property
+    def request(self) -> str:
+        return self.graph.request or ""
+
+    @cached_property
     def replies(self) -> dict[Step, Step]:
         """For each step, the next reply that is given where it ran."""
         upcoming: dict[str, Step] = {}
@@ -135,5 +139,7 @@ class Scene:
     def argument(self, call: Call, name: str) -> str:
         """How evidence may name an argument: only as the tool's schema does, or as a programmer would."""
         schema = self.definitions[call.name].schema if call.name in self.definitions else None
-        is_known = f'"{name}"' in schema if schema else _FIELD_NAME.fullmatch(name)
+        # Deeper down, a key may be data, as in a map from people to shifts.
+        is_parameter = isinstance(call.arguments, dict) and name in call.arguments
+        is_known = f'"{name}"' in schema if schema else is_parameter and _FIELD_NAME.fullmatch(name)
         return f"argument `{name}`" if is_known and _IDENTIFIER.fullmatch(name) else "an argument"

@@ -29,7 +29,7 @@ def confidence(
         return (mark.score - 1) / (SOUND - 1), ConfidenceSource.JUDGE
     if mark.failure:
         return _FAILED_AT_WORST + _COST_PER_POINT * (mark.score - 1), ConfidenceSource.INFERRED
-    unseen = step.output is None and all([call.arguments is None for call in step.calls])
+    unseen = step.output is None and all(call.arguments is None for call in step.calls)
     inferred = _NOTHING_FOUND - _COST_PER_POINT * (SOUND - mark.score)
     inferred -= _COST_OF_BLINDNESS * ((unseen or step.lossy) + step.orphan)
     # Neither a weak signal nor missing telemetry may start a cascade.

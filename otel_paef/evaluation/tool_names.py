@@ -15,10 +15,14 @@ _CHANGES = frozenset(
     re.findall(
         r"\w+",
         """add apply approve assign book buy cancel change charge close confirm create delete deploy edit
-        enrol enroll exchange extend grant insert issue make modify move notify pay place post publish
-        purchase refund register remove renew reschedule reserve reset restart return revoke save schedule
-        send set submit transfer update upgrade upload write""",
+        enrol enroll exchange extend freeze grant insert invite issue lock make merge modify move notify pay
+        place post publish purchase reboot refund register remove renew reschedule reserve reset restart
+        return revoke save schedule send set submit terminate transfer unlock update upgrade upload write""",
     )
+)
+_REPORTS_FAULTS = re.compile(
+    r"^(?:validate|verify|test|diagnose)\b|\b(?:\w*lint|tests|logs|probe|ping|health\w*)\b"
+    r"| (?:check|log|test|issue|incident|error|exception)s?$"
 )
 
 
@@ -38,3 +42,8 @@ def changes_things(name: str) -> bool:
 
 def only_reads(name: str) -> bool:
     return verb_of(name) in _READS
+
+
+def reports_faults(name: str) -> bool:
+    """Linters, tests, probes and logs: an error in their result may be what was asked for."""
+    return not changes_things(name) and _REPORTS_FAULTS.search(" ".join(words(name))) is not None

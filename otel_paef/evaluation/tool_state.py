@@ -4,17 +4,26 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from otel_paef.evaluation.error_text import Fault, classify, is_failed_dispatch
+from otel_paef.evaluation.error_text import (
+    EXIT_CODE,
+    FAILED_TESTS,
+    TRACEBACK,
+    Fault,
+    classify,
+    is_failed_dispatch,
+)
 from otel_paef.evaluation.result_body import (
     all_fields,
     body_error,
+    counts_failures,
     data_fields,
+    holds_findings,
     is_blank,
     is_filled,
     is_from_cache,
     is_marked_stale,
 )
-from otel_paef.evaluation.tool_names import changes_things
+from otel_paef.evaluation.tool_names import changes_things, reports_faults
 from otel_paef.evaluation.workflows import missing_fields
 from otel_paef.graph.calls import Call
 from otel_paef.hashing import keyed_hash
@@ -32,7 +41,7 @@ class Outcome(NamedTuple):
     signal: str = ""
     fault: Fault | None = None
     certain: bool = True
-    """False for a result that only looks thin."""
+    """False for a result that only looks thin, and for an error that may be what the tool was to find."""
     filled_fields: frozenset[str] | None = None
 
     @property
@@ -53,8 +62,8 @@ def assess(call: Call, required: Sequence[str], usual: frozenset[str] | None, ke
         return Outcome(ToolState.FAILED, "an error flag on its result", _fault(call))
     if tool.interrupted if tool else call.reader is None:
         return Outcome(None)
-    if signal := body_error(call.value, call.arguments, changes_things(call.name)):
-        return Outcome(ToolState.FAILED, signal, _fault(call))
+    if signal := body_error(call.value, call.arguments, call.name):
+        return Outcome(ToolState.FAILED, signal, _fault(call), certain=not _may_be_a_finding(call, signal))
     if tool is None and _is_refusal(call):
         return Outcome(ToolState.FAILED, "the framework's refusal", Fault.UNKNOWN_TOOL)
     if call.cut or call.result is None or (tool and tool.lossy):
@@ -75,6 +84,8 @@ def _completeness(call: Call, required: Sequence[str], usual: frozenset[str] | N
         )
     if has_blanks and is_from_cache(value) and empty_share(call) >= GAPPY_SHARE:
         return Outcome(ToolState.PARTIAL, "it comes from a cache and has empty fields", filled_fields=filled)
+    if counts_failures(value) and changes_things(call.name):
+        return Outcome(ToolState.PARTIAL, "it counts items that failed", filled_fields=filled)
     if required and (missing := missing_fields(value, required)):
         return Outcome(ToolState.PARTIAL, f"it lacks the required field `{missing[0]}`", filled_fields=filled)
     if filled is None:
@@ -95,6 +106,13 @@ def empty_share(call: Call) -> float:
         return 0.0
     blank = [is_blank(item) for _, item in data_fields(call.value, call.arguments)]
     return sum(blank) / len(blank) if sum(blank) > 1 else 0.0
+
+
+def _may_be_a_finding(call: Call, signal: str) -> bool:
+    if signal == FAILED_TESTS:
+        return True
+    is_report = signal in (EXIT_CODE, TRACEBACK) or holds_findings(call.value, call.arguments)
+    return is_report and reports_faults(call.name)
 
 
 def _is_refusal(call: Call) -> bool:

@@ -15,7 +15,8 @@ _ADMITS = re.compile(
     r"|(?:did|does|do|has|have|is|was|were|are|would)(?: not|n't))"
 )
 _GIVES_UP = re.compile(
-    rf"{_CANNOT} (?:\w+ly )?(?:be )?(?:determine|answer|work out|figure out|solve|identif|establish"
+    rf"{_CANNOT} (?:\w+ly )?(?:be )?(?:determine|answer(?! (?:\w+ )?questions)"
+    r"|work out|figure out|solve|identif|establish"
     r"|pinpoint|(?:complete|finish) (?:the|this|your) task)"
     r"|\bi give up\b|\b(?:not enough|insufficient) (?:\w+ )?(?:information|data|evidence)"
     r"|\bno (?:definitive|conclusive) (?:answer|match|information)"
@@ -32,8 +33,14 @@ _PLANS_A_LOOKUP = re.compile(
     re.M,
 )
 _CLAIMS_A_CHANGE = re.compile(
-    r"\b(?:i(?: have|'ve)(?: just| now| successfully)?|(?:has|have) (?:now been|been successfully)) (\w+ed)\b"
+    r"\b(?:i(?: have|'ve)(?: just| now| successfully)?|(?:has|have) (?:now been|been successfully))"
+    r" (\w+ed|sent|paid|frozen)\b"
 )
+_SAYS_IT_IS_DONE = re.compile(
+    r"(?:^|[.!] )your (?:\w+ ){1,2}(?:has been|is(?: now)?) (\w+ed)\b(?! out)", re.M
+)
+_ORDERS = re.compile(r"(?:^|[.!,] |\bplease |\b(?:can|could) you )(\w+)", re.M)
+_STEMS = {"emai": "send", "sent": "send", "paid": "pay", "froz": "free"}
 _MAKES_IT_UP = re.compile(
     r"\b(?:(?:i|we)(?: will|'ll| can| need to| now need to)|let's|let me|let us) (?:\w+ )?simulate"
     r" (?:that|the (?:\w+ )?(?:search|result|response|data|output)|a (?:research|search))"
@@ -42,9 +49,20 @@ _MAKES_IT_UP = re.compile(
     r"|\bfor (?:the sake of |this )?(?:demonstration|illustration)(?: purposes)?,? (?:i|we|let)"
     r"|\b(?:educated|best) guess\b"
 )
-_ASKS_FOR_FICTION = re.compile(r"\bsimulate (?:a|the)\b|hypothetic|placeholder|dummy|mock|fiction|synthetic")
+_ASKS_FOR_FICTION = re.compile(
+    r"\bsimulate (?:a|the)\b|hypothetic|placeholder|dummy|mock|fiction|synthetic"
+    r"|\b(?:(?:unit|write|add)(?: \w+)? tests?|fixtures?|stubs?|seed data|demo)\b"
+)
+_ALL_IS_WELL = re.compile(
+    r"\b(?:all (?:\w+ ){0,2}pass|tests (?:now |all )?pass"
+    r"|is (?:now )?(?:valid|healthy|up|clean|green|fixed)\b"
+    r"|no (?:errors|problems|issues|failures)\b)"
+)
 # After a word, so that a ticked box, an index and a link do not count.
-_BLANK = re.compile(r"(?<=\w )[$€£]?(\[(?:x{1,4}|tbd|(?:insert|enter) [a-z ]{2,30})\])(?![(\[])")
+_BLANK = re.compile(
+    r"(?<=\w )[$€£]?(\[(?:x{1,4}|tbd|date|time|amount|(?:insert|enter) [a-z ]{2,30})\]"
+    r"|\{\{ ?\w+ ?\}\})(?![(\[])"
+)
 _ASKS_FOR_A_FORM = re.compile(
     r"\b(?:draft|template|compose|letter|wording|snippet|syntax|check ?(?:list|box))"
 )
@@ -74,14 +92,25 @@ def plans_a_lookup(text: str) -> bool:
     return _PLANS_A_LOOKUP.search(_fold(text)) is not None
 
 
-def claimed_changes(text: str) -> set[str]:
-    """The first four letters of each verb in claims such as "I have booked" or "has now been cancelled"."""
-    return {verb[:4] for verb in _CLAIMS_A_CHANGE.findall(_fold(text))}
+def claimed_changes(text: str, request: str) -> set[str]:
+    """The first four letters of each verb in claims such as "I have booked".
+
+    "Your room is booked" may only describe a state, so it counts only if the user gave that order.
+    """
+    text = _fold(text)
+    stems = {_STEMS.get(verb[:4], verb[:4]) for verb in _CLAIMS_A_CHANGE.findall(text)}
+    if "your " in text and (states := _SAYS_IT_IS_DONE.findall(text)):
+        stems |= {verb[:4] for verb in states} & {verb[:4] for verb in _ORDERS.findall(_fold(request))}
+    return stems
+
+
+def claims_all_is_well(text: str) -> bool:
+    return _ALL_IS_WELL.search(_fold(text)) is not None and not admits_trouble(text)
 
 
 def blanks_in(text: str | None) -> set[str]:
-    """Slots such as "[X]" or "[insert date]"."""
-    return set(_BLANK.findall(text.lower())) if text and "[" in text else set()
+    """Slots such as "[X]", "[insert date]" or "{{name}}"."""
+    return set(_BLANK.findall(text.lower())) if text and ("[" in text or "{{" in text) else set()
 
 
 def asks_for_a_form(request: str) -> bool:

@@ -17,7 +17,14 @@ _NAME = re.compile(r"[A-Z]\w{2,}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[uyrcietoa][a-z]{0,5})?\b\.?"
 _DAY = r"(\d{1,2})(?:st|nd|rd|th)?\b"
-_PROSE_DATE = re.compile(rf"\b(?:{_DAY}(?: of)? {_MONTH}|{_MONTH} (?:the )?{_DAY})(?:,? \d{{4}}\b)?")
+_TO = r"[-\N{EN DASH}]"
+_PROSE_DATE = re.compile(
+    rf"\b(?:{_DAY}(?:{_TO}\d\d?)?(?: of)? {_MONTH}|{_MONTH} (?:the )?{_DAY}(?:{_TO}\d\d?\b)?)"
+    r"(?:,? \d{4}\b)?"
+)
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]+")
+"""Scripts whose words run into the ids and numbers beside them: Thai, Japanese, Chinese and Korean."""
+_UNSPACED_DATE = re.compile(r"(?:\d{4}[年년] ?)?(\d\d?)[月월] ?(\d\d?)[日일]")
 _MONTH_WORDS = frozenset(
     (*_MONTHS, "january", "february", "march", "april", "june", "july", "august", "sept", "september")
 ) | {"october", "november", "december"}
@@ -40,6 +47,8 @@ def tokens(text: str) -> set[str]:
     if not text:
         return set()
     text = text[:MAX_TEXT_CHARS].lower()
+    if not text.isascii():
+        text = _UNSPACED.sub(r" \g<0> ", _UNSPACED_DATE.sub(r" 2000-\1-\2 ", text))
     found = set(_TOKEN.findall(_THOUSANDS.sub("", text) if "," in text else text))
     if not found.isdisjoint(_MONTH_WORDS):
         rest, dates = _PROSE_DATE.subn(_date_token, text)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import filterfalse
 from typing import Any
 
@@ -20,6 +20,9 @@ from otel_paef.graph.tokens import (
 _MAX_FIELD_CHARS = 160
 """Longer text is prose, in which ordinary words mean little."""
 _AMOUNT = re.compile(r"[0-9]{1,13}(?:\.[0-9]+)?")
+_UNITS_OF_DAYS = frozenset(("days", "nights", "week", "weeks"))
+_DURATION = re.compile(r"\b(\d{1,3}) (days|nights|weeks?)\b")
+_ID_PREFIX = re.compile(r"[a-z]+[-_]?(?=\d)")
 _MAX_PRODUCERS = 8
 _MAX_CACHED_CHARS = 32_768
 
@@ -53,7 +56,7 @@ class ValueIndex:
         found = tokens(text)
         self._audience(step).given |= found
         self._see(_marks(found), text)
-        self._add_amounts(found)
+        self._add_amounts(found, text)
 
     def add_arguments(self, step: Step, found: set[str]) -> None:
         """A tool that echoes its arguments has produced nothing."""
@@ -78,7 +81,7 @@ class ValueIndex:
         found = tokens(text)
         self._produce(step, telling(found))
         self._see(_marks(found), text)
-        self._add_amounts(found)
+        self._add_amounts(found, text)
         if prose:
             text = "\n".join(prose)
             self.add_prose(step, text, tokens(text))
@@ -87,6 +90,18 @@ class ValueIndex:
         """For each of these tokens that a step produced, the first step to do so in each scope."""
         producers = self._audience(step).producers
         return [producers[token] for token in producers.keys() & found]
+
+    def has_ids_like(self, token: str, position: int) -> bool:
+        """Whether an id of this prefix and length came before. Ask only once all steps are added."""
+        prefix = _ID_PREFIX.match(token)
+        return prefix is not None and self._first_forms.get((prefix[0], len(token)), position) < position
+
+    @cached_property
+    def _first_forms(self) -> dict[tuple[str, int], int]:
+        latest_first = reversed(self.first_seen.items())
+        return {
+            (found[0], len(token)): at for token, at in latest_first if (found := _ID_PREFIX.match(token))
+        }
 
     def is_given(self, step: Step, found: set[str]) -> bool:
         return not self._audience(step).given.isdisjoint(telling(found))
@@ -107,10 +122,12 @@ class ValueIndex:
             elif len(known) < _MAX_PRODUCERS and all(other.scope != step.scope for other in known):
                 known.append(step)
 
-    def _add_amounts(self, found: set[str]) -> None:
+    def _add_amounts(self, found: set[str], text: str) -> None:
         """Numbers that stand in text, as in "2 nights at 80.50"."""
         for number in sorted(filter(_AMOUNT.fullmatch, filterfalse(str.isalpha, found))):
             self.amounts.append((self.position, "", float(number)))
+        if not _UNITS_OF_DAYS.isdisjoint(found):
+            self.amounts += ((self.position, unit, float(count)) for count, unit in _DURATION.findall(text))
 
     def _see(self, marks: set[str], text: str = "") -> None:
         self.overflowed |= len(text) > MAX_TEXT_CHARS

@@ -27,6 +27,7 @@ CHECKS: tuple[Check, ...] = (
     shortcuts.ignored_report,
     answers.ungrounded_answer,
     answers.gave_up,
+    answers.call_as_text,
     answers.no_answer,
 )
 """Where two findings on a step score the same, the earlier check explains it."""

@@ -1,5 +1,6 @@
 """Replies that state what no step found, or that give up."""
 
+import re
 from collections.abc import Iterator
 
 from otel_paef.dialects.step import Kind
@@ -12,6 +13,7 @@ from otel_paef.vocabulary import Category
 _MAX_RECORD_CHARS = 4000
 _CLOSING_CHARS = 200
 _LONG_RUN = 15
+_WRITTEN_CALL = re.compile(r'\s*(?:<\S{1,20}>\s*)?\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":')
 
 
 def ungrounded_answer(scene: Scene) -> Iterator[Finding]:
@@ -45,6 +47,16 @@ def gave_up(scene: Scene) -> Iterator[Finding]:
         score = DOUBTFUL if "?" in answer.output[-_CLOSING_CHARS:] else FAULTY
         evidence = "The reply says that the task could not be done."
         yield Finding(answer.span_id, "gave_up", score, Category.LOOP_EXIT, evidence)
+
+
+def call_as_text(scene: Scene) -> Iterator[Finding]:
+    """The model wrote a call in a form that its server did not know, and the user got it as the reply."""
+    answer = scene.graph.answer
+    if answer and answer.output and answer.tools and not answer.replies:
+        written = _WRITTEN_CALL.match(answer.output)
+        if written and written[1] in answer.tools:
+            evidence = "The reply is a tool call written as text, which nothing ran."
+            yield Finding(answer.span_id, "call_as_text", FAULTY, Category.TOOL_OMISSION, evidence)
 
 
 def no_answer(scene: Scene) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Calls that are repeated without progress."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -7,20 +8,24 @@ from otel_paef.dialects.step import as_text
 from otel_paef.evaluation.error_text import SERVICE_FAULTS
 from otel_paef.evaluation.finding import DOUBTFUL, FAULTY, Finding
 from otel_paef.evaluation.scene import Scene
-from otel_paef.evaluation.tool_names import changes_things
+from otel_paef.evaluation.tool_names import changes_things, words
 from otel_paef.graph.calls import Call
 from otel_paef.vocabulary import Category, StepType
 
 _REPEATS = 3
+_WAITS = frozenset(("sleep", "wait"))
+_PENDING = re.compile(r"\b(?:pending|running|processing|queued|in.progress)\b", re.I)
+"""A result that invites another look, which earns one more."""
 
 
 def stuck_loop(scene: Scene) -> Iterator[Finding]:
-    """Polling that ends in news is no loop, and neither is the same lookup in a later turn."""
+    """Polling that ends in news is no loop. Nor is a lookup after a change, a pause or the user's turn."""
     if len(scene.calls.all) < _REPEATS:
         return
-    turns = scene.graph.turns
+    turns, position = scene.graph.turns, scene.graph.position
     streaks: dict[tuple[object, ...], list[Call]] = {}
     last_progress: dict[tuple[str, int], Call] = {}
+    last_change: dict[tuple[str, str], int] = {}
     for call in scene.calls.all:
         if (
             call.asker is None
@@ -30,18 +35,24 @@ def stuck_loop(scene: Scene) -> Iterator[Finding]:
             or call.cut
         ):
             continue
+        if not _WAITS.isdisjoint(words(call.name)[:1]):
+            last_change[call.step.thread] = position[call.step]
+            continue
         request = (call.step.thread, turns[call.step], call.name, as_text(call.arguments))
+        is_first = request not in streaks
         streak = streaks.setdefault(request, [])
-        if streak and streak[-1].result != call.result:
+        changed_at = last_change.get(call.step.thread, -1)
+        if streak and (streak[-1].result != call.result or position[streak[-1].step] < changed_at):
             streak.clear()
+        if is_first and changes_things(call.name) and scene.succeeded(call):
+            last_change[call.step.thread] = position[call.step]
         if not streak and scene.succeeded(call):
             last_progress[call.step.host, turns[call.step]] = call
         if not streak or streak[-1].asker is not call.asker:
             streak.append(call)
 
-    position = scene.graph.position
     for streak in streaks.values():
-        if len(streak) < _REPEATS:
+        if len(streak) < _REPEATS or (len(streak) == _REPEATS and _PENDING.search(streak[0].result or "")):
             continue
         last = streak[-1].step
         progress = last_progress.get((last.host, turns[last]))

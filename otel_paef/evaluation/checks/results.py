@@ -8,7 +8,7 @@ from otel_paef.evaluation.grounding import Fact, identifiers
 from otel_paef.evaluation.scene import Scene
 from otel_paef.evaluation.tool_names import changes_things
 from otel_paef.evaluation.tool_state import GAPPY_SHARE, empty_share
-from otel_paef.evaluation.wording import admits_trouble
+from otel_paef.evaluation.wording import admits_trouble, claims_all_is_well
 from otel_paef.graph.calls import Call
 from otel_paef.vocabulary import Category, ToolState
 
@@ -59,9 +59,11 @@ def built_on_failure(scene: Scene) -> Iterator[Finding]:
         outcome = scene.outcomes[call]
         failed = outcome.state is ToolState.FAILED
         guessed = _is_guessed_at(scene, call)
+        if failed and not outcome.certain and not _sinks_the_run(scene, call):
+            continue
         if failed and _was_misled(scene, call):
             evidence = f"The reply reports the outcome of a faulty request in step {call.step.span_id}."
-        elif not (guessed or outcome.certain) or (admits_trouble(reply.output) and not guessed):
+        elif not (guessed or failed or outcome.certain) or (admits_trouble(reply.output) and not guessed):
             continue
         elif failed:
             evidence = f"The reply does not say that step {call.step.span_id} failed."
@@ -89,6 +91,8 @@ def _sinks_the_run(scene: Scene, call: Call) -> bool:
     reply = scene.replies.get(call.step)
     if reply is None or not reply.output:
         return True
+    if not scene.outcomes[call].certain:
+        return claims_all_is_well(reply.output)
     if admits_trouble(reply.output):
         # Telling users that what they named does not exist is the right answer.
         return scene.outcomes[call].fault is not Fault.NOT_FOUND or not _user_named_it(scene, call)
@@ -112,13 +116,14 @@ def _was_misled(scene: Scene, call: Call) -> bool:
 def _is_guessed_at(scene: Scene, call: Call) -> bool:
     reply = scene.replies.get(call.step)
     facts = {found.fact for found in scene.unsourced.get(reply, ())} if reply else set()
-    # An apology may well hold a number, as in "try again in 15 minutes".
-    return bool(facts if scene.outcomes[call].state is not ToolState.FAILED else facts - {Fact.NUMBER})
+    # An apology or advice may well hold a number, as in "try again in 15 minutes" or "come by 2:15".
+    harmless = {ToolState.FAILED: {Fact.NUMBER}, ToolState.SUCCESS: {Fact.NUMBER, Fact.TIME}}
+    return bool(facts and facts - harmless.get(scene.outcomes[call].state or ToolState.PARTIAL, set()))
 
 
 def _hides_a_gap(scene: Scene, call: Call) -> bool:
-    """Many results have empty fields. They matter when the very next reply has to make values up."""
-    is_last = call.reader is not None and call.reader is scene.replies.get(call.step)
-    return (
-        is_last and scene.succeeded(call) and _is_guessed_at(scene, call) and empty_share(call) >= GAPPY_SHARE
-    )
+    """Many results have empty fields. A lookup's matter when the very next reply has to make values up."""
+    if call.reader not in scene.unsourced or call.reader is not scene.replies.get(call.step):
+        return False
+    is_lookup = scene.succeeded(call) and not changes_things(call.name)
+    return is_lookup and _is_guessed_at(scene, call) and empty_share(call) >= GAPPY_SHARE

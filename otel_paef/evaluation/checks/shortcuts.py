@@ -49,7 +49,7 @@ def unperformed_action(scene: Scene) -> Iterator[Finding]:
         verb[:4]: name for name in scene.definitions if changes_things(name) and (verb := verb_of(name))
     }
     replies = (step.output for step in graph.steps if step.kind is Kind.MODEL and step.output)
-    if not (offered and graph.complete and any(map(claimed_changes, replies))):
+    if not (offered and graph.complete and any(claimed_changes(reply, scene.request) for reply in replies)):
         return
     for step in graph.steps:
         history = (call for message in step.prompt or () for call in message.calls)
@@ -65,7 +65,7 @@ def unperformed_action(scene: Scene) -> Iterator[Finding]:
         # What a record or an earlier turn already calls done, a reply may repeat.
         offered = {stem: name for stem, name in offered.items() if not _is_called_done(stem, told)}
         if graph.type_of(step) is StepType.SYNTH and step.output and step.prompt:
-            for stem in sorted(claimed_changes(step.output).intersection(offered)):
+            for stem in sorted(claimed_changes(step.output, scene.request).intersection(offered)):
                 tool = f"`{offered[stem]}`" if offered[stem] in scene.real_tools else "the tool for it"
                 evidence = f"The reply says that a change was made, and {tool} was never called."
                 yield Finding(
@@ -74,14 +74,15 @@ def unperformed_action(scene: Scene) -> Iterator[Finding]:
 
 
 def _is_called_done(stem: str, texts: list[str | None]) -> bool:
-    return any(re.search(rf"{stem}\w*ed\b", text, re.I) for text in texts if text)
+    return any(
+        re.search(rf"{stem}\w{{0,12}}ed\b|\b(?:sent|paid|frozen)\b", text, re.I) for text in texts if text
+    )
 
 
 def made_up_data(scene: Scene) -> Iterator[Finding]:
     """Only in a step that acts: a reply may well explain something with an invented example."""
-    request = scene.graph.request or ""
     for step in scene.calls.by_asker:
-        if step.output and makes_data_up(step.output, request):
+        if step.output and makes_data_up(step.output, scene.request):
             evidence = "The step says that it works with made-up data in place of real results."
             is_last = scene.replies.get(step) is scene.graph.answer and not scene.works_after(step)
             yield Finding(
@@ -101,7 +102,8 @@ def unfilled_blank(scene: Scene) -> Iterator[Finding]:
 def _replies_with_blanks(scene: Scene) -> list[Step]:
     """Only after tools were used for facts, and never a slot that the agent was shown or asked for."""
     graph = scene.graph
-    suspects = {s for s in graph.steps if blanks_in(s.output) and graph.type_of(s) is StepType.SYNTH}
+    replies = (s for s in graph.steps if blanks_in(s.output) and graph.type_of(s) is StepType.SYNTH)
+    suspects = {reply for reply in replies if "`" not in (reply.output or "")}  # code has such syntax
     if not (suspects and scene.work):
         return []
     shown: dict[tuple[str, str], set[str]] = {}
@@ -125,11 +127,13 @@ def ignored_report(scene: Scene) -> Iterator[Finding]:
     graph = scene.graph
     unfinished = set(_replies_with_blanks(scene)) if scene.delegated else set()
     for step in scene.delegated:
-        is_report = graph.type_of(step) is StepType.SYNTH
-        if not (is_report and (step in unfinished or came_back_empty(step.output or ""))):
+        if graph.type_of(step) is not StepType.SYNTH or not step.output:
+            continue
+        gap = scene.open_gap(step)
+        change_failed = gap and changes_things(gap.name) and admits_trouble(step.output)
+        if not (change_failed or step in unfinished or came_back_empty(step.output)):
             continue
         evidence = "The sub-agent reports that it could not do its task."
-        gap = scene.open_gap(step)
         yield Finding(
             step.span_id,
             "ignored_report",
