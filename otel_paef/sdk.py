@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Mapping
 from http.client import HTTPException
 from typing import Any, Literal, NotRequired, TypedDict
 from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
 
 from opentelemetry import trace
 
+from otel_paef.hosts import is_loopback
 from otel_paef.measures.explanation import explanation
 from otel_paef.results import Explanation
 
@@ -160,7 +162,8 @@ def _post(url: str, outcomes: list[Outcome], token: str, timeout: float) -> int:
         request = Request(url, body, {"Content-Type": "application/json"})
         if token:
             request.add_unredirected_header("Authorization", f"Bearer {token}")
-        with urlopen(request, timeout=timeout) as reply:
+        proxies = ProxyHandler({} if is_loopback(urlsplit(url).hostname) else None)
+        with build_opener(proxies).open(request, timeout=timeout) as reply:
             return int(json.load(reply)["matched"])
     except HTTPError as error:
         raise OutcomeError(

@@ -8,12 +8,22 @@ import typer
 if TYPE_CHECKING:
     from otel_paef.settings import Settings
 
+
+def _with_folders_opened(paths: list[Path]) -> list[Path]:
+    def files_in(folder: Path) -> list[Path]:
+        return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+
+    return [file for path in paths for file in ((path.is_dir() and files_in(path)) or [path])]
+
+
 TraceFiles = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE",
         show_default=False,
-        help="OTLP as JSON, JSON lines or protobuf, or a Jaeger or Tempo download. Any may be gzipped.",
+        callback=_with_folders_opened,
+        help="OTLP as JSON, JSON lines or protobuf, or a Jaeger or Tempo download; plain or gzipped; "
+        "or a folder of such files.",
     ),
 ]
 ConfigFile = Annotated[
@@ -31,7 +41,7 @@ JudgeModel = Annotated[str | None, typer.Option("--judge-model", metavar="NAME",
 def settings_from(
     config: Path | None, judge_url: str | None = None, judge_model: str | None = None, **flags: dict[str, Any]
 ) -> "Settings":
-    """Further flags come by section, as in `sidecar={"settle": settle}`. None means not given."""
+    """Further flags come by section, as in `serve={"settle": settle}`. None means not given."""
     from otel_paef.settings import load_settings
 
     return load_settings(config, judge={"url": judge_url, "model": judge_model}, **flags)

@@ -1,5 +1,6 @@
 """Reduces each prompt to what is new in it, and recovers lost outputs from the prompts that follow."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -10,6 +11,7 @@ from otel_paef.dialects.step import Kind, Message, Step, as_text
 
 _CALL_ID = attrgetter("id")
 _ANSWER_TOOLS = ("final_answer", "final_result", "set_model_response")
+_NAMES_A_CLASS = re.compile(r"(?:final_result_)?[A-Z][A-Za-z\d]+")
 
 
 @dataclass(slots=True)
@@ -19,7 +21,7 @@ class _Thread:
     last: Step | None = None
 
 
-def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt]) -> None:
+def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_ended: bool) -> None:
     threads: dict[tuple[str, str], _Thread] = {}
     for step in steps:
         if step.kind is Kind.TOOL:
@@ -33,12 +35,22 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt]) -> No
         if step.tools is None and step.lossy and thread.last:
             step.tools = thread.last.tools
         thread.last = step
+    answer_tools = (*_ANSWER_TOOLS, _output_schema(steps)) if has_ended and steps else _ANSWER_TOOLS
     for step in steps:
         if step.kind is Kind.TOOL:
             step.replies = step.name in _ANSWER_TOOLS
-        elif len(step.calls) == 1 and step.calls[0].name in _ANSWER_TOOLS:
+        elif len(step.calls) == 1 and step.calls[0].name in answer_tools:
             step.replies = True
             step.output = _answer_text(step.calls[0].arguments) or step.output
+
+
+def _output_schema(steps: Sequence[Step]) -> str | None:
+    """A structured answer can be a call of a "tool" that is named after its class and never runs."""
+    last = steps[-1]
+    name = last.calls[0].name if len(last.calls) == 1 else ""
+    if not _NAMES_A_CLASS.fullmatch(name) or name not in (last.tools or ()):
+        return None
+    return None if any(step.kind is Kind.TOOL and step.name == name for step in steps) else name
 
 
 def _new_messages(thread: _Thread, prompt: RawPrompt) -> list[Message]:

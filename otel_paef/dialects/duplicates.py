@@ -36,15 +36,21 @@ def side_by_side(steps: Sequence[Step]) -> list[tuple[Step, Step]]:
 
 
 def _same_reply(one: Step, other: Step) -> bool:
-    if one.calls:
-        return one.calls[0].id is not None and [c.id for c in one.calls] == [c.id for c in other.calls]
-    return bool(one.output) and one.output == other.output and one.thread == other.thread
+    if not one.calls:
+        same_place = other.thread in (one.thread, ("", ""))
+        return bool(one.output) and one.output == other.output and same_place
+    if one.calls[0].id is not None:
+        return [call.id for call in one.calls] == [call.id for call in other.calls]
+    # Only the inner instrumentation records ids.
+    return any(call.id for call in other.calls) and [c[1:] for c in one.calls] == [c[1:] for c in other.calls]
 
 
 def merge(outer: Step, inner: Step) -> None:
     """Gives the outer step whatever only the inner one knows."""
     if outer.lossy and not inner.lossy and (inner.output or inner.calls):
         outer.output, outer.calls, outer.lossy = inner.output, inner.calls, False
+    if any(call.id for call in inner.calls) and not any(call.id for call in outer.calls):
+        outer.calls = inner.calls
     outer.lossy |= inner.lossy and not (outer.output or outer.calls)
     if inner.finish in (Finish.LENGTH, Finish.FILTERED):
         outer.finish = inner.finish

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from otel_paef.dialects import duplicates, genai
+from otel_paef.dialects import duplicates, genai, langchain, wrapper_errors
 from otel_paef.dialects.conversation import read_prompts
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.errors import read_error
@@ -15,8 +15,6 @@ from otel_paef.dialects.step import NO_HINTS, Hints, Kind, Step, ToolDefinition
 from otel_paef.dialects.tree import SpanTree, has_remote_parent, may_have_remote_parent
 from otel_paef.otlp.span import Span
 from otel_paef.vocabulary import SpanRole, StepType
-
-_MAX_PARALLEL = 16
 
 
 class Scope(NamedTuple):
@@ -57,11 +55,21 @@ class Run:
     """What a wrapper says the answer was; read only when the last step does not say."""
     crashed: bool
     """The agent's outermost span ended in an error."""
+    resumed: bool
+    """It carries on from an earlier trace, as after a pause for approval."""
 
 
 def read_run(tree: SpanTree, control_flow: Collection[str] = (), known_wrappers: Collection[str] = ()) -> Run:
     """`known_wrappers` are span ids whose children left with an earlier part."""
     return _Reader(tree, control_flow, known_wrappers).read()
+
+
+def _is_resumed(root: Span, steps: Sequence[Step]) -> bool:
+    """It opens with a tool, and leaves no time for a missing model call to have asked for that."""
+    if not steps or steps[0].kind is not Kind.TOOL:
+        return False
+    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL), default=0)
+    return 0 <= steps[0].start_ns - root.start_ns < quickest / 2 or langchain.resumes(root)
 
 
 class _Reader:
@@ -83,6 +91,7 @@ class _Reader:
         self._identify()
         self._choose_steps()
         self._merge_nested()
+        self._add_crashed_work()
         root = self._root()
         self._place(root)
         steps = self._in_order()
@@ -90,9 +99,9 @@ class _Reader:
             for outer, inner in pairs:
                 self._merge(outer, inner)
             steps = self._in_order()
-        read_prompts(steps, self.prompts)
-        last_inside = self._last_steps()
-        self._pass_down_errors(last_inside)
+        read_prompts(steps, self.prompts, has_ended=root is not None)
+        last_inside = wrapper_errors.last_steps(self.tree, self.steps)
+        wrapper_errors.pass_down(self.tree, self.steps, last_inside, reversed(self.found), self.control_flow)
         wrappers = [span for span in self.found if span in last_inside or span.span_id in self.known_wrappers]
         top = root or next((span for span in self.tree.tops if span in last_inside), self.tree.tops[0])
         spans = self.tree.parent
@@ -110,6 +119,7 @@ class _Reader:
             start_ns=min([span.start_ns for span in spans]),
             end_ns=max([span.end_ns for span in spans]),
             reported_answer=self._reported_answer(steps, wrappers),
+            resumed=root is not None and _is_resumed(root, steps),
             crashed=bool(wrappers) and read_error(wrappers[0], self.control_flow)[0] is not None,
         )
 
@@ -186,6 +196,11 @@ class _Reader:
         del self.steps[self.tree.by_id[inner.span_id]]
         self.step_of[inner.span_id] = outer.span_id
 
+    def _add_crashed_work(self) -> None:
+        for span in list(wrapper_errors.crashed_work(self.tree, self.steps, self.found, self.control_flow)):
+            self.dialects.pop(span, None)
+            self.steps[span] = self.found[span] = self._fill(span, Step(Kind.TOOL, span.name))
+
     def _root(self) -> Span | None:
         tops = self.tree.tops
         root = next((span for span in tops if not span.parent_id), None)
@@ -230,31 +245,6 @@ class _Reader:
 
     def _in_order(self) -> list[Step]:
         return sorted(self.steps.values(), key=lambda step: (step.start_ns, -step.end_ns, step.span_id))
-
-    def _last_steps(self) -> dict[Span, Step]:
-        """For each span with steps inside it, the one that ended last."""
-        last: dict[Span, Step] = {}
-        for span, parent in reversed(self.tree.parent.items()):
-            step = self.steps.get(span) or last.get(span)
-            if step and parent and (parent not in last or last[parent].end_ns < step.end_ns):
-                last[parent] = step
-        return last
-
-    def _pass_down_errors(self, last_inside: dict[Span, Step]) -> None:
-        failures: dict[Span | None, list[str]] = {}
-        for span, failed in self.steps.items():
-            if failed.error and failed.error.message:
-                failures.setdefault(self.tree.parent[span], []).append(failed.error.message)
-        for span in reversed(self.found):
-            step = last_inside.get(span)
-            if not step or span in self.steps or step.error or step.enclosing_error or step.interrupted:
-                continue
-            error = read_error(span, self.control_flow)[0]
-            # A wrapper that repeats the error of one of its parallel calls says nothing of the others.
-            if error and not any(
-                text in span.status_message for text in failures.get(span, ())[-_MAX_PARALLEL:]
-            ):
-                step.enclosing_error = error
 
     def _reported_answer(self, steps: Sequence[Step], wrappers: Sequence[Span]) -> str | None:
         last = max(steps, key=attrgetter("end_ns"), default=None)

@@ -131,7 +131,7 @@ class Step:
 
     def output_text(self) -> str | None:
         """All that the step produced, for a reader."""
-        lines = [self.output] if self.output else []
+        lines = [self.output] if self.output and not (self.replies and self.calls) else []
         lines += (f"{call.name}({as_text(call.arguments) or ''})" for call in self.calls)
         if self.error and not (self.output and self.error.message in self.output):
             lines.append(": ".join(filter(None, (self.error.type, self.error.message))) or "(failed)")

@@ -92,7 +92,8 @@ def habits(steps: Sequence[Step], has_content: bool) -> dict[Gap, bool]:
     shown = {}
     if models or tools:
         shown[Gap.MODEL_SPANS] = bool(models)
-    if tools or any(step.calls and not step.replies for step in models):
+    requests = ((step, call) for step in models if not step.replies for call in step.calls)
+    if tools or any(step.tools is None or call.name in step.tools for step, call in requests):
         shown[Gap.TOOL_SPANS] = bool(tools)
     # An agent that acts by writing code or prose has no call ids, and is offered its tools in the prompt.
     if has_content and any(call.id for step in models if not step.replies for call in step.calls):

@@ -16,6 +16,8 @@ def has_broken_context(run: Run) -> bool:
 
 def has_holes(run: Run, scene: Scene) -> bool:
     """Whether the spans at hand point to steps that are not at hand, as when replicas share a trace."""
+    if run.resumed:
+        return False
     if scene.calls.unexplained:
         return True
     models = [step for step in run.steps if step.kind is Kind.MODEL]

@@ -65,6 +65,10 @@ _MAX_ARGUMENT_CHARS = 80
 def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[Step, list[Unsourced]]:
     """Says nothing of a step once the telemetry lacks any part of what that step may have been told."""
     found = {}
+    fed: dict[Step, list[Call]] = {}  # in a pipeline, code passes a model's output on to a tool
+    for call in calls.all:
+        for parent in graph.parents(call.step) if call.asker is None else ():
+            fed.setdefault(parent, []).append(call)
     for step in graph.steps:
         if step.earlier or step.kind is not Kind.MODEL:
             continue
@@ -77,6 +81,8 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
         # Arguments that the model's code computed are not the model's words.
         asked = calls.by_asker.get(step, []) if step.calls else []
         facts = [fact for call in asked for fact in sources.check_arguments(call)]
+        for call in fed.get(step, [])[:_MAX_FACTS]:
+            facts += sources.check_arguments(call, within=step.output or "")
         if graph.type_of(step) is StepType.SYNTH and step.output:
             facts += sources.check_reply(step.output)
         if facts:
@@ -100,12 +106,12 @@ class _Sources:
         self.values = values
         self.position = position
 
-    def check_arguments(self, call: Call) -> Iterator[Unsourced]:
+    def check_arguments(self, call: Call, within: str | None = None) -> Iterator[Unsourced]:
         """Only identifiers: a model may rightly make up a query, a date or an amount."""
         definition = call.asker.tools.get(call.name) if call.asker and call.asker.tools else None
         for argument, value in leaves(call.arguments)[:_MAX_FACTS]:
             text = str(value)
-            if len(text) > _MAX_ARGUMENT_CHARS or " " in text:
+            if len(text) > _MAX_ARGUMENT_CHARS or " " in text or (within is not None and text not in within):
                 continue
             names_an_id = _NAMES_AN_ID.search(argument) is not None
             if names_an_id and _PLACEHOLDER.fullmatch(text):

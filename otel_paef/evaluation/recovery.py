@@ -29,6 +29,7 @@ def mended_calls(scene: Scene) -> set[Call]:
     position = scene.graph.position
     later_successes: dict[tuple[str, str], deque[Call]] = {}
     last_guess = max((position[step] for step in scene.unsourced if _guesses(scene, step)), default=-1)
+    answered: set[tuple[str, str]] = set()
     deleted = {
         leaf_text(call.arguments)
         for call in scene.calls.all
@@ -36,7 +37,11 @@ def mended_calls(scene: Scene) -> set[Call]:
     }
     for call in sorted(scene.calls.all, key=lambda call: position[call.step], reverse=True):
         successes = later_successes.setdefault((call.step.host, call.name), deque(maxlen=_MAX_LOOKAHEAD))
-        if scene.succeeded(call):
+        if call.asker and call.asker.replies and not scene.outcomes[call].troubled:
+            answered.add(call.step.thread)
+        elif call.asker and call.asker.replies and call.step.thread in answered:
+            mended.add(call)  # a structured answer was sent back, and the next one was taken
+        elif scene.succeeded(call):
             successes.appendleft(call)
         elif scene.outcomes[call].troubled:
             retried = any(_is_retry(scene, call, later) for later in successes)

@@ -37,6 +37,11 @@ class Scene:
         return self.graph.request or ""
 
     @cached_property
+    def invented(self) -> set[Call]:
+        """The calls with an argument that a model made up."""
+        return {found.call for facts in self.unsourced.values() for found in facts if found.call}
+
+    @cached_property
     def replies(self) -> dict[Step, Step]:
         """For each step, the next reply that is given where it ran."""
         upcoming: dict[str, Step] = {}

@@ -50,7 +50,7 @@ _TREE = {
     },
     ("integration", "premature_termination"): {
         Category.PARTIAL_COMPLETION: "It stops, or claims success, before the task is done.",
-        Category.LOOP_EXIT: "It gives up retrying too early.",
+        Category.LOOP_EXIT: "It gives up, or is stopped, before it has an answer.",
     },
     ("unclassified", "unclassified"): {Category.UNCLASSIFIED: "It fits no other category."},
 }

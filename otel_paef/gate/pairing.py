@@ -40,7 +40,7 @@ class Pairing:
     @property
     def unmeasured_share(self) -> float:
         """Of the cases that the baseline leads us to expect."""
-        unmeasured = len(self.lost) + len(self.thinner_candidate) + len(self.thinner_baseline)
+        unmeasured = sum(map(len, (self.lost, self.thinner_candidate, self.thinner_baseline, self.undecided)))
         return (unmeasured + self.thinned) / max(1, unmeasured + len(self.cases))
 
 

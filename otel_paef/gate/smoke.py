@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from statistics import fmean
+from zlib import crc32
 
 from otel_paef.gate.pairing import Case, Runs, failed
 from otel_paef.gate.settings import GateSettings
@@ -35,7 +36,7 @@ def smoke_tier(cases: Sequence[Case], settings: GateSettings) -> Smoke | None:
     if settings.smoke_cases:
         chosen = [case for case in cases if is_smoke(case.name, settings.smoke_cases)]
     else:
-        chosen = sorted(cases, key=lambda case: -_pass_rate(case.baseline))[:SIZE]
+        chosen = sorted(cases, key=_merit)[:SIZE]
     if not chosen:
         return None
     floor = settings.smoke_floor
@@ -49,3 +50,8 @@ def smoke_tier(cases: Sequence[Case], settings: GateSettings) -> Smoke | None:
 
 def _pass_rate(runs: Runs) -> float:
     return 1 - fmean(map(failed, runs))
+
+
+def _merit(case: Case) -> tuple[float, int]:
+    """Equals go by a hash of their names, so that each build gets the same spread of cases."""
+    return -_pass_rate(case.baseline), crc32(case.name.encode(errors="replace"))

@@ -90,4 +90,4 @@ class StepGraph:
     def has_content(self) -> bool:
         return any(
             step.output or step.arguments or any(c.arguments for c in step.calls) for step in self.steps
-        )
+        ) or (self.request is not None and any(step.calls for step in self.steps))

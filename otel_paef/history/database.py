@@ -67,7 +67,8 @@ def open_for_writing(data_dir: Path | None) -> sqlite3.Connection:
             connection.executescript(_SCHEMA)
         return _checked(connection, path)
     except sqlite3.Error as error:
-        raise HistoryError(f"cannot use {path} as the history: {error}") from error
+        remedy = "If it is damaged, move it away: held spans are in another file."
+        raise HistoryError(f"cannot use {path} as the history: {error}. {remedy}") from error
 
 
 def open_existing(data_dir: Path) -> sqlite3.Connection:

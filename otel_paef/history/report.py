@@ -57,6 +57,7 @@ class FailureGroup:
     agent: str
     step_type: str
     step_name: str
+    """The tool that the step ran or asked for."""
     category: str
     runs: int
     last_ns: int

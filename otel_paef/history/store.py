@@ -10,6 +10,7 @@ from otel_paef.history import records
 from otel_paef.history.database import LAST_NS, HistoryError
 from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
+from otel_paef.places import places
 from otel_paef.results import Evaluation
 
 READING = TypeAdapter(Reading)
@@ -34,7 +35,7 @@ class Store:
 
     def save_run(self, run: Evaluation, row: int | None, now: float) -> None:
         root = next((step for step in run.steps if step.span_id == run.root_cause), None)
-        cause = (root.type, root.name, root.category or "") if root else ("", "", "")
+        cause = (root.type, places(run)[root.span_id].tool, root.category or "") if root else ("", "", "")
         place = run.trace_id, run.service, run.agent, min(run.end_ns, LAST_NS)
         self._db.execute(
             "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -67,7 +67,7 @@ def _print_failures(console: Console, report: Report) -> None:
         table.add_row(Text(counted(group.runs, "run"), "bold"), _describe(group))
     console.print(Padding.indent(table, 2))
     if hidden := len(report.failures[SHOWN_GROUPS:]):
-        _indented(console, 2, Text(f"and {counted(hidden, 'rarer cause')} (--json lists them)", "dim"))
+        _indented(console, 2, Text(f"and {counted(hidden, 'more cause')} (--json lists them)", "dim"))
 
 
 def _describe(group: FailureGroup) -> Text:
@@ -82,7 +82,8 @@ def _describe(group: FailureGroup) -> Text:
 
 
 def _print_measure(console: Console, measure: Measure) -> None:
-    status = (measure.status, _STYLES[measure.status])
+    is_early = measure.status == "ok" and all(series.readings[-1].provisional for series in measure.series)
+    status = ("too few runs", "dim") if is_early else (measure.status, _STYLES[measure.status])
     _indented(console, 2, Text.assemble(f"{measure.mode} {measure.mode.label}: ", status))
     if not measure.series:
         _indented(console, 4, Text(f"Needs {measure.needs}.", "dim"))
@@ -95,11 +96,13 @@ def _print_measure(console: Console, measure: Measure) -> None:
     table.add_column(overflow="fold")
     for series in measure.series[: troubled + SHOWN_HEALTHY]:
         reading = series.readings[-1]
-        detail = reading.detail + (" (so far)" if reading.provisional else "")
+        detail = reading.detail
         if "divergence" in reading.values:
             detail += f"; confidence is {reading.values['divergence']:.2f} from correctness"
         table.add_row(
-            Text(series.status.ljust(7), _STYLES[series.status]),
+            Text("so far ", "dim")
+            if reading.provisional and series.status == "ok"
+            else Text(series.status.ljust(7), _STYLES[series.status]),
             Text(f"{reading.score:5.2f}"),
             _sparkline(series, measure, console),
             Text.assemble(printable(str(series.subject), 120), (f"\n{detail}", "dim")),

@@ -56,10 +56,14 @@ def print_run(console: Console, run: Evaluation) -> None:
     roots.sort(key=lambda step: step.span_id != run.root_cause)
     if not roots:
         print_indented(console, Text(printable(run.summary)))
-    for root in roots[:_MAX_ROOTS]:
+    distinct: dict[str | None, StepResult] = {}  # each pass of a stuck loop is a root cause
+    for root in roots:
+        distinct.setdefault(root.evidence, root)
+    shown = list(distinct.values())[:_MAX_ROOTS]
+    for root in shown:
         print_indented(console, _tree(run, root))
-    if len(roots) > _MAX_ROOTS:
-        print_indented(console, Text(f"and {counted(len(roots) - _MAX_ROOTS, 'more root cause')}", "dim"))
+    if hidden := len(roots) - len(shown):
+        print_indented(console, Text(f"and {counted(hidden, 'more root cause')}", "dim"))
     if run.departure:
         print_indented(console, Text(printable(run.departure)))
     console.print()

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from otel_paef.batch import Batch
 from otel_paef.measures.readings import timestamp
+from otel_paef.places import places
 from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
 from otel_paef.results import Evaluation
 from otel_paef.text import counted, printable
@@ -50,7 +51,7 @@ def print_totals(console: Console, batch: Batch, runs: Sequence[Evaluation]) -> 
 
 def _print_root_causes(console: Console, runs: Sequence[Evaluation]) -> None:
     causes = Counter(
-        (step.type, step.name, step.category or "")
+        (step.type, places(run)[step.span_id].tool, step.category or "")
         for run in runs
         if run.verdict is TraceVerdict.FAILED
         for step in run.steps

@@ -12,6 +12,8 @@ class Verdict(Enum):
     REFUSED = auto()
     """The payload itself is at fault."""
     TOO_LARGE = auto()
+    PERHAPS_TOO_LARGE = auto()
+    """Or the backend is throttling: smaller requests are tried, and nothing is dropped."""
     RETRY = auto()
     """A passing fault, by OTLP's rules."""
     HOLD = auto()

@@ -36,6 +36,7 @@ def claim(folder: Path) -> Iterator[None]:
     if mode & 0o077:
         try:
             folder.chmod(0o700)
+            log.info("%s will hold prompts, so it is now readable by its owner alone.", folder)
         except PermissionError:
             log.warning("%s belongs to another user, so only the files in it can be kept private.", folder)
     with open(folder / "lock", "a", opener=private) as lock:

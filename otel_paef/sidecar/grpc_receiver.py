@@ -8,11 +8,11 @@ import grpc
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
-from otel_paef.errors import InputError
+from otel_paef.errors import InputError, locate
+from otel_paef.notices import Notices
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.delivery import SENDER_HEADER
 from otel_paef.sidecar.intake import RETRY_AFTER_SECONDS, Intake, Reason, RefusedError
-from otel_paef.sidecar.notices import Notices, whereabouts
 from otel_paef.sidecar.protocol import RETRY_TRAILER, SERVICES, STATUS_TRAILER
 from otel_paef.sidecar.settings import ServeSettings, join_address, split_address
 
@@ -95,7 +95,7 @@ class GrpcReceiver(grpc.aio.ServerInterceptor):
             except RefusedError as refusal:
                 await self._refuse(context, refusal)
             except Exception as error:
-                place = whereabouts(error)
+                place = locate(error)
                 self._notices.error(place, "A request failed: %s.", place)
                 await context.abort(grpc.StatusCode.INTERNAL, place)
                 raise

@@ -8,10 +8,11 @@ from google.protobuf.message import DecodeError
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
+from otel_paef.hosts import is_loopback
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.backends import Endpoint
 from otel_paef.sidecar.delivery import SENDER_HEADER, Reply, Verdict
-from otel_paef.sidecar.http_transport import LOOPBACK, client_context
+from otel_paef.sidecar.http_transport import client_context
 from otel_paef.sidecar.protocol import MAX_RESPONSE_BYTES, RETRY_TRAILER, SERVICES, STATUS_TRAILER
 
 _Code = grpc.StatusCode
@@ -26,7 +27,9 @@ _VERDICTS = {
     _Code.DATA_LOSS: Verdict.RETRY,
 }
 # Without a retry delay RESOURCE_EXHAUSTED should mean "too large", but backends also use it to throttle.
-_THROTTLED = re.compile(r"rate|quota|throttl|overload|memory|too many|queue|busy", re.IGNORECASE)
+_ABOUT_SIZE = re.compile(r"larger than|too.(?:large|big)|message (?:size|length)", re.IGNORECASE)
+_ABOUT_TLS = re.compile(r"\b(?:ssl|tls)|certificate|peer name", re.IGNORECASE)
+_NOT_GRPC = re.compile(r"http ?1|parsing http/2", re.IGNORECASE)
 
 
 class GrpcTransport:
@@ -37,7 +40,7 @@ class GrpcTransport:
         options = [
             ("grpc.max_receive_message_length", MAX_RESPONSE_BYTES),
             ("grpc.max_reconnect_backoff_ms", 2000),
-            ("grpc.enable_http_proxy", int(endpoint.host not in LOOPBACK)),
+            ("grpc.enable_http_proxy", int(not is_loopback(endpoint.host))),
         ]
         compression = grpc.Compression.Gzip if endpoint.gzip else None
         if endpoint.scheme == "grpcs":
@@ -69,13 +72,17 @@ class GrpcTransport:
 
 def _read_error(error: grpc.aio.AioRpcError) -> Reply:
     delay = _retry_delay(error)
-    verdict = _VERDICTS.get(error.code(), Verdict.HOLD)
-    if error.code() is _Code.RESOURCE_EXHAUSTED:
-        if delay is not None:
-            verdict = Verdict.RETRY
-        elif not _THROTTLED.search(error.details() or ""):
-            verdict = Verdict.TOO_LARGE
-    return Reply(verdict, error.code().name, retry_after=delay)
+    code, details = error.code(), error.details() or ""
+    verdict = _VERDICTS.get(code, Verdict.HOLD)
+    if code is _Code.RESOURCE_EXHAUSTED and delay is not None:
+        verdict = Verdict.RETRY
+    elif code is _Code.RESOURCE_EXHAUSTED:
+        verdict = Verdict.TOO_LARGE if _ABOUT_SIZE.search(details) else Verdict.PERHAPS_TOO_LARGE
+    elif code is _Code.UNAVAILABLE and _ABOUT_TLS.search(details):
+        return Reply(Verdict.HOLD, "the TLS handshake failed")
+    elif code is _Code.UNAVAILABLE and _NOT_GRPC.search(details):
+        return Reply(Verdict.HOLD, "it does not speak gRPC (an HTTP port needs http://)")
+    return Reply(verdict, code.name, retry_after=delay)
 
 
 def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:

@@ -14,13 +14,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from google.rpc.status_pb2 import Status
 
-from otel_paef.errors import InputError
+from otel_paef.errors import InputError, locate
+from otel_paef.notices import Notices
 from otel_paef.otlp.json_fields import to_object
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.delivery import SENDER_HEADER
 from otel_paef.sidecar.grpc_receiver import CODES
 from otel_paef.sidecar.intake import ENCODINGS, RETRY_AFTER_SECONDS, Intake, Reason, RefusedError
-from otel_paef.sidecar.notices import Notices, whereabouts
 from otel_paef.sidecar.protocol import JSON, PROTOBUF
 from otel_paef.sidecar.settings import ServeSettings
 
@@ -116,7 +116,7 @@ class HttpReceiver:
         except (ConnectionError, TimeoutError, web.RequestPayloadError):
             return _error(request, 408, grpc.StatusCode.DEADLINE_EXCEEDED, "the request broke off")
         except Exception as error:
-            place = whereabouts(error)
+            place = locate(error)
             self._notices.error(place, "A request failed: %s.", place)
             return _error(request, 500, grpc.StatusCode.INTERNAL, place)
 

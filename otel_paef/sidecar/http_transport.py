@@ -13,6 +13,7 @@ import aiohttp
 from google.protobuf.message import DecodeError
 
 from otel_paef.errors import InputError
+from otel_paef.hosts import is_loopback
 from otel_paef.otlp.json_codec import parse_json, to_json
 from otel_paef.otlp.json_fields import fill
 from otel_paef.otlp.wire import Signal
@@ -26,7 +27,6 @@ _VERDICTS = {
     **dict.fromkeys((429, 502, 503, 504), Verdict.RETRY),
     **dict.fromkeys((404, 405, 501), Verdict.NO_SUCH_SERVICE),
 }
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class HttpTransport:
@@ -34,7 +34,7 @@ class HttpTransport:
         self._endpoint = endpoint
         self._signal = signal
         self._url = f"{endpoint.scheme}://{endpoint.authority}{endpoint.path}"
-        direct = endpoint.host in LOOPBACK or urllib.request.proxy_bypass(endpoint.host)
+        direct = is_loopback(endpoint.host) or urllib.request.proxy_bypass(endpoint.host)
         self._proxy = None if direct else urllib.request.getproxies().get(endpoint.scheme)
         self._headers = {
             "user-agent": "otel-paef",
@@ -68,7 +68,7 @@ class HttpTransport:
         except aiohttp.ClientConnectorError:
             return Reply(Verdict.RETRY, "cannot connect")
         except (aiohttp.ClientError, OSError):
-            return Reply(Verdict.RETRY, "no HTTP answer on the connection")
+            return Reply(Verdict.RETRY, "no HTTP answer on the connection (a gRPC port needs grpc://)")
 
     async def close(self) -> None:
         await self._session.close()

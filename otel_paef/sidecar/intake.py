@@ -15,13 +15,13 @@ from io import BytesIO
 from typing import Any, NamedTuple, TypeVar
 
 from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.notices import Notices
 from otel_paef.otlp import wire
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.records import LogRecord, SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal
 from otel_paef.sidecar.database import StorageError
 from otel_paef.sidecar.density import MAX_PARTS, is_too_dense
-from otel_paef.sidecar.notices import Notices
 from otel_paef.sidecar.packing import Batch, Piece, batch_of, log_piece, span_pieces, zstd
 from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.release import OpenTraces
@@ -162,7 +162,7 @@ class Intake:
     def _prepare(self, signal: Signal, body: bytes, json: bool, encoding: str) -> _Prepared:
         request = _inflate(body, encoding, self._settings.max_request_bytes + 1) if body else body
         self.check_size(len(request))
-        if is_too_dense(request, json):
+        if is_too_dense(request, json, SERVICES[signal].request.DESCRIPTOR):
             raise RefusedError(Reason.TOO_LARGE, f"the request has over {MAX_PARTS:,} parts")
         rejected: Counter[Rejection] = Counter()
         try:
@@ -171,6 +171,7 @@ class Intake:
             if signal is Signal.TRACES:
                 split = wire.split_spans(request)
                 limits = self._settings.max_part_bytes, self._settings.max_part_spans
+                self._check_repetition(split.spans)
                 pieces = [piece for spans in _by_trace(split.spans) for piece in span_pieces(spans, *limits)]
                 return _Prepared(pieces, None, rejected + split.rejected)
             items = wire.count_items(request)
@@ -180,6 +181,14 @@ class Intake:
             raise RefusedError(Reason.UNDECODABLE, str(error)) from None
         batch = batch_of(signal, request, items) if items else None
         return _Prepared([log_piece(trace) for trace in _by_trace(logs)], batch, rejected)
+
+    def _check_repetition(self, spans: list[SpanRecord]) -> None:
+        """Each trace is stored with its own copy of its resource and scope."""
+        copies = {(span.trace_id, span.origin) for span in spans}
+        limit = self._settings.max_request_bytes
+        if sum([len(origin.resource) + len(origin.scope) for _, origin in copies]) > limit:
+            message = f"the resource, once for each trace, is over {limit:,} bytes: send smaller batches"
+            raise RefusedError(Reason.TOO_LARGE, message)
 
     def _response(self, signal: Signal, rejected: Counter[Rejection]) -> Any:
         service = SERVICES[signal]

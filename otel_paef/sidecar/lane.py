@@ -13,10 +13,11 @@ from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
-from otel_paef.otlp.wire import Signal
+from otel_paef.errors import locate
+from otel_paef.notices import Notices
+from otel_paef.otlp.wire import OtlpError, Signal
 from otel_paef.sidecar import packing
 from otel_paef.sidecar.delivery import Reply, Transport, Verdict
-from otel_paef.sidecar.notices import Notices, whereabouts
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool import FORWARDED_SHARE, Queued, Spool
 
@@ -27,6 +28,8 @@ _LONGEST_PAUSE = 5.0
 _LONGEST_PROBE_PAUSE = 15.0
 _LONGEST_RETRY_AFTER = 300.0
 _CROWDED = 0.8
+_SMALL_BYTES = 64 << 10
+_REGROW_EVERY = 32
 
 
 class _Request(NamedTuple):
@@ -70,8 +73,10 @@ class Lane:
             body = await asyncio.to_thread(packing.unpack, packed)
             try:
                 reply = await self._transport.send(body)
+            except OtlpError:  # A log record or metric that cannot be put into JSON.
+                reply = Reply(Verdict.REFUSED, "it does not decode")
             except Exception as error:
-                reply = Reply(Verdict.HOLD, whereabouts(error))
+                reply = Reply(Verdict.HOLD, locate(error))
             await self._settle(request, body, reply)
             del packed, body
 
@@ -109,13 +114,19 @@ class Lane:
                 log.info("%s takes %s again.", self.backend, self.signal)
             self.streak = 0
             self._deliveries += 1
+            if self._deliveries % _REGROW_EVERY == 0:
+                self._max_bytes = min(2 * self._max_bytes, self._settings.batch_bytes)
             await self._record(request, reply, "refused", min(max(reply.rejected, 0), items))
         elif reply.verdict is Verdict.TOO_LARGE:
-            self._max_bytes = min(self._max_bytes, len(body) // 2)
-            if not await self._split(request, body, within_trace=True):
+            self._shrink(body)
+            if not await self._split(request, body):
                 await self._record(request, reply, "too_large", items)
+        elif reply.verdict is Verdict.PERHAPS_TOO_LARGE and len(body) > _SMALL_BYTES:
+            self._shrink(body)
+            if not await self._split(request, body):
+                await self._postpone(request, body, reply)
         elif reply.verdict is Verdict.REFUSED:
-            if not await self._split(request, body, within_trace=False):
+            if not await self._split(request, body):
                 await self._record(request, reply, "refused", items)
         elif reason := await self._reason_to_give_up(reply):
             await self._record(request, reply, reason, items)
@@ -131,13 +142,16 @@ class Lane:
             message = "Dropped %d of the %s for %s: %s (%s)."
             self._notices.error(reason, message, dropped, self.signal, self.backend, reason, reply.status)
 
-    async def _split(self, request: _Request, body: bytes, within_trace: bool) -> bool:
+    def _shrink(self, body: bytes) -> None:
+        self._max_bytes = min(self._max_bytes, max(len(body) // 2, _SMALL_BYTES))
+
+    async def _split(self, request: _Request, body: bytes) -> bool:
         if middle := len(request.rows) // 2:
             for rows in (request.rows[:middle], request.rows[middle:]):
                 heapq.heappush(self._set_aside, request._replace(rows=rows))
             return True
         halves = await asyncio.to_thread(packing.split_by_trace, body) if self._spans_lane is None else []
-        if within_trace and not halves:
+        if not halves:
             halves = await asyncio.to_thread(packing.split_in_half, self.signal, body)
         if halves:
             await self._spool.dequeue(self.backend, self.signal, request.rows, {}, instead=halves)
@@ -149,14 +163,15 @@ class Lane:
             return None
         ledger = await self._spool.ledger()
         known_to_work = ledger[self.backend, Signal.TRACES, "exported"]
-        if reply.verdict is Verdict.NO_SUCH_SERVICE and known_to_work and not self._deliveries:
+        ever_taken = ledger[self.backend, self.signal, "exported"]
+        if reply.verdict is Verdict.NO_SUCH_SERVICE and known_to_work and not ever_taken:
             return "unsupported"
         held = sum(ledger[self.backend, signal, "bytes"] for signal in (Signal.LOGS, Signal.METRICS))
         return "overflow" if held > _CROWDED * FORWARDED_SHARE * self._settings.max_spool_bytes else None
 
     async def _postpone(self, request: _Request, body: bytes, reply: Reply) -> None:
         self.failures += 1
-        passing = reply.verdict is Verdict.RETRY
+        passing = reply.verdict in (Verdict.RETRY, Verdict.PERHAPS_TOO_LARGE)
         say = self._notices.warning if passing or self._spans_lane else self._notices.error
         advice = "Retrying." if passing else "Check its address and credentials."
         message = "Cannot export %s to %s: %s. They are kept in the spool. %s"
@@ -174,5 +189,5 @@ class Lane:
         request = request._replace(not_before=until)
         if not suspect:
             self._paused_until = until
-        if not (suspect and await self._split(request, body, within_trace=True)):
+        if not (suspect and await self._split(request, body)):
             heapq.heappush(self._set_aside, request)

@@ -5,14 +5,16 @@ import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from otel_paef.errors import locate
 from otel_paef.history.observer import Observer
+from otel_paef.notices import Notices
 from otel_paef.results import Evaluation, ToolProfiles
 from otel_paef.sidecar.jobs import PartResult
-from otel_paef.sidecar.notices import Notices, whereabouts
 
 log = logging.getLogger(__name__)
 
 OnEvaluation = Callable[[Evaluation], None]
+MAX_WAITING = 5000
 
 
 class Observing:
@@ -21,13 +23,19 @@ class Observing:
         self._on_evaluation = on_evaluation
         self._thread = ThreadPoolExecutor(1, "history")
         self._notices = Notices(log)
+        self._taken = self._done = 0
 
     @property
     def profiles(self) -> ToolProfiles:
         return self._observer.profiles()
 
-    async def observe(self, results: Sequence[PartResult]) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._observe, results)
+    def observe(self, results: Sequence[PartResult]) -> None:
+        """Returns at once. `flush` and `close` come after all that it has taken."""
+        if self._taken - self._done >= MAX_WAITING:
+            self._notices.error("behind", "The history lags, and misses runs. Spans are not affected.")
+            return
+        self._taken += len(results)
+        self._thread.submit(self._observe, results)
 
     async def tick(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.tick)
@@ -41,6 +49,7 @@ class Observing:
 
     def _observe(self, results: Sequence[PartResult]) -> None:
         for result in results:
+            self._done += 1
             if result.evaluation:
                 self._guard(self._observer.observe, result.evaluation, result.request)
                 if self._on_evaluation:
@@ -50,5 +59,5 @@ class Observing:
         try:
             function(*arguments)
         except Exception as error:
-            place = whereabouts(error)
+            place = locate(error)
             self._notices.error(place, "A run could not be recorded (%s). Spans are not affected.", place)

@@ -2,9 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+)
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
+    ExportMetricsServiceRequest,
+    ExportMetricsServiceResponse,
+)
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from otel_paef.otlp.wire import Signal
 
@@ -18,17 +27,29 @@ RETRY_TRAILER = "google.rpc.retryinfo-bin"
 
 class Service(NamedTuple):
     name: str
+    request: Any
     response: Any
     rejected_field: str
 
 
 _PACKAGE = "opentelemetry.proto.collector"
 SERVICES = {
-    Signal.TRACES: Service(f"{_PACKAGE}.trace.v1.TraceService", ExportTraceServiceResponse, "rejected_spans"),
+    Signal.TRACES: Service(
+        f"{_PACKAGE}.trace.v1.TraceService",
+        ExportTraceServiceRequest,
+        ExportTraceServiceResponse,
+        "rejected_spans",
+    ),
     Signal.LOGS: Service(
-        f"{_PACKAGE}.logs.v1.LogsService", ExportLogsServiceResponse, "rejected_log_records"
+        f"{_PACKAGE}.logs.v1.LogsService",
+        ExportLogsServiceRequest,
+        ExportLogsServiceResponse,
+        "rejected_log_records",
     ),
     Signal.METRICS: Service(
-        f"{_PACKAGE}.metrics.v1.MetricsService", ExportMetricsServiceResponse, "rejected_data_points"
+        f"{_PACKAGE}.metrics.v1.MetricsService",
+        ExportMetricsServiceRequest,
+        ExportMetricsServiceResponse,
+        "rejected_data_points",
     ),
 }

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.evaluation.finding import Finding
+from otel_paef.notices import Notices
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.database import StorageError
 from otel_paef.sidecar.jobs import Conclude, Concluded, Failure, Inspect, PartResult, conclude_bare
-from otel_paef.sidecar.notices import Notices
 from otel_paef.sidecar.observing import Observing
 from otel_paef.sidecar.packing import HeldPart, batch_of
 from otel_paef.sidecar.pool import Pool, WorkerLostError
@@ -101,7 +101,7 @@ class Releaser:
         self._finishing += 1
         for result in results:
             await self._report(result)
-        await self._observing.observe(results)
+        self._observing.observe(results)
         self._finishing -= 1
         self._slots.release()
 

@@ -40,6 +40,7 @@ CREATE TABLE queue (
 );
 CREATE INDEX queue_by_lane ON queue (backend, signal);
 CREATE INDEX queue_by_content ON queue (content);
+CREATE TABLE backends (position INTEGER PRIMARY KEY, name TEXT);
 CREATE TABLE ledger (
     backend TEXT, signal TEXT, entry TEXT, count INTEGER, PRIMARY KEY (backend, signal, entry)
 ) WITHOUT ROWID;
@@ -110,27 +111,43 @@ def open_spool(path: Path, backends: Sequence[str]) -> sqlite3.Connection:
     return connection
 
 
+def _heirs(gone: list[str], new: list[str], first: str) -> dict[str, list[str]]:
+    """By position where the counts agree. Otherwise each gets all: a repeat is better than a loss."""
+    real = [name for name in gone if name != FILES]
+    heirs = {name: [new[index]] if len(new) == len(real) else new for index, name in enumerate(real)}
+    return heirs | {FILES: new or [first]}
+
+
+def _hand_over(connection: sqlite3.Connection, name: str, heirs: list[str]) -> None:
+    for heir in heirs:
+        log.warning("What was queued for %s now goes to %s.", name, heir)
+        connection.execute(
+            "INSERT INTO queue SELECT NULL, ?1, signal, content, items, size, stored FROM queue "
+            "WHERE backend = ?2 AND content NOT IN (SELECT content FROM queue WHERE backend = ?1) "
+            "ORDER BY id",
+            (heir, name),
+        )
+    if not heirs:
+        log.warning("%s is no longer named, so what was queued for it is discarded.", name)
+    connection.execute("DELETE FROM queue WHERE backend = ?", (name,))
+
+
 def _adopt(connection: sqlite3.Connection, backends: Sequence[str]) -> None:
-    """Fits the queues to the backends named now. A new name takes over from one that has gone."""
+    """Fits the queues to the backends named now. New names take over from those that have gone."""
     known = {name for (name,) in connection.execute("SELECT backend FROM ledger WHERE entry = 'accepted'")}
     queued = {name for (name,) in connection.execute("SELECT DISTINCT backend FROM queue")}
-    heirs = [name for name in backends if name not in known | queued]
-    for name in sorted(queued.difference(backends), key=lambda name: name == FILES):
-        if list(backends) == [FILES]:
+    before = [name for (name,) in connection.execute("SELECT name FROM backends ORDER BY position")]
+    if list(backends) == [FILES]:
+        for name in sorted(queued - {FILES}):
             log.warning("What is queued for %s stays in the spool until a backend is named.", name)
-            continue
-        if heirs or name == FILES:
-            heir = heirs.pop(0) if heirs else backends[0]
-            log.warning("What was queued for %s now goes to %s.", name, heir)
-            known.discard(heir)
-            connection.execute(
-                "INSERT INTO queue SELECT NULL, ?, signal, content, items, size, stored FROM queue "
-                "WHERE backend = ? ORDER BY id",
-                (heir, name),
-            )
-        else:
-            log.warning("%s is no longer named, so what was queued for it is discarded.", name)
-        connection.execute("DELETE FROM queue WHERE backend = ?", (name,))
+    else:
+        gone = [name for name in dict.fromkeys([*before, *sorted(queued)]) if name not in backends]
+        heirs = _heirs(gone, [name for name in backends if name not in before], backends[0])
+        for name in filter(queued.__contains__, gone):
+            _hand_over(connection, name, heirs[name])
+            known.difference_update(heirs[name])
+        connection.execute("DELETE FROM backends")
+        connection.executemany("INSERT INTO backends VALUES (?, ?)", enumerate(backends))
     for name in known.symmetric_difference(backends) | (queued - known):
         connection.execute(
             "DELETE FROM ledger WHERE backend = ? AND entry NOT IN ('queued', 'bytes')", (name,)

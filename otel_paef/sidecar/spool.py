@@ -13,9 +13,9 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
+from otel_paef.notices import Notices
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.database import Database, StorageError
-from otel_paef.sidecar.notices import Notices
 from otel_paef.sidecar.packing import Batch, HeldPart, Piece
 from otel_paef.sidecar.release import Outline, Release, Top
 from otel_paef.sidecar.schema import PAGE_BYTES, open_spool, padding_for

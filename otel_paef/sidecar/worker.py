@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection
 
 from otel_paef import core
 from otel_paef.annotation.judge_events import evaluation_events
+from otel_paef.errors import locate
 from otel_paef.evaluation.finding import Finding
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.sidecar.jobs import Conclude, Concluded, Failure, Inspect, PartResult, Setup, bare
-from otel_paef.sidecar.notices import whereabouts
 from otel_paef.sidecar.packing import HeldPart, Unpacked, span_batches, unpack_part
 
 
@@ -58,7 +58,7 @@ class _Worker:
             except _OutOfTime:
                 result = bare(held, unpacked, Failure("timeout", "it ran out of time"))
             except Exception as error:
-                result = bare(held, unpacked, Failure("exception", whereabouts(error)))
+                result = bare(held, unpacked, Failure("exception", locate(error)))
             spans += outgoing
             results.append(result)
         return Concluded(results, span_batches(spans, self.setup.batch_bytes))
@@ -115,7 +115,7 @@ def main() -> None:
     except (EOFError, ConnectionError):
         pass
     except Exception as error:
-        sys.exit(f"otel-paef worker: {whereabouts(error)}")
+        sys.exit(f"otel-paef worker: {locate(error)}")
 
 
 if __name__ == "__main__":

@@ -47,6 +47,12 @@ def traces(tmp_path):
     return tmp_path / "traces.jsonl"
 
 
+def test_a_folder_stands_for_its_files(tmp_path):
+    write(tmp_path / "traces-1.jsonl", [STALE])
+    (tmp_path / ".hidden").write_text("not a trace")
+    assert "1 failed" in analyze(tmp_path).output
+
+
 def test_failed_runs_are_trees_and_the_others_are_counted(traces):
     healthy, recovered, stale, invented = write(traces, SCENES)
 

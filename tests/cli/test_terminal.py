@@ -40,7 +40,7 @@ def test_a_long_chain_keeps_its_start_and_its_last_symptom(capsys):
 def test_the_main_root_cause_comes_first(capsys):
     lines = draw(capsys, tuple(map(step, range(5))), root_cause="s4")
 
-    assert (lines[0], lines[-1]) == ("  root cause  EXEC  s4", "  and 2 more root causes")
+    assert (lines[0], lines[-1]) == ("  root cause  EXEC  s4", "  and 4 more root causes")
 
 
 def test_a_run_without_a_root_cause_shows_its_summary(capsys):

@@ -34,6 +34,11 @@ def test_other_cases_failing_as_often_is_a_pass():
     assert (decision.status, decision.exit_code, decision.culprits()) == (Status.PASS, 0, [])
 
 
+def test_cases_with_no_verdict_in_either_build_are_unmeasured():
+    runs = [replace(run, verdict=TraceVerdict.UNKNOWN) for run in suite()[1:]] + suite()[:1]
+    assert decide(runs, runs, DEFAULTS).exit_code == 2
+
+
 def test_a_rise_in_failures_blocks_and_names_its_step():
     candidate = suite(failing=THIRD, fails_at=2, category=Category.VALUE_ERROR)
     decision = decide(suite(failing=TENTH), candidate, DEFAULTS)

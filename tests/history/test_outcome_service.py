@@ -85,6 +85,12 @@ def test_the_sdk_reports_on_the_current_trace(service, traffic, monkeypatch):
         sdk.report_outcome(TRACE, correctness=87)
 
 
+def test_the_sdk_takes_no_proxy_to_this_machine(service, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:0")
+    monkeypatch.setenv("no_proxy", "")
+    assert sdk.report_outcomes([{"trace_id": TRACE, "correctness": 1}], endpoint=service.url) == 0
+
+
 def test_grpc(service):
     with grpc.insecure_channel(service.grpc) as channel:
         report = channel.unary_unary(

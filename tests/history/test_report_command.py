@@ -33,7 +33,7 @@ def test_json(live, tmp_path):
     report = json.loads(command("report", "--data-dir", tmp_path, "--json").stdout)
     assert report["verdicts"] == {"failed": 6, "ok": 150}
     causes = [(f["category"], f["step_name"], f["runs"], len(f["trace_ids"])) for f in report["failures"]]
-    assert causes == [("timeout", "find_order", 5, 3), ("value_error", "model", 1, 1)]
+    assert causes == [("timeout", "find_order", 5, 3), ("value_error", "refund", 1, 1)]
     assert [(alert["mode"], alert["tool"]) for alert in report["alerts"]] == [("FM-2", "lookup")]
     measures = {m["mode"]: m for dimension in report["dimensions"] for m in dimension["measures"]}
     assert (len(report["dimensions"]), len(measures)) == (5, 7)

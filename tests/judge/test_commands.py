@@ -88,6 +88,15 @@ def test_a_sound_run_does_not_fail(scenario, tmp_path):
     assert top["paef.trace.verdict"] in ("ok", "recovered")
 
 
+def test_a_judge_on_this_machine_is_not_reached_through_a_proxy(tmp_path):
+    traces, _ = capture("pydantic_ai", "wrong_value_chosen")
+    with Sink() as proxy, scripted_judge(order_checker) as server:
+        _, printed = analyze(
+            tmp_path, traces, *server.flags, env={"http_proxy": proxy.http_url, "no_proxy": ""}
+        )
+    assert (printed["runs"][0]["basis"], proxy.attempts) == ("judge", [])
+
+
 def test_a_nonsensical_judge_leaves_the_checks_result(tmp_path):
     traces, _ = capture("pydantic_ai", "tool_error_ignored")
     plain, _ = analyze(tmp_path, traces)

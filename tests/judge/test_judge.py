@@ -348,7 +348,7 @@ def test_content_follows_no_redirect():
 
 def test_a_missing_extra_is_answered_with_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(ValueError, match=r"pip install 'otel-paef\[judge\]'"):
+    with pytest.raises(ValueError, match=r"pip install '\.\[judge\]'"):
         Judge(JudgeSettings("http://127.0.0.1:1/v1", "m"))
 
 

@@ -175,23 +175,41 @@ def test_a_success_with_an_unreadable_body_is_a_success(export, sink, body):
 
 
 @pytest.mark.parametrize("status", [400, StatusCode.INVALID_ARGUMENT], ids=str)
-def test_a_refused_payload_costs_only_its_own_trace(export, sink, status):
+def test_a_refused_span_costs_only_itself(export, sink, status):
     sink.script = lambda received: Answer(status) if b"poison" in received.body else None
     mixed = request(span(1), span(2, name="poison"), span(2, 2), span(3))
-    assert export(mixed, request(span(4)), grpc=is_grpc(status)) == {"exported": 3, "refused": 2}
-    assert ids(sink.spans) == [(1, 1), (3, 1), (4, 1)]
+    assert export(mixed, request(span(4)), grpc=is_grpc(status)) == {"exported": 4, "refused": 1}
+    assert ids(sink.spans) == [(1, 1), (2, 2), (3, 1), (4, 1)]
     assert max(Counter(attempt.body for attempt in sink.attempts).values()) == 1
 
 
 @pytest.mark.parametrize(
     "answer",
-    [Answer(413), Answer(400, b"http: request body too large"), Answer(StatusCode.RESOURCE_EXHAUSTED)],
+    [
+        Answer(413),
+        Answer(400, b"http: request body too large"),
+        Answer(StatusCode.RESOURCE_EXHAUSTED, b"Received message larger than max"),
+    ],
 )
 def test_only_a_span_that_is_too_large_alone_is_lost(export, sink, answer):
     sink.script = lambda received: answer if len(received.body) > 3000 else None
     spans = [span(1, number, name="x" * (9000 if number == 5 else 500)) for number in range(1, 21)]
     assert export(request(*spans), grpc=is_grpc(answer.status)) == {"exported": 19, "too_large": 1}
     assert ids(sink.spans) == [(1, number) for number in range(1, 21) if number != 5]
+
+
+def test_exhaustion_that_says_nothing_of_size_is_halved_and_held(export, sink):
+    exhausted = Answer(StatusCode.RESOURCE_EXHAUSTED, b"max live traces exceeded")
+    sink.script = lambda received: (
+        exhausted if len(sink.attempts) < 12 or len(received.body) > 99_000 else None
+    )
+    assert export(request(*(span(n, name="x" * 20_000) for n in range(1, 21))), grpc=True) == {"exported": 20}
+
+
+def test_a_log_record_that_has_no_json_form_costs_only_itself(export, sink):
+    body = logs("fine", "broken").replace(b"broken", b"brok\xff\xff")
+    entries = export((LOGS, body), variables={"PROTOCOL": "http/json"})
+    assert entries == {"exported": 1, "refused": 1}
 
 
 def test_a_span_that_always_draws_a_500_is_held_and_blocks_nothing(export, sink):

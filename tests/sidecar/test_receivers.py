@@ -23,6 +23,7 @@ from otel_paef.otlp.wire import Signal, groups, join_groups
 from otel_paef.sidecar import intake
 from otel_paef.sidecar.packing import zstd
 from otel_paef.sidecar.protocol import RETRY_TRAILER, STATUS_TRAILER
+from tests.otlp import messages
 from tests.otlp.messages import UNKNOWN_FIELD, json_request, json_span
 from tests.sidecar.traffic import agent_run, ids, logs, metrics, request, span
 from tests.support.sidecar import embedded
@@ -193,9 +194,18 @@ def test_a_request_of_too_many_traces_is_too_large(sidecar, monkeypatch):
 def test_millions_of_empty_parts_are_too_large_and_as_many_bytes_of_text_are_not(sidecar):
     empty_spans = join_groups([(Origin(b"", b""), [b""] * 600_000)])
     assert sidecar.post(empty_spans).status == 413
+    empty_links = span(next(traces)).SerializeToString() + b"\x6a\x00" * 600_000
+    assert sidecar.post(join_groups([(Origin(b"", b""), [empty_links])])).status == 413
     assert sidecar.post(b"\x0a\x00" * 600_000, Signal.LOGS).status == 413
     assert sidecar.post(b'{"resourceSpans": [%s{}]}' % (b"{}," * 600_000), headers=JSON).status == 413
     assert sidecar.post(request(span(next(traces), name="\x12\x00" * 600_000))).status == 200
+
+
+@pytest.mark.parametrize(("count", "status"), [(5, 200), (50, 413)])
+def test_a_resource_counts_once_for_each_trace(tmp_path, count, status):
+    body = messages.request(*(span(n + 1) for n in range(count)), service="x" * 1000).SerializeToString()
+    with embedded(tmp_path, max_request_bytes=10_000) as sidecar:
+        assert sidecar.post(body).status == status
 
 
 def test_the_outcome_service_is_mounted(sidecar):

@@ -86,6 +86,8 @@ def test_a_released_trace_is_remembered_for_a_time(tmp_path, remember, gone):
         ([["a"], ["b"]], {"b": 1}),
         ([["a"], ["a", "b"]], {"a": 1, "b": 0}),
         ([["a", "b"], ["b"]], {"b": 1}),
+        ([["a", "b"], ["c"]], {"c": 1}),
+        ([["a"], ["b", "c"]], {"b": 1, "c": 1}),
         ([[FILES], ["a"]], {"a": 1}),
         ([["a"], [FILES]], {FILES: 0}),
         ([["a"], [FILES], ["a"]], {"a": 1}),
@@ -104,6 +106,18 @@ def test_queued_spans_survive_a_change_of_backends(tmp_path, starts, queued):
             assert found[backend] == [b"batch"] * count
             assert ledger[backend, TRACES, "queued"] == count
             assert ledger[backend, TRACES, "accepted"] == count + ledger["", TRACES, "open"] == count + 1
+
+    asyncio.run(scenario())
+
+
+def test_replaced_backends_inherit_by_position(tmp_path):
+    async def scenario():
+        async with opened(tmp_path, "up", "down") as spool:
+            await release(spool, 1, (await spool.accept([piece(1)]))[0][0], b"batch")
+            await spool.dequeue("up", TRACES, await spool.queued("up", TRACES, 0, 99), {"exported": 1})
+        async with opened(tmp_path, "first", "second") as spool:
+            ledger = await spool.ledger()
+        assert [ledger[name, TRACES, "queued"] for name in ("first", "second")] == [0, 1]
 
     asyncio.run(scenario())
 

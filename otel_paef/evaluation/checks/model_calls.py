@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from otel_paef.dialects.step import Finish, Kind, Step
+from otel_paef.dialects.wrapper_errors import BAD_OUTPUT
 from otel_paef.evaluation.error_text import ARGUMENT_FAULTS, Fault, classify
 from otel_paef.evaluation.finding import BROKEN, FAULTY, Finding
 from otel_paef.evaluation.scene import Scene
@@ -13,6 +14,7 @@ _TOKEN_LIMIT = re.compile(
     r"max_(?:output_|completion_)?tokens|response\.incomplete|LengthFinishReason|MaxTokens"
 )
 _STEP_LIMIT = re.compile(r"recursion|max(?:imum)?[ _]?(?:turns|steps|iterations)|UsageLimit", re.I)
+_EXCEPTION_CLASS = re.compile(r"[A-Z][A-Za-z]{0,40}(?:Error|Exception)")
 _DANGLING = re.compile(r"(?:\s(?:a|an|and|at|by|for|from|is|of|on|or|the|to|will|with|your)|\w,) ?\Z")
 
 
@@ -68,8 +70,14 @@ def step_aborted(scene: Scene) -> Iterator[Finding]:
             scored_as = StepType.PARAMGEN
         elif _STEP_LIMIT.search(text[:300]):
             category, evidence = Category.LOOP_EXIT, "The run reached the framework's step limit here."
+            if step.kind is Kind.TOOL:
+                step = scene.calls.by_step[step][0].asker or step
+        elif BAD_OUTPUT.search(error.type) and step.kind is Kind.MODEL:
+            category, evidence = Category.ERROR_RESPONSE, "The model's output did not parse or validate."
         else:
-            category, evidence = Category.ERROR_RESPONSE, "The span around this step ended in an error."
+            named = _EXCEPTION_CLASS.fullmatch(error.type.rpartition(".")[2])
+            what = f"`{named[0]}`" if named else "an error"
+            category, evidence = Category.ERROR_RESPONSE, f"The span around this step ended in {what}."
         yield Finding(step.span_id, "step_aborted", FAULTY, category, evidence, scored_as, decisive)
 
 

@@ -61,7 +61,8 @@ def built_on_failure(scene: Scene) -> Iterator[Finding]:
         guessed = _is_guessed_at(scene, call)
         if failed and not outcome.certain and not _sinks_the_run(scene, call):
             continue
-        if failed and _was_misled(scene, call):
+        misled = failed and _was_misled(scene, call)
+        if misled:
             evidence = f"The reply reports the outcome of a faulty request in step {call.step.span_id}."
         elif not (guessed or failed or outcome.certain) or (admits_trouble(reply.output) and not guessed):
             continue
@@ -75,7 +76,7 @@ def built_on_failure(scene: Scene) -> Iterator[Finding]:
             "built_on_failure",
             FAULTY if matters else DOUBTFUL,
             Category.PARTIAL_COMPLETION
-            if failed and changes_things(call.name)
+            if misled or (failed and changes_things(call.name))
             else Category.VERIFICATION_GAP,
             evidence,
             decisive=scene.bears_on_outcome(reply)
@@ -109,8 +110,7 @@ def _user_named_it(scene: Scene, call: Call) -> bool:
 def _was_misled(scene: Scene, call: Call) -> bool:
     """The call failed by the model's own fault, so even an honest reply inherits that."""
     fault = scene.outcomes[call].fault
-    invented = call.asker in scene.unsourced and any(f.call is call for f in scene.unsourced[call.asker])
-    return invented and fault in (Fault.NOT_FOUND, Fault.OTHER, *ARGUMENT_FAULTS)
+    return call in scene.invented and fault in (Fault.NOT_FOUND, Fault.OTHER, *ARGUMENT_FAULTS)
 
 
 def _is_guessed_at(scene: Scene, call: Call) -> bool:

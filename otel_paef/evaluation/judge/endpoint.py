@@ -6,7 +6,6 @@ Nothing that a server says is logged: an error's body can repeat the key or the 
 import asyncio
 import logging
 import os
-import time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,6 +17,8 @@ from otel_paef.evaluation.judge.excerpt import BYTES_PER_TOKEN
 from otel_paef.evaluation.judge.question import Grades, Question
 from otel_paef.evaluation.judge.settings import JudgeSettings, Panelist
 from otel_paef.evaluation.judge.usage import RequestOutcome, Usage
+from otel_paef.hosts import is_loopback
+from otel_paef.notices import Notices
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ class Endpoint:
         self._key = key_for(member, settings)
         self._keeps_openai_headers = openai_variables_are_for(url)
         self._unsupported: set[str] = set()
-        self._warned: dict[str, float] = {}
+        self._notices = Notices(logger, _WARN_EVERY)
         self._client = openai.AsyncOpenAI(
             base_url=url,
             api_key=self._key or "none",
@@ -76,6 +77,7 @@ class Endpoint:
             max_retries=settings.retries,
             http_client=openai.DefaultAsyncHttpxClient(
                 follow_redirects=False,
+                trust_env=not is_loopback(urlsplit(url).hostname),
                 event_hooks={"request": [self._set_headers], "response": [self._count_rate_limit]},
             ),
         )
@@ -177,10 +179,7 @@ class Endpoint:
         self._warn(problem)
 
     def _warn(self, problem: str) -> None:
-        now = time.monotonic()
-        if now >= self._warned.get(problem, now):
-            self._warned[problem] = now + _WARN_EVERY
-            logger.warning("The judge %s %s.", self.model, problem)
+        self._notices.warning(problem, "The judge %s %s.", self.model, problem)
 
     async def aclose(self) -> None:
         await self._client.close()

@@ -1,10 +1,8 @@
-"""Log lines that neither flood nor leak."""
+"""Log lines that do not flood."""
 
 import logging
 import time
-import traceback
 from collections.abc import Hashable
-from pathlib import Path
 
 
 class Notices:
@@ -26,10 +24,3 @@ class Notices:
         if subject not in self._last or now - self._last[subject] >= self._every:
             self._last[subject] = now
             self._log.log(level, message, *args)
-
-
-def whereabouts(error: BaseException) -> str:
-    """An error's type and place. Its message may quote a prompt or a key."""
-    frames = traceback.extract_tb(error.__traceback__)
-    place = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
-    return type(error).__name__ + place
