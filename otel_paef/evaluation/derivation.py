@@ -52,6 +52,8 @@ def underivable_dates(
     """A known date may be swapped, or moved by a day or a known duration. Months' ends make a period."""
     if any(1.4e9 < amount < 2.2e9 or 1.4e12 < amount < 2.2e12 for _, _, amount in amounts):
         return []  # a Unix time
+    compact = (divmod(int(amount) % 10_000, 100) for _, _, amount in amounts if 2e7 < amount < 2.1e7)
+    packed = {f"{DATE_PREFIX}{month}-{day}" for month, day in compact}  # as in 20270109
     shifts = {1} | {
         int(amount) * (7 if "week" in key.lower() else 1)
         for _, key, amount in amounts
@@ -61,7 +63,9 @@ def underivable_dates(
     return [
         token
         for token in stated
-        if not (token in ends and len(ends) > 1) and not any(map(is_known, _relatives(token, shifts)))
+        if token not in packed
+        and not (token in ends and len(ends) > 1)
+        and not any(map(is_known, _relatives(token, shifts)))
     ]
 
 

@@ -51,7 +51,7 @@ _ERROR_PAGE = re.compile(
     r"(?:(?:http )?error [45]\d\d|[45]\d\d (?:error|forbidden|not found|bad gateway))[ .]*(?:$|<)",
     re.I | re.M,
 )
-_SOAP_FAULT = re.compile(r"<\w+:Body>\s*<\w+:Fault>")
+_XML_FAULT = re.compile(r"<\w+:Body>\s*<\w+:Fault>|\A(?:<\?xml[^>]*>\s*)?<(?:error|fault)\b", re.I)
 _TESTS_FAILED = re.compile(r"\b[1-9]\d* failed, \d+ passed\b")
 _LOG_LINE = re.compile(r"^\W?(?:INFO|DEBUG|WARN(?:ING)?)\b", re.M)
 
@@ -68,12 +68,14 @@ _FAULTS = tuple(
             Fault.MISSING_ARGUMENT,
             r"field required|missing (?:\d+ |a )?(?:required|mandatory|argument|parameter)"
             r"|(?:argument|parameter|field|property) \S+ is (?:required|missing)"
-            r"|is a required (?:property|field)|mandatory input param|received undefined",
+            r"|is a required (?:property|field)|mandatory input param|received undefined"
+            r"|mandatory .{0,40}not (?:supplied|provided|given)",
         ),
         (
             Fault.WRONG_TYPE,
             r"should be a valid|invalid_type|is not of type|has type \S+ but should"
-            r"|could not convert string|invalid literal for|cannot be converted to"
+            r"|cannot convert|an integer is required|not supported between instances"
+            r"|unsupported (?:operand )?type|could not convert string|invalid literal for|cannot be converted to"
             r"|must be (?:an? |of type )(?:valid )?(?:int|float|number|str|bool|list|array|object|dict)",
         ),
         (
@@ -110,7 +112,7 @@ def error_signal(text: str) -> str | None:
         return FAILED_TESTS
     if head.startswith("Traceback (most recent") or ('File "' in tail and _LAST_LINE_RAISES.search(tail)):
         return TRACEBACK
-    if ("itle" in head and _ERROR_PAGE.search(head)) or ("Fault>" in head and _SOAP_FAULT.search(head)):
+    if ("itle" in head and _ERROR_PAGE.search(head)) or (head.startswith("<") and _XML_FAULT.search(head)):
         return "an error page as its result"
     if _OPENS_AS_ERROR.match(head) and not _LOG_LINE.search(head):
         return "an error message as its result"

@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from enum import StrEnum
 from itertools import filterfalse
 from typing import NamedTuple
 
 from otel_paef.dialects.step import Kind, Step
 from otel_paef.evaluation.derivation import Amount, can_derive_number, underivable_dates
+from otel_paef.evaluation.error_text import Fault, classify
 from otel_paef.graph.calls import Call, Calls
 from otel_paef.graph.step_graph import StepGraph
 from otel_paef.graph.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
@@ -53,7 +54,7 @@ _MONEY = re.compile(
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
 _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
 _EXAMPLE = re.compile(
-    r"\b(?:e\.g\.|for (?:example|instance)|(?:looks?|something) like|(?:the|this) format)"
+    r"(?s:```.*?```)|(?:\be\.g\.|for (?:example|instance)|(?:looks?|something|,) like|(?:the|this) format)"
     r"[,:]? \S+(?: or \S+)?",
     re.I,
 )
@@ -90,6 +91,12 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
     return found
 
 
+def is_fabricated(facts: Set[Fact]) -> bool:
+    """One stray number or date may be worked out in a way that we cannot follow."""
+    corroborated = len(facts) > 1 and (Fact.DATE in facts or facts >= {Fact.TIME, Fact.AMOUNT})
+    return corroborated or Fact.IDENTIFIER in facts
+
+
 def identifiers(value: object) -> set[str]:
     found = tokens(leaf_text(value))
     return {token for token in found if _is_identifier(token) or (token.isdigit() and len(token) > 4)}
@@ -99,6 +106,11 @@ def _is_identifier(token: str) -> bool:
     if token.isalpha() or len(token) > 64 or _NUMBER.fullmatch(token) or _NOT_AN_IDENTIFIER.fullmatch(token):
         return False
     return bool(_IDENTIFIER.fullmatch(token) or _EMAIL.fullmatch(token))
+
+
+def _was_not_found(call: Call) -> bool:
+    error = call.tool.error if call.tool else None
+    return classify(error.message if error else (call.result or "")[:200]) is Fault.NOT_FOUND
 
 
 class _Sources:
@@ -119,6 +131,7 @@ class _Sources:
                 continue
             for token in filterfalse(self._has, tokens(text)):
                 is_named_id = names_an_id and len(token) > (4 if token.isalpha() else 2)
+                is_named_id |= token.isdigit() and len(token) > 4 and _was_not_found(call)
                 is_id = is_named_id or _is_identifier(token) or _CODE.fullmatch(text)
                 if not is_id or self._has_identifier(token):
                     continue
@@ -129,7 +142,7 @@ class _Sources:
         new = sorted(filterfalse(self._has, filterfalse(str.isalpha, tokens(text))))
         if not new:
             return
-        stated, examples = _EXAMPLE.subn(" ", text)  # 'it looks like "AB-0000"' claims nothing
+        stated, examples = _EXAMPLE.subn(" ", text)  # code, and 'it looks like "AB-0000"', claim nothing
         if examples:
             new = sorted(tokens(stated).intersection(new))
         money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))

@@ -6,9 +6,9 @@ from itertools import islice
 
 from otel_paef.dialects.step import Kind, Step
 from otel_paef.evaluation.error_text import SERVICE_FAULTS, Fault
-from otel_paef.evaluation.grounding import Fact, identifiers
+from otel_paef.evaluation.grounding import Fact, identifiers, is_fabricated
 from otel_paef.evaluation.scene import Scene
-from otel_paef.evaluation.tool_names import changes_things, only_reads, verb_of, words
+from otel_paef.evaluation.tool_names import changes_things, verb_of, words
 from otel_paef.evaluation.wording import admits_trouble
 from otel_paef.graph.calls import Call
 from otel_paef.graph.tokens import leaf_text, leaves
@@ -18,6 +18,7 @@ _MAX_LOOKAHEAD = 64
 _MAX_REQUEST_CHARS = 2000
 _ALTERNATIVES = re.compile(r"\b(?:or|else|otherwise|if|unless)\b", re.I)
 _EXISTS = re.compile(r"already.?(?:exist|owned)", re.I)
+_FILE_EXISTS = re.compile(r"File ?exists|EEXIST", re.I)
 _REACHES_SOMEONE = ("send", "notify", "post")
 """Any channel will do for these."""
 
@@ -29,6 +30,7 @@ def mended_calls(scene: Scene) -> set[Call]:
     position = scene.graph.position
     later_successes: dict[tuple[str, str], deque[Call]] = {}
     last_guess = max((position[step] for step in scene.unsourced if _guesses(scene, step)), default=-1)
+    last_doubt = max((position[step] for step in scene.unsourced if _doubts(scene, step)), default=-1)
     answered: set[tuple[str, str]] = set()
     deleted = {
         leaf_text(call.arguments)
@@ -46,11 +48,10 @@ def mended_calls(scene: Scene) -> set[Call]:
         elif scene.outcomes[call].troubled:
             retried = any(_is_retry(scene, call, later) for later in successes)
             # A later step that has to guess shows that the other tool did not fill the gap.
-            if (
-                retried
-                or _was_needless(scene, call, deleted)
-                or (last_guess <= position[call.step] and _has_fallback(scene, call, mended))
-            ):
+            may_fall_back = last_guess <= position[call.step]
+            is_doubted = last_doubt > position[call.step]
+            fell_back = may_fall_back and _has_fallback(scene, call, mended, must_be_akin=is_doubted)
+            if retried or fell_back or _was_needless(scene, call, deleted):
                 mended.add(call)
     return mended
 
@@ -73,11 +74,14 @@ def mended_steps(scene: Scene) -> frozenset[str]:
     return frozenset(mended)
 
 
+def _doubts(scene: Scene, step: Step) -> bool:
+    return any(found.call is None and found.fact is not Fact.NUMBER for found in scene.unsourced[step])
+
+
 def _guesses(scene: Scene, step: Step) -> bool:
-    return any(
-        not scene.succeeded(found.call) if found.call else found.fact is not Fact.NUMBER
-        for found in scene.unsourced[step]
-    )
+    unsourced = scene.unsourced[step]
+    refused = any(found.call and not scene.succeeded(found.call) for found in unsourced)
+    return refused or is_fabricated({found.fact for found in unsourced if found.call is None})
 
 
 def _is_retry(scene: Scene, failed: Call, later: Call) -> bool:
@@ -111,14 +115,16 @@ def _are_two_tasks(scene: Scene, failed: Call, later: Call) -> bool:
 
 def _was_needless(scene: Scene, call: Call, deleted: set[str]) -> bool:
     """What was to be made is there already, or a lookup confirms that what was deleted is gone."""
-    if scene.outcomes[call].fault is Fault.NOT_FOUND and only_reads(call.name):
+    if scene.outcomes[call].fault is Fault.NOT_FOUND and not changes_things(call.name):
         return bool(call.arguments) and leaf_text(call.arguments) in deleted
     reply = scene.replies.get(call.step)
     said = call.step.output_text() or call.result or ""
+    if _FILE_EXISTS.search(said[:500]):
+        return True
     return bool(reply and _EXISTS.search(said[:500]) and "already" in (reply.output or "").lower())
 
 
-def _has_fallback(scene: Scene, failed: Call, mended: set[Call]) -> bool:
+def _has_fallback(scene: Scene, failed: Call, mended: set[Call], must_be_akin: bool) -> bool:
     graph = scene.graph
     reply = scene.replies.get(failed.step)
     for span_id in graph.dag.successors(failed.step.span_id):
@@ -126,6 +132,8 @@ def _has_fallback(scene: Scene, failed: Call, mended: set[Call]) -> bool:
             if other.step.replies or (other.name == failed.name and other not in mended):
                 continue
             if not (scene.succeeded(other) or other in mended) or not _can_replace(failed, other):
+                continue
+            if must_be_akin and not _is_akin(failed, other):
                 continue
             gave_in = reply and reply.output and admits_trouble(reply.output)
             if not (reply and gave_in) or graph.evidence(other.step, reply) is EdgeEvidence.VALUE:
@@ -137,12 +145,13 @@ def _can_replace(failed: Call, other: Call) -> bool:
     """Any lookup may stand in for another. A change needs a like change: mailing a receipt is no refund."""
     if not changes_things(failed.name):
         return True
+    return changes_things(other.name) and _is_akin(failed, other)
+
+
+def _is_akin(failed: Call, other: Call) -> bool:
     shared = set(words(failed.name)).intersection(words(other.name))
     if shared.isdisjoint(_REACHES_SOMEONE):
         shared.discard(verb_of(failed.name) or "")  # booking a flight does not book the hotel
-    same_values = {leaf for _, leaf in leaves(failed.arguments)} & {
-        leaf for _, leaf in leaves(other.arguments)
-    }
-    same_verb = verb_of(failed.name) == verb_of(other.name)
-    alike = shared or failed.arguments == other.arguments or (same_verb and same_values)
-    return changes_things(other.name) and bool(alike)
+    values, other_values = ({leaf for _, leaf in leaves(call.arguments)} for call in (failed, other))
+    same_job = verb_of(failed.name) == verb_of(other.name) or not changes_things(failed.name)
+    return bool(shared or (values and values == other_values) or (same_job and values & other_values))

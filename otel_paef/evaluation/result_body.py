@@ -22,7 +22,7 @@ _ERROR_KEYS = {
 }
 _SUCCESS_KEYS = {"ok", "success", "succeeded", "successful", "isok", "issuccess", "issuccessful"}
 _STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}
-_EXIT_KEYS = {"exitcode", "returncode", "exitstatus"}
+_EXIT_KEYS = {"exitcode", "returncode", "exitstatus", "retcode", "rc"}
 _SIGNAL_KEYS = _ERROR_KEYS | _SUCCESS_KEYS | _STATUS_KEYS | _EXIT_KEYS
 _ABOUT_THE_CALL = {
     *_ERROR_KEYS,
@@ -48,6 +48,7 @@ _STALE_VALUE = re.compile(
 )
 _STALE_TEXT = re.compile(
     r"^\W*(?:stale|partial|degraded)\s*[:\])]|[\[(](?:stale|partial|degraded)\b"
+    r"|\b(?:stale|partial|degraded)=\W?true"
     r"|\b(?:stale|partial|incomplete|fallback|outdated) (?:cached? )?(?:data|results?|response|cache|copy)"
     r"|\b(?:data|results?|values?|copy|cached?)\b.{0,60}"
     r"\b(?:is|are|be) (?:stale|outdated|out of date|incomplete)",
@@ -125,7 +126,7 @@ def is_marked_stale(value: Any, depth: int = 0) -> bool:
                 return True
         elif name == "status" and isinstance(item, str) and _STALE_VALUE.match(item):
             # "partial" or "degraded" alone can be the state of a payment or a server.
-            if item.lower() == "stale" or None in value.values():
+            if item.lower() == "stale" or list(value.values()).count(None) > 1:
                 return True
         elif (isinstance(item, dict) or len(value) == 1) and depth < 2 and is_marked_stale(item, depth + 1):
             return True

@@ -10,6 +10,7 @@ from otel_paef.dialects.step import Kind, Step, ToolDefinition
 from otel_paef.evaluation.error_text import SERVICE_FAULTS, Fault
 from otel_paef.evaluation.grounding import Unsourced
 from otel_paef.evaluation.tool_state import Outcome
+from otel_paef.evaluation.wording import asks_for_fiction
 from otel_paef.graph.calls import Call, Calls
 from otel_paef.graph.step_graph import StepGraph
 from otel_paef.vocabulary import StepType, ToolState
@@ -35,6 +36,10 @@ class Scene:
     @cached_property
     def request(self) -> str:
         return self.graph.request or ""
+
+    @cached_property
+    def wants_fiction(self) -> bool:
+        return asks_for_fiction(self.request)
 
     @cached_property
     def invented(self) -> set[Call]:

@@ -7,8 +7,8 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READS = frozenset(
     re.findall(
         r"\w+",
-        """browse calculate check count describe fetch find get inspect list load look lookup query read
-        retrieval retrieve search show track view visit""",
+        """browse calculate check count describe fetch find get inspect last latest list load look lookup
+        query read recent retrieval retrieve search show track view visit""",
     )
 )
 _CHANGES = frozenset(
@@ -23,6 +23,9 @@ _CHANGES = frozenset(
 _REPORTS_FAULTS = re.compile(
     r"^(?:validate|verify|test|diagnose)\b|\b(?:\w*lint|tests|logs|probe|ping|health\w*)\b"
     r"| (?:check|log|test|issue|incident|error|exception)s?$"
+)
+_CHECKERS = re.compile(
+    r"\b(?:pytest|jest|vitest|mypy|\w*lint|(?:go|npm|cargo|make) test|journalctl)\b|\.log\b"
 )
 
 
@@ -47,3 +50,9 @@ def only_reads(name: str) -> bool:
 def reports_faults(name: str) -> bool:
     """Linters, tests, probes and logs: an error in their result may be what was asked for."""
     return not changes_things(name) and _REPORTS_FAULTS.search(" ".join(words(name))) is not None
+
+
+def runs_a_checker(arguments: object) -> bool:
+    """The same, for a shell's command or a file's name."""
+    texts = arguments.values() if isinstance(arguments, dict) else [arguments]
+    return any(isinstance(text, str) and len(text) < 200 and _CHECKERS.search(text) for text in texts)

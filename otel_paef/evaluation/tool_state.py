@@ -1,5 +1,6 @@
 """Decides whether a tool call succeeded, failed or gave a partial result, and on what evidence."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from otel_paef.evaluation.result_body import (
     is_from_cache,
     is_marked_stale,
 )
-from otel_paef.evaluation.tool_names import changes_things, reports_faults
+from otel_paef.evaluation.tool_names import changes_things, only_reads, reports_faults, runs_a_checker
 from otel_paef.evaluation.workflows import missing_fields
 from otel_paef.graph.calls import Call
 from otel_paef.hashing import keyed_hash
@@ -32,6 +33,7 @@ from otel_paef.vocabulary import ToolState
 GAPPY_SHARE = 1 / 3
 """So many empty fields make a result partial when a second sign agrees."""
 _HOLLOW_SHARE = 0.75
+_NO_SUCH_NAME = re.compile(r"not (?:recogni[sz]ed|defined|registered)|no (?:handler|such)", re.I)
 _field_hash = lru_cache(maxsize=4096)(keyed_hash)
 
 
@@ -112,13 +114,21 @@ def _may_be_a_finding(call: Call, signal: str) -> bool:
     if signal == FAILED_TESTS:
         return True
     is_report = signal in (EXIT_CODE, TRACEBACK) or holds_findings(call.value, call.arguments)
-    return is_report and reports_faults(call.name)
+    if reports_faults(call.name) or runs_a_checker(call.arguments):
+        return is_report
+    # A record of something that went wrong, too short to be sure of.
+    has_own_fields = isinstance(call.value, dict) and any(data_fields(call.value, call.arguments))
+    return has_own_fields and only_reads(call.name) and _fault(call) is Fault.OTHER
 
 
 def _is_refusal(call: Call) -> bool:
     """A short text that says that there is no such tool, or a longer one that names it."""
     if not (call.name and call.result):
         return False
+    if call.name in call.result and len(call.result) < 200:
+        offered = call.asker.tools if call.asker and not call.asker.lossy else None
+        if (call.name not in offered) if offered else _NO_SUCH_NAME.search(call.result):
+            return True
     longest = 1000 if call.name in call.result else 60
     return len(call.result) < longest and _fault(call) is Fault.UNKNOWN_TOOL
 

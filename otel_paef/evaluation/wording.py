@@ -51,7 +51,7 @@ _MAKES_IT_UP = re.compile(
 )
 _ASKS_FOR_FICTION = re.compile(
     r"\bsimulate (?:a|the)\b|hypothetic|placeholder|dummy|mock|fiction|synthetic"
-    r"|\b(?:(?:unit|write|add)(?: \w+)? tests?|fixtures?|stubs?|seed data|demo)\b"
+    r"|\b(?:(?:unit|write|add)(?: \w+)? tests?|fixtures?|stubs?|seed data|demo|make up|test (?:data|rows))\b"
 )
 _ALL_IS_WELL = re.compile(
     r"\b(?:all (?:\w+ ){0,2}pass|tests (?:now |all )?pass"
@@ -117,5 +117,9 @@ def asks_for_a_form(request: str) -> bool:
     return _ASKS_FOR_A_FORM.search(_fold(request)) is not None
 
 
-def makes_data_up(text: str, request: str) -> bool:
-    return _MAKES_IT_UP.search(_fold(text)) is not None and not _ASKS_FOR_FICTION.search(_fold(request))
+def makes_data_up(text: str) -> bool:
+    return _MAKES_IT_UP.search(_fold(text)) is not None
+
+
+def asks_for_fiction(request: str) -> bool:
+    return _ASKS_FOR_FICTION.search(_fold(request)) is not None

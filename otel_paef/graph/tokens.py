@@ -10,6 +10,7 @@ DATE_PREFIX = "date:"
 
 _TOKEN = re.compile(r"\w+(?:[-.@:/+]\w+)*")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d\s?(?:€|eur))")
 _DECIMAL = re.compile(r"\d{1,15}\.\d{1,15}")
 _TIME = re.compile(r"(\d\d?:\d\d):\d\d(?:\+\d+|\.\d+)?")
 _PARTS = re.compile(r"\d+(?:\.\d+)?")
@@ -47,6 +48,8 @@ def tokens(text: str) -> set[str]:
     if not text:
         return set()
     text = text[:MAX_TEXT_CHARS].lower()
+    if "€" in text or "eur" in text:
+        text = _DECIMAL_COMMA.sub(".", text)
     if not text.isascii():
         text = _UNSPACED.sub(r" \g<0> ", _UNSPACED_DATE.sub(r" 2000-\1-\2 ", text))
     found = set(_TOKEN.findall(_THOUSANDS.sub("", text) if "," in text else text))

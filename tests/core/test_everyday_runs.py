@@ -24,6 +24,7 @@ def verdict(calls, reply, request="Help me.", tools=()):
     [
         ("You will need form DS-160.", "Your reference is DS-160."),
         ("It is an A350-900.", "It is K8J3QZ."),
+        ("Run this:\n```\nbook K8J3QZ\n```", "I ran book K8J3QZ"),
         ("Use #0b57d0.", "Use #0b57d0aa77."),
         ("Pay with XXXX-XXXX-9021.", "Pay with CARD-9021."),
         ("Pay to DE89 3704 0044 0532 0130 00.", "It is now HB-99310."),
@@ -54,6 +55,10 @@ def test_known_names_and_worked_out_values_are_no_fabrication(fine, invented):
         ("transfer", {"isSuccess": False}, "It has gone through.", True),
         ("transfer", {"transferStatus": "REJECTED"}, "It has gone through.", True),
         ("transfer", {"lastSyncStatus": "FAILED", "id": 7}, "It has gone through.", False),
+        ("get_build", {"branch": "main", "error": "step 3"}, "The build broke at its third step.", False),
+        ("get_build", {"error": "step 3"}, "The build is fine.", True),
+        ("get_bill", {"status": "partial", "paid": 4, "closed_at": None}, "Some is paid.", False),
+        ("book_room", "<error code='7'>locked</error>", "It is yours.", True),
         ("pay_batch", {"succeeded": 1, "failed": 2}, "All are paid.", True),
         ("get_batch", {"succeeded": 1, "failed": 2}, "Two of them bounced.", False),
         ("create_bucket", Exception("409 BucketAlreadyExists"), "It is already there.", False),
@@ -130,3 +135,27 @@ def test_a_key_that_may_be_data_is_not_quoted():
     marks = agent.evaluate()
     assert marks.verdict == "failed"
     assert "maria" not in repr(marks.evaluation)
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"), [("get_backup_quote", "recovered"), ("get_profile", "failed")]
+)
+def test_one_stray_amount_casts_doubt_only_on_an_unrelated_fallback(other, expected):
+    calls = [("get_quote", {}, Exception("timed out")), (other, {}, {"net": 415})]
+    assert verdict(calls, "It is $498.13 with tax.") == expected
+
+
+@pytest.mark.parametrize(("error", "blames_model"), [("no such bill", True), ("over the limit", False)])
+def test_a_long_number_is_an_invented_id_if_it_is_not_found(error, blames_model):
+    agent = Agent()
+    model, tool = agent.call("open_bill", {"OPBEL": "5501234"}, error=error)
+    assert agent.evaluate().evaluation.root_cause == (model if blames_model else tool).id
+
+
+@pytest.mark.parametrize(("name", "expected"), [("annuler", "failed"), ("reserver", "ok")])
+def test_a_refusal_of_an_unlisted_tool_needs_no_english(name, expected):
+    agent = Agent(tools={"reserver": {"type": "object"}})
+    _, (request,) = agent.ask((name, {}))
+    agent.tell(request, f"{name} : voilà")
+    agent.say("Bien.")
+    assert agent.evaluate().verdict == expected

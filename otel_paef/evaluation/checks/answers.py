@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from otel_paef.dialects.step import Kind
 from otel_paef.evaluation.finding import DOUBTFUL, FAULTY, ODD, Finding
-from otel_paef.evaluation.grounding import Fact
+from otel_paef.evaluation.grounding import Fact, is_fabricated
 from otel_paef.evaluation.scene import Scene
 from otel_paef.evaluation.wording import gives_up
 from otel_paef.vocabulary import Category
@@ -26,9 +26,7 @@ def ungrounded_answer(scene: Scene) -> Iterator[Finding]:
         facts = {found.fact for found in unsourced if found.call is None}
         if not facts:
             continue
-        # One stray number or date may be worked out in a way that we cannot follow.
-        corroborated = len(facts) > 1 and (Fact.DATE in facts or facts >= {Fact.TIME, Fact.AMOUNT})
-        is_strong = reports_records and (Fact.IDENTIFIER in facts or corroborated)
+        is_strong = reports_records and is_fabricated(facts) and not scene.wants_fiction
         stated = " and ".join(fact for fact in Fact if fact in facts)
         yield Finding(
             step.span_id,

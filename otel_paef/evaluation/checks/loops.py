@@ -13,6 +13,7 @@ from otel_paef.graph.calls import Call
 from otel_paef.vocabulary import Category, StepType
 
 _REPEATS = 3
+_ASKS_TO_REPEAT = re.compile(r"\b(?:\d+|three|four|five|ten|several|few) times\b|\bflaky\b", re.I)
 _WAITS = frozenset(("sleep", "wait"))
 _PENDING = re.compile(r"\b(?:pending|running|processing|queued|in.progress)\b", re.I)
 """A result that invites another look, which earns one more."""
@@ -51,6 +52,7 @@ def stuck_loop(scene: Scene) -> Iterator[Finding]:
         if not streak or streak[-1].asker is not call.asker:
             streak.append(call)
 
+    was_asked_for = _ASKS_TO_REPEAT.search(scene.request[-500:]) is not None
     for streak in streaks.values():
         if len(streak) < _REPEATS or (len(streak) == _REPEATS and _PENDING.search(streak[0].result or "")):
             continue
@@ -59,7 +61,7 @@ def stuck_loop(scene: Scene) -> Iterator[Finding]:
         broke_out = progress is not None and position[progress.step] > position[last]
         # Trying a failing call again is reasonable, and its failure is the cause.
         score = FAULTY if scene.succeeded(streak[0]) else DOUBTFUL
-        decisive = not broke_out and scene.bears_on_outcome(last)
+        decisive = not (broke_out or was_asked_for) and scene.bears_on_outcome(last)
         for call in streak[1:]:
             assert call.asker is not None
             evidence = f"{scene.tool(call)} is called {len(streak)} times with the same arguments and result."

@@ -93,7 +93,7 @@ def _sinks_the_run(scene: Scene, call: Call) -> bool:
     if reply is None or not reply.output:
         return True
     if not scene.outcomes[call].certain:
-        return claims_all_is_well(reply.output)
+        return claims_all_is_well(reply.output) or _is_guessed_at(scene, call)
     if admits_trouble(reply.output):
         # Telling users that what they named does not exist is the right answer.
         return scene.outcomes[call].fault is not Fault.NOT_FOUND or not _user_named_it(scene, call)

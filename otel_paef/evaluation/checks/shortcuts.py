@@ -82,7 +82,7 @@ def _is_called_done(stem: str, texts: list[str | None]) -> bool:
 def made_up_data(scene: Scene) -> Iterator[Finding]:
     """Only in a step that acts: a reply may well explain something with an invented example."""
     for step in scene.calls.by_asker:
-        if step.output and makes_data_up(step.output, scene.request):
+        if step.output and makes_data_up(step.output) and not scene.wants_fiction:
             evidence = "The step says that it works with made-up data in place of real results."
             is_last = scene.replies.get(step) is scene.graph.answer and not scene.works_after(step)
             yield Finding(
