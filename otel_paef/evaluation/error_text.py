@@ -75,7 +75,8 @@ _FAULTS = tuple(
             Fault.WRONG_TYPE,
             r"should be a valid|invalid_type|is not of type|has type \S+ but should"
             r"|cannot convert|an integer is required|not supported between instances"
-            r"|unsupported (?:operand )?type|could not convert string|invalid literal for|cannot be converted to"
+            r"|unsupported (?:operand )?type|could not convert string"
+            r"|invalid literal for|cannot be converted to"
             r"|must be (?:an? |of type )(?:valid )?(?:int|float|number|str|bool|list|array|object|dict)",
         ),
         (

@@ -125,10 +125,8 @@ def _is_refusal(call: Call) -> bool:
     """A short text that says that there is no such tool, or a longer one that names it."""
     if not (call.name and call.result):
         return False
-    if call.name in call.result and len(call.result) < 200:
-        offered = call.asker.tools if call.asker and not call.asker.lossy else None
-        if (call.name not in offered) if offered else _NO_SUCH_NAME.search(call.result):
-            return True
+    if call.name in call.result and len(call.result) < 200 and _NO_SUCH_NAME.search(call.result):
+        return True
     longest = 1000 if call.name in call.result else 60
     return len(call.result) < longest and _fault(call) is Fault.UNKNOWN_TOOL
 

@@ -152,10 +152,10 @@ def test_a_long_number_is_an_invented_id_if_it_is_not_found(error, blames_model)
     assert agent.evaluate().evaluation.root_cause == (model if blames_model else tool).id
 
 
-@pytest.mark.parametrize(("name", "expected"), [("annuler", "failed"), ("reserver", "ok")])
-def test_a_refusal_of_an_unlisted_tool_needs_no_english(name, expected):
-    agent = Agent(tools={"reserver": {"type": "object"}})
-    _, (request,) = agent.ask((name, {}))
-    agent.tell(request, f"{name} : voilà")
-    agent.say("Bien.")
+@pytest.mark.parametrize(("told", "expected"), [("is not recognized", "failed"), ("has finished", "ok")])
+def test_an_unlisted_tool_with_no_span_may_be_a_sub_agent(told, expected):
+    agent = Agent(tools={"find_room": {"type": "object"}})
+    _, (request,) = agent.ask(("planner", {}))
+    agent.tell(request, f"planner {told}")
+    agent.say("Good.")
     assert agent.evaluate().verdict == expected
