@@ -2,9 +2,8 @@
 
     python -m benchmarks.paef experiments
     python -m benchmarks.paef healthy [--seeds 20] [--runs 10000]
-    python -m benchmarks.paef direct [--seeds 20] [--runs 10000]
 
-`direct` is `healthy` without spans, and much quicker. Even seeds have hints, and odd ones have none.
+Even seeds have hints, and odd ones have none.
 Exits 1 if a window, an alert or the rate of false alerts is not as it should be.
 """
 
@@ -24,12 +23,9 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from benchmarks.paef.direct import feed
 from benchmarks.paef.experiments import ALERT_WITHIN, Experiment, experiments, healthy
 from benchmarks.paef.traffic import Recorder, Run, run_number
 from otel_paef import sdk
-from otel_paef.history.observer import Observer
-from otel_paef.reports.history_json import report_json
 from tests.support.sidecar import COMMAND, Serve
 
 CHUNK = 100
@@ -130,14 +126,6 @@ def replay_healthy(serve: Serve, seeds: int, runs: int) -> bool:
     return check_healthy(final_report(serve), seeds)
 
 
-def feed_healthy(folder: Path, seeds: int, runs: int) -> bool:
-    with Observer(data_dir=folder) as observer:
-        spent = sum(feed(observer, f"seed-{s}", healthy(s, runs), hints=s % 2 == 0) for s in range(seeds))
-        report = report_json(observer.report(0))
-    print(f"observing a run took {spent / report['runs'] * 1e6:.0f} µs of CPU")
-    return check_healthy(report, seeds)
-
-
 def check_healthy(report: dict, seeds: int) -> bool:
     rises = [alert for alert in report["alerts"] if alert["state"] == "raised"]
     for alert in rises:
@@ -153,15 +141,13 @@ def check_healthy(report: dict, seeds: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=("experiments", "healthy", "direct"))
+    parser.add_argument("part", choices=("experiments", "healthy"))
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--data-dir", type=Path, help="keep the sidecar's data in this new folder")
     arguments = parser.parse_args()
     with TemporaryDirectory() as temporary:
         folder = arguments.data_dir or Path(temporary)
-        if arguments.part == "direct":
-            sys.exit(not feed_healthy(folder, arguments.seeds, arguments.runs))
         with Serve(folder, "--settle", 1) as serve:
             if arguments.part == "experiments":
                 good = replay_experiments(serve)

@@ -1,5 +1,6 @@
 """Takes a tool's result out of the envelopes that frameworks put around it."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from otel_paef.dialects.loose import as_dict, first, parse, shown
@@ -18,6 +19,14 @@ class Unwrapped(NamedTuple):
 
 
 def unwrap_result(raw: Any) -> Unwrapped:
+    return _unwrap_text(raw) if isinstance(raw, str) else _unwrap(raw)
+
+
+def forget_results() -> None:
+    _unwrap_text.cache_clear()
+
+
+def _unwrap(raw: Any) -> Unwrapped:
     is_error = cut = False
     call_id = None
     raw = shown(raw)
@@ -53,6 +62,10 @@ def unwrap_result(raw: Any) -> Unwrapped:
         else:
             break
     return Unwrapped(as_text(raw), is_error, call_id, cut)
+
+
+_unwrap_text = lru_cache(maxsize=64)(_unwrap)
+"""A result is on its tool's span, and again in the next prompt. The reader empties this after each run."""
 
 
 def fill_result(step: Step, raw: Any) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from otel_paef.dialects import duplicates, genai, langchain, wrapper_errors
 from otel_paef.dialects.conversation import read_prompts
 from otel_paef.dialects.dialect import Dialect, RawPrompt
+from otel_paef.dialects.envelopes import forget_results
 from otel_paef.dialects.errors import read_error
 from otel_paef.dialects.hints import read_hints
 from otel_paef.dialects.registry import dialects_for
@@ -100,6 +101,7 @@ class _Reader:
                 self._merge(outer, inner)
             steps = self._in_order()
         read_prompts(steps, self.prompts, has_ended=root is not None)
+        forget_results()
         last_inside = wrapper_errors.last_steps(self.tree, self.steps)
         wrapper_errors.pass_down(self.tree, self.steps, last_inside, reversed(self.found), self.control_flow)
         wrappers = [span for span in self.found if span in last_inside or span.span_id in self.known_wrappers]

@@ -17,6 +17,7 @@ from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.tools import ToolWatch
 from otel_paef.measures.watch import Watch
 from otel_paef.results import Evaluation, StepResult
+from otel_paef.vocabulary import ConfidenceSource
 
 if TYPE_CHECKING:
     from otel_paef.measures.paraphrases import Paraphrases
@@ -95,7 +96,8 @@ class AgentMonitor(Monitor):
         if run.cascade:
             self.cascades[run.cascade.flagged] += 1
             self.cascade_scores += run.cascade.score
-            if self.cascade.add(run.end_ns, run.cascade, settings):
+            stated = run.cascade.flagged and _doubt_is_stated(run)
+            if self.cascade.add(run.end_ns, run.cascade, stated, settings):
                 yield Mode.CASCADE, "", self.cascade
         for explanation in (d.explanation for d in run.decisions if d.explanation):
             self.explanations[explanation.decoupled] += 1
@@ -153,6 +155,12 @@ class AgentMonitor(Monitor):
                 self.pairs[signal][agreed] += 1
                 if watch.add(run.end_ns, agreed, similarity, bool(declared), settings):
                     yield Mode.INCONSISTENCY, signal, watch
+
+
+def _doubt_is_stated(run: Evaluation) -> bool:
+    rated = (step for step in run.steps if step.confidence is not None)
+    least_sure = min(rated, key=lambda step: step.confidence or 0.0, default=None)
+    return least_sure is None or least_sure.confidence_source is not ConfidenceSource.INFERRED
 
 
 def tool_path(run: Evaluation) -> str:

@@ -13,14 +13,19 @@ class CascadeWatch(ScoreWatch):
     illusions: float = 0.0
     divergence: float | None = None
     """The mean gap between a run's confidence and its reported correctness."""
+    stated: int = 0
+    """The window's flagged runs whose doubt was not one that we inferred."""
 
-    def add(self, time_ns: int, cascade: Cascade, settings: MeasureSettings) -> Reading | None:
+    def add(self, time_ns: int, cascade: Cascade, stated: bool, settings: MeasureSettings) -> Reading | None:
+        """Inferred confidence is not calibrated, so only a rise in its cascades raises an alert."""
         self._count(time_ns, cascade.score, cascade.flagged)
+        self.stated += cascade.flagged and stated
         self.illusions += cascade.illusion
         if self.window.size < settings.window:
             return None
-        reading, self.illusions = self._read(settings), 0.0
-        return self._close(reading, settings.cascade_rate, settings)
+        reading, absolute = self._read(settings), 2 * self.stated >= self.marked
+        self.illusions, self.stated = 0.0, 0
+        return self._close(reading, settings.cascade_rate, settings, absolute)
 
     def set_divergence(self, divergence: float) -> None:
         self.divergence = divergence

@@ -95,7 +95,7 @@ def log_piece(logs: Sequence[LogRecord]) -> Piece:
 
 def unpack_part(part: HeldPart) -> Unpacked:
     """Leaves out each span that is an identical copy of one in this part or an earlier one."""
-    arrived = wire.split_spans(unpack(part.span_pieces)).spans
+    arrived = wire.resplit_spans(unpack(part.span_pieces))
     seen = dict.fromkeys(
         part.seen[start : start + _FINGERPRINT_BYTES]
         for start in range(0, len(part.seen), _FINGERPRINT_BYTES)
@@ -121,7 +121,7 @@ def span_batches(spans: Sequence[SpanRecord], max_bytes: int) -> list[Batch]:
 
 def split_by_trace(request: bytes) -> list[Batch]:
     """Two batches that share no trace, or none if the request holds only one."""
-    spans = wire.split_spans(request).spans
+    spans = wire.resplit_spans(request)
     traces = list(dict.fromkeys(span.trace_id for span in spans))
     if len(traces) < 2:
         return []

@@ -88,7 +88,7 @@ def _serve(connection: Connection) -> None:
         with suppress(ValueError):  # A lower limit is already in force.
             resource.setrlimit(resource.RLIMIT_AS, (worker.setup.memory_bytes, worker.setup.memory_bytes))
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.disable()  # A long trace would be searched again and again. Once after each job is enough.
     connection.send(None)
     while True:
         job, profiles = connection.recv()
@@ -102,6 +102,7 @@ def _serve(connection: Connection) -> None:
                 connection.send(None)  # Concluding will meet the same fault, and report it.
         elif isinstance(job, Conclude):
             connection.send(worker.conclude(job.parts, job.judged))
+        gc.collect()
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from otel_paef.history.outcomes import DAY_NS
 from otel_paef.results import Cascade, Decision, Explanation, ToolKey
-from otel_paef.vocabulary import ToolState
+from otel_paef.vocabulary import ConfidenceSource, ToolState
 from tests.history.traffic import FIELDS, mix, run
 from tests.support.evaluations import START_NS
 
@@ -241,3 +241,17 @@ def test_a_reward_that_decays_over_weeks(traffic):
         traffic.send(sent)
         traffic.report(sent, payoffs(rng, 100, 0.5, 0.7 - day * 0.002))
     assert [alert.subject.signal for alert in traffic.alerts] == ["daily"]
+
+
+@pytest.mark.parametrize(
+    ("source", "alerts"), [(ConfidenceSource.DECLARED, [("FM-1", True)]), (ConfidenceSource.INFERRED, [])]
+)
+def test_a_steady_share_of_cascades_alerts_only_on_stated_doubt_and_a_rise_on_any(traffic, source, alerts):
+    def with_cascades(count, every):
+        for number in range(count):
+            made = run(cascade=Cascade(0.8, 0.5, number % every == 0))
+            yield replace(made, steps=(replace(made.steps[0], confidence_source=source),))
+
+    assert traffic.send(with_cascades(1000, every=4)) == alerts
+    traffic.send(with_cascades(200, every=1))
+    assert traffic.measure("FM-1").status == "alert"
