@@ -32,7 +32,10 @@ def annotate(
         else:
             role, marks = inspection.roles[span_id], added.get(span_id, b"")
         data = without_our_keys(record.data) if index in inspection.marked else record.data
-        annotated.append(SpanRecord._make((*record[:-1], b"".join((data, _ROLES[role], marks)))))
+        trace_id, own_id, parent_id, flags, origin, _ = record
+        annotated.append(
+            SpanRecord(trace_id, own_id, parent_id, flags, origin, data + (_ROLES[role] + marks))
+        )
     return annotated
 
 

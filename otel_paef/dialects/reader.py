@@ -241,7 +241,9 @@ class _Reader:
                 places[span] = _Place(span.span_id, step.agent, span.span_id, around.orphan)
             elif step.kind is Kind.OTHER and (step.planning or not around.agent):
                 agent = around.agent or step.agent or step.name
-                places[span] = around._replace(planning=step.planning, agent=agent)
+                places[span] = _Place(
+                    around.scope, agent, around.host, around.orphan, step.planning, around.tools
+                )
             if places[span].scope == span.span_id:
                 self.scopes[span.span_id] = Scope(around.scope, span.start_ns, span.end_ns)
 

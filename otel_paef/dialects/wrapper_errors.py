@@ -57,7 +57,9 @@ def pass_down(
             failures.setdefault(tree.parent[span], []).append(failed.error.message)
     for span in innermost_first:
         step = last_inside.get(span)
-        if not step or span in steps or step.error or step.enclosing_error or step.interrupted:
+        if not step or not (span.failed or "error.type" in span.attributes):
+            continue
+        if span in steps or step.error or step.enclosing_error or step.interrupted:
             continue
         error = read_error(span, control_flow)[0]
         # A wrapper that repeats the error of one of its parallel calls says nothing of the others.

@@ -4,7 +4,7 @@ Every prompt repeats the history, so content need not be carried: the ids of the
 with what was found there, are enough to link late spans and to see a retry mend an earlier failure.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -69,33 +69,45 @@ def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) 
     steps = inspection.graph.steps
     faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in found]
     kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
+    hashes = _hashes(kept, key)
     return orjson.dumps(
         {
             "version": VERSION,
             "root_has_gone": inspection.root_has_gone,
             "awaited_parents": inspection.awaited_parents[-MAX_PARENTS:],
             "mended": [step.span_id for step in kept if step.span_id in inspection.mended],
-            "steps": [_store(step, inspection, found.get(step.span_id, []), key) for step in kept],
+            "steps": [_store(step, inspection, found.get(step.span_id, []), hashes) for step in kept],
         }
     )
 
 
-def _store(step: Step, inspection: Inspection, findings: list[Finding], key: bytes) -> dict[str, Any]:
-    def hashed(text: str | None) -> str | None:
-        # What is still a hash from an earlier part stays one, marked by its prefix.
-        return text and (text[1:] if step.earlier and text.startswith("#") else keyed_hash(key, text))
+def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
+    hashes: dict[str | None, str | None] = {None: None, "": ""}
+    for step in steps:
+        texts = [step.name, step.call_id] if step.kind is Kind.TOOL else [step.call_id]
+        for call in step.calls[:_MAX_PER_STEP]:
+            texts += call.id, call.name
+        for text in texts:
+            if text and text not in hashes:
+                # What is still a hash from an earlier part stays one, marked by its prefix.
+                hashes[text] = text[1:] if step.earlier and text.startswith("#") else keyed_hash(key, text)
+    return hashes
 
+
+def _store(
+    step: Step, inspection: Inspection, findings: list[Finding], hashes: Mapping[str | None, str | None]
+) -> dict[str, Any]:
     tool = inspection.tools.get(step.span_id)
-    worst_first = sorted(findings, key=lambda finding: finding.score)[:2]
+    worst_first = sorted(findings, key=lambda finding: finding.score)[:2] if findings else ()
     return {
         "id": step.span_id,
         "kind": step.kind,
         "type": inspection.graph.type_of(step),
-        "name": hashed(step.name) if tool else None,
+        "name": hashes[step.name] if tool else None,
         "time": (step.start_ns, step.end_ns),
         "place": (step.scope, step.host, step.agent[:_MAX_NAME_CHARS]),
-        "call_id": hashed(step.call_id),
-        "calls": [(hashed(call.id), hashed(call.name)) for call in step.calls[:_MAX_PER_STEP]],
+        "call_id": hashes[step.call_id],
+        "calls": [(hashes[call.id], hashes[call.name]) for call in step.calls[:_MAX_PER_STEP]],
         "state": tool and tool.state,
         "failed": step.error is not None,
         "parents": [parent.span_id for parent in inspection.graph.parents(step)[-_MAX_PER_STEP:]],

@@ -19,6 +19,7 @@ from otel_paef.text import counted
 from otel_paef.vocabulary import Basis, StepVerdict, TraceVerdict
 
 _DIGITS = 4
+_STARTS_NO_CASCADE = (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)
 
 
 def decide(inspection: Inspection, context: Context, judged: Sequence[Finding] = ()) -> Evaluation:
@@ -95,17 +96,17 @@ def _step_result(
         evidence=found.failure.evidence if found.failure else None,
         source=blame.source.span_id if blame.source else None,
         root=blame.root.span_id if blame.source and blame.root else None,
-        checks=tuple({f.check: None for f in findings if f.check != JUDGE or f.score < SOUND}),
+        checks=tuple({f.check: None for f in findings if f.check != JUDGE or f.score < SOUND})
+        if findings
+        else (),
         filled_fields=tool.filled_fields if tool else None,
     )
 
 
 def _cascade(graph: StepGraph, steps: Sequence[StepResult], threshold: float) -> Cascade | None:
     confidences = {step.span_id: step.confidence for step in steps if step.confidence is not None}
-    if min(confidences.values(), default=threshold) >= threshold:
-        return cascade(confidences, {}, threshold)
-    harmless = {s.span_id for s in steps if s.verdict in (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)}
-    return cascade(confidences, graph.dag.succ, threshold, harmless)
+    harmless = {s.span_id for s in steps if s.verdict in _STARTS_NO_CASCADE}
+    return cascade(confidences, graph.children, threshold, harmless)
 
 
 def _trace_verdict(root: Step | None, blame: Mapping[Step, Blame], complete: bool) -> TraceVerdict:

@@ -59,7 +59,7 @@ def mended_calls(scene: Scene) -> set[Call]:
 def mended_steps(scene: Scene) -> frozenset[str]:
     """The span ids of the steps whose failure, if they have one, no longer matters."""
     mended = set()
-    for by_step in (scene.calls.by_step, scene.calls.by_asker):
+    for by_step in (scene.calls.by_step, scene.calls.by_asker) if scene.mended else ():
         for step, calls in by_step.items():
             troubled = [call for call in calls if scene.outcomes[call].troubled]
             if troubled and scene.mended.issuperset(troubled):
@@ -127,7 +127,7 @@ def _was_needless(scene: Scene, call: Call, deleted: set[str]) -> bool:
 def _has_fallback(scene: Scene, failed: Call, mended: set[Call], must_be_akin: bool) -> bool:
     graph = scene.graph
     reply = scene.replies.get(failed.step)
-    for span_id in graph.dag.successors(failed.step.span_id):
+    for span_id in graph.children.get(failed.step.span_id, ()):
         for other in scene.calls.by_asker.get(graph.step(span_id), ())[:_MAX_LOOKAHEAD]:
             if other.step.replies or (other.name == failed.name and other not in mended):
                 continue

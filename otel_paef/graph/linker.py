@@ -103,7 +103,7 @@ class _Linker:
                 self._link(step, before, arguments | said)
         if arguments:
             self.values.add_arguments(step, arguments)
-        if said and step.output:
+        if said and step.output and step is not self.graph.steps[-1]:
             self.values.add_prose(step, step.output, said)
         self.outputs.add(step.output or "")
         for call in own_calls:

@@ -1,12 +1,14 @@
 """A run as a directed acyclic graph. An edge leads from a step to a step that uses its output."""
 
 from dataclasses import dataclass, field
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from otel_paef.dialects.step import Step
 from otel_paef.results import Edge
 from otel_paef.vocabulary import EdgeEvidence, StepType
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @dataclass(eq=False)
@@ -22,6 +24,8 @@ class StepGraph:
     reference: str | None = None
     complete: bool = True
     position: dict[Step, int] = field(init=False)
+    children: dict[str, list[str]] = field(default_factory=dict)
+    """By span id, for the steps that have any."""
 
     def __post_init__(self) -> None:
         self.position = {step: index for index, step in enumerate(self.steps)}
@@ -31,7 +35,9 @@ class StepGraph:
 
     @property
     def dag(self) -> "nx.DiGraph[str]":
-        """Its nodes are span ids, and each edge has an `evidence`. Healthy runs never need it built."""
+        """A networkx copy, for searches. Its nodes are span ids, and each edge has an `evidence`."""
+        import networkx as nx  # the checks do without it, and so do the workers
+
         if self._dag is None:
             self._dag = nx.DiGraph()
             self._dag.add_nodes_from(self._by_id)
@@ -44,6 +50,7 @@ class StepGraph:
         """The first evidence for an edge stays. An edge that points backwards is left out."""
         if self.position[source] < self.position[step] and source not in self._parents[step]:
             self._parents[step][source] = evidence
+            self.children.setdefault(source.span_id, []).append(step.span_id)
             self._dag = None
 
     def __contains__(self, span_id: str) -> bool:

@@ -13,6 +13,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from otel_paef.otlp.records import LogRecord, SpanRecord
 
 Attributes = dict[str, Any]
+_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
 
 
 class Event(NamedTuple):
@@ -31,21 +32,13 @@ class Span:
     name: str
     start_ns: int
     end_ns: int
-    status: int
+    failed: bool
     status_message: str
     attributes: Attributes
     dropped_attributes: int
     events: list[Event]
     links: tuple[str, ...]
     """The linked spans of the same trace."""
-
-    @property
-    def failed(self) -> bool:
-        return self.status == trace_pb2.Status.STATUS_CODE_ERROR
-
-    @property
-    def succeeded(self) -> bool:
-        return self.status == trace_pb2.Status.STATUS_CODE_OK
 
     @property
     def service(self) -> str:
@@ -75,7 +68,7 @@ def decode_span(record: SpanRecord) -> Span:
         span.name,
         span.start_time_unix_nano,
         span.end_time_unix_nano,
-        status.code,
+        status.code == _ERROR,
         status.message,
         _attributes(span.attributes),
         span.dropped_attributes_count,
@@ -108,6 +101,8 @@ def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
 
 
 def _plain(value: AnyValue) -> Any:
+    if number := value.int_value:
+        return number
     kind = value.WhichOneof("value")
     if kind == "array_value":
         return [item.string_value or _plain(item) for item in value.array_value.values[:]]

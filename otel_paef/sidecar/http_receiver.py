@@ -82,7 +82,12 @@ class HttpReceiver:
         # aiohttp's own error lines quote the request, token included.
         silent = logging.Logger("aiohttp", logging.CRITICAL)
         self.runner = web.AppRunner(
-            app, access_log=None, logger=silent, auto_decompress=False, shutdown_timeout=2
+            app,
+            access_log=None,
+            logger=silent,
+            auto_decompress=False,
+            read_bufsize=1 << 20,
+            shutdown_timeout=2,
         )
 
     @web.middleware

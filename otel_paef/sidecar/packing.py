@@ -142,6 +142,10 @@ def _span_batch(spans: Sequence[SpanRecord]) -> Batch:
 
 
 def _runs(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> Iterator[Sequence[SpanRecord]]:
+    at_most = sum([len(s.data) + len(s.origin.resource) + len(s.origin.scope) for s in spans])
+    if spans and len(spans) <= max_spans and at_most + _FRAMING_BYTES * len(spans) <= max_bytes:
+        yield spans
+        return
     start = size = 0
     origins: set[Origin] = set()
     for index, span in enumerate(spans):

@@ -21,7 +21,7 @@ _PENDING = re.compile(r"\b(?:pending|running|processing|queued|in.progress)\b", 
 
 def stuck_loop(scene: Scene) -> Iterator[Finding]:
     """Polling that ends in news is no loop. Nor is a lookup after a change, a pause or the user's turn."""
-    if len(scene.calls.all) < _REPEATS:
+    if len(scene.calls.all) - len({call.result for call in scene.calls.all}) < _REPEATS - 1:
         return
     turns, position = scene.graph.turns, scene.graph.position
     streaks: dict[tuple[object, ...], list[Call]] = {}

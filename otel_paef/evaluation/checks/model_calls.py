@@ -20,7 +20,7 @@ _DANGLING = re.compile(r"(?:\s(?:a|an|and|at|by|for|from|is|of|on|or|the|to|will
 
 def model_failed(scene: Scene) -> Iterator[Finding]:
     for step in scene.graph.steps:
-        if step.kind is Kind.TOOL:
+        if not (step.error or step.finish) or step.kind is Kind.TOOL:
             continue
         subject = "The model call" if step.kind is Kind.MODEL else "The step"
         if step.error and not _hit_token_limit(step):
@@ -53,10 +53,9 @@ def cut_off(scene: Scene) -> Iterator[Finding]:
 
 def step_aborted(scene: Scene) -> Iterator[Finding]:
     """An error that only a wrapper records: code that the model wrote failed, or the framework gave up."""
-    last_in_thread = {step.thread: step for step in scene.graph.steps}
-    for step in scene.graph.steps:
-        if (error := step.enclosing_error) is None:
-            continue
+    aborted = [(step, step.enclosing_error) for step in scene.graph.steps if step.enclosing_error]
+    last_in_thread = {step.thread: step for step in scene.graph.steps} if aborted else {}
+    for step, error in aborted:
         text = f"{error.type} {error.message}"
         fault = classify(text)
         decisive = (

@@ -22,6 +22,8 @@ from otel_paef.vocabulary import Category, StepType
 def skipped_plan(scene: Scene) -> Iterator[Finding]:
     """The plan was to look something up, and the agent answered without calling a tool."""
     graph = scene.graph
+    if StepType.PLAN not in graph.types.values():
+        return
     if graph.answer is None or any(step.earlier for step in graph.steps):
         return
     plans = [step for step in graph.steps if graph.type_of(step) is StepType.PLAN and step.output]
