@@ -7,6 +7,8 @@ import os
 import signal
 import sys
 
+import uvloop
+
 from otel_paef.results import Evaluation
 from otel_paef.settings import Settings
 from otel_paef.sidecar.server import Sidecar
@@ -22,7 +24,7 @@ def run(settings: Settings) -> None:
     sys.setswitchinterval(0.001)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("otel_paef").setLevel(logging.INFO)
-    asyncio.run(_serve(settings))
+    uvloop.run(_serve(settings))
 
 
 async def _serve(settings: Settings) -> None:
