@@ -107,7 +107,7 @@ def test_protobuf_that_starts_like_json(read):
         (f"{LINES[0]}\n{LINES[1][:70]}{LINES[2]}\n", [1, 3], "line 2: not valid JSON"),
         (f'{LINES[0]}\n\n{{"level": "info"}}\n{LINES[2]}', [1, 3], "line 3: JSON without resourceSpans"),
         (
-            LINES[0] + "\n" + '{"a":' * 5000 + "\n" + LINES[2],
+            LINES[0] + "\n" + '{"a":' * 200_000 + "\n" + LINES[2],
             [1, 3],
             "line 2: JSON that is nested too deeply",
         ),
