@@ -136,12 +136,12 @@ class Observer:
         """The same object until a profile changes."""
         return self._stream.profiles
 
-    def samples(self, metric: Metric | None = None) -> list[Sample]:
-        """The current values of one metric of `annotation.measure_metrics`, or of all."""
+    def samples(self) -> list[Sample]:
+        """The current values of the metrics in `annotation.measure_metrics`."""
         with self._lock:
             if self._samples is None:
                 self._samples = collect(self._stream, self._outcomes_accepted)
-            return self._samples.get(metric, []) if metric else [s for m in self._samples.values() for s in m]
+            return [sample for samples in self._samples.values() for sample in samples]
 
     def report(self, evaluations: int = reader.EVALUATIONS) -> Report:
         with self._lock:

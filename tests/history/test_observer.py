@@ -19,12 +19,12 @@ from otel_paef.measures.settings import MeasureSettings
 from otel_paef.results import Cascade, Decision, Evaluation, Explanation, StepResult
 from otel_paef.v1 import evaluation_pb2
 from otel_paef.vocabulary import ToolState, TraceVerdict
-from tests.history.traffic import Traffic, run
+from tests.history.traffic import Traffic, run, samples_of
 from tests.support.evaluations import START_NS, evaluation
 
 
 def total(observer, metric, **labels):
-    return sum(value for _, found, value in observer.samples(metric) if labels.items() <= found.items())
+    return sum(value for _, found, value in samples_of(observer, metric) if labels.items() <= found.items())
 
 
 def varied(count, seed=0):
@@ -147,7 +147,7 @@ def test_an_outcome_comes_in_pieces_before_and_after_its_run(tmp_path):
 
 def test_what_is_not_measured_has_no_sample(traffic):
     traffic.send(run() for _ in range(60))
-    assert {labels["mode"] for _, labels, _ in traffic.observer.samples(metrics.SCORE)} == {"FM-2"}
+    assert {labels["mode"] for _, labels, _ in samples_of(traffic.observer, metrics.SCORE)} == {"FM-2"}
     assert {metric for metric, _, _ in traffic.observer.samples()} <= set(metrics.METRICS)
 
 
@@ -158,7 +158,7 @@ def test_keys_are_bounded_and_idle_one_offs_make_room():
         traffic.send(run(agent=f"a{i}", tool=f"t{i}", start_ns=START_NS) for i in range(10))
         assert total(observer, metrics.UNWATCHED) == 16
         traffic.send([run(tool="new", start_ns=START_NS + 10**13)])
-        tools = {labels["tool"] for _, labels, _ in observer.samples(metrics.TOOL_CALLS)}
+        tools = {labels["tool"] for _, labels, _ in samples_of(observer, metrics.TOOL_CALLS)}
         assert tools == {"lookup", "t1", "new"}
         assert observer.report().runs == 111
 

@@ -17,7 +17,7 @@ from otel_paef import sdk
 from otel_paef.annotation.measure_metrics import OUTCOMES
 from otel_paef.sidecar.outcomes import MAX_BYTES, grpc_handler, http_routes
 from otel_paef.v1.outcomes_pb2 import Outcome, ReportRequest, ReportResponse
-from tests.history.traffic import run
+from tests.history.traffic import run, samples_of
 
 TRACE = "ab" * 16
 
@@ -127,7 +127,7 @@ def test_one_bad_outcome_refuses_the_request_and_says_why(service, traffic, outc
     )
     assert status == 400
     assert cause in reply["message"]
-    assert traffic.observer.samples(OUTCOMES)[0][2] == 0
+    assert samples_of(traffic.observer, OUTCOMES)[0][2] == 0
 
 
 def test_bad_requests(service):

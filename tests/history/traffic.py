@@ -24,6 +24,10 @@ def mix(total, special, count):
     return [run(**special) if i * count % total < count else run() for i in range(total)]
 
 
+def samples_of(observer, metric):
+    return [sample for sample in observer.samples() if sample[0] is metric]
+
+
 class Traffic:
     def __init__(self, observer=None):
         self.observer = observer or Observer()
