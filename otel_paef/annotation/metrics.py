@@ -1,5 +1,6 @@
 """How a metric is declared. The declarations feed both the instruments and the reference page."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 
@@ -16,3 +17,6 @@ class Metric(NamedTuple):
         unit = {"s": "_seconds", "By": "_bytes"}.get(self.unit, "")
         total = "_total" if self.kind == "counter" else ""
         return f"{self.name.replace('.', '_').removesuffix(unit)}{unit}{total}"
+
+
+Sample = tuple[Metric, Mapping[str, str], float]

@@ -1,13 +1,20 @@
 """`otel-paef analyze`: the sidecar's evaluation, on files."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from otel_paef.cli.html_options import HtmlContent, TraceUrl
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, TraceFiles, settings_from
+from otel_paef.cli.html_options import HtmlContent, HtmlFile, TraceUrl
+from otel_paef.cli.options import (
+    AsJson,
+    ConfigFile,
+    JudgeModel,
+    JudgeUrl,
+    TraceFiles,
+    check_targets,
+    settings_from,
+)
 from otel_paef.errors import InputError
 
 
@@ -17,10 +24,8 @@ def analyze(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write the enriched spans as OTLP/JSON lines."),
     ] = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a report as one HTML page.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
+    html: HtmlFile = None,
+    as_json: AsJson = False,
     trace_url: TraceUrl = None,
     html_content: HtmlContent = False,
     config: ConfigFile = None,
@@ -39,21 +44,3 @@ def analyze(
     from otel_paef.cli.analysis import Wanted, run
 
     run(files, settings, Wanted(output, html, as_json, trace_url, html_content))
-
-
-def check_targets(targets: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Refuses, before any work, a file to write that is an input, is named twice or has no folder."""
-    taken = {path: "one of the inputs" for path in inputs if path}
-    for target in filter(None, targets):
-        if target.is_dir():
-            raise InputError(f"cannot write {target}: it is a folder")
-        if not target.parent.is_dir():
-            raise InputError(f"cannot write {target}: there is no folder {target.parent}")
-        for path, role in taken.items():
-            if (
-                target.samefile(path)
-                if target.exists() and path.exists()
-                else target.resolve() == path.resolve()
-            ):
-                raise InputError(f"will not write {target}: it is {role}")
-        taken[target] = "named for two outputs"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, TraceFiles, settings_from
+from otel_paef.cli.options import AsJson, ConfigFile, JudgeModel, JudgeUrl, TraceFiles, settings_from
 
 
 def calibrate(
@@ -19,7 +19,7 @@ def calibrate(
             help="JSON lines with trace_id, failed and, if known, root_cause_span_ids.",
         ),
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
+    as_json: AsJson = False,
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,

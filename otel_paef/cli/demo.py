@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.analyze import check_targets
+from otel_paef.cli.options import check_targets
 
 
 def demo(

@@ -1,17 +1,16 @@
 """`otel-paef doctor`: what traces lack."""
 
 import json
-from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import ConfigFile, TraceFiles, settings_from
+from otel_paef.cli.options import AsJson, ConfigFile, TraceFiles, settings_from
 from otel_paef.text import counted, printable
 
 
 def doctor(
     files: TraceFiles,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
+    as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
     """Say what traces lack, what that rules out, and which setting mends it.

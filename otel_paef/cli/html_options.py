@@ -1,5 +1,6 @@
 """The options of the commands that write a report with links or excerpts."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,9 @@ TraceUrl = Annotated[
         callback=_checked,
         help="Link each run to your backend: Jaeger's address, or a URL with {trace_id} and {span_id}.",
     ),
+]
+HtmlFile = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Write a report as one HTML page.")
 ]
 HtmlContent = Annotated[
     bool,

@@ -8,9 +8,8 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.analyze import check_targets
-from otel_paef.cli.html_options import TraceUrl
-from otel_paef.cli.options import ConfigFile, settings_from
+from otel_paef.cli.html_options import HtmlFile, TraceUrl
+from otel_paef.cli.options import AsJson, ConfigFile, check_targets, settings_from
 from otel_paef.errors import InputError
 from otel_paef.text import printable
 
@@ -25,10 +24,8 @@ DataDir = Annotated[
 
 def report(
     data_dir: DataDir = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a report as one HTML page.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
+    html: HtmlFile = None,
+    as_json: AsJson = False,
     since: Annotated[
         str | None, typer.Option(metavar="AGE", help="Only runs this recent, such as 30m, 6h or 7d.")
     ] = None,

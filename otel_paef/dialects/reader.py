@@ -12,7 +12,7 @@ from otel_paef.dialects.envelopes import forget_results
 from otel_paef.dialects.errors import read_error
 from otel_paef.dialects.hints import read_hints
 from otel_paef.dialects.registry import dialects_for
-from otel_paef.dialects.step import NO_HINTS, Hints, Kind, Step, ToolDefinition
+from otel_paef.dialects.step import NO_HINTS, Hints, Kind, Step, ToolDefinition, in_order
 from otel_paef.dialects.tree import SpanTree, has_remote_parent, may_have_remote_parent
 from otel_paef.otlp.span import Span
 from otel_paef.vocabulary import SpanRole, StepType
@@ -95,11 +95,11 @@ class _Reader:
         self._add_crashed_work()
         root = self._root()
         self._place(root)
-        steps = self._in_order()
+        steps = in_order(self.steps.values())
         if pairs := duplicates.side_by_side(steps):
             for outer, inner in pairs:
                 self._merge(outer, inner)
-            steps = self._in_order()
+            steps = in_order(self.steps.values())
         read_prompts(steps, self.prompts, has_ended=root is not None)
         forget_results()
         last_inside = wrapper_errors.last_steps(self.tree, self.steps)
@@ -246,9 +246,6 @@ class _Reader:
                 )
             if places[span].scope == span.span_id:
                 self.scopes[span.span_id] = Scope(around.scope, span.start_ns, span.end_ns)
-
-    def _in_order(self) -> list[Step]:
-        return sorted(self.steps.values(), key=lambda step: (step.start_ns, -step.end_ns, step.span_id))
 
     def _reported_answer(self, steps: Sequence[Step], wrappers: Sequence[Span]) -> str | None:
         last = max(steps, key=attrgetter("end_ns"), default=None)

@@ -1,6 +1,6 @@
 """What every dialect translates into. `None` means that the telemetry does not say, never "empty"."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -132,10 +132,19 @@ class Step:
     def output_text(self) -> str | None:
         """All that the step produced, for a reader."""
         lines = [self.output] if self.output and not (self.replies and self.calls) else []
-        lines += (f"{call.name}({as_text(call.arguments) or ''})" for call in self.calls)
+        lines += (call_text(call.name, call.arguments) for call in self.calls)
         if self.error and not (self.output and self.error.message in self.output):
             lines.append(": ".join(filter(None, (self.error.type, self.error.message))) or "(failed)")
         return "\n".join(lines) if lines else self.output
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    """By start, and a step before those that it encloses."""
+    return sorted(steps, key=lambda step: (step.start_ns, -step.end_ns, step.span_id))
+
+
+def call_text(name: str, arguments: Any) -> str:
+    return f"{name}({as_text(arguments) or ''})"
 
 
 def as_text(value: Any) -> str | None:

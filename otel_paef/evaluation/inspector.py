@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from otel_paef.dialects.reader import Run
-from otel_paef.dialects.step import Kind
+from otel_paef.dialects.step import Kind, in_order
 from otel_paef.evaluation.carry import Carry
 from otel_paef.evaluation.checks import CHECKS
 from otel_paef.evaluation.completeness import has_broken_context, has_holes, unsettled_steps
@@ -29,9 +29,7 @@ def inspect_run(run: Run, trace_id: str, carry: Carry, more_expected: bool, cont
     broken_context = not carry.steps and has_broken_context(run)
     earlier = carry.earlier_steps(run.steps, context.key) if carry.steps else []
     if earlier:
-        run.steps = sorted(
-            [*earlier, *run.steps], key=lambda step: (step.start_ns, -step.end_ns, step.span_id)
-        )
+        run.steps = in_order([*earlier, *run.steps])
     calls = match_calls(run.steps)
     outcomes = {call: _assess(call, run, context) for call in calls.all}
     troubled = {

@@ -11,12 +11,12 @@ from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from otel_paef.annotation.metrics import Metric
+from otel_paef.annotation.metrics import Sample
 from otel_paef.history import database, reader, records
 from otel_paef.history.holding import Holding
 from otel_paef.history.outcomes import Outcome, Outcomes
 from otel_paef.history.report import Report
-from otel_paef.history.samples import Sample, collect
+from otel_paef.history.samples import collect
 from otel_paef.history.settings import HistorySettings
 from otel_paef.history.store import Store
 from otel_paef.measures import goal
@@ -69,7 +69,7 @@ class Observer:
         self._unreviewed = Counter[Subject]()
         self._unreviewed_daily = Counter[Subject]()
         self._outcomes_accepted = 0
-        self._samples: dict[Metric, list[Sample]] | None = None
+        self._samples: list[Sample] | None = None
         self._closed = False
         for subject, monitor in self._store.monitors():
             self._stream.restore(subject, monitor)
@@ -141,7 +141,7 @@ class Observer:
         with self._lock:
             if self._samples is None:
                 self._samples = collect(self._stream, self._outcomes_accepted)
-            return [sample for samples in self._samples.values() for sample in samples]
+            return self._samples
 
     def report(self, evaluations: int = reader.EVALUATIONS) -> Report:
         with self._lock:

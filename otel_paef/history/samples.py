@@ -1,23 +1,21 @@
 """The monitors' state as metric samples."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from otel_paef.annotation import measure_metrics as metrics
-from otel_paef.annotation.metrics import Metric
+from otel_paef.annotation.metrics import Metric, Sample
 from otel_paef.measures.monitors import AgentMonitor
 from otel_paef.measures.stream import Stream
 from otel_paef.vocabulary import ToolState
 
-Sample = tuple[Metric, dict[str, str], float]
 _BOOLEANS = {True: "true", False: "false"}
 
 
-def collect(stream: Stream, outcomes: int) -> dict[Metric, list[Sample]]:
-    samples = defaultdict[Metric, list[Sample]](list)
+def collect(stream: Stream, outcomes: int) -> list[Sample]:
+    samples: list[Sample] = []
     for metric, values, amount in _values(stream, outcomes):
         labels = {name: value for name, value in zip(metric.labels, values, strict=True) if value}
-        samples[metric].append((metric, labels, amount))
+        samples.append((metric, labels, amount))
     return samples
 
 

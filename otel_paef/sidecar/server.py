@@ -15,6 +15,7 @@ from aiohttp import web
 
 from otel_paef.annotation import judge_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.annotation.metrics import Sample
 from otel_paef.errors import InputError
 from otel_paef.history.observer import Observer
 from otel_paef.otlp.wire import Signal, count_items
@@ -39,7 +40,7 @@ from otel_paef.sidecar.releaser import Releaser
 from otel_paef.sidecar.schema import FILES
 from otel_paef.sidecar.settings import join_address, split_address
 from otel_paef.sidecar.spool import Spool
-from otel_paef.sidecar.telemetry import Sample, Telemetry, ledger_samples, sample
+from otel_paef.sidecar.telemetry import Telemetry, ledger_samples, sample
 from otel_paef.text import counted
 
 log = logging.getLogger(__name__)

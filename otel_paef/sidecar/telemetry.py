@@ -4,7 +4,7 @@ import inspect
 import socket
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -28,10 +28,8 @@ from prometheus_client.registry import Collector
 
 from otel_paef.annotation import judge_metrics, measure_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
-from otel_paef.annotation.metrics import Metric
+from otel_paef.annotation.metrics import Metric, Sample
 from otel_paef.otlp.wire import Signal
-
-Sample = tuple[Metric, Mapping[str, str], float]
 
 _DECLARED = {m.name: m for m in (*metrics.METRICS, *measure_metrics.METRICS, *judge_metrics.METRICS)}
 _LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

@@ -13,7 +13,7 @@ from typing import Any
 
 import networkx as nx
 
-from otel_paef.dialects.step import Kind, Message, Step, ToolDefinition, as_text
+from otel_paef.dialects.step import Kind, Message, Step, ToolDefinition, as_text, call_text
 from otel_paef.evaluation.judge.excerpt import BYTES_PER_TOKEN, Text, quoted_size, share, words_in
 from otel_paef.graph.step_graph import StepGraph
 
@@ -178,7 +178,7 @@ class _Briefer:
             "other_tools": None if is_tool else "\n".join(offered),
             "called_tools": "\n".join(used),
             "reference": reference,
-            "call": _call_text(step.name, step.arguments) if is_tool else None,
+            "call": call_text(step.name, step.arguments) if is_tool else None,
             "output": Text(step.output_text() or ""),
         }
         return {name: Text(text) if isinstance(text, str) else text for name, text in fields.items() if text}
@@ -225,16 +225,12 @@ def _precedes(entry: _Entry, step: Step) -> bool:
     return entry.step is None or entry.step.end_ns <= step.start_ns + 1_000_000
 
 
-def _call_text(name: str, arguments: Any) -> str:
-    return f"{name}({as_text(arguments) or ''})"
-
-
 def _source(step: Step) -> str:
     if step.kind is Kind.TOOL:
-        return f"tool {_call_text(step.name, step.arguments)}"[:200]
+        return f"tool {call_text(step.name, step.arguments)}"[:200]
     return f"assistant {step.agent}".strip()[:200]
 
 
 def _message_text(message: Message) -> str:
-    calls = (_call_text(call.name, call.arguments) for call in message.calls)
+    calls = (call_text(call.name, call.arguments) for call in message.calls)
     return "\n".join(filter(None, (message.text, *calls)))
