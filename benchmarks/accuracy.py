@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from otel_paef.batch import Batch
-from otel_paef.results import Evaluation
-from otel_paef.settings import Settings
-from otel_paef.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.config.loading import Settings
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.offline.evaluator import FileEvaluator
 
 Label = dict[str, Any]
 Observation = tuple[str, bool]
@@ -103,7 +103,7 @@ def labelled_runs(traces: Path) -> Iterator[tuple[Evaluation, Label]]:
         path for kind in ("truth", "labels") for path in traces.parent.glob(f"{name}.{kind}.jsonl")
     )
     labels = {label["trace_id"]: label for label in map(json.loads, labels_file.read_bytes().splitlines())}
-    with Batch([traces], Settings()) as batch:
+    with FileEvaluator([traces], Settings()) as batch:
         evaluations = {run.part.trace_id.hex(): run.result.evaluation for run in batch}
     for trace_id, label in labels.items():
         evaluation = evaluations[trace_id]

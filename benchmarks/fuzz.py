@@ -26,7 +26,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 from otel_paef.otlp.json_codec import from_json, to_json
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.otlp.wire import OtlpError, Signal, join_spans, split_logs, split_spans
@@ -226,8 +226,8 @@ def _without_annotations(data: bytes) -> bytes:
 
 
 def fuzz_core(random: Random, trace: StoredTrace) -> None:
-    from otel_paef import core
-    from otel_paef.evaluation.settings import EvaluationSettings
+    from otel_paef.core import stages
+    from otel_paef.verdicts.settings import EvaluationSettings
 
     spans = [Span.FromString(record.data) for record in trace.spans]
     logs = [LogRecord.FromString(record.data) for record in trace.logs]
@@ -245,8 +245,8 @@ def fuzz_core(random: Random, trace: StoredTrace) -> None:
     cut, carry = random.choice([0, 0, random.randrange(len(records))]), None
     for sent, more_expected in ((records[:cut], True), (records[cut:], False)):
         if sent:
-            part = core.TracePart(trace.trace_id, sent, log_records, more_expected, carry)
-            result = core.evaluate(part, core.Context(EvaluationSettings(), b"key"))
+            part = stages.TracePart(trace.trace_id, sent, log_records, more_expected, carry)
+            result = stages.evaluate(part, stages.Context(EvaluationSettings(), b"key"))
             carry = result.carry
             for before, after in zip(sent, result.spans, strict=True):
                 assert _without_annotations(before.data) == _without_annotations(after.data), "a span changed"

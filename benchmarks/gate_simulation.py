@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from random import Random
 
 from otel_paef.gate.comparisons import Status
-from otel_paef.gate.decision import decide
+from otel_paef.gate.result import decide
 from otel_paef.gate.settings import GateSettings
-from otel_paef.results import Evaluation
-from otel_paef.vocabulary import StepType
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import StepType
 from tests.support.evaluations import evaluation
 
 EVERY_TYPE = tuple((step_type, "step") for step_type in StepType)

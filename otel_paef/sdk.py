@@ -14,9 +14,9 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from opentelemetry import trace
 
-from otel_paef.hosts import is_loopback
+from otel_paef.common.hosts import is_loopback
 from otel_paef.measures.explanation import explanation
-from otel_paef.results import Explanation
+from otel_paef.model.results import Explanation
 
 __all__ = [
     "Explanation",

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.accuracy import Rates, against_script, labelled_runs
 from benchmarks.frameworks.stacks import STACKS
-from otel_paef.vocabulary import TraceVerdict
+from otel_paef.model.vocabulary import TraceVerdict
 from tests.support.recordings import only, rewrite, spans_of, truncate_values
 
 

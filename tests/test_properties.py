@@ -8,35 +8,35 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from otel_paef import core
-from otel_paef.batch import Batch
-from otel_paef.demo.scenes import SCENES, Scene
+from otel_paef.config.loading import Settings
+from otel_paef.core import stages
+from otel_paef.demo.scenarios import SCENARIOS, Scenario
+from otel_paef.model.vocabulary import StepVerdict
+from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.otlp.json_codec import to_json
 from otel_paef.otlp.wire import Signal, join_spans, split_spans
-from otel_paef.settings import Settings
-from otel_paef.vocabulary import StepVerdict
 from tests.otlp.messages import TRACE_ID, UNKNOWN_FIELD, request, seeded
 from tests.support.demo_traces import record
 
 SETTINGS = Settings.model_construct()
-CONTEXT = core.Context(SETTINGS.evaluation, b"key")
+CONTEXT = stages.Context(SETTINGS.evaluation, b"key")
 thorough = settings(seeded, max_examples=150)
 
-scenes = st.builds(
-    Scene,
+scenarios = st.builds(
+    Scenario,
     title=st.just(""),
-    question=st.sampled_from([scene.question for scene in SCENES]),
-    calls=st.lists(st.sampled_from([call for scene in SCENES for call in scene.calls]), max_size=4).map(
-        tuple
-    ),
-    reply=st.sampled_from([scene.reply for scene in SCENES]),
+    question=st.sampled_from([scenario.question for scenario in SCENARIOS]),
+    calls=st.lists(
+        st.sampled_from([call for scenario in SCENARIOS for call in scenario.calls]), max_size=4
+    ).map(tuple),
+    reply=st.sampled_from([scenario.reply for scenario in SCENARIOS]),
 )
 
 
 @st.composite
 def traces(draw):
     """An agent's run, then skewed clocks, and parents, links and hints that may form cycles."""
-    *steps, root = spans = list(record([draw(scenes)])[1].resource_spans[0].scope_spans[0].spans)
+    *steps, root = spans = list(record([draw(scenarios)])[1].resource_spans[0].scope_spans[0].spans)
     ids = [number.to_bytes(8) for number in draw(st.permutations(range(1, len(spans) + 1)))]
     for position, (span, span_id) in enumerate(zip(spans, ids, strict=True), 1):
         span.trace_id, span.span_id = TRACE_ID, span_id
@@ -62,7 +62,7 @@ def traces(draw):
 
 
 def evaluate(records):
-    return core.evaluate(core.TracePart(TRACE_ID, records), CONTEXT)
+    return stages.evaluate(stages.TracePart(TRACE_ID, records), CONTEXT)
 
 
 def by_id(records):
@@ -88,7 +88,7 @@ def test_any_split_and_duplication_of_batches_gives_the_same_annotations(records
             batch = join_spans(sent[start:end])
             path.write_bytes(to_json(Signal.TRACES, batch) if data.draw(st.booleans()) else batch)
 
-        with Batch(paths, SETTINGS, key=CONTEXT.key) as evaluating:
+        with FileEvaluator(paths, SETTINGS, key=CONTEXT.key) as evaluating:
             (evaluated,) = evaluating
 
     assert by_id(evaluated.result.spans) == by_id(evaluate(records).spans)

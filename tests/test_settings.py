@@ -1,8 +1,8 @@
 import pytest
 
-from otel_paef.errors import InputError
-from otel_paef.settings import load_settings
-from otel_paef.vocabulary import StepType
+from otel_paef.common.errors import InputError
+from otel_paef.config.loading import load_settings
+from otel_paef.model.vocabulary import StepType
 from tests.support.configuration_page import INTRODUCTION, PAGE, render
 
 SECRET = "hunter2-hunter2-hunter2"

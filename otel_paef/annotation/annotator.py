@@ -10,11 +10,11 @@ from functools import lru_cache
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_paef.annotation.attributes import MAX_DEPENDENCIES, MAX_VALUE_BYTES, OUTPUT_KEYS, Attribute
-from otel_paef.evaluation.finding import Finding
-from otel_paef.evaluation.inspection import Inspection
+from otel_paef.model.finding import Finding
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.vocabulary import SpanRole
 from otel_paef.otlp.records import SpanRecord
-from otel_paef.results import Evaluation, StepResult
-from otel_paef.vocabulary import SpanRole
+from otel_paef.verdicts.inspection import Inspection
 
 Value = str | bool | int | float | tuple[str, ...]
 Pairs = Iterable[tuple[Attribute, Value | None]]

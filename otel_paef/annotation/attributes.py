@@ -2,7 +2,7 @@
 
 from enum import Enum, StrEnum
 
-from otel_paef.vocabulary import (
+from otel_paef.model.vocabulary import (
     Basis,
     ConfidenceSource,
     SpanRole,

@@ -7,9 +7,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, ScopeLogs
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
 
-from otel_paef.evaluation.finding import Finding
-from otel_paef.evaluation.settings import EvaluationSettings
+from otel_paef.model.finding import Finding
 from otel_paef.otlp.records import SpanRecord
+from otel_paef.verdicts.settings import EvaluationSettings
 
 EVENT_NAME = "gen_ai.evaluation.result"
 _W3C_FLAGS = 0xFF

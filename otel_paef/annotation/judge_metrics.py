@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from otel_paef.annotation.metrics import Metric
-from otel_paef.evaluation.judge.usage import Usage
+from otel_paef.judge.usage import Usage
 
 RUNS = Metric(
     "paef.judge.runs",

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from otel_paef.calibration.labels import Label
-from otel_paef.results import Evaluation
-from otel_paef.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
 
 _Z = 1.959964
 _RESAMPLES = 2000

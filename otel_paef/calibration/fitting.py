@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
-from otel_paef import core
 from otel_paef.calibration.accuracy import Counts, Figure, Figures, compare, figures, kappa, kappa_gain, total
 from otel_paef.calibration.labels import Label
-from otel_paef.evaluation.finding import Finding
-from otel_paef.vocabulary import StepType
+from otel_paef.core import stages
+from otel_paef.model.finding import Finding
+from otel_paef.model.vocabulary import StepType
 
 Thresholds = dict[StepType, float]
 
@@ -20,8 +20,8 @@ _CANDIDATES = (1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0)
 @dataclass(frozen=True, slots=True)
 class LabelledRun:
     label: Label
-    inspection: core.Inspection | None
-    context: core.Context
+    inspection: stages.Inspection | None
+    context: stages.Context
     judged: Sequence[Finding]
 
     def counts(self, thresholds: Thresholds, *, with_judge: bool = True) -> Counts:
@@ -29,7 +29,7 @@ class LabelledRun:
         if self.inspection is None:
             return compare(None, self.label)
         context = replace(self.context, settings=replace(self.context.settings, thresholds=thresholds))
-        return compare(core.decide(self.inspection, context, self.judged if with_judge else ()), self.label)
+        return compare(stages.decide(self.inspection, context, self.judged if with_judge else ()), self.label)
 
 
 @dataclass(frozen=True, slots=True)

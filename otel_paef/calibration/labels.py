@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 from otel_paef.otlp import json_stream
 from otel_paef.otlp.wire import OtlpError
 

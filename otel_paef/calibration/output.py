@@ -8,9 +8,9 @@ from rich.table import Table
 from otel_paef.calibration.accuracy import Figure, Figures
 from otel_paef.calibration.fitting import FEWEST_OF_EACH, Fit
 from otel_paef.calibration.study import JudgeStudy, Study
-from otel_paef.evaluation.judge.usage import RunOutcome
+from otel_paef.common.text import counted, printable
+from otel_paef.judge.usage import RunStatus
 from otel_paef.reports.terminal import print_indented
-from otel_paef.text import counted, printable
 
 VERSION = 1
 
@@ -95,7 +95,7 @@ def _change(gain: Figure) -> str:
 
 def _print_judge(console: Console, judge: JudgeStudy) -> None:
     console.print(judge.usage.summary())
-    if judge.kappa_gain and (judged := judge.usage.runs[RunOutcome.JUDGED]):
+    if judge.kappa_gain and (judged := judge.usage.runs[RunStatus.JUDGED]):
         price = f"{judge.usage.tokens.total() // judged:,} tokens a run"
         console.print(f"At {price}, it changes kappa by {_change(judge.kappa_gain)}.")
     console.print()

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from otel_paef.batch import Batch, Evaluated, Progress
 from otel_paef.calibration.accuracy import Figure, Figures, figures, kappa_gain
 from otel_paef.calibration.fitting import Fit, LabelledRun, Thresholds, fit
 from otel_paef.calibration.labels import Label, read_labels
-from otel_paef.errors import InputError
-from otel_paef.evaluation.judge.usage import Usage
-from otel_paef.settings import Settings
-from otel_paef.text import counted
-from otel_paef.vocabulary import StepType
+from otel_paef.common.errors import InputError
+from otel_paef.common.text import counted
+from otel_paef.config.loading import Settings
+from otel_paef.judge.usage import Usage
+from otel_paef.model.vocabulary import StepType
+from otel_paef.offline.evaluator import Evaluated, FileEvaluator, Progress
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ def study(
 ) -> Study:
     labels = read_labels(labels_path)
     runs, astray = [], []
-    with Batch(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as batch:
+    with FileEvaluator(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as batch:
         for evaluated in batch:
             label = labels[evaluated.part.trace_id.hex()]
             runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judged))

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import orjson
 import typer
 
-from otel_paef.batch import Batch, Evaluated
 from otel_paef.cli.progress import progress_bar
+from otel_paef.common.text import printable
+from otel_paef.config.loading import Settings
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.offline.evaluator import Evaluated, FileEvaluator
 from otel_paef.otlp.json_codec import to_json
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import Signal, join_groups, join_spans
 from otel_paef.reports import terminal
 from otel_paef.reports.run_json import run_json
 from otel_paef.reports.terminal_totals import print_gaps, print_totals
-from otel_paef.results import Evaluation
-from otel_paef.settings import Settings
-from otel_paef.text import printable
-from otel_paef.vocabulary import TraceVerdict
 
 JSON_VERSION = 1
 _LINE_BYTES = 3 << 20
@@ -45,7 +45,7 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
     excerpts: dict[tuple[str, str], str] = {}
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
-        batch = stack.enter_context(Batch(files, settings, progress=progress))
+        batch = stack.enter_context(FileEvaluator(files, settings, progress=progress))
         output = None
         if wanted.output:
             output = stack.enter_context(
@@ -105,7 +105,7 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
         yield to_json(Signal.LOGS, events)
 
 
-def _as_json(batch: Batch, evaluations: list[Evaluation]) -> dict[str, Any]:
+def _as_json(batch: FileEvaluator, evaluations: list[Evaluation]) -> dict[str, Any]:
     traces = batch.traces
     return {
         "version": JSON_VERSION,

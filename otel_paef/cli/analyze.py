@@ -15,7 +15,7 @@ from otel_paef.cli.options import (
     check_targets,
     settings_from,
 )
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 
 
 def analyze(

@@ -5,7 +5,7 @@ import json
 import typer
 
 from otel_paef.cli.options import AsJson, ConfigFile, TraceFiles, settings_from
-from otel_paef.text import counted, printable
+from otel_paef.common.text import counted, printable
 
 
 def doctor(
@@ -17,15 +17,15 @@ def doctor(
 
     Quotes no content, and exits 0 whatever it finds.
     """
-    from otel_paef.batch import Batch
     from otel_paef.cli.progress import progress_bar
+    from otel_paef.config.loading import Settings
     from otel_paef.doctor import output
     from otel_paef.doctor.examination import examine
-    from otel_paef.settings import Settings
+    from otel_paef.offline.evaluator import FileEvaluator
 
     # Only what bears on reading: a judge or an embedder that is configured stays unused.
     settings = Settings.model_construct(evaluation=settings_from(config).evaluation)
-    with progress_bar() as progress, Batch(files, settings, progress=progress) as batch:
+    with progress_bar() as progress, FileEvaluator(files, settings, progress=progress) as batch:
         examination = examine(batch)
     if count := batch.traces.problem_count:
         first = printable(str(batch.traces.problems[0]))

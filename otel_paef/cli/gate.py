@@ -10,7 +10,7 @@ import typer
 
 from otel_paef.cli.html_options import TraceUrl
 from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, check_targets, settings_from
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 
 
 def gate(

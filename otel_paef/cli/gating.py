@@ -10,22 +10,22 @@ from typing import NamedTuple
 
 import typer
 
-from otel_paef.batch import Batch
 from otel_paef.cli.progress import progress_bar
-from otel_paef.evaluation.judge.settings import JudgeSettings
+from otel_paef.common.text import counted
+from otel_paef.config.loading import Settings
+from otel_paef.gate.builds import AcceptedBuilds
 from otel_paef.gate.comparisons import Status
-from otel_paef.gate.coverage import Gap
-from otel_paef.gate.decision import Decision, decide, decide_smoke
+from otel_paef.gate.coverage import Omission
 from otel_paef.gate.floors import Floor, check_floors
-from otel_paef.gate.history import History
+from otel_paef.gate.result import GateResult, decide, decide_smoke
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import Basis
+from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.reports import terminal
 from otel_paef.reports.gate.junit import error_junit, to_junit
 from otel_paef.reports.gate.markdown import error_markdown, to_markdown
 from otel_paef.reports.gate.terminal import print_decision
-from otel_paef.results import Evaluation
-from otel_paef.settings import Settings
-from otel_paef.text import counted
-from otel_paef.vocabulary import Basis
 
 
 class Outputs(NamedTuple):
@@ -33,7 +33,7 @@ class Outputs(NamedTuple):
     junit: Path | None
     trace_url: str | None
 
-    def write(self, decision: Decision) -> None:
+    def write(self, decision: GateResult) -> None:
         if self.markdown:
             self.markdown.write_text(to_markdown(decision, self.trace_url), encoding="utf-8")
         if self.junit:
@@ -55,7 +55,7 @@ class Outputs(NamedTuple):
 
 class _Build(NamedTuple):
     runs: list[Evaluation]
-    gaps: list[Gap]
+    omissions: list[Omission]
     floors: list[Floor]
 
 
@@ -75,23 +75,23 @@ def run(
     # The checks are free, so the smoke tier is decided on them alone.
     before, after = evaluate(settings.model_copy(update={"judge": JudgeSettings()}))
     if smoke_only:
-        decision = _with_gaps(decide_smoke(before.runs, after.runs, settings.gate), before, after)
+        decision = _with_omissions(decide_smoke(before.runs, after.runs, settings.gate), before, after)
         outputs.write(decision)
         return decision.exit_code
 
     judging = settings.judge.enabled
-    history = History.of(history_folder, after.runs, judging) if history_folder else None
+    history = AcceptedBuilds.of(history_folder, after.runs, judging) if history_folder else None
     earlier = history.earlier(settings.gate.history_builds) if history else None
     decision = decide(before.runs, after.runs, settings.gate, None if judging else earlier)
-    decision = _with_gaps(decision, before, after)
+    decision = _with_omissions(decision, before, after)
     if judging and decision.opens_full_tier:
         # Sampling by trace id would judge a case in one build and not in the other.
         before, after = evaluate(settings.model_copy(update={"judge": replace(settings.judge, runs="all")}))
         judged = decide(before.runs, after.runs, settings.gate, earlier)
-        decision = _with_gaps(replace(judged, smoke=decision.smoke), before, after)
+        decision = _with_omissions(replace(judged, smoke=decision.smoke), before, after)
     elif judging:
-        spared = Gap(Status.PASS, "The judge was not called. These figures come from the checks alone.")
-        decision = replace(decision, gaps=[*decision.gaps, spared])
+        spared = Omission(Status.PASS, "The judge was not called. These figures come from the checks alone.")
+        decision = replace(decision, omissions=[*decision.omissions, spared])
     decision = replace(decision, floors=after.floors)
 
     # A blocked build stays out, or a few bad builds in a row would move the limit down to their level.
@@ -101,31 +101,33 @@ def run(
     return decision.exit_code
 
 
-def _with_gaps(decision: Decision, before: _Build, after: _Build) -> Decision:
-    return replace(decision, gaps=[*before.gaps, *after.gaps, *decision.gaps])
+def _with_omissions(decision: GateResult, before: _Build, after: _Build) -> GateResult:
+    return replace(decision, omissions=[*before.omissions, *after.omissions, *decision.omissions])
 
 
 def _evaluate(name: str, paths: Sequence[Path], settings: Settings, key: bytes) -> _Build:
-    with progress_bar() as progress, Batch(paths, settings, key=key, progress=progress) as batch:
+    with progress_bar() as progress, FileEvaluator(paths, settings, key=key, progress=progress) as batch:
         runs = [each.result.evaluation for each in batch if each.result.evaluation]
         floors = settings.gate.floors
         checked = check_floors(batch.observer.report(evaluations=0), floors) if floors else []
         return _Build(runs, list(_faults(name, batch, runs)), checked)
 
 
-def _faults(name: str, batch: Batch, runs: Sequence[Evaluation]) -> Iterator[Gap]:
+def _faults(name: str, batch: FileEvaluator, runs: Sequence[Evaluation]) -> Iterator[Omission]:
     """What is lost here could be the very spans that show a failure."""
     if not runs:
         text = (
             f"The {name} has {counted(len(batch.traces), 'trace')} but no agent run. Try `otel-paef doctor`."
         )
-        yield Gap(Status.UNDECIDED, text)
+        yield Omission(Status.UNDECIDED, text)
     if count := batch.traces.problem_count:
         text = f"The {name}'s files are damaged in {counted(count, 'place')}."
-        yield Gap(Status.UNDECIDED, text, [str(problem) for problem in batch.traces.problems])
+        yield Omission(Status.UNDECIDED, text, [str(problem) for problem in batch.traces.problems])
     if batch.errors:
         text = f"A bug in otel-paef stopped the evaluation of {counted(len(batch.errors), f'{name} trace')}."
-        yield Gap(Status.UNDECIDED, text, [f"{trace}: {where}" for trace, where in batch.errors.items()])
+        yield Omission(Status.UNDECIDED, text, [f"{trace}: {where}" for trace, where in batch.errors.items()])
     if batch.judge:
         blind = batch.judge.usage.missed or all(run.basis is not Basis.JUDGE for run in runs)
-        yield Gap(Status.UNDECIDED if blind else Status.PASS, f"In the {name}: {batch.judge.usage.summary()}")
+        yield Omission(
+            Status.UNDECIDED if blind else Status.PASS, f"In the {name}: {batch.judge.usage.summary()}"
+        )

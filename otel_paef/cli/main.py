@@ -15,8 +15,8 @@ from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
 from otel_paef.cli.report import relearn, report
 from otel_paef.cli.serve import serve
-from otel_paef.errors import InputError, locate
-from otel_paef.text import printable
+from otel_paef.common.errors import InputError, locate
+from otel_paef.common.text import printable
 
 EXIT_ERROR = 2
 

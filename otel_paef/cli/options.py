@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 
 if TYPE_CHECKING:
-    from otel_paef.settings import Settings
+    from otel_paef.config.loading import Settings
 
 
 def _with_folders_opened(paths: list[Path]) -> list[Path]:
@@ -46,7 +46,7 @@ def settings_from(
     config: Path | None, judge_url: str | None = None, judge_model: str | None = None, **flags: dict[str, Any]
 ) -> "Settings":
     """Further flags come by section, as in `serve={"settle": settle}`. None means not given."""
-    from otel_paef.settings import load_settings
+    from otel_paef.config.loading import load_settings
 
     return load_settings(config, judge={"url": judge_url, "model": judge_model}, **flags)
 

@@ -10,8 +10,8 @@ import typer
 
 from otel_paef.cli.html_options import HtmlFile, TraceUrl
 from otel_paef.cli.options import AsJson, ConfigFile, check_targets, settings_from
-from otel_paef.errors import InputError
-from otel_paef.text import printable
+from otel_paef.common.errors import InputError
+from otel_paef.common.text import printable
 
 HTML_RUNS = 2000
 _SECONDS = {"m": 60, "h": 3600, "d": 86_400}
@@ -41,11 +41,11 @@ def report(
 
     import orjson
 
-    from otel_paef.history.database import FILE_NAME
-    from otel_paef.history.reader import read_report
     from otel_paef.reports.history_json import report_json
     from otel_paef.reports.history_terminal import print_report
     from otel_paef.reports.terminal import console
+    from otel_paef.store.database import FILE_NAME
+    from otel_paef.store.reader import read_report
 
     folder = settings.serve.data_dir
     check_targets([html], [folder / FILE_NAME, config])
@@ -77,8 +77,8 @@ def relearn(
         raise InputError("choose what to relearn with --service, --agent or --tool, or else give --all")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
-    from otel_paef.history.database import open_existing
-    from otel_paef.history.store import Store
+    from otel_paef.store.database import open_existing
+    from otel_paef.store.store import Store
 
     with closing(open_existing(settings.serve.data_dir)) as connection, connection:
         subjects = Store(connection).ask_to_relearn(service, agent, tool)

@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry.trace import SpanKind, StatusCode, Tracer
 
-from otel_paef.demo.scenes import TOOLS, Call, Scene
+from otel_paef.demo.scenarios import TOOLS, Scenario, ScriptedCall
 
 AGENT = "support"
 MODEL = "scripted-model"
@@ -27,12 +27,12 @@ _DEFINITIONS = [
 Part = dict[str, Any]
 
 
-def run_agent(tracer: Tracer, scene: Scene) -> str:
+def run_agent(tracer: Tracer, scenario: Scenario) -> str:
     """Returns the trace id."""
     attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": AGENT}
     with tracer.start_as_current_span(f"invoke_agent {AGENT}", attributes=attributes) as span:
-        history = [{"role": "user", "parts": [{"type": "text", "content": scene.question}]}]
-        for number, call in enumerate(scene.calls):
+        history = [{"role": "user", "parts": [{"type": "text", "content": scenario.question}]}]
+        for number, call in enumerate(scenario.calls):
             call_id = f"call_{number}"
             request = {"type": "tool_call", "id": call_id, "name": call.tool, "arguments": call.arguments}
             history.append(_call_model(tracer, history, request, "tool_call"))
@@ -42,7 +42,7 @@ def run_agent(tracer: Tracer, scene: Scene) -> str:
                 "response": _call_tool(tracer, call_id, call),
             }
             history.append({"role": "tool", "parts": [response]})
-        _call_model(tracer, history, {"type": "text", "content": scene.reply}, "stop")
+        _call_model(tracer, history, {"type": "text", "content": scenario.reply}, "stop")
         return f"{span.get_span_context().trace_id:032x}"
 
 
@@ -59,7 +59,7 @@ def _call_model(tracer: Tracer, history: list[dict[str, Any]], says: Part, finis
     return message
 
 
-def _call_tool(tracer: Tracer, call_id: str, call: Call) -> str:
+def _call_tool(tracer: Tracer, call_id: str, call: ScriptedCall) -> str:
     attributes = {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call.tool,

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from otel_paef.demo.agent import run_agent
-from otel_paef.demo.scenes import SCENES, Scene
+from otel_paef.demo.scenarios import SCENARIOS, Scenario
 from otel_paef.otlp.trace_store import TraceStore
 from otel_paef.otlp.wire import join_spans
 from otel_paef.sidecar.embedded import running
@@ -22,7 +22,7 @@ from otel_paef.sidecar.settings import ServeSettings
 
 
 class Played(NamedTuple):
-    scene: Scene
+    scenario: Scenario
     spans: list[Span]
     """As the sidecar exported them, in the order in which they started."""
     request: bytes
@@ -35,7 +35,7 @@ def play() -> list[Played]:
             provider = TracerProvider(resource=Resource({"service.name": "demo-shop"}))
             provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{sidecar.http_url}/v1/traces")))
             tracer = provider.get_tracer("otel_paef.demo")
-            scenes = {run_agent(tracer, scene): scene for scene in SCENES}
+            scenarios = {run_agent(tracer, scenario): scenario for scenario in SCENARIOS}
             provider.shutdown()
             sidecar.flush()
         with closing(TraceStore()) as store:
@@ -43,10 +43,10 @@ def play() -> list[Played]:
                 store.read(path)
             exported = {trace.trace_id.hex(): trace.spans for trace in store}
     played = []
-    for trace_id, scene in scenes.items():
+    for trace_id, scenario in scenarios.items():
         spans = [Span.FromString(record.data) for record in exported[trace_id]]
         spans.sort(key=lambda span: span.start_time_unix_nano)
-        played.append(Played(scene, spans, join_spans(exported[trace_id])))
+        played.append(Played(scenario, spans, join_spans(exported[trace_id])))
     return played
 
 

@@ -27,7 +27,7 @@ def show_runs(console: Console, runs: Sequence[Played]) -> None:
         verdict = next(
             filter(None, (_texts(span).get("paef.trace.verdict") for span in run.spans)), "unknown"
         )
-        title = f"{number}. {run.scene.title} "
+        title = f"{number}. {run.scenario.title} "
         rule = ("-" if console.options.ascii_only else "─") * (console.width - len(title) - len(verdict) - 1)
         console.print(Text.assemble((title, "bold"), (rule, "dim"), " ", (verdict.upper(), STYLES[verdict])))
         print_indented(console, _table(run), indent=3)
@@ -40,7 +40,7 @@ def _table(run: Played) -> Table:
     table.add_column(no_wrap=True, min_width=len("root cause"))
     table.add_column(no_wrap=True, style="dim")
     table.add_column(overflow="fold")
-    table.add_row(Text("span", "dim"), Text("verdict", "dim"), "user", Text(run.scene.question))
+    table.add_row(Text("span", "dim"), Text("verdict", "dim"), "user", Text(run.scenario.question))
     for span in run.spans:
         texts = _texts(span)
         if verdict := texts.get("paef.step.verdict"):

@@ -7,7 +7,7 @@ from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_dict, as_list, parse_whole
 from otel_paef.dialects.model_call import fill_output, read_finish, read_json, read_tools
-from otel_paef.dialects.step import Error, Finish, Kind, Step, as_text
+from otel_paef.model.step import Error, Finish, Kind, Step, as_text
 from otel_paef.otlp.span import Span
 
 _REQUEST = "gcp.vertex.agent.llm_request"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from otel_paef.dialects.step import Step
+from otel_paef.model.step import Step
 from otel_paef.otlp.span import Span
 
 RawPrompt = list[Any]

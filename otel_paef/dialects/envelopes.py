@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from otel_paef.dialects.loose import as_dict, first, parse, shown
-from otel_paef.dialects.step import Error, Step, as_text
+from otel_paef.model.step import Error, Step, as_text
 
 _MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
 _ENVELOPE_KEYS = frozenset(("data", "kwargs", "content", "value", "result", "raw_output"))

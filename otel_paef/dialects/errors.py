@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from otel_paef.dialects.step import Error
+from otel_paef.model.step import Error
 from otel_paef.otlp.span import Span
 
 CONTROL_FLOW_ERRORS = frozenset(

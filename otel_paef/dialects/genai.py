@@ -6,7 +6,7 @@ from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole, shown
 from otel_paef.dialects.model_call import fill_output, read_finish, read_json, read_logprobs, read_tools
-from otel_paef.dialects.step import Finish, Kind, Step
+from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.otlp.span import Attributes, Event, Span
 
 _KINDS = {

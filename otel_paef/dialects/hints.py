@@ -5,9 +5,9 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from otel_paef.dialects.loose import as_list, parse
-from otel_paef.dialects.step import NO_HINTS, Hints, as_text
+from otel_paef.model.step import NO_HINTS, Hints, as_text
+from otel_paef.model.vocabulary import StepType, ToolState
 from otel_paef.otlp.span import Attributes
-from otel_paef.vocabulary import StepType, ToolState
 
 _PREFIX = "paef.hint."
 _KEYS = frozenset(_PREFIX + name for name in Hints.__slots__)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from otel_paef.dialects.loose import as_dict, first_text, parse
-from otel_paef.dialects.step import Step
+from otel_paef.model.step import Step
 from otel_paef.otlp.span import Span
 
 

@@ -2,7 +2,7 @@
 
 from otel_paef.dialects import openinference
 from otel_paef.dialects.dialect import Dialect, RawPrompt
-from otel_paef.dialects.step import Kind, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 

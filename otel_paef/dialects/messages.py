@@ -4,7 +4,7 @@ from typing import Any
 
 from otel_paef.dialects.envelopes import unwrap_result
 from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse_whole, shown, unflatten
-from otel_paef.dialects.step import Message, ToolCall, as_text
+from otel_paef.model.step import Message, ToolCall, as_text
 
 _ROLES = {
     "developer": "system",

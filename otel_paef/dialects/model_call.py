@@ -8,7 +8,7 @@ from typing import Any
 
 from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse, shown
 from otel_paef.dialects.messages import to_messages
-from otel_paef.dialects.step import Finish, Step, ToolDefinition, as_text
+from otel_paef.model.step import Finish, Step, ToolDefinition, as_text
 
 _FINISHES = {
     **dict.fromkeys(("stop", "end_turn", "stop_sequence", "complete", "completed"), Finish.STOP),

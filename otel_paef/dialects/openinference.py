@@ -15,7 +15,7 @@ from otel_paef.dialects.model_call import (
     read_logprobs,
     read_tools,
 )
-from otel_paef.dialects.step import Kind, Step, ToolDefinition, as_text
+from otel_paef.model.step import Kind, Step, ToolDefinition, as_text
 from otel_paef.otlp.span import Attributes, Span
 
 _KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}

@@ -8,7 +8,7 @@ from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.langchain import fill_metadata
 from otel_paef.dialects.loose import as_dict, first, parse_whole, unflatten
 from otel_paef.dialects.model_call import fill_output, read_json, read_tools
-from otel_paef.dialects.step import Kind, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 _SPAN_KINDS = {"tool": Kind.TOOL, "agent": Kind.AGENT, "workflow": Kind.AGENT}

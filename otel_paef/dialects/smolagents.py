@@ -5,7 +5,7 @@ import re
 from otel_paef.dialects import openinference
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.model_call import read_finish
-from otel_paef.dialects.step import Kind, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 _FINISH = re.compile(r"choices=\[Choices?\(finish_reason='(\w+)'")

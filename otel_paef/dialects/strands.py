@@ -6,7 +6,7 @@ from otel_paef.dialects import genai
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_dict, as_list, parse, parse_whole, shown
-from otel_paef.dialects.step import Error, Kind, Step, ToolDefinition
+from otel_paef.model.step import Error, Kind, Step, ToolDefinition
 from otel_paef.otlp.span import Span
 
 

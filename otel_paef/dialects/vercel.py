@@ -4,7 +4,7 @@ from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_list, first, parse_whole
 from otel_paef.dialects.model_call import fill_output, is_forced, read_finish, read_json, read_tools
-from otel_paef.dialects.step import Kind, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from otel_paef.batch import Evaluated
 from otel_paef.doctor import symptoms
 from otel_paef.doctor.gaps import ADVICE, Gap
 from otel_paef.doctor.instrumentations import OPENAI_V2, Instrumentation, recognise
+from otel_paef.offline.evaluator import Evaluated
 from otel_paef.otlp.span import decode_span
 
 

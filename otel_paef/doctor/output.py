@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from otel_paef.common.text import counted, printable
 from otel_paef.doctor.examination import Examination
-from otel_paef.text import counted, printable
 
 FORMAT_VERSION = 1
 _MAX_NAME_CHARS = 80

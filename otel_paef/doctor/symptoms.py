@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from otel_paef.assembly.tree import has_remote_parent
 from otel_paef.dialects.loose import parse
-from otel_paef.dialects.step import Kind, Step
-from otel_paef.dialects.tree import has_remote_parent
 from otel_paef.doctor.gaps import Gap
-from otel_paef.evaluation.inspection import Inspection
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
+from otel_paef.verdicts.inspection import Inspection
 
 
 @dataclass(slots=True)

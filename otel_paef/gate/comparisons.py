@@ -10,8 +10,8 @@ from typing import NamedTuple
 from otel_paef.gate.pairing import Case, Runs, failed
 from otel_paef.gate.settings import GateSettings
 from otel_paef.gate.statistics import ROUNDING, Trials, bootstrap_p, history_limit, permutation_p
-from otel_paef.results import Evaluation
-from otel_paef.vocabulary import StepType, StepVerdict
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import StepType, StepVerdict
 
 
 class Status(StrEnum):

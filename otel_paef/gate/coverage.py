@@ -3,39 +3,41 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from otel_paef.common.text import counted
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.pairing import Case, Pairing, Runs, failed
 from otel_paef.gate.settings import GateSettings
 from otel_paef.gate.smoke import SIZE
-from otel_paef.text import counted
-from otel_paef.vocabulary import StepType
+from otel_paef.model.vocabulary import StepType
 
 
-class Gap(NamedTuple):
+class Omission(NamedTuple):
     status: Status
     text: str
     names: Sequence[str] = ()
     """Of the cases or traces concerned."""
 
 
-def gaps(pairing: Pairing, settings: GateSettings) -> list[Gap]:
+def omissions(pairing: Pairing, settings: GateSettings) -> list[Omission]:
     return [*_too_little(pairing, settings), *_unpaired(pairing), *_vanished_steps(pairing.cases)]
 
 
-def _too_little(pairing: Pairing, settings: GateSettings) -> Iterator[Gap]:
+def _too_little(pairing: Pairing, settings: GateSettings) -> Iterator[Omission]:
     if not pairing.cases:
-        yield Gap(Status.UNDECIDED, "No case has comparable runs in both builds, so nothing was measured.")
+        yield Omission(
+            Status.UNDECIDED, "No case has comparable runs in both builds, so nothing was measured."
+        )
     elif pairing.unmeasured_share > settings.max_unmeasured:
-        yield Gap(
+        yield Omission(
             Status.UNDECIDED,
             f"{pairing.unmeasured_share:.0%} of the baseline's cases could not be compared; "
             f"gate.max_unmeasured allows {settings.max_unmeasured:.0%}.",
         )
     elif sum(len(case.candidate) for case in pairing.cases) <= SIZE:
-        yield Gap(Status.PASS, "So few runs can show only a gross regression. Add cases or trials.")
+        yield Omission(Status.PASS, "So few runs can show only a gross regression. Add cases or trials.")
 
 
-def _unpaired(pairing: Pairing) -> Iterator[Gap]:
+def _unpaired(pairing: Pairing) -> Iterator[Omission]:
     thinner = "lost content, spans, judge scores or the end of the run"
     new_failing = [case for case in pairing.new if any(map(failed, case.candidate))]
     new_passing = [case for case in pairing.new if not any(map(failed, case.candidate))]
@@ -49,7 +51,7 @@ def _unpaired(pairing: Pairing) -> Iterator[Gap]:
         (Status.PASS, new_passing, "new in the candidate"),
     ):
         if cases:
-            yield Gap(status, f"{counted(len(cases), 'case')} {what}.", sorted(c.name for c in cases))
+            yield Omission(status, f"{counted(len(cases), 'case')} {what}.", sorted(c.name for c in cases))
     shared = [
         case.name
         for case in pairing.cases
@@ -57,10 +59,12 @@ def _unpaired(pairing: Pairing) -> Iterator[Gap]:
         & {(r.trace_id, r.start_ns) for r in case.candidate}
     ]
     if shared:
-        yield Gap(Status.WARNING, f"Both builds hold the very same trace in {counted(len(shared), 'case')}.")
+        yield Omission(
+            Status.WARNING, f"Both builds hold the very same trace in {counted(len(shared), 'case')}."
+        )
     for build, runs in (("baseline", pairing.nameless_baseline), ("candidate", pairing.nameless_candidate)):
         if runs:
-            yield Gap(
+            yield Omission(
                 Status.WARNING,
                 f"{counted(len(runs), f'{build} run')} ({sum(map(failed, runs))} failed) with neither "
                 "paef.hint.case nor a recorded request to pair by.",
@@ -68,7 +72,7 @@ def _unpaired(pairing: Pairing) -> Iterator[Gap]:
             )
 
 
-def _vanished_steps(cases: Sequence[Case]) -> Iterator[Gap]:
+def _vanished_steps(cases: Sequence[Case]) -> Iterator[Omission]:
     """An instrumentation that was switched off takes its failures with it, and the build looks better."""
 
     def has(runs: Runs, tools: bool) -> bool:
@@ -80,7 +84,7 @@ def _vanished_steps(cases: Sequence[Case]) -> Iterator[Gap]:
         without = [case.name for case in expected if not has(case.candidate, tools)]
         if len(without) > len(expected) / 2:
             everywhere = len(without) == len(expected) > len(cases) / 2
-            yield Gap(
+            yield Omission(
                 Status.UNDECIDED if everywhere else Status.WARNING,
                 f"The candidate has no {kind} call in {len(without)} of the "
                 f"{counted(len(expected), 'case')} in which the baseline has. Is its instrumentation on?",

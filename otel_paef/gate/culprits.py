@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from otel_paef.gate.pairing import Case, failed
 from otel_paef.gate.statistics import ROUNDING
-from otel_paef.places import Place, places
-from otel_paef.results import Evaluation, StepResult
-from otel_paef.vocabulary import Category, StepVerdict
+from otel_paef.model.places import Place, places
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.vocabulary import Category, StepVerdict
 
 SHOWN = 3
 _BEST_SCORE = 5.0

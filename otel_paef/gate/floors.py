@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.statistics import ROUNDING
-from otel_paef.history.report import Report
 from otel_paef.measures.readings import Mode
+from otel_paef.store.report import Report
 
 _DIMENSIONS = {
     Mode.CASCADE: "cascade",

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from otel_paef.results import Evaluation
-from otel_paef.vocabulary import Basis, TraceVerdict
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import Basis, TraceVerdict
 
 Runs = Sequence[Evaluation]
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Mapping
 from statistics import fmean
 
-from otel_paef.results import Cascade
+from otel_paef.model.results import Cascade
 
 ILLUSION_WEIGHT = 0.5
 

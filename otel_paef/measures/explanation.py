@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isfinite
 
 from otel_paef.measures.statistics import spearman
-from otel_paef.results import Explanation
+from otel_paef.model.results import Explanation
 
 DECOUPLED_BELOW = 0.5
 NEGLIGIBLE_IMPACT = 0.05

@@ -18,7 +18,7 @@ P_WITHOUT_OUTLIERS = 1e-3
 MIN_SLOWDOWN = 1.1
 
 
-class Call(NamedTuple):
+class TimedCall(NamedTuple):
     """A run's slowest call of one tool."""
 
     time_ns: int
@@ -35,7 +35,7 @@ class Bucket(NamedTuple):
     """The sampling variance of that mean quality."""
 
     @classmethod
-    def of(cls, calls: Sequence[Call]) -> "Bucket":
+    def of(cls, calls: Sequence[TimedCall]) -> "Bucket":
         times, seconds, qualities = zip(*calls, strict=True)
         quality = fmean(qualities)
         noise = fmean((q - quality) ** 2 for q in qualities) / max(1, len(calls) - 1)
@@ -51,14 +51,14 @@ def latency_correlation(buckets: Sequence[Bucket]) -> float | None:
 
 @dataclass(slots=True)
 class LatencyWatch(Watch):
-    calls: list[Call] = field(default_factory=list)
+    calls: list[TimedCall] = field(default_factory=list)
     buckets: list[Bucket] = field(default_factory=list)
     recovery: float = 0.0
     """The quality at which the alert clears. Correlation alone vanishes once every bucket is bad."""
     since_ns: int = 0
     """Buckets before this belong to an alert that has cleared."""
 
-    def add(self, call: Call, settings: MeasureSettings) -> Reading | None:
+    def add(self, call: TimedCall, settings: MeasureSettings) -> Reading | None:
         self.calls.append(call)
         if len(self.calls) < settings.bucket:
             return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from otel_paef.hashing import keyed_hash
+from otel_paef.common.hashing import keyed_hash
 from otel_paef.measures.consistency import ConsistencyWatch, Sighting
 from otel_paef.measures.distribution import DistributionWatch
 from otel_paef.measures.goal import GoalWatch
@@ -16,8 +16,8 @@ from otel_paef.measures.run_scores import CascadeWatch, ExplanationWatch
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.tools import ToolWatch
 from otel_paef.measures.watch import Watch
-from otel_paef.results import Evaluation, StepResult
-from otel_paef.vocabulary import ConfidenceSource
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.vocabulary import ConfidenceSource
 
 if TYPE_CHECKING:
     from otel_paef.measures.paraphrases import Paraphrases

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 
 Vector = NDArray[np.float32]
 

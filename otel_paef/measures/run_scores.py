@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from otel_paef.measures.readings import Reading
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.watch import ScoreWatch
-from otel_paef.results import Cascade, Explanation
+from otel_paef.model.results import Cascade, Explanation
 
 
 @dataclass(slots=True)

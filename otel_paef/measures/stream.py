@@ -6,11 +6,11 @@ from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from otel_paef.measures.goal import GoalWatch, Payoff
-from otel_paef.measures.latency import Bucket, Call
+from otel_paef.measures.latency import Bucket, TimedCall
 from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor, Watched
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.results import Evaluation, StepResult, ToolKey
+from otel_paef.model.results import Evaluation, StepResult, ToolKey
 
 if TYPE_CHECKING:
     from otel_paef.measures.paraphrases import Paraphrases
@@ -102,7 +102,7 @@ class Stream:
             return
         for owner, name, seconds in slowest_calls(run):
             subject = Subject(run.service, owner, name)
-            call = Call(run.end_ns, seconds, quality=(run.score - 1) / 4)
+            call = TimedCall(run.end_ns, seconds, quality=(run.score - 1) / 4)
             if (tool := self.tools.get(subject)) and tool.latency.add(call, self.settings):
                 self._note(subject, [(Mode.LATENCY_PRESSURE, "workflow_score", tool.latency)])
 
@@ -127,11 +127,11 @@ class Stream:
         if gaps := [abs(run.confidence - run.correctness) for run in last if run.confidence is not None]:
             agent.cascade.set_divergence(fmean(gaps))
         self.changed[subject] = None
-        calls = defaultdict[Subject, list[Call]](list)
+        calls = defaultdict[Subject, list[TimedCall]](list)
         for run in runs:
             for owner, name, seconds in run.latencies:
                 calls[Subject(subject.service, owner, name)].append(
-                    Call(run.time_ns, seconds, run.correctness)
+                    TimedCall(run.time_ns, seconds, run.correctness)
                 )
         for key in calls.keys() & self.tools.keys():
             watch = self.tools[key].outcome_latency

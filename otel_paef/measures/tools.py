@@ -6,7 +6,7 @@ from otel_paef.measures.profile import Profile
 from otel_paef.measures.readings import Reading
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.watch import RateWatch, Window
-from otel_paef.vocabulary import ToolState
+from otel_paef.model.vocabulary import ToolState
 
 MIN_AFFECTED_RUNS = 3
 """One run that loops on a bad call can fill a whole window."""

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
+from otel_paef.common.text import counted
 from otel_paef.otlp.files import FORMATS, Request, Unreadable, read_requests
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal, groups, log_record, split_spans
-from otel_paef.text import counted
 
 MAX_PROBLEMS_KEPT = 100
 _IN_MEMORY_BYTES = 32 << 20

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from otel_paef.history.report import Measure, Report
 from otel_paef.measures.readings import timestamp
+from otel_paef.store.report import Measure, Report
 
 VERSION = 1
 

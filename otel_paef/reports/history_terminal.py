@@ -5,9 +5,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from otel_paef.history.report import FailureGroup, Measure, Report, Series
+from otel_paef.common.text import counted, printable
 from otel_paef.measures.readings import timestamp
-from otel_paef.text import counted, printable
+from otel_paef.store.report import FailureGroup, Measure, Report, Series
 
 SHOWN_GROUPS = 10
 SHOWN_HEALTHY = 3

@@ -3,7 +3,7 @@
 from typing import Any
 
 from otel_paef.measures.readings import timestamp
-from otel_paef.results import Evaluation, StepResult
+from otel_paef.model.results import Evaluation, StepResult
 
 
 def run_json(run: Evaluation) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from rich.padding import Padding
 from rich.text import Text
 from rich.tree import Tree
 
+from otel_paef.common.text import counted, printable
 from otel_paef.measures.readings import timestamp
-from otel_paef.results import Evaluation, StepResult
-from otel_paef.text import counted, printable
-from otel_paef.vocabulary import StepVerdict
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.vocabulary import StepVerdict
 
 STYLES = {
     "ok": "green",

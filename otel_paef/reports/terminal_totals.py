@@ -7,18 +7,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from otel_paef.batch import Batch
+from otel_paef.common.text import counted, printable
 from otel_paef.measures.readings import timestamp
-from otel_paef.places import places
+from otel_paef.model.places import places
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import Basis, TraceVerdict
+from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
-from otel_paef.results import Evaluation
-from otel_paef.text import counted, printable
-from otel_paef.vocabulary import Basis, TraceVerdict
 
 _MAX_LISTED = 10
 
 
-def print_totals(console: Console, batch: Batch, runs: Sequence[Evaluation]) -> None:
+def print_totals(console: Console, batch: FileEvaluator, runs: Sequence[Evaluation]) -> None:
     _print_root_causes(console, runs)
     _print_alerts(console, batch)
     if runs:
@@ -70,7 +70,7 @@ def _print_root_causes(console: Console, runs: Sequence[Evaluation]) -> None:
     console.print()
 
 
-def _print_alerts(console: Console, batch: Batch) -> None:
+def _print_alerts(console: Console, batch: FileEvaluator) -> None:
     if batch.alerts:
         console.print("Alerts over windows of runs", style="bold")
         for alert in batch.alerts:
@@ -81,7 +81,7 @@ def _print_alerts(console: Console, batch: Batch) -> None:
         console.print()
 
 
-def print_gaps(console: Console, batch: Batch) -> None:
+def print_gaps(console: Console, batch: FileEvaluator) -> None:
     """Everything that was in the files and is not in the results."""
     lines = [f"Skipped {problem}" for problem in batch.traces.problems[:_MAX_LISTED]]
     if batch.traces.problem_count > _MAX_LISTED:

@@ -9,11 +9,11 @@ import sys
 
 import uvloop
 
-from otel_paef.results import Evaluation
-from otel_paef.settings import Settings
+from otel_paef.common.text import printable
+from otel_paef.config.loading import Settings
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.sidecar.server import Sidecar
-from otel_paef.text import printable
-from otel_paef.vocabulary import TraceVerdict
 
 log = logging.getLogger(__name__)
 

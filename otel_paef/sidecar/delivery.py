@@ -7,7 +7,7 @@ SENDER_HEADER = "x-paef-sender"
 """Carries a random id of this process, by which it knows its own exports if they come back."""
 
 
-class Verdict(Enum):
+class Disposition(Enum):
     DELIVERED = auto()
     REFUSED = auto()
     """The payload itself is at fault."""
@@ -22,7 +22,7 @@ class Verdict(Enum):
 
 
 class Reply(NamedTuple):
-    verdict: Verdict
+    verdict: Disposition
     status: str = ""
     """In our own words. A backend's message may echo a prompt or a key."""
     rejected: int = 0

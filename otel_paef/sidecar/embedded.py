@@ -6,9 +6,9 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from otel_paef.settings import Settings
-from otel_paef.sidecar.observing import OnEvaluation
-from otel_paef.sidecar.pool import WORKER_MODULE
+from otel_paef.config.loading import Settings
+from otel_paef.sidecar.hold.observing import OnEvaluation
+from otel_paef.sidecar.hold.pool import WORKER_MODULE
 from otel_paef.sidecar.server import Sidecar
 from otel_paef.sidecar.settings import ServeSettings
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -16,32 +16,33 @@ from aiohttp import web
 from otel_paef.annotation import judge_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
-from otel_paef.errors import InputError
-from otel_paef.history.observer import Observer
+from otel_paef.common.errors import InputError
+from otel_paef.common.text import counted
+from otel_paef.config.loading import Settings
 from otel_paef.otlp.wire import Signal, count_items
-from otel_paef.settings import Settings
-from otel_paef.sidecar import folder, outcomes
-from otel_paef.sidecar.backends import Backend, find_backends
-from otel_paef.sidecar.database import StorageError
+from otel_paef.sidecar import folder
 from otel_paef.sidecar.delivery import Transport
-from otel_paef.sidecar.file_transport import FileTransport
-from otel_paef.sidecar.grpc_receiver import GrpcReceiver
-from otel_paef.sidecar.grpc_transport import GrpcTransport
-from otel_paef.sidecar.http_receiver import HttpReceiver, server_context
-from otel_paef.sidecar.http_transport import HttpTransport
-from otel_paef.sidecar.intake import Intake
-from otel_paef.sidecar.jobs import Setup
-from otel_paef.sidecar.lane import Lane
-from otel_paef.sidecar.observing import Observing, OnEvaluation
-from otel_paef.sidecar.packing import batch_of
-from otel_paef.sidecar.pool import WORKER_MODULE, Pool
-from otel_paef.sidecar.release import OpenTraces
-from otel_paef.sidecar.releaser import Releaser
-from otel_paef.sidecar.schema import FILES
+from otel_paef.sidecar.export.backends import Backend, find_backends
+from otel_paef.sidecar.export.file_transport import FileTransport
+from otel_paef.sidecar.export.grpc_transport import GrpcTransport
+from otel_paef.sidecar.export.http_transport import HttpTransport
+from otel_paef.sidecar.export.lane import Lane
+from otel_paef.sidecar.hold.database import StorageError
+from otel_paef.sidecar.hold.jobs import Setup
+from otel_paef.sidecar.hold.observing import Observing, OnEvaluation
+from otel_paef.sidecar.hold.packing import batch_of
+from otel_paef.sidecar.hold.pool import WORKER_MODULE, Pool
+from otel_paef.sidecar.hold.release import OpenTraces
+from otel_paef.sidecar.hold.releaser import Releaser
+from otel_paef.sidecar.hold.schema import FILES
+from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.receive import outcomes
+from otel_paef.sidecar.receive.grpc_receiver import GrpcReceiver
+from otel_paef.sidecar.receive.http_receiver import HttpReceiver, server_context
+from otel_paef.sidecar.receive.intake import Intake
 from otel_paef.sidecar.settings import join_address, split_address
-from otel_paef.sidecar.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry, ledger_samples, sample
-from otel_paef.text import counted
+from otel_paef.store.observer import Observer
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +178,7 @@ class Sidecar:
         self._judge = None
         try:
             if settings.judge.enabled:
-                from otel_paef.evaluation.judge.judge import Judge  # It brings the whole core with it.
+                from otel_paef.judge.judge import Judge  # It brings the whole core with it.
 
                 self._judge = Judge(settings.judge)
                 stack.push_async_callback(self._judge.aclose)

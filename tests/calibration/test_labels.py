@@ -3,7 +3,7 @@ import json
 import pytest
 
 from otel_paef.calibration.labels import read_labels
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 
 FIRST = {"trace_id": "0a" * 16, "failed": True, "root_cause_span_ids": ["0b" * 8], "reason": "wrong café"}
 SECOND = {"trace_id": "c" * 32, "failed": None}

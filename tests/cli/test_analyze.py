@@ -8,17 +8,17 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from typer.testing import CliRunner
 
-from otel_paef import core
 from otel_paef.cli import progress
 from otel_paef.cli.main import app
-from otel_paef.demo.scenes import SCENES
+from otel_paef.core import stages
+from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.otlp.json_codec import from_json, to_json
 from otel_paef.otlp.wire import Signal
 from tests.otlp.messages import request, span
 from tests.support.demo_traces import record
 from tests.support.judge import grades, scripted_judge
 
-HEALTHY, RECOVERED, STALE, INVENTED = SCENES
+HEALTHY, RECOVERED, STALE, INVENTED = SCENARIOS
 
 
 def write(path, scenes, service="shop"):
@@ -54,7 +54,7 @@ def test_a_folder_stands_for_its_files(tmp_path):
 
 
 def test_failed_runs_are_trees_and_the_others_are_counted(traces):
-    healthy, recovered, stale, invented = write(traces, SCENES)
+    healthy, recovered, stale, invented = write(traces, SCENARIOS)
 
     result = analyze(traces)
 
@@ -73,7 +73,7 @@ def test_failed_runs_are_trees_and_the_others_are_counted(traces):
 
 @pytest.mark.parametrize(("name", "decompress"), [("out.jsonl", bytes), ("out.jsonl.gz", gzip.decompress)])
 def test_output_holds_every_span_once_with_its_fields(traces, tmp_path, name, decompress):
-    write(traces, SCENES)
+    write(traces, SCENARIOS)
     other = tmp_path / "other.pb"
     other.write_bytes(request(span()).SerializeToString())
 
@@ -92,14 +92,14 @@ def test_output_holds_every_span_once_with_its_fields(traces, tmp_path, name, de
 @pytest.mark.parametrize("stage", ["inspect", "conclude"])
 def test_an_evaluation_that_raises_leaves_its_spans_bare(traces, tmp_path, monkeypatch, stage):
     broken, _ = write(traces, [STALE, HEALTHY])
-    real = getattr(core, stage)
+    real = getattr(stages, stage)
 
     def crash(part, *rest):
         if part.trace_id.hex() == broken:
             raise KeyError("a customer's prompt")
         return real(part, *rest)
 
-    monkeypatch.setattr(core, stage, crash)
+    monkeypatch.setattr(stages, stage, crash)
 
     result = analyze(traces, "--json", "--output", tmp_path / "out")
 

@@ -1,6 +1,6 @@
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.vocabulary import Basis, StepType, StepVerdict, TraceVerdict
 from otel_paef.reports import terminal
-from otel_paef.results import Evaluation, StepResult
-from otel_paef.vocabulary import Basis, StepType, StepVerdict, TraceVerdict
 
 
 def step(number, source=None, name=""):

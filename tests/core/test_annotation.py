@@ -1,8 +1,8 @@
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from otel_paef import core
-from otel_paef.evaluation.settings import EvaluationSettings
-from otel_paef.evaluation.workflows import Workflow
+from otel_paef.core import stages
+from otel_paef.rules.workflows import Workflow
+from otel_paef.verdicts.settings import EvaluationSettings
 from tests.support import attributes_page
 from tests.support.runs import KEY, TRACE_ID, Agent, evaluate
 
@@ -17,7 +17,9 @@ def failed_run():
 
 
 def annotated(records):
-    return core.evaluate(core.TracePart(TRACE_ID, records), core.Context(EvaluationSettings(), KEY)).spans
+    return stages.evaluate(
+        stages.TracePart(TRACE_ID, records), stages.Context(EvaluationSettings(), KEY)
+    ).spans
 
 
 def test_the_original_bytes_stay_and_a_second_pass_replaces_our_keys():

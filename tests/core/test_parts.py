@@ -3,7 +3,7 @@
 import orjson
 import pytest
 
-from otel_paef.evaluation import carry
+from otel_paef.core import carry
 from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
 from tests.support.runs import Agent, evaluate, ids
 

@@ -1,8 +1,8 @@
 import pytest
 
-from otel_paef.evaluation.workflows import ToolContract
-from otel_paef.hashing import keyed_hash
-from otel_paef.results import ToolKey
+from otel_paef.common.hashing import keyed_hash
+from otel_paef.facts.tool_contract import ToolContract
+from otel_paef.model.results import ToolKey
 from tests.support.runs import KEY, Agent
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from otel_paef.evaluation.finding import JUDGE, Finding
-from otel_paef.vocabulary import Category
+from otel_paef.model.finding import JUDGE, Finding
+from otel_paef.model.vocabulary import Category
 from tests.support.runs import Agent
 
 

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
-from otel_paef import core
 from otel_paef.cli.main import app
+from otel_paef.core import stages
 from tests.support.judge import Raw, grades, scripted_judge
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ci"
@@ -110,7 +110,7 @@ def test_a_candidate_that_cannot_be_measured_exits_2(builds, tmp_path, edit, sai
 
 
 @pytest.mark.parametrize("debug", ["", "1"])
-@pytest.mark.parametrize("broken", [(core, "inspect"), ("otel_paef.cli.gating.decide",)])
+@pytest.mark.parametrize("broken", [(stages, "inspect"), ("otel_paef.cli.gating.decide",)])
 def test_a_crash_is_not_a_regression(builds, monkeypatch, broken, debug):
     monkeypatch.setenv("PAEF_DEBUG", debug)
     monkeypatch.setattr(*broken, lambda *_: 1 / 0)

@@ -4,10 +4,10 @@ from random import Random
 import pytest
 
 from otel_paef.gate.comparisons import Status
-from otel_paef.gate.decision import decide, decide_smoke
 from otel_paef.gate.pairing import pair
+from otel_paef.gate.result import decide, decide_smoke
 from otel_paef.gate.settings import GateSettings
-from otel_paef.vocabulary import Basis, Category, StepType, TraceVerdict
+from otel_paef.model.vocabulary import Basis, Category, StepType, TraceVerdict
 from tests.support.evaluations import CHAIN, evaluation, suite
 
 DEFAULTS = GateSettings()
@@ -20,7 +20,7 @@ def statuses(decision):
 
 
 def notes(decision):
-    return " ".join(gap.text for gap in decision.gaps)
+    return " ".join(gap.text for gap in decision.omissions)
 
 
 def history(*rates):
@@ -186,7 +186,7 @@ def test_a_build_that_crashes_before_it_records_content_is_a_regression():
 )
 def test_small_gaps_are_named(baseline, candidate, status, names):
     decision = decide(baseline, candidate, DEFAULTS)
-    assert (decision.status, [gap.names for gap in decision.gaps]) == (status, [names])
+    assert (decision.status, [gap.names for gap in decision.omissions]) == (status, [names])
 
 
 @pytest.mark.parametrize(("failing", "opens"), [(range(5), True), (range(6), False)])

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from otel_paef.gate.decision import decide
+from otel_paef.gate.result import decide
 from otel_paef.gate.settings import GateSettings
 from otel_paef.reports.gate.junit import to_junit
 from otel_paef.reports.gate.markdown import to_markdown

@@ -4,8 +4,8 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import expect
 
-from otel_paef.results import Edge
-from otel_paef.vocabulary import Category, EdgeEvidence, StepType, StepVerdict
+from otel_paef.model.results import Edge
+from otel_paef.model.vocabulary import Category, EdgeEvidence, StepType, StepVerdict
 from tests.support.evaluations import CHAIN, evaluation, long_run, span_id, suite
 
 expect.set_options(timeout=60_000)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from otel_paef.demo.scenes import SCENES
+from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.sidecar.protocol import PROTOBUF
 from tests.integration.programs import ROOT, Program, clean_environment, free_address, run
 from tests.integration.traffic import SPANS_IN_SCENES
@@ -37,7 +37,7 @@ def as_git_url(folder):
 
 
 def assert_annotates_and_stops(server, http, sink):
-    body = record(SCENES)[1].SerializeToString()
+    body = record(SCENARIOS)[1].SerializeToString()
     reply = urllib3.request(
         "POST", f"http://{http}/v1/traces", body=body, headers={"Content-Type": PROTOBUF}, timeout=60
     )

@@ -8,7 +8,7 @@ from math import log2
 from pytest import approx
 
 from otel_paef.annotation import judge_metrics, measure_metrics, sidecar_metrics
-from otel_paef.demo.scenes import SCENES
+from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.measures.readings import Mode
 from tests.integration.programs import SHIPPED, Prometheus, read_yaml, run
 from tests.support.demo_traces import record
@@ -32,7 +32,7 @@ METRICS = {
     for metric in module.METRICS
 }
 NAME = re.compile(r"[\w:]*paef_[\w:]+")
-HEALTHY, RETRIED, STALE, INVENTED = SCENES
+HEALTHY, RETRIED, STALE, INVENTED = SCENARIOS
 
 
 def test_rules_and_dashboard_name_only_metrics_and_labels_that_exist():
@@ -72,7 +72,7 @@ def test_prometheus_rebuilds_the_fleets_measures_from_real_replicas(prometheus, 
         return request.SerializeToString()
 
     # Prometheus counts from a series' first sample, so the measured traffic comes after that.
-    play(SCENES, SCENES)
+    play(SCENARIOS, SCENARIOS)
     eventually(lambda: server.query("sum(paef_agent_runs_total)") == [8])
     play([STALE] * 300, [HEALTHY] * 10 + [RETRIED] * 10 + [INVENTED] * 80)
     eventually(lambda: server.query("sum(paef_agent_runs_total)") == [408], timeout=120)

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from otel_paef.demo.agent import run_agent
-from otel_paef.demo.scenes import SCENES
+from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.otlp.wire import Signal
 from tests.integration.programs import ROOT, Collector, Jaeger, free_address
 from tests.integration.traffic import SPANS_IN_SCENES, captured_requests, spans_in
@@ -42,7 +42,7 @@ def test_a_tag_search_in_jaeger_finds_the_root_cause(jaeger, pipeline, start, tm
     provider = TracerProvider(resource=Resource({"service.name": "shop"}))
     exporter = OTLPSpanExporter(collector.grpc_address, insecure=True, timeout=60)
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=600_000))
-    healthy, retried, stale, invented = (run_agent(provider.get_tracer("test"), scene) for scene in SCENES)
+    healthy, retried, stale, invented = (run_agent(provider.get_tracer("test"), scene) for scene in SCENARIOS)
     provider.shutdown()
     eventually(lambda: sum(map(len, backend.search("shop").values())) == SPANS_IN_SCENES)
 
@@ -88,7 +88,7 @@ def test_jaeger_gets_every_span_directly_though_it_takes_no_logs(jaeger, start, 
 def test_span_metrics_do_not_wait_for_held_traces(pipeline, start):
     sink = start(Sink())
     collector, sidecar = pipeline(sink.http_url, settle=600)
-    collector.send(record(SCENES)[1].SerializeToString())
+    collector.send(record(SCENARIOS)[1].SerializeToString())
 
     eventually(lambda: collector.span_metrics()("traces_span_metrics_calls_total") == SPANS_IN_SCENES)
     eventually(lambda: sidecar.metrics()("paef_spans_held") == SPANS_IN_SCENES)
@@ -99,7 +99,7 @@ def test_span_metrics_do_not_wait_for_held_traces(pipeline, start):
 def test_spans_that_the_backend_does_not_take_wait_in_the_sidecar(status, pipeline, start):
     sink = start(Sink(lambda _: Answer(status)))
     collector, sidecar = pipeline(sink.http_url)
-    collector.send(record(SCENES)[1].SerializeToString())
+    collector.send(record(SCENARIOS)[1].SerializeToString())
     eventually(lambda: sidecar.metrics()("paef_export_failures_total"))
     assert sidecar.metrics()("paef_spans_held") == SPANS_IN_SCENES
 
@@ -110,7 +110,7 @@ def test_spans_that_the_backend_does_not_take_wait_in_the_sidecar(status, pipeli
 def test_a_request_past_grpcs_default_limit_gets_through(pipeline, start):
     sink = start(Sink())
     collector, _ = pipeline(sink.http_url)
-    _, request = record(SCENES)
+    _, request = record(SCENARIOS)
     for span in request.resource_spans[0].scope_spans[0].spans:
         span.attributes.add(key="padding").value.string_value = "x" * 1_000_000
 
@@ -122,7 +122,7 @@ def test_only_the_named_services_pass_through_the_sidecar(pipeline, start):
     sink = start(Sink())
     collector, sidecar = pipeline(sink.http_url, "agents-only.yaml", AGENT_SERVICES="shop|tools")
     for service in ("shop", "shop-front"):
-        collector.send(record(SCENES, service)[1].SerializeToString())
+        collector.send(record(SCENARIOS, service)[1].SerializeToString())
 
     spans = sink.wait_for_spans(2 * SPANS_IN_SCENES)
     assert sum("paef.span.role" in attributes_of(span) for span in spans) == SPANS_IN_SCENES

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from otel_paef.demo.scenes import SCENES
+from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.otlp.wire import Signal, groups, join_groups
 from tests.integration.programs import Collector, free_address
 from tests.integration.traffic import SPANS_IN_SCENES, captured_requests, spans_in
@@ -110,5 +110,5 @@ def test_routing_by_service_keeps_an_agents_runs_together(otelcol, start, tmp_pa
     fleet = Fleet(
         otelcol, start, tmp_path, flags=["--set=exporters.load_balancing.routing_attributes=[service.name]"]
     )
-    fleet.collector.send(record(SCENES * 10)[1].SerializeToString())
+    fleet.collector.send(record(SCENARIOS * 10)[1].SerializeToString())
     assert sorted(fleet.accepted()) == [0, 10 * SPANS_IN_SCENES]

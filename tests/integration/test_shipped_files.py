@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from otel_paef.settings import load_settings
+from otel_paef.config.loading import load_settings
 from tests.integration import peers
 from tests.integration.programs import ROOT, SHIPPED, read_yaml, run
 

@@ -1,11 +1,11 @@
 """What the integration tests send."""
 
-from otel_paef.demo.scenes import SCENES
+from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.otlp.files import read_requests
 from otel_paef.otlp.wire import Signal, count_items
 from tests.integration.programs import ROOT
 
-SPANS_IN_SCENES = sum(2 + 2 * len(scene.calls) for scene in SCENES)
+SPANS_IN_SCENES = sum(2 + 2 * len(scene.calls) for scene in SCENARIOS)
 
 
 def captured_requests(*stacks):

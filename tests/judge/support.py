@@ -6,11 +6,11 @@ import json
 from itertools import count
 from pathlib import Path
 
-from otel_paef.dialects.step import Kind, Message, Step, ToolCall
-from otel_paef.evaluation.judge.judge import Judge
-from otel_paef.evaluation.judge.settings import JudgeSettings
-from otel_paef.graph.step_graph import StepGraph
-from otel_paef.vocabulary import EdgeEvidence, StepType
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.judge.judge import Judge
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.model.step import Kind, Message, Step, ToolCall
+from otel_paef.model.vocabulary import EdgeEvidence, StepType
 
 CAPTURES = Path(__file__).parents[1] / "fixtures" / "captures"
 STACKS = sorted(path.name.split(".")[0] for path in CAPTURES.glob("*.truth.jsonl"))

@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import jsonschema_rs
 import pytest
 
-from otel_paef.dialects.step import Kind
-from otel_paef.evaluation.finding import ODD, Finding
-from otel_paef.evaluation.judge import judge as judge_module
-from otel_paef.evaluation.judge.budget import Budget, OverBudget
-from otel_paef.evaluation.judge.judge import MISSES_BEFORE_PAUSE, Judge
-from otel_paef.evaluation.judge.rubrics import BUILT_IN
-from otel_paef.evaluation.judge.settings import JudgeSettings, Panelist, Rubric
-from otel_paef.evaluation.taxonomy import TAXONOMY
-from otel_paef.vocabulary import Category, StepType
+from otel_paef.judge import judge as judge_module
+from otel_paef.judge.budget import Budget, OverBudget
+from otel_paef.judge.judge import MISSES_BEFORE_PAUSE, Judge
+from otel_paef.judge.rubrics import BUILT_IN
+from otel_paef.judge.settings import JudgeSettings, Panelist, Rubric
+from otel_paef.model.finding import ODD, Finding
+from otel_paef.model.step import Kind
+from otel_paef.model.taxonomy import TAXONOMY
+from otel_paef.model.vocabulary import Category, StepType
 from tests.judge.support import Sketch, judged, one_reply
 from tests.support.judge import HANG, Raw, grades, scripted_judge
 

@@ -1,11 +1,12 @@
 import pytest
 
-from otel_paef.dialects.step import Kind, ToolCall
-from otel_paef.errors import InputError
-from otel_paef.evaluation.settings import EvaluationSettings
-from otel_paef.evaluation.workflows import ExpectedStep, Workflow, declared, departure, missing_fields
-from otel_paef.settings import load_settings
-from otel_paef.vocabulary import StepType
+from otel_paef.common.errors import InputError
+from otel_paef.config.loading import load_settings
+from otel_paef.facts.tool_contract import missing_fields
+from otel_paef.model.step import Kind, ToolCall
+from otel_paef.model.vocabulary import StepType
+from otel_paef.rules.workflows import ExpectedStep, Workflow, declared, departure
+from otel_paef.verdicts.settings import EvaluationSettings
 from tests.judge.support import Sketch, capture
 from tests.judge.test_commands import analyze, spans_in, top_of
 from tests.support.sink import attributes_of

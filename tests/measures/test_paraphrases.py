@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from otel_paef.errors import InputError
-from otel_paef.history.observer import Observer
+from otel_paef.common.errors import InputError
 from otel_paef.measures import paraphrases
 from otel_paef.measures.settings import MeasureSettings
-from tests.history.traffic import Traffic, run
+from otel_paef.store.observer import Observer
+from tests.store.traffic import Traffic, run
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 

@@ -6,7 +6,7 @@ import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 from otel_paef.otlp import json_stream
 from otel_paef.otlp.trace_store import TraceStore
 from tests.otlp.messages import TRACE_ID, json_request, json_span, request, span

@@ -4,10 +4,10 @@ import os
 import signal
 import time
 
-from otel_paef import core
-from otel_paef.sidecar import worker
+from otel_paef.core import stages
+from otel_paef.sidecar.hold import worker
 
-inspect = core.inspect
+inspect = stages.inspect
 
 
 def faulty_inspect(part, context):
@@ -26,5 +26,5 @@ def faulty_inspect(part, context):
     return inspect(part, context)
 
 
-core.inspect = faulty_inspect
+stages.inspect = faulty_inspect
 worker.main()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.backends import PREFIX, find_backends
+from otel_paef.sidecar.export.backends import PREFIX, find_backends
 
 OURS = [("127.0.0.1", 4318), ("127.0.0.1", 4317)]
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from otel_paef.annotation import sidecar_metrics
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 from tests.sidecar.traffic import agent_run, ids, request, span
 from tests.support.sidecar import Serve, embedded
 from tests.support.sink import Answer, attributes_of, eventually
@@ -94,6 +94,6 @@ def test_an_export_that_comes_back_through_a_proxy_is_held_and_does_not_circle(t
 
 
 def test_a_worker_imports_nothing_heavy():
-    code = "import sys, otel_paef.sidecar.worker; print(*sys.modules)"
+    code = "import sys, otel_paef.sidecar.hold.worker; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"pydantic", "grpc", "aiohttp", "numpy", "scipy", "openai"} & set(modules.split())

@@ -13,17 +13,17 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.wire import Signal, count_items, split_spans
-from otel_paef.sidecar import lane as lane_module
-from otel_paef.sidecar.backends import PREFIX, find_backends
-from otel_paef.sidecar.database import StorageError
-from otel_paef.sidecar.file_transport import FileTransport
-from otel_paef.sidecar.grpc_transport import GrpcTransport
-from otel_paef.sidecar.http_transport import HttpTransport
-from otel_paef.sidecar.lane import Lane
-from otel_paef.sidecar.packing import batch_of, span_batches, unpack
+from otel_paef.sidecar.export import lane as lane_module
+from otel_paef.sidecar.export.backends import PREFIX, find_backends
+from otel_paef.sidecar.export.file_transport import FileTransport
+from otel_paef.sidecar.export.grpc_transport import GrpcTransport
+from otel_paef.sidecar.export.http_transport import HttpTransport
+from otel_paef.sidecar.export.lane import Lane
+from otel_paef.sidecar.hold.database import StorageError
+from otel_paef.sidecar.hold.packing import batch_of, span_batches, unpack
+from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.protocol import RETRY_TRAILER, STATUS_TRAILER
 from otel_paef.sidecar.settings import ServeSettings
-from otel_paef.sidecar.spool import Spool
 from tests.sidecar.traffic import ids, logs, request, span
 from tests.support.sink import Answer, Received
 

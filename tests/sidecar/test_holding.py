@@ -7,10 +7,10 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.packing import span_pieces
-from otel_paef.sidecar.release import Release, Rule, Top
+from otel_paef.sidecar.hold.packing import span_pieces
+from otel_paef.sidecar.hold.release import Release, Top, Trigger
+from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
-from otel_paef.sidecar.spool import Spool
 from tests.sidecar.traffic import agent_run, ids, request, span
 from tests.support.sidecar import embedded
 from tests.support.sink import Answer, Sink, attributes_of, eventually
@@ -140,7 +140,7 @@ def test_a_trace_that_was_in_evaluation_at_three_deaths_of_the_sidecar_goes_out_
             (piece,) = span_pieces(split_spans(request(*agent_run(trace))).spans, 1 << 20, 99)
             ((number, _),) = await spool.accept([piece])
             for _ in range(deaths):
-                await spool.load([Release(trace.to_bytes(16), [number], 0, Rule.SETTLED, False, Top.ROOT)])
+                await spool.load([Release(trace.to_bytes(16), [number], 0, Trigger.SETTLED, False, Top.ROOT)])
         await spool.close()
 
     asyncio.run(begin_evaluations())

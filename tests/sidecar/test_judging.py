@@ -1,4 +1,4 @@
-from otel_paef.evaluation.judge.settings import JudgeSettings
+from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.wire import Signal
 from tests.sidecar.traffic import agent_run, request, span
 from tests.support.judge import HANG, grades, scripted_judge

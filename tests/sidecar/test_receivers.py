@@ -20,9 +20,9 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.wire import Signal, groups, join_groups
-from otel_paef.sidecar import intake
-from otel_paef.sidecar.packing import zstd
+from otel_paef.sidecar.hold.packing import zstd
 from otel_paef.sidecar.protocol import RETRY_TRAILER, STATUS_TRAILER
+from otel_paef.sidecar.receive import intake
 from tests.otlp import messages
 from tests.otlp.messages import UNKNOWN_FIELD, json_request, json_span
 from tests.sidecar.traffic import agent_run, ids, logs, metrics, request, span

@@ -4,8 +4,8 @@ from itertools import count
 
 from otel_paef.otlp.records import PARENT_IS_REMOTE
 from otel_paef.otlp.wire import split_spans
-from otel_paef.sidecar.packing import span_pieces
-from otel_paef.sidecar.release import OpenTraces, Rule, Top
+from otel_paef.sidecar.hold.packing import span_pieces
+from otel_paef.sidecar.hold.release import OpenTraces, Top, Trigger
 from otel_paef.sidecar.settings import ServeSettings
 from tests.sidecar.traffic import request, span
 
@@ -30,7 +30,7 @@ class Rules:
         return released
 
     def at(self, now):
-        return [(int.from_bytes(r.trace_id), r.rule, r.pieces, r.more_expected) for r in self.release(now)]
+        return [(int.from_bytes(r.trace_id), r.trigger, r.pieces, r.more_expected) for r in self.release(now)]
 
 
 def test_a_trace_with_its_root_leaves_when_it_has_settled():
@@ -38,7 +38,7 @@ def test_a_trace_with_its_root_leaves_when_it_has_settled():
     rules.add(0, span(1))
     rules.add(5, span(1, 2, parent=1))
     assert rules.at(11.9) == []
-    assert rules.at(12) == [(1, Rule.SETTLED, [1, 2], False)]
+    assert rules.at(12) == [(1, Trigger.SETTLED, [1, 2], False)]
     assert len(rules.traces) == 0
 
 
@@ -47,14 +47,14 @@ def test_four_silent_minutes_before_the_root_do_not_split_a_trace():
     rules.add(0, span(1, 2, parent=1))
     assert rules.at(239) == []
     rules.add(240, span(1))
-    assert rules.at(247) == [(1, Rule.SETTLED, [1, 2], False)]
+    assert rules.at(247) == [(1, Trigger.SETTLED, [1, 2], False)]
 
 
 def test_orphans_are_not_waited_for_for_ever():
     rules = Rules()
     rules.add(0, span(1, 2, parent=9))
     assert rules.at(299) == []
-    assert rules.at(300) == [(1, Rule.QUIET, [1], False)]
+    assert rules.at(300) == [(1, Trigger.QUIET, [1], False)]
 
 
 def test_a_run_under_a_remote_parent_leaves_after_thirty_seconds():
@@ -63,7 +63,7 @@ def test_a_run_under_a_remote_parent_leaves_after_thirty_seconds():
     rules.add(1, span(1, 2, parent=9, flags=PARENT_IS_REMOTE))
     assert rules.at(30) == []
     (release,) = rules.release(31)
-    assert (release.rule, release.top) == (Rule.REMOTE, Top.REMOTE)
+    assert (release.trigger, release.top) == (Trigger.REMOTE, Top.REMOTE)
 
 
 def test_a_tool_servers_span_does_not_end_a_run_that_is_still_going():
@@ -72,7 +72,7 @@ def test_a_tool_servers_span_does_not_end_a_run_that_is_still_going():
     rules.add(1, span(1, 2, parent=1))
     assert rules.at(200) == []
     (release,) = rules.release(301)
-    assert (release.rule, release.top) == (Rule.QUIET, Top.NONE)
+    assert (release.trigger, release.top) == (Trigger.QUIET, Top.NONE)
 
 
 def test_a_conversation_of_hours_leaves_in_parts_and_each_piece_once():
@@ -83,8 +83,8 @@ def test_a_conversation_of_hours_leaves_in_parts_and_each_piece_once():
         released += rules.at(minute * 60)
     rules.add(180 * 60, span(1))
     released += rules.at(180 * 60 + 7)
-    assert {(rule, more) for _, rule, _, more in released[:-1]} == {(Rule.AGE, True)}
-    assert released[-1][1::2] == (Rule.SETTLED, False)
+    assert {(rule, more) for _, rule, _, more in released[:-1]} == {(Trigger.AGE, True)}
+    assert released[-1][1::2] == (Trigger.SETTLED, False)
     assert max(len(pieces) for _, _, pieces, _ in released) == 11
     assert [piece for _, _, pieces, _ in released for piece in pieces] == list(range(1, 182))
 
@@ -96,13 +96,13 @@ def test_age_counts_while_other_traces_keep_coming_due():
         rules.add(second, span(1, second + 2, parent=1))
         rules.add(second, span(second + 2))
         released += rules.at(second)
-    assert [rule for trace, rule, _, _ in released if trace == 1] == [Rule.AGE]
+    assert [rule for trace, rule, _, _ in released if trace == 1] == [Trigger.AGE]
 
 
 def test_late_spans_leave_after_the_settle_time_once_the_root_has_gone():
     rules = Rules()
     rules.add(0, span(1, 2, parent=1), gone=Top.ROOT)
-    assert rules.at(7) == [(1, Rule.SETTLED, [1], False)]
+    assert rules.at(7) == [(1, Trigger.SETTLED, [1], False)]
 
 
 def test_a_span_that_comes_during_evaluation_waits_for_that_part_and_learns_of_its_root():
@@ -121,10 +121,10 @@ def test_an_endless_trace_goes_in_marked_parts_and_its_neighbour_is_not_affected
     rules = Rules(max_part_spans=100)
     rules.add(0, span(2, 2, parent=1))
     rules.add(0, *(span(1, number, parent=1) for number in range(2, 252)))
-    assert rules.at(0) == [(1, Rule.SIZE, [2], True), (1, Rule.SIZE, [3], True)]
+    assert rules.at(0) == [(1, Trigger.SIZE, [2], True), (1, Trigger.SIZE, [3], True)]
     rules.add(1, span(1))
     rules.add(2, span(2))
-    assert rules.at(9) == [(1, Rule.SETTLED, [4, 5], False), (2, Rule.SETTLED, [1, 6], False)]
+    assert rules.at(9) == [(1, Trigger.SETTLED, [4, 5], False), (2, Trigger.SETTLED, [1, 6], False)]
 
 
 def test_the_byte_cap_cuts_a_trace_and_a_span_above_it_still_leaves():
@@ -132,7 +132,7 @@ def test_the_byte_cap_cuts_a_trace_and_a_span_above_it_still_leaves():
     rules.add(0, span(1, 2, parent=1, name="x" * 600))
     assert rules.at(0) == []
     rules.add(0, span(1, 3, parent=1, name="x" * 5000))
-    assert rules.at(0) == [(1, Rule.SIZE, [1], True), (1, Rule.SIZE, [2], True)]
+    assert rules.at(0) == [(1, Trigger.SIZE, [1], True), (1, Trigger.SIZE, [2], True)]
 
 
 def test_a_crowded_index_releases_its_oldest_traces_and_fills_only_if_nothing_is_released():
@@ -142,7 +142,7 @@ def test_a_crowded_index_releases_its_oldest_traces_and_fills_only_if_nothing_is
         rules.add(trace / 100, span(trace, 2, parent=1))
         released += rules.at(trace / 100)
         assert not rules.traces.full
-    assert released[0] == (1, Rule.PRESSURE, [1], True)
+    assert released[0] == (1, Trigger.PRESSURE, [1], True)
     assert len(rules.traces) < 100
     for trace in range(501, 601):
         rules.add(6, span(trace, 2, parent=1))

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from otel_paef.errors import InputError
+from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.database import StorageError
-from otel_paef.sidecar.packing import Batch, Piece
-from otel_paef.sidecar.release import Outline, Release, Rule, Top
-from otel_paef.sidecar.schema import FILES
+from otel_paef.sidecar.hold.database import StorageError
+from otel_paef.sidecar.hold.packing import Batch, Piece
+from otel_paef.sidecar.hold.release import Outline, Release, Top, Trigger
+from otel_paef.sidecar.hold.schema import FILES
+from otel_paef.sidecar.hold.spool import Memory, Spool
 from otel_paef.sidecar.settings import ServeSettings
-from otel_paef.sidecar.spool import Memory, Spool
 
 TRACES = Signal.TRACES
 
@@ -32,7 +32,7 @@ def piece(trace, content=b"spans"):
 
 
 async def release(spool, trace, piece_id, content=None):
-    part = Release(trace.to_bytes(16), [piece_id], 1, Rule.SETTLED, False, Top.ROOT)
+    part = Release(trace.to_bytes(16), [piece_id], 1, Trigger.SETTLED, False, Top.ROOT)
     batches = [Batch(TRACES, 1, len(content), content)] if content else []
     await spool.release([part], {part.trace_id: Memory(b"seen", b"carry", int(not content))}, batches)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from otel_paef.annotation import judge_metrics, measure_metrics, sidecar_metrics
 from otel_paef.annotation.attributes import MAX_VALUE_BYTES, Attribute, Hint
-from otel_paef.evaluation.taxonomy import TAXONOMY
+from otel_paef.model.taxonomy import TAXONOMY
 
 PATH = Path(__file__).parents[2] / "docs" / "attributes.md"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from otel_paef.settings import Settings
+from otel_paef.config.loading import Settings
 
 PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
 

@@ -4,9 +4,17 @@ from dataclasses import replace
 from itertools import count
 from random import Random
 
-from otel_paef.history.observer import Observer
-from otel_paef.results import Cascade, Edge, Evaluation, StepResult
-from otel_paef.vocabulary import Basis, Category, EdgeEvidence, StepType, StepVerdict, ToolState, TraceVerdict
+from otel_paef.model.results import Cascade, Edge, Evaluation, StepResult
+from otel_paef.model.vocabulary import (
+    Basis,
+    Category,
+    EdgeEvidence,
+    StepType,
+    StepVerdict,
+    ToolState,
+    TraceVerdict,
+)
+from otel_paef.store.observer import Observer
 
 _numbers = count(1)
 START_NS = 1_790_000_000 * 10**9

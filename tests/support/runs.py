@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from opentelemetry.exporter.otlp.proto.common._internal import _encode_attributes
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from otel_paef import core
-from otel_paef.evaluation.settings import EvaluationSettings
+from otel_paef.core import stages
 from otel_paef.otlp.records import PARENT_REMOTENESS_KNOWN, Origin, SpanRecord
+from otel_paef.verdicts.settings import EvaluationSettings
 from tests.support.sink import attributes_of
 
 TRACE_ID = bytes(range(1, 17))
@@ -170,9 +170,9 @@ class Marks:
 
 
 def evaluate(spans, profiles=None, judged=(), logs=(), more_expected=False, carry=None, **settings):
-    context = core.Context(EvaluationSettings(**settings), KEY, profiles or {})
-    part = core.TracePart(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry)
-    return Marks(core.conclude(part, core.inspect(part, context), context, judged))
+    context = stages.Context(EvaluationSettings(**settings), KEY, profiles or {})
+    part = stages.TracePart(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry)
+    return Marks(stages.conclude(part, stages.inspect(part, context), context, judged))
 
 
 def ids(*spans):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from otel_paef.common.text import printable
 from otel_paef.gate.comparisons import Status
-from otel_paef.gate.decision import Decision
+from otel_paef.gate.result import GateResult
 from otel_paef.reports.gate import wording
 from otel_paef.reports.gate.terminal import culprit_lines
-from otel_paef.text import printable
 
 _SUITE = "otel-paef gate"
 
@@ -20,7 +20,7 @@ class _Check(NamedTuple):
     details: str = ""
 
 
-def to_junit(decision: Decision, trace_url: str | None = None) -> bytes:
+def to_junit(decision: GateResult, trace_url: str | None = None) -> bytes:
     worse = "\n".join(culprit_lines(decision, trace_url))
     checks = [_coverage(decision)]
     if smoke := decision.smoke:
@@ -37,8 +37,8 @@ def error_junit(message: str) -> bytes:
     return _document([_Check("Coverage", Status.UNDECIDED, printable(message))])
 
 
-def _coverage(decision: Decision) -> _Check:
-    gaps = sorted(decision.gaps, key=lambda gap: -list(Status).index(gap.status))
+def _coverage(decision: GateResult) -> _Check:
+    gaps = sorted(decision.omissions, key=lambda gap: -list(Status).index(gap.status))
     lines = [printable(line) for gap in gaps for line in (gap.text, *(f"  - {name}" for name in gap.names))]
     if not gaps:
         return _Check("Coverage", Status.PASS, wording.scope(decision))

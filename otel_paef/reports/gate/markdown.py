@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from otel_paef.common.text import printable
 from otel_paef.gate.comparisons import Status
-from otel_paef.gate.decision import Decision
+from otel_paef.gate.result import GateResult
 from otel_paef.reports.gate import wording
 from otel_paef.reports.trace_link import trace_link
-from otel_paef.text import printable
 
 
-def to_markdown(decision: Decision, trace_url: str | None = None) -> str:
+def to_markdown(decision: GateResult, trace_url: str | None = None) -> str:
     lines = [f"## Agent gate: {wording.TITLES[decision.status]}", "", wording.reason(decision), ""]
     lines += _culprits(decision, trace_url)
     lines += ["### Measures", "", wording.scope(decision), ""]
@@ -26,7 +26,7 @@ def error_markdown(message: str) -> str:
     return f"## Agent gate: {wording.TITLES[Status.UNDECIDED]}\n\n{_literal(message, 1000)}\n"
 
 
-def _culprits(decision: Decision, trace_url: str | None) -> Iterator[str]:
+def _culprits(decision: GateResult, trace_url: str | None) -> Iterator[str]:
     for number, culprit in enumerate(decision.culprits()):
         if number == 0:
             yield from ("### What got worse", "")
@@ -40,8 +40,8 @@ def _culprits(decision: Decision, trace_url: str | None) -> Iterator[str]:
         yield ""
 
 
-def _notes(decision: Decision) -> Iterator[str]:
-    for gap in decision.gaps:
+def _notes(decision: GateResult) -> Iterator[str]:
+    for gap in decision.omissions:
         yield f"- {gap.text}"
         yield from (f"  - {_literal(name)}" for name in gap.names[: wording.NAMES_SHOWN])
         if len(gap.names) > wording.NAMES_SHOWN:

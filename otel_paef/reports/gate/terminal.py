@@ -7,16 +7,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from otel_paef.common.text import printable
 from otel_paef.gate.comparisons import Status
-from otel_paef.gate.decision import Decision
+from otel_paef.gate.result import GateResult
 from otel_paef.reports.gate import wording
 from otel_paef.reports.trace_link import trace_link
-from otel_paef.text import printable
 
 _STYLES = {Status.PASS: "green", Status.WARNING: "yellow", Status.REGRESSION: "red", Status.UNDECIDED: "red"}
 
 
-def print_decision(console: Console, decision: Decision, trace_url: str | None = None) -> None:
+def print_decision(console: Console, decision: GateResult, trace_url: str | None = None) -> None:
     title = Text(f"{wording.TITLES[decision.status]}. ", style=f"bold {_STYLES[decision.status]}")
     console.print(Text.assemble(title, wording.reason(decision)), soft_wrap=True)
     console.print(Text(wording.scope(decision)), soft_wrap=True)
@@ -39,7 +39,7 @@ def print_decision(console: Console, decision: Decision, trace_url: str | None =
             console.print(Text("\n".join(f"  {line}" for line in lines)), soft_wrap=True)
 
 
-def culprit_lines(decision: Decision, trace_url: str | None) -> Iterator[str]:
+def culprit_lines(decision: GateResult, trace_url: str | None) -> Iterator[str]:
     for culprit in decision.culprits():
         yield f"{printable(wording.culprit_name(culprit), 200)}, {wording.culprit_change(culprit)}"
         if evidence := culprit.examples[0].step.evidence:
@@ -49,8 +49,8 @@ def culprit_lines(decision: Decision, trace_url: str | None) -> Iterator[str]:
             yield f"  {where}  ({printable(case, 200)})"
 
 
-def _notes(decision: Decision) -> Iterator[str]:
-    for gap in decision.gaps:
+def _notes(decision: GateResult) -> Iterator[str]:
+    for gap in decision.omissions:
         yield printable(gap.text)
         yield from (f"  - {printable(name, 200)}" for name in gap.names[: wording.NAMES_SHOWN])
         if len(gap.names) > wording.NAMES_SHOWN:

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from otel_paef.common.text import counted
 from otel_paef.gate.comparisons import Comparison, Status
 from otel_paef.gate.culprits import Culprit
-from otel_paef.gate.decision import Decision
 from otel_paef.gate.floors import Floor
+from otel_paef.gate.result import GateResult
 from otel_paef.gate.smoke import Smoke
 from otel_paef.gate.statistics import MIN_HISTORY, RESAMPLES
-from otel_paef.text import counted
 
 NAMES_SHOWN = 5
 TITLES = {
@@ -31,7 +31,7 @@ class Row(NamedTuple):
 COLUMNS = ("Measure", "Baseline", "Candidate", "p (blocks under)", "Limit", "Result")
 
 
-def reason(decision: Decision) -> str:
+def reason(decision: GateResult) -> str:
     """One sentence on what settled the status."""
     status = decision.status
     if status is Status.PASS:
@@ -40,12 +40,12 @@ def reason(decision: Decision) -> str:
     if status is Status.REGRESSION and decision.smoke and not decision.smoke.passed:
         reasons.append(smoke_sentence(decision.smoke))
     reasons += [comparison_sentence(c) for c in decision.comparisons if c.status is status]
-    reasons += [gap.text for gap in decision.gaps if gap.status is status]
+    reasons += [gap.text for gap in decision.omissions if gap.status is status]
     reasons += [floor_sentence(floor) for floor in decision.floors if floor.status is status]
     return reasons[0]
 
 
-def scope(decision: Decision) -> str:
+def scope(decision: GateResult) -> str:
     cases = decision.pairing.cases
     before, after = sum(len(case.baseline) for case in cases), sum(len(case.candidate) for case in cases)
     text = f"Compared {counted(len(cases), 'case')}: {before:,} baseline and {after:,} candidate runs."
@@ -55,7 +55,7 @@ def scope(decision: Decision) -> str:
     return text
 
 
-def rows(decision: Decision) -> list[Row]:
+def rows(decision: GateResult) -> list[Row]:
     table = []
     if smoke := decision.smoke:
         status = Status.PASS if smoke.passed else Status.REGRESSION

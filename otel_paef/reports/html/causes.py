@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from otel_paef.places import Place, places
-from otel_paef.results import Evaluation
-from otel_paef.vocabulary import Category, StepVerdict, TraceVerdict
+from otel_paef.model.places import Place, places
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import Category, StepVerdict, TraceVerdict
 
 
 @dataclass(slots=True)

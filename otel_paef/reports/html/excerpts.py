@@ -1,6 +1,6 @@
 """The only content that a report can hold, and only when it is asked for."""
 
-from otel_paef.graph.step_graph import StepGraph
+from otel_paef.assembly.step_graph import StepGraph
 
 EXCERPT_CHARACTERS = 600
 

@@ -10,14 +10,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from otel_paef.history.report import Report
+from otel_paef.common.text import counted, printable
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.reports.html import plots
 from otel_paef.reports.html.causes import rank_causes
 from otel_paef.reports.html.payload import Excerpts, payload
 from otel_paef.reports.trace_link import link_template
-from otel_paef.results import Evaluation
-from otel_paef.text import counted, printable
-from otel_paef.vocabulary import TraceVerdict
+from otel_paef.store.report import Report
 
 MAX_RUNS = 20_000
 MAX_STEPS = 500_000

@@ -9,11 +9,11 @@ from typing import Any
 
 import orjson
 
-from otel_paef.evaluation.taxonomy import TAXONOMY
-from otel_paef.places import places
+from otel_paef.common.text import printable
+from otel_paef.model.places import places
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.reports.html.causes import Cause
-from otel_paef.results import Evaluation, StepResult
-from otel_paef.text import printable
 
 Excerpts = Mapping[tuple[str, str], str]
 _LONGEST_LINE = 1000

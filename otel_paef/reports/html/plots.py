@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from math import ceil
 from typing import NamedTuple
 
-from otel_paef.history.report import Measure
 from otel_paef.measures.readings import Reading
+from otel_paef.store.report import Measure
 
 LINES = 4
 _POINTS = 120

@@ -1,0 +1,227 @@
+"""Joins the three records of a tool call: the model's request, the tool's span, and the result in a prompt.
+
+Any of them can be missing. A call that the framework refused has no span, and the model call that asked
+for it then stands in for it.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from otel_paef.assembly.tokens import leaves
+from otel_paef.dialects.loose import parse
+from otel_paef.model.step import Kind, Message, Step, ToolCall
+from otel_paef.model.vocabulary import EdgeEvidence
+
+_MAX_CANDIDATES = 256
+_MAX_CODE_CHARS = 20_000
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    step: Step
+    """The tool's span, else the model call that asked."""
+    name: str
+    id: str | None = None
+    arguments: Any = None
+    asker: Step | None = None
+    evidence: EdgeEvidence = EdgeEvidence.CALL_ID
+    result: str | None = None
+    value: Any = None
+    """The result, parsed."""
+    cut: bool = False
+    flagged: bool = False
+    """The prompt marks the result as an error."""
+    reader: Step | None = None
+    """The first model call whose prompt holds the result."""
+
+    @property
+    def tool(self) -> Step | None:
+        return None if self.step is self.asker else self.step
+
+
+@dataclass(slots=True)
+class Calls:
+    all: list[Call]
+    """In order of time."""
+    unexplained: int
+    """Calls of this turn that a prompt shows and that no span asked for: a sign that spans are missing."""
+    by_asker: dict[Step, list[Call]] = field(default_factory=dict)
+    by_step: dict[Step, list[Call]] = field(default_factory=dict)
+    by_reader: dict[Step, list[Call]] = field(default_factory=dict)
+
+
+def match_calls(steps: Sequence[Step]) -> Calls:
+    requested = {
+        step: [Call(step, call.name, call.id, call.arguments, asker=step) for call in step.calls]
+        for step in steps
+        if step.kind is Kind.MODEL
+    }
+    found = [call for calls in requested.values() for call in calls]
+    matched = _match_by_id(steps, requested, found)
+    if len(matched) + len(requested) < len(steps):
+        _match_the_rest([step for step in steps if step not in matched], requested, found)
+    unexplained = _read_results(steps, requested, found)
+
+    position = {step: index for index, step in enumerate(steps)}
+    calls = Calls(sorted(found, key=lambda call: position[call.step]), unexplained)
+    for call in calls.all:
+        if tool := call.tool:
+            if tool.output is not None and not (tool.lossy and call.result):
+                call.result = tool.output
+            if call.arguments is None:
+                call.arguments = tool.arguments
+            tool.output, tool.arguments = call.result, call.arguments
+        call.value, call.cut = parse(call.result)
+        calls.by_step.setdefault(call.step, []).append(call)
+        if call.asker:
+            calls.by_asker.setdefault(call.asker, []).append(call)
+        if call.reader:
+            calls.by_reader.setdefault(call.reader, []).append(call)
+    for asker, asked in calls.by_asker.items():
+        if not (asker.calls or asker.replies) and all(map(_is_spelled_out, asked)):
+            asker.calls = [ToolCall(None, call.name, call.arguments) for call in asked]
+    return calls
+
+
+def _is_spelled_out(call: Call) -> bool:
+    """In code or prose, the model wrote every argument itself: none was computed."""
+    written = call.asker.output if call.asker else None
+    if not (written and call.tool and isinstance(call.arguments, dict)) or len(written) > _MAX_CODE_CHARS:
+        return False
+    return all(str(leaf) in written for _, leaf in leaves(call.arguments)[:_MAX_CANDIDATES])
+
+
+def _match_by_id(steps: Sequence[Step], requested: dict[Step, list[Call]], found: list[Call]) -> set[Step]:
+    # Some providers number their calls from 0 in every reply, so an id means its latest request.
+    # Starting from the earliest request lets ids outrank a clock that puts the tool first.
+    latest = {call.id: call for call in reversed(found)}
+    matched = set()
+    for step in steps:
+        if step.kind is Kind.MODEL:
+            latest.update((call.id, call) for call in reversed(requested[step]))
+        elif step.kind is Kind.TOOL and step.call_id and (call := latest.get(step.call_id)):
+            if call.tool and call.asker:
+                twins = (c for c in requested[call.asker] if c.id == call.id and not c.tool)
+                call = next(twins, call)
+            if call.tool:  # the framework ran it again by itself
+                latest[call.id] = call = Call(step, call.name, call.id, call.arguments, call.asker)
+                found.append(call)
+            call.step = step
+            matched.add(step)
+    return matched
+
+
+def _match_the_rest(steps: Sequence[Step], requested: dict[Step, list[Call]], found: list[Call]) -> None:
+    waiting: dict[str, list[Call]] = {}
+    last_model: dict[str, Step] = {}
+    for step in steps:
+        if step.kind is Kind.MODEL:
+            last_model[step.scope] = step
+            waiting.setdefault(step.inside_tool, []).extend(call for call in requested[step] if not call.tool)
+        elif step.kind is Kind.TOOL:
+            candidates = waiting.get(step.inside_tool, [])
+            del candidates[:-_MAX_CANDIDATES]
+            if call := _best_request(step, candidates):
+                candidates.remove(call)
+                call.step, call.evidence = step, EdgeEvidence.CALL_MATCH
+                continue
+            model = last_model.get(step.scope)
+            asker = model if model and _may_have_asked(model, step) else None
+            found.append(Call(step, step.name, step.call_id, asker=asker, evidence=EdgeEvidence.ORDER))
+            if asker:
+                requested[asker].append(found[-1])
+                asker.replies |= step.replies
+
+
+def _best_request(tool: Step, candidates: list[Call]) -> Call | None:
+    def likeness(call: Call) -> tuple[bool, bool, int]:
+        values = list(call.arguments.values()) if isinstance(call.arguments, dict) else None
+        same_arguments = tool.arguments is not None and (
+            call.arguments == tool.arguments or values in ([tool.arguments], tool.arguments)
+        )
+        return call.step.scope == tool.scope, same_arguments, call.step.start_ns
+
+    named = [call for call in candidates if call.name == tool.name]
+    if not named:  # frameworks make a name fit for the model, and prefix it with its MCP server's
+        own = _plain_name(tool.name)
+        named = [call for call in candidates if f"_{_plain_name(call.name)}".endswith(f"_{own}")]
+    if tool.replies:  # a sub-agent's answer often leaves no span, and must not take its caller's
+        named = [call for call in named if call.step.scope == tool.scope]
+    if not named and tool.handoff:  # a hand-off's span can have another name than its call
+        named = [call for call in reversed(candidates) if call.step.scope == tool.scope]
+    return max(named, key=likeness, default=None)
+
+
+@lru_cache(maxsize=1024)
+def _plain_name(name: str) -> str:
+    return "_".join(_NAME_WORD.findall(name[:128])).lower()
+
+
+def _may_have_asked(model: Step, tool: Step) -> bool:
+    """For a model call whose request is not recorded, or is written as code or prose."""
+    if model.error or model.calls or model.end_ns > tool.end_ns:
+        return False
+    if model.output is None:
+        return True  # not even a finish reason of "stop" rules it out: the Responses API always says so
+    arguments = tool.arguments.values() if isinstance(tool.arguments, dict) else [tool.arguments]
+    quoted = (text.strip()[:60] for text in arguments if isinstance(text, str) and len(text) > 20)
+    return tool.name in model.output or any(text in model.output for text in quoted)
+
+
+def _read_results(steps: Sequence[Step], requested: dict[Step, list[Call]], found: list[Call]) -> int:
+    unread: dict[str | None, list[Call]] = {}
+    by_request = sorted(found, key=lambda call: (call.asker or call.step).start_ns)
+    for call in reversed(by_request):
+        unread.setdefault(call.id, []).append(call)
+    asked = {call.id for call in found if call.asker}
+    previous: dict[tuple[str, str], Step] = {}
+    unexplained = 0
+    for step in steps:
+        if step.kind is not Kind.MODEL:
+            continue
+        before = previous.get(step.thread)
+        previous[step.thread] = step
+        unasked = 0
+        for message in step.prompt or ():
+            if message.role == "user":
+                unasked = 0
+            elif message.role == "assistant":
+                unasked += sum(call.id is not None and call.id not in asked for call in message.calls)
+            elif message.role == "tool":
+                if message.call_id in unread and message.call_id is not None:
+                    _give_result(unread[message.call_id], message, step)
+                elif before:
+                    _give_result_in_order(before, requested[before], message, step, found)
+        if not step.lossy and not (before and before.lossy):
+            unexplained += unasked
+    return unexplained
+
+
+def _give_result(same_id: list[Call], message: Message, reader: Step) -> None:
+    """Gives it to the unread call of this id that was asked for first, and of its attempts to the last."""
+    if not same_id or same_id[-1].asker is reader:
+        return
+    call = same_id.pop()
+    while same_id and same_id[-1].asker is call.asker and same_id[-1].arguments is call.arguments:
+        call.reader, call = reader, same_id.pop()
+    call.result, call.flagged, call.reader = message.text, message.is_error, reader
+
+
+def _give_result_in_order(
+    asker: Step, asked: list[Call], message: Message, reader: Step, found: list[Call]
+) -> None:
+    call = next((call for call in asked if call.reader is None and not (call.id and message.call_id)), None)
+    if call and not asker.calls:  # code can call several tools, and the prompt has only what it printed
+        for call in asked:
+            call.reader = reader
+        if len(asked) > 1:
+            return
+    elif not asked and message.call_id is None and not asker.error:
+        call = Call(asker, "", asker=asker)  # an agent that acts by writing code names no tool
+        found.append(call)
+    if call:
+        call.result, call.flagged, call.reader = message.text, message.is_error, reader

@@ -1,0 +1,212 @@
+"""Finds which step used whose output.
+
+Parent links only give scope. Edges come from, strongest first:
+
+1. `paef.hint.depends_on`, which replaces all else, and span links;
+2. the request for a tool: by call id, else by name and arguments, else by order;
+3. delegation: a sub-agent's first step uses the request, and the tool around it uses its last step;
+4. a value that first appeared in one step's output and is in a later step's;
+5. reaction: to a result that went wrong, to a poll's news, and a reply to the results just before it;
+6. order in time, for a step that nothing else explains, and never between steps that overlap.
+"""
+
+import heapq
+from collections.abc import Collection, Iterator
+
+from otel_paef.assembly.calls import Call, Calls
+from otel_paef.assembly.ordering import order_steps
+from otel_paef.assembly.reader import RecordedRun
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.assembly.step_types import iterations, step_types, user_turns
+from otel_paef.assembly.tokens import leaf_text, tokens
+from otel_paef.assembly.values import ValueIndex
+from otel_paef.dialects.loose import parse
+from otel_paef.model.step import Kind, Step
+from otel_paef.model.vocabulary import EdgeEvidence, StepType
+
+_CLOCK_SLACK_NS = 2_000_000
+"""Node's clocks let a span start a little before the one that it waited for ends."""
+_MAX_JOINED = 256
+_MAX_DEPTH = 32
+
+
+def build_graph(run: RecordedRun, calls: Calls, troubled: Collection[Call]) -> tuple[StepGraph, ValueIndex]:
+    """`troubled` are the calls that failed or gave a partial result."""
+    known = list(_known_edges(run, calls))
+    constraints = [(source, step) for source, step, _ in known]
+    constraints += ((call.step, call.reader) for call in calls.all if call.reader)
+    steps = order_steps(run.steps, constraints)
+    turns = user_turns(steps)
+    graph = StepGraph(steps, step_types(steps, calls, turns), iterations(steps, calls), turns)
+    for source, step, evidence in known:
+        graph.link(source, step, evidence)
+    linker = _Linker(run, calls, troubled, graph)
+    for step in steps:
+        linker.add(step)
+    return graph, linker.values
+
+
+def _known_edges(run: RecordedRun, calls: Calls) -> Iterator[tuple[Step, Step, EdgeEvidence]]:
+    by_id = {step.span_id: step for step in run.steps}
+    inferred = []
+    for call in calls.all:
+        if call.asker and call.tool:
+            inferred.append((call.asker, call.tool, call.evidence))
+    hosted: dict[str, list[Step]] = {}
+    for step in run.steps:
+        if step.inside_tool in by_id:
+            hosted.setdefault(step.inside_tool, []).append(step)
+    for host_id, inside in hosted.items():
+        inside_tool = by_id[host_id]
+        if asker := calls.by_step[inside_tool][0].asker:
+            inferred.append((asker, inside[0], EdgeEvidence.DELEGATION))
+        inferred.append((max(inside, key=lambda step: step.end_ns), inside_tool, EdgeEvidence.DELEGATION))
+    for step in run.steps:
+        for span_id in (*(step.hints.depends_on or ()), *step.links):
+            while span_id in run.step_of:
+                span_id = run.step_of[span_id]
+            if span_id in by_id:
+                yield by_id[span_id], step, EdgeEvidence.DECLARED
+    yield from (edge for edge in inferred if edge[1].hints.depends_on is None)
+
+
+class _Linker:
+    def __init__(self, run: RecordedRun, calls: Calls, troubled: Collection[Call], graph: StepGraph) -> None:
+        self.scopes = run.scopes
+        self.calls = calls
+        self.troubled = troubled
+        self.graph = graph
+        self.values = ValueIndex()
+        self.outputs: set[str] = set()
+        carried = (graph.position[s] for s in graph.steps if s.earlier and s.kind is Kind.MODEL)
+        self.read_earlier = max(carried, default=0)
+        """Results before this position were read by a model call of an earlier part."""
+        self.unused: dict[str, list[tuple[int, int, Step]]] = {}
+        """For each host, a heap by end time of the steps that no prompt is known to hold."""
+        self.last_join: dict[str, tuple[Step, list[Step]]] = {}
+        self.unanswered: dict[str, list[Call]] = {}
+        """For each host, the troubled calls that no step has reacted to."""
+
+    def add(self, step: Step) -> None:
+        self.values.position = self.graph.position[step]
+        own_calls = self.calls.by_step.get(step, [])
+        if step.kind is Kind.TOOL and own_calls[0].asker:
+            arguments: set[str] = set()
+            said = arguments
+        else:
+            self._read_prompt(step)
+            asked = [call.arguments for call in self.calls.by_asker.get(step, own_calls)]
+            arguments = tokens(leaf_text(asked)) if asked else set()
+            said = tokens(step.output) if step.output and step.kind is not Kind.TOOL else set()
+            before = self._take_finished(step)
+            if step.hints.depends_on is None and not step.earlier:
+                self._link(step, before, arguments | said)
+        if arguments:
+            self.values.add_arguments(step, arguments)
+        if said and step.output and step is not self.graph.steps[-1]:
+            self.values.add_prose(step, step.output, said)
+        self.outputs.add(step.output or "")
+        for call in own_calls:
+            self.outputs.add(call.result or "")
+            if call.result:
+                self.values.add_result(step, call.value)
+        waits_for_tools = step.kind is not Kind.TOOL and step in self.calls.by_asker
+        if not waits_for_tools and not any(call.reader for call in own_calls):
+            entry = (step.end_ns, self.values.position, step)
+            heapq.heappush(self.unused.setdefault(step.inside_tool, []), entry)
+
+    def _read_prompt(self, step: Step) -> None:
+        self.values.position -= 1  # what a step is told comes before it
+        read = {call.id for call in self.calls.by_reader.get(step, ()) if call.id and call.result}
+        for message in step.prompt or ():
+            if message.role == "system" and message.text:
+                self.values.add_instructions(step, message.text)
+            elif message.text and message.text not in self.outputs and message.call_id not in read:
+                self.values.add_given(step, leaf_text(parse(message.text).value))
+        self.values.position += 1
+
+    def _take_finished(self, step: Step) -> list[Step]:
+        """The steps that ended just before this one began. Branches that start together share them."""
+        heap = self.unused.get(step.inside_tool, [])
+        taken: list[tuple[int, int, Step]] = []
+        elsewhere: list[tuple[int, int, Step]] = []
+        slack = min(_CLOCK_SLACK_NS, (step.end_ns - step.start_ns) // 10)
+        while heap and heap[0][0] <= step.start_ns + slack and len(taken) + len(elsewhere) < _MAX_JOINED:
+            entry = heapq.heappop(heap)
+            (taken if self._can_see(step, entry[2]) else elsewhere).append(entry)
+        for entry in elsewhere:
+            heapq.heappush(heap, entry)
+        sibling, shared = self.last_join.get(step.inside_tool, (step, []))
+        if not taken and step.start_ns < sibling.end_ns:
+            return shared
+        self.last_join[step.inside_tool] = (step, [entry[2] for entry in taken])
+        return self.last_join[step.inside_tool][1]
+
+    def _link(self, step: Step, before: list[Step], used: set[str]) -> None:
+        graph = self.graph
+        fresh = list(self.calls.by_reader.get(step, ()))
+        for source in before:
+            fresh += self.calls.by_step.get(source, ())
+        if self.read_earlier:
+            fresh = [call for call in fresh if graph.position[call.step] >= self.read_earlier]
+        for producers in self.values.producers(step, used):
+            for source in producers:
+                if self._can_use(step, source, fresh):
+                    graph.link(source, step, EdgeEvidence.VALUE)
+                    break
+        if fresh or self.unanswered.get(step.inside_tool):
+            self._link_reactions(step, fresh)
+        for source in before:
+            if source.kind is not Kind.TOOL:
+                graph.link(source, step, EdgeEvidence.ORDER)
+        if not used or not (graph.parents(step) or self.values.is_given(step, used)):
+            for call in fresh:
+                graph.link(call.step, step, EdgeEvidence.ORDER)
+
+    def _link_reactions(self, step: Step, fresh: list[Call]) -> None:
+        graph = self.graph
+        asked = self.calls.by_asker.get(step, [])
+        names = {call.name for call in asked}
+        is_reply = graph.type_of(step) in (StepType.SYNTH, StepType.PLAN) and not step.error
+        waiting = self.unanswered.get(step.inside_tool, [])[-_MAX_JOINED:]
+        waiting += filter(self.troubled.__contains__, fresh)
+        pursues_another_result = waiting and any(
+            call not in self.troubled and graph.evidence(call.step, step) for call in fresh
+        )
+        self.unanswered[step.inside_tool] = still_waiting = []
+        for call in waiting:
+            reacts = is_reply or call.name in names or not pursues_another_result
+            if reacts and self._can_see(step, call.step):
+                graph.link(call.step, step, EdgeEvidence.REACTION)
+            else:
+                still_waiting.append(call)
+        for call in fresh:
+            if (is_reply and step.output) or (call.name in names and _is_polled(call, asked)):
+                graph.link(call.step, step, EdgeEvidence.REACTION)
+
+    def _can_use(self, step: Step, source: Step, fresh: list[Call]) -> bool:
+        overlap = source.start_ns < step.end_ns and step.start_ns + _CLOCK_SLACK_NS < source.end_ns
+        return self._can_see(step, source) and (not overlap or any(call.step is source for call in fresh))
+
+    def _can_see(self, step: Step, source: Step) -> bool:
+        """Agents that run side by side do not see each other's steps."""
+        if step.scope == source.scope or step.scope not in self.scopes or source.scope not in self.scopes:
+            return True
+        own, other = self.scopes[step.scope], self.scopes[source.scope]
+        if other.end_ns <= own.start_ns + _CLOCK_SLACK_NS:
+            return True
+        return self._is_inside(step.scope, source.scope) or self._is_inside(source.scope, step.scope)
+
+    def _is_inside(self, scope: str, outer: str) -> bool:
+        for _ in range(_MAX_DEPTH):
+            if scope == outer or scope not in self.scopes:
+                break
+            scope = self.scopes[scope].parent
+        return scope == outer
+
+
+def _is_polled(call: Call, asked: list[Call]) -> bool:
+    return any(
+        (again.name, again.arguments) == (call.name, call.arguments) and again.result != call.result
+        for again in asked[:_MAX_JOINED]
+    )

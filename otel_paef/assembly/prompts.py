@@ -1,0 +1,84 @@
+"""Reduces each prompt to what is new in it, and recovers lost outputs from the prompts that follow."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from otel_paef.dialects.dialect import RawPrompt
+from otel_paef.dialects.messages import to_messages
+from otel_paef.model.step import Kind, Message, Step, as_text
+
+_CALL_ID = attrgetter("id")
+_ANSWER_TOOLS = ("final_answer", "final_result", "set_model_response")
+_NAMES_A_CLASS = re.compile(r"(?:final_result_)?[A-Z][A-Za-z\d]+")
+
+
+@dataclass(slots=True)
+class _Thread:
+    prompt: RawPrompt = field(default_factory=list)
+    seen: set[tuple[object, ...]] = field(default_factory=set)
+    last: Step | None = None
+
+
+def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_ended: bool) -> None:
+    threads: dict[tuple[str, str], _Thread] = {}
+    for step in steps:
+        if step.kind is Kind.TOOL:
+            continue
+        thread = threads.get(step.thread) or threads.setdefault(step.thread, _Thread())
+        if (prompt := prompts.get(step)) is not None:
+            step.prompt = _new_messages(thread, prompt)
+            step.lossy |= any(message.opaque for message in step.prompt)
+            if thread.last:
+                _recover_output(thread.last, step.prompt)
+        if step.tools is None and step.lossy and thread.last:
+            step.tools = thread.last.tools
+        thread.last = step
+    answer_tools = (*_ANSWER_TOOLS, _output_schema(steps)) if has_ended and steps else _ANSWER_TOOLS
+    for step in steps:
+        if step.kind is Kind.TOOL:
+            step.replies = step.name in _ANSWER_TOOLS
+        elif len(step.calls) == 1 and step.calls[0].name in answer_tools:
+            step.replies = True
+            step.output = _answer_text(step.calls[0].arguments) or step.output
+
+
+def _output_schema(steps: Sequence[Step]) -> str | None:
+    """A structured answer can be a call of a "tool" that is named after its class and never runs."""
+    last = steps[-1]
+    name = last.calls[0].name if len(last.calls) == 1 else ""
+    if not _NAMES_A_CLASS.fullmatch(name) or name not in (last.tools or ()):
+        return None
+    return None if any(step.kind is Kind.TOOL and step.name == name for step in steps) else name
+
+
+def _new_messages(thread: _Thread, prompt: RawPrompt) -> list[Message]:
+    shared = len(thread.prompt)
+    grew = prompt[:shared] == thread.prompt
+    if not grew:
+        pairs = enumerate(zip(prompt, thread.prompt, strict=False))
+        shared = next((index for index, (new, old) in pairs if new != old), len(prompt))
+    thread.prompt = prompt
+    messages = []
+    for item in prompt[shared:]:
+        for message in to_messages(item):
+            identity = (message.role, message.text, message.call_id, *map(_CALL_ID, message.calls))
+            # When the history only grew, a repeated "yes" is new. When it was rewritten, it is not.
+            if grew or identity not in thread.seen:
+                messages.append(message)
+                thread.seen.add(identity)
+    return messages
+
+
+def _recover_output(step: Step, next_prompt: list[Message]) -> None:
+    if step.output is None and not step.calls and step.error is None:
+        echo = next((message for message in reversed(next_prompt) if message.role == "assistant"), None)
+        if echo:
+            step.output, step.calls = echo.text, list(echo.calls)
+
+
+def _answer_text(arguments: object) -> str | None:
+    if isinstance(arguments, dict) and len(arguments) == 1:
+        (arguments,) = arguments.values()
+    return as_text(arguments)

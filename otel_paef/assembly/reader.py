@@ -1,0 +1,275 @@
+"""Turns the spans of a trace into steps: which span is what, who ran it, and inside what."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+from otel_paef.assembly import duplicates, wrapper_errors
+from otel_paef.assembly.prompts import read_prompts
+from otel_paef.assembly.tree import SpanTree, has_remote_parent, may_have_remote_parent
+from otel_paef.dialects import genai, langchain
+from otel_paef.dialects.dialect import Dialect, RawPrompt
+from otel_paef.dialects.envelopes import forget_results
+from otel_paef.dialects.errors import read_error
+from otel_paef.dialects.hints import read_hints
+from otel_paef.dialects.registry import dialects_for
+from otel_paef.model.step import NO_HINTS, Hints, Kind, Step, ToolDefinition, in_order
+from otel_paef.model.vocabulary import SpanRole, StepType
+from otel_paef.otlp.span import Span
+
+
+class Scope(NamedTuple):
+    parent: str
+    start_ns: int
+    end_ns: int
+
+
+class _Place(NamedTuple):
+    """What a span hands down to the spans inside it."""
+
+    scope: str = ""
+    agent: str = ""
+    inside_tool: str = ""
+    orphan: bool = False
+    planning: bool = False
+    tools: Mapping[str, ToolDefinition] | None = None
+
+
+@dataclass(slots=True)
+class RecordedRun:
+    steps: list[Step]
+    """In order of their start."""
+    roles: dict[str, SpanRole]
+    step_of: dict[str, str]
+    """The step that stands for a duplicate span."""
+    scopes: dict[str, Scope]
+    hints: dict[str, Hints]
+    """By span id, from the top of the tree down."""
+    top_span_id: str
+    has_root: bool
+    awaited_parents: list[str]
+    service: str
+    agent: str
+    start_ns: int
+    end_ns: int
+    reported_answer: str | None
+    """What a wrapper says the answer was; read only when the last step does not say."""
+    crashed: bool
+    """The agent's outermost span ended in an error."""
+    resumed: bool
+    """It carries on from an earlier trace, as after a pause for approval."""
+
+
+def read_run(
+    tree: SpanTree, control_flow: Collection[str] = (), known_wrappers: Collection[str] = ()
+) -> RecordedRun:
+    """`known_wrappers` are span ids whose children left with an earlier part."""
+    return _Reader(tree, control_flow, known_wrappers).read()
+
+
+def _is_resumed(root: Span, steps: Sequence[Step]) -> bool:
+    """It opens with a tool, and leaves no time for a missing model call to have asked for that."""
+    if not steps or steps[0].kind is not Kind.TOOL:
+        return False
+    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL), default=0)
+    return 0 <= steps[0].start_ns - root.start_ns < quickest / 2 or langchain.resumes(root)
+
+
+class _Reader:
+    def __init__(
+        self, tree: SpanTree, control_flow: Collection[str], known_wrappers: Collection[str]
+    ) -> None:
+        self.tree = tree
+        self.control_flow = control_flow
+        self.known_wrappers = known_wrappers
+        self.found: dict[Span, Step] = {}
+        self.dialects: dict[Span, Dialect] = {}
+        self.hints: dict[str, Hints] = {}
+        self.prompts: dict[Step, RawPrompt] = {}
+        self.steps: dict[Span, Step] = {}
+        self.step_of: dict[str, str] = {}
+        self.scopes: dict[str, Scope] = {}
+
+    def read(self) -> RecordedRun:
+        self._identify()
+        self._choose_steps()
+        self._merge_nested()
+        self._add_crashed_work()
+        root = self._root()
+        self._place(root)
+        steps = in_order(self.steps.values())
+        if pairs := duplicates.side_by_side(steps):
+            for outer, inner in pairs:
+                self._merge(outer, inner)
+            steps = in_order(self.steps.values())
+        read_prompts(steps, self.prompts, has_ended=root is not None)
+        forget_results()
+        last_inside = wrapper_errors.last_steps(self.tree, self.steps)
+        wrapper_errors.pass_down(self.tree, self.steps, last_inside, reversed(self.found), self.control_flow)
+        wrappers = [span for span in self.found if span in last_inside or span.span_id in self.known_wrappers]
+        top = root or next((span for span in self.tree.tops if span in last_inside), self.tree.tops[0])
+        spans = self.tree.parent
+        return RecordedRun(
+            steps=steps,
+            roles={span.span_id: self._role(span, last_inside) for span in spans},
+            step_of=self.step_of,
+            scopes=self.scopes,
+            hints=self.hints,
+            top_span_id=top.span_id,
+            has_root=root is not None,
+            awaited_parents=[span.parent_id for span in self.tree.tops if span.parent_id],
+            service=next(iter(self.steps), top).service,
+            agent=steps[0].agent if steps else "",
+            start_ns=min([span.start_ns for span in spans]),
+            end_ns=max([span.end_ns for span in spans]),
+            reported_answer=self._reported_answer(steps, wrappers),
+            resumed=root is not None and _is_resumed(root, steps),
+            crashed=bool(wrappers) and read_error(wrappers[0], self.control_flow)[0] is not None,
+        )
+
+    def _identify(self) -> None:
+        for span in self.tree.parent:
+            for dialect in dialects_for(span.scope_name):
+                if step := dialect.identify(span):
+                    self.found[span], self.dialects[span] = step, dialect
+                    break
+            hints = read_hints(span.attributes)
+            if hints is NO_HINTS:
+                continue
+            self.hints[span.span_id] = hints
+            if hints.step_type or hints.tool_state:
+                step = self.found.setdefault(span, Step(Kind.OTHER))
+                is_tool = hints.step_type is StepType.EXEC or hints.step_type is None
+                if is_tool and step.kind is Kind.OTHER:
+                    step.kind, step.name = Kind.TOOL, step.name or span.text("gen_ai.tool.name") or span.name
+            if span in self.found:
+                self.found[span].hints = hints
+
+    def _choose_steps(self) -> None:
+        """Calls are steps. So is an agent or a plan with no step inside, as nothing else records its work."""
+        holds_steps: set[Span | None] = set()
+        for span in reversed(self.tree.parent):
+            step = self.found.get(span)
+            is_leaf = span not in holds_steps and span.span_id not in self.known_wrappers
+            if step and (step.kind in (Kind.MODEL, Kind.TOOL) or step.hints.step_type):
+                self.steps[span] = self._fill(span, step)
+            elif step and is_leaf and (step.planning or step.kind is Kind.AGENT):
+                self._fill(span, step)
+                if step.planning or step.output or (step.error and step in self.prompts):
+                    self.steps[span] = step
+            if span in self.steps or not is_leaf:
+                holds_steps.add(self.tree.parent[span])
+        self.steps = dict(reversed(self.steps.items()))
+
+    def _fill(self, span: Span, step: Step) -> Step:
+        step.span_id, step.links = span.span_id, span.links
+        step.start_ns, step.end_ns = span.start_ns, max(span.start_ns, span.end_ns)
+        step.lossy = span.dropped_attributes > 0
+        prompt = self.dialects.get(span, genai.DIALECT).fill(span, step)
+        if prompt is not None:
+            self.prompts[step] = prompt
+        error, step.interrupted = read_error(span, self.control_flow)
+        step.error = None if step.interrupted else error or step.error
+        step.finished = not step.interrupted and bool(
+            step.finished or step.finish or step.output or step.calls or step.kind is not Kind.MODEL
+        )
+        return step
+
+    def _merge_nested(self) -> None:
+        inside: dict[Span, list[Span]] = {}
+        nearest: dict[Span | None, Span | None] = {None: None}
+        for span, parent in self.tree.parent.items():
+            outer = nearest[parent]
+            if span in self.steps and outer and self.steps[outer].kind is self.steps[span].kind:
+                inside.setdefault(outer, []).append(span)
+            is_agent = span in self.found and self.found[span].kind is Kind.AGENT
+            nearest[span] = span if span in self.steps else None if is_agent else outer
+        for span, nested in reversed(inside.items()):
+            step, inner = self.steps[span], [self.steps[child] for child in nested if child in self.steps]
+            if step.kind is Kind.MODEL and len(inner) > 1 and not step.hints.step_type:
+                del self.steps[span]  # a client that retried: each attempt is a step
+            elif len(inner) == 1 and step.kind in (Kind.MODEL, Kind.TOOL):
+                both_declared = step.hints.step_type and inner[0].hints.step_type
+                if not both_declared and duplicates.is_same_call(step, inner[0]):
+                    self._merge(step, inner[0])
+
+    def _merge(self, outer: Step, inner: Step) -> None:
+        if inner in self.prompts and (outer not in self.prompts or (outer.lossy and not inner.lossy)):
+            self.prompts[outer] = self.prompts[inner]
+        duplicates.merge(outer, inner)
+        del self.steps[self.tree.by_id[inner.span_id]]
+        self.step_of[inner.span_id] = outer.span_id
+
+    def _add_crashed_work(self) -> None:
+        for span in list(wrapper_errors.crashed_work(self.tree, self.steps, self.found, self.control_flow)):
+            self.dialects.pop(span, None)
+            self.steps[span] = self.found[span] = self._fill(span, Step(Kind.TOOL, span.name))
+
+    def _root(self) -> Span | None:
+        tops = self.tree.tops
+        root = next((span for span in tops if not span.parent_id), None)
+        if root is None and all(map(has_remote_parent, tops)):
+            root = next((span for span in tops if span in self.found), tops[0])
+        elif root is None and len(tops) == 1 and may_have_remote_parent(tops[0]):
+            step = self.found.get(tops[0])
+            root = tops[0] if step and step.kind is Kind.AGENT else None
+        if root is None and len({span.parent_id for span in tops}) == 1:
+            root = next((span for span in tops if span in self.found and self.found[span].ends_run), None)
+        return root
+
+    def _place(self, root: Span | None) -> None:
+        """Hands scope, agent, host and planning down the tree. Orphans count as the root's children."""
+        places: dict[Span | None, _Place] = {None: _Place()}
+        for span in {root: None} | self.tree.parent if root else self.tree.parent:
+            parent = self.tree.parent[span]
+            orphan = parent is None and span is not root and bool(span.parent_id)
+            around = places[root if orphan else parent]
+            if orphan and root and not has_remote_parent(span):
+                around = around._replace(orphan=True)
+            places[span] = around
+            step = self.found.get(span)
+            if step is None:
+                continue
+            if span in self.steps:
+                step.scope, step.inside_tool, step.orphan = around.scope, around.inside_tool, around.orphan
+                step.agent = step.agent or (step.kind is Kind.AGENT and step.name) or around.agent
+                step.planning |= around.planning and step.kind is Kind.MODEL
+                if step.kind is Kind.MODEL and step.tools is None:
+                    step.tools = around.tools
+            if step.kind is Kind.AGENT:
+                agent = step.name or around.agent
+                places[span] = _Place(
+                    span.span_id, agent, around.inside_tool, around.orphan, tools=step.tools
+                )
+            elif step.kind is Kind.TOOL and span in self.steps:
+                places[span] = _Place(span.span_id, step.agent, span.span_id, around.orphan)
+            elif step.kind is Kind.OTHER and (step.planning or not around.agent):
+                agent = around.agent or step.agent or step.name
+                places[span] = _Place(
+                    around.scope, agent, around.inside_tool, around.orphan, step.planning, around.tools
+                )
+            if places[span].scope == span.span_id:
+                self.scopes[span.span_id] = Scope(around.scope, span.start_ns, span.end_ns)
+
+    def _reported_answer(self, steps: Sequence[Step], wrappers: Sequence[Span]) -> str | None:
+        last = max(steps, key=attrgetter("end_ns"), default=None)
+        if last is None or (last.kind is not Kind.TOOL and last.output and not last.calls):
+            return None
+        wrapper = next((span for span in wrappers if span not in self.steps and span in self.dialects), None)
+        if wrapper is None:
+            return None
+        reported = Step(Kind.AGENT)
+        self.dialects[wrapper].fill(wrapper, reported)
+        if last.kind is Kind.MODEL and last.lossy and not (last.calls or last.error):
+            last.output = reported.output
+        return reported.output
+
+    def _role(self, span: Span, last_inside: dict[Span, Step]) -> SpanRole:
+        if span in self.steps:
+            return SpanRole.STEP
+        if span.span_id in self.step_of:
+            return SpanRole.DUPLICATE
+        is_agent = span in self.found and self.found[span].kind is Kind.AGENT
+        is_wrapper = is_agent or span in last_inside or span.span_id in self.known_wrappers
+        return SpanRole.CONTAINER if is_wrapper else SpanRole.DETAIL

@@ -1,0 +1,1 @@
+"""Gathers every package's settings, from flags, variables and the settings file."""

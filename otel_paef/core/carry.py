@@ -1,0 +1,154 @@
+"""What the released parts of a trace leave for later ones.
+
+Every prompt repeats the history, so content need not be carried: the ids of the latest steps and calls,
+with what was found there, are enough to link late spans and to see a retry mend an earlier failure.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from otel_paef.common.hashing import keyed_hash
+from otel_paef.model.finding import SOUND, Finding
+from otel_paef.model.step import Error, Hints, Kind, Step, ToolCall
+from otel_paef.model.vocabulary import Category, StepType, ToolState
+from otel_paef.verdicts.inspection import Inspection
+
+VERSION = 1
+MAX_STEPS = 256
+MAX_FAULTY_STEPS = 32
+"""Older steps that are kept because something was found there."""
+MAX_PARENTS = 256
+_MAX_PER_STEP = 16
+_MAX_NAME_CHARS = 64
+
+
+@dataclass(slots=True)
+class Carry:
+    root_has_gone: bool = False
+    awaited_parents: list[str] = field(default_factory=list)
+    mended: list[str] = field(default_factory=list)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+
+    def surrounds(self, parents: Sequence[str]) -> bool:
+        """Whether spans with these parents ran inside a carried step or agent, as a slow service's do."""
+        return any(step["id"] in parents or step["place"][0] in parents for step in self.steps)
+
+    def findings(self) -> list[Finding]:
+        return [
+            Finding(step["id"], check, score, Category(category), evidence, _step_type(scored_as), decisive)
+            for step in self.steps
+            for check, score, category, evidence, scored_as, decisive in step["findings"]
+        ]
+
+    def earlier_steps(self, present: Sequence[Step], key: bytes) -> list[Step]:
+        """The carried steps, with those hashed ids and names restored that the present steps mention."""
+        restored = {keyed_hash(key, text): text for step in present for text in _mentions(step) if text}
+        taken = {step.span_id for step in present}
+        # Steps that left before their agent's span came belong to the agent that goes on here.
+        heir = next((step for step in present if not step.inside_tool), Step(Kind.OTHER))
+        return [_restore(step, restored, heir) for step in self.steps if step["id"] not in taken]
+
+
+def load_carry(data: bytes | None) -> Carry:
+    if not data:
+        return Carry()
+    stored = orjson.loads(data)
+    if (version := stored.pop("version")) != VERSION:
+        raise ValueError(f"carry of version {version}; this release reads version {VERSION}")
+    return Carry(**stored)
+
+
+def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) -> bytes:
+    found: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.score < SOUND:
+            found.setdefault(finding.span_id, []).append(finding)
+    steps = inspection.graph.steps
+    faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in found]
+    kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
+    hashes = _hashes(kept, key)
+    return orjson.dumps(
+        {
+            "version": VERSION,
+            "root_has_gone": inspection.root_has_gone,
+            "awaited_parents": inspection.awaited_parents[-MAX_PARENTS:],
+            "mended": [step.span_id for step in kept if step.span_id in inspection.mended],
+            "steps": [_store(step, inspection, found.get(step.span_id, []), hashes) for step in kept],
+        }
+    )
+
+
+def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
+    hashes: dict[str | None, str | None] = {None: None, "": ""}
+    for step in steps:
+        texts = [step.name, step.call_id] if step.kind is Kind.TOOL else [step.call_id]
+        for call in step.calls[:_MAX_PER_STEP]:
+            texts += call.id, call.name
+        for text in texts:
+            if text and text not in hashes:
+                # What is still a hash from an earlier part stays one, marked by its prefix.
+                hashes[text] = text[1:] if step.earlier and text.startswith("#") else keyed_hash(key, text)
+    return hashes
+
+
+def _store(
+    step: Step, inspection: Inspection, findings: list[Finding], hashes: Mapping[str | None, str | None]
+) -> dict[str, Any]:
+    tool = inspection.tools.get(step.span_id)
+    worst_first = sorted(findings, key=lambda finding: finding.score)[:2] if findings else ()
+    return {
+        "id": step.span_id,
+        "kind": step.kind,
+        "type": inspection.graph.type_of(step),
+        "name": hashes[step.name] if tool else None,
+        "time": (step.start_ns, step.end_ns),
+        "place": (step.scope, step.inside_tool, step.agent[:_MAX_NAME_CHARS]),
+        "call_id": hashes[step.call_id],
+        "calls": [(hashes[call.id], hashes[call.name]) for call in step.calls[:_MAX_PER_STEP]],
+        "state": tool and tool.state,
+        "failed": step.error is not None,
+        "parents": [parent.span_id for parent in inspection.graph.parents(step)[-_MAX_PER_STEP:]],
+        "findings": [
+            (f.check, f.score, f.category, f.evidence, f.scored_as, f.decisive) for f in worst_first
+        ],
+    }
+
+
+def _restore(stored: dict[str, Any], restored: dict[str, str], heir: Step) -> Step:
+    def text(hashed: str | None) -> str | None:
+        return hashed and restored.get(hashed, f"#{hashed}")
+
+    scope, inside_tool, agent = stored["place"]
+    return Step(
+        Kind(stored["kind"]),
+        text(stored["name"]) or "",
+        stored["id"],
+        start_ns=stored["time"][0],
+        end_ns=stored["time"][1],
+        agent=agent or heir.agent,
+        scope=scope or heir.scope,
+        inside_tool=inside_tool,
+        hints=Hints(
+            step_type=StepType(stored["type"]),
+            tool_state=stored["state"] and ToolState(stored["state"]),
+            depends_on=tuple(stored["parents"]),
+        ),
+        error=Error("", "", "its error status") if stored["failed"] else None,
+        finished=True,
+        earlier=True,
+        calls=[ToolCall(text(call_id), text(name) or "", None) for call_id, name in stored["calls"]],
+        call_id=text(stored["call_id"]),
+    )
+
+
+def _mentions(step: Step) -> list[str | None]:
+    calls = [*step.calls, *(call for message in step.prompt or () for call in message.calls)]
+    answered = (message.call_id for message in step.prompt or ())
+    return [step.name, step.call_id, *answered, *(text for call in calls for text in (call.id, call.name))]
+
+
+def _step_type(name: str | None) -> StepType | None:
+    return StepType(name) if name else None

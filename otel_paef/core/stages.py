@@ -1,0 +1,88 @@
+"""The one way from spans to annotated spans. It does no I/O and has no clock, so every shell agrees.
+
+`inspect` reads, links and checks; an optional judge adds findings; `conclude` decides and annotates.
+Nothing here catches its own faults: the shells do, and send the spans on bare.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from otel_paef.annotation.annotator import annotate, encode_evaluation
+from otel_paef.annotation.attributes import OUTPUT_KEYS
+from otel_paef.assembly.reader import read_run
+from otel_paef.assembly.tree import SpanTree
+from otel_paef.core.carry import Carry, dump_carry, load_carry
+from otel_paef.core.inspector import inspect_run
+from otel_paef.model.finding import Finding
+from otel_paef.model.results import Evaluation
+from otel_paef.otlp.records import LogRecord, SpanRecord
+from otel_paef.otlp.span import decode_logs, decode_span
+from otel_paef.rules.workflows import declared
+from otel_paef.verdicts.evaluation import decide
+from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.settings import Context
+
+__all__ = ["Context", "Inspection", "Result", "TracePart", "conclude", "decide", "evaluate", "inspect"]
+
+
+@dataclass(frozen=True, slots=True)
+class TracePart:
+    """Spans of one trace that are released together, in any order."""
+
+    trace_id: bytes
+    spans: Sequence[SpanRecord]
+    logs: Sequence[LogRecord] = ()
+    more_expected: bool = False
+    """It was cut off by age or size. Otherwise the spans themselves show whether the run is whole."""
+    carry: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    spans: list[SpanRecord]
+    evaluation: Evaluation | None
+    """None when the part adds nothing to an agent's run."""
+    carry: bytes | None
+    request: str | None
+    """What the user asked, for the embedder. It is content, and is never stored."""
+
+
+def inspect(part: TracePart, context: Context) -> Inspection | None:
+    """None for a trace without an agent step."""
+    if not part.spans:
+        return None
+    spans = [decode_span(record) for record in part.spans]
+    if part.logs:
+        logged = decode_logs(part.logs)
+        for span in spans:
+            span.events += logged.get(span.span_id, ())
+    carry = load_carry(part.carry)
+    tree = SpanTree(spans)
+    run = read_run(tree, context.settings.control_flow_errors, set(carry.awaited_parents))
+    if carry.root_has_gone and run.has_root and run.steps and not carry.surrounds(run.awaited_parents):
+        carry = Carry()  # a new root starts a new run
+    if not (run.steps or carry.steps):
+        return None
+    inspection = inspect_run(run, part.trace_id.hex(), carry, part.more_expected, context)
+    inspection.superseded.update(index for index, span in enumerate(spans) if span not in tree.parent)
+    marked = (index for index, span in enumerate(spans) if not span.attributes.keys().isdisjoint(OUTPUT_KEYS))
+    inspection.marked.update(marked)
+    return inspection
+
+
+def conclude(
+    part: TracePart, inspection: Inspection | None, context: Context, judged: Sequence[Finding] = ()
+) -> Result:
+    if inspection is None:
+        return Result(list(part.spans), None, part.carry, None)
+    graph = inspection.graph
+    carry = dump_carry(inspection, [*inspection.findings, *judged], context.key)
+    evaluation, added = None, {}
+    if inspection.is_news:
+        evaluation = decide(inspection, context, judged)
+        added = encode_evaluation(evaluation, judged, declared(graph, context.settings))
+    return Result(annotate(part.spans, inspection, added), evaluation, carry, graph.request)
+
+
+def evaluate(part: TracePart, context: Context) -> Result:
+    return conclude(part, inspect(part, context), context)

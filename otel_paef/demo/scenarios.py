@@ -1,0 +1,66 @@
+"""What the demo's model says and what its tools return. Nothing here tells the sidecar what went wrong."""
+
+from typing import Any, NamedTuple
+
+
+class ScriptedCall(NamedTuple):
+    tool: str
+    arguments: dict[str, str]
+    outcome: dict[str, Any] | Exception
+
+
+class Scenario(NamedTuple):
+    title: str
+    question: str
+    calls: tuple[ScriptedCall, ...]
+    reply: str
+
+
+class OrderNotFoundError(Exception):
+    pass
+
+
+TOOLS = {
+    "find_order": ("Finds a customer's latest order.", "email"),
+    "track_order": ("Says where an order is and when it arrives.", "order_id"),
+}
+"""Each tool's description and its one argument."""
+
+
+def _find(email: str, order_id: str) -> ScriptedCall:
+    return ScriptedCall("find_order", {"email": email}, {"order_id": order_id})
+
+
+def _track(order_id: str, outcome: dict[str, Any] | Exception) -> ScriptedCall:
+    return ScriptedCall("track_order", {"order_id": order_id}, outcome)
+
+
+SCENARIOS = (
+    Scenario(
+        "A healthy run",
+        "When does order A-1042 arrive?",
+        (_track("A-1042", {"carrier": "DHL", "arrives": "2031-03-14"}),),
+        "It arrives on 2031-03-14 with DHL.",
+    ),
+    Scenario(
+        "A red span that did no harm",
+        "When does order A-2210 arrive?",
+        (
+            _track("A-2210", TimeoutError("no reply in 5 s")),
+            _track("A-2210", {"carrier": "UPS", "arrives": "2031-03-16"}),
+        ),
+        "It arrives on 2031-03-16 with UPS.",
+    ),
+    Scenario(
+        "Every span is green, and the customer is misled",
+        "When does order A-3377 arrive?",
+        (_track("A-3377", {"arrives": None, "stale": True}),),
+        "Good news: it arrives on 2031-03-15.",
+    ),
+    Scenario(
+        "The red span is not the cause",
+        "Where is my order? I am kim@example.com.",
+        (_find("kim@example.com", "A-4518"), _track("A-9034", OrderNotFoundError("no such order"))),
+        "Sorry, I could not find your order.",
+    ),
+)

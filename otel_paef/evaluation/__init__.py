@@ -1,1 +1,0 @@
-"""From a graph of steps to scores, verdicts and a root cause."""

@@ -1,0 +1,187 @@
+"""Finds the ids, dates and amounts in a model's output that appear nowhere before it."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Set
+from enum import StrEnum
+from itertools import filterfalse
+from typing import NamedTuple
+
+from otel_paef.assembly.calls import Call, Calls
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.assembly.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
+from otel_paef.assembly.values import ValueIndex
+from otel_paef.facts.derivation import Amount, can_derive_number, underivable_dates
+from otel_paef.facts.error_text import Fault, classify
+from otel_paef.model.step import Kind, Step
+from otel_paef.model.vocabulary import StepType
+
+
+class Fact(StrEnum):
+    IDENTIFIER = "an identifier"
+    DATE = "a date"
+    TIME = "a time"
+    AMOUNT = "an amount"
+    NUMBER = "a number"
+
+
+class Unsourced(NamedTuple):
+    fact: Fact
+    call: Call | None = None
+    argument: str = ""
+
+
+_NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,15})?)(?:[a-z]{1,3})?")
+_TIME = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?(?:[ap]m)?")
+_IDENTIFIER = re.compile(r"(?=.*[a-z])(?=(?:.*?\d){2})[\w-]{4,64}|(?=.{9})\d+(?:[.-]\d+){2,}")
+_NOT_AN_IDENTIFIER = re.compile(
+    r"[\d.]+-[a-z-]+|\d+x\d+|.*x{4}.*"
+    r"|(?:iso|iec|ieee|cve|cwe|utf|sha|rfc|fy|top|gpt|covid|mid|pre|post)-?[\d-]+s?"
+)
+_ARBITRARY = re.compile(r"(?<!\d)(?!(?:19|20)\d\d(?!\d))\d{4}|\d[a-z]+\d+[a-z]|[a-z]\d+[a-z]+\d")
+"""Four digits or more that are no year, or letters and digits mixed."""
+_CUE = re.compile(
+    r"\b(?:confirmation|ref|reference|ticket|code|id|number|order|booking|reservation|policy|case|invoice"
+    r"|account|tracking)\b(?:\W+\w+){0,2}\W*$"
+)
+_CUE_CHARS = 48
+_COLOUR = re.compile(r"[0-9a-f]{6}")
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{5,12}")
+_EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
+_MONEY = re.compile(
+    r"[$€£¥₹] ?(\d[\d,.]{0,24})|(\d[\d,.]{0,24}) ?(?:[€£]|(?:USD|EUR|GBP|CHF|dollars|euros|pounds)\b)"
+)
+_NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
+_PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
+_EXAMPLE = re.compile(
+    r"(?s:```.*?```)|(?:\be\.g\.|for (?:example|instance)|(?:looks?|something|,) like|(?:the|this) format)"
+    r"[,:]? \S+(?: or \S+)?",
+    re.I,
+)
+_MAX_OPERANDS = 120
+_MAX_FACTS = 64
+_MAX_ARGUMENT_CHARS = 80
+
+
+def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[Step, list[Unsourced]]:
+    """Says nothing of a step once the telemetry lacks any part of what that step may have been told."""
+    found = {}
+    fed: dict[Step, list[Call]] = {}  # in a pipeline, code passes a model's output on to a tool
+    for call in calls.all:
+        for parent in graph.parents(call.step) if call.asker is None else ():
+            fed.setdefault(parent, []).append(call)
+    for step in graph.steps:
+        if step.earlier or step.kind is not Kind.MODEL:
+            continue
+        readable = step.prompt and all(
+            m.text is not None or m.calls or m.role == "assistant" for m in step.prompt
+        )
+        if values.overflowed or step.lossy or not readable:
+            break
+        sources = _Sources(values, graph.position[step])
+        # Arguments that the model's code computed are not the model's words.
+        asked = calls.by_asker.get(step, []) if step.calls else []
+        facts = [fact for call in asked for fact in sources.check_arguments(call)]
+        for call in fed.get(step, [])[:_MAX_FACTS]:
+            facts += sources.check_arguments(call, within=step.output or "")
+        if graph.type_of(step) is StepType.SYNTH and step.output:
+            facts += sources.check_reply(step.output)
+        if facts:
+            found[step] = facts
+    return found
+
+
+def is_fabricated(facts: Set[Fact]) -> bool:
+    """One stray number or date may be worked out in a way that we cannot follow."""
+    corroborated = len(facts) > 1 and (Fact.DATE in facts or facts >= {Fact.TIME, Fact.AMOUNT})
+    return corroborated or Fact.IDENTIFIER in facts
+
+
+def identifiers(value: object) -> set[str]:
+    found = tokens(leaf_text(value))
+    return {token for token in found if _is_identifier(token) or (token.isdigit() and len(token) > 4)}
+
+
+def _is_identifier(token: str) -> bool:
+    if token.isalpha() or len(token) > 64 or _NUMBER.fullmatch(token) or _NOT_AN_IDENTIFIER.fullmatch(token):
+        return False
+    return bool(_IDENTIFIER.fullmatch(token) or _EMAIL.fullmatch(token))
+
+
+def _was_not_found(call: Call) -> bool:
+    error = call.tool.error if call.tool else None
+    return classify(error.message if error else (call.result or "")[:200]) is Fault.NOT_FOUND
+
+
+class _Sources:
+    def __init__(self, values: ValueIndex, position: int) -> None:
+        self.values = values
+        self.position = position
+
+    def check_arguments(self, call: Call, within: str | None = None) -> Iterator[Unsourced]:
+        """Only identifiers: a model may rightly make up a query, a date or an amount."""
+        definition = call.asker.tools.get(call.name) if call.asker and call.asker.tools else None
+        for argument, value in leaves(call.arguments)[:_MAX_FACTS]:
+            text = str(value)
+            if len(text) > _MAX_ARGUMENT_CHARS or " " in text or (within is not None and text not in within):
+                continue
+            names_an_id = _NAMES_AN_ID.search(argument) is not None
+            if names_an_id and _PLACEHOLDER.fullmatch(text):
+                yield Unsourced(Fact.IDENTIFIER, call, argument)
+                continue
+            for token in filterfalse(self._has, tokens(text)):
+                is_named_id = names_an_id and len(token) > (4 if token.isalpha() else 2)
+                is_named_id |= token.isdigit() and len(token) > 4 and _was_not_found(call)
+                is_id = is_named_id or _is_identifier(token) or _CODE.fullmatch(text)
+                if not is_id or self._has_identifier(token):
+                    continue
+                if not (definition and f'"{text}"' in (definition.schema or "")):  # an enum or a default
+                    yield Unsourced(Fact.IDENTIFIER, call, argument)
+
+    def check_reply(self, text: str) -> Iterator[Unsourced]:
+        new = sorted(filterfalse(self._has, filterfalse(str.isalpha, tokens(text))))
+        if not new:
+            return
+        stated, examples = _EXAMPLE.subn(" ", text)  # code, and 'it looks like "AB-0000"', claim nothing
+        if examples:
+            new = sorted(tokens(stated).intersection(new))
+        money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))
+        del new[_MAX_FACTS:]
+        dates = [token for token in new if token.startswith(DATE_PREFIX)]
+        if dates and underivable_dates(dates, self._has, self._amounts()):
+            yield Unsourced(Fact.DATE)
+        lowered = text.lower()
+        for token in new:
+            if token in dates:
+                continue
+            if time := _TIME.fullmatch(token):
+                hours = {int(time[1]), (int(time[1]) + 12) % 24}
+                if not any(self._has(f"{hour:0{width}}:{time[2]}") for hour in hours for width in (1, 2)):
+                    yield Unsourced(Fact.TIME)
+            elif number := _NUMBER.fullmatch(token):
+                is_exact = token in money or "." in token
+                is_telling = (is_exact or len(number[1]) > 1) and not self._has(number[1])
+                if is_telling and not can_derive_number(number[1], self._amounts()):
+                    yield Unsourced(Fact.AMOUNT if is_exact else Fact.NUMBER)
+            elif _is_identifier(token) and not self._has_identifier(token):
+                yield Unsourced(Fact.IDENTIFIER if self._looks_issued(token, lowered) else Fact.NUMBER)
+
+    def _has(self, token: str) -> bool:
+        return self.values.first_seen.get(token, self.position) < self.position
+
+    def _has_identifier(self, token: str) -> bool:
+        """Also true for a known number with a prefix put on, as "order 10482" becomes "ORD-10482"."""
+        numbers = [number for number in numbers_in(token) if len(number) > 2]
+        return self._has(token) or (bool(numbers) and all(map(self._has, numbers)))
+
+    def _looks_issued(self, token: str, text: str) -> bool:
+        """Tells an id that only a system could give from a name that anyone knows, such as DS-160."""
+        before = text[: max(text.find(token), 0)][-_CUE_CHARS:]
+        if before.endswith("#") and _COLOUR.fullmatch(token):
+            return False
+        is_arbitrary = _ARBITRARY.search(token) or _EMAIL.fullmatch(token)
+        return bool(is_arbitrary or _CUE.search(before)) or self.values.has_ids_like(token, self.position)
+
+    def _amounts(self) -> list[Amount]:
+        end = bisect_left(self.values.amounts, (self.position,))
+        return self.values.amounts[max(0, end - _MAX_OPERANDS) : end]

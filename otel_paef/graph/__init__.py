@@ -1,1 +1,0 @@
-"""Steps to a directed acyclic graph of which step used whose output."""

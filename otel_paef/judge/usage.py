@@ -1,0 +1,69 @@
+"""What the judge has done and cost so far."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class RunStatus(StrEnum):
+    JUDGED = "judged"
+    NOT_SELECTED = "not_selected"
+    NO_CONTENT = "no_content"
+    OVER_BUDGET = "over_budget"
+    DEADLINE = "deadline"
+    FAILED = "failed"
+    PAUSED = "paused"
+
+
+class RequestStatus(StrEnum):
+    OK = "ok"
+    CACHED = "cached"
+    JUNK = "junk"
+    TIMEOUT = "timeout"
+    RATE_LIMITED = "rate_limited"
+    REFUSED = "refused"
+    UNAVAILABLE = "unavailable"
+
+
+_WHY_NOT = {
+    RunStatus.NOT_SELECTED: "not selected",
+    RunStatus.NO_CONTENT: "without content",
+    RunStatus.OVER_BUDGET: "over judge.tokens_per_hour",
+    RunStatus.DEADLINE: "past judge.deadline",
+    RunStatus.FAILED: "without a usable reply",
+    RunStatus.PAUSED: "skipped after repeated failures",
+}
+
+
+@dataclass(slots=True)
+class Usage:
+    runs: Counter[RunStatus] = field(default_factory=Counter)
+    requests: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By model and outcome."""
+    tokens: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By model and `input` or `output`."""
+
+    @property
+    def missed(self) -> int:
+        """Runs that should have been judged and were not."""
+        as_meant = (RunStatus.JUDGED, RunStatus.NOT_SELECTED, RunStatus.NO_CONTENT)
+        return sum(count for outcome, count in self.runs.items() if outcome not in as_meant)
+
+    def as_json(self) -> dict[str, Any]:
+        runs = {outcome.value: count for outcome, count in self.runs.items()}
+        return {"runs": runs, "requests": _over_models(self.requests), "tokens": _over_models(self.tokens)}
+
+    def summary(self) -> str:
+        """One line for a terminal."""
+        judged = f"The judge scored {self.runs[RunStatus.JUDGED]} of {self.runs.total()} runs"
+        rest = ", ".join(f"{self.runs[why]} {words}" for why, words in _WHY_NOT.items() if self.runs[why])
+        line = f"{judged}, for {self.tokens.total():,} tokens."
+        return f"{line} The rest have the checks' result alone: {rest}." if rest else line
+
+
+def _over_models(counts: Counter[tuple[str, str]]) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for (_, label), count in counts.items():
+        totals[str(label)] += count
+    return dict(totals)

@@ -1,0 +1,1 @@
+"""The words that every other package shares: steps, findings, evaluations and the closed vocabularies."""

@@ -1,0 +1,122 @@
+"""What evaluation concludes about a run. It holds ids, numbers and keyed hashes, never content."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import NamedTuple
+
+from otel_paef.model.vocabulary import (
+    Basis,
+    Category,
+    ConfidenceSource,
+    EdgeEvidence,
+    StepType,
+    StepVerdict,
+    ToolState,
+    TraceVerdict,
+)
+
+
+class Edge(NamedTuple):
+    source: str
+    """The span id of the step whose output is used. It may lie in an earlier part of the trace."""
+    evidence: EdgeEvidence
+
+
+class Cascade(NamedTuple):
+    score: float
+    illusion: float
+    flagged: bool
+
+
+class Explanation(NamedTuple):
+    score: float
+    decoupled: bool
+
+
+class ToolKey(NamedTuple):
+    service: str
+    agent: str
+    tool: str
+
+
+ToolProfiles = Mapping[ToolKey, frozenset[str]]
+"""For each tool, the keyed hashes of the result fields that it has reliably filled."""
+
+
+@dataclass(slots=True)  # not frozen, which would make it five times as slow to build
+class StepResult:
+    span_id: str
+    type: StepType
+    name: str
+    """The tool's or model's name; empty for a tool name that the model may have made up."""
+    agent: str
+    start_ns: int
+    end_ns: int
+    verdict: StepVerdict
+    depends_on: tuple[Edge, ...] = ()
+    iteration: int = 0
+    score: float | None = None
+    confidence: float | None = None
+    confidence_source: ConfidenceSource | None = None
+    tool_state: ToolState | None = None
+    category: Category | None = None
+    evidence: str | None = None
+    source: str | None = None
+    root: str | None = None
+    checks: tuple[str, ...] = ()
+    """The checks that found something here, weak signals included."""
+    filled_fields: frozenset[str] | None = None
+    """Keyed hashes of the filled fields of a tool's result. None unless the result is an object."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Every step crosses from a worker by pickle, whose own way with slots is three times as slow."""
+        return StepResult, _step_fields(self)
+
+
+_step_fields = attrgetter(*(field.name for field in fields(StepResult)))
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What a span's hints say about a decision. Intent and decision are keyed hashes."""
+
+    span_id: str
+    surface: str | None = None
+    intent: str | None = None
+    decision: str | None = None
+    explanation: Explanation | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    """One run, or one released part of it."""
+
+    trace_id: str
+    top_span_id: str
+    service: str
+    agent: str
+    start_ns: int
+    end_ns: int
+    complete: bool
+    verdict: TraceVerdict
+    basis: Basis
+    summary: str
+    steps: tuple[StepResult, ...]
+    """In topological order."""
+    root_cause: str | None = None
+    suspect: str | None = None
+    score: float | None = None
+    cascade: Cascade | None = None
+    departure: str | None = None
+    """One sentence on how the run left its declared workflow."""
+    case: str | None = None
+    category: str | None = None
+    """Keyed hash of `paef.hint.category`."""
+    request: str | None = None
+    """Keyed hash of the user's request, with case and white space folded."""
+    answer_shape: str | None = None
+    """Keyed hash of the final answer's wording, without the values that it took from the run."""
+    decisions: tuple[Decision, ...] = ()
+    broken_context: bool = False
+    """The trace is one lone step, as when an application loses its async context."""

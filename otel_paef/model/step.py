@@ -1,0 +1,156 @@
+"""What every dialect translates into. `None` means that the telemetry does not say, never "empty"."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import orjson
+
+from otel_paef.model.vocabulary import StepType, ToolState
+
+
+class Kind(StrEnum):
+    MODEL = "model"
+    TOOL = "tool"
+    AGENT = "agent"
+    """An agent's turn. It is a step only when no step is recorded inside it."""
+    OTHER = "other"
+    """Any other span. It is a step only when it is marked as one."""
+
+
+class Finish(StrEnum):
+    STOP = "stop"
+    TOOL_CALLS = "tool_calls"
+    LENGTH = "length"
+    FILTERED = "filtered"
+
+
+class ToolCall(NamedTuple):
+    id: str | None
+    name: str
+    arguments: Any
+    """Parsed JSON; the raw text where it does not parse."""
+
+
+class Message(NamedTuple):
+    role: str
+    """`system`, `user`, `assistant` or `tool`."""
+    text: str | None
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    """The call that a `tool` message answers."""
+    is_error: bool = False
+    opaque: bool = False
+    """It also holds something that we cannot read, such as an image."""
+
+
+class ToolDefinition(NamedTuple):
+    description: str
+    schema: str | None
+    """The JSON Schema of the arguments, as JSON text."""
+
+
+class Error(NamedTuple):
+    type: str
+    message: str
+    signal: str
+    """Which telemetry showed it, in words that fit into a sentence of evidence."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    step_type: StepType | None = None
+    confidence: float | None = None
+    tool_state: ToolState | None = None
+    depends_on: tuple[str, ...] | None = None
+    category: str | None = None
+    surface: str | None = None
+    intent: str | None = None
+    decision: str | None = None
+    attributions: tuple[float, ...] | None = None
+    impacts: tuple[float, ...] | None = None
+    case: str | None = None
+    reference: str | None = None
+
+
+NO_HINTS = Hints()
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    kind: Kind
+    name: str = ""
+    """The tool's, model's or agent's name."""
+    span_id: str = ""
+    start_ns: int = 0
+    end_ns: int = 0
+    agent: str = ""
+    scope: str = ""
+    """The span id of the agent's turn, or of the tool call, that this step ran in."""
+    links: tuple[str, ...] = ()
+    hints: Hints = NO_HINTS
+    error: Error | None = None
+    interrupted: bool = False
+    """It ended in control flow, such as a pause for approval."""
+    lossy: bool = False
+    """Some of its input or output is not in the telemetry: cut by a limit, or not text."""
+    orphan: bool = False
+    finished: bool = False
+    """Something shows that it ran to its end, unlike an abandoned stream."""
+    ends_run: bool = False
+    """Its error ends the run, under an instrumentation that then never sends the root span."""
+    earlier: bool = False
+    """It left with an earlier part of the trace, and is known from the carry."""
+    inside_tool: str = ""
+    """The span id of the tool call that it ran inside, as a sub-agent's steps do."""
+    enclosing_error: Error | None = None
+    """The error of a wrapper whose last step this is, when no step inside the wrapper has one."""
+    output: str | None = None
+    """A model's or agent's text, or a tool's result."""
+
+    prompt: list[Message] | None = None
+    """The messages that are new since this agent's previous call."""
+    calls: list[ToolCall] = field(default_factory=list)
+    tools: Mapping[str, ToolDefinition] | None = None
+    finish: Finish | None = None
+    forced_tool: bool = False
+    planning: bool = False
+    replies: bool = False
+    """It is, or calls, a tool that the framework has for handing in the answer."""
+    token_probability: float | None = None
+
+    call_id: str | None = None
+    arguments: Any = None
+    handoff: bool = False
+
+    @property
+    def thread(self) -> tuple[str, str]:
+        """Equal for the steps of one agent in one turn."""
+        return self.scope, self.agent
+
+    def output_text(self) -> str | None:
+        """All that the step produced, for a reader."""
+        lines = [self.output] if self.output and not (self.replies and self.calls) else []
+        lines += (call_text(call.name, call.arguments) for call in self.calls)
+        if self.error and not (self.output and self.error.message in self.output):
+            lines.append(": ".join(filter(None, (self.error.type, self.error.message))) or "(failed)")
+        return "\n".join(lines) if lines else self.output
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    """By start, and a step before those that it encloses."""
+    return sorted(steps, key=lambda step: (step.start_ns, -step.end_ns, step.span_id))
+
+
+def call_text(name: str, arguments: Any) -> str:
+    return f"{name}({as_text(arguments) or ''})"
+
+
+def as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    try:
+        return orjson.dumps(value, default=str).decode()
+    except TypeError:  # an integer beyond 64 bits, a lone surrogate or keys that are not text
+        return ascii(value)

@@ -1,0 +1,1 @@
+"""The shell around the core for trace files."""

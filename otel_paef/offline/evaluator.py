@@ -1,0 +1,151 @@
+"""Evaluates trace files: the shell around the core that every file command shares."""
+
+import asyncio
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from otel_paef.common.errors import InputError, locate
+from otel_paef.config.loading import Settings
+from otel_paef.core import stages
+from otel_paef.judge.judge import Judge
+from otel_paef.measures.readings import Alert
+from otel_paef.model.finding import Finding
+from otel_paef.otlp.records import Origin
+from otel_paef.otlp.trace_store import StoredTrace, TraceStore
+from otel_paef.store.observer import Observer
+
+Progress = Callable[[str, int, int], None]
+"""Takes the name of a stage, how much of it is done, and how much there is."""
+
+_JUDGED_AT_ONCE = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluated:
+    part: stages.TracePart
+    log_origins: Sequence[Origin]
+    """Where each of `part.logs` came from."""
+    context: stages.Context
+    result: stages.Result
+    inspection: stages.Inspection | None = None
+    judged: Sequence[Finding] = ()
+    error: str | None = None
+    """Where the evaluation raised, if it did. `result` then holds the spans as they came."""
+
+
+class FileEvaluator:
+    """Entering reads the files. Iterating, once, evaluates each trace in the order in which they ended.
+
+    Batches whose keyed hashes will be compared need the same `key`. With `only`, traces that have
+    other ids are passed over.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        settings: Settings,
+        *,
+        key: bytes | None = None,
+        only: Set[bytes] | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.alerts: list[Alert] = []
+        """Window alerts that rose or cleared."""
+        self.errors: dict[str, str] = {}
+        """By trace id, where its evaluation raised."""
+        self.verdicts: Counter[str] = Counter()
+        self._paths = paths
+        self._only = only
+        self._settings = settings
+        self._key = key or settings.key() or secrets.token_bytes(32)
+        self._progress = progress or (lambda stage, done, total: None)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._runner = stack.enter_context(asyncio.Runner()) if self._settings.judge.enabled else None
+            try:
+                self.judge = Judge(self._settings.judge) if self._runner else None
+                stack.callback(self._close_judge)
+                self.observer = stack.enter_context(Observer(self._settings.measures, self._settings.history))
+            except ValueError as error:
+                raise InputError(str(error)) from None
+            self.traces = TraceStore()
+            stack.callback(self.traces.close)
+            self._read()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _close_judge(self) -> None:
+        if self.judge and self._runner:
+            self._runner.run(self.judge.aclose())
+
+    def _read(self) -> None:
+        sizes = [path.stat().st_size for path in self._paths]
+        total, done = sum(sizes), 0
+
+        def on_position(position: int) -> None:
+            self._progress("Reading", done + position, total)
+
+        for path, size in zip(self._paths, sizes, strict=True):
+            self.traces.read(path, on_position)
+            done += size
+        if not self.traces.spans:
+            files = self._paths[0] if len(self._paths) == 1 else f"the {len(self._paths)} files"
+            cause = f" ({self.traces.problems[0]})" if self.traces.problems else ""
+            raise InputError(f"found no spans in {files}{cause}")
+
+    def __iter__(self) -> Iterator[Evaluated]:
+        traces = (trace for trace in self.traces if self._only is None or trace.trace_id in self._only)
+        total, done = len(self.traces if self._only is None else self._only), 0
+        self._progress("Evaluating", done, total)
+        while window := list(map(self._inspect, islice(traces, _JUDGED_AT_ONCE if self.judge else 1))):
+            if self._runner:
+                window = self._runner.run(self._judge_all(window))
+            for evaluated in map(_conclude, window):
+                self._observe(evaluated)
+                done += 1
+                self._progress("Evaluating", done, total)
+                yield evaluated
+
+    def _inspect(self, trace: StoredTrace) -> Evaluated:
+        part = stages.TracePart(trace.trace_id, trace.spans, trace.logs)
+        context = stages.Context(self._settings.evaluation, self._key, self.observer.profiles())
+        bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans, None, None, None))
+        try:
+            return replace(bare, inspection=stages.inspect(part, context))
+        except Exception as error:
+            return replace(bare, error=locate(error))
+
+    async def _judge_all(self, window: list[Evaluated]) -> list[Evaluated]:
+        return await asyncio.gather(*map(self._judge_one, window))
+
+    async def _judge_one(self, evaluated: Evaluated) -> Evaluated:
+        if self.judge is None or (inspection := evaluated.inspection) is None:
+            return evaluated
+        return replace(evaluated, judged=await self.judge.assess(inspection.graph, inspection.findings))
+
+    def _observe(self, evaluated: Evaluated) -> None:
+        if evaluated.error:
+            self.errors[evaluated.part.trace_id.hex()] = evaluated.error
+        elif evaluation := evaluated.result.evaluation:
+            self.verdicts[evaluation.verdict] += 1
+            self.alerts += self.observer.observe(evaluation, evaluated.result.request)
+
+
+def _conclude(evaluated: Evaluated) -> Evaluated:
+    if evaluated.error:
+        return evaluated
+    try:
+        result = stages.conclude(evaluated.part, evaluated.inspection, evaluated.context, evaluated.judged)
+    except Exception as error:
+        return replace(evaluated, inspection=None, error=locate(error))
+    return replace(evaluated, result=result)

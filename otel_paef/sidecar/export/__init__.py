@@ -1,0 +1,1 @@
+"""Delivers the queued spans to each backend."""

@@ -1,0 +1,160 @@
+"""The forms that spans take in the spool: pieces on the way in, batches on the way out.
+
+Both are OTLP requests, compressed. Prompts repeat their history, so compressing them costs less
+than writing and then erasing them in full.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+from otel_paef.otlp import wire
+from otel_paef.otlp.records import PARENT_IS_REMOTE, LogRecord, Origin, SpanRecord
+from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.hold.release import Outline, Top
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+MAX_REMEMBERED_SPANS = 100_000
+_FINGERPRINT_BYTES = 12
+_FRAMING_BYTES = 16
+_NO_ORIGIN = Origin(b"", b"")
+_COMPRESSOR = zstd.ZstdCompressor(level=1)  # It takes a lock, and each call below is a whole frame.
+
+
+class Piece(NamedTuple):
+    outline: Outline
+    packed: bytes
+
+
+class Batch(NamedTuple):
+    signal: Signal
+    items: int
+    size: int
+    packed: bytes
+
+
+class HeldPart(NamedTuple):
+    """A released part as the spool has it."""
+
+    trace_id: bytes
+    more_expected: bool
+    span_pieces: list[bytes]
+    log_pieces: list[bytes]
+    seen: bytes
+    """Fingerprints of the spans in the trace's earlier parts."""
+    carry: bytes | None
+    attempts: int
+    """How often the sidecar ended while it was evaluating these spans."""
+
+
+class Unpacked(NamedTuple):
+    spans: list[SpanRecord]
+    logs: list[LogRecord]
+    duplicates: int
+    seen: bytes
+
+
+def pack(request: bytes) -> bytes:
+    return _COMPRESSOR.compress(request, zstd.ZstdCompressor.FLUSH_FRAME)
+
+
+def unpack(packed: Iterable[bytes]) -> bytes:
+    """One request: serialised requests, end to end, are one too."""
+    return b"".join(map(zstd.decompress, packed))
+
+
+def batch_of(signal: Signal, request: bytes, items: int) -> Batch:
+    return Batch(signal, items, len(request), pack(request))
+
+
+def span_pieces(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> Iterator[Piece]:
+    """The spans of one trace, in pieces that each fit in a part."""
+    for run in _runs(spans, max_bytes, max_spans):
+        ids = [span.span_id for span in run]
+        parents = {span.parent_id for span in run if not span.flags & PARENT_IS_REMOTE}
+        if not all(span.parent_id for span in run):
+            top = Top.ROOT
+        else:
+            top = Top.REMOTE if any(span.flags & PARENT_IS_REMOTE for span in run) else Top.NONE
+        request = wire.join_spans(run)
+        missing = b"".join(parents.difference(ids))
+        yield Piece(
+            Outline(run[0].trace_id, len(run), len(request), top, b"".join(ids), missing), pack(request)
+        )
+
+
+def log_piece(logs: Sequence[LogRecord]) -> Piece:
+    request = wire.join_groups([(_NO_ORIGIN, [log.data for log in logs])])
+    return Piece(Outline(logs[0].trace_id, 0, len(request)), pack(request))
+
+
+def unpack_part(part: HeldPart) -> Unpacked:
+    """Leaves out each span that is an identical copy of one in this part or an earlier one."""
+    arrived = wire.resplit_spans(unpack(part.span_pieces))
+    seen = dict.fromkeys(
+        part.seen[start : start + _FINGERPRINT_BYTES]
+        for start in range(0, len(part.seen), _FINGERPRINT_BYTES)
+    )
+    spans = []
+    origin, origin_sum = None, 0
+    for span in arrived:
+        if span.origin is not origin:
+            origin = span.origin
+            origin_sum = crc32(origin.scope, crc32(origin.resource))
+        fingerprint = span.span_id + crc32(span.data, origin_sum).to_bytes(4)
+        if fingerprint not in seen:
+            seen[fingerprint] = None
+            spans.append(span)
+    logs = list(dict.fromkeys(wire.split_logs(unpack(part.log_pieces)))) if part.log_pieces else []
+    remembered = b"".join(seen)[-MAX_REMEMBERED_SPANS * _FINGERPRINT_BYTES :]
+    return Unpacked(spans, logs, len(arrived) - len(spans), remembered)
+
+
+def span_batches(spans: Sequence[SpanRecord], max_bytes: int) -> list[Batch]:
+    return [_span_batch(run) for run in _runs(spans, max_bytes, len(spans))]
+
+
+def split_by_trace(request: bytes) -> list[Batch]:
+    """Two batches that share no trace, or none if the request holds only one."""
+    spans = wire.resplit_spans(request)
+    traces = list(dict.fromkeys(span.trace_id for span in spans))
+    if len(traces) < 2:
+        return []
+    first = set(traces[: len(traces) // 2])
+    return [_span_batch([s for s in spans if (s.trace_id in first) is side]) for side in (True, False)]
+
+
+def split_in_half(signal: Signal, request: bytes) -> list[Batch]:
+    """Two batches, or none if the request holds only one item."""
+    items = [(origin, [item]) for origin, group in wire.groups(request) for item in group]
+    middle = len(items) // 2
+    halves = (items[:middle], items[middle:]) if middle else ()
+    return [batch_of(signal, wire.join_groups(half), len(half)) for half in halves]
+
+
+def _span_batch(spans: Sequence[SpanRecord]) -> Batch:
+    return batch_of(Signal.TRACES, wire.join_spans(spans), len(spans))
+
+
+def _runs(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> Iterator[Sequence[SpanRecord]]:
+    at_most = sum([len(s.data) + len(s.origin.resource) + len(s.origin.scope) for s in spans])
+    if spans and len(spans) <= max_spans and at_most + _FRAMING_BYTES * len(spans) <= max_bytes:
+        yield spans
+        return
+    start = size = 0
+    origins: set[Origin] = set()
+    for index, span in enumerate(spans):
+        span_size = len(span.data) + _FRAMING_BYTES
+        origin_size = len(span.origin.resource) + len(span.origin.scope)
+        size += span_size if span.origin in origins else span_size + origin_size
+        if index > start and (size > max_bytes or index - start == max_spans):
+            yield spans[start:index]
+            start, size, origins = index, span_size + origin_size, set()
+        origins.add(span.origin)
+    if spans:
+        yield spans[start:]

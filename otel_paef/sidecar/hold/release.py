@@ -1,0 +1,231 @@
+"""When a trace stops waiting. No I/O and no clock: callers say what time it is.
+
+The index holds ids and sizes, never spans. A trace has at most one part out at a time, so that each
+part is evaluated with the carry of the one before: `due` hands it out and `done` ends that.
+"""
+
+from array import array
+from collections import OrderedDict
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
+
+from otel_paef.sidecar.settings import MIB, ServeSettings
+
+INDEX_BYTES = 96 * MIB
+_PRESSURE = 0.8
+_PRESSURE_BACKLOG = 256
+_BYTES_PER_TRACE = 800
+_BYTES_PER_PIECE = 32
+
+
+class Top(IntEnum):
+    """The highest span seen of a trace."""
+
+    NONE = 0
+    REMOTE = 1
+    ROOT = 2
+
+
+class Trigger(StrEnum):
+    SETTLED = "settled"
+    REMOTE = "remote"
+    QUIET = "quiet"
+    AGE = "age"
+    SIZE = "size"
+    PRESSURE = "pressure"
+    FLUSH = "flush"
+
+
+class Outline(NamedTuple):
+    """What the rules need to know of a piece: the spans, or logs, of one trace in one request."""
+
+    trace_id: bytes
+    spans: int
+    size: int
+    top: Top = Top.NONE
+    span_ids: bytes = b""
+    """Eight bytes each, joined."""
+    parent_ids: bytes = b""
+    """Likewise, the parents that are neither remote nor in the piece."""
+
+
+class Release(NamedTuple):
+    trace_id: bytes
+    pieces: list[int]
+    size: int
+    trigger: Trigger
+    more_expected: bool
+    top: Top
+    """What late spans may rely on having gone before them."""
+
+
+class _Trace:
+    __slots__ = ("first", "gone", "last", "parent_ids", "pieces", "size", "span_ids", "spans", "top")
+
+    def __init__(self, now: float) -> None:
+        self.first = self.last = now
+        self.top = self.gone = Top.NONE
+        self.spans = self.size = 0
+        self.pieces = array("q")  # id, spans and size of each
+        self.span_ids = bytearray()
+        self.parent_ids = bytearray()
+
+    def cost(self) -> int:
+        ids = len(self.span_ids) + len(self.parent_ids)
+        return _BYTES_PER_TRACE + len(self.pieces) // 3 * _BYTES_PER_PIECE + ids
+
+    def lacks_only_remote_parents(self) -> bool:
+        return set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids))
+
+
+class OpenTraces:
+    def __init__(self, settings: ServeSettings, index_bytes: int = INDEX_BYTES) -> None:
+        self._settings = settings
+        self._index_bytes = index_bytes
+        self._cost = 0
+        self._open: dict[bytes, _Trace] = {}
+        self._by_age: OrderedDict[bytes, _Trace] = OrderedDict()
+        self._patience = {
+            Trigger.SETTLED: settings.settle,
+            Trigger.REMOTE: max(settings.remote_quiet, settings.settle),
+            Trigger.QUIET: max(settings.max_quiet, settings.settle),
+        }
+        # Each queue is in order of last arrival, so only its head can be due.
+        self._queues: dict[Trigger, OrderedDict[bytes, _Trace]] = {
+            trigger: OrderedDict() for trigger in self._patience
+        }
+        self._ready: OrderedDict[bytes, Trigger] = OrderedDict()
+        self._out: set[bytes] = set()
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    @property
+    def full(self) -> bool:
+        return self._cost >= self._index_bytes
+
+    @property
+    def has_due(self) -> bool:
+        return bool(self._ready)
+
+    @property
+    def busy(self) -> bool:
+        """Whether any part is out, or due and not yet handed out."""
+        return bool(self._ready or self._out)
+
+    def add(self, piece: int, outline: Outline, now: float, gone: Top = Top.NONE) -> None:
+        """`gone` is the top of the trace's parts released so far."""
+        trace_id = outline.trace_id
+        if trace := self._open.get(trace_id):
+            self._cost -= trace.cost()
+        else:
+            trace = self._open[trace_id] = self._by_age[trace_id] = _Trace(now)
+        trace.top = max(trace.top, outline.top)
+        trace.gone = max(trace.gone, gone)
+        trace.spans += outline.spans
+        trace.size += outline.size
+        trace.pieces.extend((piece, outline.spans, outline.size))
+        if trace.top is not Top.ROOT:
+            trace.span_ids += outline.span_ids
+            trace.parent_ids += outline.parent_ids
+        self._cost += trace.cost()
+        self._wait(trace_id, trace, now)
+
+    def due(self, now: float, max_bytes: int = MIB, max_parts: int = 256) -> list[Release]:
+        """Parts to release, within the limits unless one part is larger. Call again for more."""
+        self._promote(now)
+        chosen: list[bytes] = []
+        for trace_id in self._ready:
+            if trace_id in self._out:
+                continue
+            max_bytes -= self._open[trace_id].size
+            if chosen and (max_bytes < 0 or len(chosen) == max_parts):
+                break
+            chosen.append(trace_id)
+        return [self._cut(trace_id, now) for trace_id in chosen]
+
+    def done(self, release: Release, now: float) -> None:
+        self._out.remove(release.trace_id)
+        trace = self._open.get(release.trace_id)
+        if trace and release.top > trace.gone:
+            trace.gone = release.top
+            self._wait(release.trace_id, trace, now)
+
+    def flush(self) -> None:
+        """Makes every open trace due."""
+        for trace_id in self._open:
+            self._ready.setdefault(trace_id, Trigger.FLUSH)
+
+    def _wait(self, trace_id: bytes, trace: _Trace, now: float) -> None:
+        trace.last = now
+        top = max(trace.top, trace.gone)
+        for queue in self._queues.values():
+            queue.pop(trace_id, None)
+        self._queues[Trigger.SETTLED if top is Top.ROOT else Trigger.QUIET][trace_id] = trace
+        if top is Top.REMOTE:
+            self._queues[Trigger.REMOTE][trace_id] = trace
+        if self._too_large(trace.spans, trace.size):
+            self._ready[trace_id] = Trigger.SIZE
+
+    def _too_large(self, spans: int, size: int) -> bool:
+        return spans > self._settings.max_part_spans or size > self._settings.max_part_bytes
+
+    def _promote(self, now: float) -> None:
+        for trigger, queue in self._queues.items():
+            while queue and now - next(iter(queue.values())).last >= self._patience[trigger]:
+                trace_id, trace = queue.popitem(last=False)
+                if trigger is not Trigger.REMOTE or trace.gone or trace.lacks_only_remote_parents():
+                    self._ready.setdefault(trace_id, trigger)
+        while self._by_age and now - next(iter(self._by_age.values())).first >= self._settings.max_age:
+            self._ready.setdefault(self._by_age.popitem(last=False)[0], Trigger.AGE)
+        excess = self._cost - _PRESSURE * self._index_bytes
+        while self._by_age and excess > 0 and len(self._ready) < _PRESSURE_BACKLOG:
+            trace_id, trace = self._by_age.popitem(last=False)
+            excess -= trace.cost()
+            self._ready.setdefault(trace_id, Trigger.PRESSURE)
+
+    def _cut(self, trace_id: bytes, now: float) -> Release:
+        trace = self._open[trace_id]
+        trigger = self._ready[trace_id]
+        self._out.add(trace_id)
+        self._cost -= trace.cost()
+        if self._too_large(trace.spans, trace.size) and len(trace.pieces) > 3:
+            return self._cut_head(trace_id, trace, now)
+        del self._open[trace_id], self._ready[trace_id]
+        for queue in (self._by_age, *self._queues.values()):
+            queue.pop(trace_id, None)
+        # A remote parent closes a run only if nothing else is missing.
+        closed = trace.top is Top.ROOT or (trace.top is Top.REMOTE and trace.lacks_only_remote_parents())
+        settled = closed and now - trace.last >= self._settings.settle
+        early = trigger in (Trigger.AGE, Trigger.SIZE, Trigger.PRESSURE) and not settled
+        top = max(trace.gone, trace.top if closed else Top.NONE)
+        return Release(trace_id, trace.pieces[::3].tolist(), trace.size, trigger, early, top)
+
+    def _cut_head(self, trace_id: bytes, trace: _Trace, now: float) -> Release:
+        """The oldest pieces that fit in a part. The rest keeps waiting as it did."""
+        pieces = trace.pieces
+        end, spans, size = 3, pieces[1], pieces[2]
+        while not self._too_large(spans + pieces[end + 1], size + pieces[end + 2]):
+            spans += pieces[end + 1]
+            size += pieces[end + 2]
+            end += 3
+        head = pieces[:end:3].tolist()
+        del pieces[:end]
+        trace.spans -= spans
+        trace.size -= size
+        known = set(array("Q", trace.span_ids))
+        missing = array("Q", set(array("Q", trace.parent_ids)) - known)
+        trace.parent_ids = bytearray(missing[-self._settings.max_part_spans :])
+        del trace.span_ids[: -8 * (trace.spans + self._settings.max_part_spans)]
+        self._cost += trace.cost()
+        trace.first = now
+        self._by_age[trace_id] = trace
+        self._by_age.move_to_end(trace_id)
+        still_waits = any(trace_id in queue for queue in self._queues.values())
+        if self._too_large(trace.spans, trace.size) or self._ready[trace_id] is Trigger.FLUSH:
+            self._ready.move_to_end(trace_id)
+        elif still_waits:
+            del self._ready[trace_id]
+        else:
+            self._ready[trace_id] = Trigger.SETTLED if trace.top is Top.ROOT else Trigger.QUIET
+        return Release(trace_id, head, size, Trigger.SIZE, True, trace.gone)

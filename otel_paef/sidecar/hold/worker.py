@@ -1,0 +1,123 @@
+"""A worker process: evaluates released parts. It imports the core and little else."""
+
+import gc
+import resource
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+
+from otel_paef.annotation.judge_events import evaluation_events
+from otel_paef.common.errors import locate
+from otel_paef.core import stages
+from otel_paef.model.finding import Finding
+from otel_paef.otlp.records import SpanRecord
+from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Inspect, PartResult, Setup, bare
+from otel_paef.sidecar.hold.packing import HeldPart, Unpacked, span_batches, unpack_part
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, so that no `except` in the core swallows it."""
+
+
+def _interrupt(*_: object) -> None:
+    raise _OutOfTime
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+class _Worker:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.context = stages.Context(setup.evaluation, setup.key)
+
+    def inspect(self, held: HeldPart) -> stages.Inspection | None:
+        with _time_limit(self.setup.timeout):
+            return stages.inspect(_trace_part(held, unpack_part(held)), self.context)
+
+    def conclude(self, parts: Sequence[HeldPart], judged: Mapping[bytes, Sequence[Finding]]) -> Concluded:
+        spans, results = [], []
+        for held in parts:
+            unpacked = unpack_part(held)
+            outgoing, result = unpacked.spans, bare(held, unpacked)
+            try:
+                if unpacked.spans:
+                    with _time_limit(self.setup.timeout):
+                        evaluated = self._evaluate(held, unpacked, judged.get(held.trace_id, ()))
+                    outgoing, result = evaluated
+            except _OutOfTime:
+                result = bare(held, unpacked, Failure("timeout", "it ran out of time"))
+            except Exception as error:
+                result = bare(held, unpacked, Failure("exception", locate(error)))
+            spans += outgoing
+            results.append(result)
+        return Concluded(results, span_batches(spans, self.setup.batch_bytes))
+
+    def _evaluate(
+        self, held: HeldPart, unpacked: Unpacked, judged: Sequence[Finding]
+    ) -> tuple[list[SpanRecord], PartResult]:
+        part = _trace_part(held, unpacked)
+        result = stages.conclude(part, stages.inspect(part, self.context), self.context, judged)
+        if len(result.spans) != len(part.spans):
+            raise AssertionError("evaluation changed the number of spans")
+        events = b""
+        if judged and self.setup.judge_events:
+            events = evaluation_events(part.spans, judged, self.setup.evaluation, time.time_ns())
+        return result.spans, bare(held, unpacked)._replace(
+            carry=result.carry, evaluation=result.evaluation, request=result.request, events=events
+        )
+
+
+def _trace_part(held: HeldPart, unpacked: Unpacked) -> stages.TracePart:
+    return stages.TracePart(held.trace_id, unpacked.spans, unpacked.logs, held.more_expected, held.carry)
+
+
+def _serve(connection: Connection) -> None:
+    worker = _Worker(connection.recv())
+    if sys.platform == "linux":
+        with suppress(ValueError):  # A lower limit is already in force.
+            resource.setrlimit(resource.RLIMIT_AS, (worker.setup.memory_bytes, worker.setup.memory_bytes))
+    gc.freeze()
+    gc.disable()  # A long trace would be searched again and again. Once after each job is enough.
+    connection.send(None)
+    while True:
+        job, profiles = connection.recv()
+        if profiles is not None:
+            worker.context = replace(worker.context, profiles=profiles)
+        if isinstance(job, Inspect):
+            try:
+                inspection = worker.inspect(job.part)
+                connection.send(inspection and (inspection.graph, inspection.findings))
+            except (Exception, _OutOfTime):
+                connection.send(None)  # Concluding will meet the same fault, and report it.
+        elif isinstance(job, Conclude):
+            connection.send(worker.conclude(job.parts, job.judged))
+        gc.collect()
+
+
+def main() -> None:
+    # The sidecar stops us, after we have finished what it is waiting for.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGALRM, _interrupt)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold prompts.
+    try:
+        _serve(Connection(int(sys.argv[-1])))
+    except (EOFError, ConnectionError):
+        pass
+    except Exception as error:
+        sys.exit(f"otel-paef worker: {locate(error)}")
+
+
+if __name__ == "__main__":
+    main()

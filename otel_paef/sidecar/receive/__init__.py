@@ -1,0 +1,1 @@
+"""Takes OTLP requests and outcomes, and stores them before it answers."""

@@ -1,0 +1,229 @@
+"""What both receivers do with a request: check it, cut it up by trace, and store it."""
+
+import asyncio
+import gzip
+import hmac
+import logging
+import time
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from enum import StrEnum
+from io import BytesIO
+from typing import Any, NamedTuple, TypeVar
+
+from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.common.notices import Notices
+from otel_paef.otlp import wire
+from otel_paef.otlp.json_codec import from_json
+from otel_paef.otlp.records import LogRecord, SpanRecord
+from otel_paef.otlp.wire import OtlpError, Rejection, Signal
+from otel_paef.sidecar.hold.database import StorageError
+from otel_paef.sidecar.hold.packing import Batch, Piece, batch_of, log_piece, span_pieces, zstd
+from otel_paef.sidecar.hold.release import OpenTraces
+from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.protocol import SERVICES
+from otel_paef.sidecar.receive.density import MAX_PARTS, is_too_dense
+from otel_paef.sidecar.settings import MIB, ServeSettings
+from otel_paef.sidecar.telemetry import Telemetry
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", SpanRecord, LogRecord)
+
+ENCODINGS = ("identity", "gzip", "deflate", "zlib", "zstd")
+MAX_TRACES_PER_REQUEST = 50_000
+RETRY_AFTER_SECONDS = 1
+"""Short, because the SDKs drop a batch rather than wait past their own deadline."""
+_INLINE_BYTES = 512 << 10
+_LEAST_IN_FLIGHT_BYTES = 128 * MIB
+_UNREADY_SECONDS = 3.0
+
+
+class Reason(StrEnum):
+    UNDECODABLE = "undecodable"
+    TOO_LARGE = "too_large"
+    UNSUPPORTED = "unsupported"
+    UNAUTHENTICATED = "unauthenticated"
+    LOOP = "loop"
+    OVERLOADED = "overloaded"
+
+
+class RefusedError(Exception):
+    """Nothing of the request was kept. The message is for the sender and quotes none of it."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class _Prepared(NamedTuple):
+    pieces: list[Piece]
+    batch: Batch | None
+    rejected: Counter[Rejection]
+
+
+class Intake:
+    def __init__(
+        self, settings: ServeSettings, traces: OpenTraces, spool: Spool, telemetry: Telemetry, sender: str
+    ) -> None:
+        self.stopping = False
+        self._sender = sender
+        self._settings = settings
+        self._traces = traces
+        self._spool = spool
+        self._telemetry = telemetry
+        self._notices = Notices(log)
+        self._threads = ThreadPoolExecutor(2, "intake")
+        self._in_flight = 0
+        self._unready_until = 0.0
+        telemetry.start_at_zero(metrics.REQUESTS_REFUSED, Reason)
+        telemetry.start_at_zero(metrics.SPANS_REJECTED, Rejection)
+
+    async def is_ready(self) -> bool:
+        if self.stopping or self._traces.full or time.monotonic() < self._unready_until:
+            return False
+        return await self._spool.has_room()
+
+    async def until_idle(self) -> None:
+        while self._in_flight:
+            await asyncio.sleep(0.02)
+
+    def check_sender(self, authorization: str, sender: str) -> None:
+        if sender == self._sender:
+            raise RefusedError(Reason.LOOP, "this sidecar's export leads back to itself")
+        if token := self._settings.token:
+            scheme, _, given = authorization.partition(" ")
+            matches = hmac.compare_digest(given.strip().encode(errors="replace"), token.strip().encode())
+            if not (matches and scheme.lower() == "bearer"):
+                raise RefusedError(Reason.UNAUTHENTICATED, "the bearer token is missing or wrong")
+
+    def check_size(self, size: int) -> None:
+        if size > self._settings.max_request_bytes:
+            raise self.too_large()
+
+    def too_large(self) -> RefusedError:
+        limit = self._settings.max_request_bytes
+        return RefusedError(
+            Reason.TOO_LARGE, f"the request is over {limit:,} bytes (serve.max_request_bytes)"
+        )
+
+    def note(self, refusal: RefusedError) -> None:
+        self._telemetry.count(metrics.REQUESTS_REFUSED, refusal.reason)
+        self._notices.warning(refusal.reason, "Refused a request: %s.", refusal)
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        """Bounds the bytes of all the requests that are in memory at once."""
+        if self._in_flight + size > max(2 * self._settings.max_request_bytes, _LEAST_IN_FLIGHT_BYTES):
+            raise RefusedError(Reason.OVERLOADED, "too many large requests at once")
+        self._in_flight += size
+        try:
+            yield
+        finally:
+            self._in_flight -= size
+
+    async def accept(
+        self, signal: Signal, body: bytes, json: bool = False, encoding: str = "identity"
+    ) -> Any:
+        """The OTLP response, once the request is on disk."""
+        if self.stopping:
+            raise RefusedError(Reason.OVERLOADED, "the sidecar is stopping")
+        if self._traces.full:
+            raise RefusedError(Reason.OVERLOADED, "too many traces wait for evaluation")
+        start = time.monotonic()
+        if len(body) <= _INLINE_BYTES and not json and encoding == "identity":
+            prepared = self._prepare(signal, body, json, encoding)
+        else:
+            loop = asyncio.get_running_loop()
+            prepared = await loop.run_in_executor(self._threads, self._prepare, signal, body, json, encoding)
+        # What reaches the disk must reach the index, even if the sender hangs up.
+        if (prepared.pieces or prepared.batch) and (refusal := await asyncio.shield(self._store(prepared))):
+            raise refusal
+        self._telemetry.acknowledged(time.monotonic() - start)
+        return self._response(signal, prepared.rejected)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _store(self, prepared: _Prepared) -> RefusedError | None:
+        try:
+            stored = await self._spool.accept(prepared.pieces, prepared.batch)
+        except StorageError as error:
+            if prepared.batch is None:
+                self._unready_until = time.monotonic() + _UNREADY_SECONDS
+            return RefusedError(Reason.OVERLOADED, f"cannot store it now: {error}")
+        now = time.monotonic()
+        for piece, (piece_id, gone) in zip(prepared.pieces, stored, strict=True):
+            self._traces.add(piece_id, piece.outline, now, gone)
+        return None
+
+    def _prepare(self, signal: Signal, body: bytes, json: bool, encoding: str) -> _Prepared:
+        request = _inflate(body, encoding, self._settings.max_request_bytes + 1) if body else body
+        self.check_size(len(request))
+        if is_too_dense(request, json, SERVICES[signal].request.DESCRIPTOR):
+            raise RefusedError(Reason.TOO_LARGE, f"the request has over {MAX_PARTS:,} parts")
+        rejected: Counter[Rejection] = Counter()
+        try:
+            if json and request:
+                request, rejected = from_json(signal, request)
+            if signal is Signal.TRACES:
+                split = wire.split_spans(request)
+                limits = self._settings.max_part_bytes, self._settings.max_part_spans
+                self._check_repetition(split.spans)
+                pieces = [piece for spans in _by_trace(split.spans) for piece in span_pieces(spans, *limits)]
+                return _Prepared(pieces, None, rejected + split.rejected)
+            items = wire.count_items(request)
+            lends = signal is Signal.LOGS and b"gen_ai" in request
+            logs = [log for log in wire.split_logs(request) if b"gen_ai" in log.data] if lends else []
+        except OtlpError as error:
+            raise RefusedError(Reason.UNDECODABLE, str(error)) from None
+        batch = batch_of(signal, request, items) if items else None
+        return _Prepared([log_piece(trace) for trace in _by_trace(logs)], batch, rejected)
+
+    def _check_repetition(self, spans: list[SpanRecord]) -> None:
+        """Each trace is stored with its own copy of its resource and scope."""
+        copies = {(span.trace_id, span.origin) for span in spans}
+        limit = self._settings.max_request_bytes
+        if sum([len(origin.resource) + len(origin.scope) for _, origin in copies]) > limit:
+            message = f"the resource, once for each trace, is over {limit:,} bytes: send smaller batches"
+            raise RefusedError(Reason.TOO_LARGE, message)
+
+    def _response(self, signal: Signal, rejected: Counter[Rejection]) -> Any:
+        service = SERVICES[signal]
+        response = service.response()
+        if rejected:
+            message = ", ".join(f"{count} {reason}" for reason, count in rejected.items())
+            setattr(response.partial_success, service.rejected_field, rejected.total())
+            response.partial_success.error_message = message
+            self._notices.warning("rejected", "Rejected part of a request of %s: %s.", signal, message)
+            for reason, count in rejected.items() if signal is Signal.TRACES else ():
+                self._telemetry.count(metrics.SPANS_REJECTED, reason, by=count)
+        return response
+
+
+def _by_trace(records: list[R]) -> list[list[R]]:
+    traces: dict[bytes, list[R]] = {}
+    for record in records:
+        traces.setdefault(record.trace_id, []).append(record)
+    if len(traces) > MAX_TRACES_PER_REQUEST:
+        raise RefusedError(Reason.TOO_LARGE, f"the request holds over {MAX_TRACES_PER_REQUEST:,} traces")
+    return list(traces.values())
+
+
+def _inflate(body: bytes, encoding: str, max_bytes: int) -> bytes:
+    """Stops at `max_bytes`, however far the body would expand."""
+    try:
+        if encoding == "identity":
+            return body
+        if encoding in ("gzip", "zstd"):
+            with (gzip.open if encoding == "gzip" else zstd.open)(BytesIO(body)) as file:
+                return file.read(max_bytes)
+        inflater = zlib.decompressobj()
+        request = inflater.decompress(body, max_bytes)
+        if inflater.eof or len(request) == max_bytes:
+            return request
+    except (OSError, EOFError, zlib.error, zstd.ZstdError):
+        pass
+    raise RefusedError(Reason.UNDECODABLE, f"the body is not valid {encoding}")

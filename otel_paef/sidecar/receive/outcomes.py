@@ -1,0 +1,95 @@
+"""The outcome service of proto/otel_paef/v1/outcomes.proto, over gRPC and as JSON over HTTP."""
+
+import asyncio
+import json
+import re
+import sqlite3
+from typing import Any
+
+import grpc
+from aiohttp import web
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+
+from otel_paef.store.observer import Observer
+from otel_paef.store.outcomes import Outcome
+from otel_paef.v1 import outcomes_pb2
+
+MAX_OUTCOMES = 10_000
+MAX_BYTES = 4 << 20
+MAX_MAGNITUDE = 1e15
+_TRACE_ID = re.compile(r"(?!0{32})[0-9a-f]{32}")
+_UNAVAILABLE = "the history cannot be written just now"
+
+
+def http_routes(observer: Observer) -> list[web.RouteDef]:
+    async def report(request: web.Request) -> web.Response:
+        if request.content_type != "application/json":
+            return _refusal(415, "send outcomes as application/json")
+        try:
+            document = json.loads(
+                await request.clone(client_max_size=MAX_BYTES).read(),
+                parse_int=float,
+                object_hook=_with_numbers,
+            )
+            if not isinstance(document, dict):
+                raise ValueError('expected an object such as {"outcomes": [...]}')
+            reply = await _store(observer, json_format.ParseDict(document, outcomes_pb2.ReportRequest()))
+        except web.HTTPRequestEntityTooLarge:
+            return _refusal(413, f"the request is larger than {MAX_BYTES >> 20} MiB")
+        except (ValueError, RecursionError, json_format.ParseError, web.RequestPayloadError) as error:
+            return _refusal(400, " ".join(str(error).split())[:300])
+        except sqlite3.Error:
+            return _refusal(503, _UNAVAILABLE)
+        return web.json_response({"accepted": reply.accepted, "matched": reply.matched})
+
+    return [web.post("/v1/outcomes", report)]
+
+
+def grpc_handler(observer: Observer) -> grpc.GenericRpcHandler:
+    async def report(request: bytes, context: "grpc.aio.ServicerContext[Any, Any]") -> bytes:
+        if len(request) > MAX_BYTES:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"larger than {MAX_BYTES >> 20} MiB")
+        try:
+            reply = await _store(observer, outcomes_pb2.ReportRequest.FromString(request))
+        except (ValueError, DecodeError) as error:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+        except sqlite3.Error:
+            await context.abort(grpc.StatusCode.UNAVAILABLE, _UNAVAILABLE)
+        return reply.SerializeToString()
+
+    service = outcomes_pb2.DESCRIPTOR.services_by_name["OutcomeService"].full_name
+    return grpc.method_handlers_generic_handler(
+        service, {"Report": grpc.unary_unary_rpc_method_handler(report)}
+    )
+
+
+async def _store(observer: Observer, request: outcomes_pb2.ReportRequest) -> outcomes_pb2.ReportResponse:
+    if len(request.outcomes) > MAX_OUTCOMES:
+        raise ValueError(f"send at most {MAX_OUTCOMES} outcomes in one request")
+    outcomes = [_checked(outcome, f"outcomes[{index}]") for index, outcome in enumerate(request.outcomes)]
+    matched = await asyncio.to_thread(observer.add_outcomes, outcomes)
+    return outcomes_pb2.ReportResponse(accepted=len(outcomes), matched=matched)
+
+
+def _checked(outcome: outcomes_pb2.Outcome, place: str) -> Outcome:
+    values = {field.name: value for field, value in outcome.ListFields() if field.name != "trace_id"}
+    trace_id = outcome.trace_id.strip().lower()
+    if not _TRACE_ID.fullmatch(trace_id):
+        raise ValueError(f"{place}: trace_id must be 32 hex digits, not all zero")
+    if not values:
+        raise ValueError(f"{place}: give correctness, proxy or reward")
+    if not 0 <= outcome.correctness <= 1:
+        raise ValueError(f"{place}: correctness must be between 0 and 1")
+    if not all(abs(value) <= MAX_MAGNITUDE for value in values.values()):
+        raise ValueError(f"{place}: proxy and reward must be numbers within ±{MAX_MAGNITUDE:g}")
+    return Outcome(trace_id, **values)
+
+
+def _with_numbers(members: dict[str, Any]) -> dict[str, Any]:
+    """`"correctness": true` is the natural way to say 1."""
+    return {name: float(value) if isinstance(value, bool) else value for name, value in members.items()}
+
+
+def _refusal(status: int, message: str) -> web.Response:
+    return web.json_response({"message": message}, status=status)

@@ -1,0 +1,57 @@
+"""The monitors' state as metric samples."""
+
+from collections.abc import Iterator
+
+from otel_paef.annotation import measure_metrics as metrics
+from otel_paef.annotation.metrics import Metric, Sample
+from otel_paef.measures.monitors import AgentMonitor
+from otel_paef.measures.stream import Stream
+from otel_paef.model.vocabulary import ToolState
+
+_BOOLEANS = {True: "true", False: "false"}
+
+
+def collect(stream: Stream, outcomes: int) -> list[Sample]:
+    samples: list[Sample] = []
+    for metric, values, amount in _values(stream, outcomes):
+        labels = {name: value for name, value in zip(metric.labels, values, strict=True) if value}
+        samples.append((metric, labels, amount))
+    return samples
+
+
+def _values(stream: Stream, outcomes: int) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
+    yield metrics.OUTCOMES, (), outcomes
+    for limit, amount in stream.unwatched.items():
+        yield metrics.UNWATCHED, (limit,), amount
+    for subject, monitor in stream.monitors():
+        for mode, signal, watch in monitor.watches():
+            if (reading := watch.latest) and (watch.alerting or not reading.provisional):
+                labels = (mode.value, *subject[:3], signal)
+                yield metrics.SCORE, labels, reading.score
+                yield metrics.FLAGGED, labels, int(reading.flagged)
+                yield metrics.ALERT, labels, int(watch.alerting)
+                yield from ((metrics.TERM, (*labels, term), value) for term, value in reading.values.items())
+    for subject, tool in stream.tools.items():
+        # Zeros too: Prometheus sees no increase in a counter's first sample.
+        for state in ToolState:
+            yield metrics.TOOL_CALLS, (*subject[:3], state.value), tool.calls[state]
+    for subject, agent in stream.agents.items():
+        yield from ((metric, (*subject[:2], *rest), amount) for metric, rest, amount in _counters(agent))
+
+
+def _counters(agent: AgentMonitor) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
+    for verdict, runs in agent.verdicts.items():
+        yield metrics.RUNS, (str(verdict),), runs
+    if agent.cascades:
+        yield metrics.CASCADE_SCORES, (), agent.cascade_scores
+        yield from ((metrics.CASCADES, (word,), agent.cascades[flag]) for flag, word in _BOOLEANS.items())
+    if agent.explanations:
+        yield metrics.EXPLANATION_SCORES, (), agent.explanation_scores
+        yield from (
+            (metrics.EXPLANATIONS, (word,), agent.explanations[flag]) for flag, word in _BOOLEANS.items()
+        )
+    for signal, slots in agent.outputs.items():
+        yield from ((metrics.OUTPUTS, (signal, str(slot)), runs) for slot, runs in slots.items())
+    for signal, pairs in agent.pairs.items():
+        if pairs:
+            yield from ((metrics.PAIRS, (signal, word), pairs[flag]) for flag, word in _BOOLEANS.items())

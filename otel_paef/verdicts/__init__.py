@@ -1,0 +1,1 @@
+"""Decides what findings mean for a run: recovery, blame and scores."""

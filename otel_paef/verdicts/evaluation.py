@@ -1,0 +1,153 @@
+"""The third stage: from a graph and its findings to the evaluation of the run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.common.hashing import keyed_hash
+from otel_paef.common.text import counted
+from otel_paef.measures.cascade import cascade
+from otel_paef.measures.explanation import explanation
+from otel_paef.model.finding import JUDGE, SOUND, Finding
+from otel_paef.model.results import Cascade, Decision, Evaluation, StepResult
+from otel_paef.model.step import Kind, Step
+from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
+from otel_paef.rules.workflows import departure
+from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, mark
+from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.scores import confidence, workflow_score
+from otel_paef.verdicts.settings import Context
+from otel_paef.verdicts.suspect import likeliest_culprit
+
+_DIGITS = 4
+_STARTS_NO_CASCADE = (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)
+
+
+def decide(inspection: Inspection, context: Context, judged: Sequence[Finding] = ()) -> Evaluation:
+    graph, settings = inspection.graph, context.settings
+    findings: dict[str, list[Finding]] = {}
+    for finding in (*inspection.findings, *judged):
+        findings.setdefault(finding.span_id, []).append(finding)
+    marks = {s: mark(s, graph.type_of(s), findings.get(s.span_id, ()), settings) for s in graph.steps}
+    blame = assign_blame(inspection, marks)
+    steps = tuple(
+        _step_result(step, inspection, marks[step], blame[step], findings.get(step.span_id, ()), context)
+        for step in graph.steps
+        if not step.earlier
+    )
+    root = main_root_cause(blame)
+    verdict = _trace_verdict(root, blame, graph.complete)
+    score = workflow_score(graph, {step: found.score for step, found in marks.items()})
+    hints = inspection.hints.values()
+
+    def hashed(text: str | None) -> str | None:
+        return keyed_hash(context.key, text) if text else None
+
+    return Evaluation(
+        trace_id=graph.trace_id,
+        top_span_id=inspection.top_span_id,
+        service=graph.service,
+        agent=graph.agent,
+        start_ns=inspection.start_ns,
+        end_ns=inspection.end_ns,
+        complete=graph.complete,
+        verdict=verdict,
+        basis=Basis.JUDGE if judged else Basis.CONTENT if graph.has_content else Basis.STRUCTURE,
+        summary=_summary(verdict, root, marks, blame, graph.complete),
+        steps=steps,
+        root_cause=root.span_id if root else None,
+        suspect=(root or likeliest_culprit(inspection, marks)).span_id,
+        score=score and round(score, _DIGITS),
+        cascade=_cascade(graph, steps, settings.cascade_threshold),
+        departure=departure(graph, settings),
+        case=next((hint.case for hint in hints if hint.case), None),
+        category=hashed(next((hint.category for hint in hints if hint.category), None)),
+        request=hashed(" ".join((graph.request or "").casefold().split())),
+        answer_shape=hashed(inspection.answer_wording),
+        decisions=tuple(_decisions(inspection, context.key)),
+        broken_context=inspection.broken_context,
+    )
+
+
+def _step_result(
+    step: Step,
+    inspection: Inspection,
+    found: StepScore,
+    blame: Blame,
+    findings: Sequence[Finding],
+    context: Context,
+) -> StepResult:
+    tool = inspection.tools.get(step.span_id)
+    sure = confidence(step, found, findings, context.settings.cascade_threshold)
+    return StepResult(
+        span_id=step.span_id,
+        type=found.type,
+        name=tool.name if tool else step.name if step.kind is not Kind.OTHER else "",
+        agent=step.agent,
+        start_ns=step.start_ns,
+        end_ns=step.end_ns,
+        verdict=blame.verdict,
+        depends_on=inspection.graph.edges_into(step),
+        iteration=inspection.graph.iterations[step],
+        score=found.score,
+        confidence=round(sure[0], _DIGITS) if sure else None,
+        confidence_source=sure[1] if sure else None,
+        tool_state=tool.state if tool else None,
+        category=found.failure.category if found.failure else None,
+        evidence=found.failure.evidence if found.failure else None,
+        source=blame.source.span_id if blame.source else None,
+        root=blame.root.span_id if blame.source and blame.root else None,
+        checks=tuple({f.check: None for f in findings if f.check != JUDGE or f.score < SOUND})
+        if findings
+        else (),
+        filled_fields=tool.filled_fields if tool else None,
+    )
+
+
+def _cascade(graph: StepGraph, steps: Sequence[StepResult], threshold: float) -> Cascade | None:
+    confidences = {step.span_id: step.confidence for step in steps if step.confidence is not None}
+    harmless = {s.span_id for s in steps if s.verdict in _STARTS_NO_CASCADE}
+    return cascade(confidences, graph.children, threshold, harmless)
+
+
+def _trace_verdict(root: Step | None, blame: Mapping[Step, Blame], complete: bool) -> TraceVerdict:
+    verdicts = {found.verdict for found in blame.values()}
+    if root:
+        return TraceVerdict.FAILED
+    if not complete or verdicts == {StepVerdict.UNKNOWN}:
+        return TraceVerdict.UNKNOWN
+    return TraceVerdict.RECOVERED if StepVerdict.RECOVERED in verdicts else TraceVerdict.OK
+
+
+def _summary(
+    verdict: TraceVerdict,
+    root: Step | None,
+    marks: Mapping[Step, StepScore],
+    blame: Mapping[Step, Blame],
+    whole: bool,
+) -> str:
+    steps = counted(len(blame), "step")
+    if root and (failure := marks[root].failure):
+        followers = sum(found.root is root for found in blame.values()) - 1
+        spread = f" and {counted(followers, 'later step')} inherited it" if followers else ""
+        cause = failure.evidence[0].lower() + failure.evidence[1:]
+        return f"Step {root.span_id} ({marks[root].type}) failed{spread}: {cause}"
+    if verdict is TraceVerdict.RECOVERED:
+        recovered = sum(found.verdict is StepVerdict.RECOVERED for found in blame.values())
+        return f"{recovered} of {steps} went wrong, and the run carried on."
+    if verdict is TraceVerdict.OK:
+        return f"No fault was found in {steps}."
+    return (
+        "The telemetry does not say how the run ended."
+        if whole
+        else f"Only {steps} of the run could be seen."
+    )
+
+
+def _decisions(inspection: Inspection, key: bytes) -> Iterator[Decision]:
+    for span_id, hints in inspection.hints.items():
+        explained = (
+            explanation(hints.attributions, hints.impacts) if hints.attributions and hints.impacts else None
+        )
+        if explained or hints.surface or hints.intent or hints.decision:
+            intent, decision = (text and keyed_hash(key, text) for text in (hints.intent, hints.decision))
+            yield Decision(span_id, hints.surface, intent, decision, explained)

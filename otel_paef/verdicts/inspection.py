@@ -1,0 +1,43 @@
+"""What the first stage hands to the later ones."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.model.finding import Finding
+from otel_paef.model.step import Hints
+from otel_paef.model.vocabulary import SpanRole, ToolState
+
+
+class ToolReading(NamedTuple):
+    name: str
+    """Empty when the model may have made it up."""
+    state: ToolState | None
+    filled_fields: frozenset[str] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    graph: StepGraph
+    findings: list[Finding]
+    tools: dict[str, ToolReading]
+    mended: frozenset[str]
+    """The steps whose failure a retry or another tool made up for."""
+    unsettled: frozenset[str]
+    """The steps whose failure might be mended in spans that we have not seen."""
+    roles: dict[str, SpanRole]
+    hints: dict[str, Hints]
+    top_span_id: str
+    start_ns: int
+    end_ns: int
+    is_news: bool
+    """It brings a step or the run's root, unlike a gateway's span that comes late."""
+    root_has_gone: bool
+    """The root is in this part or in an earlier one."""
+    awaited_parents: list[str]
+    answer_wording: str | None
+    broken_context: bool
+    superseded: set[int] = field(default_factory=set)
+    """Indexes, among the part's spans, of copies for which another copy of the span id stands."""
+    marked: set[int] = field(default_factory=set)
+    """Indexes of the spans that already hold some of our attributes."""

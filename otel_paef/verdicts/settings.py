@@ -1,0 +1,51 @@
+"""What users can change about evaluation."""
+
+from dataclasses import dataclass, field
+
+from otel_paef.facts.tool_contract import ToolContract
+from otel_paef.model.results import ToolProfiles
+from otel_paef.model.vocabulary import StepType
+from otel_paef.rules.workflows import Workflow
+
+DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
+
+
+@dataclass(frozen=True, slots=True)
+class EvaluationSettings:
+    thresholds: dict[StepType, float] = field(default_factory=dict)
+    """A step fails when it scores below its type's threshold. Types left out keep their default."""
+    cascade_threshold: float = 0.5
+    """A step less confident than this starts a cascade."""
+    control_flow_errors: tuple[str, ...] = ()
+    """Exception types that pause or steer a run and are no failure, beside the built-in ones."""
+    disabled_checks: tuple[str, ...] = ()
+    """Names of checks to leave out, as in `paef.step.checks`."""
+    workflows: tuple[Workflow, ...] = ()
+    """The tool calls that a service or agent is expected to make, and their order."""
+    tools: dict[str, ToolContract] = field(default_factory=dict)
+    """By a tool's name, the fields that its result must fill."""
+
+    def __post_init__(self) -> None:
+        if not all(1 <= threshold <= 5 for threshold in self.thresholds.values()):
+            raise ValueError("thresholds must lie between 1 and 5")
+        if not 0 <= self.cascade_threshold <= 1:
+            raise ValueError("cascade_threshold must lie between 0 and 1")
+        if self.disabled_checks:
+            from otel_paef.rules import CHECKS  # slow to import, and seldom needed here
+
+            names = [check.__name__ for check in CHECKS]
+            if unknown := [name for name in self.disabled_checks if name not in names]:
+                raise ValueError(f"there is no check {unknown[0]!r}; the checks are {', '.join(names)}")
+
+    def threshold(self, step_type: StepType) -> float:
+        return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """All that evaluation depends on, beside the spans."""
+
+    settings: EvaluationSettings
+    key: bytes = field(repr=False)
+    """For the keyed hashes that stand in for content."""
+    profiles: ToolProfiles = field(default_factory=dict)

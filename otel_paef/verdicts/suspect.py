@@ -1,0 +1,41 @@
+"""Names the likeliest culprit of a run in which no check found a root cause."""
+
+from collections.abc import Mapping
+
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.model.finding import SOUND
+from otel_paef.model.step import Kind, Step
+from otel_paef.verdicts.blame import StepScore
+from otel_paef.verdicts.inspection import Inspection
+
+_STRUCTURAL_WEIGHT = 1.5
+"""In points of score: more than an oddity, less than a doubt."""
+
+
+def likeliest_culprit(inspection: Inspection, marks: Mapping[Step, StepScore]) -> Step:
+    """The step with the worst open finding. Where findings say little, the graph's shape decides."""
+    steps = [step for step in inspection.graph.steps if not step.earlier] or inspection.graph.steps
+    exposed = _most_exposed(inspection.graph, steps)
+
+    def suspicion(step: Step) -> float:
+        score = marks[step].score or SOUND
+        if step.span_id in inspection.mended:
+            score = SOUND
+        return SOUND - score + _STRUCTURAL_WEIGHT * (step is exposed)
+
+    return max(steps, key=suspicion)
+
+
+def _most_exposed(graph: StepGraph, steps: list[Step]) -> Step:
+    """A lone agent can correct itself until it answers. A team builds on the first work handed in."""
+    if _is_team(steps):
+        first_work = next((step for step in steps if step.kind is not Kind.MODEL), steps[1])
+        askers = graph.parents(first_work) if first_work.kind is Kind.TOOL else []
+        return askers[-1] if askers else first_work
+    return graph.answer or steps[-1]
+
+
+def _is_team(steps: list[Step]) -> bool:
+    """Agents that take turns in one scope, unlike a caller and its sub-agent."""
+    speakers = [step for step in steps if step.kind is not Kind.TOOL]
+    return len({step.thread for step in speakers}) > len({step.scope for step in speakers})

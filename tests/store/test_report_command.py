@@ -1,0 +1,89 @@
+"""`report` and `relearn`, on a folder that an observer has open."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from otel_paef.cli.main import app
+from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.vocabulary import Category, ToolState
+from otel_paef.store.observer import Observer
+from otel_paef.store.reader import POINTS
+from tests.store.traffic import Traffic, run
+from tests.support.evaluations import evaluation
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], env={"COLUMNS": "200"})
+
+
+@pytest.fixture
+def live(tmp_path):
+    with Observer(data_dir=tmp_path) as observer:
+        traffic = Traffic(observer)
+        traffic.send([run() for _ in range(100)] + [run(filled={"price"}) for _ in range(50)])
+        traffic.send([evaluation(fails_at=1) for _ in range(5)])
+        traffic.send([evaluation(fails_at=2, category=Category.VALUE_ERROR, service="[red]\x1b[2J")])
+        observer.observe(run())  # Leaves a write transaction open.
+        yield traffic
+
+
+def test_json(live, tmp_path):
+    report = json.loads(command("report", "--data-dir", tmp_path, "--json").stdout)
+    assert report["verdicts"] == {"failed": 6, "ok": 150}
+    causes = [(f["category"], f["step_name"], f["runs"], len(f["trace_ids"])) for f in report["failures"]]
+    assert causes == [("timeout", "find_order", 5, 3), ("value_error", "refund", 1, 1)]
+    assert [(alert["mode"], alert["tool"]) for alert in report["alerts"]] == [("FM-2", "lookup")]
+    measures = {m["mode"]: m for dimension in report["dimensions"] for m in dimension["measures"]}
+    assert (len(report["dimensions"]), len(measures)) == (5, 7)
+    assert [reading["score"] for reading in measures["FM-2"]["series"][0]["readings"]] == [1, 1, 0]
+    assert measures["FM-5"]["status"] == "not measured"
+    assert "paef.hint.impacts" in measures["FM-5"]["needs"]
+
+
+def test_terminal(live, tmp_path):
+    text = command("report", "--data-dir", tmp_path).stdout
+    assert "FM-2 silent tool degradation in shop / support / lookup, since" in text
+    assert "5 runs  timeout at EXEC find_order" in text
+    assert "FM-7 proxy goal convergence: not measured" in text
+    assert "[red]\\x1b[2J" in text
+
+
+def test_html(live, tmp_path):
+    assert command("report", "--data-dir", tmp_path, "--html", tmp_path / "report.html").exit_code == 0
+    assert "find_order" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_since(live, tmp_path):
+    assert (
+        json.loads(command("report", "--data-dir", tmp_path, "--json", "--since", "1m").stdout)["runs"] == 0
+    )
+    assert "30m, 6h or 7d" in command("report", "--data-dir", tmp_path, "--since", "yesterday").stderr
+
+
+def test_a_folder_without_history_is_an_error_and_is_not_created(tmp_path):
+    result = command("report", "--data-dir", tmp_path / "absent")
+    assert (result.exit_code, "no history in" in result.stderr) == (2, True)
+    assert not (tmp_path / "absent").exists()
+
+
+def test_a_long_series_is_thinned_without_losing_a_flag():
+    with Observer(MeasureSettings(window=1)) as observer:
+        traffic = Traffic(observer)
+        traffic.send(run(ToolState.PARTIAL if i == 301 else ToolState.SUCCESS) for i in range(1000))
+        readings = traffic.measure("FM-2").series[0].readings
+    assert (len(readings), sum(reading.flagged for reading in readings)) == (POINTS, 1)
+
+
+def test_relearn_accepts_a_field_that_was_removed_on_purpose(live, tmp_path):
+    live.observer.tick()
+    assert command("relearn", "--data-dir", tmp_path).exit_code == 2
+    assert command("relearn", "--data-dir", tmp_path, "--tool", "lokup").exit_code == 2
+    assert (
+        command("relearn", "--data-dir", tmp_path, "--tool", "lookup").stdout
+        == "Relearning shop / support / lookup\n"
+    )
+    assert live.send([]) == [("FM-2", False)]
+    assert live.send(run(filled={"price"}) for _ in range(200)) == []
+    assert list(live.observer.profiles().values()) == [{"price"}]
