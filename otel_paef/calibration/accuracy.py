@@ -1,7 +1,6 @@
 """Compares evaluations with labels. Every interval is at 95%."""
 
 from collections.abc import Sequence
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -83,24 +82,30 @@ def figures(runs: Sequence[Counts]) -> Figures:
     }
 
 
-def wilson(hits: int, cases: int, design_effect: float = 1.0) -> Figure | None:
+def wilson(hits: int, cases: int) -> Figure | None:
+    """A rate over independent cases, with Wilson's interval."""
+    from scipy.stats import binomtest  # slow to import, and most commands never get here
+
     if not cases:
         return None
-    rate, size = hits / cases, cases / design_effect
-    centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    half = _Z * sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
-    return Figure(rate, max(centre - half, 0.0), min(centre + half, 1.0), hits, cases)
+    low, high = binomtest(hits, cases).proportion_ci(method="wilson")
+    return Figure(hits / cases, float(low), float(high), hits, cases)
 
 
 def _over_steps(runs: Sequence[tuple[int, int]]) -> Figure | None:
     """The steps of one run fail together, so they count for less than as many independent cases."""
     runs = [run for run in runs if run[1]]
+    if not runs:
+        return None
     hits, cases = sum(run[0] for run in runs), sum(run[1] for run in runs)
-    if len(runs) < 2 or hits in (0, cases):
-        return wilson(hits, cases, cases / max(len(runs), 1))
-    rate = hits / cases
-    spread = sum((hit - rate * case) ** 2 for hit, case in runs) * len(runs) / (len(runs) - 1)
-    return wilson(hits, cases, max(spread / (cases * rate * (1 - rate)), 1.0))
+    rate, effective_cases = hits / cases, float(len(runs))
+    if len(runs) > 1 and 0 < hits < cases:
+        spread = sum((hit - rate * case) ** 2 for hit, case in runs) * len(runs) / (len(runs) - 1)
+        effective_cases = cases / max(spread / (cases * rate * (1 - rate)), 1.0)
+    # Wilson's bounds are the roots of this quadratic. scipy gives them for whole numbers of cases only.
+    width = _Z**2 / effective_cases
+    low, high = np.sort(np.roots([1 + width, -2 * rate - width, rate**2])).clip(0, 1)
+    return Figure(rate, float(low), float(high), hits, cases)
 
 
 def kappa(table: Sequence[int] | NDArray[np.float64]) -> NDArray[np.float64]:

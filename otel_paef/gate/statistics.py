@@ -1,7 +1,6 @@
 """The gate's tests. Higher values are better throughout, and the same input always gives the same result."""
 
 from collections.abc import Sequence
-from math import comb
 from statistics import fmean, stdev
 
 import numpy as np
@@ -17,6 +16,7 @@ Trials = tuple[Sequence[float], Sequence[float]]
 
 def bootstrap_p(differences: Sequence[float]) -> float:
     """The share of resamples of the per-case differences whose mean is not negative."""
+    # Unlike scipy's bootstrap, drawing counts of the distinct values does not depend on the cases' order.
     values, counts = np.unique(np.round(differences, 12), return_counts=True)
     random = np.random.default_rng(0)
     not_worse = 0
@@ -30,7 +30,8 @@ def permutation_p(cases: Sequence[Trials]) -> float:
     """How often dealing each case's trials to the two builds at random makes the candidate look as bad.
 
     The bootstrap is far too sure when few cases differ: it gives two worse cases out of two p = 0, though
-    a coin does that one time in four. Ties count half (the mid-p rule).
+    a coin does that one time in four. Ties count half (the mid-p rule). scipy's permutation test cannot
+    keep each trial within its case.
     """
     random = np.random.default_rng(0)
     observed = 0.0
@@ -58,12 +59,9 @@ def history_limit(earlier: Sequence[float]) -> float | None:
 
 def fewest_passes(runs: int, pass_rate: float, chance: float) -> int:
     """The count that an agent with this pass rate falls short of with at most this chance."""
-    below = 0.0
-    for passes in range(runs):
-        below += comb(runs, passes) * pass_rate**passes * (1 - pass_rate) ** (runs - passes)
-        if below > chance:
-            return passes
-    return runs
+    from scipy.stats import binom  # slow to import, and most commands never get here
+
+    return int(np.count_nonzero(binom.cdf(range(runs), runs, pass_rate) <= chance))
 
 
 def _blocks(width: int) -> list[int]:

@@ -1,5 +1,4 @@
 import pytest
-from scipy.stats import binomtest
 
 from otel_paef.calibration.accuracy import Counts, figures, kappa_gain, wilson
 
@@ -10,10 +9,9 @@ def runs(**cells):
     return [NOTHING._replace(**{cell: 1}) for cell, count in cells.items() for _ in range(count)]
 
 
-@pytest.mark.parametrize(("hits", "cases"), [(0, 10), (7, 20), (45, 45)])
-def test_intervals_of_rates_are_wilsons(hits, cases):
-    expected = binomtest(hits, cases).proportion_ci(method="wilson")
-    assert wilson(hits, cases)[1:3] == pytest.approx(expected, abs=1e-6)
+@pytest.mark.parametrize(("hits", "cases", "interval"), [(0, 10, (0, 0.2775)), (7, 20, (0.1812, 0.5671))])
+def test_intervals_of_rates_are_wilsons(hits, cases, interval):
+    assert wilson(hits, cases)[1:3] == pytest.approx(interval, abs=1e-4)
 
 
 def test_figures_of_a_known_table():

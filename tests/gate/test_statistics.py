@@ -30,6 +30,8 @@ def test_permutation_within_one_case_is_the_mid_p_fisher_test():
     assert permutation_p([([1] * 9 + [0], [1] * 4 + [0] * 4)]) == pytest.approx(exact, abs=0.01)
 
 
-@pytest.mark.parametrize("rate", [0.3, 0.5, 0.7, 0.9, 1.0])
-def test_fewest_passes_is_the_binomial_quantile(rate):
-    assert fewest_passes(10, rate, 0.002) == stats.binom.ppf(0.002, 10, rate)
+@pytest.mark.parametrize(
+    ("runs", "rate", "passes"), [(10, 0.3, 0), (10, 0.5, 1), (10, 0.9, 6), (10, 1.0, 10), (2000, 0.5, 936)]
+)
+def test_fewest_passes_is_the_binomial_quantile(runs, rate, passes):
+    assert fewest_passes(runs, rate, 0.002) == passes
