@@ -13,8 +13,10 @@ from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import forget_results
 from otel_paef.dialects.errors import read_error
 from otel_paef.dialects.hints import read_hints
+from otel_paef.dialects.identity import read_identity
 from otel_paef.dialects.registry import dialects_for
-from otel_paef.model.step import NO_HINTS, Hints, Kind, Step, ToolDefinition, in_order
+from otel_paef.dialects.usage import read_usage
+from otel_paef.model.step import NO_HINTS, Hints, Identity, Kind, Step, ToolDefinition, in_order
 from otel_paef.model.vocabulary import SpanRole, StepType
 from otel_paef.otlp.span import Span
 
@@ -50,6 +52,7 @@ class RecordedRun:
     has_root: bool
     awaited_parents: list[str]
     service: str
+    identity: Identity
     agent: str
     start_ns: int
     end_ns: int
@@ -110,6 +113,7 @@ class _Reader:
         wrappers = [span for span in self.found if span in last_inside or span.span_id in self.known_wrappers]
         top = root or next((span for span in self.tree.tops if span in last_inside), self.tree.tops[0])
         spans = self.tree.parent
+        first = next(iter(self.steps), top)
         return RecordedRun(
             steps=steps,
             roles={span.span_id: self._role(span, last_inside) for span in spans},
@@ -119,7 +123,8 @@ class _Reader:
             top_span_id=top.span_id,
             has_root=root is not None,
             awaited_parents=[span.parent_id for span in self.tree.tops if span.parent_id],
-            service=next(iter(self.steps), top).service,
+            service=first.service,
+            identity=read_identity([*self.found, *last_inside, top], first),
             agent=steps[0].agent if steps else "",
             start_ns=min([span.start_ns for span in spans]),
             end_ns=max([span.end_ns for span in spans]),
@@ -169,6 +174,10 @@ class _Reader:
         prompt = self.dialects.get(span, genai.DIALECT).fill(span, step)
         if prompt is not None:
             self.prompts[step] = prompt
+        if step.kind is Kind.MODEL:
+            step.model = step.model or step.name
+        if step.kind is not Kind.TOOL:
+            read_usage(step, span.attributes)
         error, step.interrupted = read_error(span, self.control_flow)
         step.error = None if step.interrupted else error or step.error
         step.finished = not step.interrupted and bool(

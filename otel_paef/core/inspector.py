@@ -61,6 +61,7 @@ def inspect_run(
         unsettled=unsettled,
         roles=run.roles,
         hints=run.hints,
+        identity=run.identity,
         top_span_id=run.top_span_id,
         start_ns=min(run.start_ns, run.steps[0].start_ns),
         end_ns=run.end_ns,

@@ -68,6 +68,10 @@ class StepResult:
     """The checks that found something here, weak signals included."""
     filled_fields: frozenset[str] | None = None
     """Keyed hashes of the filled fields of a tool's result. None unless the result is an object."""
+    model: str = ""
+    """The name of the model that it called."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         """Every step crosses from a worker by pickle, whose own way with slots is three times as slow."""
@@ -120,3 +124,15 @@ class Evaluation:
     decisions: tuple[Decision, ...] = ()
     broken_context: bool = False
     """The trace is one lone step, as when an application loses its async context."""
+    release: str | None = None
+    """The `service.version` of the agent's service."""
+    user: str | None = None
+    """Keyed hash of the user's id."""
+    conversation: str | None = None
+    """Keyed hash of the conversation's id."""
+
+    @property
+    def tokens(self) -> int | None:
+        """Input and output tokens of this part's steps. None when no step records any."""
+        counts = [n for step in self.steps for n in (step.input_tokens, step.output_tokens) if n is not None]
+        return sum(counts) if counts else None

@@ -77,6 +77,14 @@ class Hints:
 NO_HINTS = Hints()
 
 
+class Identity(NamedTuple):
+    """Whose run it is. The user and the conversation are content until they are hashed."""
+
+    release: str | None = None
+    user: str | None = None
+    conversation: str | None = None
+
+
 @dataclass(slots=True, eq=False)
 class Step:
     kind: Kind
@@ -119,6 +127,9 @@ class Step:
     replies: bool = False
     """It is, or calls, a tool that the framework has for handing in the answer."""
     token_probability: float | None = None
+    model: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
 
     call_id: str | None = None
     arguments: Any = None

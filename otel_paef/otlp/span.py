@@ -42,7 +42,13 @@ class Span:
 
     @property
     def service(self) -> str:
-        return _service_name(self.record.origin.resource)
+        name = self.resource.get("service.name")
+        return name if isinstance(name, str) and name else "unknown_service"
+
+    @property
+    def resource(self) -> Attributes:
+        """The resource's attributes. Spans share this dict, so it must not be changed."""
+        return _resource_attributes(self.record.origin.resource)
 
     @property
     def scope_name(self) -> str:
@@ -120,11 +126,8 @@ def _scope_name(scope: bytes) -> str:
 
 
 @lru_cache(maxsize=64)
-def _service_name(resource: bytes) -> str:
+def _resource_attributes(resource: bytes) -> Attributes:
     try:
-        name = _attributes(trace_pb2.ResourceSpans.FromString(resource).resource.attributes).get(
-            "service.name"
-        )
+        return _attributes(trace_pb2.ResourceSpans.FromString(resource).resource.attributes)
     except DecodeError:
-        name = None
-    return name if isinstance(name, str) and name else "unknown_service"
+        return {}

@@ -65,6 +65,9 @@ def decide(inspection: Inspection, context: Context, judged: Sequence[Finding] =
         answer_shape=hashed(inspection.answer_wording),
         decisions=tuple(_decisions(inspection, context.key)),
         broken_context=inspection.broken_context,
+        release=inspection.identity.release,
+        user=hashed(inspection.identity.user),
+        conversation=hashed(inspection.identity.conversation),
     )
 
 
@@ -100,6 +103,9 @@ def _step_result(
         if findings
         else (),
         filled_fields=tool.filled_fields if tool else None,
+        model=step.model,
+        input_tokens=step.input_tokens,
+        output_tokens=step.output_tokens,
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.model.finding import Finding
-from otel_paef.model.step import Hints
+from otel_paef.model.step import Hints, Identity
 from otel_paef.model.vocabulary import SpanRole, ToolState
 
 
@@ -27,6 +27,7 @@ class Inspection:
     """The steps whose failure might be mended in spans that we have not seen."""
     roles: dict[str, SpanRole]
     hints: dict[str, Hints]
+    identity: Identity
     top_span_id: str
     start_ns: int
     end_ns: int
