@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 import typer
 
 from otel_paef.cli.progress import progress_bar
+from otel_paef.common.outputs import open_whole
 from otel_paef.common.text import printable
 from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
@@ -46,11 +47,11 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
         batch = stack.enter_context(FileEvaluator(files, settings, progress=progress))
-        output = None
+        output: BinaryIO | gzip.GzipFile | None = None
         if wanted.output:
-            output = stack.enter_context(
-                (gzip.open if wanted.output.suffix == ".gz" else open)(wanted.output, "wb")
-            )
+            output = stack.enter_context(open_whole(wanted.output))
+            if wanted.output.suffix == ".gz":
+                output = stack.enter_context(gzip.GzipFile(wanted.output, "wb", fileobj=output))
         for evaluated in batch:
             if output:
                 output.writelines(line + b"\n" for line in _lines(evaluated, settings))

@@ -12,9 +12,9 @@ from otel_paef.cli.options import (
     JudgeModel,
     JudgeUrl,
     TraceFiles,
-    check_targets,
     settings_from,
 )
+from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 
 
@@ -36,7 +36,7 @@ def analyze(
 
     Exits 0 whatever it finds.
     """
-    check_targets([output, html], [*files, config])
+    check_targets([html], [*files, config], enriched=output)
     if html_content and not html:
         raise InputError("--html-content needs --html FILE")
     settings = settings_from(config, judge_url, judge_model)

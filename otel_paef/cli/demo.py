@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import check_targets
+from otel_paef.cli.targets import check_targets
+from otel_paef.common.outputs import write_whole
 
 
 def demo(
@@ -18,7 +19,7 @@ def demo(
 
     It needs no key and no network, and leaves nothing behind.
     """
-    check_targets([output], [])
+    check_targets([], [], enriched=output)
 
     from otel_paef.demo import show
     from otel_paef.demo.run import play
@@ -33,4 +34,4 @@ def demo(
     show.show_runs(console, runs)
     show.show_next_steps(console)
     if output:
-        output.write_bytes(b"".join(to_json(Signal.TRACES, run.request) + b"\n" for run in runs))
+        write_whole(output, b"".join(to_json(Signal.TRACES, run.request) + b"\n" for run in runs))

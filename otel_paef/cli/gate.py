@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from otel_paef.cli.html_options import TraceUrl
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, check_targets, settings_from
+from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, settings_from
+from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import typer
 
 from otel_paef.cli.progress import progress_bar
+from otel_paef.common.outputs import write_whole
 from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
 from otel_paef.gate.builds import AcceptedBuilds
@@ -35,9 +36,9 @@ class Outputs(NamedTuple):
 
     def write(self, decision: GateResult) -> None:
         if self.markdown:
-            self.markdown.write_text(to_markdown(decision, self.trace_url), encoding="utf-8")
+            write_whole(self.markdown, to_markdown(decision, self.trace_url))
         if self.junit:
-            self.junit.write_bytes(to_junit(decision, self.trace_url))
+            write_whole(self.junit, to_junit(decision, self.trace_url))
         console = terminal.console()
         with console.capture() as captured:
             print_decision(console, decision, self.trace_url)
@@ -48,9 +49,9 @@ class Outputs(NamedTuple):
 
     def write_error(self, message: str) -> None:
         if self.markdown:
-            self.markdown.write_text(error_markdown(message), encoding="utf-8")
+            write_whole(self.markdown, error_markdown(message))
         if self.junit:
-            self.junit.write_bytes(error_junit(message))
+            write_whole(self.junit, error_junit(message))
 
 
 class _Build(NamedTuple):

@@ -1,12 +1,9 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-
-from otel_paef.common.errors import InputError
 
 if TYPE_CHECKING:
     from otel_paef.config.loading import Settings
@@ -49,21 +46,3 @@ def settings_from(
     from otel_paef.config.loading import load_settings
 
     return load_settings(config, judge={"url": judge_url, "model": judge_model}, **flags)
-
-
-def check_targets(targets: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Refuses, before any work, a file to write that is an input, is named twice or has no folder."""
-    taken = {path: "one of the inputs" for path in inputs if path}
-    for target in filter(None, targets):
-        if target.is_dir():
-            raise InputError(f"cannot write {target}: it is a folder")
-        if not target.parent.is_dir():
-            raise InputError(f"cannot write {target}: there is no folder {target.parent}")
-        for path, role in taken.items():
-            if (
-                target.samefile(path)
-                if target.exists() and path.exists()
-                else target.resolve() == path.resolve()
-            ):
-                raise InputError(f"will not write {target}: it is {role}")
-        taken[target] = "named for two outputs"

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from otel_paef.cli.html_options import HtmlFile, TraceUrl
-from otel_paef.cli.options import AsJson, ConfigFile, check_targets, settings_from
+from otel_paef.cli.options import AsJson, ConfigFile, settings_from
+from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
 
@@ -44,11 +45,11 @@ def report(
     from otel_paef.reports.history_json import report_json
     from otel_paef.reports.history_terminal import print_report
     from otel_paef.reports.terminal import console
-    from otel_paef.store.database import FILE_NAME
     from otel_paef.store.reader import read_report
 
     folder = settings.serve.data_dir
-    check_targets([html], [folder / FILE_NAME, config])
+    data_files = [*folder.glob("*.sqlite*"), *folder.glob("*.db*"), folder / "hash.key"]
+    check_targets([html], [*data_files, config])
     found = read_report(folder, settings.measures, HTML_RUNS if html else 0, since_ns)
     if as_json:
         typer.echo(orjson.dumps(report_json(found), option=orjson.OPT_INDENT_2))

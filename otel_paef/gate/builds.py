@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from otel_paef.common.errors import InputError
+from otel_paef.common.outputs import write_whole
 from otel_paef.model.results import Evaluation
 
 
@@ -45,9 +46,7 @@ class AcceptedBuilds:
     def record(self, measures: Mapping[str, float]) -> None:
         build = _Build(version=1, recorded_ns=time.time_ns(), judged=self.judged, measures=dict(measures))
         self.folder.mkdir(parents=True, exist_ok=True)
-        unfinished = self._path.with_suffix(".tmp")
-        unfinished.write_text(build.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        unfinished.replace(self._path)
+        write_whole(self._path, build.model_dump_json(indent=2) + "\n")
 
 
 def _read(path: Path) -> _Build:

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from otel_paef.common.outputs import open_whole
 
 _RECORDED = pytest.StashKey[bytes]()
 _TRIAL = re.compile(r"\[paef_trial\d+\]$|-paef_trial\d+(?=\]$)")
@@ -74,8 +77,12 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 
 class _Writer:
+    """Writes the recording, which replaces an earlier one only if the session is not cut short."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._output = ExitStack()
+        self._interrupted = False
         self._recorded = 0
         self._silent: list[str] = []
 
@@ -85,7 +92,7 @@ class _Writer:
             if self._path.suffix not in (".jsonl", ".json", ".ndjson"):
                 raise pytest.UsageError(f"--paef-record: the name {self._path.name} must end in .jsonl")
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.write_bytes(b"")
+            self._file = self._output.enter_context(open_whole(self._path))
         except OSError as error:
             raise pytest.UsageError(f"--paef-record: {error}") from None
 
@@ -95,12 +102,23 @@ class _Writer:
         lines = vars(report).pop("paef_lines", None)
         if lines:
             self._recorded += 1
-            with self._path.open("ab") as file:
-                file.write(lines)
+            self._file.write(lines)
         elif lines is not None:
             self._silent.append(report.nodeid)
 
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest raises subclasses for errors in the suite, after which an old recording must not stand.
+        if excinfo.type is KeyboardInterrupt:
+            self._interrupted = True
+            self._output.__exit__(excinfo.type, excinfo.value, excinfo.tb)
+
+    def pytest_sessionfinish(self) -> None:
+        self._output.close()
+
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._interrupted:
+            terminalreporter.write_line(f"otel-paef: interrupted, so {self._path} is unchanged.", yellow=True)
+            return
         terminalreporter.write_line(f"otel-paef: tests recorded in {self._path}: {self._recorded}")
         if self._silent:
             terminalreporter.write_line(

@@ -118,3 +118,12 @@ def test_a_test_file_taken_for_the_output_is_not_overwritten(tmp_path):
     done = run_pytest(tmp_path, "--paef-record", "test_suite.py")
     assert (done.returncode, "must end in .jsonl" in done.stderr) == (pytest.ExitCode.USAGE_ERROR, True)
     assert (tmp_path / "test_suite.py").read_text() == dedent(SUITE)
+
+
+def test_ctrl_c_leaves_the_earlier_recording(tmp_path):
+    (tmp_path / "runs.jsonl").write_text("earlier\n")
+    (tmp_path / "test_then_stop.py").write_text("def test_stop():\n    raise KeyboardInterrupt\n")
+    done = run_pytest(tmp_path, "--paef-record=runs.jsonl")
+    assert "runs.jsonl is unchanged" in done.stdout
+    assert (tmp_path / "runs.jsonl").read_text() == "earlier\n"
+    assert not list(tmp_path.glob(".paef-*"))

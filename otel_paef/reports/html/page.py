@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from otel_paef.common.outputs import write_whole
 from otel_paef.common.text import counted, printable
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import TraceVerdict
@@ -57,7 +58,7 @@ def write_report(
         script_hash=_digest(script),
         style_hash=_digest(style),
     )
-    path.write_text(text, encoding="utf-8", newline="\n")
+    write_whole(path, text)
 
 
 def _within_limits(runs: list[Evaluation]) -> list[Evaluation]:
