@@ -136,7 +136,6 @@ class Sidecar:
                 self._lanes.append(Lane(name, signal, transports[name, signal], self._spool, settings, spans))
 
         self._telemetry = Telemetry()
-        stack.callback(self._telemetry.close)
         self._intake = Intake(settings, self._traces, self._spool, self._telemetry, sender)
         stack.callback(self._intake.close)
         self._releaser = Releaser(
@@ -261,8 +260,7 @@ class Sidecar:
     async def _export_metrics(self) -> None:
         request = await asyncio.to_thread(self._telemetry.as_otlp, await self._samples())
         with suppress(StorageError):  # The counters are cumulative, so the next export makes up for it.
-            if request:
-                await self._spool.accept((), batch_of(Signal.METRICS, request, count_items(request)))
+            await self._spool.accept((), batch_of(Signal.METRICS, request, count_items(request)))
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:

@@ -1,70 +1,44 @@
-"""The sidecar's own metrics, through the OpenTelemetry SDK, for Prometheus and for OTLP."""
+"""The sidecar's own metrics, for Prometheus and for OTLP.
 
-import inspect
+Each scrape is written straight from the current samples. The OpenTelemetry SDK's instruments remember
+every set of labels for good, which leaks memory when agents' or tools' names keep changing.
+"""
+
 import socket
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import time
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from opentelemetry.metrics import CallbackOptions, Observation
-from opentelemetry.sdk.metrics import (
-    AlwaysOffExemplarFilter,
-    MeterProvider,
-    ObservableCounter,
-    ObservableGauge,
-)
-from opentelemetry.sdk.metrics.export import (
-    HistogramDataPoint,
-    InMemoryMetricReader,
-    MetricsData,
-    NumberDataPoint,
-)
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_CUMULATIVE
 from prometheus_client import Metric as Family
 from prometheus_client import generate_latest
 from prometheus_client.registry import Collector
 
-from otel_paef.annotation import judge_metrics, measure_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Metric, Sample
 from otel_paef.otlp.wire import Signal
 
-_DECLARED = {m.name: m for m in (*metrics.METRICS, *measure_metrics.METRICS, *judge_metrics.METRICS)}
 _LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _SPAN_DROPS = ("duplicate", "refused", "too_large")
 _FORWARDED_OUTCOMES = ("accepted", "exported", "refused", "too_large", "unsupported", "overflow")
 
 
 class Telemetry:
-    """Counts are plain numbers that the SDK reads when asked: its own counters cost more than a span."""
+    """Counts on the event loop. `as_prometheus` and `as_otlp` may run in other threads."""
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[Metric, tuple[str, ...]]] = Counter()
-        self._samples: dict[Metric, list[Observation]] = {}
-        self._lock = threading.Lock()
-        self._reader = _reader()
-        self._provider = MeterProvider(
-            [self._reader],
-            Resource({"service.name": "otel-paef", "service.instance.id": socket.gethostname()}),
-            AlwaysOffExemplarFilter(),
-            shutdown_on_exit=False,
-        )
-        meter = self._provider.get_meter("otel_paef")
-        for metric in _DECLARED.values():
-            callbacks = [partial(self._observe, metric)]
-            if metric.kind == "counter":
-                meter.create_observable_counter(metric.name, callbacks, metric.unit, metric.description)
-            elif metric.kind == "gauge":
-                meter.create_observable_gauge(metric.name, callbacks, metric.unit, metric.description)
-        latency = metrics.ACKNOWLEDGEMENT
-        self.acknowledged: Callable[[float], None] = meter.create_histogram(
-            latency.name,
-            latency.unit,
-            latency.description,
-            explicit_bucket_boundaries_advisory=_LATENCY_BOUNDS,
-        ).record
+        self._latency_buckets = [0] * (len(_LATENCY_BOUNDS) + 1)
+        self._latency_sum = 0.0
+        self._start_ns = time.time_ns()
+
+    def acknowledged(self, seconds: float) -> None:
+        self._latency_buckets[bisect_left(_LATENCY_BOUNDS, seconds)] += 1
+        self._latency_sum += seconds
 
     def count(self, metric: Metric, *labels: str, by: int = 1) -> None:
         self._counts[metric, labels] += by
@@ -78,57 +52,69 @@ class Telemetry:
         return [sample(metric, count, *labels) for (metric, labels), count in self._counts.items()]
 
     def as_prometheus(self, samples: Iterable[Sample]) -> bytes:
-        return generate_latest(_Families(self._collect(samples)))
+        families = []
+        for metric, points in _by_metric(samples).items():
+            name = metric.prometheus_name
+            families.append(Family(name.removesuffix("_total"), metric.description, metric.kind))
+            for labels, value in points:
+                families[-1].add_sample(name, dict(labels), value)
+        if any(totals := list(accumulate(self._latency_buckets))):
+            name = metrics.ACKNOWLEDGEMENT.prometheus_name
+            families.append(Family(name, metrics.ACKNOWLEDGEMENT.description, "histogram"))
+            for bound, total in zip((*_LATENCY_BOUNDS, "+Inf"), totals, strict=True):
+                families[-1].add_sample(f"{name}_bucket", {"le": str(bound)}, total)
+            families[-1].add_sample(f"{name}_count", {}, totals[-1])
+            families[-1].add_sample(f"{name}_sum", {}, self._latency_sum)
+        return generate_latest(_Families(families))
 
     def as_otlp(self, samples: Iterable[Sample]) -> bytes:
-        from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
+        request = ExportMetricsServiceRequest()
+        source = {"service.name": "otel-paef", "service.instance.id": socket.gethostname()}
+        resource = request.resource_metrics.add(resource={"attributes": _attributes(source)})
+        written = resource.scope_metrics.add(scope={"name": "otel_paef"}).metrics
+        times = {"start_time_unix_nano": self._start_ns, "time_unix_nano": time.time_ns()}
 
-        data = self._collect(samples)
-        return bytes(encode_metrics(data).SerializeToString()) if data else b""
+        def add(metric: Metric, **data: Mapping[str, object]) -> None:
+            written.add(name=metric.name, unit=metric.unit, description=metric.description, **data)
 
-    def close(self) -> None:
-        self._provider.shutdown()
-
-    def _collect(self, samples: Iterable[Sample]) -> MetricsData | None:
-        with self._lock:
-            self._samples = {}
-            for metric, labels, value in samples:
-                self._samples.setdefault(metric, []).append(Observation(value, labels))
-            return self._reader.get_metrics_data()
-
-    def _observe(self, metric: Metric, _: CallbackOptions) -> list[Observation]:
-        return self._samples.get(metric, [])
-
-
-def _reader() -> InMemoryMetricReader:
-    """Newer SDKs merge a metric's series past 2,000. Ours are bounded by settings, and may be more."""
-    if "cardinality_limits" not in inspect.signature(InMemoryMetricReader).parameters:
-        return InMemoryMetricReader()
-    return InMemoryMetricReader(cardinality_limits={ObservableCounter: 10**6, ObservableGauge: 10**6})
+        cumulative = {"aggregation_temporality": AGGREGATION_TEMPORALITY_CUMULATIVE}
+        for metric, points in _by_metric(samples).items():
+            values = [
+                {
+                    "attributes": _attributes(labels),
+                    "as_int" if isinstance(n, int) else "as_double": n,
+                    **times,
+                }
+                for labels, n in points
+            ]
+            if metric.kind == "counter":
+                add(metric, sum={"data_points": values, "is_monotonic": True, **cumulative})
+            else:
+                add(metric, gauge={"data_points": values})
+        if any(buckets := list(self._latency_buckets)):
+            point = {"bucket_counts": buckets, "explicit_bounds": _LATENCY_BOUNDS, **times}
+            point |= {"count": sum(buckets), "sum": self._latency_sum}
+            add(metrics.ACKNOWLEDGEMENT, histogram={"data_points": [point], **cumulative})
+        return request.SerializeToString()
 
 
 class _Families(Collector):
-    """The SDK's own Prometheus exporter would pin the SDK's version in every application beside us."""
+    def __init__(self, families: Iterable[Family]) -> None:
+        self._families = families
 
-    def __init__(self, data: MetricsData | None) -> None:
-        self._collected = data.resource_metrics[0].scope_metrics[0].metrics if data else ()
+    def collect(self) -> Iterable[Family]:
+        return self._families
 
-    def collect(self) -> Iterator[Family]:
-        for collected in self._collected:
-            metric = _DECLARED[collected.name]
-            name = metric.prometheus_name
-            family = Family(name.removesuffix("_total"), metric.description, metric.kind)
-            for point in collected.data.data_points:
-                labels = {label: str(value) for label, value in (point.attributes or {}).items()}
-                if isinstance(point, NumberDataPoint):
-                    family.add_sample(name, labels, point.value)
-                elif isinstance(point, HistogramDataPoint):
-                    bounds = (*point.explicit_bounds, "+Inf")
-                    for bound, count in zip(bounds, accumulate(point.bucket_counts), strict=True):
-                        family.add_sample(f"{name}_bucket", labels | {"le": str(bound)}, count)
-                    family.add_sample(f"{name}_count", labels, point.count)
-                    family.add_sample(f"{name}_sum", labels, point.sum)
-            yield family
+
+def _by_metric(samples: Iterable[Sample]) -> dict[Metric, list[tuple[Mapping[str, str], float]]]:
+    points = defaultdict(list)
+    for metric, labels, value in samples:
+        points[metric].append((labels, value))
+    return points
+
+
+def _attributes(labels: Mapping[str, str]) -> list[KeyValue]:
+    return [KeyValue(key=key, value=AnyValue(string_value=value)) for key, value in labels.items()]
 
 
 def sample(metric: Metric, value: float, *labels: str) -> Sample:
