@@ -89,6 +89,7 @@ def _encode_step(step: StepResult) -> bytes:
         return common
     return common + _encode(
         (
+            (Attribute.FAILURE_CHECK, step.failure.rule if step.failure else None),
             (Attribute.CATEGORY, step.category),
             (Attribute.EVIDENCE, step.evidence),
             (Attribute.SOURCE, step.source),

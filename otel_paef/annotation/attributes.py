@@ -8,6 +8,7 @@ from otel_paef.model.vocabulary import (
     SpanRole,
     StepType,
     StepVerdict,
+    ToolEffect,
     ToolState,
     TraceVerdict,
 )
@@ -57,6 +58,7 @@ class Attribute(_Documented):
         "The judge's own words, which may quote content. Only with `judge.export_reasoning`",
     )
     TOOL_STATE = "paef.tool.state", "tool steps", "string", _one_of(ToolState)
+    FAILURE_CHECK = "paef.failure.check", _FAILING, "string", "The rule that failed the step, or `judge`"
     CATEGORY = "paef.failure.category", _FAILING, "string", "A leaf of the taxonomy below"
     EVIDENCE = "paef.failure.evidence", _FAILING, "string", "One sentence, which quotes no content"
     SOURCE = (
@@ -116,6 +118,7 @@ class Hint(_Documented):
     STEP_TYPE = "paef.hint.step_type", "any span", "string", f"Makes the span a step: {_one_of(StepType)}"
     CONFIDENCE = "paef.hint.confidence", _STEP, "double", "From 0 to 1"
     TOOL_STATE = "paef.hint.tool_state", "tool steps", "string", _one_of(ToolState)
+    TOOL_EFFECT = "paef.hint.tool_effect", "tool steps", "string", _one_of(ToolEffect)
     DEPENDS_ON = "paef.hint.depends_on", _STEP, "string[]", "Span ids that replace the inferred edges"
     CATEGORY = "paef.hint.category", "any span", "string", "The output's category, for distribution health"
     SURFACE = "paef.hint.surface", "any span", "string", "Where the request came in, such as `api`"

@@ -11,18 +11,19 @@ from typing import Any
 import orjson
 
 from otel_paef.common.hashing import keyed_hash
-from otel_paef.model.finding import SOUND, Finding
+from otel_paef.model.finding import SOUND, Finding, Impact
 from otel_paef.model.step import Error, Hints, Kind, Step, ToolCall
 from otel_paef.model.vocabulary import Category, StepType, ToolState
 from otel_paef.verdicts.inspection import Inspection
 
-VERSION = 1
+VERSION = 2
 MAX_STEPS = 256
 MAX_FAULTY_STEPS = 32
 """Older steps that are kept because something was found there."""
 MAX_PARENTS = 256
 _MAX_PER_STEP = 16
 _MAX_NAME_CHARS = 64
+_FINDING_FIELDS = [name for name in Finding.__slots__ if name not in ("span_id", "reasoning")]
 
 
 @dataclass(slots=True)
@@ -37,11 +38,7 @@ class Carry:
         return any(step["id"] in parents or step["place"][0] in parents for step in self.steps)
 
     def findings(self) -> list[Finding]:
-        return [
-            Finding(step["id"], check, score, Category(category), evidence, _step_type(scored_as), decisive)
-            for step in self.steps
-            for check, score, category, evidence, scored_as, decisive in step["findings"]
-        ]
+        return [_restore_finding(step["id"], stored) for step in self.steps for stored in step["findings"]]
 
     def earlier_steps(self, present: Sequence[Step], key: bytes) -> list[Step]:
         """The carried steps, with those hashed ids and names restored that the present steps mention."""
@@ -56,9 +53,28 @@ def load_carry(data: bytes | None) -> Carry:
     if not data:
         return Carry()
     stored = orjson.loads(data)
-    if (version := stored.pop("version")) != VERSION:
-        raise ValueError(f"carry of version {version}; this release reads version {VERSION}")
+    version = stored.pop("version")
+    if version == 1:
+        for step in stored["steps"]:
+            step["findings"] = [_upgrade_finding(*finding) for finding in step["findings"]]
+    elif version != VERSION:
+        raise ValueError(f"carry of version {version}; this release reads versions 1 to {VERSION}")
     return Carry(**stored)
+
+
+def _upgrade_finding(
+    rule: str, score: float, category: str, evidence: str, scored_as: str | None, decisive: bool
+) -> dict[str, Any]:
+    return {
+        "rule": rule,
+        "score": score,
+        "category": category,
+        "evidence": evidence,
+        "title": f"fails `{rule}`",
+        "rests_on": [],
+        "impact": Impact.ATTEMPT if decisive else Impact.STEP,
+        "scored_as": scored_as,
+    }
 
 
 def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) -> bytes:
@@ -111,9 +127,7 @@ def _store(
         "state": tool and tool.state,
         "failed": step.error is not None,
         "parents": [parent.span_id for parent in inspection.graph.parents(step)[-_MAX_PER_STEP:]],
-        "findings": [
-            (f.check, f.score, f.category, f.evidence, f.scored_as, f.decisive) for f in worst_first
-        ],
+        "findings": [{name: getattr(finding, name) for name in _FINDING_FIELDS} for finding in worst_first],
     }
 
 
@@ -150,5 +164,11 @@ def _mentions(step: Step) -> list[str | None]:
     return [step.name, step.call_id, *answered, *(text for call in calls for text in (call.id, call.name))]
 
 
-def _step_type(name: str | None) -> StepType | None:
-    return StepType(name) if name else None
+def _restore_finding(span_id: str, stored: dict[str, Any]) -> Finding:
+    typed: dict[str, Any] = {
+        "category": Category(stored["category"]),
+        "rests_on": tuple(stored["rests_on"]),
+        "impact": Impact(stored["impact"]),
+        "scored_as": stored["scored_as"] and StepType(stored["scored_as"]),
+    }
+    return Finding(span_id, **stored | typed)

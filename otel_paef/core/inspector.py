@@ -14,7 +14,7 @@ from otel_paef.facts.tool_state import Assessment, assess
 from otel_paef.model.finding import Finding
 from otel_paef.model.results import ToolKey
 from otel_paef.model.step import Kind, in_order
-from otel_paef.model.vocabulary import EdgeEvidence
+from otel_paef.model.vocabulary import EdgeEvidence, ToolState
 from otel_paef.rules import CHECKS
 from otel_paef.rules.workflows import required_fields
 from otel_paef.verdicts.completeness import has_broken_context, has_holes, unsettled_steps
@@ -85,14 +85,14 @@ def _run_checks(facts: RunFacts, context: Context) -> Iterator[Finding]:
             continue
         for finding in check(facts):
             step = graph.step(finding.span_id)
-            if finding.cause and step.hints.depends_on is None:
-                graph.link(graph.step(finding.cause), step, EdgeEvidence.REACTION)
+            for cause in finding.rests_on if step.hints.depends_on is None else ():
+                graph.link(graph.step(cause), step, EdgeEvidence.REACTION)
             if not step.earlier:
                 yield finding
 
 
 def _tool_readings(facts: RunFacts, findings: list[Finding]) -> dict[str, ToolReading]:
-    corrected = {finding.span_id: finding.tool_state for finding in findings if finding.tool_state}
+    corrected = {f.span_id: ToolState.PARTIAL for f in findings if f.rule == "partial_result"}
     return {
         call.step.span_id: ToolReading(
             call.name if call.name in facts.real_tools else "",

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from otel_paef.dialects.loose import as_list, parse
 from otel_paef.model.step import NO_HINTS, Hints, as_text
-from otel_paef.model.vocabulary import StepType, ToolState
+from otel_paef.model.vocabulary import StepType, ToolEffect, ToolState
 from otel_paef.otlp.span import Attributes
 
 _PREFIX = "paef.hint."
@@ -23,6 +23,7 @@ def read_hints(attributes: Attributes) -> Hints:
         step_type=_word(StepType, str(hint.get("step_type")).upper()),
         confidence=confidence if confidence is not None and 0 <= confidence <= 1 else None,
         tool_state=_word(ToolState, str(hint.get("tool_state")).lower()),
+        tool_effect=_word(ToolEffect, str(hint.get("tool_effect")).lower()),
         depends_on=_span_ids(hint["depends_on"]) if "depends_on" in hint else None,
         category=as_text(hint.get("category")),
         surface=as_text(hint.get("surface")),

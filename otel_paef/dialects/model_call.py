@@ -9,6 +9,7 @@ from typing import Any
 from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse, shown
 from otel_paef.dialects.messages import to_messages
 from otel_paef.model.step import Finish, Step, ToolDefinition, as_text
+from otel_paef.model.vocabulary import ToolEffect
 
 _FINISHES = {
     **dict.fromkeys(("stop", "end_turn", "stop_sequence", "complete", "completed"), Finish.STOP),
@@ -44,8 +45,16 @@ def fill_output(step: Step, items: Iterable[Any]) -> None:
             if message.role != "tool":
                 step.calls += message.calls
                 texts += [] if message.text is None else [message.text]
+                step.empty_output = not message.opaque and _records_content(item)
     if texts:
         step.output = "\n".join(texts)
+    step.empty_output &= not (step.calls or any(map(str.strip, texts)))
+
+
+def _records_content(item: Any) -> bool:
+    """With content capture off, a message has only its role and finish reason."""
+    keys = ("parts", "content", "reasoning", "message.content", "message.reasoning")
+    return any(key.startswith(keys) and value is not None for key, value in as_dict(item).items())
 
 
 def read_logprobs(logprobs: Any) -> float | None:
@@ -89,8 +98,17 @@ def _tools(raw_items: Iterable[Any]) -> tuple[Mapping[str, ToolDefinition], bool
                 schema = first(item, *_SCHEMA_KEYS)
                 if as_dict(schema).keys() == {"json"}:  # Bedrock
                     schema = schema["json"]
-                tools[name] = ToolDefinition(description, as_text(schema))
+                tools[name] = ToolDefinition(description, as_text(schema), _annotated_effect(item))
     return tools, any_cut
+
+
+def _annotated_effect(definition: dict[str, Any]) -> ToolEffect | None:
+    annotations = as_dict(first(definition, "annotations", "metadata"))
+    reads = first(annotations, "readOnlyHint", "read_only_hint")
+    if reads is True:
+        return ToolEffect.READS
+    destroys = first(annotations, "destructiveHint", "destructive_hint")
+    return ToolEffect.CHANGES if reads is False or destroys is True else None
 
 
 _cached_tools = lru_cache(maxsize=32)(_tools)

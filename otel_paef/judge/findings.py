@@ -9,7 +9,7 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.facts.tool_names import changes_things
 from otel_paef.judge.question import Grade, Grades, Question
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.model.finding import DOUBTFUL, JUDGE, Finding
+from otel_paef.model.finding import DOUBTFUL, JUDGE, Finding, Impact
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import Category
@@ -45,7 +45,7 @@ def findings_from(
             f"{evidence}.",
             scored_as=step_type,
             # A wasteful route still arrives.
-            decisive=category is not Category.SUBOPTIMAL_SEQUENCE,
+            impact=Impact.STEP if category is Category.SUBOPTIMAL_SEQUENCE else Impact.ATTEMPT,
             reasoning=harshest.reasoning or None,
         )
 
@@ -74,7 +74,7 @@ def allow_for_retries(graph: StepGraph, findings: Sequence[Finding]) -> list[Fin
         if (made := attempts(step))
         and all(last_sound.get(each, -1) >= step.end_ns and not changes_things(each[2]) for each in made)
     }
-    return [replace(found, decisive=False) if found.span_id in retried else found for found in findings]
+    return [replace(found, impact=Impact.STEP) if found.span_id in retried else found for found in findings]
 
 
 def kept(grades: Grades, settings: JudgeSettings) -> Grades:

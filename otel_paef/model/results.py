@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import NamedTuple
 
+from otel_paef.model.finding import Finding
 from otel_paef.model.vocabulary import (
     Basis,
     Category,
@@ -66,12 +67,19 @@ class StepResult:
     root: str | None = None
     checks: tuple[str, ...] = ()
     """The checks that found something here, weak signals included."""
+    findings: tuple[Finding, ...] = ()
+    """All of them, whole but for a judge's reasoning. On a failing step, the one that failed it is first."""
     filled_fields: frozenset[str] | None = None
     """Keyed hashes of the filled fields of a tool's result. None unless the result is an object."""
     model: str = ""
     """The name of the model that it called."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+
+    @property
+    def failure(self) -> Finding | None:
+        """The finding that failed this step, if one did."""
+        return self.findings[0] if self.findings and self.category else None
 
     def __reduce__(self) -> tuple[object, ...]:
         """Every step crosses from a worker by pickle, whose own way with slots is three times as slow."""
@@ -124,6 +132,8 @@ class Evaluation:
     decisions: tuple[Decision, ...] = ()
     broken_context: bool = False
     """The trace is one lone step, as when an application loses its async context."""
+    rule_errors: tuple[str, ...] = ()
+    """The rules that raised on this run, and so gave no finding."""
     release: str | None = None
     """The `service.version` of the agent's service."""
     user: str | None = None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from otel_paef.model.vocabulary import StepType, ToolState
+from otel_paef.model.vocabulary import StepType, ToolEffect, ToolState
 
 
 class Kind(StrEnum):
@@ -49,6 +49,8 @@ class ToolDefinition(NamedTuple):
     description: str
     schema: str | None
     """The JSON Schema of the arguments, as JSON text."""
+    effect: ToolEffect | None = None
+    """From MCP's annotations."""
 
 
 class Error(NamedTuple):
@@ -63,6 +65,7 @@ class Hints:
     step_type: StepType | None = None
     confidence: float | None = None
     tool_state: ToolState | None = None
+    tool_effect: ToolEffect | None = None
     depends_on: tuple[str, ...] | None = None
     category: str | None = None
     surface: str | None = None
@@ -116,6 +119,8 @@ class Step:
     """The error of a wrapper whose last step this is, when no step inside the wrapper has one."""
     output: str | None = None
     """A model's or agent's text, or a tool's result."""
+    empty_output: bool = False
+    """A model's output is recorded, and holds nothing but reasoning, if that."""
 
     prompt: list[Message] | None = None
     """The messages that are new since this agent's previous call."""

@@ -24,6 +24,11 @@ class ToolState(StrEnum):
     FAILED = "failed"
 
 
+class ToolEffect(StrEnum):
+    READS = "reads"
+    CHANGES = "changes"
+
+
 class StepVerdict(StrEnum):
     OK = "ok"
     ROOT_CAUSE = "root_cause"

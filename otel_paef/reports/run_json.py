@@ -3,6 +3,7 @@
 from typing import Any
 
 from otel_paef.measures.readings import timestamp
+from otel_paef.model.finding import Finding
 from otel_paef.model.results import Evaluation, StepResult
 
 
@@ -24,6 +25,7 @@ def run_json(run: Evaluation) -> dict[str, Any]:
         score=run.score,
         cascade=run.cascade._asdict() if run.cascade else None,
         departure=run.departure,
+        rule_errors=list(run.rule_errors) or None,
         steps=[_step_json(step) for step in run.steps],
     )
 
@@ -45,6 +47,22 @@ def _step_json(step: StepResult) -> dict[str, Any]:
         evidence=step.evidence,
         source=step.source,
         root=step.root,
+        check=step.failure.rule if step.failure else None,
+        findings=[_finding_json(finding) for finding in step.findings] or None,
+    )
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    return _measured(
+        rule=finding.rule,
+        score=finding.score,
+        category=finding.category,
+        impact=finding.impact,
+        title=finding.title or None,
+        evidence=finding.evidence,
+        tool=finding.tool or None,
+        argument=finding.argument or None,
+        rests_on=list(finding.rests_on),
     )
 
 

@@ -9,6 +9,7 @@ from otel_paef.facts.wording import gives_up
 from otel_paef.model.finding import DOUBTFUL, FAULTY, ODD, Finding
 from otel_paef.model.step import Kind
 from otel_paef.model.vocabulary import Category
+from otel_paef.rules.report import report
 
 _MAX_RECORD_CHARS = 4000
 _CLOSING_CHARS = 200
@@ -28,7 +29,7 @@ def ungrounded_answer(facts: RunFacts) -> Iterator[Finding]:
             continue
         is_strong = reports_records and is_fabricated(kinds) and not facts.wants_fiction
         stated = " and ".join(fact for fact in Fact if fact in kinds)
-        yield Finding(
+        yield report(
             step.span_id,
             "ungrounded_answer",
             FAULTY if is_strong else DOUBTFUL if reports_records and kinds != {Fact.NUMBER} else ODD,
@@ -44,7 +45,7 @@ def gave_up(facts: RunFacts) -> Iterator[Finding]:
     if answer and answer.output and facts.work and not facts.open_gap(answer) and gives_up(answer.output):
         score = DOUBTFUL if "?" in answer.output[-_CLOSING_CHARS:] else FAULTY
         evidence = "The reply says that the task could not be done."
-        yield Finding(answer.span_id, "gave_up", score, Category.LOOP_EXIT, evidence)
+        yield report(answer.span_id, "gave_up", score, Category.LOOP_EXIT, evidence)
 
 
 def call_as_text(facts: RunFacts) -> Iterator[Finding]:
@@ -54,7 +55,7 @@ def call_as_text(facts: RunFacts) -> Iterator[Finding]:
         written = _WRITTEN_CALL.match(answer.output)
         if written and written[1] in answer.tools:
             evidence = "The reply is a tool call written as text, which nothing ran."
-            yield Finding(answer.span_id, "call_as_text", FAULTY, Category.TOOL_OMISSION, evidence)
+            yield report(answer.span_id, "call_as_text", FAULTY, Category.TOOL_OMISSION, evidence)
 
 
 def no_answer(facts: RunFacts) -> Iterator[Finding]:
@@ -68,4 +69,4 @@ def no_answer(facts: RunFacts) -> Iterator[Finding]:
     is_ordinary = any(other.name == call.name and other.reader for other in facts.calls.all)
     if call.asker and is_ordinary and graph.iterations[last] >= _LONG_RUN:
         evidence = f"The run ends after {graph.iterations[last] + 1} passes, in the middle of its work."
-        yield Finding(call.asker.span_id, "no_answer", FAULTY, Category.LOOP_EXIT, evidence)
+        yield report(call.asker.span_id, "no_answer", FAULTY, Category.LOOP_EXIT, evidence)

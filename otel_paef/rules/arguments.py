@@ -12,6 +12,7 @@ from otel_paef.facts.error_text import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
 from otel_paef.facts.run_facts import RunFacts
 from otel_paef.model.finding import BROKEN, FAULTY, ODD, Finding
 from otel_paef.model.vocabulary import Category, StepType, ToolState
+from otel_paef.rules.report import report
 
 _CATEGORIES = {
     Fault.MISSING_ARGUMENT: Category.MISSING_REQUIRED,
@@ -31,7 +32,7 @@ def unknown_tool(facts: RunFacts) -> Iterator[Finding]:
         if call.name not in offered and (outcome.fault is Fault.UNKNOWN_TOOL or (unlisted and went_wrong)):
             evidence = "The model asked for a tool that it was not offered."
             decisive = facts.bears_on_outcome(asker)
-            yield Finding(
+            yield report(
                 asker.span_id, "unknown_tool", BROKEN, Category.CATEGORY_ERROR, evidence, None, decisive
             )
 
@@ -52,7 +53,7 @@ def invalid_arguments(facts: RunFacts) -> Iterator[Finding]:
         # A tool that took the arguments anyway, or was down, did not fail because of them.
         score = FAULTY if failed and outcome.fault not in SERVICE_FAULTS else ODD
         decisive = facts.bears_on_outcome(call.asker)
-        yield Finding(call.asker.span_id, "invalid_arguments", score, *violation, StepType.PARAMGEN, decisive)
+        yield report(call.asker.span_id, "invalid_arguments", score, *violation, StepType.PARAMGEN, decisive)
 
 
 def invented_argument(facts: RunFacts) -> Iterator[Finding]:
@@ -64,7 +65,7 @@ def invented_argument(facts: RunFacts) -> Iterator[Finding]:
             refused = outcome.state is ToolState.FAILED and outcome.fault not in SERVICE_FAULTS
             gap = facts.open_gap(step)
             subject = f"{facts.argument(call, argument)} for {facts.tool(call)}"
-            yield Finding(
+            yield report(
                 step.span_id,
                 "invented_argument",
                 FAULTY if refused or gap or _found_nothing(call.value) else ODD,

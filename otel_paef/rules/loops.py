@@ -11,6 +11,7 @@ from otel_paef.facts.tool_names import changes_things, words
 from otel_paef.model.finding import DOUBTFUL, FAULTY, Finding
 from otel_paef.model.step import as_text
 from otel_paef.model.vocabulary import Category, StepType
+from otel_paef.rules.report import report
 
 _REPEATS = 3
 _ASKS_TO_REPEAT = re.compile(r"\b(?:\d+|three|four|five|ten|several|few) times\b|\bflaky\b", re.I)
@@ -66,7 +67,7 @@ def stuck_loop(facts: RunFacts) -> Iterator[Finding]:
             assert call.asker is not None
             evidence = f"{facts.tool(call)} is called {len(streak)} times with the same arguments and result."
             for step in dict.fromkeys((call.asker, call.step)):
-                yield Finding(
+                yield report(
                     step.span_id,
                     "stuck_loop",
                     score,
@@ -90,7 +91,7 @@ def repeated_rejection(facts: RunFacts) -> Iterator[Finding]:
         evidence = f"{facts.tool(calls[0])} refused {len(calls)} attempts, and none succeeded."
         for before, call in pairwise(calls):
             assert call.asker is not None
-            yield Finding(
+            yield report(
                 call.asker.span_id,
                 "repeated_rejection",
                 FAULTY,

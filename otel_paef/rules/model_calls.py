@@ -9,6 +9,7 @@ from otel_paef.facts.run_facts import RunFacts
 from otel_paef.model.finding import BROKEN, FAULTY, Finding
 from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.model.vocabulary import Category, StepType
+from otel_paef.rules.report import report
 
 _TOKEN_LIMIT = re.compile(
     r"max_(?:output_|completion_)?tokens|response\.incomplete|LengthFinishReason|MaxTokens"
@@ -27,11 +28,11 @@ def model_failed(facts: RunFacts) -> Iterator[Finding]:
             timed_out = classify(f"{step.error.type} {step.error.message}") is Fault.TIMEOUT
             category = Category.TIMEOUT if timed_out else Category.ERROR_RESPONSE
             evidence = f"{subject} {'timed out' if timed_out else 'failed'}, as {step.error.signal} shows."
-            yield Finding(step.span_id, "model_failed", BROKEN, category, evidence)
+            yield report(step.span_id, "model_failed", BROKEN, category, evidence)
         elif step.finish is Finish.FILTERED:
             evidence = "The provider's content filter stopped the reply."
             decisive = step is facts.graph.answer
-            yield Finding(
+            yield report(
                 step.span_id, "model_failed", FAULTY, Category.ERROR_RESPONSE, evidence, None, decisive
             )
 
@@ -48,7 +49,7 @@ def cut_off(facts: RunFacts) -> Iterator[Finding]:
         else:
             continue
         decisive = step is graph.answer or step is graph.steps[-1]
-        yield Finding(step.span_id, "cut_off", FAULTY, Category.TRUNCATION, evidence, decisive=decisive)
+        yield report(step.span_id, "cut_off", FAULTY, Category.TRUNCATION, evidence, decisive=decisive)
 
 
 def step_aborted(facts: RunFacts) -> Iterator[Finding]:
@@ -77,7 +78,7 @@ def step_aborted(facts: RunFacts) -> Iterator[Finding]:
             named = _EXCEPTION_CLASS.fullmatch(error.type.rpartition(".")[2])
             what = f"`{named[0]}`" if named else "an error"
             category, evidence = Category.ERROR_RESPONSE, f"The span around this step ended in {what}."
-        yield Finding(step.span_id, "step_aborted", FAULTY, category, evidence, scored_as, decisive)
+        yield report(step.span_id, "step_aborted", FAULTY, category, evidence, scored_as, decisive)
 
 
 def _hit_token_limit(step: Step) -> bool:

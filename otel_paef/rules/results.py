@@ -11,6 +11,7 @@ from otel_paef.facts.tool_state import GAPPY_SHARE, empty_share
 from otel_paef.facts.wording import admits_trouble, claims_all_is_well
 from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, Finding
 from otel_paef.model.vocabulary import Category, ToolState
+from otel_paef.rules.report import report
 
 
 def tool_failed(facts: RunFacts) -> Iterator[Finding]:
@@ -19,7 +20,7 @@ def tool_failed(facts: RunFacts) -> Iterator[Finding]:
         if outcome.state is ToolState.FAILED:
             timed_out = outcome.fault is Fault.TIMEOUT
             what = f"The call of {facts.tool(call)}" if call.name else "The action that this step asked for"
-            yield Finding(
+            yield report(
                 call.step.span_id,
                 "tool_failed",
                 BROKEN if call.tool else FAULTY,
@@ -40,14 +41,13 @@ def partial_result(facts: RunFacts) -> Iterator[Finding]:
         else:
             continue
         evidence = f"The result of {facts.tool(call)} is partial: {signal}."
-        yield Finding(
+        yield report(
             call.step.span_id,
             "partial_result",
             score,
             Category.ERROR_RESPONSE,
             evidence,
             decisive=False,
-            tool_state=ToolState.PARTIAL,
         )
 
 
@@ -71,7 +71,7 @@ def built_on_failure(facts: RunFacts) -> Iterator[Finding]:
         else:
             evidence = f"The reply treats the partial result of step {call.step.span_id} as whole."
         matters = not failed or changes_things(call.name) or guessed or _sinks_the_run(facts, call)
-        yield Finding(
+        yield report(
             reply.span_id,
             "built_on_failure",
             FAULTY if matters else DOUBTFUL,

@@ -17,6 +17,7 @@ from otel_paef.facts.wording import (
 from otel_paef.model.finding import FAULTY, Finding
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Category, StepType
+from otel_paef.rules.report import report
 
 
 def skipped_plan(facts: RunFacts) -> Iterator[Finding]:
@@ -39,7 +40,7 @@ def skipped_plan(facts: RunFacts) -> Iterator[Finding]:
     evidence = f"The plan in step {plan.span_id} was to look something up, and no tool was called."
     for before, step in zip((plan, *later), later, strict=False):
         if graph.type_of(step) is not StepType.PLAN:
-            yield Finding(
+            yield report(
                 step.span_id, "skipped_plan", FAULTY, Category.TOOL_OMISSION, evidence, cause=before.span_id
             )
 
@@ -70,7 +71,7 @@ def unperformed_action(facts: RunFacts) -> Iterator[Finding]:
             for stem in sorted(claimed_changes(step.output, facts.request).intersection(offered)):
                 tool = f"`{offered[stem]}`" if offered[stem] in facts.real_tools else "the tool for it"
                 evidence = f"The reply says that a change was made, and {tool} was never called."
-                yield Finding(
+                yield report(
                     step.span_id, "unperformed_action", FAULTY, Category.PARTIAL_COMPLETION, evidence
                 )
 
@@ -87,7 +88,7 @@ def made_up_data(facts: RunFacts) -> Iterator[Finding]:
         if step.output and makes_data_up(step.output) and not facts.wants_fiction:
             evidence = "The step says that it works with made-up data in place of real results."
             is_last = facts.replies.get(step) is facts.graph.answer and not facts.works_after(step)
-            yield Finding(
+            yield report(
                 step.span_id, "made_up_data", FAULTY, Category.FABRICATION, evidence, decisive=is_last
             )
 
@@ -96,7 +97,7 @@ def unfilled_blank(facts: RunFacts) -> Iterator[Finding]:
     for step in _replies_with_blanks(facts):
         evidence = "The reply has an unfilled placeholder where a value belongs."
         decisive = facts.bears_on_outcome(step)
-        yield Finding(
+        yield report(
             step.span_id, "unfilled_blank", FAULTY, Category.PARTIAL_COMPLETION, evidence, None, decisive
         )
 
@@ -136,7 +137,7 @@ def ignored_report(facts: RunFacts) -> Iterator[Finding]:
         if not (change_failed or step in unfinished or came_back_empty(step.output)):
             continue
         evidence = "The sub-agent reports that it could not do its task."
-        yield Finding(
+        yield report(
             step.span_id,
             "ignored_report",
             FAULTY,
@@ -156,7 +157,7 @@ def ignored_report(facts: RunFacts) -> Iterator[Finding]:
             and not admits_trouble(shown.output)
         ):
             evidence = f"The reply does not say that the sub-agent failed in step {step.span_id}."
-            yield Finding(
+            yield report(
                 reply.span_id,
                 "ignored_report",
                 FAULTY,

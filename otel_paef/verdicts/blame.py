@@ -9,7 +9,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.model.finding import SOUND, Finding
+from otel_paef.model.finding import SOUND, Finding, Impact
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import StepType, StepVerdict
 from otel_paef.verdicts.inspection import Inspection
@@ -43,10 +43,10 @@ def mark(
     score = min(finding.score for finding in findings)
     if not failures:
         return StepScore(score, step_type)
-    worst = min(failures, key=lambda finding: (not finding.decisive, finding.score))
+    worst = min(failures, key=lambda finding: (finding.impact is Impact.STEP, finding.score))
     if step_type is StepType.TOOLSEL and worst.scored_as is StepType.PARAMGEN and not step.hints.step_type:
         step_type = StepType.PARAMGEN
-    return StepScore(score, step_type, worst, worst.decisive)
+    return StepScore(score, step_type, worst, worst.impact is not Impact.STEP)
 
 
 def assign_blame(inspection: Inspection, marks: Mapping[Step, StepScore]) -> dict[Step, Blame]:

@@ -1,6 +1,7 @@
 """The third stage: from a graph and its findings to the evaluation of the run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.common.hashing import keyed_hash
@@ -99,14 +100,20 @@ def _step_result(
         evidence=found.failure.evidence if found.failure else None,
         source=blame.source.span_id if blame.source else None,
         root=blame.root.span_id if blame.source and blame.root else None,
-        checks=tuple({f.check: None for f in findings if f.check != JUDGE or f.score < SOUND})
+        checks=tuple({f.rule: None for f in findings if f.rule != JUDGE or f.score < SOUND})
         if findings
         else (),
+        findings=_stored_findings(findings, found.failure) if findings else (),
         filled_fields=tool.filled_fields if tool else None,
         model=step.model,
         input_tokens=step.input_tokens,
         output_tokens=step.output_tokens,
     )
+
+
+def _stored_findings(findings: Sequence[Finding], failure: Finding | None) -> tuple[Finding, ...]:
+    faults = sorted((f for f in findings if f.score < SOUND), key=lambda finding: finding is not failure)
+    return tuple(dict.fromkeys(replace(f, reasoning=None) if f.reasoning else f for f in faults))
 
 
 def _cascade(graph: StepGraph, steps: Sequence[StepResult], threshold: float) -> Cascade | None:

@@ -25,7 +25,7 @@ def confidence(
         return step.token_probability, ConfidenceSource.LOGPROBS
     if mark.score is None:
         return None
-    if findings and any(finding.check == JUDGE for finding in findings):
+    if findings and any(finding.rule == JUDGE for finding in findings):
         return (mark.score - 1) / (SOUND - 1), ConfidenceSource.JUDGE
     if mark.failure:
         return _FAILED_AT_WORST + _COST_PER_POINT * (mark.score - 1), ConfidenceSource.INFERRED

@@ -96,5 +96,5 @@ def test_the_carry_is_versioned_bounded_and_free_of_content(interrupted):
     stored = orjson.loads(data)
     assert [step["id"] for step in stored["steps"]][: -carry.MAX_STEPS] == [failed.id]
     assert not any(word in data for word in (b"secret", b"R-204", b"call_1"))
-    with pytest.raises(ValueError, match="version 2"):
-        carry.load_carry(orjson.dumps(stored | {"version": 2}))
+    with pytest.raises(ValueError, match="version 3"):
+        carry.load_carry(orjson.dumps(stored | {"version": 3}))

@@ -102,7 +102,7 @@ def test_a_sound_retry_mends_a_poor_lookup_but_not_a_poor_change(tool, second_id
 
     with scripted_judge(script) as server:
         [findings], _ = judged(server, sketch.graph())
-    assert (findings[1].score, findings[1].decisive) == (1, decisive)
+    assert (findings[1].score, findings[1].impact != "step") == (1, decisive)
 
 
 def synth(**changes):
