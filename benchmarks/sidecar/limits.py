@@ -1,20 +1,27 @@
 """How `serve` behaves at its edges. The timed ones need an otherwise idle machine.
 
-python -m benchmarks.sidecar.limits {start,workers,latency,scaling,holding,soak}... [--traffic DIR]
+python -m benchmarks.sidecar.limits {start,workers,latency,scaling,holding,flood,soak}... [--traffic DIR]
 """
 
+import random
 import subprocess
 import tempfile
 import time
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import median
+
+import grpc
 
 from benchmarks.sidecar import traffic
 from benchmarks.sidecar.harness import MB, Counting, parser, percentile, sidecar
 from benchmarks.sidecar.traffic import Message
 from otel_paef.otlp.wire import join_spans, split_spans
+from otel_paef.sidecar.settings import MIB
+from tests.sidecar.traffic import request, span
 from tests.support.sidecar import COMMAND, Serve
 
 SETTLE = 7
@@ -122,6 +129,41 @@ def holding(messages: list[Message], _: Namespace) -> None:
         )
 
 
+def _is_taken(serve: Serve, protocol: str, body: bytes) -> bool:
+    """False if the sender is told to retry."""
+    if protocol == "HTTP":
+        status = serve.post(body).status
+        assert status in (200, 503), status
+        return status == 200
+    try:
+        serve.call(body)
+    except grpc.RpcError as error:
+        if error.code() is not grpc.StatusCode.UNAVAILABLE:
+            raise
+        return False
+    return True
+
+
+def _send_until_taken(serve: Serve, protocol: str, text: str, trace: int) -> None:
+    body = request(*(span(trace, number, name=text) for number in range(1, 17)))
+    while not _is_taken(serve, protocol, body):
+        time.sleep(1)
+
+
+def flood(_: list[Message], __: Namespace) -> None:
+    """64 senders at once, each with a request of 16 MiB."""
+    text = random.Random(0).randbytes(MIB // 2).hex()
+    for protocol in ("HTTP", "gRPC"):
+        with (
+            sidecar("--settle", 600) as (serve, _sender, _usage, _backend),
+            ThreadPoolExecutor(64) as senders,
+        ):
+            list(senders.map(partial(_send_until_taken, serve, protocol, text), range(1, 65)))
+            status = Path(f"/proc/{serve.process.pid}/status").read_text()
+            peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / MB
+            print(f"memory, 64 requests of 16 MiB over {protocol}: {peak:.0f} MB at the peak", flush=True)
+
+
 def soak(messages: list[Message], arguments: Namespace) -> None:
     with sidecar() as (serve, sender, usage, _):
         stream = traffic.replay(messages)
@@ -137,7 +179,7 @@ def soak(messages: list[Message], arguments: Namespace) -> None:
 
 
 def main() -> None:
-    runs = {run.__name__: run for run in (start, workers, latency, scaling, holding, soak)}
+    runs = {run.__name__: run for run in (start, workers, latency, scaling, holding, flood, soak)}
     options = parser(__doc__)
     options.add_argument("runs", nargs="+", choices=runs)
     options.add_argument("--peak", type=float, help="latency: peak spans a second, if already measured")

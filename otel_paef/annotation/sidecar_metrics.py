@@ -41,8 +41,8 @@ REQUESTS_REFUSED = Metric(
     "paef.requests.refused",
     "counter",
     "{request}",
-    "Requests refused as `undecodable`, `too_large`, `unsupported`, `unauthenticated`, `loop` "
-    "or `overloaded`.",
+    "Requests refused as `undecodable`, `too_large`, `unsupported`, `unauthenticated`, `loop`, "
+    "`overloaded` or `incomplete`.",
     ("reason",),
 )
 ACKNOWLEDGEMENT = Metric(

@@ -24,6 +24,11 @@ from otel_paef.store.settings import HistorySettings
 from otel_paef.verdicts.settings import EvaluationSettings
 
 _QUOTED_VALUE = re.compile(r" '[^']{4,}'")
+_SERVICE_LINK = re.compile(
+    r"\w+_(SERVICE_(HOST|PORT(_\w+)?)=|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)",
+    re.IGNORECASE,
+)
+"""The start of each `NAME=value` that Kubernetes gives a pod for a Service, such as one named paef-serve."""
 
 
 class Settings(BaseSettings):
@@ -84,7 +89,8 @@ class _Variables(EnvSettingsSource):
     """Reads lists and maps inside a section as YAML, which takes `[a, b]` as well as JSON."""
 
     def explode_env_vars(self, field_name: str, field: Any, env_vars: Any) -> dict[str, Any]:
-        values = super().explode_env_vars(field_name, field, env_vars)
+        own = {name: value for name, value in env_vars.items() if not _SERVICE_LINK.match(f"{name}={value}")}
+        values = super().explode_env_vars(field_name, field, own)
         types = get_type_hints(field.annotation) if is_dataclass(field.annotation) else {}
         for name, value in values.items():
             shape = get_origin(types.get(name))

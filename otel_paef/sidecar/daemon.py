@@ -13,6 +13,7 @@ from otel_paef.common.text import printable
 from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.sidecar.receive.connections import raise_descriptor_limit
 from otel_paef.sidecar.server import Sidecar
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 def run(settings: Settings) -> None:
     os.umask(0o077)
+    raise_descriptor_limit()
     # Each SQLite call gives up the interpreter lock, and must not wait 5 ms to get it back.
     sys.setswitchinterval(0.001)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")

@@ -11,8 +11,6 @@ from contextlib import AsyncExitStack, suppress
 from itertools import chain
 from typing import Any
 
-from aiohttp import web
-
 from otel_paef.annotation import judge_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
@@ -151,11 +149,10 @@ class Sidecar:
         http = HttpReceiver(
             settings, self._intake, self._render_metrics, outcomes.http_routes(self._observer)
         )
-        await http.runner.setup()
-        stack.push_async_callback(http.runner.cleanup)
+        await http.start(listener, tls)
+        stack.push_async_callback(http.stop)
         await grpc_receiver.start(self._intake, outcomes.grpc_handler(self._observer))
         stack.push_async_callback(grpc_receiver.stop)
-        await web.SockSite(http.runner, listener, ssl_context=tls, backlog=1024).start()
         self._start_tasks()
         stack.push_async_callback(self._stop)
 

@@ -1,11 +1,13 @@
 """What users can change about the sidecar."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 MIB = 1 << 20
 DEFAULT_DATA_DIR = Path("paef-data")
 
+_ORIGIN = re.compile(r"\*|[\w+.*-]+://[^/\s]+/?")
 _POSITIVE = (
     "remote_quiet",
     "max_quiet",
@@ -92,6 +94,8 @@ class ServeSettings:
     """PEM authorities. Senders must then show a certificate that one of them signed."""
     token: str | None = field(default=None, repr=False)
     """A bearer token that senders of OTLP and of outcomes must give."""
+    cors_origins: tuple[str, ...] = ()
+    """Origins whose pages may send from a browser, such as `https://app.example.com`. `*` is a wildcard."""
 
     export_metrics: bool = False
     """Also send the sidecar's own metrics to the backends, as OTLP."""
@@ -112,5 +116,7 @@ class ServeSettings:
             raise ValueError("tls_certificate and tls_key must be set together")
         if self.tls_client_ca and not self.tls_certificate:
             raise ValueError("tls_client_ca needs tls_certificate and tls_key")
+        if not all(_ORIGIN.fullmatch(origin.strip()) for origin in self.cors_origins):
+            raise ValueError("cors_origins takes origins with no path, such as https://app.example.com")
         if self.token is not None and not self.token.strip():
             raise ValueError("token is empty: give one, or leave it unset")

@@ -1,5 +1,6 @@
 """Collects the spans and GenAI log records that this process produces during a block of code."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -77,10 +78,6 @@ def recording() -> Iterator[Recording]:
 
     Adding a processor would reach only the global provider, and could never be undone.
     """
-    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        trace.set_tracer_provider(sdk_trace.TracerProvider())
-    if type(logs.get_logger_provider()).__name__ == "ProxyLoggerProvider":
-        logs.set_logger_provider(sdk_logs.LoggerProvider())
     recorded = Recording()
     exporter: Any = recorded
     on_log = SimpleLogRecordProcessor(exporter).on_emit
@@ -88,6 +85,7 @@ def recording() -> Iterator[Recording]:
     token = context.attach(trace.set_span_in_context(trace.INVALID_SPAN))
     try:
         with pytest.MonkeyPatch.context() as patch:
+            _stand_in_for_global_providers(patch)
             _listen(patch, sdk_trace.SynchronousMultiSpanProcessor, "on_end", recorded.spans.append)
             _listen(patch, sdk_trace.ConcurrentMultiSpanProcessor, "on_end", recorded.spans.append)
             for hub in (
@@ -100,6 +98,38 @@ def recording() -> Iterator[Recording]:
             yield recorded
     finally:
         context.detach(token)
+
+
+def _stand_in_for_global_providers(patch: pytest.MonkeyPatch) -> None:
+    """Makes the API's tracers and loggers record for as long as the application has set no provider.
+
+    A global provider can be set only once, so setting one here would shut out the application's own.
+    """
+    tracers = sdk_trace.TracerProvider(shutdown_on_exit=False)
+    loggers = sdk_logs.LoggerProvider(shutdown_on_exit=False)
+
+    def tracer_for(proxy: Any) -> object:
+        scope = proxy._instrumenting_module_name, proxy._instrumenting_library_version, proxy._schema_url
+        return tracers.get_tracer(*scope, proxy._attributes)
+
+    def logger_for(proxy: Any) -> object:
+        return loggers.get_logger(proxy._name, proxy._version, proxy._schema_url, proxy._attributes)
+
+    _replace_no_op(patch, trace.ProxyTracer, "_tracer", trace.NoOpTracer, tracer_for)
+    proxy_logger = sys.modules[logs.NoOpLogger.__module__].ProxyLogger  # The API does not export it.
+    _replace_no_op(patch, proxy_logger, "_logger", logs.NoOpLogger, logger_for)
+
+
+def _replace_no_op(
+    patch: pytest.MonkeyPatch, proxy_type: type, name: str, no_op: type, stand_in: Callable[[Any], object]
+) -> None:
+    original = getattr(proxy_type, name)
+
+    def delegate(proxy: object) -> object:
+        real = original.fget(proxy)
+        return stand_in(proxy) if isinstance(real, no_op) else real
+
+    patch.setattr(proxy_type, name, property(delegate))
 
 
 def _listen(patch: pytest.MonkeyPatch, owner: type, method: str, listener: Callable[[Any], None]) -> None:

@@ -1,7 +1,9 @@
 """OTLP/gRPC. Handlers take raw bytes, so that one bad span does not fail its whole request."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import grpc
@@ -13,19 +15,19 @@ from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.delivery import SENDER_HEADER
 from otel_paef.sidecar.protocol import RETRY_TRAILER, SERVICES, STATUS_TRAILER
-from otel_paef.sidecar.receive.intake import RETRY_AFTER_SECONDS, Intake, Reason, RefusedError
-from otel_paef.sidecar.settings import ServeSettings, join_address, split_address
+from otel_paef.sidecar.receive.connections import connections_per_port
+from otel_paef.sidecar.receive.grpc_reader import GrpcReader
+from otel_paef.sidecar.receive.intake import Intake
+from otel_paef.sidecar.receive.refusals import GRPC_CODES, RETRY_AFTER_SECONDS, Reason, RefusedError
+from otel_paef.sidecar.settings import MIB, ServeSettings, join_address, split_address
 
 log = logging.getLogger(__name__)
 
-CODES = {
-    Reason.UNDECODABLE: grpc.StatusCode.INVALID_ARGUMENT,
-    Reason.UNAUTHENTICATED: grpc.StatusCode.UNAUTHENTICATED,
-    Reason.TOO_LARGE: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    Reason.UNSUPPORTED: grpc.StatusCode.UNIMPLEMENTED,
-    Reason.OVERLOADED: grpc.StatusCode.UNAVAILABLE,
-    Reason.LOOP: grpc.StatusCode.FAILED_PRECONDITION,
-}
+_OVERSIZE_MARGIN = 16 * MIB
+"""gRPC cancels a call over its own limit without telling us why, so that limit lies above ours."""
+_HANDSHAKE_MS = 3000
+_IDLE_MS = 10_000
+_NO_MESSAGE = "a gRPC call timed out, was cancelled, or was far over serve.max_request_bytes"
 
 
 class GrpcReceiver(grpc.aio.ServerInterceptor):
@@ -33,8 +35,14 @@ class GrpcReceiver(grpc.aio.ServerInterceptor):
 
     def __init__(self, settings: ServeSettings) -> None:
         self._notices = Notices(log)
+        self._reader = GrpcReader()
         options = [
-            ("grpc.max_receive_message_length", settings.max_request_bytes),
+            ("grpc.max_receive_message_length", settings.max_request_bytes + _OVERSIZE_MARGIN),
+            # Otherwise the window grows, and calls send whole messages before their turn.
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.max_allowed_incoming_connections", connections_per_port()),
+            ("grpc.server_handshake_timeout_ms", _HANDSHAKE_MS),
+            ("grpc.max_connection_idle_ms", _IDLE_MS),
             # Otherwise a second sidecar binds the same port, and each gets half of every trace.
             ("grpc.so_reuseport", 0),
         ]
@@ -57,7 +65,9 @@ class GrpcReceiver(grpc.aio.ServerInterceptor):
     async def start(self, intake: Intake, other_service: grpc.GenericRpcHandler) -> None:
         self._intake = intake
         handlers = [
-            grpc.method_handlers_generic_handler(service.name, {"Export": self._handler(signal)})
+            grpc.method_handlers_generic_handler(
+                service.name, {"Export": grpc.unary_unary_rpc_method_handler(partial(self._export, signal))}
+            )
             for signal, service in SERVICES.items()
         ]
         self._server.add_generic_rpc_handlers([*handlers, other_service])
@@ -81,31 +91,52 @@ class GrpcReceiver(grpc.aio.ServerInterceptor):
                 await self._refuse(context, refusal)
 
             return grpc.stream_unary_rpc_method_handler(refuse)
-        return await continuation(handler_call_details)
+        handler = await continuation(handler_call_details)
+        return handler and self._with_bounded_read(handler.unary_unary)
 
-    def _handler(self, signal: Signal) -> Any:
-        async def export(_: object, context: Any) -> bytes:
+    async def _export(self, signal: Signal, body: bytes, _: object) -> bytes:
+        response: bytes = (await self._intake.accept(signal, body)).SerializeToString()
+        return response
+
+    def _with_bounded_read(self, answer: Callable[[bytes, Any], Awaitable[bytes]]) -> Any:
+        async def read_and_answer(context: Any) -> bytes:
+            body = await self._read(context)
+            self._intake.check_size(len(body))
+            with self._intake.in_flight.holding(len(body)):
+                return await answer(body, context)
+
+        async def handle(_: object, context: Any) -> bytes:
             try:
-                body = await context.read()
-                if not isinstance(body, bytes):
-                    raise self._intake.too_large()
-                with self._intake.reserve(len(body)):
-                    response: bytes = (await self._intake.accept(signal, body)).SerializeToString()
-                return response
-            except RefusedError as refusal:
-                await self._refuse(context, refusal)
+                return await read_and_answer(context)
+            except RefusedError as error:
+                # A copy without the traceback, which would keep the body until the next garbage collection.
+                refusal = RefusedError(error.reason, str(error))
+            except grpc.aio.AbortError:
+                raise
             except Exception as error:
                 place = locate(error)
                 self._notices.error(place, "A request failed: %s.", place)
                 await context.abort(grpc.StatusCode.INTERNAL, place)
                 raise
+            return await self._refuse(context, refusal)
 
-        # Declared as a stream, or gRPC refuses a message that is too large without telling us.
-        return grpc.stream_unary_rpc_method_handler(export)
+        # Declared as a stream, or gRPC reads the whole message before it calls us.
+        return grpc.stream_unary_rpc_method_handler(handle)
+
+    async def _read(self, context: Any) -> bytes:
+        # A call that breaks off both ends the read and cancels this task, in either order.
+        try:
+            body = await self._reader.read(context)
+        except asyncio.CancelledError:
+            self._intake.note(RefusedError(Reason.INCOMPLETE, _NO_MESSAGE))
+            raise
+        if body is None:
+            raise RefusedError(Reason.INCOMPLETE, _NO_MESSAGE)
+        return body
 
     async def _refuse(self, context: Any, refusal: RefusedError) -> NoReturn:
         self._intake.note(refusal)
-        code = CODES[refusal.reason]
+        code = GRPC_CODES[refusal.reason]
         trailers: tuple[tuple[str, bytes], ...] = ()
         if refusal.reason is Reason.OVERLOADED:
             retry = RetryInfo(retry_delay={"seconds": RETRY_AFTER_SECONDS})

@@ -1,10 +1,9 @@
 """OTLP/HTTP, the outcome route, health probes and `/metrics`."""
 
-import asyncio
 import logging
+import socket
 import ssl
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,22 +19,21 @@ from otel_paef.otlp.json_fields import to_object
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.delivery import SENDER_HEADER
 from otel_paef.sidecar.protocol import JSON, PROTOBUF
-from otel_paef.sidecar.receive.grpc_receiver import CODES
-from otel_paef.sidecar.receive.intake import ENCODINGS, RETRY_AFTER_SECONDS, Intake, Reason, RefusedError
+from otel_paef.sidecar.receive.connections import Acceptor
+from otel_paef.sidecar.receive.cors import Cors, is_preflight
+from otel_paef.sidecar.receive.intake import ENCODINGS, Intake
+from otel_paef.sidecar.receive.refusals import (
+    GRPC_CODES,
+    HTTP_STATUSES,
+    RETRY_AFTER_SECONDS,
+    Reason,
+    RefusedError,
+)
 from otel_paef.sidecar.settings import ServeSettings
 
 log = logging.getLogger(__name__)
 
 _PROBES = ("/healthz", "/readyz")
-_READ_SECONDS = 60
-_STATUSES = {
-    Reason.UNDECODABLE: 400,
-    Reason.UNAUTHENTICATED: 401,
-    Reason.TOO_LARGE: 413,
-    Reason.UNSUPPORTED: 415,
-    Reason.OVERLOADED: 503,  # Some SDKs drop a batch on 429.
-    Reason.LOOP: 508,
-}
 _HEADERS = {
     Reason.OVERLOADED: {"Retry-After": str(RETRY_AFTER_SECONDS)},
     Reason.UNAUTHENTICATED: {"WWW-Authenticate": "Bearer"},
@@ -70,7 +68,9 @@ class HttpReceiver:
         self._intake = intake
         self._render_metrics = render_metrics
         self._notices = Notices(log)
+        self._cors = Cors(settings.cors_origins)
         app = web.Application(middlewares=[self._guard])
+        app.on_response_prepare.append(self._cors.add_headers)
         for signal in Signal:
             # An endpoint that ends in a slash makes some senders double it.
             for path in (f"/v1/{signal}", f"//v1/{signal}", f"/v1/{signal}/"):
@@ -81,17 +81,29 @@ class HttpReceiver:
         app.add_routes(other_routes)
         # aiohttp's own error lines quote the request, token included.
         silent = logging.Logger("aiohttp", logging.CRITICAL)
-        self.runner = web.AppRunner(
+        self._runner = web.AppRunner(
             app,
             access_log=None,
             logger=silent,
             auto_decompress=False,
-            read_bufsize=1 << 20,
+            read_bufsize=256 << 10,
             shutdown_timeout=2,
         )
 
+    async def start(self, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+        await self._runner.setup()
+        assert self._runner.server is not None
+        self._acceptor = Acceptor(listener, self._runner.server, tls)
+
+    async def stop(self) -> None:
+        self._acceptor.close()
+        await self._runner.cleanup()
+
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        self._note_activity(request)
+        if is_preflight(request):  # A browser sends it without the token.
+            return self._answer_preflight(request)
         try:
             if request.path not in _PROBES:
                 if self._needs_certificate and not request.get_extra_info("peercert"):
@@ -104,7 +116,9 @@ class HttpReceiver:
             return await handler(request)
         except RefusedError as refusal:
             self._intake.note(refusal)
-            response = _error(request, _STATUSES[refusal.reason], CODES[refusal.reason], str(refusal))
+            response = _error(
+                request, HTTP_STATUSES[refusal.reason], GRPC_CODES[refusal.reason], str(refusal)
+            )
             response.headers.update(_HEADERS.get(refusal.reason, {}))
             return response
         except web.HTTPNotFound:
@@ -125,25 +139,43 @@ class HttpReceiver:
             self._notices.error(place, "A request failed: %s.", place)
             return _error(request, 500, grpc.StatusCode.INTERNAL, place)
 
+    def _answer_preflight(self, request: web.Request) -> web.Response:
+        if self._cors.allows(request):
+            return web.Response(status=204)
+        message = "the page's origin is not in serve.cors_origins, or the path takes no data"
+        self._notices.warning("origin", "Refused a browser's request: %s.", message)
+        return _error(request, 403, grpc.StatusCode.PERMISSION_DENIED, message)
+
     async def _export(self, signal: Signal, request: web.Request) -> web.Response:
         if request.content_type not in (PROTOBUF, JSON):
             raise RefusedError(Reason.UNSUPPORTED, f"Content-Type must be {PROTOBUF} or {JSON}")
         encoding = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
         if encoding not in ENCODINGS:
             raise RefusedError(Reason.UNSUPPORTED, f"Content-Encoding must be one of {', '.join(ENCODINGS)}")
-        self._intake.check_size(request.content_length or 0)
-        with ExitStack() as reservations:
-            chunks, size = [], 0
-            async with asyncio.timeout(_READ_SECONDS):
-                while chunk := await request.content.readany():
-                    size += len(chunk)
-                    self._intake.check_size(size)
-                    reservations.enter_context(self._intake.reserve(len(chunk)))
-                    chunks.append(chunk)
-            body = b"".join(chunks)
-            del chunks
+        body = await self._read(request)
+        with self._intake.in_flight.holding(len(body)):
             answer = await self._intake.accept(signal, body, request.content_type == JSON, encoding)
         return _reply(request, 200, answer)
+
+    async def _read(self, request: web.Request) -> bytes:
+        async def chunks() -> AsyncIterator[bytes]:
+            size = 0
+            while chunk := await request.content.readany():
+                size += len(chunk)
+                self._intake.check_size(size)
+                self._note_activity(request)
+                yield chunk
+
+        declared_size = request.content_length or 0
+        self._intake.check_size(declared_size)
+        try:
+            return await self._intake.in_flight.collect(chunks(), declared_size)
+        except (ConnectionError, web.RequestPayloadError):
+            raise RefusedError(Reason.INCOMPLETE, "the request broke off") from None
+
+    def _note_activity(self, request: web.Request) -> None:
+        if connection := request.get_extra_info("socket"):
+            self._acceptor.note_activity(connection.fileno())
 
     async def _healthz(self, _: web.Request) -> web.Response:
         return web.Response(text="ok\n")

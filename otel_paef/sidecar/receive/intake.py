@@ -7,10 +7,7 @@ import logging
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from enum import StrEnum
 from io import BytesIO
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,6 +23,8 @@ from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.receive.density import MAX_PARTS, is_too_dense
+from otel_paef.sidecar.receive.in_flight import InFlight
+from otel_paef.sidecar.receive.refusals import Reason, RefusedError
 from otel_paef.sidecar.settings import MIB, ServeSettings
 from otel_paef.sidecar.telemetry import Telemetry
 
@@ -34,28 +33,9 @@ R = TypeVar("R", SpanRecord, LogRecord)
 
 ENCODINGS = ("identity", "gzip", "deflate", "zlib", "zstd")
 MAX_TRACES_PER_REQUEST = 50_000
-RETRY_AFTER_SECONDS = 1
-"""Short, because the SDKs drop a batch rather than wait past their own deadline."""
 _INLINE_BYTES = 512 << 10
 _LEAST_IN_FLIGHT_BYTES = 128 * MIB
 _UNREADY_SECONDS = 3.0
-
-
-class Reason(StrEnum):
-    UNDECODABLE = "undecodable"
-    TOO_LARGE = "too_large"
-    UNSUPPORTED = "unsupported"
-    UNAUTHENTICATED = "unauthenticated"
-    LOOP = "loop"
-    OVERLOADED = "overloaded"
-
-
-class RefusedError(Exception):
-    """Nothing of the request was kept. The message is for the sender and quotes none of it."""
-
-    def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
 
 
 class _Prepared(NamedTuple):
@@ -69,6 +49,7 @@ class Intake:
         self, settings: ServeSettings, traces: OpenTraces, spool: Spool, telemetry: Telemetry, sender: str
     ) -> None:
         self.stopping = False
+        self.in_flight = InFlight(max(2 * settings.max_request_bytes, _LEAST_IN_FLIGHT_BYTES))
         self._sender = sender
         self._settings = settings
         self._traces = traces
@@ -76,7 +57,6 @@ class Intake:
         self._telemetry = telemetry
         self._notices = Notices(log)
         self._threads = ThreadPoolExecutor(2, "intake")
-        self._in_flight = 0
         self._unready_until = 0.0
         telemetry.start_at_zero(metrics.REQUESTS_REFUSED, Reason)
         telemetry.start_at_zero(metrics.SPANS_REJECTED, Rejection)
@@ -87,7 +67,7 @@ class Intake:
         return await self._spool.has_room()
 
     async def until_idle(self) -> None:
-        while self._in_flight:
+        while self.in_flight.complete_bytes:
             await asyncio.sleep(0.02)
 
     def check_sender(self, authorization: str, sender: str) -> None:
@@ -100,29 +80,13 @@ class Intake:
                 raise RefusedError(Reason.UNAUTHENTICATED, "the bearer token is missing or wrong")
 
     def check_size(self, size: int) -> None:
-        if size > self._settings.max_request_bytes:
-            raise self.too_large()
-
-    def too_large(self) -> RefusedError:
-        limit = self._settings.max_request_bytes
-        return RefusedError(
-            Reason.TOO_LARGE, f"the request is over {limit:,} bytes (serve.max_request_bytes)"
-        )
+        if size > (limit := self._settings.max_request_bytes):
+            message = f"the request is over {limit:,} bytes (serve.max_request_bytes)"
+            raise RefusedError(Reason.TOO_LARGE, message)
 
     def note(self, refusal: RefusedError) -> None:
         self._telemetry.count(metrics.REQUESTS_REFUSED, refusal.reason)
         self._notices.warning(refusal.reason, "Refused a request: %s.", refusal)
-
-    @contextmanager
-    def reserve(self, size: int) -> Iterator[None]:
-        """Bounds the bytes of all the requests that are in memory at once."""
-        if self._in_flight + size > max(2 * self._settings.max_request_bytes, _LEAST_IN_FLIGHT_BYTES):
-            raise RefusedError(Reason.OVERLOADED, "too many large requests at once")
-        self._in_flight += size
-        try:
-            yield
-        finally:
-            self._in_flight -= size
 
     async def accept(
         self, signal: Signal, body: bytes, json: bool = False, encoding: str = "identity"

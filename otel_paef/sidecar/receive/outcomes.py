@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import sqlite3
+from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
@@ -11,6 +12,7 @@ from aiohttp import web
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 
+from otel_paef.sidecar.receive.in_flight import InFlight
 from otel_paef.store.observer import Observer
 from otel_paef.store.outcomes import Outcome
 from otel_paef.v1 import outcomes_pb2
@@ -18,17 +20,20 @@ from otel_paef.v1 import outcomes_pb2
 MAX_OUTCOMES = 10_000
 MAX_BYTES = 4 << 20
 MAX_MAGNITUDE = 1e15
+_IN_FLIGHT_BYTES = 8 * MAX_BYTES
 _TRACE_ID = re.compile(r"(?!0{32})[0-9a-f]{32}")
 _UNAVAILABLE = "the history cannot be written just now"
 
 
 def http_routes(observer: Observer) -> list[web.RouteDef]:
+    in_flight = InFlight(_IN_FLIGHT_BYTES)
+
     async def report(request: web.Request) -> web.Response:
         if request.content_type != "application/json":
             return _refusal(415, "send outcomes as application/json")
         try:
             document = json.loads(
-                await request.clone(client_max_size=MAX_BYTES).read(),
+                await in_flight.collect(_chunks(request), request.content_length or 0),
                 parse_int=float,
                 object_hook=_with_numbers,
             )
@@ -44,6 +49,14 @@ def http_routes(observer: Observer) -> list[web.RouteDef]:
         return web.json_response({"accepted": reply.accepted, "matched": reply.matched})
 
     return [web.post("/v1/outcomes", report)]
+
+
+async def _chunks(request: web.Request) -> AsyncIterator[bytes]:
+    size = 0
+    while chunk := await request.content.readany():
+        if (size := size + len(chunk)) > MAX_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MAX_BYTES, size)
+        yield chunk
 
 
 def grpc_handler(observer: Observer) -> grpc.GenericRpcHandler:
