@@ -5,18 +5,19 @@ for it then stands in for it.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from otel_paef.assembly.tokens import leaves
 from otel_paef.dialects.loose import parse
-from otel_paef.model.step import Kind, Message, Step, ToolCall
+from otel_paef.model.step import InlineCall, Kind, Message, Step, ToolCall
 from otel_paef.model.vocabulary import EdgeEvidence
 
 _MAX_CANDIDATES = 256
 _MAX_CODE_CHARS = 20_000
+_NO_RESULT = ("", "[]", "{}", "null", "None")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
 
 
@@ -37,6 +38,8 @@ class Call:
     """The prompt marks the result as an error."""
     reader: Step | None = None
     """The first model call whose prompt holds the result."""
+    inline: bool = False
+    """Its only record is inside the model call that replied to it, which is `step`, `asker` and `reader`."""
 
     @property
     def tool(self) -> Step | None:
@@ -66,6 +69,10 @@ def match_calls(steps: Sequence[Step]) -> Calls:
         _match_the_rest([step for step in steps if step not in matched], requested, found)
     unexplained = _read_results(steps, requested, found)
 
+    for step in requested:
+        if step.hosted or step.recounts:
+            found += _inline_calls(step)
+
     position = {step: index for index, step in enumerate(steps)}
     calls = Calls(sorted(found, key=lambda call: position[call.step]), unexplained)
     for call in calls.all:
@@ -75,8 +82,12 @@ def match_calls(steps: Sequence[Step]) -> Calls:
             if call.arguments is None:
                 call.arguments = tool.arguments
             tool.output, tool.arguments = call.result, call.arguments
+            if tool.inner_error and (call.result or "").strip() in _NO_RESULT:
+                tool.error = tool.error or tool.inner_error
         call.value, call.cut = parse(call.result)
         calls.by_step.setdefault(call.step, []).append(call)
+        if call.inline:
+            continue
         if call.asker:
             calls.by_asker.setdefault(call.asker, []).append(call)
         if call.reader:
@@ -85,6 +96,32 @@ def match_calls(steps: Sequence[Step]) -> Calls:
         if not (asker.calls or asker.replies) and all(map(_is_spelled_out, asked)):
             asker.calls = [ToolCall(None, call.name, call.arguments) for call in asked]
     return calls
+
+
+def _inline_calls(step: Step) -> Iterator[Call]:
+    """The calls that a step recounts, and those of a provider's tool that never worked."""
+    worked = {hosted.call.name for hosted in step.hosted if not hosted.failed}
+    failed = [hosted for hosted in step.hosted if hosted.call.name not in worked]
+    for (call_id, name, arguments), result, flagged in (*_recounted(step), *failed):
+        yield Call(
+            step, name, call_id, arguments, step, result=result, flagged=flagged, reader=step, inline=True
+        )
+
+
+def _recounted(step: Step) -> list[InlineCall]:
+    """The calls in the prompt since the user last spoke, each with its result."""
+    unanswered: list[ToolCall] = []
+    answered: list[InlineCall] = []
+    for message in (step.prompt or ()) if step.recounts else ():
+        if message.role == "user" and message.text:
+            answered = []
+        elif message.calls:
+            unanswered = list(message.calls[:_MAX_CANDIDATES])
+        elif message.role == "tool" and unanswered:
+            call = next((call for call in unanswered if call.id == message.call_id), unanswered[0])
+            unanswered.remove(call)
+            answered.append(InlineCall(call, message.text, message.is_error))
+    return answered
 
 
 def _is_spelled_out(call: Call) -> bool:
@@ -196,7 +233,7 @@ def _read_results(steps: Sequence[Step], requested: dict[Step, list[Call]], foun
                     _give_result(unread[message.call_id], message, step)
                 elif before:
                     _give_result_in_order(before, requested[before], message, step, found)
-        if not step.lossy and not (before and before.lossy):
+        if not (step.lossy or step.recounts) and not (before and before.lossy):
             unexplained += unasked
     return unexplained
 

@@ -5,7 +5,18 @@ from dataclasses import fields
 
 from otel_paef.model.step import NO_HINTS, Finish, Kind, Step
 
-_OWN_FIELDS = {"kind", "span_id", "start_ns", "end_ns", "scope", "host", "orphan", "lossy", "hints", "links"}
+_OWN_FIELDS = {
+    "kind",
+    "span_id",
+    "start_ns",
+    "end_ns",
+    "scope",
+    "inside_tool",
+    "orphan",
+    "lossy",
+    "hints",
+    "links",
+}
 _SHARED_FIELDS = tuple(field.name for field in fields(Step) if field.name not in _OWN_FIELDS)
 
 

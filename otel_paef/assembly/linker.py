@@ -123,6 +123,9 @@ class _Linker:
                 self.values.add_instructions(step, message.text)
             elif message.text and message.text not in self.outputs and message.call_id not in read:
                 self.values.add_given(step, leaf_text(parse(message.text).value))
+        echoed = (hosted for message in step.prompt or () for hosted in message.hosted)
+        for hosted in (*echoed, *step.hosted):
+            self.values.add_given(step, leaf_text(parse(hosted.result).value))
         self.values.position += 1
 
     def _take_finished(self, step: Step) -> list[Step]:

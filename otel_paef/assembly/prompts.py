@@ -10,7 +10,7 @@ from otel_paef.dialects.messages import to_messages
 from otel_paef.model.step import Kind, Message, Step, as_text
 
 _CALL_ID = attrgetter("id")
-_ANSWER_TOOLS = ("final_answer", "final_result", "set_model_response")
+_ANSWER_TOOLS = ("final_answer", "final_result", "final_output", "set_model_response")
 _NAMES_A_CLASS = re.compile(r"(?:final_result_)?[A-Z][A-Za-z\d]+")
 
 
@@ -30,6 +30,7 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_e
         if (prompt := prompts.get(step)) is not None:
             step.prompt = _new_messages(thread, prompt)
             step.lossy |= any(message.opaque for message in step.prompt)
+            step.lossy |= step.continues and thread.last is None
             if thread.last:
                 _recover_output(thread.last, step.prompt)
         if step.tools is None and step.lossy and thread.last:
@@ -76,6 +77,8 @@ def _recover_output(step: Step, next_prompt: list[Message]) -> None:
         echo = next((message for message in reversed(next_prompt) if message.role == "assistant"), None)
         if echo:
             step.output, step.calls = echo.text, list(echo.calls)
+    elif step.omits_calls and not step.calls:
+        step.calls = [call for message in next_prompt for call in message.calls]
 
 
 def _answer_text(arguments: object) -> str | None:

@@ -5,18 +5,27 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from otel_paef.assembly import duplicates, wrapper_errors
+from otel_paef.assembly import duplicates, selection, wrapper_errors
 from otel_paef.assembly.prompts import read_prompts
 from otel_paef.assembly.tree import SpanTree, has_remote_parent, may_have_remote_parent
-from otel_paef.dialects import genai, langchain
+from otel_paef.dialects import genai, langchain, registry
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import forget_results
 from otel_paef.dialects.errors import read_error
 from otel_paef.dialects.hints import read_hints
 from otel_paef.dialects.identity import read_identity
-from otel_paef.dialects.registry import dialects_for
 from otel_paef.dialects.usage import read_usage
-from otel_paef.model.step import NO_HINTS, Hints, Identity, Kind, Step, ToolDefinition, in_order
+from otel_paef.model.step import (
+    NO_HINTS,
+    Error,
+    Finish,
+    Hints,
+    Identity,
+    Kind,
+    Step,
+    ToolDefinition,
+    in_order,
+)
 from otel_paef.model.vocabulary import SpanRole, StepType
 from otel_paef.otlp.span import Span
 
@@ -96,6 +105,7 @@ class _Reader:
 
     def read(self) -> RecordedRun:
         self._identify()
+        self._gather()
         self._choose_steps()
         self._merge_nested()
         self._add_crashed_work()
@@ -121,7 +131,7 @@ class _Reader:
             scopes=self.scopes,
             hints=self.hints,
             top_span_id=top.span_id,
-            has_root=root is not None,
+            has_root=root is not None and not (root in self.found and self.found[root].fragment),
             awaited_parents=[span.parent_id for span in self.tree.tops if span.parent_id],
             service=first.service,
             identity=read_identity([*self.found, *last_inside, top], first),
@@ -135,10 +145,8 @@ class _Reader:
 
     def _identify(self) -> None:
         for span in self.tree.parent:
-            for dialect in dialects_for(span.scope_name):
-                if step := dialect.identify(span):
-                    self.found[span], self.dialects[span] = step, dialect
-                    break
+            if known := registry.identify(span):
+                self.dialects[span], self.found[span] = known
             hints = read_hints(span.attributes)
             if hints is NO_HINTS:
                 continue
@@ -148,8 +156,20 @@ class _Reader:
                 is_tool = hints.step_type is StepType.EXEC or hints.step_type is None
                 if is_tool and step.kind is Kind.OTHER:
                     step.kind, step.name = Kind.TOOL, step.name or span.text("gen_ai.tool.name") or span.name
+                step.auxiliary = False
             if span in self.found:
                 self.found[span].hints = hints
+
+    def _gather(self) -> None:
+        for dialect in dict.fromkeys(dialect for dialect in self.dialects.values() if dialect.gather):
+            own = {span: self.found[span] for span, its in self.dialects.items() if its is dialect}
+            if dialect.gather:
+                dialect.gather(own, self.tree.parent)
+        for span in selection.inside_reviewers(self.tree, self.found):
+            if span in self.found and not self.found[span].hints.step_type:
+                del self.found[span]
+        for span in list(selection.idle_auxiliaries(self.tree, self.found)):
+            del self.found[span]
 
     def _choose_steps(self) -> None:
         """Calls are steps. So is an agent or a plan with no step inside, as nothing else records its work."""
@@ -165,25 +185,46 @@ class _Reader:
                     self.steps[span] = step
             if span in self.steps or not is_leaf:
                 holds_steps.add(self.tree.parent[span])
-        self.steps = dict(reversed(self.steps.items()))
+        functions = selection.plain_functions_as_tools(self.found, self.steps)
+        for span in (*functions, *selection.nodes_as_tools(self.found, holds_steps)):
+            step = self.found[span]
+            step.kind, step.name = Kind.TOOL, step.name or step.node
+            self.steps[span] = self._fill(span, step)
+        self.steps = {span: self.steps[span] for span in self.found if span in self.steps}
 
     def _fill(self, span: Span, step: Step) -> Step:
         step.span_id, step.links = span.span_id, span.links
         step.start_ns, step.end_ns = span.start_ns, max(span.start_ns, span.end_ns)
         step.lossy = span.dropped_attributes > 0
+        step.model = step.name if step.kind is Kind.MODEL else ""
         prompt = self.dialects.get(span, genai.DIALECT).fill(span, step)
         if prompt is not None:
             self.prompts[step] = prompt
         if step.kind is Kind.MODEL:
-            step.model = step.model or step.name
+            step.name = step.name or step.model
+            step.lossy |= any(hosted.result is None for hosted in step.hosted)
         if step.kind is not Kind.TOOL:
             read_usage(step, span.attributes)
-        error, step.interrupted = read_error(span, self.control_flow)
+        error, interrupted = read_error(span, self.control_flow)
+        step.interrupted |= interrupted
+        if step.finish is Finish.ERROR:
+            step.finish, step.error = None, step.error or Error("", "", "its finish reason")
+        if step.kind is Kind.TOOL and not error:
+            step.inner_error = self._inner_error(span)
         step.error = None if step.interrupted else error or step.error
         step.finished = not step.interrupted and bool(
             step.finished or step.finish or step.output or step.calls or step.kind is not Kind.MODEL
         )
         return step
+
+    def _inner_error(self, span: Span) -> Error | None:
+        """An HTTP status below 500 is an answer, which the tool may well have expected."""
+        last = max(self.tree.children(span), key=attrgetter("end_ns"), default=None)
+        if last is None or not last.failed or last in self.steps:
+            return None
+        status = last.attributes.get("http.response.status_code") or last.attributes.get("http.status_code")
+        error = None if status in range(400, 500) else read_error(last, self.control_flow)[0]
+        return error and error._replace(signal="the error status of a span inside it")
 
     def _merge_nested(self) -> None:
         inside: dict[Span, list[Span]] = {}

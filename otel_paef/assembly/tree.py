@@ -27,6 +27,9 @@ class SpanTree:
                 self._descend(span)
         self.tops = [span for span, parent in self.parent.items() if parent is None]
 
+    def children(self, span: Span) -> list[Span]:
+        return self._children.get(span.span_id, [])
+
     def _descend(self, top: Span) -> None:
         pending: list[tuple[Span, Span | None]] = [(top, None)]
         while pending:

@@ -15,8 +15,6 @@ _HIDDEN = "{}"
 
 
 def identify(span: Span) -> Step | None:
-    if "gcp.vertex.agent.event_id" not in span.attributes and _REQUEST not in span.attributes:
-        return None
     step = genai.identify(span)
     if step and step.kind is Kind.TOOL:
         if step.name == "(merged tools)":  # repeats the results of parallel calls
@@ -46,16 +44,15 @@ def _read_response(response: dict[str, Any], step: Step) -> None:
     if step.output is None and not step.calls and "content" in response:
         fill_output(step, [response["content"]])
     step.finish = step.finish or read_finish(response.get("finish_reason"))
-    if (code := response.get("error_code")) and step.finish is None:
+    if (code := response.get("error_code")) and step.finish in (None, Finish.ERROR):
         message = as_text(response.get("error_message")) or ""
         step.error = Error(str(code), message, "an error code in its response")
 
 
 def _read_request(request: dict[str, Any], step: Step) -> RawPrompt:
     config = as_dict(request.get("config"))
-    groups = (as_dict(group).get("function_declarations") for group in as_list(config.get("tools")))
     if not step.lossy:
-        read_tools(step, as_text([tool for group in groups for tool in as_list(group)]))
+        read_tools(step, as_text(config.get("tools")))
     contents = as_list(request.get("contents"))
     instruction = config.get("system_instruction")
     if contents and instruction:
@@ -63,4 +60,4 @@ def _read_request(request: dict[str, Any], step: Step) -> RawPrompt:
     return contents
 
 
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, marks=("gcp.vertex.agent.event_id", _REQUEST))

@@ -15,4 +15,6 @@ def identify(span: Span) -> Step | None:
     return step
 
 
-DIALECT = Dialect(identify, openinference.fill, scope="openinference.instrumentation.crewai")
+DIALECT = Dialect(
+    identify, openinference.fill, openinference.MARKS, scope="openinference.instrumentation.crewai"
+)

@@ -1,19 +1,47 @@
 """OpenTelemetry's GenAI conventions, with content in attributes, span events or log records."""
 
+import re
 from typing import Any
 
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole, shown
-from otel_paef.dialects.model_call import fill_output, read_finish, read_json, read_logprobs, read_tools
+from otel_paef.dialects.model_call import (
+    fill_output,
+    first_choice,
+    read_finish,
+    read_json,
+    read_logprobs,
+    read_tools,
+)
 from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.otlp.span import Attributes, Event, Span
 
+MARKS = (
+    "gen_ai.operation.name",
+    "gen_ai.tool.name",
+    "gen_ai.request.model",
+    "gen_ai.response.model",
+    "mcp.method.name",
+)
 _KINDS = {
-    **dict.fromkeys(("chat", "generate_content", "text_completion"), Kind.MODEL),
+    **dict.fromkeys(
+        ("chat", "generate_content", "text_completion", "text_completions", "call_llm"), Kind.MODEL
+    ),
     **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), Kind.TOOL),
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), Kind.AGENT),
 }
+_AUXILIARY = re.compile(r"embeddings?|\w+_memory(?:_store)?")
+_NO_REPLY = re.compile(r"embed|count_?tokens|rerank|moderation|image|audio|speech|transcri|\b(?:tts|stt)\b")
+"""In the name of an operation that has a model, and yet is no model call."""
+_SIGNS_OF_A_REPLY = (
+    "gen_ai.input.messages",
+    "gen_ai.output.messages",
+    "gen_ai.response.finish_reasons",
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.completion_tokens",
+    "error.type",
+)
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _BLOCK_KEYS = {
     "text",
@@ -38,7 +66,9 @@ def identify(span: Span) -> Step | None:
         operation = "execute_tool"
     if operation is None:
         return _identify_without_operation(span)
-    kind = _KINDS.get(operation, Kind.OTHER)
+    if operation not in _KINDS and _AUXILIARY.fullmatch(operation):
+        return Step(Kind.TOOL, operation, auxiliary=True)
+    kind = _KINDS.get(operation) or _kind_by_attributes(span, operation)
     agent = span.text("gen_ai.agent.name", "gen_ai.workflow.name") or ""
     if kind is Kind.MODEL:
         name = span.text("gen_ai.request.model", "gen_ai.response.model") or ""
@@ -52,12 +82,24 @@ def identify(span: Span) -> Step | None:
     return step
 
 
+def _kind_by_attributes(span: Span, operation: str) -> Kind:
+    """For an operation that the conventions do not name."""
+    if operation == "plan" or "agent" in operation or _NO_REPLY.search(operation.lower()):
+        return Kind.OTHER
+    if span.text("gen_ai.tool.name"):
+        return Kind.TOOL
+    has_reply = span.failed or not span.attributes.keys().isdisjoint(_SIGNS_OF_A_REPLY)
+    return (
+        Kind.MODEL if has_reply and span.text("gen_ai.request.model", "gen_ai.response.model") else Kind.OTHER
+    )
+
+
 def _identify_without_operation(span: Span) -> Step | None:
     """Early versions of the conventions name no operation, and an attribute limit can drop it."""
     if tool := span.text("gen_ai.tool.name"):
         return Step(Kind.TOOL, tool)
     model = span.text("gen_ai.request.model", "gen_ai.response.model")
-    if model and "embed" not in f"{span.name} {model}".lower():
+    if model and "embed" not in model.lower() and not _NO_REPLY.search(span.name.lower()):
         return Step(Kind.MODEL, model)
     return None
 
@@ -76,10 +118,15 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         step.call_id = span.text("gen_ai.tool.call.id") or step.call_id
         return None
 
-    step.finish = read_finish(attributes.get("gen_ai.response.finish_reasons"))
+    reasons = parse(
+        first(attributes, "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
+    ).value
+    step.finish = read_finish(reasons)
+    step.continues |= "gen_ai.request.previous_response.id" in attributes
     output = read_json(step, first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
     choices = [_choice(event) for event in span.events if event.name == "gen_ai.choice"]
-    fill_output(step, as_list(output) or choices[:1])
+    choice_count = attributes.get("gen_ai.request.choice.count") or len(as_list(reasons))
+    fill_output(step, first_choice(as_list(output), choice_count) or choices[:1])
     read_tools(step, attributes.get("gen_ai.tool.definitions"))
     step.token_probability = step.token_probability or read_logprobs(
         parse(attributes.get("gen_ai.response.logprobs")).value
@@ -97,9 +144,15 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 
 def _fill_tool(attributes: Attributes, step: Step) -> None:
-    arguments = first(attributes, "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text")
+    arguments = first(
+        attributes, "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text", "gen_ai.memory.query.text"
+    )
     step.arguments = parse_whole(shown(arguments))
-    fill_result(step, first(attributes, "gen_ai.tool.call.result", "gen_ai.retrieval.documents"))
+    result = first(attributes, "gen_ai.tool.call.result", "gen_ai.retrieval.documents")
+    records = attributes.get("gen_ai.memory.records")
+    if step.auxiliary:  # these are the records to be written
+        step.arguments = parse_whole(shown(records)) or step.arguments
+    fill_result(step, records if result is None and not step.auxiliary else result)
 
 
 def _payload(event: Event) -> dict[str, Any]:
@@ -129,4 +182,4 @@ def _choice(event: Event) -> dict[str, Any]:
     return choice | (as_dict(message) or {"content": message}) | {"role": "assistant"}
 
 
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, marks=MARKS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from otel_paef.dialects.loose import shown
+from otel_paef.dialects.loose import shown, unquoted
 from otel_paef.model.step import Identity
 from otel_paef.otlp.span import Span
 
@@ -31,7 +31,7 @@ _CONVERSATION_KEYS = (
     "traceloop.association.properties.session_id",
     "ai.telemetry.metadata.sessionId",
     "gcp.vertex.agent.session_id",
-    "genkit:metadata:sessionId",
+    "genkit:sessionId",
 )
 _RELEASE_KEYS = ("langfuse.release", "langsmith.metadata.revision_id")
 _ALL_KEYS = frozenset((*_USER_KEYS, *_CONVERSATION_KEYS, *_RELEASE_KEYS))
@@ -54,7 +54,6 @@ def _first(sources: Sequence[dict[str, object]], keys: Sequence[str]) -> str | N
     for attributes in sources:
         for key in keys:
             value = attributes.get(key)
-            # MLflow writes every value as JSON, so a text comes in quotes.
-            if isinstance(value, str | int) and (text := shown(str(value).strip('"'))):
+            if isinstance(value, str | int) and (text := shown(unquoted(str(value)))):
                 return str(text)
     return None

@@ -2,19 +2,42 @@
 
 from typing import Any
 
-from otel_paef.dialects.loose import as_dict, first_text, parse
-from otel_paef.model.step import Step
+from otel_paef.dialects.loose import as_dict, parse, unquoted
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 
 def fill_metadata(step: Step, metadata: dict[str, Any], prefix: str = "") -> None:
-    step.call_id = step.call_id or first_text(metadata, f"{prefix}lc_tool_call_id")
+    def text(key: str) -> str:
+        return unquoted(metadata.get(prefix + key))
+
+    step.call_id = step.call_id or text("lc_tool_call_id") or None
     # A path such as "billing:<id>|tools:<id>": the node before the last is the subgraph that runs.
-    path = (first_text(metadata, f"{prefix}langgraph_checkpoint_ns") or "").split("|")
+    path = text("langgraph_checkpoint_ns").split("|")
     subgraph = path[-2].partition(":")[0] if len(path) > 1 else ""
-    step.agent = first_text(metadata, f"{prefix}lc_agent_name") or subgraph or step.agent
+    step.agent = text("lc_agent_name") or subgraph or step.agent
+    if step.kind is Kind.MODEL:
+        step.name = text("langgraph_node") or step.name
+
+
+def node_step(span: Span, node: str, returned: str | None) -> Step:
+    """For a span in a graph that is neither a model call nor a tool call.
+
+    Plain code has no way to fail but to raise, or to put an error into the graph's state.
+    """
+    if node != span.name:
+        return Step(Kind.OTHER)
+    reports_error = bool(returned and '"error"' in returned and as_dict(parse(returned).value).get("error"))
+    return Step(Kind.OTHER, node=node, reports_error=reports_error)
+
+
+def is_handoff(result: str | None) -> bool:
+    """Whether a tool returned a LangGraph command that passes control on."""
+    return "goto" in (result or "") and as_dict(parse(result).value).keys() >= {"graph", "goto"}
 
 
 def resumes(root: Span) -> bool:
     """Whether the graph was called with `Command(resume=...)`."""
-    return as_dict(parse(root.text("input.value")).value).get("resume") is not None
+    given = root.text("input.value", "langfuse.observation.input", "mlflow.spanInputs", "gen_ai.prompt")
+    body = as_dict(parse(given).value)
+    return (as_dict(body.get("input")) or body).get("resume") is not None

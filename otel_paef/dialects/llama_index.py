@@ -29,4 +29,4 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return prompt
 
 
-DIALECT = Dialect(identify, fill, scope="openinference.instrumentation.llama_index")
+DIALECT = Dialect(identify, fill, openinference.MARKS, scope="openinference.instrumentation.llama_index")

@@ -9,7 +9,7 @@ import orjson
 
 MAX_REPR_CHARS = 65_536
 """Python's parser needs some hundred times the text's size in memory."""
-_PLACEHOLDERS = ("__REDACTED__", "[REDACTED]", "<elided>")
+_PLACEHOLDERS = ("__REDACTED__", "[REDACTED]", "<REDACTED>", "redacted-by-litellm", "<elided>")
 
 
 class Parsed(NamedTuple):
@@ -61,6 +61,11 @@ def _parse_irregular(text: str) -> Parsed:
 def shown(value: Any) -> Any:
     """None for what an instrumentation writes in place of content that it was told to hide."""
     return None if value in _PLACEHOLDERS else value
+
+
+def unquoted(value: Any) -> str:
+    """A name or an id that may have been written as JSON. Empty for anything but text."""
+    return value.strip('"') if isinstance(value, str) and value != "null" else ""
 
 
 def as_dict(value: Any) -> dict[str, Any]:

@@ -1,43 +1,52 @@
 """Reads a chat message in any of the shapes that conventions and providers' APIs give it."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
+from otel_paef.dialects import hosted_tools
 from otel_paef.dialects.envelopes import unwrap_result
 from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse_whole, shown, unflatten
-from otel_paef.model.step import Message, ToolCall, as_text
+from otel_paef.model.step import InlineCall, Message, ToolCall, as_text
 
 _ROLES = {
     "developer": "system",
     "human": "user",
     "ai": "assistant",
+    "aimessagechunk": "assistant",
     "model": "assistant",
     "tool-call": "assistant",
     "function": "tool",
     "tool-response": "tool",
 }
-_CALL_PARTS = ("tool_call", "tool-call", "tool_use", "function_call", "server_tool_call")
+_CALL_PARTS = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call")
 _RESULT_PARTS = (
     "tool_call_response",
     "tool-result",
     "tool_result",
     "function_call_output",
-    "server_tool_call_response",
+    "custom_tool_call_output",
 )
+# Gemini, Bedrock, Genkit and Haystack name a part by its one key.
+_CALL_KEYS = ("function_call", "functionCall", "toolUse", "toolRequest", "tool_call")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "toolResponse", "tool_call_result")
+_BARE_ITEMS = (*_CALL_PARTS, *_RESULT_PARTS, *hosted_tools.ITEMS, "reasoning", "thinking")
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal", None)
 _THOUGHT_PARTS = ("reasoning", "thinking", "redacted_thinking")
-_MEDIA_KEYS = ("inline_data", "file_data", "image", "document", "video")
-_CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+_MEDIA_KEYS = ("inline_data", "inlineData", "file_data", "fileData", "image", "document", "video", "media")
+_CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id", "ref")
 
 
 def to_messages(item: Any) -> list[Message]:
     """One item can give several messages, since some APIs put tools' results into a user's message."""
     if isinstance(item, str):
         return [Message("user", item)] if shown(item) is not None else [Message("user", None, opaque=True)]
+    if isinstance(item, list) and len(item) == 2:
+        item = {"role": item[0], "content": item[1]}
     if not isinstance(item, dict):
         return []
     if "message.role" in item or "message.content" in item:
         item = _from_flat(item)
-    elif "role" not in item and item.get("type") in (*_CALL_PARTS, *_RESULT_PARTS, *_THOUGHT_PARTS):
+    elif "role" not in item and item.get("type") in _BARE_ITEMS:
         item = {"role": "assistant", "parts": [item]}
     elif "role" not in item:  # LangChain nests the message, and calls its role a type
         item = as_dict(first(item, "kwargs", "data")) or item
@@ -47,52 +56,97 @@ def to_messages(item: Any) -> list[Message]:
     if role == "tool" and not any(map(_is_result, as_list(content))):
         return [_result(item, item["content"] if "content" in item else _text_of(content))]
 
-    requests = item.get("tool_calls")
+    requests = item.get("tool_calls") or item.get("function_call") or item.get("invalid_tool_calls")
     if isinstance(content, str) and not requests and shown(content) is not None:
         return [Message(role, content)]
-    texts: list[str] = []
-    calls = [to_call(call) for call in as_list(requests) if isinstance(call, dict)] if requests else []
-    results: list[Message] = []
-    opaque = False
+    parts = _Parts(calls=[to_call(call) for call in as_list(requests or None) if isinstance(call, dict)])
     for part in as_list(content):
+        parts.add(part)
+    if item.get("refusal") and not parts.texts:
+        parts.add(item["refusal"])
+    return parts.messages(role)
+
+
+@dataclass(slots=True)
+class _Parts:
+    calls: list[ToolCall]
+    texts: list[str] = field(default_factory=list)
+    results: list[dict[str, Any]] = field(default_factory=list)
+    hosted: list[InlineCall] = field(default_factory=list)
+    hosted_ids: set[str | None] = field(default_factory=set)
+    opaque: bool = False
+
+    def add(self, part: Any) -> None:
         if shown(part) is None:
-            opaque |= part is not None
-            continue
+            self.opaque |= part is not None
+            return
         if not isinstance(part, dict):
-            texts.append(as_text(part) or "")
-            continue
+            self.texts.append(as_text(part) or "")
+            return
         kind = part.get("type")
-        # Gemini and Bedrock name a part by its one key.
-        request = None if kind else first(part, "function_call", "toolUse")
-        response = None if kind else first(part, "function_response", "toolResult")
-        if request or kind in _CALL_PARTS:
+        request = None if kind else first(part, *_CALL_KEYS)
+        response = None if kind else first(part, *_RESULT_KEYS)
+        if request or kind in _CALL_PARTS or kind in hosted_tools.CALL_PARTS:
             call = to_call(as_dict(request or part.get("function_call")) or part)
-            if not (call.id and any(call.id == known.id for known in calls)):
-                calls.append(call)
-        elif response or kind in _RESULT_PARTS:
-            part = as_dict(response) or part
-            results.append(_result(part, first(part, "response", "result", "output", "content")))
-        elif kind in _TEXT_PARTS:
-            if part.get("thought") is True or "reasoningContent" in part:
-                continue
-            if (text := as_text(first(part, "content", "text", "refusal"))) is not None:
-                texts.append(text)
-            else:
-                opaque |= any(part.get(key) for key in _MEDIA_KEYS)
+            if not (call.id and any(call.id == known.id for known in self.calls)):
+                self.calls.append(call)
+            if kind in hosted_tools.CALL_PARTS:
+                self.hosted_ids.add(call.id)
+        elif kind in _TEXT_PARTS and not response:
+            self._add_text(part)
+        elif response or kind in _RESULT_PARTS or hosted_tools.is_result_part(kind):
+            self.results.append(as_dict(response) or part)
+        elif kind in hosted_tools.ITEMS:
+            self.hosted.append(hosted_tools.from_item(part))
         elif kind not in _THOUGHT_PARTS:
-            opaque = True
-    if results and not (texts or calls):
-        return results
-    message = Message(role, "\n".join(texts) if texts else None, tuple(calls), opaque=opaque)
-    return [message, *results] if calls else [*results, message]
+            self.opaque = True
+
+    def _add_text(self, part: dict[str, Any]) -> None:
+        if part.get("thought") is True or "reasoningContent" in part:
+            return
+        if (text := as_text(first(part, "content", "text", "refusal"))) is not None:
+            self.texts.append(text)
+        else:
+            self.opaque |= any(part.get(key) for key in _MEDIA_KEYS)
+
+    def messages(self, role: str) -> list[Message]:
+        if self.calls:
+            self._set_hosted_apart()
+        results = [_result(part, _result_content(part)) for part in self.results]
+        if results and not (self.texts or self.calls or self.hosted):
+            return results
+        text = "\n".join(self.texts) if self.texts else None
+        opaque = self.opaque or any(hosted.result is None for hosted in self.hosted)
+        message = Message(role, text, tuple(self.calls), opaque=opaque, hosted=tuple(self.hosted))
+        return [message, *results] if self.calls else [*results, message]
+
+    def _set_hosted_apart(self) -> None:
+        """A call whose result is in the same message was run by the provider."""
+        answers = {first_text(part, *_CALL_ID_KEYS): part for part in self.results}
+        calls, self.calls = self.calls, []
+        for call in calls:
+            is_hosted = call.id in self.hosted_ids or (call.id or "").startswith(
+                hosted_tools.ANTHROPIC_ID_PREFIX
+            )
+            if is_hosted or (call.id and call.id in answers and self.texts):
+                self.hosted.append(hosted_tools.from_parts(call, answers.pop(call.id, None)))
+            else:
+                self.calls.append(call)
+        if self.hosted:
+            self.results = list(answers.values())
+
+
+def _result_content(part: dict[str, Any]) -> Any:
+    content = first(part, "response", "result", "output", "content")
+    return content["output"] if as_dict(content).keys() == {"output"} else content  # as Gemini wraps it
 
 
 def to_call(call: dict[str, Any]) -> ToolCall:
     function = as_dict(call.get("function")) or call
-    arguments = first(function, "arguments", "input", "args")
+    arguments = first(function, "arguments", "input", "args", "server_tool_call")
     return ToolCall(
         first_text(call, *_CALL_ID_KEYS),
-        first_text(function, "name", "toolName") or "",
+        first_text(function, "name", "toolName", "tool_name") or "",
         {} if arguments == "" else parse_whole(arguments),
     )
 
@@ -100,13 +154,14 @@ def to_call(call: dict[str, Any]) -> ToolCall:
 def _is_result(part: Any) -> bool:
     if not isinstance(part, dict):
         return False
-    return part.get("type") in _RESULT_PARTS or "toolResult" in part or "function_response" in part
+    return part.get("type") in _RESULT_PARTS or not part.keys().isdisjoint(_RESULT_KEYS)
 
 
 def _result(holder: dict[str, Any], content: Any) -> Message:
     result = unwrap_result(content)
     is_error = result.is_error or holder.get("is_error") is True or holder.get("status") == "error"
-    return Message("tool", result.text, call_id=first_text(holder, *_CALL_ID_KEYS), is_error=is_error)
+    call_id = first_text(as_dict(holder.get("origin")) or holder, *_CALL_ID_KEYS)
+    return Message("tool", result.text, call_id=call_id, is_error=is_error or holder.get("error") is True)
 
 
 def _text_of(parts: Any) -> str | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -14,10 +15,16 @@ from otel_paef.model.vocabulary import ToolEffect
 _FINISHES = {
     **dict.fromkeys(("stop", "end_turn", "stop_sequence", "complete", "completed"), Finish.STOP),
     **dict.fromkeys(("tool_call", "tool_calls", "tool_use", "function_call"), Finish.TOOL_CALLS),
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), Finish.LENGTH),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), Finish.LENGTH),
+    "model_context_window_exceeded": Finish.LENGTH,
     **dict.fromkeys(("content_filter", "content_filtered", "safety", "recitation"), Finish.FILTERED),
+    **dict.fromkeys(("refusal", "prohibited_content", "blocklist", "blocked", "spii"), Finish.FILTERED),
+    **dict.fromkeys(("guardrail_intervened", "image_safety", "model_armor"), Finish.FILTERED),
+    **dict.fromkeys(("error", "failed", "malformed_function_call", "unexpected_tool_call"), Finish.ERROR),
+    **dict.fromkeys(("malformed_tool_use", "malformed_model_output"), Finish.ERROR),
 }
-_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema")
+_GROUP_KEYS = ("functionDeclarations", "function_declarations")
 _MAX_CACHED_CHARS = 262_144
 
 
@@ -32,7 +39,9 @@ def read_finish(reason: Any) -> Finish | None:
     if reason is None:
         return None
     reasons = as_list(parse(reason).value)
-    return _FINISHES.get(str(reasons[0]).lower().replace("-", "_")) if reasons else None
+    # Semantic Kernel joins its choices' reasons, and writes each as "FinishReason.STOP".
+    word = str(reasons[0]).partition(",")[0].rpartition(".")[2] if reasons else ""
+    return _FINISHES.get(word.lower().replace("-", "_"))
 
 
 def fill_output(step: Step, items: Iterable[Any]) -> None:
@@ -44,6 +53,7 @@ def fill_output(step: Step, items: Iterable[Any]) -> None:
         for message in to_messages(item):
             if message.role != "tool":
                 step.calls += message.calls
+                step.hosted += message.hosted
                 texts += [] if message.text is None else [message.text]
                 step.empty_output = not message.opaque and _records_content(item)
     if texts:
@@ -55,6 +65,14 @@ def _records_content(item: Any) -> bool:
     """With content capture off, a message has only its role and finish reason."""
     keys = ("parts", "content", "reasoning", "message.content", "message.reasoning")
     return any(key.startswith(keys) and value is not None for key, value in as_dict(item).items())
+
+
+def first_choice(replies: list[Any], choices: Any) -> list[Any]:
+    """Leaves out the other choices, if there is one reply for each. One choice can be several messages."""
+    if len(replies) < 2 or choices != len(replies):
+        return replies
+    asks = {any(message.calls for message in to_messages(reply)) for reply in replies}
+    return replies[:1] if len(asks) == 1 else replies
 
 
 def read_logprobs(logprobs: Any) -> float | None:
@@ -91,8 +109,9 @@ def _tools(raw_items: Iterable[Any]) -> tuple[Mapping[str, ToolDefinition], bool
     for raw in raw_items:
         value, cut = parse(raw)
         any_cut |= cut
-        for item in map(as_dict, as_list(value)):
-            item = as_dict(item.get("function")) or item
+        groups = (as_list(first(as_dict(item), *_GROUP_KEYS) or item) for item in as_list(value))
+        for item in map(as_dict, chain.from_iterable(groups)):
+            item = as_dict(first(item, "function", "toolSpec", "data")) or item
             if name := first_text(item, "name"):
                 description = first_text(item, "description") or ""
                 schema = first(item, *_SCHEMA_KEYS)

@@ -1,23 +1,29 @@
 """OpenInference: flattened messages, beside the provider's raw JSON in `input.value` and `output.value`."""
 
+import re
 from typing import Any
 
+from otel_paef.dialects.api_bodies import read_response
 from otel_paef.dialects.dialect import Dialect, RawPrompt
-from otel_paef.dialects.envelopes import fill_result
-from otel_paef.dialects.langchain import fill_metadata
-from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole, unflatten
-from otel_paef.dialects.messages import to_messages
+from otel_paef.dialects.functions import fill_function, wrapper_answer
+from otel_paef.dialects.langchain import fill_metadata, node_step
+from otel_paef.dialects.loose import as_dict, as_list, first, parse, unflatten
 from otel_paef.dialects.model_call import (
     fill_output,
     is_forced,
     read_finish,
     read_json,
-    read_logprobs,
     read_tools,
 )
-from otel_paef.model.step import Kind, Step, ToolDefinition, as_text
+from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.otlp.span import Attributes, Span
 
+MARKS = ("openinference.span.kind",)
+_REVIEWERS = ("GUARDRAIL", "EVALUATOR")
+_NODE = re.compile(r'"langgraph_node": ?"([^"]*)"')
+_HOSTED_TOOL = re.compile(
+    r'"(?:\w+_search_call|code_interpreter_call|mcp_call|server_tool_use|mcp_tool_use)"'
+)
 _KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 _HIDDEN = "__REDACTED__"
 
@@ -38,14 +44,19 @@ def identify(span: Span) -> Step | None:
         return Step(Kind.TOOL, tool)
     if kind is Kind.TOOL:
         return Step(kind, span.name, handoff=span.name.startswith("handoff to "))
-    if '"langgraph_node"' in (span.text("metadata") or ""):
-        return Step(Kind.OTHER)
+    if declared == "EMBEDDING":
+        return Step(Kind.TOOL, "embeddings", auxiliary=True)
+    # Guardrails AI's guard is what makes the application's own model call.
+    if declared in _REVIEWERS and not span.scope_name.endswith(".guardrails"):
+        return Step(kind, span.name, reviews=True)
+    if node := _NODE.search(span.text("metadata") or ""):
+        return node_step(span, node[1], span.text("output.value"))
     return Step(kind, span.text("agent.name") or span.name)
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     if step.kind is Kind.AGENT or step.kind is Kind.OTHER:
-        step.output = _wrapper_answer(span)
+        step.output = wrapper_answer(span.text("output.value"))
         return None
     if metadata := span.attributes.get("metadata"):
         fill_metadata(step, as_dict(parse(metadata).value))
@@ -72,15 +83,9 @@ def _fill_tool(span: Span, step: Step) -> None:
     step.call_id = span.text("tool.id", "tool_call.id") or step.call_id
     if step.handoff:
         return
-    step.arguments = parse_whole(_shown(span, "input.value"))
-    keys = as_dict(step.arguments).keys()
-    if keys >= {"args", "kwargs"} or keys == {"kwargs"}:
-        step.arguments = step.arguments["kwargs"] or step.arguments.get("args") or {}
     documents = [item.get("document.content") for item in _visible_items(span, "retrieval.documents.")]
-    fill_result(step, documents if any(documents) else _shown(span, "output.value"))
-    if "goto" in (step.output or "") and as_dict(parse(step.output).value).keys() >= {"graph", "goto"}:
-        # a LangGraph command
-        step.handoff, step.output = True, None
+    result = documents if any(documents) else _shown(span, "output.value")
+    fill_function(step, _shown(span, "input.value"), result)
     description, schema = _shown(span, "tool.description"), _shown(span, "tool.parameters")
     if description or schema:
         is_schema = schema is not None and '"properties"' in schema
@@ -91,17 +96,18 @@ def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     attributes = span.attributes
     step.finish = read_finish(attributes.get("llm.finish_reason"))
     step.finished = "llm.token_count.completion" in attributes
-    fill_output(step, _visible_items(span, "llm.output_messages."))
-    raw_output = _shown(span, "output.value") or ""
-    if span.dropped_attributes or not (step.calls or step.finish) or '"logprob"' in raw_output:
+    replies, raw_output = _visible_items(span, "llm.output_messages."), _shown(span, "output.value") or ""
+    are_choices = len(replies) > 1 and ('"choices"' in raw_output or '"generations"' in raw_output)
+    fill_output(step, replies[:1] if are_choices else replies)
+    is_incomplete = span.dropped_attributes or not (step.calls or step.finish)
+    if is_incomplete or '"logprob"' in raw_output or _HOSTED_TOOL.search(raw_output):
         _fill_from_response(step, read_json(step, raw_output))
     if not span.dropped_attributes:
         read_tools(step, _tool_schemas(attributes))
     parameters = span.text("llm.invocation_parameters") or ""
     if '"tool_choice"' in parameters:
         step.forced_tool = is_forced(as_dict(parse(parameters).value).get("tool_choice"))
-    # The provider keeps the history, so the prompt here is only its end.
-    step.lossy |= '"previous_response_id": "' in parameters
+    step.continues = '"previous_response_id": "' in parameters
     prompt = _visible_items(span, "llm.input_messages.")
     if span.dropped_attributes or not prompt:
         return _raw_prompt(read_json(step, _shown(span, "input.value"))) or prompt or None
@@ -121,16 +127,13 @@ def _fill_from_response(step: Step, response: Any) -> None:
     """The provider's own reply, which outlives the flattened keys and holds more than they do."""
     if isinstance(response, list) and len(response) == 1 and "output" in as_dict(response[0]):
         response = response[0]  # the Agents SDK keeps a streamed reply as a list of one response
-    body = as_dict(response)
-    generations = [item for batch in as_list(body.get("generations")) for item in as_list(batch)]
-    choice = as_dict(next(iter(as_list(body.get("choices")) or generations), None))
-    details = as_dict(choice.get("generation_info")) or choice
-    stopped = first(details, "finish_reason") or as_dict(body.get("incomplete_details")).get("reason")
-    step.finish = read_finish(stopped) or step.finish
-    step.token_probability = read_logprobs(details.get("logprobs"))
-    if step.output is None and not step.calls and response:
-        items = as_list(choice.get("message") or body.get("output") or response)
-        fill_output(step, items if not body or choice or body.keys() & {"role", "output"} else [])
+    whole = Step(Kind.MODEL)
+    read_response(whole, response or None)
+    step.finish = whole.finish or step.finish
+    step.token_probability, step.hosted = whole.token_probability, whole.hosted
+    step.lossy |= whole.lossy
+    if whole.hosted or (step.output is None and not step.calls):
+        step.output, step.calls = whole.output, whole.calls
 
 
 def _raw_prompt(request: Any) -> RawPrompt:
@@ -140,12 +143,4 @@ def _raw_prompt(request: Any) -> RawPrompt:
     return messages[0] if messages and isinstance(messages[0], list) else messages
 
 
-def _wrapper_answer(span: Span) -> str | None:
-    output = parse(_shown(span, "output.value"))
-    if not isinstance(output.value, dict | list):
-        return as_text(output.value)
-    last = [] if output.cut else as_list(as_dict(output.value).get("messages"))[-1:]
-    return next((m.text for item in last for m in to_messages(item) if m.role == "assistant"), None)
-
-
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, MARKS)

@@ -16,9 +16,9 @@ _MARKS = ("traceloop.span.kind", "traceloop.workflow.name", "llm.request.type", 
 
 
 def identify(span: Span) -> Step | None:
-    if span.attributes.keys().isdisjoint(_MARKS):
-        return None
-    if span.text("llm.request.type") in ("embedding", "rerank"):
+    if span.text("llm.request.type") == "embedding":
+        return Step(Kind.TOOL, "embeddings", auxiliary=True)
+    if span.text("llm.request.type") == "rerank":
         return Step(Kind.OTHER)
     if step := genai.identify(span):
         return step
@@ -63,4 +63,4 @@ def _flattened(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     return [item | {"tool_calls": unflatten(item, "tool_calls.")} for item in unflatten(attributes, prefix)]
 
 
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, marks=_MARKS)

@@ -4,16 +4,32 @@ from functools import lru_cache
 
 from otel_paef.dialects import (
     adk,
+    anthropic,
+    any_agent,
+    claude_code,
+    codex,
     crewai,
+    gemini_cli,
     genai,
+    genkit,
+    haystack,
+    langfuse,
+    langsmith,
+    litellm,
+    livekit,
     llama_index,
+    mlflow,
     openinference,
     openllmetry,
+    pipecat,
     smolagents,
+    spring_ai,
     strands,
     vercel,
 )
 from otel_paef.dialects.dialect import Dialect
+from otel_paef.model.step import Step
+from otel_paef.otlp.span import Span
 
 DIALECTS = (
     vercel.DIALECT,
@@ -21,14 +37,43 @@ DIALECTS = (
     llama_index.DIALECT,
     smolagents.DIALECT,
     openinference.DIALECT,
+    langsmith.DIALECT,
+    langfuse.DIALECT,
+    mlflow.DIALECT,
+    litellm.DIALECT,
+    litellm.RAW_DIALECT,
     openllmetry.DIALECT,
     strands.DIALECT,
     adk.DIALECT,
+    anthropic.DIALECT,
+    claude_code.DIALECT,
+    codex.DIALECT,
+    gemini_cli.DIALECT,
+    spring_ai.DIALECT,
+    livekit.DIALECT,
+    pipecat.DIALECT,
+    any_agent.DIALECT,
+    haystack.DIALECT,
+    haystack.MARKED_DIALECT,
+    genkit.DIALECT,
     genai.DIALECT,
 )
 """The first that knows a span reads it, so the general conventions come last."""
+_MARKS = {mark for dialect in DIALECTS for mark in dialect.marks}
 
 
-@lru_cache(maxsize=64)
-def dialects_for(scope: str) -> tuple[Dialect, ...]:
-    return tuple(dialect for dialect in DIALECTS if dialect.scope in (None, scope))
+def identify(span: Span) -> tuple[Dialect, Step] | None:
+    """An HTTP or database span has none of the marks, and so costs one set operation."""
+    marks = span.attributes.keys() & _MARKS
+    if span.dropped_attributes:  # OpenInference's many attributes can push its own mark out
+        marks.update(openinference.MARKS)
+    for dialect in _candidates(span.scope_name, frozenset(marks)):
+        if step := dialect.identify(span):
+            return dialect, step
+    return None
+
+
+@lru_cache(maxsize=512)
+def _candidates(scope: str, marks: frozenset[str]) -> tuple[Dialect, ...]:
+    in_scope = (dialect for dialect in DIALECTS if scope.startswith(dialect.scope))
+    return tuple(dialect for dialect in in_scope if not dialect.marks or marks.intersection(dialect.marks))

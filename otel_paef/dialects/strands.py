@@ -39,4 +39,4 @@ def _first_part(messages: Any) -> dict[str, Any]:
     return as_dict(next(parts, None))
 
 
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, marks=genai.MARKS)

@@ -17,6 +17,8 @@ def identify(span: Span) -> Step | None:
         return Step(Kind.TOOL, span.text("ai.toolCall.name") or "", agent=agent)
     if operation.endswith((".doGenerate", ".doStream")):
         return Step(Kind.MODEL, span.text("ai.model.id") or "", agent=agent)
+    if operation.endswith(".doEmbed"):
+        return Step(Kind.TOOL, "embeddings", auxiliary=True)
     if operation.startswith(("ai.generate", "ai.stream")):
         return Step(Kind.AGENT, agent, agent=agent)
     return Step(Kind.OTHER)
@@ -38,4 +40,4 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return as_list(read_json(step, attributes.get("ai.prompt.messages"))) or None
 
 
-DIALECT = Dialect(identify, fill)
+DIALECT = Dialect(identify, fill, marks=("ai.operationId",))

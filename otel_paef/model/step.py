@@ -24,6 +24,7 @@ class Finish(StrEnum):
     TOOL_CALLS = "tool_calls"
     LENGTH = "length"
     FILTERED = "filtered"
+    ERROR = "error"
 
 
 class ToolCall(NamedTuple):
@@ -31,6 +32,15 @@ class ToolCall(NamedTuple):
     name: str
     arguments: Any
     """Parsed JSON; the raw text where it does not parse."""
+
+
+class InlineCall(NamedTuple):
+    """A call that has no span, and whose request and result are both inside one model call's record."""
+
+    call: ToolCall
+    result: str | None
+    """None when the model was shown more than was recorded."""
+    failed: bool = False
 
 
 class Message(NamedTuple):
@@ -43,6 +53,8 @@ class Message(NamedTuple):
     is_error: bool = False
     opaque: bool = False
     """It also holds something that we cannot read, such as an image."""
+    hosted: tuple[InlineCall, ...] = ()
+    """The calls of tools that the provider ran while it wrote this message."""
 
 
 class ToolDefinition(NamedTuple):
@@ -117,6 +129,8 @@ class Step:
     """The span id of the tool call that it ran inside, as a sub-agent's steps do."""
     enclosing_error: Error | None = None
     """The error of a wrapper whose last step this is, when no step inside the wrapper has one."""
+    inner_error: Error | None = None
+    """The error of the last span inside a tool call. It counts if the call gave no result."""
     output: str | None = None
     """A model's or agent's text, or a tool's result."""
     empty_output: bool = False
@@ -135,10 +149,29 @@ class Step:
     model: str = ""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    hosted: tuple[InlineCall, ...] = ()
+    """The calls of tools that the provider ran for this reply."""
+    continues: bool = False
+    """Its prompt is only what was added to an earlier one."""
+    omits_calls: bool = False
+    """Its requests for tools are recorded only in the next prompt."""
+    recounts: bool = False
+    """Its prompt is this trace's only record of the turn's tool calls."""
 
     call_id: str | None = None
     arguments: Any = None
     handoff: bool = False
+    auxiliary: bool = False
+    """An embedding or a memory write, which is a step only when it fails."""
+
+    reviews: bool = False
+    """A guardrail or an evaluator."""
+    fragment: bool = False
+    """It tops a trace that holds only a piece of a run."""
+    node: str = ""
+    """The name of the graph's node that this span is."""
+    reports_error: bool = False
+    """The node put an error into the graph's state."""
 
     @property
     def thread(self) -> tuple[str, str]:

@@ -10,7 +10,7 @@ def has_broken_context(run: RecordedRun) -> bool:
     if len(run.steps) != 1 or run.steps[0].span_id != run.top_span_id or run.awaited_parents:
         return False
     step = run.steps[0]
-    prompt = step.prompt or []
+    prompt = [] if step.recounts else step.prompt or []
     return step.kind is Kind.TOOL or bool(step.calls) or any(m.role == "tool" for m in prompt[-1:])
 
 

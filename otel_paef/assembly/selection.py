@@ -1,0 +1,59 @@
+"""Decides which of the spans that a dialect knows are steps, where one span alone does not say."""
+
+from collections.abc import Iterator, Mapping
+
+from otel_paef.assembly.tree import SpanTree
+from otel_paef.model.step import Kind, Step
+from otel_paef.otlp.span import Span
+
+
+def inside_reviewers(tree: SpanTree, found: Mapping[Span, Step]) -> set[Span]:
+    """The spans inside a guardrail or an evaluator, whose calls are no part of the agent's work."""
+    reviewers = {span for span, step in found.items() if step.reviews and span.parent_id}
+    inside: set[Span] = set()
+    for span, parent in tree.parent.items() if reviewers else ():
+        if parent in reviewers or parent in inside:
+            inside.add(span)
+    return inside
+
+
+def idle_auxiliaries(tree: SpanTree, found: Mapping[Span, Step]) -> Iterator[Span]:
+    """The embeddings and memory writes that are no steps: all but those whose failure stood.
+
+    A later success of the same operation mends a failure, and a tool around it answers for it. A trace
+    that holds nothing else, such as an indexing job's, is no run.
+    """
+    auxiliaries = [span for span, step in found.items() if step.auxiliary]
+    last = {found[span].name: span for span in sorted(auxiliaries, key=lambda span: span.end_ns)}
+    for span in auxiliaries:
+        failed = span.failed or "error.type" in span.attributes
+        stood = failed and last[found[span].name] is span and len(auxiliaries) < len(found)
+        if not stood or _is_inside_a_call(tree, found, span):
+            yield span
+
+
+def _is_inside_a_call(tree: SpanTree, found: Mapping[Span, Step], span: Span) -> bool:
+    parent = tree.parent[span]
+    while parent and not (parent in found and found[parent].kind is not Kind.OTHER):
+        parent = tree.parent[parent]
+    return parent is not None and found[parent].kind is not Kind.AGENT
+
+
+def plain_functions_as_tools(found: Mapping[Span, Step], steps: Mapping[Span, Step]) -> list[Span]:
+    """The spans of traced functions that bear the name of a requested tool which has no span of its own."""
+    requested = {call.name for step in steps.values() for call in step.calls if call.name}
+    requested.difference_update(step.name for step in steps.values() if step.kind is Kind.TOOL)
+    if not requested:
+        return []
+    return [
+        s for s, step in found.items() if step.kind is Kind.OTHER and step.name in requested and s.parent_id
+    ]
+
+
+def nodes_as_tools(found: Mapping[Span, Step], holders: set[Span | None]) -> list[Span]:
+    """Every pass of a graph's plain node that once put an error into the state, so that a retry shows too.
+
+    `holders` are the spans that have a step inside them.
+    """
+    failing = {step.node for span, step in found.items() if step.reports_error and span not in holders}
+    return [span for span, step in found.items() if step.node in failing and span not in holders]

@@ -1,0 +1,54 @@
+"""The Langfuse SDK's observations: its decorator, its OpenAI wrapper and its LangChain handler."""
+
+from typing import Any
+
+from otel_paef.dialects.dialect import Dialect, RawPrompt
+from otel_paef.dialects.functions import fill_function, typed_step
+from otel_paef.dialects.langchain import fill_metadata, node_step
+from otel_paef.dialects.loose import as_dict, unquoted
+from otel_paef.dialects.model_call import read_finish, read_tools
+from otel_paef.dialects.usage import read_usage_object
+from otel_paef.model.step import Error, Kind, Step, as_text
+from otel_paef.otlp.span import Span
+
+_TYPE = "langfuse.observation.type"
+_OUTPUT = "langfuse.observation.output"
+_METADATA = "langfuse.observation.metadata."
+
+
+def identify(span: Span) -> Step | None:
+    if "gen_ai.operation.name" in span.attributes:  # another instrumentation's span, with Langfuse's notes
+        return None
+    step = typed_step(span.text(_TYPE) or "", span.name, span.text("langfuse.observation.model.name"))
+    node = unquoted(span.attributes.get(f"{_METADATA}langgraph_node"))
+    if node and step.kind in (Kind.AGENT, Kind.OTHER):  # it calls anything an agent with that in its name
+        return node_step(span, node, span.text(_OUTPUT))
+    return step
+
+
+def fill(span: Span, step: Step) -> RawPrompt | None:
+    attributes = span.attributes
+    fill_metadata(step, attributes, _METADATA)
+    step.call_id = step.call_id or unquoted(attributes.get(f"{_METADATA}tool_call_id")) or None
+    step.finish = read_finish(attributes.get(f"{_METADATA}finish_reason"))
+    read_usage_object(step, attributes.get("langfuse.observation.usage_details"))
+    prompt = fill_function(step, attributes.get("langfuse.observation.input"), attributes.get(_OUTPUT))
+    level, message = span.text("langfuse.observation.level"), span.text("langfuse.observation.status_message")
+    if level == "ERROR":
+        step.error = Error("", message or "", "its level of `ERROR`")
+    # The LangChain handler records an interrupt as a status message with no output.
+    step.interrupted = level == "DEFAULT" and message is not None and _OUTPUT not in attributes
+    if prompt and (offered := [item["content"] for item in prompt if _is_tool_definition(item)]):
+        read_tools(step, None if step.lossy else as_text(offered))
+        return [item for item in prompt if not _is_tool_definition(item)]
+    return prompt
+
+
+def _is_tool_definition(item: Any) -> bool:
+    """The LangChain handler appends the tools on offer to the prompt, as messages."""
+    message = as_dict(item)
+    is_bare = message.get("role") == "tool" and "tool_call_id" not in message
+    return is_bare and isinstance(message.get("content"), dict)
+
+
+DIALECT = Dialect(identify, fill, marks=(_TYPE,))
