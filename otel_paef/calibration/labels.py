@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
 from otel_paef.common.errors import InputError
-from otel_paef.otlp import json_stream
+from otel_paef.otlp.files import json_stream
 from otel_paef.otlp.wire import OtlpError
 
 EXAMPLE = '{"trace_id": "4bf92f3577b34da6a3ce929d0e0e4736", "failed": true}'

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_paef.common.errors import InputError
-from otel_paef.common.text import counted
+from otel_paef.common.text import counted, printable
 from otel_paef.otlp.files import FORMATS, Request, Unreadable, read_requests
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal, groups, log_record, split_spans
@@ -80,16 +80,17 @@ class TraceStore:
                 if failure is None:
                     recognised = True
                 else:
-                    self._note(path, *failure)
+                    self._note(path, failure.place, failure.cause)
                     first_failure, failures = first_failure or failure, failures + 1
                     if not recognised and failures >= MAX_PROBLEMS_KEPT:
                         break
                 if on_position and file.seekable():
                     on_position(file.tell())
         if first_failure and not recognised:
-            place, cause = first_failure
+            place, cause, looks_like = first_failure
+            advice = f"It looks like {looks_like}" if looks_like else f"Use {FORMATS}"
             raise InputError(
-                f"{path} is not a trace file that can be read ({place}: {cause}). Use {FORMATS}."
+                f"{path} is not a trace file that can be read ({place}: {printable(cause)}). {advice}."
             )
 
     def _add(self, path: Path, request: Request) -> Unreadable | None:

@@ -7,7 +7,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
 from otel_paef.common.errors import InputError
-from otel_paef.otlp import json_stream
+from otel_paef.otlp.files import json_stream
 from otel_paef.otlp.trace_store import TraceStore
 from tests.otlp.messages import TRACE_ID, json_request, json_span, request, span
 
@@ -105,7 +105,7 @@ def test_protobuf_that_starts_like_json(read):
         (f"{LINES[0][:19]}\n{LINES[1]}\n{LINES[2]}", [2, 3], "line 1: JSON that is cut off"),
         (f"{LINES[0][30:]}\n{LINES[1]}\n{LINES[2]}", [2, 3], "line 1: not a JSON object"),
         (f"{LINES[0]}\n{LINES[1][:70]}{LINES[2]}\n", [1, 3], "line 2: not valid JSON"),
-        (f'{LINES[0]}\n\n{{"level": "info"}}\n{LINES[2]}', [1, 3], "line 3: JSON without resourceSpans"),
+        (f'{LINES[0]}\n\n{{"level": "info"}}\n{LINES[2]}', [1, 3], "line 3: JSON without spans"),
         (
             LINES[0] + "\n" + '{"a":' * 200_000 + "\n" + LINES[2],
             [1, 3],
@@ -142,7 +142,10 @@ def test_a_bad_place_is_named_and_the_rest_is_kept(read, content, kept, problem)
     ("content", "cause"),
     [
         ("name,duration\n" * 1000, "not a JSON object"),
-        ('[{"trace_id": "ab", "span_id": "cd"}]', "JSON without resourceSpans"),
+        (
+            '[{"trace_id": "ab", "span_id": "cd"}]',
+            "JSON without spans, with the keys trace_id, span_id.*Use OTLP",
+        ),
         (json.dumps(WHOLE, indent=2)[:-30], "cut off"),
         (b"\x89PNG\r\n\x1a\n\x00\x00", "not a JSON object"),
         (b"\x00\x00\x00\x09\x28\xb5\x2f\xfd\x00", "zstd"),
@@ -150,8 +153,8 @@ def test_a_bad_place_is_named_and_the_rest_is_kept(read, content, kept, problem)
     ],
     ids=range(6),
 )
-def test_another_kind_of_file_is_refused_with_the_formats(read, content, cause):
-    with pytest.raises(InputError, match=f"traces-0 is not a trace file.*{cause}.*Jaeger or Tempo"):
+def test_another_kind_of_file_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(InputError, match=f"traces-0 is not a trace file.*{cause}"):
         read(content)
 
 

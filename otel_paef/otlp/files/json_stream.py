@@ -29,7 +29,9 @@ _INNER_LISTS = {
 _LEVELS = 3
 _REQUEST = r'\{\s{0,40}"(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches)"'
 _REQUEST_START = re.compile(_REQUEST)
-_FRESH_START = re.compile(_REQUEST + r'|(?<=\n)\{"')
+_CONSOLE_RECORD = r'\{\r?\n {4}"(?:name|body)"'
+_FRESH_START = re.compile(rf'{_REQUEST}|{_CONSOLE_RECORD}|(?<=\n)\{{"')
+_OBJECT_START = re.compile(r'\{\s{0,40}(?:"|\}|\Z)')
 _LOOK_AHEAD = 64
 _BETWEEN_OBJECTS = re.compile(r"[\s\ufeff,\[\]]*")
 _BETWEEN_MEMBERS = re.compile(r"[\s,:]*")
@@ -38,14 +40,18 @@ _TOO_LARGE = object()
 _CUT_OFF = "JSON that is cut off"
 
 
+class ForeignTextError(OtlpError):
+    """Text or JSON that was never meant as telemetry, as far as one can tell."""
+
+
 def objects(chunks: Iterator[str]) -> Iterator[tuple[int, Any]]:
     """Each object with its line number. What cannot be read comes as an OtlpError in the object's place."""
     window = _Window(chunks)
-    while first := window.skip(_BETWEEN_OBJECTS):
+    while window.skip(_BETWEEN_OBJECTS):
         line, start = window.line, window.offset
         try:
-            if first != "{":
-                raise OtlpError("not a JSON object")
+            if not window.is_at(_OBJECT_START):
+                raise ForeignTextError("not a JSON object")
             for piece in _pieces(window, _LEVELS):
                 yield line, piece
         except OtlpError as error:
@@ -112,6 +118,9 @@ class _Window:
                 break
         return self._text[self._at : self._at + 1]
 
+    def is_at(self, pattern: re.Pattern[str]) -> bool:
+        return pattern.match(self._text, self._at) is not None
+
     def find(self, pattern: re.Pattern[str], *, skip_first: bool) -> None:
         while not (match := pattern.search(self._text, self._at + skip_first)):
             self._advance(max(self._at, len(self._text) - _LOOK_AHEAD))
@@ -124,7 +133,7 @@ class _Window:
         """Enters the object or array at the cursor, and stops before each member for the caller to read."""
         self._advance(self._at + 1)
         while (first := self.skip(_BETWEEN_MEMBERS)) != closer:
-            if not first or _REQUEST_START.match(self._text, self._at):
+            if not first or self.is_at(_REQUEST_START):
                 raise OtlpError(_CUT_OFF)
             yield
         self._advance(self._at + 1)

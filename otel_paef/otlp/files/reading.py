@@ -8,21 +8,29 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
-from otel_paef.otlp import jaeger, json_stream
+from otel_paef.otlp.files import documents, flat_spans, json_stream
+from otel_paef.otlp.files.look_alikes import looks_like
 from otel_paef.otlp.json_codec import from_document, signals_in
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal
 
-FORMATS = "OTLP as JSON, JSON lines or protobuf, or a Jaeger or Tempo download, plain or gzipped"
+FORMATS = (
+    "OTLP as JSON or protobuf, the Python SDK's console output, a JSON list of spans, "
+    "or a download from Jaeger, Tempo, Zipkin, Langfuse or Phoenix"
+)
 
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _RESOURCE_TAG = b"\n"
 """A protobuf request starts with this byte, as JSON may; but JSON holds no other control characters."""
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
 _HEAD_BYTES = 512
+_SAMPLE_BYTES = 4096
+_MAX_FOREIGN_HELD = 10_000
 _PIECE_BYTES = 16 << 20
 
 Stream = io.BufferedReader | gzip.GzipFile
@@ -39,20 +47,26 @@ class Request(NamedTuple):
 class Unreadable(NamedTuple):
     place: str
     cause: str
+    looks_like: str | None = None
+    """What kind of file this seems to be, in case none of it can be read."""
 
 
 def read_requests(file: io.BufferedReader) -> Iterator[Request | Unreadable]:
     try:
         stream: Stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
-        head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
+        sample = stream.peek(_SAMPLE_BYTES)[:_SAMPLE_BYTES]
+        head = sample[:_HEAD_BYTES]
         if _ZSTD in (head[:4], head[4:8]):
             yield Unreadable("the start", "compressed with zstd")
         elif head[:1] < b"\t" and head[4:5] == _RESOURCE_TAG:
             yield from _protobuf(_length_prefixed(stream))
-        elif head.startswith(_RESOURCE_TAG) and _CONTROL.search(head):
+        elif head.startswith(_RESOURCE_TAG) and _CONTROL.search(_COLOUR.sub(b"", head)):
             yield from _protobuf(_resources(stream))
         else:
-            yield from _json(stream, json.detect_encoding(head))
+            encoding = json.detect_encoding(head)
+            kind = cache(lambda: looks_like(sample.decode(encoding, "replace")))
+            for item in _json(stream, encoding):
+                yield item._replace(looks_like=kind()) if isinstance(item, Unreadable) else item
     except _DAMAGE as error:
         yield _damage(error)
 
@@ -110,37 +124,41 @@ def _json(stream: Stream, encoding: str) -> Iterator[Request | Unreadable]:
         except _DAMAGE as error:
             damage.append(_damage(error))
 
-    for number, value in json_stream.objects(codecs.iterdecode(chunks(), encoding, "replace")):
-        place = f"line {number}"
-        for document in _unwrap(value):
-            try:
-                yield from _requests(place, document)
-            except OtlpError as error:
-                yield Unreadable(place, str(error))
+    yield from _requests(json_stream.objects(codecs.iterdecode(chunks(), encoding, "replace")))
     yield from damage
 
 
-def _unwrap(value: Any) -> list[Any]:
-    """Takes off what Jaeger's and Tempo's APIs put around traces."""
-    if isinstance(value, dict):
-        for wrapper in ("trace", "result"):
-            if isinstance(value.get(wrapper), dict) and signals_in(value[wrapper]):
-                return [value[wrapper]]
-        if "batches" in value:
-            return [{"resourceSpans": value["batches"]}]
-        if isinstance(value.get("data"), list) and any(map(jaeger.is_trace, value["data"])):
-            return list(value["data"])
-    return [value]
+def _requests(objects: Iterator[tuple[int, Any]]) -> Iterator[Request | Unreadable]:
+    # Other text is damage, except in console output, where it is what else the program printed.
+    # It is held until a span tells which of the two the file is.
+    foreign: list[Unreadable] = []
+    is_console = False
+    for number, value in objects:
+        place = f"line {number}"
+        if isinstance(value, dict) and flat_spans.is_console_record(value):
+            is_console, foreign = True, []
+        for document in [value] if isinstance(value, OtlpError) else documents.translate(value):
+            if isinstance(document, json_stream.ForeignTextError):
+                if not is_console:
+                    foreign.append(Unreadable(place, str(document)))
+                if len(foreign) < _MAX_FOREIGN_HELD:
+                    continue
+                results = []
+            else:
+                results = list(_convert(place, document))
+            if not any(isinstance(each, Request) and each.signal is Signal.METRICS for each in results):
+                yield from foreign
+                foreign = []
+            yield from results
+    yield from foreign
 
 
-def _requests(place: str, document: Any) -> Iterator[Request]:
+def _convert(place: str, document: documents.Translated) -> Iterator[Request | Unreadable]:
     if isinstance(document, OtlpError):
-        raise document
-    if jaeger.is_trace(document):
-        document = jaeger.to_request(document)
-    if document == {}:
+        yield Unreadable(place, str(document))
         return
-    if not isinstance(document, dict) or not (signals := signals_in(document)):
-        raise OtlpError("JSON without resourceSpans")
-    for signal in signals:
-        yield Request(place, signal, *from_document(signal, document))
+    try:
+        for signal in signals_in(document):
+            yield Request(place, signal, *from_document(signal, document))
+    except OtlpError as error:
+        yield Unreadable(place, str(error))

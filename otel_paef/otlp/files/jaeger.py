@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from otel_paef.otlp.files.values import MALFORMED
 from otel_paef.otlp.wire import OtlpError
 
 _VALUE_KEYS = {
@@ -12,7 +13,6 @@ _VALUE_KEYS = {
     "float64": "doubleValue",
     "binary": "bytesValue",
 }
-_MALFORMED = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
 
 Tags = dict[str, dict[str, Any]]
 
@@ -21,11 +21,11 @@ def is_trace(document: Any) -> bool:
     return isinstance(document, dict) and "traceID" in document and isinstance(document.get("spans"), list)
 
 
-def to_request(trace: dict[str, Any]) -> dict[str, Any]:
+def to_request(trace: dict[str, Any]) -> dict[str, Any] | OtlpError:
     try:
         return {"resourceSpans": list(_resource_spans(trace))}
-    except _MALFORMED:
-        raise OtlpError("a Jaeger trace with malformed processes") from None
+    except MALFORMED:
+        return OtlpError("a Jaeger trace with malformed processes")
 
 
 def _resource_spans(trace: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -33,7 +33,7 @@ def _resource_spans(trace: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for source in trace["spans"]:
         try:
             process_id, scope_spans = str(source.get("processID")), _scope_spans(source)
-        except _MALFORMED:
+        except MALFORMED:
             # Passed on as an unreadable span, to be counted with the others.
             process_id, scope_spans = "", {"spans": [None]}
         scopes_by_process.setdefault(process_id, []).append(scope_spans)

@@ -1,0 +1,197 @@
+"""Translates spans and log records that were saved one object each, as the SDKs' `to_json` does.
+
+There is no standard for these. Programs dump the SDK's own fields under nearly the same names, so a
+field is looked up under each of its usual names, whatever the case and punctuation.
+"""
+
+import json
+import re
+from functools import lru_cache
+from typing import Any
+
+from otel_paef.otlp.files import phoenix, values
+
+_KINDS = ("INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
+_START = ("starttimeunixnano", "starttime", "starttimens", "startedat", "start", "timestamp")
+_END = ("endtimeunixnano", "endtime", "endtimens", "endedat", "end")
+_DURATION_UNITS_NS = {"durationns": 1, "durationnano": 1, "durationus": 10**3, "durationms": 10**6}
+_ISO_DURATION = re.compile(r"PT(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?")
+_SPAN_FIELDS = ("name", "spanname", "operationname")
+
+
+class Fields:
+    """An object's members by their names in lower case, without punctuation."""
+
+    def __init__(self, source: Any) -> None:
+        members = source.items() if isinstance(source, dict) else ()
+        self._members = {_plain_name(key): value for key, value in members}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._members
+
+    def get(self, *names: str) -> Any:
+        """The first of these that has a value."""
+        return next((value for name in names if (value := self._members.get(name)) not in (None, "")), None)
+
+
+@lru_cache(maxsize=1024)
+def _plain_name(key: str) -> str:
+    return re.sub("[^a-z0-9]", "", key.lower())
+
+
+def is_console_record(source: dict[str, Any]) -> bool:
+    """Whether one of the Python SDK's console exporters wrote this span or log record."""
+    return "resource" in source and (
+        {"context", "parent_id"} <= source.keys() or "observed_timestamp" in source
+    )
+
+
+def is_span(fields: Fields) -> bool:
+    return all(_ids(fields)) and any(name in fields for name in _SPAN_FIELDS)
+
+
+def is_log_record(fields: Fields) -> bool:
+    return "body" in fields and ("severitynumber" in fields or "severitytext" in fields)
+
+
+def children(fields: Fields) -> list[Any]:
+    """The spans that a span holds, where the file is a tree."""
+    found = fields.get("childspans", "children")
+    return found if isinstance(found, list) else []
+
+
+def span_request(source: dict[str, Any], holder_id: str | None = None) -> dict[str, Any]:
+    """`holder_id` is the span that holds this one in a tree."""
+    fields = Fields(source)
+    start_ns = _time_ns(fields, *_START)
+    attributes = _attributes(source, fields)
+    span = _hex_ids(fields) | {
+        "parentSpanId": values.span_id(_parent(fields)) or holder_id,
+        "name": fields.get(*_SPAN_FIELDS),
+        "kind": _kind(fields),
+        "startTimeUnixNano": start_ns,
+        "endTimeUnixNano": _time_ns(fields, *_END) or start_ns + _duration_ns(fields),
+        "status": _status(fields),
+        "attributes": values.attributes(attributes),
+        "droppedAttributesCount": fields.get("droppedattributescount", "droppedattributes"),
+        "events": [_event(Fields(event)) for event in fields.get("events", "spanevents") or []],
+        "links": [
+            link for each in fields.get("links") or [] if all((link := _hex_ids(Fields(each))).values())
+        ],
+    }
+    return values.span_request(span, _resource(fields), _scope(fields))
+
+
+def own_id(fields: Fields) -> str:
+    return values.span_id(_ids(fields)[1])
+
+
+def log_request(fields: Fields) -> dict[str, Any]:
+    record = _hex_ids(fields) | {
+        "timeUnixNano": values.time_ns(fields.get("timestamp")),
+        "observedTimeUnixNano": values.time_ns(fields.get("observedtimestamp")),
+        "eventName": fields.get("eventname"),
+        "severityText": fields.get("severitytext"),
+        "body": values.any_value(fields.get("body")),
+        "attributes": values.attributes(fields.get("attributes")),
+    }
+    resource = {"attributes": values.attributes(_resource(fields))}
+    scopes = [{"scope": _scope(fields), "logRecords": [record]}]
+    return {"resourceLogs": [{"resource": resource, "scopeLogs": scopes}]}
+
+
+def _ids(fields: Fields) -> tuple[Any, Any]:
+    context = Fields(fields.get("context", "spancontext"))
+    return (
+        context.get("traceid") or fields.get("traceid", "contexttraceid"),
+        context.get("spanid") or fields.get("spanid", "contextspanid", "id"),
+    )
+
+
+def _hex_ids(fields: Fields) -> dict[str, Any]:
+    trace, span = _ids(fields)
+    return {"traceId": values.trace_id(trace), "spanId": values.span_id(span)}
+
+
+def _parent(fields: Fields) -> Any:
+    parent = fields.get("parentspanid", "parentid", "parent", "parentspancontext")
+    return _ids(Fields(parent))[1] if isinstance(parent, dict) else parent
+
+
+def _time_ns(fields: Fields, *names: str) -> int:
+    """The first name is OTLP's own, whose unit is known."""
+    return int(fields.get(names[0]) or values.time_ns(fields.get(*names)))
+
+
+def _duration_ns(fields: Fields) -> int:
+    for name, unit in _DURATION_UNITS_NS.items():
+        if length := fields.get(name):
+            return int(float(length) * unit)
+    length, start = fields.get("duration") or 0, fields.get(*_START)
+    if isinstance(length, list):
+        return values.time_ns(length)
+    if iso := _ISO_DURATION.fullmatch(str(length)):
+        hours, minutes, seconds = map(float, iso.groups("0"))
+        return round((hours * 3600 + minutes * 60 + seconds) * 10**9)
+    # A bare number has the start's unit. Beside a date, as in ClickHouse's rows, it is nanoseconds.
+    return int(float(length) * (values.unit_ns(start) if isinstance(start, int | float) else 1))
+
+
+def _last_word(value: Any) -> str:
+    """ERROR for `StatusCode.ERROR`, `STATUS_CODE_ERROR` and `error`."""
+    return re.split("[._]", str(value))[-1].upper()
+
+
+def _kind(fields: Fields) -> str | int | None:
+    kind = fields.get("kind", "spankind")
+    if type(kind) is int:
+        # OTLP counts the kinds from 1, and the SDKs from 0.
+        return kind if _START[0] in fields else kind + 1
+    return f"SPAN_KIND_{_last_word(kind)}" if _last_word(kind) in _KINDS else None
+
+
+def _status(fields: Fields) -> dict[str, Any]:
+    status = fields.get("status", "statuscode", "statusstatuscode")
+    details = Fields(status)
+    code = details.get("statuscode", "code") if isinstance(status, dict) else status
+    return {
+        "code": {"OK": 1, "1": 1, "ERROR": 2, "2": 2}.get(_last_word(code)),
+        "message": details.get("description", "message") or fields.get("statusmessage", "statusdescription"),
+    }
+
+
+def _attributes(source: dict[str, Any], fields: Fields) -> Any:
+    found = fields.get("attributes", "spanattributes", "tags") or {}
+    if isinstance(found, str):
+        found = json.loads(found)
+    if isinstance(found, list):
+        return found
+    # A data frame has a column for each attribute.
+    found |= {key.partition(".")[2]: value for key, value in source.items() if key.startswith("attributes.")}
+    return phoenix.as_sent(found, fields.get("spankind"))
+
+
+def _event(event: Fields) -> dict[str, Any]:
+    return {
+        "name": event.get("name", "eventname"),
+        "timeUnixNano": _time_ns(event, "timeunixnano", "timestamp", "time"),
+        "attributes": values.attributes(event.get("attributes")),
+    }
+
+
+def _resource(fields: Fields) -> Any:
+    resource = fields.get("resource", "resourceattributes")
+    if not isinstance(resource, dict):
+        resource = {}
+    resource = resource.get("attributes", resource) or {}
+    if isinstance(resource, list):
+        return resource
+    return {"service.name": fields.get("servicename")} | resource
+
+
+def _scope(fields: Fields) -> dict[str, Any] | None:
+    scope = fields.get("scope", "instrumentationscope", "instrumentationlibrary", "scopename")
+    if isinstance(scope, dict):
+        scope = Fields(scope)
+        return {"name": scope.get("name"), "version": scope.get("version")}
+    return {"name": scope} if scope else None
