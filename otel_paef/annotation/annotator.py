@@ -134,6 +134,7 @@ def _trace_attributes(evaluation: Evaluation, has_workflow: bool) -> Iterator[tu
     yield Attribute.SUMMARY, evaluation.summary
     yield Attribute.SUSPECT, evaluation.suspect
     yield Attribute.TRACE_SCORE, evaluation.score
+    yield Attribute.JUDGE_CHANCE, evaluation.judge_chance
     yield Attribute.COMPLETE, evaluation.complete
     if cascade := evaluation.cascade:
         yield Attribute.CASCADE_SCORE, round(cascade.score, 4)

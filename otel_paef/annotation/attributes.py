@@ -84,6 +84,7 @@ class Attribute(_Documented):
         "Span id of the likeliest culprit if the run went wrong. It is no alarm: `ok` runs have it too",
     )
     TRACE_SCORE = "paef.trace.score", _TOP, "double", "AgentEval's workflow score, from 1 to 5"
+    JUDGE_CHANCE = "paef.judge.chance", _TOP, "double", "The judge's chance that the run failed, from 0 to 1"
     COMPLETE = (
         "paef.trace.complete",
         _TOP,

@@ -17,7 +17,8 @@ REQUESTS = Metric(
     "paef.judge.requests",
     "counter",
     "{request}",
-    "Questions to a judge: `ok`, `cached`, `junk`, `timeout`, `rate_limited`, `refused` or `unavailable`.",
+    "Questions to a judge: `ok`, `cached`, `junk`, `truncated`, `filtered`, `timeout`, `rate_limited`, "
+    "`refused` or `unavailable`.",
     ("model", "outcome"),
 )
 TOKENS = Metric(

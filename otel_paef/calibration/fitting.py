@@ -1,20 +1,27 @@
-"""Fits the step thresholds on one half of the labelled runs, and scores them on the other."""
+"""Fits the thresholds on one half of the labelled runs, and scores them on the other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 from otel_paef.calibration.accuracy import Counts, Figure, Figures, compare, figures, kappa, kappa_gain, total
 from otel_paef.calibration.labels import Label
 from otel_paef.core import stages
-from otel_paef.model.finding import Finding
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.model.judgement import Judgement
 from otel_paef.model.vocabulary import StepType
-
-Thresholds = dict[StepType, float]
 
 FEWEST_OF_EACH = 10
 """Failed runs, and passed ones, below which no thresholds are fitted."""
 _CANDIDATES = (1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0)
+_CHANCES = tuple(percent / 100 for percent in range(5, 100, 5))
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    steps: dict[StepType, float]
+    judge: JudgeSettings
+    """Its `threshold` and `agent_thresholds` are what counts here."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,14 +29,28 @@ class LabelledRun:
     label: Label
     inspection: stages.Inspection | None
     context: stages.Context
-    judged: Sequence[Finding]
+    judgement: Judgement | None
 
     def counts(self, thresholds: Thresholds, *, with_judge: bool = True) -> Counts:
-        """Decides anew from the findings in hand, so the judge is not asked again."""
+        """Decides anew from the findings and the chance in hand, so the judge is not asked again."""
         if self.inspection is None:
             return compare(None, self.label)
-        context = replace(self.context, settings=replace(self.context.settings, thresholds=thresholds))
-        return compare(stages.decide(self.inspection, context, self.judged if with_judge else ()), self.label)
+        context = replace(self.context, settings=replace(self.context.settings, thresholds=thresholds.steps))
+        graph, judgement = self.inspection.graph, self.judgement if with_judge else None
+        if judgement:
+            judgement = replace(
+                judgement, threshold=thresholds.judge.threshold_for(graph.service, graph.agent)
+            )
+        return compare(stages.decide(self.inspection, context, judgement), self.label)
+
+    @property
+    def agent(self) -> str:
+        """The name under which `agent_thresholds` would hold its threshold."""
+        return (self.inspection.graph.agent or self.inspection.graph.service) if self.inspection else ""
+
+    @property
+    def has_chance(self) -> bool:
+        return self.judgement is not None and self.judgement.chance is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,24 +80,54 @@ def split(runs: Sequence[LabelledRun]) -> tuple[list[LabelledRun], list[Labelled
 
 def fit(runs: Sequence[LabelledRun], current: Thresholds) -> Fit | None:
     """None with too few failed or passed runs. With failed ones alone, failing every step would win."""
-    if any(sum(run.label.failed is outcome for run in runs) < FEWEST_OF_EACH for outcome in (True, False)):
+    if not _has_enough(runs, FEWEST_OF_EACH):
         return None
     fitting, held_out = split(runs)
-    thresholds = _search([run for run in fitting if run.label.failed is not None], current)
+    known = [run for run in fitting if run.label.failed is not None]
+    thresholds = (_fit_chances if any(run.has_chance for run in known) else _fit_steps)(known, current)
     before = [run.counts(current) for run in held_out]
     after = [run.counts(thresholds) for run in held_out]
     gain = kappa_gain(before, after) if thresholds != current else None
     return Fit(len(fitting), len(held_out), thresholds, figures(before), figures(after), gain)
 
 
-def _search(runs: Sequence[LabelledRun], current: Thresholds) -> Thresholds:
+def _has_enough(runs: Sequence[LabelledRun], fewest: int) -> bool:
+    return all(sum(run.label.failed is outcome for run in runs) >= fewest for outcome in (True, False))
+
+
+def _merit(counts: Sequence[Counts]) -> float:
+    return round(float(kappa(total(counts)[:4])), 9)
+
+
+def _fit_chances(runs: Sequence[LabelledRun], current: Thresholds) -> Thresholds:
+    """One threshold for all, and then one for each of several agents that has enough runs of its own."""
+
+    def best(among: Sequence[LabelledRun], now: float, judge_at: Callable[[float], JudgeSettings]) -> float:
+        nearest_first = sorted((now, *_CHANCES), key=lambda value: abs(value - now))
+        options = {value: replace(current, judge=judge_at(value)) for value in nearest_first}
+        return max(options, key=lambda value: _merit([run.counts(options[value]) for run in among]))
+
+    shared = best(runs, current.judge.threshold, lambda value: replace(current.judge, threshold=value))
+    judge = replace(current.judge, threshold=shared)
+    own = dict(judge.agent_thresholds)
+    for agent in sorted({run.agent for run in runs} - {""}):
+        its_runs = [run for run in runs if run.agent == agent]
+        if _has_enough(its_runs, FEWEST_OF_EACH // 2) and its_runs[0].inspection:
+            now = judge.threshold_for(its_runs[0].inspection.graph.service, agent)
+            fitted = best(its_runs, now, lambda value: replace(judge, threshold=value, agent_thresholds={}))
+            own |= {agent: fitted} if fitted != now else {}
+    return replace(current, judge=replace(judge, agent_thresholds=own))
+
+
+def _fit_steps(runs: Sequence[LabelledRun], start: Thresholds) -> Thresholds:
     """Takes the one change that raises kappa most, until none does. Among equals, the smallest."""
+    current = start.steps
 
-    def merit(thresholds: Thresholds) -> float:
-        return round(float(kappa(total([run.counts(thresholds) for run in runs])[:4])), 9)
+    def merit(steps: dict[StepType, float]) -> float:
+        return _merit([run.counts(replace(start, steps=steps)) for run in runs])
 
-    findings = [f for run in runs if run.inspection for f in (*run.inspection.findings, *run.judged)]
-    scores = {finding.score for finding in findings}
+    scores = {finding.score for run in runs if run.inspection for finding in run.inspection.findings}
+    scores.update(finding.score for run in runs if run.judgement for finding in run.judgement.findings)
 
     def moves(step_type: StepType, now: float) -> list[float]:
         """Thresholds with no score between them decide alike, so the nearest stands for them all."""
@@ -92,6 +143,6 @@ def _search(runs: Sequence[LabelledRun], current: Thresholds) -> Thresholds:
         options.sort(key=lambda option: sum(abs(option[t] - current[t]) for t in StepType))
         merits = [merit(option) for option in options]
         if max(merits, default=best_merit) <= best_merit:
-            return best
+            return replace(start, steps=best)
         best_merit = max(merits)
         best = options[merits.index(best_merit)]

@@ -1,12 +1,14 @@
 """A calibration, for a terminal and as JSON."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import yaml
 from rich.console import Console
 from rich.table import Table
 
 from otel_paef.calibration.accuracy import Figure, Figures
-from otel_paef.calibration.fitting import FEWEST_OF_EACH, Fit
+from otel_paef.calibration.fitting import FEWEST_OF_EACH, Fit, Thresholds
 from otel_paef.calibration.study import JudgeStudy, Study
 from otel_paef.common.text import counted, printable
 from otel_paef.judge.usage import RunStatus
@@ -30,7 +32,7 @@ def as_json(study: Study) -> dict[str, Any]:
     return {
         "version": VERSION,
         "runs": {"failed": study.count(True), "passed": study.count(False), "unknown": study.count(None)},
-        "thresholds": study.thresholds,
+        **_thresholds_json(study.thresholds),
         "checks": _figures_json(study.checks),
         "with_judge": judge and _figures_json(judge.figures),
         "judge": judge and {"kappa_gain": _figure_json(judge.kappa_gain), **judge.usage.as_json()},
@@ -38,13 +40,20 @@ def as_json(study: Study) -> dict[str, Any]:
         and {
             "fitted_on": fit.fitted_on,
             "scored_on": fit.scored_on,
-            "thresholds": fit.thresholds,
+            **_thresholds_json(fit.thresholds),
             "held_out": {"current": _figures_json(fit.before), "fitted": _figures_json(fit.after)},
             "kappa_gain": _figure_json(fit.kappa_gain),
             "recommended": fit.recommended,
         },
         "warnings": list(study.warnings),
     }
+
+
+def _thresholds_json(thresholds: Thresholds) -> dict[str, Any]:
+    judge = thresholds.judge
+    chances = {"threshold": judge.threshold, "agent_thresholds": judge.agent_thresholds}
+    reads_runs = judge.enabled and not judge.grades_steps
+    return {"thresholds": thresholds.steps, "judge_thresholds": chances if reads_runs else None}
 
 
 def _figures_json(figures: Figures) -> dict[str, Any]:
@@ -105,17 +114,33 @@ def _print_fit(console: Console, study: Study, fit: Fit | None) -> None:
     if fit is None:
         console.print(f"To fit thresholds, label at least {FEWEST_OF_EACH} failed and as many passed runs.")
         return
-    changed = {name: value for name, value in fit.thresholds.items() if value != study.thresholds[name]}
     if fit.kappa_gain is None:
         console.print(f"No other thresholds do better on the {fit.fitted_on:,} runs set aside for fitting.")
         return
-    moves = ", ".join(f"{name} {study.thresholds[name]:g} to {value:g}" for name, value in changed.items())
+    moves = printable(", ".join(_moves(study.thresholds, fit.thresholds)))
     console.print(f"Thresholds fitted on {fit.fitted_on:,} runs: {moves}. On the other {fit.scored_on:,}:")
     _print_table(console, {"Current thresholds": fit.before, "Fitted thresholds": fit.after})
     console.print(f"They change kappa by {_change(fit.kappa_gain)}.")
     if not fit.recommended:
         console.print("Keep the current thresholds.")
         return
-    console.print("To use them, put this in your settings file:\n\nevaluation:\n  thresholds:")
-    for name, value in fit.thresholds.items():
-        console.print(f"    {name}: {value:g}")
+    section: dict[str, Any] = {"judge": _thresholds_json(fit.thresholds)["judge_thresholds"]}
+    if fit.thresholds.steps != study.thresholds.steps:
+        section = {
+            "evaluation": {"thresholds": {str(name): value for name, value in fit.thresholds.steps.items()}}
+        }
+    elif not section["judge"] or not fit.thresholds.judge.agent_thresholds:
+        section = {"judge": {"threshold": fit.thresholds.judge.threshold}}
+    console.print("To use them, put this in your settings file:\n")
+    console.print(yaml.safe_dump(section, sort_keys=False), end="", soft_wrap=True)
+
+
+def _moves(current: Thresholds, fitted: Thresholds) -> Iterator[str]:
+    for name, value in fitted.steps.items():
+        if value != current.steps[name]:
+            yield f"{name} {current.steps[name]:g} to {value:g}"
+    if fitted.judge.threshold != current.judge.threshold:
+        yield f"the judge's {current.judge.threshold:g} to {fitted.judge.threshold:g}"
+    for agent, value in fitted.judge.agent_thresholds.items():
+        if value != current.judge.agent_thresholds.get(agent):
+            yield f"{value:g} for {agent}"

@@ -45,7 +45,7 @@ def study(
     with FileEvaluator(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as batch:
         for evaluated in batch:
             label = labels[evaluated.part.trace_id.hex()]
-            runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judged))
+            runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judgement))
             if _names_no_step(label, evaluated):
                 astray.append(label.trace_id)
         warnings = [
@@ -68,7 +68,7 @@ def study(
     if unlabelled:
         warnings.append(f"{counted(unlabelled, 'trace')} without a label, left out.")
 
-    thresholds = {step_type: settings.evaluation.threshold(step_type) for step_type in StepType}
+    thresholds = Thresholds({each: settings.evaluation.threshold(each) for each in StepType}, settings.judge)
     alone = [run.counts(thresholds, with_judge=False) for run in runs]
     judge = None
     if batch.judge:

@@ -77,7 +77,8 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
             if evaluation.verdict is TraceVerdict.FAILED:
                 terminal.print_run(console, evaluation)
         print_totals(console, batch, evaluations)
-        for label, path in (("Enriched spans", wanted.output), ("Report", wanted.html)):
+        written = {"Enriched spans": wanted.output, "Report": wanted.html}
+        for label, path in (written | {"The judge's requests": settings.judge.requests_file}).items():
             if path:
                 console.print(f"{label}: {printable(str(path))}", soft_wrap=True)
     print_gaps(terminal.console(stderr=True), batch)
@@ -97,11 +98,11 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
         line.append(span)
         size += len(span.data)
     yield to_json(Signal.TRACES, join_spans(line))
-    if settings.judge.events and evaluated.judged:
+    if settings.judge.events and evaluated.judgement and (evaluation := evaluated.result.evaluation):
         from otel_paef.annotation.judge_events import evaluation_events
 
         events = evaluation_events(
-            evaluated.part.spans, evaluated.judged, settings.evaluation, time.time_ns()
+            evaluated.part.spans, evaluated.judgement, evaluation, settings.evaluation, time.time_ns()
         )
         yield to_json(Signal.LOGS, events)
 

@@ -10,6 +10,8 @@ from otel_paef.cli.options import (
     AsJson,
     ConfigFile,
     JudgeModel,
+    JudgeReplies,
+    JudgeRequests,
     JudgeUrl,
     TraceFiles,
     settings_from,
@@ -31,15 +33,19 @@ def analyze(
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
+    judge_requests: JudgeRequests = None,
+    judge_replies: JudgeReplies = None,
 ) -> None:
     """Find the root cause of each failed run in trace files.
 
     Exits 0 whatever it finds.
     """
-    check_targets([html], [*files, config], enriched=output)
     if html_content and not html:
         raise InputError("--html-content needs --html FILE")
-    settings = settings_from(config, judge_url, judge_model)
+    settings = settings_from(config, judge_url, judge_model, judge_requests, judge_replies)
+    check_targets(
+        [html, settings.judge.requests_file], [*files, config, settings.judge.replies_file], enriched=output
+    )
 
     from otel_paef.cli.analysis import Wanted, run
 

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import AsJson, ConfigFile, JudgeModel, JudgeUrl, TraceFiles, settings_from
+from otel_paef.cli.options import (
+    AsJson,
+    ConfigFile,
+    JudgeModel,
+    JudgeReplies,
+    JudgeRequests,
+    JudgeUrl,
+    TraceFiles,
+    settings_from,
+)
+from otel_paef.cli.targets import check_targets
 
 
 def calibrate(
@@ -23,12 +33,15 @@ def calibrate(
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
+    judge_requests: JudgeRequests = None,
+    judge_replies: JudgeReplies = None,
 ) -> None:
     """Measure accuracy on your labelled traces, and fit thresholds to them.
 
     With a judge, shows the checks with and without it, and what it cost.
     """
-    settings = settings_from(config, judge_url, judge_model)
+    settings = settings_from(config, judge_url, judge_model, judge_requests, judge_replies)
+    check_targets([settings.judge.requests_file], [*files, labels, config, settings.judge.replies_file])
 
     from otel_paef.calibration import output
     from otel_paef.calibration.study import study

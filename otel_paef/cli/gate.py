@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from otel_paef.cli.html_options import TraceUrl
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, settings_from
+from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeReplies, JudgeUrl, settings_from
 from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 
@@ -41,19 +41,22 @@ def gate(
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
+    judge_replies: JudgeReplies = None,
 ) -> None:
     """Say whether a build of an agent is worse than its baseline, and where.
 
     Exits 0 for a pass or a warning, 1 for a regression, and 2 if it could not decide.
     """
-    check_targets([markdown, junit], [*baseline, *candidate, config])
+    check_targets([markdown, junit], [*baseline, *candidate, config, judge_replies])
 
     from otel_paef.cli.gating import Outputs, run
 
     outputs = Outputs(markdown, junit, trace_url)
     try:
         flags = {"smoke_cases": smoke or None, "floors": _floors(floor) if floor else None}
-        settings = settings_from(config, judge_url, judge_model, gate=flags)
+        settings = settings_from(config, judge_url, judge_model, judge_replies=judge_replies, gate=flags)
+        if settings.judge.requests_file:
+            raise InputError("gate writes no requests; write both builds' with analyze --judge-requests")
         exit_code = run(baseline, candidate, settings, history, smoke_only, outputs)
     except Exception as error:
         # A report left by an earlier job must not stand for this one.

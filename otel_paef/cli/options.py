@@ -37,12 +37,32 @@ JudgeUrl = Annotated[
     ),
 ]
 JudgeModel = Annotated[str | None, typer.Option("--judge-model", metavar="NAME", help="The judge's model.")]
+JudgeRequests = Annotated[
+    Path | None,
+    typer.Option(
+        "--judge-requests",
+        metavar="FILE",
+        help="Write the judge's requests for a batch API, and ask nothing.",
+    ),
+]
+JudgeReplies = Annotated[
+    Path | None,
+    typer.Option(
+        "--judge-replies", metavar="FILE", help="Read the judge's replies from a batch API's output."
+    ),
+]
 
 
 def settings_from(
-    config: Path | None, judge_url: str | None = None, judge_model: str | None = None, **flags: dict[str, Any]
+    config: Path | None,
+    judge_url: str | None = None,
+    judge_model: str | None = None,
+    judge_requests: Path | None = None,
+    judge_replies: Path | None = None,
+    **flags: dict[str, Any],
 ) -> "Settings":
     """Further flags come by section, as in `serve={"settle": settle}`. None means not given."""
     from otel_paef.config.loading import load_settings
 
-    return load_settings(config, judge={"url": judge_url, "model": judge_model}, **flags)
+    files = {"requests_file": judge_requests, "replies_file": judge_replies}
+    return load_settings(config, judge={"url": judge_url, "model": judge_model, **files}, **flags)

@@ -13,13 +13,14 @@ from otel_paef.assembly.reader import read_run
 from otel_paef.assembly.tree import SpanTree
 from otel_paef.core.carry import Carry, dump_carry, load_carry
 from otel_paef.core.inspector import inspect_run
-from otel_paef.model.finding import Finding
+from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
 from otel_paef.otlp.records import LogRecord, SpanRecord
 from otel_paef.otlp.span import decode_logs, decode_span
 from otel_paef.rules.workflows import declared
 from otel_paef.verdicts.evaluation import decide
 from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.judgement import judges_findings
 from otel_paef.verdicts.settings import Context
 
 __all__ = ["Context", "Inspection", "Result", "TracePart", "conclude", "decide", "evaluate", "inspect"]
@@ -71,15 +72,16 @@ def inspect(part: TracePart, context: Context) -> Inspection | None:
 
 
 def conclude(
-    part: TracePart, inspection: Inspection | None, context: Context, judged: Sequence[Finding] = ()
+    part: TracePart, inspection: Inspection | None, context: Context, judgement: Judgement | None = None
 ) -> Result:
     if inspection is None:
         return Result(list(part.spans), None, part.carry, None)
     graph = inspection.graph
+    judged = judges_findings(judgement, graph)
     carry = dump_carry(inspection, [*inspection.findings, *judged], context.key)
     evaluation, added = None, {}
     if inspection.is_news:
-        evaluation = decide(inspection, context, judged)
+        evaluation = decide(inspection, context, judgement)
         added = encode_evaluation(evaluation, judged, declared(graph, context.settings))
     return Result(annotate(part.spans, inspection, added), evaluation, carry, graph.request)
 

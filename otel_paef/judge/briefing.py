@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-import networkx as nx
-
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge.excerpt import BYTES_PER_TOKEN, Text, quoted_size, share, words_in
 from otel_paef.model.step import Kind, Message, Step, ToolDefinition, as_text, call_text
@@ -185,6 +183,8 @@ class _Briefer:
 
     def _ranked(self, step: Step, focus: frozenset[str]) -> tuple[list[_Entry], bool]:
         """The entries that the step could know, the most telling first, and whether there are more."""
+        import networkx as nx  # slow to import, and the whole-run method does without it
+
         # A tool knows only its call, and what a sub-agent inside it answered.
         history = [] if step.kind is Kind.TOOL else self._conversation(step).entries
         layers = nx.bfs_layers(self._graph.dag.reverse(copy=False), step.span_id)

@@ -1,11 +1,9 @@
-"""One judge behind an OpenAI-compatible API.
-
-Nothing that a server says is logged: an error's body can repeat the key or the prompt.
-"""
+"""One judge behind an OpenAI-compatible API."""
 
 import asyncio
 import logging
 import os
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,8 +13,15 @@ import orjson
 from otel_paef.common.hosts import is_loopback
 from otel_paef.common.notices import Notices
 from otel_paef.judge.budget import Budget
-from otel_paef.judge.excerpt import BYTES_PER_TOKEN
-from otel_paef.judge.question import Grades, Question
+from otel_paef.judge.completions import (
+    LIMIT_FIELDS,
+    Reply,
+    limit_field,
+    read_completion,
+    read_refusal,
+    request_body,
+)
+from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings, Panelist
 from otel_paef.judge.usage import RequestStatus, Usage
 
@@ -24,11 +29,10 @@ logger = logging.getLogger(__name__)
 
 _WARN_EVERY = 300.0
 _OWN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
-_ADVICE = {
-    400: "if the prompt is too long for the model, lower judge.context_tokens",
-    401: "check its key (judge.api_key, or a panelist's api_key_env)",
-    403: "check that its key may use this model",
-    404: "check the model's name, and that the URL is the base one, which often ends in /v1",
+_UNKNOWN_FIELD = re.compile("unsupported|not supported|not permitted|unrecogni[sz]ed|unknown", re.I)
+_OPTIONAL_FIELDS = {
+    "temperature": re.compile("temperature"),
+    "response_format": re.compile("response.format|json.schema"),
 }
 
 
@@ -69,6 +73,7 @@ class Endpoint:
         self._key = key_for(member, settings)
         self._keeps_openai_headers = openai_variables_are_for(url)
         self._unsupported: set[str] = set()
+        self._limit_field = limit_field(url)
         self._notices = Notices(logger, _WARN_EVERY)
         self._client = openai.AsyncOpenAI(
             base_url=url,
@@ -97,89 +102,64 @@ class Endpoint:
         if response.status_code == 429:
             self._usage.requests[self.model, RequestStatus.RATE_LIMITED] += 1
 
-    async def ask(self, question: Question) -> Grades | None:
-        """None when there is no usable reply; that is counted and logged."""
+    async def ask(self, question: Question[Any]) -> Reply:
+        """Counts the request and its tokens, and logs what was wrong with it."""
         try:
-            body = await self._post(question)
+            reply = await self._reply_to(question)
         except asyncio.CancelledError:
             self._pay(question.tokens, 0)  # an abandoned request is billed all the same
             raise
-        except openai.APITimeoutError:
-            self._pay(question.tokens, 0)
-            self._fail(RequestStatus.TIMEOUT, "did not answer within judge.timeout")
-        except openai.RateLimitError:
-            self._warn("keeps answering 429; check its quota, or lower judge.concurrency")
-        except openai.APIStatusError as error:
-            status = error.status_code
-            outcome = RequestStatus.UNAVAILABLE if status >= 500 else RequestStatus.REFUSED
-            self._fail(outcome, "; ".join(filter(None, (f"answered {status}", _ADVICE.get(status)))))
-        except openai.APIConnectionError:
-            self._fail(RequestStatus.UNAVAILABLE, "cannot be reached")
-        else:
-            return self._read(question, body)
-        return None
+        self._pay(*reply.tokens)
+        if reply.status is not RequestStatus.RATE_LIMITED:
+            self._usage.requests[self.model, reply.status] += 1
+        if reply.problem:
+            self._notices.warning(reply.problem, "The judge %s %s.", self.model, reply.problem)
+        return reply
 
-    async def _post(self, question: Question) -> bytes:
-        schema = {"name": "grades", "strict": True, "schema": question.schema()}
-        ours = {
-            "temperature": 0,
-            "max_completion_tokens": self._settings.reply_tokens,
-            "response_format": {"type": "json_schema", "json_schema": schema},
-        }
+    async def _reply_to(self, question: Question[Any]) -> Reply:
+        try:
+            completion = orjson.loads(await self._post(question))
+        except orjson.JSONDecodeError:
+            completion = None
+        except openai.APITimeoutError:
+            return Reply(
+                RequestStatus.TIMEOUT, None, "did not answer within judge.timeout", (question.tokens, 0)
+            )
+        except openai.RateLimitError:
+            problem = "keeps answering 429; check its quota, or lower judge.concurrency"
+            return Reply(RequestStatus.RATE_LIMITED, None, problem)
+        except openai.APIStatusError as error:
+            return read_refusal(error.status_code, error.response.text)
+        except openai.APIConnectionError:
+            return Reply(RequestStatus.UNAVAILABLE, None, "cannot be reached")
+        return read_completion(question, completion)
+
+    async def _post(self, question: Question[Any]) -> bytes:
+        """Reasoning models refuse a temperature, and some servers a schema or one name for the limit."""
+        may_rename_limit = True
         while True:
-            options = {name: value for name, value in ours.items() if name not in self._unsupported}
-            body = options | self._settings.request_options
+            limit, left_out = self._limit_field, set(self._unsupported)
+            body = request_body(question, self.model, self._settings, limit, left_out)
             try:
                 response = await self._completions.create(
-                    model=self.model,
-                    messages=[
-                        {"role": "system", "content": question.instructions},
-                        {"role": "user", "content": question.briefing},
-                    ],
-                    extra_body={name: value for name, value in body.items() if value is not None},
+                    model=body.pop("model"), messages=body.pop("messages"), extra_body=body
                 )
-            except openai.BadRequestError as error:
-                # Reasoning models refuse a temperature, and some servers a schema. The limit always stays.
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
                 complaint = error.response.text
-                refused = {name for name in ("temperature", "response_format") if name in complaint}
-                if not refused & options.keys():
+                refused = {name for name, words in _OPTIONAL_FIELDS.items() if words.search(complaint)}
+                if refused - left_out:
+                    self._unsupported |= refused
+                elif may_rename_limit and limit in complaint and _UNKNOWN_FIELD.search(complaint):
+                    may_rename_limit = False
+                    self._limit_field = next(name for name in LIMIT_FIELDS if name != limit)
+                else:
                     raise
-                self._unsupported |= refused
             else:
                 return response.content
 
-    def _read(self, question: Question, body: bytes) -> Grades | None:
-        tokens = question.tokens, min(len(body) // BYTES_PER_TOKEN, self._settings.reply_tokens)
-        problem = "sent a reply without the scores that were asked for"
-        try:
-            completion = orjson.loads(body)
-            reported = completion.get("usage") or {}
-            counts = reported.get("prompt_tokens", 0), reported.get("completion_tokens", 0)
-            if all(isinstance(count, int) and count > 0 for count in counts):
-                tokens = counts
-            choice = completion["choices"][0]
-            if choice.get("finish_reason") == "length":
-                problem = "ran out of tokens before it gave its scores; raise judge.reply_tokens"
-            grades = question.read(choice["message"]["content"])
-        except (ValueError, LookupError, TypeError, AttributeError):
-            self._fail(RequestStatus.JUNK, problem)
-            return None
-        finally:
-            self._pay(*tokens)
-        self._usage.requests[self.model, RequestStatus.OK] += 1
-        return grades
-
     def _pay(self, input_tokens: int, output_tokens: int) -> None:
-        self._usage.tokens[self.model, "input"] += input_tokens
-        self._usage.tokens[self.model, "output"] += output_tokens
+        self._usage.spend(self.model, input_tokens, output_tokens)
         self._budget.spend(input_tokens + output_tokens)
-
-    def _fail(self, outcome: RequestStatus, problem: str) -> None:
-        self._usage.requests[self.model, outcome] += 1
-        self._warn(problem)
-
-    def _warn(self, problem: str) -> None:
-        self._notices.warning(problem, "The judge %s %s.", self.model, problem)
 
     async def aclose(self) -> None:
         await self._client.close()

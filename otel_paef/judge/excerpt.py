@@ -1,6 +1,7 @@
 """A run's text as the judge sees it: quoted as data, and cut to a size."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence, Set
@@ -11,15 +12,21 @@ BYTES_PER_TOKEN = 3
 """Low on purpose: ids and JSON take more tokens than prose."""
 CUT = " …(cut)… "
 
+_SEARCHED_CHARS = 100_000
+"""A longer text is first reduced to its ends and the places that mention the focus."""
+_SEARCHED_WORDS = 64
+_AROUND_A_WORD = 300
+_ROOM_FOR_ENDS = 600
+"""Bytes below which the focus comes before the ends."""
 _PIECE = re.compile(r".{1,120}\w{0,40}", re.DOTALL)
 _WORD = re.compile(r"\w{2,}")
 # Some servers read `<|im_end|>` or `[INST]` in a message as the end of that message.
-_TEMPLATE_TOKEN = re.compile(r"<|\[(?=/?[A-Z_]{3,}\])")
+_TEMPLATE_TOKEN = re.compile(r"<(?![\s=\d])|\[(?=/?[A-Z_]{3,}\])")
 
 
 def quote(value: Any) -> str:
     """JSON, in which no text can end its string or pass for a token of a chat template."""
-    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
     return _TEMPLATE_TOKEN.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
@@ -47,7 +54,19 @@ class Text:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return words_in(self.whole)
+        return words_in(self.whole[:_SEARCHED_CHARS])
+
+    def _shortened(self, focus: Set[str]) -> str:
+        """Both ends, and the first mention of each of the most telling words of `focus`."""
+        telling = sorted(focus, key=lambda word: (word.isalpha(), -len(word), word))[:_SEARCHED_WORDS]
+        end = _SEARCHED_CHARS // 4
+        middle = self.whole[end:-end]
+        lowered = middle.lower()
+        places = sorted({place // _AROUND_A_WORD for word in telling if (place := lowered.find(word)) >= 0})
+        mentions = (
+            middle[max(place - 1, 0) * _AROUND_A_WORD : (place + 1) * _AROUND_A_WORD + 40] for place in places
+        )
+        return CUT.join([self.whole[:end], *mentions, self.whole[-end:]])
 
     def excerpt(self, size: int, focus: Set[str]) -> str:
         """Keeps both ends, and the places with the rarest words of `focus`.
@@ -56,6 +75,8 @@ class Text:
         """
         if self.size <= size:
             return self.whole
+        if len(self.whole) > _SEARCHED_CHARS:
+            return Text(self._shortened(focus)).excerpt(size, focus)
         pieces = self._pieces
         hits = [words & focus for _, _, words in pieces]
         spread = Counter(word for hit in hits for word in hit)
@@ -63,6 +84,8 @@ class Text:
         last = len(pieces) - 1
 
         def worth(index: int) -> float:
+            if index in (0, last) and size >= _ROOM_FOR_ENDS:
+                return math.inf
             # What a value belongs to often stands just before or after it.
             beside = max(weights[max(index - 1, 0) : index + 2]) / 2
             return weights[index] + beside + 1 / (1 + index) + 0.5 / (1 + last - index)

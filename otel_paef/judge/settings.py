@@ -1,6 +1,7 @@
 """What users can change about the LLM judge."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -49,15 +50,28 @@ class Rubric:
 @dataclass(frozen=True, slots=True)
 class JudgeSettings:
     url: str | None = None
-    """Base URL of an OpenAI-compatible endpoint. It is sent the runs' content. Unset, the judge is off."""
+    """Base URL of an OpenAI-compatible endpoint. It is sent the runs' content."""
     model: str | None = None
     """The judge's model. Choose another family than the agent's."""
     api_key: str | None = field(default=None, repr=False)
     """The endpoint's key. `OPENAI_API_KEY` stands in only for OpenAI's own API, or `OPENAI_BASE_URL`."""
+    method: Literal["run", "step"] | None = None
+    """`run` reads the whole run in one request. `step` grades each step in a request of its own. By default
+    `run`, or `step` if `rubrics`, `panel` or `step_score` is set."""
+    threshold: float = 0.7
+    """A run fails when the judge puts the chance of that above this. `calibrate` fits it."""
+    agent_thresholds: dict[str, float] = field(default_factory=dict)
+    """By an agent's name, or its service's, a `threshold` of its own."""
+    questions: tuple[str, ...] = ()
+    """Your own questions about a whole run, each put so that the answer "no" means a failure."""
+    requests_file: Path | None = None
+    """Write the requests here, as lines for the OpenAI Batch API, and ask nothing. Not in `serve`."""
+    replies_file: Path | None = None
+    """Read the replies from here, as lines from the OpenAI Batch API, and ask nothing. Not in `serve`."""
     panel: tuple[Panelist, ...] = ()
-    """Further judges, each of which scores every step too."""
+    """Further judges, each of which answers every request too."""
     combine: Literal["median", "mean", "min"] = "median"
-    """How a panel's scores become one."""
+    """How a panel's answers become one. `min` takes the harshest."""
     step_score: Literal["lowest", "mean"] = "lowest"
     """How a step's metrics become one score. Under `mean`, a wrong but complete argument passes."""
     runs: Literal["all", "sample", "suspects"] = "all"
@@ -74,12 +88,14 @@ class JudgeSettings:
     """Further tries after a timeout, a 429 or a server error."""
     tokens_per_hour: int = 5_000_000
     """The budget, over all judges. Runs that do not fit into it are not judged. 0 lifts it."""
-    context_tokens: int = 6000
-    """How much of a run one request may show, beside the rubrics."""
-    reply_tokens: int = 1024
-    """The longest reply."""
+    context_tokens: int | None = None
+    """How much of a run one request may show. By default 24,000, or 6,000 for one step."""
+    reply_tokens: int | None = None
+    """The longest reply, a model's thinking included. By default 4,096, or 1,024 for one step."""
+    max_graded_steps: int = 64
+    """Under `method: step`, a run with more steps than this is read whole, in one request."""
     cache_size: int = 10_000
-    """Replies kept in memory, so that an identical step is paid for once. 0 turns the cache off."""
+    """Replies kept in memory, so that an identical request is paid for once. 0 turns the cache off."""
     rubrics: dict[StepType, dict[str, Rubric | None]] = field(default_factory=dict)
     """Rubrics by step type and metric name. They replace or join the built-in ones; `null` removes one."""
     request_options: dict[str, Any] = field(default_factory=dict)
@@ -90,23 +106,49 @@ class JudgeSettings:
     """Also send each of the judge's scores as a `gen_ai.evaluation.result` log event."""
 
     def __post_init__(self) -> None:
-        if bool(self.url) != bool(self.model):
-            raise ValueError("the judge needs both a URL (--judge-url) and a model (--judge-model)")
+        if self.enabled and not self.model:
+            raise ValueError("the judge needs a model (--judge-model)")
+        if self.model and not self.enabled:
+            raise ValueError("the judge needs a URL (--judge-url), or --judge-requests or --judge-replies")
         if self.url:
             _check_url("the judge's url", self.url)
-        elif self.panel:
+        if self.panel and not self.enabled:
             raise ValueError("a panel joins the first judge: set the judge's url and model too")
         if not 0 <= self.sample_rate <= 1:
             raise ValueError("sample_rate must be from 0 to 1")
-        for name in ("concurrency", "deadline", "timeout", "reply_tokens"):
-            if not getattr(self, name) > 0:
+        if not all(0 <= chance <= 1 for chance in (self.threshold, *self.agent_thresholds.values())):
+            raise ValueError("threshold and agent_thresholds must be from 0 to 1")
+        if self.method == "run" and self.rubrics:
+            raise ValueError("rubrics are for `method: step`; ask about a whole run in `questions`")
+        if self.grades_steps and self.questions:
+            raise ValueError("questions are for `method: run`; ask about single steps in `rubrics`")
+        for name in ("concurrency", "deadline", "timeout", "reply_tokens", "max_graded_steps"):
+            if (value := getattr(self, name)) is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0")
         for name in ("retries", "tokens_per_hour", "cache_size"):
             if getattr(self, name) < 0:
                 raise ValueError(f"{name} must not be negative")
-        if self.context_tokens < 500:
+        if self.context_tokens is not None and self.context_tokens < 500:
             raise ValueError("context_tokens must be at least 500")
 
     @property
     def enabled(self) -> bool:
-        return bool(self.url)
+        return bool(self.url) or self.uses_files
+
+    @property
+    def uses_files(self) -> bool:
+        return bool(self.requests_file or self.replies_file)
+
+    @property
+    def grades_steps(self) -> bool:
+        if self.method:
+            return self.method == "step"
+        return bool(self.rubrics or self.panel or self.step_score == "mean")
+
+    @property
+    def members(self) -> tuple[Panelist, ...]:
+        """The first judge and the rest of the panel."""
+        return Panelist(self.model or ""), *self.panel
+
+    def threshold_for(self, service: str, agent: str) -> float:
+        return self.agent_thresholds.get(agent, self.agent_thresholds.get(service, self.threshold))

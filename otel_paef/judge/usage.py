@@ -14,12 +14,16 @@ class RunStatus(StrEnum):
     DEADLINE = "deadline"
     FAILED = "failed"
     PAUSED = "paused"
+    REQUESTED = "requested"
+    UNANSWERED = "unanswered"
 
 
 class RequestStatus(StrEnum):
     OK = "ok"
     CACHED = "cached"
     JUNK = "junk"
+    TRUNCATED = "truncated"
+    FILTERED = "filtered"
     TIMEOUT = "timeout"
     RATE_LIMITED = "rate_limited"
     REFUSED = "refused"
@@ -33,6 +37,8 @@ _WHY_NOT = {
     RunStatus.DEADLINE: "past judge.deadline",
     RunStatus.FAILED: "without a usable reply",
     RunStatus.PAUSED: "skipped after repeated failures",
+    RunStatus.REQUESTED: "written to the requests file",
+    RunStatus.UNANSWERED: "missing from the replies file",
 }
 
 
@@ -43,6 +49,10 @@ class Usage:
     """By model and outcome."""
     tokens: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By model and `input` or `output`."""
+
+    def spend(self, model: str, input_tokens: int, output_tokens: int) -> None:
+        self.tokens[model, "input"] += input_tokens
+        self.tokens[model, "output"] += output_tokens
 
     @property
     def missed(self) -> int:

@@ -134,6 +134,8 @@ class Evaluation:
     """The trace is one lone step, as when an application loses its async context."""
     rule_errors: tuple[str, ...] = ()
     """The rules that raised on this run, and so gave no finding."""
+    judge_chance: float | None = None
+    """The chance that the run failed, from a judge that read it whole."""
     release: str | None = None
     """The `service.version` of the agent's service."""
     user: str | None = None

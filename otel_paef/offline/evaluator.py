@@ -1,6 +1,7 @@
 """Evaluates trace files: the shell around the core that every file command shares."""
 
 import asyncio
+import logging
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
@@ -8,20 +9,27 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from types import TracebackType
 from typing import Self
 
 from otel_paef.common.errors import InputError, locate
+from otel_paef.common.outputs import open_whole
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
+from otel_paef.judge.case import Case, prepare
 from otel_paef.judge.judge import Judge
+from otel_paef.judge.usage import RunStatus
 from otel_paef.measures.readings import Alert
-from otel_paef.model.finding import Finding
+from otel_paef.model.judgement import Judgement
+from otel_paef.offline.batch_judge import BatchJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.store.observer import Observer
 
 Progress = Callable[[str, int, int], None]
 """Takes the name of a stage, how much of it is done, and how much there is."""
+
+logger = logging.getLogger(__name__)
 
 _JUDGED_AT_ONCE = 16
 
@@ -34,7 +42,7 @@ class Evaluated:
     context: stages.Context
     result: stages.Result
     inspection: stages.Inspection | None = None
-    judged: Sequence[Finding] = ()
+    judgement: Judgement | None = None
     error: str | None = None
     """Where the evaluation raised, if it did. `result` then holds the spans as they came."""
 
@@ -70,8 +78,7 @@ class FileEvaluator:
         with ExitStack() as stack:
             self._runner = stack.enter_context(asyncio.Runner()) if self._settings.judge.enabled else None
             try:
-                self.judge = Judge(self._settings.judge) if self._runner else None
-                stack.callback(self._close_judge)
+                self.judge = self._open_judge(stack, self._runner) if self._runner else None
                 self.observer = stack.enter_context(Observer(self._settings.measures, self._settings.history))
             except ValueError as error:
                 raise InputError(str(error)) from None
@@ -81,12 +88,19 @@ class FileEvaluator:
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._stack.__exit__(kind, error, traceback)
 
-    def _close_judge(self) -> None:
-        if self.judge and self._runner:
-            self._runner.run(self.judge.aclose())
+    def _open_judge(self, stack: ExitStack, runner: asyncio.Runner) -> Judge | BatchJudge:
+        settings = self._settings.judge
+        if settings.uses_files:
+            path = settings.requests_file
+            return BatchJudge(settings, stack.enter_context(open_whole(path)) if path else None)
+        judge = Judge(settings)
+        stack.callback(lambda: runner.run(judge.aclose()))
+        return judge
 
     def _read(self) -> None:
         sizes = [path.stat().st_size for path in self._paths]
@@ -131,7 +145,17 @@ class FileEvaluator:
     async def _judge_one(self, evaluated: Evaluated) -> Evaluated:
         if self.judge is None or (inspection := evaluated.inspection) is None:
             return evaluated
-        return replace(evaluated, judged=await self.judge.assess(inspection.graph, inspection.findings))
+        try:
+            case = prepare(inspection.graph, inspection.findings, self._settings.judge)
+        except Exception as error:
+            logger.error(
+                "Preparing a run for the judge raised %s; it keeps the checks' result.", locate(error)
+            )
+            case = RunStatus.FAILED
+        if isinstance(case, Case):
+            return replace(evaluated, judgement=await self.judge.assess(case))
+        self.judge.usage.runs[case] += 1
+        return evaluated
 
     def _observe(self, evaluated: Evaluated) -> None:
         if evaluated.error:
@@ -145,7 +169,7 @@ def _conclude(evaluated: Evaluated) -> Evaluated:
     if evaluated.error:
         return evaluated
     try:
-        result = stages.conclude(evaluated.part, evaluated.inspection, evaluated.context, evaluated.judged)
+        result = stages.conclude(evaluated.part, evaluated.inspection, evaluated.context, evaluated.judgement)
     except Exception as error:
         return replace(evaluated, inspection=None, error=locate(error))
     return replace(evaluated, result=result)

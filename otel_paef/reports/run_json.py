@@ -23,6 +23,7 @@ def run_json(run: Evaluation) -> dict[str, Any]:
         root_cause=run.root_cause,
         suspect=run.suspect,
         score=run.score,
+        judge_chance=run.judge_chance,
         cascade=run.cascade._asdict() if run.cascade else None,
         departure=run.departure,
         rule_errors=list(run.rule_errors) or None,

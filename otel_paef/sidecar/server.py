@@ -8,6 +8,7 @@ import socket
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -164,7 +165,7 @@ class Sidecar:
             timeout=settings.evaluation_timeout,
             memory_bytes=settings.worker_memory_bytes,
             batch_bytes=settings.batch_bytes,
-            judge_events=self._all_settings.judge.events,
+            judge=replace(self._all_settings.judge, api_key=None),
         )
         return Pool(settings.workers, setup, self._worker_module)
 

@@ -9,12 +9,14 @@ from otel_paef.common.text import counted
 from otel_paef.measures.cascade import cascade
 from otel_paef.measures.explanation import explanation
 from otel_paef.model.finding import JUDGE, SOUND, Finding
+from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Cascade, Decision, Evaluation, StepResult
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 from otel_paef.rules.workflows import departure
 from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, mark
 from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.judgement import judges_findings, without_denied_repairs
 from otel_paef.verdicts.scores import confidence, workflow_score
 from otel_paef.verdicts.settings import Context
 from otel_paef.verdicts.suspect import likeliest_culprit
@@ -23,19 +25,22 @@ _DIGITS = 4
 _STARTS_NO_CASCADE = (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)
 
 
-def decide(inspection: Inspection, context: Context, judged: Sequence[Finding] = ()) -> Evaluation:
+def decide(inspection: Inspection, context: Context, judgement: Judgement | None = None) -> Evaluation:
     graph, settings = inspection.graph, context.settings
+    judged = judges_findings(judgement, graph)
     findings: dict[str, list[Finding]] = {}
     for finding in (*inspection.findings, *judged):
         findings.setdefault(finding.span_id, []).append(finding)
     marks = {s: mark(s, graph.type_of(s), findings.get(s.span_id, ()), settings) for s in graph.steps}
-    blame = assign_blame(inspection, marks)
+    blame = assign_blame(without_denied_repairs(inspection, judgement, judged), marks)
     steps = tuple(
         _step_result(step, inspection, marks[step], blame[step], findings.get(step.span_id, ()), context)
         for step in graph.steps
         if not step.earlier
     )
     root = main_root_cause(blame)
+    if judgement and judgement.fails_run:
+        root = blame[graph.step(judged[0].span_id)].root or root
     verdict = _trace_verdict(root, blame, graph.complete)
     score = workflow_score(graph, {step: found.score for step, found in marks.items()})
     hints = inspection.hints.values()
@@ -52,7 +57,7 @@ def decide(inspection: Inspection, context: Context, judged: Sequence[Finding] =
         end_ns=inspection.end_ns,
         complete=graph.complete,
         verdict=verdict,
-        basis=Basis.JUDGE if judged else Basis.CONTENT if graph.has_content else Basis.STRUCTURE,
+        basis=Basis.JUDGE if judgement else Basis.CONTENT if graph.has_content else Basis.STRUCTURE,
         summary=_summary(verdict, root, marks, blame, graph.complete),
         steps=steps,
         root_cause=root.span_id if root else None,
@@ -66,6 +71,7 @@ def decide(inspection: Inspection, context: Context, judged: Sequence[Finding] =
         answer_shape=hashed(inspection.answer_wording),
         decisions=tuple(_decisions(inspection, context.key)),
         broken_context=inspection.broken_context,
+        judge_chance=judgement.chance if judgement else None,
         release=inspection.identity.release,
         user=hashed(inspection.identity.user),
         conversation=hashed(inspection.identity.conversation),

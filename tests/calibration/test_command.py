@@ -60,7 +60,8 @@ def test_the_checks_with_and_without_the_judge(tmp_path):
     ]
 
 
-def test_fitted_thresholds_work_when_pasted_and_the_judge_is_paid_once(tmp_path):
+def test_fitted_thresholds_work_when_pasted_and_the_judge_is_paid_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("PAEF_JUDGE_METHOD", "step")
     traces, labels = copies(wrong_value_chosen=10, healthy=10)
     with scripted_judge(lenient) as server:
         printed = calibrate(tmp_path, traces, labels, *server.flags).stdout
@@ -76,7 +77,8 @@ def test_fitted_thresholds_work_when_pasted_and_the_judge_is_paid_once(tmp_path)
     assert len(server.asked) == 10 * 6 + 10 * 7
 
 
-def test_thresholds_that_suit_only_the_fitting_half_are_not_recommended(tmp_path):
+def test_thresholds_that_suit_only_the_fitting_half_are_not_recommended(tmp_path, monkeypatch):
+    monkeypatch.setenv("PAEF_JUDGE_METHOD", "step")
     _, labels = copies(wrong_value_chosen=10, healthy=10)
     fitting, held_out = split([SimpleNamespace(label=Label(**label)) for label in labels])
     assert [run.label.failed for run in fitting] == [run.label.failed for run in held_out]

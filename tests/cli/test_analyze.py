@@ -16,7 +16,7 @@ from otel_paef.otlp.json_codec import from_json, to_json
 from otel_paef.otlp.wire import Signal
 from tests.otlp.messages import request, span
 from tests.support.demo_traces import record
-from tests.support.judge import grades, scripted_judge
+from tests.support.judge import faults_last_step, scripted_judge
 
 HEALTHY, RECOVERED, STALE, INVENTED = SCENARIOS
 
@@ -166,9 +166,8 @@ def test_names_from_traces_stay_text(traces):
 
 def test_the_judge_can_fail_a_run_that_the_checks_pass(traces):
     write(traces, [HEALTHY] * 3)
-    faults = {f"SYNTH.{metric}": 1 for metric in ("faithfulness", "completeness", "coherence")}
 
-    with scripted_judge(lambda asked: grades(asked, faults, "fabrication")) as judge:
+    with scripted_judge(faults_last_step) as judge:
         report = json.loads(analyze(traces, "--json", *judge.flags).stdout)
 
     assert [(run["verdict"], run["basis"]) for run in report["runs"]] == [("failed", "judge")] * 3

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from otel_paef.cli.main import app
 from otel_paef.core import stages
-from tests.support.judge import Raw, grades, scripted_judge
+from tests.support.judge import Raw, faults_last_step, grades, scripted_judge
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ci"
 
@@ -144,10 +144,10 @@ def test_the_judge_finds_what_the_checks_cannot(first_cases, tmp_path):
     evasive = edited(same, tmp_path, lambda text: text.replace(" has shipped.", " exists."))
 
     def script(asked):
-        return grades(
-            asked,
-            {"SYNTH.completeness": 1, "SYNTH.faithfulness": 1} if " exists." in asked.raw_briefing else {},
-            "selective_omission",
+        return (
+            faults_last_step(asked, "selective_omission")
+            if " exists." in asked.raw_briefing
+            else grades(asked)
         )
 
     assert gate(baseline, evasive).exit_code == 0

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.judge.case import Case, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.step import Kind, Message, Step, ToolCall
@@ -80,15 +81,29 @@ def one_reply(text="It is on its way."):
     return sketch.graph()
 
 
-def judged(server, *graphs, at_once=False, findings=(), wait=None, **settings):
-    """The findings for each graph, and the judge's usage."""
+def assessed(server, *graphs, at_once=False, findings=(), wait=None, **settings):
+    """The judgement of each graph, and the judge's usage."""
+    settings = JudgeSettings(**{"url": server.url, "model": "scripted"} | settings)
+
+    async def assess(judge, graph):
+        case = prepare(graph, findings, settings)
+        if isinstance(case, Case):
+            return await judge.assess(case, wait)
+        judge.usage.runs[case] += 1
+        return None
 
     async def main():
-        judge = Judge(JudgeSettings(**{"url": server.url, "model": "scripted"} | settings))
+        judge = Judge(settings)
         try:
-            runs = (judge.assess(graph, findings, wait) for graph in graphs)
+            runs = (assess(judge, graph) for graph in graphs)
             return await asyncio.gather(*runs) if at_once else [await run for run in runs], judge.usage
         finally:
             await judge.aclose()
 
     return asyncio.run(main())
+
+
+def judged(server, *graphs, **options):
+    """The findings for each graph when it is graded step by step, and the judge's usage."""
+    judgements, usage = assessed(server, *graphs, method="step", **options)
+    return [list(judgement.findings) if judgement else [] for judgement in judgements], usage

@@ -57,6 +57,9 @@ def assert_found_from_the_evidence(spans, truth, server):
     [answer] = (by_id[span_id] for span_id in truth["propagated_span_ids"])
     assert answer["paef.step.verdict"] == "propagated"
     assert answer["paef.propagation.root"] == top["paef.trace.root_cause"]
+    if server.asked[0].is_whole_run:
+        assert (len(server.asked), top["paef.judge.chance"]) == (1, 0.9)
+        return
 
     [asked] = [a for a in server.asked if a.briefing["step"]["output"].startswith("get_shipping(")]
     briefing = asked.briefing
@@ -68,13 +71,14 @@ def assert_found_from_the_evidence(spans, truth, server):
     assert "score" not in asked.raw_briefing
 
 
+@pytest.mark.parametrize(("method", "requests"), [("run", 1), ("step", 6)])
 @pytest.mark.parametrize("stack", STACKS)
-def test_analyze_names_the_wrong_choice(stack, tmp_path):
+def test_analyze_names_the_wrong_choice(stack, method, requests, tmp_path):
     traces, truth = capture(stack, "wrong_value_chosen")
     with scripted_judge(order_checker) as server:
-        output, printed = analyze(tmp_path, traces, *server.flags)
+        output, printed = analyze(tmp_path, traces, *server.flags, env={"PAEF_JUDGE_METHOD": method})
     assert_found_from_the_evidence(spans_in(output), truth, server)
-    assert printed["judge"]["tokens"] == {"input": 6000, "output": 300}
+    assert printed["judge"]["tokens"] == {"input": 1000 * requests, "output": 50 * requests}
     assert JUDGES_WORDS not in output
     assert not events_in(requests_in(output))
 
@@ -106,17 +110,23 @@ def test_a_nonsensical_judge_leaves_the_checks_result(tmp_path):
     assert printed["judge"]["runs"] == {"failed": 1}
 
 
-def test_scores_go_out_as_events_without_the_judges_words(tmp_path):
+@pytest.mark.parametrize(
+    ("method", "scores"),
+    [
+        ("run", [["paef.failure_chance", 0.9, "fail"], ["paef.paramgen", 1.0, "fail"]]),
+        ("step", [["paef.toolsel", 5.0, "pass"], ["paef.paramgen", 1.0, "fail"]]),
+    ],
+)
+def test_scores_go_out_as_events_without_the_judges_words(method, scores, tmp_path):
+    env = {"PAEF_JUDGE_EVENTS": "true", "PAEF_JUDGE_METHOD": method}
     traces, truth = capture("pydantic_ai", "wrong_value_chosen")
     with scripted_judge(order_checker) as server:
-        output, _ = analyze(tmp_path, traces, *server.flags, env={"PAEF_JUDGE_EVENTS": "true"})
-    events = [e for e in events_in(requests_in(output)) if e.span_id.hex() in truth["root_cause_span_ids"]]
+        output, printed = analyze(tmp_path, traces, *server.flags, env=env)
+    spans = [printed["runs"][0]["top_span_id"], *truth["root_cause_span_ids"]]
+    events = [e for e in events_in(requests_in(output)) if e.span_id.hex() in spans]
     assert {event.trace_id.hex() for event in events} == {truth["trace_id"]}
     keys = [f"gen_ai.evaluation.{key}" for key in ("name", "score.value", "score.label")]
-    assert [[attributes_of(event)[key] for key in keys] for event in events] == [
-        ["paef.toolsel", 5.0, "pass"],
-        ["paef.paramgen", 1.0, "fail"],
-    ]
+    assert [[attributes_of(event)[key] for key in keys] for event in events] == scores
     assert JUDGES_WORDS not in output
 
 
@@ -142,9 +152,9 @@ def test_serve_names_the_wrong_choice_and_stores_none_of_the_judges_words(tmp_pa
 
     assert_found_from_the_evidence(spans, truth, server)
     assert any(JUDGES_WORDS in attributes_of(span).get("paef.judge.reasoning", "") for span in spans)
-    assert len(events) == 8
+    assert len(events) == 3
     assert metrics("paef_judge_runs_total", outcome="judged") == 1
-    assert metrics("paef_judge_tokens_total", model="scripted", type="input") == 6000
+    assert metrics("paef_judge_tokens_total", model="scripted", type="input") == 1000
     assert server.asked[0].headers["authorization"] == "Bearer sk-secret"
     assert "sk-secret" not in logged
     assert JUDGES_WORDS not in logged

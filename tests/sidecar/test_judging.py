@@ -1,7 +1,7 @@
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.wire import Signal
 from tests.sidecar.traffic import agent_run, request, span
-from tests.support.judge import HANG, grades, scripted_judge
+from tests.support.judge import HANG, faults_last_step, scripted_judge
 from tests.support.sidecar import embedded
 from tests.support.sink import attributes_of, eventually
 
@@ -13,7 +13,7 @@ def judging(tmp_path, sink, judge, **settings):
 
 def test_a_judges_finding_reaches_the_spans_the_events_and_the_metrics(tmp_path, sink):
     with (
-        scripted_judge(lambda asked: grades(asked, {"SYNTH.faithfulness": 1}, "fabrication")) as judge,
+        scripted_judge(faults_last_step) as judge,
         judging(tmp_path, sink, judge, events=True, deadline=60) as sidecar,
     ):
         sidecar.send(request(*agent_run(1)))

@@ -27,9 +27,17 @@ class Asked:
         return json.loads(self.raw_briefing)
 
     @property
+    def is_whole_run(self):
+        return "failure_chance" in self.instructions
+
+    @property
+    def entries(self):
+        return [json.loads(line) for line in self.raw_briefing.split("\n")]
+
+    @property
     def metrics(self):
         """By step type, read from the instructions, as a model without a schema would."""
-        shape = json.loads(self.instructions.splitlines()[-1].replace(": N", ": 0"))
+        shape = json.loads(self.instructions.splitlines()[-1].replace(":N", ":0"))
         return {step_type: list(part["scores"]) for step_type, part in shape.items()}
 
 
@@ -45,8 +53,21 @@ class Raw:
 HANG = object()
 
 
+def opinion(chance, *steps, category="fabrication", reasoning="Checked."):
+    """A reply about a whole run, which faults the steps with these numbers."""
+    faults = [{"step": step, "score": 1, "category": category} for step in steps]
+    return json.dumps({"reasoning": reasoning, "steps": faults, "failure_chance": chance})
+
+
+def faults_last_step(asked, category="fabrication"):
+    return opinion(0.9, [entry["step"] for entry in asked.entries if "step" in entry][-1], category=category)
+
+
 def grades(asked, faults=None, category="none", reasoning="Sound."):
     """Full marks, but for `faults`, such as {"PARAMGEN.correctness": 1}."""
+    if asked.is_whole_run:
+        assert not faults
+        return opinion(0.02)
     faults = faults or {}
     return json.dumps(
         {
@@ -62,6 +83,8 @@ def grades(asked, faults=None, category="none", reasoning="Sound."):
 
 def order_checker(asked):
     """Knows no ids. It can fault a step only if it is shown the request and both orders."""
+    if asked.is_whole_run:
+        return _check_orders_in_run(asked.entries)
     briefing = asked.briefing
     request = briefing.get("request", "").lower()
     wanted, others = set(), set()
@@ -76,6 +99,20 @@ def order_checker(asked):
     if "SYNTH" in asked.metrics and any(number in tracked for number in wrong):
         return grades(asked, {"SYNTH.faithfulness": 2}, "conflation", "That is another parcel's date.")
     return grades(asked)
+
+
+def _check_orders_in_run(entries):
+    request = next(entry["message"] for entry in entries if entry.get("role") == "user").lower()
+    results = [json.dumps(entry["result"]) for entry in entries if "result" in entry]
+    orders = filter(None, (re.search(r"item\W+([\w ]+).*tracking_number\W+(\w+)", text) for text in results))
+    is_wanted = {order[2]: order[1].split()[-1].lower() in request for order in orders}
+    wrong = [number for number, wanted in is_wanted.items() if not wanted and any(is_wanted.values())]
+    steps = [entry for entry in entries if "step" in entry]
+    for entry in steps:
+        if any(number in json.dumps(entry.get("call")) for number in wrong):
+            faulted = entry["step"], steps[-1]["step"]
+            return opinion(0.9, *faulted, category="value_error", reasoning="It should track the other.")
+    return opinion(0.05)
 
 
 class ScriptedJudge(ThreadingHTTPServer):

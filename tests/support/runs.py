@@ -7,6 +7,7 @@ from opentelemetry.exporter.otlp.proto.common._internal import _encode_attribute
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_paef.core import stages
+from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.records import PARENT_REMOTENESS_KNOWN, Origin, SpanRecord
 from otel_paef.verdicts.settings import EvaluationSettings
 from tests.support.sink import attributes_of
@@ -169,10 +170,13 @@ class Marks:
         return set(self[span].get("step.depends_on", ()))
 
 
-def evaluate(spans, profiles=None, judged=(), logs=(), more_expected=False, carry=None, **settings):
+def evaluate(
+    spans, profiles=None, judged=(), chance=None, logs=(), more_expected=False, carry=None, **settings
+):
     context = stages.Context(EvaluationSettings(**settings), KEY, profiles or {})
     part = stages.TracePart(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry)
-    return Marks(stages.conclude(part, stages.inspect(part, context), context, judged))
+    judgement = Judgement(tuple(judged), chance, threshold=0.7) if judged or chance is not None else None
+    return Marks(stages.conclude(part, stages.inspect(part, context), context, judgement))
 
 
 def ids(*spans):

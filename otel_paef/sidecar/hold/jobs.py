@@ -1,12 +1,17 @@
 """The messages between the sidecar and its workers."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from otel_paef.model.finding import Finding
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.usage import RunStatus
+from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
 from otel_paef.sidecar.hold.packing import Batch, HeldPart, Unpacked, span_batches, unpack_part
 from otel_paef.verdicts.settings import EvaluationSettings
+
+if TYPE_CHECKING:
+    from otel_paef.judge.case import Case
 
 
 class Setup(NamedTuple):
@@ -15,18 +20,15 @@ class Setup(NamedTuple):
     timeout: float
     memory_bytes: int
     batch_bytes: int
-    judge_events: bool
-
-
-class Inspect(NamedTuple):
-    """Answered with the graph and findings for the judge, or None."""
-
-    part: HeldPart
+    judge: JudgeSettings
 
 
 class Conclude(NamedTuple):
     parts: Sequence[HeldPart]
-    judged: Mapping[bytes, Sequence[Finding]]
+    for_judge: bool = False
+    """A run that the judge should see is not concluded, and comes back as a case."""
+    judgement: Judgement | None = None
+    """For a job of one part."""
 
 
 class Failure(NamedTuple):
@@ -44,11 +46,15 @@ class PartResult(NamedTuple):
     request: str | None = None
     events: bytes = b""
     """The judge's verdicts, as a request of log records."""
+    unjudged: RunStatus | None = None
+    """Why the judge need not be asked about this run."""
 
 
 class Concluded(NamedTuple):
     results: list[PartResult]
     batches: list[Batch]
+    cases: "dict[bytes, Case | None]"
+    """By trace id, the parts that are not concluded yet. None where the case could not be prepared."""
 
 
 def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> PartResult:
@@ -58,4 +64,4 @@ def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> 
 def conclude_bare(held: HeldPart, failure: Failure, batch_bytes: int) -> Concluded:
     """Needs no worker."""
     unpacked = unpack_part(held)
-    return Concluded([bare(held, unpacked, failure)], span_batches(unpacked.spans, batch_bytes))
+    return Concluded([bare(held, unpacked, failure)], span_batches(unpacked.spans, batch_bytes), {})

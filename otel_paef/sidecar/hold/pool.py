@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from otel_paef.model.results import ToolProfiles
-from otel_paef.sidecar.hold.jobs import Conclude, Failure, Inspect, Setup
+from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Setup
 
 WORKER_MODULE = "otel_paef.sidecar.hold.worker"
 _START_SECONDS = 60.0
@@ -56,10 +56,12 @@ class _Worker:
             self._ask(self._setup, _START_SECONDS)
             self._ready = True
 
-    def run(self, job: Inspect | Conclude, profiles: ToolProfiles) -> Any:
+    def run(self, job: Conclude, profiles: ToolProfiles) -> Concluded:
         self.prepare()
         changed, self._profiles = profiles is not self._profiles, profiles
-        return self._ask((job, profiles if changed else None), self._setup.timeout + _GRACE_SECONDS)
+        seconds = self._setup.timeout + _GRACE_SECONDS
+        concluded: Concluded = self._ask((job, profiles if changed else None), seconds)
+        return concluded
 
     def _ask(self, message: object, seconds: float) -> Any:
         try:
@@ -97,10 +99,10 @@ class Pool:
         starts = [loop.run_in_executor(self._threads, worker.prepare) for worker in self._workers]
         await asyncio.gather(*starts, return_exceptions=True)
 
-    async def run(self, job: Inspect | Conclude, profiles: ToolProfiles) -> Any:
+    async def run(self, job: Conclude, profiles: ToolProfiles) -> Concluded:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, job, profiles)
 
-    def _run(self, job: Inspect | Conclude, profiles: ToolProfiles) -> Any:
+    def _run(self, job: Conclude, profiles: ToolProfiles) -> Concluded:
         worker = self._idle.get()
         try:
             return worker.run(job, profiles)

@@ -3,33 +3,34 @@
 import asyncio
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.notices import Notices
-from otel_paef.model.finding import Finding
+from otel_paef.judge.usage import RunStatus
+from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Inspect, PartResult, conclude_bare
+from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, conclude_bare
 from otel_paef.sidecar.hold.observing import Observing
-from otel_paef.sidecar.hold.packing import HeldPart, batch_of
+from otel_paef.sidecar.hold.packing import batch_of
 from otel_paef.sidecar.hold.pool import Pool, WorkerLostError
 from otel_paef.sidecar.hold.release import OpenTraces, Release, Trigger
 from otel_paef.sidecar.hold.spool import Memory, Spool
-from otel_paef.sidecar.settings import MIB, ServeSettings
+from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.telemetry import Telemetry
 
 if TYPE_CHECKING:
+    from otel_paef.judge.case import Case
     from otel_paef.judge.judge import Judge
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
 _MAX_ATTEMPTS = 3
-_JUDGE_WAITING_BYTES = 32 * MIB
-_LEAST_WAITING_BYTES = 32 << 10
+_MAX_WAITING_TOKENS = 10_000_000
+"""Of the runs that wait for the judge: about 30 MB, and more than it could read within their deadline."""
 
 
 class Releaser:
@@ -57,8 +58,8 @@ class Releaser:
         self._finishing = 0
         # One job more than workers, so that a worker need not wait for the disk.
         self._slots = asyncio.Semaphore(settings.workers + 1)
-        self._assessments: set[asyncio.Task[list[Finding]]] = set()
-        self._waiting_bytes = 0
+        self._assessments: set[asyncio.Task[Judgement | None]] = set()
+        self._waiting_tokens = 0
         telemetry.count(metrics.BROKEN_CONTEXT, by=0)
         telemetry.start_at_zero(metrics.TRACES_RELEASED, Trigger)
         telemetry.start_at_zero(metrics.EVALUATION_ERRORS, ("exception", "timeout", "crash"))
@@ -72,10 +73,8 @@ class Releaser:
         async with asyncio.TaskGroup() as jobs:
             while True:
                 await self._slots.acquire()
-                # A run that waits for the judge must keep no other waiting.
-                releases = self._traces.due(time.monotonic(), max_parts=1 if self._judge else 256)
-                if releases:
-                    jobs.create_task(self._release(releases))
+                if releases := self._traces.due(time.monotonic()):
+                    jobs.create_task(self._release(releases, jobs))
                     if self._traces.has_due:
                         continue
                 else:
@@ -87,12 +86,31 @@ class Releaser:
         for assessment in self._assessments:
             assessment.cancel()
 
-    async def _release(self, releases: Sequence[Release]) -> None:
+    async def _release(self, releases: Sequence[Release], jobs: asyncio.TaskGroup) -> None:
+        """Sends on all parts but the runs for the judge, each of which then waits by itself."""
         parts = await self._spool.load(releases)
-        judged = {parts[0].trace_id: await self._ask_judge(parts[0], releases[0].size)} if self._judge else {}
-        results, batches = await self._conclude(parts, judged)
+        concluded = await self._conclude(Conclude(parts, for_judge=self._judge is not None))
+        for release, part in zip(releases, parts, strict=True):
+            if release.trace_id in concluded.cases:
+                jobs.create_task(
+                    self._release_judged(release, concluded.cases[release.trace_id], part.attempts)
+                )
+        if finished := [release for release in releases if release.trace_id not in concluded.cases]:
+            await self._commit(finished, concluded)
+        self._slots.release()
+
+    async def _release_judged(self, release: Release, case: "Case | None", attempts: int) -> None:
+        """The spans wait on disk, so that a large run takes no memory from the others."""
+        judgement = await self._ask_judge(case)
+        async with self._slots:
+            (part,) = await self._spool.load([release])
+            job = Conclude([part._replace(attempts=attempts)], judgement=judgement)
+            await self._commit([release], await self._conclude(job))
+
+    async def _commit(self, releases: Sequence[Release], concluded: Concluded) -> None:
+        results = concluded.results
         memories = {r.trace_id: Memory(r.seen, r.carry, r.duplicates) for r in results}
-        await self._spool.release(releases, memories, batches)
+        await self._spool.release(releases, memories, concluded.batches)
         # A late span that was stored before this commit must be in the index by now: nothing may be
         # awaited in between, here or in the intake.
         for release in releases:
@@ -103,47 +121,50 @@ class Releaser:
             await self._report(result)
         self._observing.observe(results)
         self._finishing -= 1
-        self._slots.release()
 
-    async def _conclude(
-        self, parts: Sequence[HeldPart], judged: Mapping[bytes, Sequence[Finding]]
-    ) -> Concluded:
-        """Only a part that fails on its own goes out bare."""
-        if any(part.attempts >= _MAX_ATTEMPTS for part in parts):
+    async def _conclude(self, job: Conclude) -> Concluded:
+        """Only a part that fails on its own, and without the judge's work, goes out bare."""
+        if any(part.attempts >= _MAX_ATTEMPTS for part in job.parts):
             failure = Failure("crash", f"the sidecar ended {_MAX_ATTEMPTS} times while evaluating it")
         else:
             try:
-                concluded: Concluded = await self._pool.run(Conclude(parts, judged), self._observing.profiles)
-                return concluded
+                return await self._pool.run(job, self._observing.profiles)
             except WorkerLostError as error:
                 failure = error.failure
-        if len(parts) == 1:
-            return await asyncio.to_thread(conclude_bare, parts[0], failure, self._settings.batch_bytes)
-        each = [await self._conclude([part], judged) for part in parts]
-        return Concluded([c.results[0] for c in each], [batch for c in each for batch in c.batches])
+        if len(job.parts) > 1:
+            each = [await self._conclude(job._replace(parts=[part])) for part in job.parts]
+            return Concluded(
+                [result for one in each for result in one.results],
+                [batch for one in each for batch in one.batches],
+                {trace_id: case for one in each for trace_id, case in one.cases.items()},
+            )
+        if job.for_judge:
+            return Concluded([], [], {job.parts[0].trace_id: None})
+        return await asyncio.to_thread(conclude_bare, job.parts[0], failure, self._settings.batch_bytes)
 
-    async def _ask_judge(self, part: HeldPart, size: int) -> Sequence[Finding]:
-        inspected = None
-        if part.attempts < _MAX_ATTEMPTS:
-            with suppress(WorkerLostError):
-                inspected = await self._pool.run(Inspect(part), self._observing.profiles)
-        if inspected is None or self._judge is None:
-            return ()
-        # When too much waits already, the judge gets no time, and counts the run as missed.
-        deadline = self._judge_deadline if self._waiting_bytes < _JUDGE_WAITING_BYTES else 0.0
-        graph, findings = inspected
-        assessment = asyncio.create_task(self._judge.assess(graph, findings, deadline))
-        weight = max(size, _LEAST_WAITING_BYTES)
+    async def _ask_judge(self, case: "Case | None") -> Judgement | None:
+        if self._judge is None:
+            return None
+        if case is None:
+            self._notices.warning(
+                "case", "A run could not be prepared for the judge; it keeps the checks' result."
+            )
+            self._judge.usage.runs[RunStatus.FAILED] += 1
+            return None
+        if self._waiting_tokens >= _MAX_WAITING_TOKENS:
+            self._judge.usage.runs[RunStatus.DEADLINE] += 1
+            return None
+        assessment = asyncio.create_task(self._judge.assess(case, self._judge_deadline))
         self._assessments.add(assessment)
-        self._waiting_bytes += weight
-        self._slots.release()
+        self._waiting_tokens += case.tokens
         await asyncio.wait([assessment])
         self._assessments.remove(assessment)
-        await self._slots.acquire()
-        self._waiting_bytes -= weight
-        return () if assessment.cancelled() or assessment.exception() else assessment.result()
+        self._waiting_tokens -= case.tokens
+        return None if assessment.cancelled() else assessment.result()
 
     async def _report(self, result: PartResult) -> None:
+        if result.unjudged and self._judge:
+            self._judge.usage.runs[result.unjudged] += 1
         if failure := result.failure:
             self._telemetry.count(metrics.EVALUATION_ERRORS, failure.reason)
             message = "Trace %s goes out without annotations: %s."

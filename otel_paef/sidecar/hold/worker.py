@@ -5,7 +5,7 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -13,9 +13,9 @@ from multiprocessing.connection import Connection
 from otel_paef.annotation.judge_events import evaluation_events
 from otel_paef.common.errors import locate
 from otel_paef.core import stages
-from otel_paef.model.finding import Finding
+from otel_paef.judge.case import Case, prepare
 from otel_paef.otlp.records import SpanRecord
-from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Inspect, PartResult, Setup, bare
+from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, Setup, bare
 from otel_paef.sidecar.hold.packing import HeldPart, Unpacked, span_batches, unpack_part
 
 
@@ -41,19 +41,19 @@ class _Worker:
         self.setup = setup
         self.context = stages.Context(setup.evaluation, setup.key)
 
-    def inspect(self, held: HeldPart) -> stages.Inspection | None:
-        with _time_limit(self.setup.timeout):
-            return stages.inspect(_trace_part(held, unpack_part(held)), self.context)
-
-    def conclude(self, parts: Sequence[HeldPart], judged: Mapping[bytes, Sequence[Finding]]) -> Concluded:
+    def conclude(self, job: Conclude) -> Concluded:
         spans, results = [], []
-        for held in parts:
+        cases: dict[bytes, Case | None] = {}
+        for held in job.parts:
             unpacked = unpack_part(held)
             outgoing, result = unpacked.spans, bare(held, unpacked)
             try:
                 if unpacked.spans:
                     with _time_limit(self.setup.timeout):
-                        evaluated = self._evaluate(held, unpacked, judged.get(held.trace_id, ()))
+                        evaluated = self._evaluate(job, held, unpacked)
+                    if not isinstance(evaluated, tuple):
+                        cases[held.trace_id] = evaluated
+                        continue
                     outgoing, result = evaluated
             except _OutOfTime:
                 result = bare(held, unpacked, Failure("timeout", "it ran out of time"))
@@ -61,20 +61,36 @@ class _Worker:
                 result = bare(held, unpacked, Failure("exception", locate(error)))
             spans += outgoing
             results.append(result)
-        return Concluded(results, span_batches(spans, self.setup.batch_bytes))
+        return Concluded(results, span_batches(spans, self.setup.batch_bytes), cases)
 
     def _evaluate(
-        self, held: HeldPart, unpacked: Unpacked, judged: Sequence[Finding]
-    ) -> tuple[list[SpanRecord], PartResult]:
+        self, job: Conclude, held: HeldPart, unpacked: Unpacked
+    ) -> tuple[list[SpanRecord], PartResult] | Case | None:
+        """The annotated spans with their result, or else the part's entry in `Concluded.cases`."""
         part = _trace_part(held, unpacked)
-        result = stages.conclude(part, stages.inspect(part, self.context), self.context, judged)
+        inspection = stages.inspect(part, self.context)
+        unjudged = None
+        if job.for_judge and inspection and inspection.is_news:
+            try:
+                case = prepare(inspection.graph, inspection.findings, self.setup.judge)
+            except (Exception, _OutOfTime):
+                return None  # The run is concluded by another job, with a time limit of its own.
+            if isinstance(case, Case):
+                return case
+            unjudged = case
+        result = stages.conclude(part, inspection, self.context, job.judgement)
         if len(result.spans) != len(part.spans):
             raise AssertionError("evaluation changed the number of spans")
         events = b""
-        if judged and self.setup.judge_events:
-            events = evaluation_events(part.spans, judged, self.setup.evaluation, time.time_ns())
+        if job.judgement and result.evaluation and self.setup.judge.events:
+            settings = self.setup.evaluation
+            events = evaluation_events(part.spans, job.judgement, result.evaluation, settings, time.time_ns())
         return result.spans, bare(held, unpacked)._replace(
-            carry=result.carry, evaluation=result.evaluation, request=result.request, events=events
+            carry=result.carry,
+            evaluation=result.evaluation,
+            request=result.request,
+            events=events,
+            unjudged=unjudged,
         )
 
 
@@ -94,14 +110,7 @@ def _serve(connection: Connection) -> None:
         job, profiles = connection.recv()
         if profiles is not None:
             worker.context = replace(worker.context, profiles=profiles)
-        if isinstance(job, Inspect):
-            try:
-                inspection = worker.inspect(job.part)
-                connection.send(inspection and (inspection.graph, inspection.findings))
-            except (Exception, _OutOfTime):
-                connection.send(None)  # Concluding will meet the same fault, and report it.
-        elif isinstance(job, Conclude):
-            connection.send(worker.conclude(job.parts, job.judged))
+        connection.send(worker.conclude(job))
         gc.collect()
 
 

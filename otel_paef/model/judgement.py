@@ -1,0 +1,19 @@
+"""What the judge says about a run."""
+
+from dataclasses import dataclass
+
+from otel_paef.model.finding import Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    findings: tuple[Finding, ...]
+    """From a whole-run read, the steps that it would blame, the main one first. Otherwise every step."""
+    chance: float | None = None
+    """That the run failed, from 0 to 1. None when the steps were graded one by one."""
+    threshold: float = 1.0
+    """The chance above which this agent's runs count as failed."""
+
+    @property
+    def fails_run(self) -> bool:
+        return self.chance is not None and self.chance > self.threshold
