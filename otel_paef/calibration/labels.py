@@ -1,24 +1,33 @@
-"""Reads what a user knows about their runs: one JSON object for each trace."""
+"""Reads what a user knows about their runs: one JSON object or CSV row for each trace."""
 
 import io
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
+from otel_paef.calibration import label_table
 from otel_paef.common.errors import InputError
-from otel_paef.otlp.files import json_stream
-from otel_paef.otlp.wire import OtlpError
+from otel_paef.otlp.files import json_stream, values
 
-EXAMPLE = '{"trace_id": "4bf92f3577b34da6a3ce929d0e0e4736", "failed": true}'
+_FORMS = (
+    'Labels are JSON lines, such as {"trace_id": "4bf92f3577b34da6a3ce929d0e0e4736", "failed": true}, '
+    "or CSV with those columns"
+)
+_ROUNDED = re.compile(r"(?i)[0-9.,]*e\+[0-9]+|[0-9]+[.,][0-9]+(e-?[0-9]+)?")
+_JSON_START = re.compile(r'(?m)^[\s\[]{0,40}\{\s{0,40}"')
 
 
-def _hex_id(digits: int) -> BeforeValidator:
-    # Python's SDK prints ids with `0x`, and Jaeger without their leading zeros.
+def _hex_id(translate: Callable[[Any], str]) -> BeforeValidator:
+    """Takes an id as the trace file spells it, or as otel-paef prints it."""
+
     def normalise(value: Any) -> Any:
-        text = value.strip().lower().removeprefix("0x") if isinstance(value, str) else None
-        return text.zfill(digits) if text else value
+        if isinstance(value, str) and _ROUNDED.fullmatch(value):
+            raise ValueError(f"a spreadsheet has rounded the id to {value}. Format the column as text")
+        return translate(value) if type(value) in (str, int) else value
 
     return BeforeValidator(normalise)
 
@@ -27,8 +36,8 @@ def _as_list(value: Any) -> Any:
     return [] if value in (None, "") else [value] if isinstance(value, str) else value
 
 
-TraceId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$"), _hex_id(32)]
-SpanId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{16}$"), _hex_id(16)]
+TraceId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$"), _hex_id(values.trace_id)]
+SpanId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{16}$"), _hex_id(values.span_id)]
 SpanIds = Annotated[frozenset[SpanId], BeforeValidator(_as_list)]
 
 
@@ -51,10 +60,11 @@ class Label(BaseModel):
 def read_labels(path: Path) -> dict[str, Label]:
     labels: dict[str, Label] = {}
     data = path.read_bytes()
-    lines = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace")
-    for line, value in json_stream.objects(lines):
-        if isinstance(value, OtlpError):
-            raise InputError(f"{path}, line {line}: {value}. Each label is one object, such as {EXAMPLE}")
+    lines = list(io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace"))
+    is_json = _JSON_START.search("".join(lines[:5]))
+    for line, value in json_stream.objects(iter(lines)) if is_json else label_table.rows(lines):
+        if isinstance(value, Exception):
+            raise InputError(f"{path}, line {line}: {value}. {_FORMS}")
         try:
             label = Label.model_validate(value)
         except ValidationError as error:
@@ -62,7 +72,7 @@ def read_labels(path: Path) -> dict[str, Label]:
         if labels.setdefault(label.trace_id, label) != label:
             raise InputError(f"{path}, line {line}: trace {label.trace_id} already has a different label")
     if not labels:
-        raise InputError(f"{path} holds no labels. Each is one line, such as {EXAMPLE}")
+        raise InputError(f"{path} holds no labels. {_FORMS}")
     return labels
 
 
@@ -70,12 +80,14 @@ def _explain(error: ValidationError) -> str:
     first = error.errors()[0]
     name = first["loc"][0]
     if first["type"] == "missing":
-        return f"`{name}` is missing. A label looks like {EXAMPLE}"
+        return f"`{name}` is missing. {_FORMS}"
+    if first["type"] == "value_error":
+        return f"`{name}`: {first['ctx']['error']}"
     expected = {
-        "trace_id": "32 hex digits, in quotes",
+        "trace_id": "the id of a trace",
         "failed": "true, false or null",
-        "root_cause_span_ids": "a list of span ids, each 16 hex digits in quotes",
-        "failed_span_groups": "a list of lists of span ids, each 16 hex digits in quotes",
+        "root_cause_span_ids": "a list of span ids",
+        "failed_span_groups": "a list of lists of span ids",
         "steps_fully_labelled": "true or false",
     }
     return f"`{name}` must be {expected[str(name)]}"

@@ -26,7 +26,7 @@ def calibrate(
         typer.Option(
             metavar="FILE",
             show_default=False,
-            help="JSON lines with trace_id, failed and, if known, root_cause_span_ids.",
+            help="JSON lines or CSV with trace_id, failed and, if known, root_cause_span_ids.",
         ),
     ],
     as_json: AsJson = False,

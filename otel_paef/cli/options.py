@@ -9,21 +9,13 @@ if TYPE_CHECKING:
     from otel_paef.config.loading import Settings
 
 
-def _with_folders_opened(paths: list[Path]) -> list[Path]:
-    def files_in(folder: Path) -> list[Path]:
-        return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-
-    return [file for path in paths for file in ((path.is_dir() and files_in(path)) or [path])]
-
-
 TraceFiles = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE",
         show_default=False,
-        callback=_with_folders_opened,
-        help="OTLP as JSON, JSON lines or protobuf, or a Jaeger or Tempo download; plain or gzipped; "
-        "or a folder of such files.",
+        help="OTLP, console output, a JSON list of spans, or a download from Jaeger, Tempo, Zipkin, "
+        "Langfuse or Phoenix; plain or gzipped; or a folder of such files.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]

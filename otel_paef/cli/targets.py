@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from otel_paef.common.errors import InputError
+from otel_paef.common.folders import files_in
 
 _ANNOTATION = re.compile(rb"paef\.(step|trace)\.")
 _PLACES_TRIED = 20
@@ -18,7 +19,7 @@ def check_targets(
 
     `enriched` is a further output, of enriched spans, which may replace an earlier one of its kind.
     """
-    taken = {path: "one of the inputs" for path in inputs if path}
+    taken = {file: "one of the inputs" for path in inputs if path for file in files_in(path)}
     for target in filter(None, [enriched, *targets]):
         if target.is_dir():
             raise InputError(f"cannot write {target}: it is a folder")

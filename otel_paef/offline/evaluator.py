@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
@@ -103,15 +104,7 @@ class FileEvaluator:
         return judge
 
     def _read(self) -> None:
-        sizes = [path.stat().st_size for path in self._paths]
-        total, done = sum(sizes), 0
-
-        def on_position(position: int) -> None:
-            self._progress("Reading", done + position, total)
-
-        for path, size in zip(self._paths, sizes, strict=True):
-            self.traces.read(path, on_position)
-            done += size
+        self.traces.read_all(self._paths, partial(self._progress, "Reading"))
         if not self.traces.spans:
             files = self._paths[0] if len(self._paths) == 1 else f"the {len(self._paths)} files"
             cause = f" ({self.traces.problems[0]})" if self.traces.problems else ""

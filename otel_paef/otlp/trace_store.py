@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_paef.common.errors import InputError
+from otel_paef.common.folders import files_in
 from otel_paef.common.text import counted, printable
 from otel_paef.otlp.files import FORMATS, Request, Unreadable, read_requests
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
@@ -70,9 +71,27 @@ class TraceStore:
     def close(self) -> None:
         self._bytes.close()
 
-    def read(self, path: Path, on_position: Callable[[int], None] | None = None) -> None:
-        """Raises InputError for a file in which nothing can be read."""
+    def read_all(self, paths: Sequence[Path], on_progress: Callable[[int, int], None]) -> None:
+        """Reads files and folders, and reports the bytes done and the total.
+
+        A folder may hold other things, so a file in it that cannot be read is only noted as a problem.
+        """
+        files = [(file, file.stat().st_size, file == path) for path in paths for file in files_in(path)]
+        total, done = sum(size for _, size, _ in files), 0
+
+        def on_position(position: int) -> None:
+            on_progress(done + position, total)
+
+        for file, size, is_named in files:
+            self.read(file, on_position, required=is_named)
+            done += size
+
+    def read(
+        self, path: Path, on_position: Callable[[int], None] | None = None, *, required: bool = True
+    ) -> None:
+        """Raises InputError for a required file in which nothing can be read."""
         recognised, first_failure, failures = False, None, 0
+        earlier_problems = self.problem_count
         self._bytes.seek(0, os.SEEK_END)
         with path.open("rb") as file:
             for item in read_requests(file):
@@ -88,10 +107,14 @@ class TraceStore:
                     on_position(file.tell())
         if first_failure and not recognised:
             place, cause, looks_like = first_failure
-            advice = f"It looks like {looks_like}" if looks_like else f"Use {FORMATS}"
-            raise InputError(
-                f"{path} is not a trace file that can be read ({place}: {printable(cause)}). {advice}."
-            )
+            if required:
+                advice = f"It looks like {looks_like}" if looks_like else f"Use {FORMATS}"
+                raise InputError(
+                    f"{path} is not a trace file that can be read ({place}: {printable(cause)}). {advice}."
+                )
+            self.problem_count = earlier_problems
+            del self.problems[earlier_problems:]
+            self._note(path, "the whole file", f"it looks like {looks_like}" if looks_like else cause)
 
     def _add(self, path: Path, request: Request) -> Unreadable | None:
         try:

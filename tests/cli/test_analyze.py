@@ -47,10 +47,20 @@ def traces(tmp_path):
     return tmp_path / "traces.jsonl"
 
 
-def test_a_folder_stands_for_its_files(tmp_path):
-    write(tmp_path / "traces-1.jsonl", [STALE])
-    (tmp_path / ".hidden").write_text("not a trace")
-    assert "1 failed" in analyze(tmp_path).output
+def test_a_folder_stands_for_its_files_and_those_of_its_subfolders(tmp_path):
+    for folder in ("may/monday", ".git"):
+        (tmp_path / folder).mkdir(parents=True)
+    traces = tmp_path / "may/monday/traces.jsonl"
+    write(traces, [STALE])
+    (tmp_path / "may/loop").symlink_to(tmp_path)
+    for name in (".hidden", ".git/config", "may/notes.txt"):
+        (tmp_path / name).write_text("not a trace")
+
+    output = analyze(tmp_path).output
+
+    assert "1 failed" in output
+    assert (output.count("Skipped"), "notes.txt" in output.replace("\n", "")) == (1, True)
+    assert "one of the inputs" in analyze(tmp_path, "--output", traces, exit_code=2).output
 
 
 def test_failed_runs_are_trees_and_the_others_are_counted(traces):
