@@ -19,12 +19,14 @@ import grpc
 from benchmarks.sidecar import traffic
 from benchmarks.sidecar.harness import MB, Counting, parser, percentile, sidecar
 from benchmarks.sidecar.traffic import Message
-from otel_paef.otlp.wire import join_spans, split_spans
+from otel_paef.otlp.wire import Signal, join_spans, split_spans
+from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.settings import MIB
 from tests.sidecar.traffic import request, span
 from tests.support.sidecar import COMMAND, Serve
 
 SETTLE = 7
+_OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
 
 
 def _seconds_to_ready(folder: object, url: str) -> float:
@@ -136,7 +138,8 @@ def _is_taken(serve: Serve, protocol: str, body: bytes) -> bool:
         assert status in (200, 503), status
         return status == 200
     try:
-        serve.call(body)
+        with grpc.insecure_channel(serve.grpc_address, _OWN_CONNECTION) as channel:
+            channel.unary_unary(f"/{SERVICES[Signal.TRACES].name}/Export")(body, timeout=120)
     except grpc.RpcError as error:
         if error.code() is not grpc.StatusCode.UNAVAILABLE:
             raise

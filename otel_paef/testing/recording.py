@@ -1,6 +1,5 @@
 """Collects the spans and GenAI log records that this process produces during a block of code."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,10 +17,12 @@ from otel_paef.otlp.wire import Signal
 try:
     from opentelemetry import logs
     from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
+    from opentelemetry.logs._internal import ProxyLogger
     from opentelemetry.sdk import logs as sdk_logs
     from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
 except ImportError:  # before 1.46, the logs API had private names
     from opentelemetry import _logs as logs  # type: ignore[no-redef]
+    from opentelemetry._logs._internal import ProxyLogger  # type: ignore[no-redef,import-not-found]
     from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
     from opentelemetry.sdk._logs import _internal as sdk_logs  # type: ignore[no-redef,attr-defined]
     from opentelemetry.sdk._logs.export import SimpleLogRecordProcessor
@@ -116,8 +117,7 @@ def _stand_in_for_global_providers(patch: pytest.MonkeyPatch) -> None:
         return loggers.get_logger(proxy._name, proxy._version, proxy._schema_url, proxy._attributes)
 
     _replace_no_op(patch, trace.ProxyTracer, "_tracer", trace.NoOpTracer, tracer_for)
-    proxy_logger = sys.modules[logs.NoOpLogger.__module__].ProxyLogger  # The API does not export it.
-    _replace_no_op(patch, proxy_logger, "_logger", logs.NoOpLogger, logger_for)
+    _replace_no_op(patch, ProxyLogger, "_logger", logs.NoOpLogger, logger_for)
 
 
 def _replace_no_op(

@@ -127,3 +127,30 @@ def test_ctrl_c_leaves_the_earlier_recording(tmp_path):
     assert "runs.jsonl is unchanged" in done.stdout
     assert (tmp_path / "runs.jsonl").read_text() == "earlier\n"
     assert not list(tmp_path.glob(".paef-*"))
+
+
+LATE_SET_UP = """
+    from opentelemetry import logs, trace
+    from opentelemetry.sdk.logs import LoggerProvider
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    tracer = trace.get_tracer("app")
+
+    def test_sets_up_its_telemetry(paef_case):
+        tracer.start_span("before").end()
+        exporter, tracers, loggers = InMemorySpanExporter(), TracerProvider(), LoggerProvider()
+        tracers.add_span_processor(SimpleSpanProcessor(exporter))
+        trace.set_tracer_provider(tracers)
+        logs.set_logger_provider(loggers)
+        tracer.start_span("after").end()
+        assert [span.name for span in exporter.get_finished_spans()] == ["after"]
+        assert logs.get_logger_provider() is loggers
+"""
+
+
+def test_an_application_can_set_its_global_providers_while_it_is_recorded(tmp_path):
+    (tmp_path / "test_late.py").write_text(dedent(LATE_SET_UP))
+    assert "1 passed" in run_pytest(tmp_path, "--paef-record=runs.jsonl", "test_late.py").stdout
+    assert set(cases_by_span(tmp_path / "runs.jsonl")) == {"before", "after"}

@@ -14,7 +14,7 @@ from otel_paef.sidecar.receive.refusals import Reason, RefusedError
 _TURNS = 3
 _TURN_SECONDS = 0.1
 _MAX_WAITING = 512
-_MAX_SLOW = 8
+_MAX_SLOW = 6
 _SLOW_GRACE_SECONDS = 5.0
 """A slow read is not cut off sooner, or senders on a slow link would only cut off one another."""
 

@@ -34,7 +34,9 @@ R = TypeVar("R", SpanRecord, LogRecord)
 ENCODINGS = ("identity", "gzip", "deflate", "zlib", "zstd")
 MAX_TRACES_PER_REQUEST = 50_000
 _INLINE_BYTES = 512 << 10
-_LEAST_IN_FLIGHT_BYTES = 128 * MIB
+_LEAST_IN_FLIGHT_BYTES = 72 * MIB
+_SPARE_IN_FLIGHT_BYTES = 8 * MIB
+"""For small requests, beside one of the largest size."""
 _UNREADY_SECONDS = 3.0
 
 
@@ -49,7 +51,9 @@ class Intake:
         self, settings: ServeSettings, traces: OpenTraces, spool: Spool, telemetry: Telemetry, sender: str
     ) -> None:
         self.stopping = False
-        self.in_flight = InFlight(max(2 * settings.max_request_bytes, _LEAST_IN_FLIGHT_BYTES))
+        self.in_flight = InFlight(
+            max(settings.max_request_bytes + _SPARE_IN_FLIGHT_BYTES, _LEAST_IN_FLIGHT_BYTES)
+        )
         self._sender = sender
         self._settings = settings
         self._traces = traces
