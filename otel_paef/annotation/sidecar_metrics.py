@@ -17,7 +17,8 @@ SPANS_DROPPED = Metric(
     "paef.spans.dropped",
     "counter",
     "{span}",
-    "Accepted spans not exported: a `duplicate`, or `refused` or `too_large` by the backend's word.",
+    "Accepted spans not exported: a `duplicate`; `refused` or `too_large` by the backend's word; "
+    "`overflow` from a dead backend's queue; `discarded` by the operator; or `damaged` on disk.",
     ("backend", "reason"),
 )
 SPANS_REJECTED = Metric(
@@ -58,8 +59,16 @@ EXPORT_FAILURES = Metric(
 BACKEND_UP = Metric(
     "paef.backend.up", "gauge", "", "0 while a backend's last export of spans failed, else 1.", ("backend",)
 )
+BACKEND_NAMED = Metric(
+    "paef.backend.named",
+    "gauge",
+    "",
+    "0 for a backend of an earlier start, whose queue waits for its return, else 1.",
+    ("backend",),
+)
+SPOOL_REBUILDS = Metric("paef.spool.rebuilds", "counter", "{rebuild}", "Times the spool was found damaged.")
 SPOOL_SIZE = Metric("paef.spool.size", "gauge", "By", "Bytes of the spool in use on disk.")
-SPOOL_LIMIT = Metric("paef.spool.limit", "gauge", "By", "The size at which senders are refused.")
+SPOOL_LIMIT = Metric("paef.spool.limit", "gauge", "By", "The size at which the spool is full.")
 TRACES_OPEN = Metric("paef.traces.open", "gauge", "{trace}", "Traces that wait to be released.")
 TRACES_RELEASED = Metric(
     "paef.traces.released",
@@ -101,6 +110,8 @@ METRICS = (
     ACKNOWLEDGEMENT,
     EXPORT_FAILURES,
     BACKEND_UP,
+    BACKEND_NAMED,
+    SPOOL_REBUILDS,
     SPOOL_SIZE,
     SPOOL_LIMIT,
     TRACES_OPEN,

@@ -13,6 +13,7 @@ from otel_paef.cli.calibrate import calibrate
 from otel_paef.cli.demo import demo
 from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
+from otel_paef.cli.queues import queues
 from otel_paef.cli.report import relearn, report
 from otel_paef.cli.serve import serve
 from otel_paef.common.errors import InputError, locate
@@ -85,6 +86,7 @@ def main(
 # In the order of `--help`.
 app.command()(demo)
 app.command()(serve)
+app.command()(queues)
 app.command()(analyze)
 app.command()(doctor)
 app.command()(report)

@@ -10,7 +10,9 @@ SENDER_HEADER = "x-paef-sender"
 class Disposition(Enum):
     DELIVERED = auto()
     REFUSED = auto()
-    """The payload itself is at fault."""
+    """The backend blames the payload, which is believed only if it takes others."""
+    UNSENDABLE = auto()
+    """The payload cannot be put into the backend's encoding."""
     TOO_LARGE = auto()
     PERHAPS_TOO_LARGE = auto()
     """Or the backend is throttling: smaller requests are tried, and nothing is dropped."""
@@ -19,6 +21,8 @@ class Disposition(Enum):
     HOLD = auto()
     """A fault that someone must mend, such as an expired key. It says nothing about the payload."""
     NO_SUCH_SERVICE = auto()
+    NO_ENDPOINT = auto()
+    """The backend was given no address for this signal."""
 
 
 class Reply(NamedTuple):
@@ -33,3 +37,13 @@ class Transport(Protocol):
     async def send(self, request: bytes) -> Reply: ...
 
     async def close(self) -> None: ...
+
+
+class NoTransport:
+    """Stands in for a signal that a backend has no endpoint for."""
+
+    async def send(self, request: bytes) -> Reply:
+        return Reply(Disposition.NO_ENDPOINT)
+
+    async def close(self) -> None:
+        pass

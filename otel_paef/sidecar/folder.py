@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,12 @@ from otel_paef.common.errors import InputError
 
 log = logging.getLogger(__name__)
 
+SPOOL = "spool.db"
 _KEY_BYTES = 32
+
+
+class InUseError(InputError):
+    """A running sidecar has the folder."""
 
 
 def private(path: str, flags: int) -> int:
@@ -43,13 +49,16 @@ def claim(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another sidecar is using the data folder {folder}") from None
+            raise InUseError(f"another sidecar is using the data folder {folder}") from None
         yield
 
 
 def hash_key(folder: Path) -> bytes:
-    """The folder's own key, drawn at first use."""
+    """The folder's own key, drawn at first use, and again if its file is damaged."""
     path = folder / "hash.key"
+    if path.exists() and (path.stat().st_size != _KEY_BYTES or not any(path.read_bytes())):
+        aside = path.replace(damaged_name(path))
+        log.error("%s was damaged and is now %s. With the new key, the baselines start again.", path, aside)
     if not path.exists():
         draft = path.with_suffix(".new")
         with open(draft, "wb", opener=private) as file:
@@ -57,7 +66,9 @@ def hash_key(folder: Path) -> bytes:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    key = path.read_bytes()
-    if len(key) != _KEY_BYTES:
-        raise InputError(f"{path} is damaged. Delete it to draw a new key; stored hashes will not match.")
-    return key
+    return path.read_bytes()
+
+
+def damaged_name(path: Path) -> Path:
+    """Where to keep what is left of a damaged file."""
+    return path.with_suffix(f".damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}")

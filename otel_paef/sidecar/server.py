@@ -20,10 +20,11 @@ from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar import folder
-from otel_paef.sidecar.delivery import Transport
+from otel_paef.sidecar.delivery import NoTransport, Transport
 from otel_paef.sidecar.export.backends import Backend, find_backends
 from otel_paef.sidecar.export.file_transport import FileTransport
 from otel_paef.sidecar.export.grpc_transport import GrpcTransport
+from otel_paef.sidecar.export.header_owners import check_header_owners
 from otel_paef.sidecar.export.http_transport import HttpTransport
 from otel_paef.sidecar.export.lane import Lane
 from otel_paef.sidecar.hold.database import StorageError
@@ -33,8 +34,9 @@ from otel_paef.sidecar.hold.packing import batch_of
 from otel_paef.sidecar.hold.pool import WORKER_MODULE, Pool
 from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.releaser import Releaser
-from otel_paef.sidecar.hold.schema import FILES
+from otel_paef.sidecar.hold.roster import FILES
 from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.queues import answer_request
 from otel_paef.sidecar.receive import outcomes
 from otel_paef.sidecar.receive.grpc_receiver import GrpcReceiver
 from otel_paef.sidecar.receive.http_receiver import HttpReceiver, server_context
@@ -108,10 +110,12 @@ class Sidecar:
         grpc_address = split_address(settings.grpc)[0], grpc_receiver.port
         self.http_url = f"{'https' if tls else 'http'}://{join_address(*http_address)}"
         self.grpc_address = join_address(*grpc_address)
-        self.backends = find_backends(settings.export, os.environ, [http_address, grpc_address])
-        self._names = [backend.name for backend in self.backends] or [FILES]
+        self.backends = find_backends(settings, os.environ, [http_address, grpc_address])
+        digests = {backend.name: backend.digest for backend in self.backends} or {FILES: ""}
+        self._names = list(digests)
 
         key = self._all_settings.key() or folder.hash_key(settings.data_dir)
+        check_header_owners(self.backends, os.environ, settings.data_dir / "header-owners.json", key)
         pool = self._start_pool(key)
         stack.callback(pool.close)
         self._start_judge_and_history(stack, key)
@@ -123,7 +127,7 @@ class Sidecar:
                 stack.push_async_callback(transports[name, signal].close)
 
         # Opening the spool fits its queues to the backends, so whatever can refuse to start comes first.
-        self._spool = Spool(settings.data_dir / "spool.db", self._names, settings)
+        self._spool = Spool(settings.data_dir / folder.SPOOL, digests, settings)
         stack.push_async_callback(self._spool.close)
         now = time.monotonic()
         for piece, outline, gone in self._spool.open_pieces():
@@ -188,7 +192,8 @@ class Sidecar:
     def _transport(self, backend: int, signal: Signal, sender: str) -> Transport:
         if not self.backends:
             return FileTransport(self.files, signal, self._settings.max_file_bytes)
-        endpoint = self.backends[backend].endpoints[signal]
+        if not (endpoint := self.backends[backend].endpoints.get(signal)):
+            return NoTransport()
         kind = GrpcTransport if endpoint.scheme.startswith("grpc") else HttpTransport
         return kind(endpoint, signal, sender)
 
@@ -196,6 +201,7 @@ class Sidecar:
         chores: list[Coroutine[Any, Any, None]] = [
             self._releaser.run(),
             _every(_TIDY_SECONDS, self._spool.tidy),
+            _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
             _every(_TIDY_SECONDS, self._observing.tick),
         ]
         if self._settings.export_metrics:
@@ -240,7 +246,7 @@ class Sidecar:
 
     async def _samples(self) -> Iterator[Sample]:
         samples = [
-            *ledger_samples(await self._spool.ledger(), self._names),
+            *ledger_samples(await self._spool.ledger(), self._names, self._spool.absent),
             *self._telemetry.counted(),
             *(judge_metrics.readings(self._judge.usage) if self._judge else ()),
             sample(metrics.SPOOL_LIMIT, self._settings.max_spool_bytes),

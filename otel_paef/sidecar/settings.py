@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 MIB = 1 << 20
 DEFAULT_DATA_DIR = Path("paef-data")
 
+_BACKEND_NAME = re.compile(r"\w[\w.-]{0,63}")
 _ORIGIN = re.compile(r"\*|[\w+.*-]+://[^/\s]+/?")
 _POSITIVE = (
     "remote_quiet",
@@ -40,6 +42,32 @@ def join_address(host: str, port: int) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class BackendSettings:
+    url: str = field(repr=False)
+    """An `http(s)://` base URL or `grpc(s)://HOST:PORT`."""
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    """Sent to this backend alone. Here and in `url`, `${NAME}` stands for that environment variable."""
+    encoding: Literal["protobuf", "json"] = "protobuf"
+    """How requests over HTTP are written."""
+    compression: Literal["none", "gzip"] = "none"
+    """How requests are compressed."""
+    timeout: float = 30.0
+    """Seconds that one request may take."""
+    certificate: Path | None = None
+    """PEM authorities to trust, in place of the system's."""
+    client_certificate: Path | None = None
+    """A PEM certificate chain, for mutual TLS."""
+    client_key: Path | None = None
+    """The PEM private key of `client_certificate`, unless that file holds it."""
+
+    def __post_init__(self) -> None:
+        if not 0.1 <= self.timeout < float("inf"):
+            raise ValueError("timeout must be a number of seconds, 0.1 or more")
+        if self.client_key and not self.client_certificate:
+            raise ValueError("client_key needs client_certificate")
+
+
+@dataclass(frozen=True, slots=True)
 class ServeSettings:
     grpc: str = "127.0.0.1:4317"
     """Where to listen for OTLP/gRPC. Port 0 takes a free one."""
@@ -47,6 +75,8 @@ class ServeSettings:
     """Where to listen for OTLP/HTTP, outcomes, `/healthz`, `/readyz` and `/metrics`."""
     export: tuple[str, ...] = field(default=(), repr=False)
     """Backends: `http(s)://` base URLs or `grpc(s)://HOST:PORT`. With none, spans go to files."""
+    backends: dict[str, BackendSettings] = field(default_factory=dict)
+    """More backends, by name, each with its own headers. `OTEL_EXPORTER_OTLP_*` variables do not apply."""
     data_dir: Path = DEFAULT_DATA_DIR
     """The folder of the spool, the history and the hash key. Only its owner can read it."""
 
@@ -68,7 +98,7 @@ class ServeSettings:
     max_part_spans: int = 20_000
     """A trace that holds more spans than this goes out in parts."""
     max_spool_bytes: int = 4096 * MIB
-    """With this much of the spool in use on disk, senders are told to retry later."""
+    """With this much of the spool in use on disk, it is [full](operations.md#when-the-spool-is-full)."""
     max_file_bytes: int = 512 * MIB
     """With no backend, the most that the files of each signal take. The oldest go first."""
     batch_bytes: int = 3 * MIB
@@ -105,6 +135,10 @@ class ServeSettings:
     def __post_init__(self) -> None:
         split_address(self.grpc)
         split_address(self.http)
+        if "files" in self.backends or not all(map(_BACKEND_NAME.fullmatch, self.backends)):
+            raise ValueError(
+                "a backend's name is up to 64 letters, digits, `.`, `_` and `-`, and not `files`"
+            )
         for name in _POSITIVE:
             if not 0 < getattr(self, name) < float("inf"):
                 raise ValueError(f"{name} must be a number above 0")

@@ -23,8 +23,9 @@ from otel_paef.annotation.metrics import Metric, Sample
 from otel_paef.otlp.wire import Signal
 
 _LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
-_SPAN_DROPS = ("duplicate", "refused", "too_large")
-_FORWARDED_OUTCOMES = ("accepted", "exported", "refused", "too_large", "unsupported", "overflow")
+_SPAN_DROPS = ("duplicate", "refused", "too_large", "overflow", "discarded", "damaged")
+_STILL_OF_INTEREST = ("open", "queued", "overflow", "discarded", "damaged")
+_FORWARDED_OUTCOMES = ("accepted", "exported", "unsupported", *_SPAN_DROPS[1:])
 
 
 class Telemetry:
@@ -121,13 +122,19 @@ def sample(metric: Metric, value: float, *labels: str) -> Sample:
     return metric, dict(zip(metric.labels, map(str, labels), strict=True)), value
 
 
-def ledger_samples(ledger: Counter[tuple[str, str, str]], backends: Sequence[str]) -> Iterator[Sample]:
+def ledger_samples(
+    ledger: Counter[tuple[str, str, str]], named: Sequence[str], absent: Sequence[str]
+) -> Iterator[Sample]:
     """All from one reading of the spool, so that the identity holds in every scrape."""
     yield sample(metrics.SPOOL_SIZE, ledger["", "", "bytes"])
-    for backend in backends:
+    yield sample(metrics.SPOOL_REBUILDS, ledger["", "", "rebuilds"])
+    # A backend that is no longer named is shown only if something waits for it, or was given up.
+    shown = {name for (name, _, entry), count in ledger.items() if count and entry in _STILL_OF_INTEREST}
+    for backend in (*named, *filter(shown.__contains__, absent)):
+        yield sample(metrics.BACKEND_NAMED, int(backend in named), backend)
         yield sample(metrics.SPANS_ACCEPTED, ledger[backend, Signal.TRACES, "accepted"], backend)
         yield sample(metrics.SPANS_EXPORTED, ledger[backend, Signal.TRACES, "exported"], backend)
-        yield sample(metrics.SPANS_HELD, ledger["", Signal.TRACES, "open"], backend, "open")
+        yield sample(metrics.SPANS_HELD, ledger[backend, Signal.TRACES, "open"], backend, "open")
         yield sample(metrics.SPANS_HELD, ledger[backend, Signal.TRACES, "queued"], backend, "queued")
         for reason in _SPAN_DROPS:
             yield sample(metrics.SPANS_DROPPED, ledger[backend, Signal.TRACES, reason], backend, reason)

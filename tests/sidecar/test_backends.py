@@ -4,13 +4,17 @@ import pytest
 
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.export.backends import PREFIX, find_backends
+from otel_paef.sidecar.export.backends import find_backends
+from otel_paef.sidecar.export.endpoints import PREFIX
+from otel_paef.sidecar.settings import BackendSettings, ServeSettings
 
 OURS = [("127.0.0.1", 4318), ("127.0.0.1", 4317)]
 
 
 def find(*urls, ours=OURS, **variables):
-    return find_backends(urls, {PREFIX + name: value for name, value in variables.items()}, ours)
+    return find_backends(
+        ServeSettings(export=urls), {PREFIX + name: value for name, value in variables.items()}, ours
+    )
 
 
 def endpoint(*urls, signal=Signal.TRACES, **variables):
@@ -104,12 +108,95 @@ def test_the_same_port_on_another_machine_is_a_backend():
         ("http://me:hunter@b.test:port", {}, "must be http://"),
         ("http://b.test", {"HEADERS": "a=1,Bearer hunter"}, "entry 2 of"),
         ("http://b.test", {"HEADERS": "a=hunter%0D%0Ax: y"}, "entry 1 of"),
-        ("http://b.test", {"TIMEOUT": "10"}, "milliseconds"),
-        ("http://b.test", {"COMPRESSION": "snappy"}, "none, gzip"),
-        ("https://b.test", {"CLIENT_KEY": "key.pem"}, "together"),
     ],
 )
 def test_bad_settings_are_named_without_their_values(url, variables, cause):
     with pytest.raises(InputError, match=cause) as error:
         find(url, **variables)
     assert "hunter" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *(("TIMEOUT", value) for value in ("10", "0", "-1", "2.5", "10s", "nan")),
+        *(("COMPRESSION", value) for value in ("deflate", "zstd")),
+        ("PROTOCOL", "http"),
+        ("CLIENT_KEY", "key.pem"),
+    ],
+)
+def test_a_value_meant_for_another_program_is_passed_over_with_one_warning(caplog, option, value):
+    assert find("http://a.test", "http://b.test", **{option: value}) == find("http://a.test", "http://b.test")
+    assert caplog.text.count(PREFIX + option) == 1
+
+
+def destinations(*urls, **variables):
+    """For each backend, the host, path and key of its traces and of its logs."""
+    return [
+        [
+            (e.host + e.path, e.headers.get("k"))
+            for signal in (Signal.TRACES, Signal.LOGS)
+            if (e := backend.endpoints.get(signal))
+        ]
+        for backend in find(*urls, **variables)
+    ]
+
+
+def test_a_signals_own_headers_go_where_its_own_endpoint_points():
+    logs = {"LOGS_ENDPOINT": "http://b.test/in", "LOGS_HEADERS": "k=b", "HEADERS": "k=a"}
+    assert destinations("http://a.test", **logs) == [[("a.test/v1/traces", "a"), ("b.test/in", "b")]]
+    assert destinations("http://a.test", "http://b.test", **logs) == [
+        [("a.test/v1/traces", "a"), ("a.test/v1/logs", "a")],
+        [("b.test/v1/traces", None), ("b.test/v1/logs", "b")],
+    ]
+    traces = {"TRACES_ENDPOINT": "http://b.test/in", "TRACES_HEADERS": "k=b"}
+    assert destinations("http://a.test", **traces) == [[("a.test/v1/traces", None), ("a.test/v1/logs", None)]]
+
+
+def test_logs_get_no_made_up_path_under_a_traces_endpoint():
+    assert destinations(TRACES_ENDPOINT="http://b.test/in") == [[("b.test/in", None)]]
+    assert destinations(TRACES_ENDPOINT="http://b.test/v1/traces")[0][1] == ("b.test/v1/logs", None)
+
+
+@pytest.mark.parametrize(
+    ("urls", "variables"),
+    [
+        (["http://a.test"], {"ENDPOINT": "http://b.test"}),
+        (["http://a.test"], {"ENDPOINT": "b.test:4317"}),
+        (["http://a.test"], {"LOGS_ENDPOINT": "http://b.test/in"}),
+        (["http://a.test", "http://b.test"], {"ENDPOINT": "http://b.test"}),
+        ([], {"ENDPOINT": "http://a.test", "METRICS_ENDPOINT": "http://b.test/in"}),
+    ],
+)
+def test_headers_that_could_be_for_either_of_two_hosts_are_refused(urls, variables):
+    assert find(*urls, **variables)
+    with pytest.raises(InputError, match=f"{PREFIX}HEADERS (may be meant|would go to both)"):
+        find(*urls, HEADERS="k=hunter", **variables)
+
+
+@pytest.mark.parametrize("stated", ["http://a.test/otel", "http://localhost:4318"])
+def test_an_endpoint_variable_for_the_same_host_or_for_the_sidecar_leaves_no_doubt(stated):
+    assert endpoint("http://a.test", ENDPOINT=stated, HEADERS="k=a").headers == {"k": "a"}
+
+
+def test_the_token_with_which_an_application_reaches_the_sidecar_goes_no_further():
+    shared = {f"{PREFIX}ENDPOINT": "http://localhost:4318", f"{PREFIX}HEADERS": "authorization=Bearer%20ours"}
+    for token, headers in (("ours", {}), ("other", {"authorization": "Bearer ours"})):
+        (backend,) = find_backends(ServeSettings(export=("http://a.test",), token=token), shared, OURS)
+        assert [endpoint.headers for endpoint in backend.endpoints.values()] == [headers] * 3
+
+
+def test_a_named_backend_takes_its_own_headers_and_none_of_the_standard_variables():
+    described = BackendSettings("https://b.test", {"Authorization": "Bearer ${KEY}"}, compression="gzip")
+    settings = ServeSettings(backends={"main": described})
+    environ = {"KEY": "hunter\n", f"{PREFIX}HEADERS": "k=a", f"{PREFIX}ENDPOINT": "http://a.test"}
+    (backend,) = find_backends(settings, environ, OURS)
+    assert (backend.name, backend.endpoints[Signal.LOGS].gzip) == ("main", True)
+    assert backend.endpoints[Signal.LOGS].headers == {"authorization": "Bearer hunter"}
+    assert "hunter" not in repr(backend)
+    with pytest.raises(InputError, match="backend main needs the variable KEY"):
+        find_backends(settings, {}, OURS)
+    with pytest.raises(InputError, match="also given by --export"):
+        find_backends(
+            ServeSettings(export=("https://b.test/",), backends={"main": described}), {"KEY": "k"}, OURS
+        )

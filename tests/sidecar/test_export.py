@@ -14,7 +14,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.wire import Signal, count_items, split_spans
 from otel_paef.sidecar.export import lane as lane_module
-from otel_paef.sidecar.export.backends import PREFIX, find_backends
+from otel_paef.sidecar.export.backends import find_backends
+from otel_paef.sidecar.export.endpoints import PREFIX
 from otel_paef.sidecar.export.file_transport import FileTransport
 from otel_paef.sidecar.export.grpc_transport import GrpcTransport
 from otel_paef.sidecar.export.http_transport import HttpTransport
@@ -40,8 +41,10 @@ def export(tmp_path, sink):
     """Queues the requests, and runs the lanes until `left` spans and `logs_left` log records are queued."""
 
     async def run(url, requests, variables, left, logs_left, settings):
-        spool = Spool(tmp_path / "spool.db", ["b"], settings)
-        (backend,) = find_backends([url], {PREFIX + k: v for k, v in variables.items()}, [])
+        spool = Spool(tmp_path / "spool.db", {"b": ""}, settings)
+        (backend,) = find_backends(
+            ServeSettings(export=(url,)), {PREFIX + k: v for k, v in variables.items()}, []
+        )
         kind = GrpcTransport if url.startswith("grpc") else HttpTransport
         transports = [kind(backend.endpoints[signal], signal, "test") for signal in (TRACES, LOGS)]
         spans_lane = Lane("b", TRACES, transports[0], spool, settings)

@@ -135,7 +135,7 @@ def test_a_trace_that_breaks_evaluation_goes_out_bare_and_its_neighbours_do_not(
 
 def test_a_trace_that_was_in_evaluation_at_three_deaths_of_the_sidecar_goes_out_bare(tmp_path, sink):
     async def begin_evaluations():
-        spool = Spool(tmp_path / "spool.db", [sink.http_url], ServeSettings())
+        spool = Spool(tmp_path / "spool.db", {sink.http_url: ""}, ServeSettings())
         for trace, deaths in ((1, 2), (2, 3)):
             (piece,) = span_pieces(split_spans(request(*agent_run(trace))).spans, 1 << 20, 99)
             ((number, _),) = await spool.accept([piece])

@@ -9,9 +9,10 @@ import pytest
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.hold.database import StorageError
+from otel_paef.sidecar.hold.opening import open_spool
 from otel_paef.sidecar.hold.packing import Batch, Piece
 from otel_paef.sidecar.hold.release import Outline, Release, Top, Trigger
-from otel_paef.sidecar.hold.schema import FILES
+from otel_paef.sidecar.hold.roster import FILES
 from otel_paef.sidecar.hold.spool import Memory, Spool
 from otel_paef.sidecar.settings import ServeSettings
 
@@ -20,7 +21,7 @@ TRACES = Signal.TRACES
 
 @asynccontextmanager
 async def opened(folder, *backends, **settings):
-    spool = Spool(folder / "spool.db", backends or ["a"], ServeSettings(**settings))
+    spool = Spool(folder / "spool.db", {name: name for name in backends or "a"}, ServeSettings(**settings))
     try:
         yield spool
     finally:
@@ -28,7 +29,7 @@ async def opened(folder, *backends, **settings):
 
 
 def piece(trace, content=b"spans"):
-    return Piece(Outline(trace.to_bytes(16), 1, len(content)), content)
+    return Piece(Outline(trace.to_bytes(16), 1, len(content), span_ids=bytes(8)), content)
 
 
 async def release(spool, trace, piece_id, content=None):
@@ -48,7 +49,7 @@ def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path
                 held |= zip(traces, await spool.accept(pieces), strict=True)
                 leaving = draw.sample(sorted(held), max(0, len(held) - 300))
                 await asyncio.gather(*(release(spool, t, held.pop(t)[0], b"<%05d>" % t * 9) for t in leaving))
-                await spool.dequeue("a", TRACES, await spool.queued("a", TRACES, 0, 1 << 30), {})
+                await spool.dequeue("a", TRACES, await spool.queued("a", TRACES, 0, 1 << 30))
             await spool.tidy()
             on_disk = b"".join(path.read_bytes() for path in tmp_path.iterdir())
         assert {int(number) for number in re.findall(rb"<(\d{5})>", on_disk)} == set(held)
@@ -103,7 +104,7 @@ def test_queued_spans_survive_a_change_of_backends(tmp_path, starts, queued):
                 ledger = await spool.ledger()
                 found = {b: await spool.contents(await spool.queued(b, TRACES, 0, 99)) for b in backends}
         for backend, count in queued.items():
-            assert found[backend] == [b"batch"] * count
+            assert list(found[backend].values()) == [b"batch"] * count
             assert ledger[backend, TRACES, "queued"] == count
             assert ledger[backend, TRACES, "accepted"] == count + ledger["", TRACES, "open"] == count + 1
 
@@ -114,7 +115,7 @@ def test_replaced_backends_inherit_by_position(tmp_path):
     async def scenario():
         async with opened(tmp_path, "up", "down") as spool:
             await release(spool, 1, (await spool.accept([piece(1)]))[0][0], b"batch")
-            await spool.dequeue("up", TRACES, await spool.queued("up", TRACES, 0, 99), {"exported": 1})
+            await spool.dequeue("up", TRACES, await spool.queued("up", TRACES, 0, 99))
         async with opened(tmp_path, "first", "second") as spool:
             ledger = await spool.ledger()
         assert [ledger[name, TRACES, "queued"] for name in ("first", "second")] == [0, 1]
@@ -127,13 +128,7 @@ def test_a_spool_of_another_format_is_refused_and_left_alone(tmp_path):
     connection.execute("PRAGMA user_version = 99")
     connection.close()
     with pytest.raises(InputError, match="format 99"):
-        Spool(tmp_path / "spool.db", ["a"], ServeSettings())
+        open_spool(tmp_path / "spool.db", {"a": ""})
     connection = sqlite3.connect(tmp_path / "spool.db")
     assert connection.execute("SELECT * FROM sqlite_master").fetchall() == []
     connection.close()
-
-
-def test_a_file_that_is_no_spool_is_named(tmp_path):
-    (tmp_path / "spool.db").write_text("not a database, and long enough to be looked at" * 9)
-    with pytest.raises(InputError, match=r"cannot open the spool .*spool\.db"):
-        Spool(tmp_path / "spool.db", ["a"], ServeSettings())

@@ -1,210 +1,218 @@
-"""Where spans go: `--export` URLs, completed from the standard OTEL_EXPORTER_OTLP_* variables."""
+"""Where spans go: `--export` URLs, the backends named in the settings, or else the ENDPOINT variables.
 
-import ipaddress
+Headers hold keys, so each set goes only to the host that it was given for. A set-up that leaves
+this in doubt is refused.
+"""
+
 import logging
 import re
-import socket
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from urllib.parse import SplitResult, unquote, urlsplit
 from zlib import crc32
 
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.settings import join_address
+from otel_paef.sidecar.export.endpoints import (
+    PREFIX,
+    Endpoint,
+    Variables,
+    is_header,
+    make_endpoint,
+    split_url,
+)
+from otel_paef.sidecar.export.loops import Address, is_ours
+from otel_paef.sidecar.settings import BackendSettings, ServeSettings
 
 log = logging.getLogger(__name__)
 
-PREFIX = "OTEL_EXPORTER_OTLP_"
-_DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 4317, "grpcs": 443}
-_HEADER_NAME = re.compile(r"[0-9a-z_.-]+")
-
-Address = tuple[str, int]
-
-
-@dataclass(frozen=True, slots=True)
-class Endpoint:
-    """How one signal reaches one backend."""
-
-    scheme: str
-    host: str
-    port: int
-    path: str = field(repr=False)
-    """With its query, which may hold a key."""
-    headers: Mapping[str, str] = field(repr=False)
-    json: bool
-    gzip: bool
-    timeout: float
-    certificate: Path | None
-    client_certificate: Path | None
-    client_key: Path | None
-
-    @property
-    def authority(self) -> str:
-        return join_address(self.host, self.port)
+NAME_THEM = "Or describe each backend, with its own headers, under serve.backends in the settings file."
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True, slots=True)
 class Backend:
     name: str
     """Free of credentials. It labels metrics and logs, and keys the backend's queue."""
+    digest: str
+    """Of its URL. By this its queue is found again under a new name."""
     endpoints: Mapping[Signal, Endpoint]
+    """Traces always have one."""
+    placed_headers: Mapping[Signal, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    """The headers that only its place among the `--export` URLs ties to it."""
+    settings: BackendSettings | None = None
+    """Its description, if it is named in the settings."""
 
 
-class _Variables:
-    """A signal's own form wins. The second backend's names end in `_2`, and so on."""
-
-    def __init__(self, environ: Mapping[str, str], signal: Signal, position: int) -> None:
-        self._environ = environ
-        self._prefixes = (f"{PREFIX}{signal.upper()}_", PREFIX)
-        self._suffix = f"_{position}" if position > 1 else ""
-
-    def get(self, option: str, shared: bool = True) -> str:
-        """One backend's headers must not reach another, so they are not `shared`."""
-        suffixes = (self._suffix, "") if shared else (self._suffix,)
-        names = (f"{prefix}{option}{suffix}" for suffix in suffixes for prefix in self._prefixes)
-        return next(filter(None, (self._environ.get(name, "").strip() for name in names)), "")
-
-    def choice(self, option: str, *choices: str) -> str:
-        value = self.get(option).lower() or choices[0]
-        if value not in choices:
-            raise InputError(f"{PREFIX}{option} must be one of {', '.join(choices)}")
-        return value
-
-    def file(self, option: str) -> Path | None:
-        return Path(value) if (value := self.get(option)) else None
-
-    def protocol(self) -> str:
-        return self.choice("PROTOCOL", "http/protobuf", "http/json", "grpc")
-
-
-def find_backends(urls: Sequence[str], environ: Mapping[str, str], ours: Sequence[Address]) -> list[Backend]:
+def find_backends(
+    settings: ServeSettings, environ: Mapping[str, str], ours: Sequence[Address]
+) -> list[Backend]:
     """`ours` are the addresses that the sidecar listens on."""
-    if not urls:
-        return _from_variables(environ, ours)
-    urls = list(dict.fromkeys(url.strip().rstrip("/") for url in urls))
-    backends = []
-    for position, url in enumerate(urls, start=1):
-        endpoints = {s: _endpoint(url, s, _Variables(environ, s, position)) for s in Signal}
-        backends.append(_backend(endpoints))
-        if _is_ours(endpoints[Signal.TRACES], ours):
+    finder = _Finder(environ, ours)
+    if settings.token:
+        finder.leave_out_token(settings.token.strip())
+    urls = list(dict.fromkeys(map(_tidy, settings.export)))
+    backends = finder.from_urls(urls) if urls or settings.backends else finder.from_variables()
+    for name, described in settings.backends.items():
+        backends.append(backend := finder.from_settings(name, described))
+        if backend.digest in map(_digest, urls):
+            raise InputError(f"backend {name} is also given by --export or serve.export: remove it there")
+    for backend in backends:
+        if is_ours(backend.endpoints[Signal.TRACES].address, ours):
             raise InputError(
-                f"--export {backends[-1].name} points at this sidecar. Name the backend's own address; "
-                "if that is the same port, move the sidecar with --grpc and --http."
+                f"{'backend' if backend.settings else '--export'} {backend.name} points at this sidecar. "
+                "Name the backend's own address; if that is the same port, move the sidecar with --grpc "
+                "and --http."
             )
-    if len(urls) > 1 and environ.get(f"{PREFIX}HEADERS") and not environ.get(f"{PREFIX}HEADERS_2"):
-        log.info("%sHEADERS goes to the first backend only. The second reads %sHEADERS_2.", PREFIX, PREFIX)
     uses = Counter(backend.name for backend in backends)
-    return [
-        replace(backend, name=f"{backend.name}#{crc32(url.encode()):08x}")
-        if uses[backend.name] > 1
-        else backend
-        for backend, url in zip(backends, urls, strict=True)
-    ]
+    return [replace(b, name=f"{b.name}#{b.digest}") if uses[b.name] > 1 else b for b in backends]
 
 
-def _from_variables(environ: Mapping[str, str], ours: Sequence[Address]) -> list[Backend]:
-    if not (traces_url := _Variables(environ, Signal.TRACES, 1).get("ENDPOINT")):
-        return []
-    endpoints = {}
-    for signal in Signal:
-        variables = _Variables(environ, signal, 1)
-        url = variables.get("ENDPOINT") or traces_url
-        if variables.protocol() == "grpc":
-            scheme, _, rest = url.rpartition("://")
-            plain = scheme == "http" or (not scheme and variables.get("INSECURE").lower() == "true")
-            url = f"{'grpc' if plain else 'grpcs'}://{rest}"
-        exact = bool(environ.get(f"{PREFIX}{signal.upper()}_ENDPOINT"))
-        endpoints[signal] = _endpoint(url, signal, variables, exact)
-    if any(_is_ours(endpoint, ours) for endpoint in endpoints.values()):
-        # The usual case: the variable is meant for the application, which shares our environment.
-        log.warning("%sENDPOINT points at this sidecar, so it is not used as a backend.", PREFIX)
-        return []
-    return [_backend(endpoints)]
+class _Finder:
+    def __init__(self, environ: Mapping[str, str], ours: Sequence[Address]) -> None:
+        self._environ = dict(environ)
+        self._ours = ours
+        self._warned: set[str] = set()
+
+    def leave_out_token(self, token: str) -> None:
+        """Headers with which an application signs in to this sidecar are for no backend."""
+        every = [self._variables(signal) for signal in Signal]
+        inward = [
+            variables for variables in every if variables.endpoint_url() and not self._elsewhere(variables)
+        ]
+        for name in {
+            v.name("HEADERS") for v in inward if token in v.headers().get("authorization", "").split()
+        }:
+            del self._environ[name]
+
+    def from_urls(self, urls: Sequence[str]) -> list[Backend]:
+        if len(urls) > 1 and self._variables(Signal.TRACES).headers():
+            log.info(
+                "%sHEADERS goes to the first backend only. The second reads %sHEADERS_2.", PREFIX, PREFIX
+            )
+        addresses = [split_url(url)[1] for url in urls]
+        return [self._from_url(url, position, addresses) for position, url in enumerate(urls, start=1)]
+
+    def from_variables(self) -> list[Backend]:
+        traces = self._variables(Signal.TRACES)
+        if not (traces_url := self._elsewhere(traces)):
+            return []
+        parts = split_url(traces_url)[0]
+        # The other signals' paths can be told only from the standard one.
+        has_siblings = parts.scheme.startswith("grpc") or parts.path.rstrip("/").endswith("/v1/traces")
+        endpoints = {}
+        sharing = set()
+        for signal in Signal:
+            variables = self._variables(signal)
+            url = self._elsewhere(variables)
+            if url or has_siblings or not traces.has_own("ENDPOINT"):
+                exact = bool(url) and variables.has_own("ENDPOINT")
+                endpoints[signal] = make_endpoint(url or traces_url, variables, variables.headers(), exact)
+                if variables.headers() and not variables.has_own("HEADERS"):
+                    sharing.add(endpoints[signal].authority)
+        if len(sharing) > 1:
+            raise InputError(
+                f"{PREFIX}HEADERS would go to both {' and '.join(sorted(sharing))}. Give each signal its "
+                f"own, as in {PREFIX}TRACES_HEADERS and {PREFIX}LOGS_HEADERS."
+            )
+        return [Backend(_name(endpoints), _digest(_tidy(traces_url)), endpoints)]
+
+    def from_settings(self, name: str, described: BackendSettings) -> Backend:
+        def expand(text: str) -> str:
+            for variable in _REFERENCE.findall(text):
+                if not self._environ.get(variable, "").strip():
+                    raise InputError(f"backend {name} needs the variable {variable}, which is not set")
+            return _REFERENCE.sub(lambda match: self._environ[match[1]].strip(), text).strip()
+
+        url = _tidy(expand(described.url))
+        headers = {header.lower(): expand(value) for header, value in described.headers.items()}
+        for position, (header, value) in enumerate(headers.items(), start=1):
+            if not is_header(header, value):
+                raise InputError(
+                    f"header {position} of backend {name} is not `name: value` in printable ASCII"
+                )
+        options = {
+            f"{PREFIX}PROTOCOL": f"http/{described.encoding}",
+            f"{PREFIX}COMPRESSION": described.compression,
+            f"{PREFIX}TIMEOUT": str(1000 * described.timeout),
+            f"{PREFIX}CERTIFICATE": str(described.certificate or ""),
+            f"{PREFIX}CLIENT_CERTIFICATE": str(described.client_certificate or ""),
+            f"{PREFIX}CLIENT_KEY": str(described.client_key or ""),
+        }
+        try:
+            endpoints = {s: make_endpoint(url, Variables(options, s, 1, set()), headers) for s in Signal}
+        except InputError as error:
+            raise InputError(f"backend {name}: {error}") from None
+        return Backend(name, _digest(url), endpoints, settings=described)
+
+    def _from_url(self, url: str, position: int, addresses: Sequence[Address]) -> Backend:
+        here = addresses[position - 1]
+        endpoints: dict[Signal, Endpoint] = {}
+        placed = {}
+        for signal in Signal:
+            variables, first = self._variables(signal, position), self._variables(signal)
+            stated_url = self._elsewhere(first)
+            stated = _address_of(stated_url)
+            # A signal's own ENDPOINT and HEADERS are a pair, wherever that host stands among the URLs.
+            paired = bool(stated_url) and first.has_own("ENDPOINT") and first.has_own("HEADERS")
+            if position > 1:
+                headers = placed[signal] = variables.headers()
+                headers = headers or (first.headers() if paired and stated == here != addresses[0] else {})
+            elif stated_url and stated != here and first.headers() and not paired:
+                raise InputError(
+                    f"{first.name('HEADERS')} may be meant for the first --export or for "
+                    f"{first.name('ENDPOINT')}, which names another host. Unset one of the two variables, "
+                    f"or give the signal both an ENDPOINT and HEADERS of its own. {NAME_THEM}"
+                )
+            elif (
+                signal is not Signal.TRACES
+                and first.has_own("ENDPOINT")
+                and stated not in (None, *addresses[1:])
+            ):
+                endpoints[signal] = make_endpoint(stated_url, first, first.headers(), exact=True)
+                continue
+            elif paired and stated != here:
+                headers = placed[signal] = self._general_headers(here)
+            else:
+                headers = first.headers()
+                placed[signal] = {} if stated == here else headers
+            endpoints[signal] = make_endpoint(url, variables, headers)
+        return Backend(_name(endpoints), _digest(url), endpoints, placed)
+
+    def _general_headers(self, first_export: Address) -> dict[str, str]:
+        """The headers that are for no one signal, unless ENDPOINT gives them to another host."""
+        general = {k: v for k, v in self._environ.items() if k in (f"{PREFIX}HEADERS", f"{PREFIX}ENDPOINT")}
+        variables = Variables(general, Signal.TRACES, 1, self._warned)
+        url = self._elsewhere(variables)
+        return variables.headers() if not url or _address_of(url) == first_export else {}
+
+    def _variables(self, signal: Signal, position: int = 1) -> Variables:
+        return Variables(self._environ, signal, position, self._warned)
+
+    def _elsewhere(self, variables: Variables) -> str:
+        """The URL in the ENDPOINT variable, or "" if there is none or it is the sidecar's own."""
+        url = variables.endpoint_url()
+        if (address := _address_of(url)) and is_ours(address, self._ours):
+            # The usual case: the variable is meant for the application, which shares our environment.
+            variables.pass_over("ENDPOINT", "points at this sidecar, so it is not used as a backend")
+            return ""
+        return url
 
 
-def _backend(endpoints: Mapping[Signal, Endpoint]) -> Backend:
-    return Backend(f"{endpoints[Signal.TRACES].scheme}://{endpoints[Signal.TRACES].authority}", endpoints)
+def _address_of(url: str) -> Address | None:
+    with suppress(InputError):
+        return split_url(url)[1]
+    return None
 
 
-def _endpoint(url: str, signal: Signal, variables: _Variables, exact: bool = False) -> Endpoint:
-    parts, host, port = _split(url)
-    base = parts.path.rstrip("/").removesuffix("/v1/traces")
-    path = parts.path if exact else f"{base}/v1/{signal}"
-    headers = _headers(variables.get("HEADERS", shared=False))
-    if parts.username is not None:
-        credentials = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        headers["authorization"] = f"Basic {b64encode(credentials.encode()).decode()}"
-    milliseconds = variables.get("TIMEOUT") or "30000"
-    if not milliseconds.isdecimal() or int(milliseconds) < 100:
-        raise InputError(f"{PREFIX}TIMEOUT must be a whole number of milliseconds, 100 or more")
-    client_certificate, client_key = variables.file("CLIENT_CERTIFICATE"), variables.file("CLIENT_KEY")
-    if (client_certificate is None) != (client_key is None):
-        raise InputError(f"{PREFIX}CLIENT_CERTIFICATE and {PREFIX}CLIENT_KEY must be set together")
-    return Endpoint(
-        scheme=parts.scheme,
-        host=host,
-        port=port,
-        path=f"{path}?{parts.query}" if parts.query else path,
-        headers=headers,
-        json=variables.protocol() == "http/json",
-        gzip=variables.choice("COMPRESSION", "none", "gzip") == "gzip",
-        timeout=int(milliseconds) / 1000,
-        certificate=variables.file("CERTIFICATE"),
-        client_certificate=client_certificate,
-        client_key=client_key,
-    )
+def _tidy(url: str) -> str:
+    return url.strip().rstrip("/")
 
 
-def _split(url: str) -> tuple[SplitResult, str, int]:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in _DEFAULT_PORTS and parts.hostname and parts.hostname.encode("idna"):
-            return parts, parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme]
-    except ValueError:
-        pass
-    # The URL may hold a password, so it is not repeated.
-    raise InputError("an export URL must be http://, https://, grpc:// or grpcs:// followed by HOST[:PORT]")
+def _digest(url: str) -> str:
+    return f"{crc32(url.encode(errors='replace')):08x}"
 
 
-def _headers(text: str) -> dict[str, str]:
-    headers = {}
-    for position, pair in enumerate(filter(str.strip, text.split(",")), start=1):
-        name, equals, value = (unquote(part).strip() for part in pair.partition("="))
-        if not (equals and _HEADER_NAME.fullmatch(name.lower()) and value.isascii() and value.isprintable()):
-            raise InputError(f"entry {position} of {PREFIX}HEADERS is not name=value in printable ASCII")
-        headers[name.lower()] = value
-    return headers
-
-
-def _is_ours(endpoint: Endpoint, ours: Sequence[Address]) -> bool:
-    listening = {address for host, port in ours if port == endpoint.port for address in _resolve(host)}
-    if not listening:
-        return False
-    everywhere = any(address.is_unspecified for address in listening)
-    return any(
-        target in listening
-        or (everywhere and _is_local(target))
-        or (target.is_unspecified and any(address.is_loopback for address in listening))
-        for target in _resolve(endpoint.host)
-    )
-
-
-def _resolve(host: str) -> set[ipaddress.IPv4Address | ipaddress.IPv6Address]:
-    try:
-        addresses = [ipaddress.ip_address(info[4][0]) for info in socket.getaddrinfo(host, None)]
-    except socket.gaierror:
-        return set()
-    return {getattr(address, "ipv4_mapped", None) or address for address in addresses}
-
-
-def _is_local(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
-    try:
-        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6) as probe:
-            probe.bind((str(address), 0))
-    except OSError:
-        return False
-    return True
+def _name(endpoints: Mapping[Signal, Endpoint]) -> str:
+    return f"{endpoints[Signal.TRACES].scheme}://{endpoints[Signal.TRACES].authority}"

@@ -18,7 +18,7 @@ from otel_paef.otlp.json_codec import parse_json, to_json
 from otel_paef.otlp.json_fields import fill
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.delivery import SENDER_HEADER, Disposition, Reply
-from otel_paef.sidecar.export.backends import Endpoint
+from otel_paef.sidecar.export.endpoints import Endpoint
 from otel_paef.sidecar.protocol import JSON, MAX_RESPONSE_BYTES, PROTOBUF, SERVICES
 
 _VERDICTS = {
@@ -101,8 +101,8 @@ class HttpTransport:
 
 
 def client_context(endpoint: Endpoint) -> ssl.SSLContext | None:
-    """None if the system's authorities and no client certificate will do."""
-    if not (endpoint.certificate or endpoint.client_certificate):
+    """None without TLS, or if the system's authorities and no client certificate will do."""
+    if not (endpoint.scheme.endswith("s") and (endpoint.certificate or endpoint.client_certificate)):
         return None
     try:
         context = ssl.create_default_context(cafile=endpoint.certificate)

@@ -2,6 +2,7 @@
 
 A cursor moves over the queue. A request that fails is set aside and the cursor moves on, so one bad
 batch blocks no other. If it fails again after others got through, it is halved to find the culprit.
+A refused item is dropped only when the backend has taken others since it was first refused.
 """
 
 import asyncio
@@ -9,7 +10,6 @@ import heapq
 import logging
 import random
 import time
-from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,7 +18,9 @@ from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import OtlpError, Signal
 from otel_paef.sidecar.delivery import Disposition, Reply, Transport
 from otel_paef.sidecar.hold import packing
-from otel_paef.sidecar.hold.spool import FORWARDED_SHARE, Queued, Spool
+from otel_paef.sidecar.hold.room import FORWARDED_SHARE
+from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.hold.tables import Queued
 from otel_paef.sidecar.settings import ServeSettings
 
 log = logging.getLogger(__name__)
@@ -30,14 +32,20 @@ _LONGEST_RETRY_AFTER = 300.0
 _CROWDED = 0.8
 _SMALL_BYTES = 64 << 10
 _REGROW_EVERY = 32
+_UNPAUSED_REFUSALS = 64
+_MAX_SET_ASIDE = 512
 
 
 class _Request(NamedTuple):
     not_before: float
     rows: list[Queued]
     failures: int = 0
-    deliveries_before: int = 0
-    """The lane's deliveries when this request first failed."""
+    deliveries_before: int = -1
+    """The lane's deliveries when these items first failed, or -1 if they have not."""
+
+    @property
+    def items(self) -> int:
+        return sum(row.items for row in self.rows)
 
 
 class Lane:
@@ -54,7 +62,7 @@ class Lane:
         self.signal = signal
         self.failures = 0
         self.streak = 0
-        """Failures since the backend last took or judged a payload."""
+        """Failures since the backend last took a payload."""
         self._transport = transport
         self._spool = spool
         self._settings = settings
@@ -63,22 +71,31 @@ class Lane:
         self._cursor = 0
         self._max_bytes = settings.batch_bytes
         self._set_aside: list[_Request] = []
+        self._halves_ahead: set[int] = set()
+        """The ids of batches that are set aside already, though the cursor has yet to reach them."""
         self._deliveries = 0
+        self._refusals_in_a_row = 0
+        self._drops_in_a_row = 0
         self._paused_until = 0.0
         self._stopping = False
 
     async def run(self) -> None:
         while request := await self._next():
             packed = await self._spool.contents(request.rows)
-            body = await asyncio.to_thread(packing.unpack, packed)
+            if not packed:
+                continue
+            request = request._replace(rows=list(packed))
+            body = await asyncio.to_thread(packing.unpack, packed.values())
             try:
                 reply = await self._transport.send(body)
             except OtlpError:  # A log record or metric that cannot be put into JSON.
-                reply = Reply(Disposition.REFUSED, "it does not decode")
+                reply = Reply(Disposition.UNSENDABLE, "it does not decode")
             except Exception as error:
                 reply = Reply(Disposition.HOLD, locate(error))
             await self._settle(request, body, reply)
             del packed, body
+            if min(self.streak, len(self._set_aside)) > _MAX_SET_ASIDE:  # A long outage must not fill memory.
+                self._cursor, self._set_aside, self._halves_ahead = 0, [], set()
 
     def stop(self) -> None:
         """Ends `run` once the request under way, if any, is answered and recorded."""
@@ -99,7 +116,11 @@ class Lane:
                     rows = await self._spool.queued(self.backend, self.signal, self._cursor, self._max_bytes)
                     if rows:
                         self._cursor = rows[-1].id
-                        return _Request(now, rows)
+                        fresh = [row for row in rows if row.id not in self._halves_ahead]
+                        self._halves_ahead.difference_update(row.id for row in rows)
+                        if fresh:
+                            return _Request(now, fresh)
+                        continue
                 if retry_is_due:
                     return heapq.heappop(self._set_aside)
             with suppress(TimeoutError):
@@ -108,42 +129,70 @@ class Lane:
         return None
 
     async def _settle(self, request: _Request, body: bytes, reply: Reply) -> None:
-        items = sum(row.items for row in request.rows)
+        if reply.verdict is Disposition.DELIVERED and reply.rejected >= request.items:
+            reply = Reply(Disposition.REFUSED, "a partial success in which nothing succeeded")
+        if reply.verdict in (Disposition.TOO_LARGE, Disposition.PERHAPS_TOO_LARGE):
+            self._max_bytes = min(self._max_bytes, max(len(body) // 2, _SMALL_BYTES))
+        is_large = len(body) > _SMALL_BYTES
         if reply.verdict is Disposition.DELIVERED:
-            if self.streak:
-                log.info("%s takes %s again.", self.backend, self.signal)
-            self.streak = 0
-            self._deliveries += 1
-            if self._deliveries % _REGROW_EVERY == 0:
-                self._max_bytes = min(2 * self._max_bytes, self._settings.batch_bytes)
-            await self._record(request, reply, "refused", min(max(reply.rejected, 0), items))
-        elif reply.verdict is Disposition.TOO_LARGE:
-            self._shrink(body)
+            self._note_delivery()
+            await self._record(request, reply, "refused", max(reply.rejected, 0))
+        elif reply.verdict is Disposition.UNSENDABLE:
             if not await self._split(request, body):
-                await self._record(request, reply, "too_large", items)
-        elif reply.verdict is Disposition.PERHAPS_TOO_LARGE and len(body) > _SMALL_BYTES:
-            self._shrink(body)
+                await self._record(request, reply, "refused", request.items)
+        elif reply.verdict is Disposition.TOO_LARGE and is_large:
+            if not await self._split(request, body):
+                await self._record(request, reply, "too_large", request.items)
+        elif reply.verdict is Disposition.PERHAPS_TOO_LARGE and is_large:
             if not await self._split(request, body):
                 await self._postpone(request, body, reply)
-        elif reply.verdict is Disposition.REFUSED:
-            if not await self._split(request, body):
-                await self._record(request, reply, "refused", items)
         elif reason := await self._reason_to_give_up(reply):
-            await self._record(request, reply, reason, items)
+            await self._record(request, reply, reason, request.items)
+        elif reply.verdict in (Disposition.REFUSED, Disposition.TOO_LARGE):
+            await self._settle_refusal(request, body, reply)
+        else:
+            await self._postpone(request, body, reply)
+
+    def _note_delivery(self) -> None:
+        if self.streak:
+            log.info("%s takes %s again.", self.backend, self.signal)
+        self.streak = self._refusals_in_a_row = self._drops_in_a_row = 0
+        self._spool.failing_since[self.backend, self.signal] = None
+        self._deliveries += 1
+        if self._deliveries % _REGROW_EVERY == 0:
+            self._max_bytes = min(2 * self._max_bytes, self._settings.batch_bytes)
+
+    async def _settle_refusal(self, request: _Request, body: bytes, reply: Reply) -> None:
+        """Finds out whether these items are at fault, or the backend refuses everything."""
+        self._refusals_in_a_row += 1
+        # A batch that has waited out a fault is examined afresh: old deliveries say nothing of today.
+        if request.deliveries_before < 0 or (request.failures and request.items > 1):
+            request = request._replace(deliveries_before=self._deliveries, failures=0)
+        # Each drop in a row needs a delivery of its own, in case the backend has begun to refuse all.
+        if request.items == 1 and self._deliveries - request.deliveries_before > self._drops_in_a_row:
+            self._drops_in_a_row += 1
+            reason = "too_large" if reply.verdict is Disposition.TOO_LARGE else "refused"
+            await self._record(request, reply, reason, 1)
+            return
+        may_hurry = self._refusals_in_a_row <= _UNPAUSED_REFUSALS
+        # Halves wait behind those of other batches, so that one bad trace does not hide the good ones.
+        request = request._replace(not_before=time.monotonic())
+        if await self._split(request, body):
+            if not may_hurry:
+                self._pause(self._note_failure(reply))
+        elif may_hurry and any(not other.failures for other in self._set_aside):
+            later = request.not_before + _FIRST_PAUSE  # By then the other halves may have got through.
+            heapq.heappush(self._set_aside, request._replace(not_before=later, failures=request.failures + 1))
         else:
             await self._postpone(request, body, reply)
 
     async def _record(self, request: _Request, reply: Reply, reason: str, dropped: int) -> None:
-        outcomes = Counter({"exported": sum(row.items for row in request.rows) - dropped, reason: dropped})
-        await self._spool.dequeue(self.backend, self.signal, request.rows, outcomes)
+        await self._spool.dequeue(self.backend, self.signal, request.rows, dropped, reason)
         if dropped and reason == "unsupported":
             self._notices.warning(reason, "%s takes no %s, so they are dropped.", self.backend, self.signal)
         elif dropped:
             message = "Dropped %d of the %s for %s: %s (%s)."
             self._notices.error(reason, message, dropped, self.signal, self.backend, reason, reply.status)
-
-    def _shrink(self, body: bytes) -> None:
-        self._max_bytes = min(self._max_bytes, max(len(body) // 2, _SMALL_BYTES))
 
     async def _split(self, request: _Request, body: bytes) -> bool:
         if middle := len(request.rows) // 2:
@@ -154,11 +203,15 @@ class Lane:
         if not halves:
             halves = await asyncio.to_thread(packing.split_in_half, self.signal, body)
         if halves:
-            await self._spool.dequeue(self.backend, self.signal, request.rows, {}, instead=halves)
+            for row in await self._spool.divide(self.backend, request.rows[0], halves):
+                self._halves_ahead.add(row.id)
+                heapq.heappush(self._set_aside, request._replace(rows=[row]))
         return bool(halves)
 
     async def _reason_to_give_up(self, reply: Reply) -> str | None:
         """Logs and metrics must not pile up for a backend that wants only spans."""
+        if reply.verdict is Disposition.NO_ENDPOINT:
+            return "unsupported"
         if self._spans_lane is None or self._spans_lane.streak:
             return None
         ledger = await self._spool.ledger()
@@ -170,24 +223,41 @@ class Lane:
         return "overflow" if held > _CROWDED * FORWARDED_SHARE * self._settings.max_spool_bytes else None
 
     async def _postpone(self, request: _Request, body: bytes, reply: Reply) -> None:
+        longest = self._note_failure(reply)
+        if request.deliveries_before < 0:
+            request = request._replace(deliveries_before=self._deliveries)
+        request = request._replace(failures=request.failures + 1)
+        if self._deliveries > request.deliveries_before and reply.retry_after is None:
+            request = request._replace(not_before=time.monotonic() + _back_off(request.failures, longest))
+            if await self._split(request, body):
+                return
+        else:
+            request = request._replace(not_before=self._pause(longest, reply.retry_after or 0))
+        heapq.heappush(self._set_aside, request)
+
+    def _note_failure(self, reply: Reply) -> float:
+        """Counts and logs it. Returns the longest pause that suits it."""
         self.failures += 1
         passing = reply.verdict in (Disposition.RETRY, Disposition.PERHAPS_TOO_LARGE)
         say = self._notices.warning if passing or self._spans_lane else self._notices.error
         advice = "Retrying." if passing else "Check its address and credentials."
+        if reply.verdict in (Disposition.REFUSED, Disposition.TOO_LARGE):
+            advice = "Nothing is dropped until it takes others. Check its headers and protocol."
         message = "Cannot export %s to %s: %s. They are kept in the spool. %s"
         say(reply.status, message, self.signal, self.backend, reply.status, advice)
+        return _LONGEST_PAUSE if passing else _LONGEST_PROBE_PAUSE
 
-        if not request.failures:
-            request = request._replace(deliveries_before=self._deliveries)
-        request = request._replace(failures=request.failures + 1)
-        suspect = self._deliveries > request.deliveries_before and reply.retry_after is None
-        self.streak += not suspect
-        longest = _LONGEST_PAUSE if passing else _LONGEST_PROBE_PAUSE
-        doublings = min(request.failures if suspect else self.streak - 1, 10)
-        pause = min(_FIRST_PAUSE * 2**doublings, longest) * random.uniform(0.8, 1.2)
-        until = time.monotonic() + max(pause, min(reply.retry_after or 0, _LONGEST_RETRY_AFTER))
-        request = request._replace(not_before=until)
-        if not suspect:
-            self._paused_until = until
-        if not (suspect and await self._split(request, body)):
-            heapq.heappush(self._set_aside, request)
+    def _pause(self, longest: float, retry_after: float = 0) -> float:
+        """Treats the backend as failing, and sends it nothing until the time that is returned."""
+        now = time.monotonic()
+        if not self.streak:
+            self._spool.failing_since[self.backend, self.signal] = now
+        self._paused_until = now + max(
+            _back_off(self.streak, longest), min(retry_after, _LONGEST_RETRY_AFTER)
+        )
+        self.streak += 1
+        return self._paused_until
+
+
+def _back_off(failures: int, longest: float) -> float:
+    return min(_FIRST_PAUSE * 2.0 ** min(failures, 10), longest) * random.uniform(0.8, 1.2)

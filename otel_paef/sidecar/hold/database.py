@@ -15,6 +15,28 @@ class StorageError(Exception):
     """The disk failed or is full. Nothing was changed, and the same work may be tried again."""
 
 
+class DamageError(Exception):
+    """The file does not hold what was written to it."""
+
+
+_DISK_FAULTS = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_PERM,
+}
+SIGNS_OF_DAMAGE = (DamageError, sqlite3.Error, TypeError, ValueError)
+"""Besides SQLite's own errors, a changed bit can give a column's value another type or encoding."""
+
+
+def is_disk_fault(error: Exception) -> bool:
+    """Whether the error is about the disk or the system, and not about what the file holds."""
+    return isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS
+
+
 class _Work(NamedTuple):
     function: Callable[[sqlite3.Connection], Any]
     future: asyncio.Future[Any]
@@ -22,8 +44,12 @@ class _Work(NamedTuple):
 
 
 class Database:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, rebuild: Callable[[Exception], sqlite3.Connection]
+    ) -> None:
+        """When work meets damage, the connection is closed and `rebuild` gives a sound one."""
         self._connection = connection
+        self._rebuild = rebuild
         self._loop = asyncio.get_running_loop()
         self._waiting: SimpleQueue[_Work | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="spool", daemon=True)
@@ -62,22 +88,40 @@ class Database:
         return None not in group
 
     def _run(self, group: list[_Work]) -> None:
+        try:
+            results = self._attempt(group)
+        except Exception as error:
+            if len(group) > 1:
+                # On a nearly full disk, a large insert must not take with it the deletes that make room.
+                for work in group:
+                    self._run([work])
+                return
+            results = [self._recover(group[0], error)]
+        self._loop.call_soon_threadsafe(_resolve, group, results)
+
+    def _attempt(self, group: list[_Work]) -> list[Any]:
         connection = self._connection
         try:
             if not group[0].alone:
                 connection.execute("BEGIN IMMEDIATE")
             results = [work.function(connection) for work in group]
             connection.commit()
-        except Exception as error:
+        except Exception:
             with suppress(sqlite3.Error):
                 connection.rollback()
-            if len(group) > 1:
-                # On a nearly full disk, a large insert must not take with it the deletes that make room.
-                for work in group:
-                    self._run([work])
-                return
-            results = [StorageError(error) if isinstance(error, sqlite3.Error | OSError) else error]
-        self._loop.call_soon_threadsafe(_resolve, group, results)
+            raise
+        return results
+
+    def _recover(self, work: _Work, error: Exception) -> Any:
+        """The work's result on a rebuilt file if the error was damage, or else the exception to raise."""
+        if isinstance(error, SIGNS_OF_DAMAGE) and not is_disk_fault(error):
+            try:
+                self._connection.close()
+                self._connection = self._rebuild(error)
+                return self._attempt([work])[0]
+            except Exception as again:
+                error = again
+        return StorageError(error) if isinstance(error, sqlite3.Error | OSError) else error
 
 
 def _resolve(group: list[_Work], results: list[Any]) -> None:

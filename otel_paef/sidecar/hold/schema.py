@@ -1,18 +1,18 @@
-"""The spool's tables, and how a spool is opened."""
+"""The spool's tables: how they are made, upgraded from format 1, and checked."""
 
-import logging
 import sqlite3
-from collections.abc import Sequence
 from pathlib import Path
 
 from otel_paef.common.errors import InputError
+from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.hold.database import DamageError
+from otel_paef.sidecar.hold.items import MARK, Item, memory_checksum, seal
+from otel_paef.sidecar.hold.packing import zstd
+from otel_paef.sidecar.hold.pages import PAGE_BYTES, log_is_damaged, padding_for
 
-log = logging.getLogger(__name__)
-
-FORMAT = 1
-PAGE_BYTES = 4096
-FILES = "files"
-"""The name of the backend that stands in when the user names none."""
+FORMAT = 2
+_APPLICATION_ID = int.from_bytes(b"pae") << 8 | FORMAT
+_SEALED_AT_ONCE = 64
 
 _PRAGMAS = f"""
 PRAGMA page_size = {PAGE_BYTES};
@@ -25,136 +25,166 @@ PRAGMA recursive_triggers = ON;
 PRAGMA cache_size = -8192;
 """
 
-# Triggers keep the held counts, so the ledger's identity tests the rows and not our own sums.
-_TABLES = f"""
-BEGIN;
+# The order fixes each table's first page, by which a spool is read when its own first page is damaged.
+# A batch's `origin` is its content's id, which its halves keep. `taken` is 1 once any backend has it.
+# A backend that is no longer named has a `left_at`, and is owed the pieces with lower ids.
+TABLES = """
 CREATE TABLE contents (id INTEGER PRIMARY KEY, padding BLOB, packed BLOB);
 CREATE TABLE pieces (
     content INTEGER PRIMARY KEY, attempts INTEGER,
     trace_id BLOB, spans INTEGER, size INTEGER, top INTEGER, span_ids BLOB, parent_ids BLOB
 );
-CREATE TABLE released (trace_id BLOB UNIQUE, at REAL, top INTEGER, seen BLOB, carry BLOB);
+CREATE TABLE released (trace_id BLOB UNIQUE, at REAL, top INTEGER, seen BLOB, carry BLOB, checksum INTEGER);
 CREATE TABLE queue (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    backend TEXT, signal TEXT, content INTEGER, items INTEGER, size INTEGER, stored INTEGER
+    backend TEXT, signal TEXT, content INTEGER, items INTEGER, size INTEGER, stored INTEGER,
+    origin INTEGER, taken INTEGER
 );
 CREATE INDEX queue_by_lane ON queue (backend, signal);
-CREATE INDEX queue_by_content ON queue (content);
-CREATE TABLE backends (position INTEGER PRIMARY KEY, name TEXT);
+CREATE INDEX queue_by_origin ON queue (origin);
+CREATE TABLE backends (position INTEGER PRIMARY KEY, name TEXT, address TEXT, left_at INTEGER);
 CREATE TABLE ledger (
     backend TEXT, signal TEXT, entry TEXT, count INTEGER, PRIMARY KEY (backend, signal, entry)
 ) WITHOUT ROWID;
-INSERT INTO ledger VALUES ('', 'traces', 'open', 0), ('', '', 'remembered_bytes', 0);
+"""
+_FIRST_ROWS = "INSERT INTO ledger VALUES ('', 'traces', 'open', 0), ('', '', 'remembered_bytes', 0);"
 
-CREATE TRIGGER piece_added AFTER INSERT ON pieces BEGIN
+# Triggers keep the held counts, so the ledger's identity tests the rows and not our own sums.
+_TRIGGERS = """
+CREATE TRIGGER IF NOT EXISTS piece_added AFTER INSERT ON pieces BEGIN
     UPDATE ledger SET count = count + new.spans WHERE (backend, signal, entry) = ('', 'traces', 'open');
 END;
-CREATE TRIGGER piece_removed AFTER DELETE ON pieces BEGIN
+CREATE TRIGGER IF NOT EXISTS piece_removed AFTER DELETE ON pieces BEGIN
     UPDATE ledger SET count = count - old.spans WHERE (backend, signal, entry) = ('', 'traces', 'open');
     DELETE FROM contents WHERE id = old.content;
 END;
-CREATE TRIGGER batch_added AFTER INSERT ON queue BEGIN
+CREATE TRIGGER IF NOT EXISTS batch_added AFTER INSERT ON queue BEGIN
     INSERT INTO ledger
     VALUES (new.backend, new.signal, 'queued', new.items), (new.backend, new.signal, 'bytes', new.stored)
     ON CONFLICT (backend, signal, entry) DO UPDATE SET count = count + excluded.count;
 END;
-CREATE TRIGGER batch_removed AFTER DELETE ON queue BEGIN
+CREATE TRIGGER IF NOT EXISTS batch_removed AFTER DELETE ON queue BEGIN
     UPDATE ledger SET count = count - CASE entry WHEN 'queued' THEN old.items ELSE old.stored END
     WHERE backend = old.backend AND signal = old.signal AND entry IN ('queued', 'bytes');
-    DELETE FROM contents
-    WHERE id = old.content AND NOT EXISTS (SELECT 1 FROM queue WHERE content = old.content);
+    DELETE FROM contents WHERE id = old.content
+    AND NOT EXISTS (SELECT 1 FROM queue WHERE origin = old.origin AND content = old.content);
 END;
-CREATE TRIGGER trace_remembered AFTER INSERT ON released BEGIN
+CREATE TRIGGER IF NOT EXISTS trace_remembered AFTER INSERT ON released BEGIN
     UPDATE ledger SET count = count + 80 + length(new.seen) + ifnull(length(new.carry), 0)
     WHERE (backend, signal, entry) = ('', '', 'remembered_bytes');
 END;
-CREATE TRIGGER trace_forgotten AFTER DELETE ON released BEGIN
+CREATE TRIGGER IF NOT EXISTS trace_forgotten AFTER DELETE ON released BEGIN
     UPDATE ledger SET count = count - 80 - length(old.seen) - ifnull(length(old.carry), 0)
     WHERE (backend, signal, entry) = ('', '', 'remembered_bytes');
 END;
-PRAGMA user_version = {FORMAT};
-COMMIT;
+"""
+_STAMP = f"PRAGMA user_version = {FORMAT}; PRAGMA application_id = {_APPLICATION_ID};"
+
+_FROM_FORMAT_1 = """
+ALTER TABLE released ADD COLUMN checksum INTEGER;
+ALTER TABLE queue ADD COLUMN origin INTEGER;
+ALTER TABLE queue ADD COLUMN taken INTEGER;
+ALTER TABLE backends ADD COLUMN address TEXT;
+ALTER TABLE backends ADD COLUMN left_at INTEGER;
+UPDATE released SET checksum = memory_checksum(seen, carry);
+UPDATE backends SET address = substr(name, -8) WHERE name LIKE '%#________';
+UPDATE queue SET origin = content, taken = EXISTS (
+    SELECT 1 FROM ledger WHERE ledger.signal = queue.signal AND entry = 'exported' AND count >= queue.items
+    AND backend IN (SELECT name FROM backends)
+    AND backend NOT IN (SELECT backend FROM queue AS copies WHERE copies.content = queue.content)
+);
+DROP INDEX queue_by_content;
+CREATE INDEX queue_by_origin ON queue (origin);
+DROP TRIGGER batch_removed;
 """
 
+# Each query finds a row only in a damaged file.
+_CHECKS = {
+    "its pages are out of order": "SELECT 1 FROM pragma_integrity_check(1) WHERE integrity_check != 'ok'",
+    "an open trace's record is garbled": """
+        SELECT 1 FROM pieces WHERE top NOT IN (0, 1, 2) OR content NOT IN (SELECT id FROM contents)
+        OR typeof(trace_id) || typeof(span_ids) || typeof(parent_ids) != 'blobblobblob'
+        OR typeof(size) || typeof(attempts) || typeof(top) != 'integerintegerinteger' OR size < 0
+        OR length(span_ids) != 8 * spans OR length(parent_ids) % 8""",
+    "a released trace's record is garbled": "SELECT 1 FROM released WHERE top NOT IN (0, 1, 2)",
+    "a queue's record is garbled": """
+        SELECT 1 FROM queue WHERE content NOT IN (SELECT id FROM contents)
+        OR typeof(size) || typeof(stored) != 'integerinteger'""",
+    "an item belongs to no trace or queue": """
+        SELECT id FROM contents EXCEPT SELECT content FROM pieces EXCEPT SELECT content FROM queue""",
+    "the ledger disagrees with the rows": """
+        SELECT 1 FROM (
+            SELECT backend, signal, count FROM ledger WHERE entry IN ('queued', 'open')
+            UNION ALL SELECT backend, signal, -items FROM queue
+            UNION ALL SELECT '', 'traces', -spans FROM pieces
+        ) GROUP BY backend, signal HAVING total(count) != 0""",
+    "the ledger is garbled": """
+        SELECT 1 FROM ledger WHERE typeof(count) != 'integer' OR count < 0
+        OR typeof(backend) || typeof(signal) || typeof(entry) != 'texttexttext'""",
+}
 
-def padding_for(size: int) -> int:
-    """Zeros that push `size` bytes wholly into overflow pages.
 
-    When SQLite moves a row between pages it can leave a copy behind, which `secure_delete` misses.
-    Overflow pages never move. By the file format, a row keeps on its own page what is left over
-    after filling whole overflow pages, if that is above about an eighth of a page.
-    """
-    return PAGE_BYTES // 8 + -size % (PAGE_BYTES - 4)
-
-
-def open_spool(path: Path, backends: Sequence[str]) -> sqlite3.Connection:
+def connect(path: Path) -> sqlite3.Connection:
+    """Opens the spool in the current format, making or upgrading it. Damage raises one of its signs."""
     path.touch(mode=0o600)
-    connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    if log_is_damaged(path):
+        raise DamageError("its write-ahead log fails a checksum")
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
-        connection.executescript(_PRAGMAS)
-        (found,) = connection.execute("PRAGMA user_version").fetchone()
+        db.executescript(_PRAGMAS)
+        found = _format(db, path)
         if found == 0:
-            connection.executescript(_TABLES)
-        elif found != FORMAT:
-            raise InputError(
-                f"{path} has format {found}, and this version reads format {FORMAT}. "
-                "Let the version that wrote it export what it holds, or choose another --data-dir."
-            )
-        connection.execute("BEGIN")
-        _adopt(connection, backends)
-        connection.commit()
-    except BaseException as error:
-        connection.close()
-        if isinstance(error, sqlite3.Error):
-            raise InputError(f"cannot open the spool {path}: {error}") from None
+            db.executescript(f"BEGIN; {TABLES} {_FIRST_ROWS} {_TRIGGERS} {_STAMP} COMMIT;")
+        for fault, query in _CHECKS.items():
+            if db.execute(query).fetchall():
+                raise DamageError(fault)
+        if found == 1:
+            _seal_format_1(db)
+            db.create_function("memory_checksum", 2, memory_checksum)
+            db.executescript(f"BEGIN; {_FROM_FORMAT_1} {_TRIGGERS} {_STAMP} COMMIT;")
+    except BaseException:
+        db.close()
         raise
-    return connection
+    return db
 
 
-def _heirs(gone: list[str], new: list[str], first: str) -> dict[str, list[str]]:
-    """By position where the counts agree. Otherwise each gets all: a repeat is better than a loss."""
-    real = [name for name in gone if name != FILES]
-    heirs = {name: [new[index]] if len(new) == len(real) else new for index, name in enumerate(real)}
-    return heirs | {FILES: new or [first]}
+def format_1_item(db: sqlite3.Connection, content: int, signal: str | None, items: int) -> Item:
+    """An item that format 1 stored with no checksum. DamageError if it does not decompress."""
+    (packed,) = db.execute("SELECT packed FROM contents WHERE id = ?", (content,)).fetchone()
+    try:
+        size = len(zstd.decompress(packed))
+    except zstd.ZstdError:
+        raise DamageError("a stored item does not decompress") from None
+    return Item(content, Signal(signal) if signal else None, items, size, packed)
 
 
-def _hand_over(connection: sqlite3.Connection, name: str, heirs: list[str]) -> None:
-    for heir in heirs:
-        log.warning("What was queued for %s now goes to %s.", name, heir)
-        connection.execute(
-            "INSERT INTO queue SELECT NULL, ?1, signal, content, items, size, stored FROM queue "
-            "WHERE backend = ?2 AND content NOT IN (SELECT content FROM queue WHERE backend = ?1) "
-            "ORDER BY id",
-            (heir, name),
+def _format(db: sqlite3.Connection, path: Path) -> int:
+    found: int = db.execute("PRAGMA user_version").fetchone()[0]
+    (application,) = db.execute("PRAGMA application_id").fetchone()
+    # The application id repeats the format, which tells a changed bit from a later release.
+    if application == _APPLICATION_ID and (found ^ FORMAT).bit_count() == 1 and found != FORMAT + 1:
+        raise DamageError("its format number has changed")
+    if not 0 <= found <= FORMAT:
+        raise InputError(
+            f"{path} has format {found}, and this version reads formats up to {FORMAT}. "
+            "Let the version that wrote it export what it holds, or choose another --data-dir."
         )
-    if not heirs:
-        log.warning("%s is no longer named, so what was queued for it is discarded.", name)
-    connection.execute("DELETE FROM queue WHERE backend = ?", (name,))
+    return found
 
 
-def _adopt(connection: sqlite3.Connection, backends: Sequence[str]) -> None:
-    """Fits the queues to the backends named now. New names take over from those that have gone."""
-    known = {name for (name,) in connection.execute("SELECT backend FROM ledger WHERE entry = 'accepted'")}
-    queued = {name for (name,) in connection.execute("SELECT DISTINCT backend FROM queue")}
-    before = [name for (name,) in connection.execute("SELECT name FROM backends ORDER BY position")]
-    if list(backends) == [FILES]:
-        for name in sorted(queued - {FILES}):
-            log.warning("What is queued for %s stays in the spool until a backend is named.", name)
-    else:
-        gone = [name for name in dict.fromkeys([*before, *sorted(queued)]) if name not in backends]
-        heirs = _heirs(gone, [name for name in backends if name not in before], backends[0])
-        for name in filter(queued.__contains__, gone):
-            _hand_over(connection, name, heirs[name])
-            known.difference_update(heirs[name])
-        connection.execute("DELETE FROM backends")
-        connection.executemany("INSERT INTO backends VALUES (?, ?)", enumerate(backends))
-    for name in known.symmetric_difference(backends) | (queued - known):
-        connection.execute(
-            "DELETE FROM ledger WHERE backend = ? AND entry NOT IN ('queued', 'bytes')", (name,)
-        )
-        if name in backends:
-            connection.execute(
-                "INSERT INTO ledger SELECT ?1, signal, 'accepted', sum(count) FROM ledger "
-                "WHERE entry = 'open' OR (backend = ?1 AND entry = 'queued') GROUP BY signal",
-                (name,),
-            )
+def _seal_format_1(db: sqlite3.Connection) -> None:
+    """In small transactions, so that it needs little disk and resumes after a kill."""
+    rows = db.execute(
+        "SELECT content, NULL, spans FROM pieces UNION SELECT content, signal, items FROM queue"
+    ).fetchall()
+    is_sealed = f"SELECT substr(packed, -{len(MARK)}) = ? FROM contents WHERE id = ?"
+    for start in range(0, len(rows), _SEALED_AT_ONCE):
+        db.execute("BEGIN")
+        for content, signal, items in rows[start : start + _SEALED_AT_ONCE]:
+            if not db.execute(is_sealed, (MARK, content)).fetchone()[0]:
+                sealed = seal(format_1_item(db, content, signal, items))
+                db.execute(
+                    "UPDATE contents SET padding = zeroblob(?), packed = ? WHERE id = ?",
+                    (padding_for(len(sealed)), sealed, content),
+                )
+        db.commit()

@@ -1,11 +1,12 @@
 """The spool: all that is acknowledged and not yet exported. Each method is one atomic step.
 
-Spans are in pieces while their trace is open, and then in batches, queued for each backend.
+Spans are in pieces while their trace is open, and then in batches, queued for each backend. A piece or
+batch may be gone by the time that its id is used: dropped for room, discarded, or lost to damage.
 """
 
 import asyncio
+import itertools
 import logging
-import shutil
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
@@ -15,30 +16,22 @@ from typing import NamedTuple, TypeVar
 
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.hold import room, roster, tables
 from otel_paef.sidecar.hold.database import Database, StorageError
+from otel_paef.sidecar.hold.items import memory_checksum
+from otel_paef.sidecar.hold.opening import open_spool, reopen_damaged
 from otel_paef.sidecar.hold.packing import Batch, HeldPart, Piece
 from otel_paef.sidecar.hold.release import Outline, Release, Top
-from otel_paef.sidecar.hold.schema import PAGE_BYTES, open_spool, padding_for
-from otel_paef.sidecar.settings import MIB, ServeSettings
+from otel_paef.sidecar.hold.tables import Ledger, Queued
+from otel_paef.sidecar.settings import ServeSettings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-Ledger = Counter[tuple[str, str, str]]
-"""Counts by backend, signal and entry."""
-
-FORWARDED_SHARE = 1 / 4
 REMEMBERED_SHARE = 1 / 8
-_DISK_RESERVE = 256 * MIB
 _MAX_ROWS = 500
 _FORGET_AT_ONCE = 100
-
-
-class Queued(NamedTuple):
-    id: int
-    content: int
-    items: int
-    size: int
+_DEAD_AFTER_SECONDS = 1.0
 
 
 class Memory(NamedTuple):
@@ -50,16 +43,22 @@ class Memory(NamedTuple):
 
 
 class Spool:
-    def __init__(self, path: Path, backends: Sequence[str], settings: ServeSettings) -> None:
+    def __init__(self, path: Path, backends: Mapping[str, str], settings: ServeSettings) -> None:
+        """`backends` are the names in use, each with a digest of its address."""
         self._path = path
-        self._backends = backends
+        self._addresses = backends
+        self._backends = list(backends)
         self._settings = settings
+        self._loop = asyncio.get_running_loop()
         self._connection = open_spool(path, backends)
-        self._database = Database(self._connection)
+        self._note_state(self._connection)
+        self._database = Database(self._connection, self._rebuild)
         self._notices = Notices(log)
         self._has_erased = True
         self.arrivals = {(backend, signal): asyncio.Event() for backend in backends for signal in Signal}
         """Set when a batch joins that queue."""
+        self.failing_since: dict[room.LaneName, float | None] = dict.fromkeys(self.arrivals)
+        """Kept by the lanes: when each began to fail, on the monotonic clock, or None while it works."""
 
     def open_pieces(self) -> Iterator[tuple[int, Outline, Top]]:
         """What the last run left open. Call it before anything else."""
@@ -74,18 +73,17 @@ class Spool:
         """For each piece, its id and the top of what its trace has released. StorageError if full."""
 
         def store(db: Connection) -> list[tuple[int, Top]] | str:
-            if reason := self._why_full(db, batch is not None):
-                return reason
+            if shortage := self._make_room(db, self._backends if batch else ()):
+                return shortage
             stored = []
-            for outline, packed in pieces:
-                piece = _insert_content(db, packed)
-                db.execute("INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?)", (piece, *outline))
-                gone = db.execute("SELECT top FROM released WHERE trace_id = ?", outline[:1]).fetchone()
-                stored.append((piece, Top(gone[0]) if gone else Top.NONE))
-            _count(db, self._backends, Signal.TRACES, "accepted", sum(p.outline.spans for p in pieces))
+            for piece in pieces:
+                tables.insert_piece(db, content := next(self._ids), piece)
+                gone = db.execute("SELECT top FROM released WHERE trace_id = ?", piece.outline[:1]).fetchone()
+                stored.append((content, Top(gone[0]) if gone else Top.NONE))
+            tables.count(db, self._backends, Signal.TRACES, "accepted", sum(p.outline.spans for p in pieces))
             if batch:
-                _enqueue(db, self._backends, batch)
-                _count(db, self._backends, batch.signal, "accepted", batch.items)
+                tables.enqueue(db, self._ids, self._backends, batch)
+                tables.count(db, self._backends, batch.signal, "accepted", batch.items)
             return stored
 
         result = await self._database.write(store)
@@ -99,19 +97,22 @@ class Spool:
         """Also notes the attempt, so that a trace that takes the process down is known afterwards."""
 
         def load_part(db: Connection, release: Release) -> HeldPart:
-            rows = [
-                db.execute(
-                    "SELECT spans, attempts, packed FROM pieces JOIN contents ON id = content WHERE id = ?",
-                    (piece,),
-                ).fetchone()
-                for piece in release.pieces
-            ]
+            spans: list[bytes] = []
+            logs: list[bytes] = []
+            attempts = []
+            for piece in release.pieces:
+                for count, tries in db.execute(
+                    "SELECT spans, attempts FROM pieces WHERE content = ?", (piece,)
+                ):
+                    (spans if count else logs).append(tables.read_item(db, piece, count))
+                    attempts.append(tries)
             db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", release.pieces[:1])
-            before = db.execute("SELECT seen, carry FROM released WHERE trace_id = ?", release[:1])
-            seen, carry = before.fetchone() or (b"", None)
-            spans = [packed for count, _, packed in rows if count]
-            logs = [packed for count, _, packed in rows if not count]
-            return HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, rows[0][1])
+            before = db.execute("SELECT seen, carry, checksum FROM released WHERE trace_id = ?", release[:1])
+            seen, carry, checksum = before.fetchone() or (b"", None, 0)
+            if checksum != memory_checksum(seen, carry):  # The part can do without, as after `remember`.
+                seen, carry = b"", None
+            tried = max(attempts, default=0)
+            return HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, tried)
 
         return await self._insist(self._database.write, lambda db: [load_part(db, r) for r in releases])
 
@@ -123,21 +124,26 @@ class Spool:
         def commit(db: Connection) -> None:
             self._has_erased = True
             pieces = [(piece,) for release in releases for piece in release.pieces]
-            db.executemany("DELETE FROM pieces WHERE content = ?", pieces)
+            (oldest,) = min(pieces)
+            absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (oldest,)).fetchall()
+            owed = [*self._backends, *(name for (name,) in absent)]
+            erased = db.executemany("DELETE FROM pieces WHERE content = ?", pieces).rowcount
             now = time.time()
             db.executemany(
-                "INSERT OR REPLACE INTO released VALUES (?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO released VALUES (?, ?, ?, ?, ?, ?)",
                 [
-                    (r.trace_id, now, r.top, m.seen, m.carry)
+                    (r.trace_id, now, r.top, m.seen, m.carry, memory_checksum(m.seen, m.carry))
                     for r in releases
                     if (m := memories[r.trace_id]).seen
                 ],
             )
-            _count(
-                db, self._backends, Signal.TRACES, "duplicate", sum(m.duplicates for m in memories.values())
-            )
+            tables.count(db, owed, Signal.TRACES, "duplicate", sum(m.duplicates for m in memories.values()))
             for batch in batches:
-                _enqueue(db, self._backends, batch)
+                tables.enqueue(db, self._ids, owed, batch)
+            # An absent backend also gets the newer spans in these batches, and a piece that was
+            # counted as damaged may have been read before the damage.
+            if absent or erased < len(pieces):
+                tables.rebalance(db)
 
         await self._insist(self._database.write, commit)
         self._announce(Signal.TRACES)
@@ -163,42 +169,71 @@ class Spool:
 
         return await self._insist(self._database.read, select)
 
-    async def contents(self, rows: Sequence[Queued]) -> list[bytes]:
-        query = "SELECT packed FROM contents WHERE id = ?"
-        return await self._insist(
-            self._database.read, lambda db: [db.execute(query, (row.content,)).fetchone()[0] for row in rows]
-        )
+    async def contents(self, rows: Sequence[Queued]) -> dict[Queued, bytes]:
+        """The packed bytes of those batches that are still queued."""
+
+        def read(db: Connection) -> dict[Queued, bytes]:
+            present = [r for r in rows if db.execute("SELECT 1 FROM queue WHERE id = ?", r[:1]).fetchone()]
+            return {row: tables.read_item(db, row.content, row.items) for row in present}
+
+        return await self._insist(self._database.read, read)
 
     async def dequeue(
-        self,
-        backend: str,
-        signal: Signal,
-        rows: Sequence[Queued],
-        outcomes: Mapping[str, int],
-        instead: Sequence[Batch] = (),
+        self, backend: str, signal: Signal, rows: Sequence[Queued], dropped: int = 0, reason: str = "refused"
     ) -> None:
-        """Records what became of the batches' items, or queues the same items as other batches."""
+        """Records the batches' items as exported, but for `dropped` of them."""
 
         def commit(db: Connection) -> None:
             self._has_erased = True
-            db.executemany("DELETE FROM queue WHERE id = ?", [(row.id,) for row in rows])
-            for entry, count in outcomes.items():
-                _count(db, [backend], signal, entry, count)
-            for batch in instead:
-                _enqueue(db, [backend], batch)
+            delete = "DELETE FROM queue WHERE id = ? RETURNING origin, content, items"
+            gone = [found for row in rows for found in db.execute(delete, row[:1])]
+            items = sum(count for _, _, count in gone)
+            tables.count(db, [backend], signal, reason, min(dropped, items))
+            tables.count(db, [backend], signal, "exported", max(items - dropped, 0))
+            if backend != roster.FILES:
+                # A batch that was halved is taken once its last part is settled, even by a refusal.
+                db.executemany(
+                    "UPDATE queue SET taken = 1 WHERE origin = ?1 AND NOT EXISTS "
+                    "(SELECT 1 FROM queue INDEXED BY queue_by_origin WHERE origin = ?1 AND backend = ?2)",
+                    [
+                        (origin, backend)
+                        for origin, content, _ in gone
+                        if dropped < items or origin != content
+                    ],
+                )
+
+        await self._insist(self._database.write, commit)
+
+    async def divide(self, backend: str, row: Queued, halves: Sequence[Batch]) -> list[Queued]:
+        """Queues a batch's items as other batches, for this backend alone."""
+
+        def commit(db: Connection) -> list[Queued]:
+            self._has_erased = True
+            gone = db.execute("DELETE FROM queue WHERE id = ? RETURNING origin, taken", row[:1]).fetchall()
+            return [
+                tables.enqueue(db, self._ids, [backend], half, *was)[0] for was in gone for half in halves
+            ]
+
+        return await self._insist(self._database.write, commit)
+
+    async def discard(self, backend: str) -> None:
+        def commit(db: Connection) -> None:
+            self._has_erased = True
+            roster.discard(db, backend)
 
         await self._insist(self._database.write, commit)
 
     async def ledger(self) -> Ledger:
-        def read(db: Connection) -> Ledger:
-            ledger = Counter({row[:3]: row[3] for row in db.execute("SELECT * FROM ledger")})
-            ledger["", "", "bytes"] = _sizes(db)[0]
-            return ledger
-
-        return await self._insist(self._database.read, read)
+        return await self._insist(self._database.read, tables.read_ledger)
 
     async def has_room(self) -> bool:
-        return await self._database.read(lambda db: self._why_full(db, False)) is None
+        """Whether spans can be accepted, if need be in the place of some that a dead backend waits for."""
+
+        def check(db: Connection) -> bool:
+            shortage = room.find_shortage(db, self._path, self._settings.max_spool_bytes, ())
+            return not shortage or bool(self._expendable(db, shortage))
+
+        return await self._database.read(check)
 
     async def tidy(self) -> None:
         """Forgets old traces, and empties the write-ahead log, which still holds erased content."""
@@ -227,23 +262,43 @@ class Spool:
     async def close(self) -> None:
         await self._database.close()
 
-    def _why_full(self, db: Connection, forwarding: bool) -> str | None:
-        used, reusable = _sizes(db)
-        if used >= self._settings.max_spool_bytes:
-            return "the spool is full"
-        # Releasing and erasing need room too, so stop before the disk is full.
-        disk = shutil.disk_usage(self._path)
-        reserve = min(_DISK_RESERVE, disk.total // 4)
-        if disk.free + reusable < reserve or disk.free < reserve // 4:
-            return "the disk is nearly full"
-        if forwarding:
-            (held,) = db.execute(
-                "SELECT ifnull(max(held), 0) FROM (SELECT sum(count) AS held FROM ledger "
-                "WHERE entry = 'bytes' AND signal != 'traces' GROUP BY backend)"
-            ).fetchone()
-            if held >= FORWARDED_SHARE * self._settings.max_spool_bytes:
-                return "the spool's share for logs and metrics is full"
-        return None
+    def _make_room(self, db: Connection, forwarding_to: Sequence[str]) -> room.Shortage | None:
+        """Returns the shortage that remains, if any."""
+        dropped: Counter[tuple[str, str]] = Counter()
+        while shortage := room.find_shortage(db, self._path, self._settings.max_spool_bytes, forwarding_to):
+            if not (places := self._expendable(db, shortage)):
+                break
+            self._has_erased = True
+            dropped += room.drop(db, places)
+        for backend, signal in dropped:
+            message = (
+                "For lack of room, the oldest %s that wait for %s are being dropped, and counted as "
+                "overflow. Another backend has taken them."
+            )
+            self._notices.error((backend, signal), message, signal, backend)
+        return shortage
+
+    def _expendable(self, db: Connection, shortage: room.Shortage) -> list[int]:
+        now = time.monotonic()
+        failing = {lane: since for lane, since in self.failing_since.items() if since is not None}
+        if all((name, Signal.TRACES) in failing for name in self._backends):
+            return []
+        dead = [lane for lane, since in failing.items() if now - since >= _DEAD_AFTER_SECONDS]
+        dead += itertools.product(self.absent, Signal)
+        return room.expendable(db, shortage, self._settings.max_spool_bytes, dead)
+
+    def _note_state(self, db: Connection, first_id: int = 1) -> None:
+        self._ids = itertools.count(max(first_id, tables.first_free_id(db)))
+        self.absent = roster.absent(db)
+        """The backends of earlier starts that are not named now."""
+
+    def _rebuild(self, cause: Exception) -> Connection:
+        first_id = next(self._ids)
+        db = reopen_damaged(self._path, self._addresses, first_id, cause)
+        self._note_state(db, first_id)
+        for signal in Signal:
+            self._loop.call_soon_threadsafe(self._announce, signal)
+        return db
 
     def _announce(self, signal: Signal) -> None:
         for backend in self._backends:
@@ -261,36 +316,3 @@ class Spool:
 
     def _report(self, error: StorageError) -> None:
         self._notices.error("disk", "The spool cannot be written (%s). Its spans are safe; retrying.", error)
-
-
-def _sizes(db: Connection) -> tuple[int, int]:
-    """Bytes of the file that are in use, and bytes that can be used again."""
-    (pages,) = db.execute("PRAGMA page_count").fetchone()
-    (free,) = db.execute("PRAGMA freelist_count").fetchone()
-    return (pages - free) * PAGE_BYTES, free * PAGE_BYTES
-
-
-def _insert_content(db: Connection, packed: bytes) -> int:
-    cursor = db.execute(
-        "INSERT INTO contents VALUES (NULL, zeroblob(?), ?)", (padding_for(len(packed)), packed)
-    )
-    assert cursor.lastrowid is not None
-    return cursor.lastrowid
-
-
-def _enqueue(db: Connection, backends: Sequence[str], batch: Batch) -> None:
-    content = _insert_content(db, batch.packed)
-    stored = len(batch.packed) + padding_for(len(batch.packed))
-    db.executemany(
-        "INSERT INTO queue VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-        [(backend, batch.signal, content, batch.items, batch.size, stored) for backend in backends],
-    )
-
-
-def _count(db: Connection, backends: Sequence[str], signal: Signal, entry: str, count: int) -> None:
-    if count:
-        db.executemany(
-            "INSERT INTO ledger VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (backend, signal, entry) DO UPDATE SET count = count + excluded.count",
-            [(backend, signal, entry, count) for backend in backends],
-        )

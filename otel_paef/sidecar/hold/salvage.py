@@ -1,0 +1,249 @@
+"""Builds a sound spool from a damaged one.
+
+Items are found in the file's pages and believed by their checksums. The tables, as far as they can be
+read, say who is owed what. Where they cannot, a backend gets every item: a repeat is better than a loss.
+"""
+
+import itertools
+import logging
+import os
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from otel_paef.common.text import counted
+from otel_paef.otlp import wire
+from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.folder import damaged_name, private
+from otel_paef.sidecar.hold import packing, pages, schema, tables
+from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE, DamageError
+from otel_paef.sidecar.hold.items import Item, memory_checksum, unseal
+from otel_paef.sidecar.hold.release import Top
+from otel_paef.sidecar.hold.roster import FILES, Member
+
+log = logging.getLogger(__name__)
+
+_PAGE_COUNT_FIELD = slice(28, 32)
+_LARGEST_ID = 1 << 56
+
+
+class _Records:
+    """What the damaged spool's tables still say."""
+
+    def __init__(self, db: sqlite3.Connection, named: Sequence[str]) -> None:
+        self.db = db
+        self.ledger: tables.Ledger = Counter(
+            {
+                row[:3]: row[3]
+                for row in self.rows("SELECT * FROM ledger ORDER BY 1 {0}, 2 {0}, 3 {0}", str, str, str, int)
+                if row[3] >= 0
+            }
+        )
+        query = "SELECT id, backend, signal, content, items, ifnull(origin, content), taken IS 1 FROM queue"
+        self.places = sorted(set(self.rows(query + " ORDER BY id {}", int, str, str, int, int, int, int)))
+        counted_for = {key[0] for key in self.ledger if key[2] == "accepted"}
+        queued_for = {place[1] for place in self.places}
+        listed = {
+            row[1]: Member(row[1], row[2] or None, None if row[3] < 0 else min(row[3], _LARGEST_ID))
+            for row in sorted(
+                self.rows(
+                    "SELECT position, name, ifnull(address, ''), ifnull(left_at, -1) FROM backends "
+                    "ORDER BY position {}",
+                    *(int, str, str, int),
+                )
+            )
+        }
+        # A name is believed if two sources have it.
+        votes = Counter([*listed, *counted_for, *queued_for, *named])
+        names = [name for name, number in votes.items() if number > 1] or named or list(votes) or [FILES]
+        self.members = [listed.get(name, Member(name, None, None if name in named else 0)) for name in names]
+
+    def rows(self, query: str, *types: type) -> Iterator[Any]:
+        """The rows of these types. After a broken page, the table is read again from its other end."""
+        for direction in ("ASC", "DESC"):
+            with suppress(*SIGNS_OF_DAMAGE, MemoryError):
+                for row in self.db.execute(query.format(direction)):
+                    if tuple(map(type, row)) == types:
+                        yield row
+                return
+
+    def doubtful_lanes(self) -> set[tuple[str, str]]:
+        """The queues whose rows do not add up to the ledger's count."""
+        found: Counter[tuple[str, str]] = Counter()
+        for _, backend, signal, _, items, _, _ in self.places:
+            found[backend, signal] += items
+        lanes = {(member.name, str(signal)) for member in self.members for signal in Signal}
+        return {lane for lane in lanes if found[lane] < self.held(*lane) - self.open_spans(*lane)}
+
+    def open_spans(self, backend: str, signal: str) -> int:
+        """How many of the held items were in open traces."""
+        if signal != Signal.TRACES:
+            return 0
+        if any(member.name == backend and member.left_at is None for member in self.members):
+            return self.ledger["", signal, "open"]
+        return max(0, tables.unexplained(self.ledger, backend, signal))
+
+    def held(self, backend: str, signal: str) -> int:
+        """The ledger says it in two ways, of which damage may have raised one."""
+        queued = self.ledger[backend, signal, "queued"]
+        unfinished = queued + tables.unexplained(self.ledger, backend, signal)
+        return min(queued + self.open_spans(backend, signal), unfinished)
+
+
+def rebuild(path: Path, named: Sequence[str], first_id: int, cause: Exception) -> None:
+    """Replaces the spool. Pieces keep their ids, and places in queues get new ones from `first_id` up."""
+    draft = path.with_name("spool.new")
+    with open(path, "r+b", buffering=0) as file:
+        pages.apply_log(path, file)
+        os.pwrite(file.fileno(), _sound_first_page(), 0)
+        os.fsync(file.fileno())
+        try:
+            saved, lost = _copy(path, file, draft, named, first_id)
+            aside = _set_aside(file, saved, damaged_name(path))
+            pages.log_of(path).unlink(missing_ok=True)
+            draft.replace(path)
+        finally:
+            _remove(draft)
+        for number in saved:  # Content is overwritten wherever it is no longer needed.
+            with suppress(OSError):
+                os.pwrite(file.fileno(), bytes(pages.PAGE_BYTES), (number - 1) * pages.PAGE_BYTES)
+    log.error(
+        "The spool was damaged (%s) and has been rebuilt. Lost: %s and %s. The pages that were not "
+        "copied are in %s, which may hold prompts and can be deleted.",
+        cause if isinstance(cause, DamageError) else "a table cannot be read",
+        counted(lost[Signal.TRACES], "span"),
+        f"{lost[Signal.LOGS] + lost[Signal.METRICS]:,} log records or metrics",
+        aside,
+    )
+
+
+def _copy(
+    path: Path, file: BinaryIO, draft: Path, named: Sequence[str], first_id: int
+) -> tuple[set[int], Counter[Signal]]:
+    """Returns the pages whose items were saved, and the most that one backend lost of each signal."""
+    _remove(draft)
+    with (
+        closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as old,
+        closing(schema.connect(draft)) as new,
+    ):
+        old.text_factory = lambda text: text.decode(errors="replace")
+        old.execute("PRAGMA writable_schema = ON")  # Without it, SQLite reads nothing of a file cut short.
+        records = _Records(old, named)
+        new.execute("PRAGMA journal_mode = OFF")  # A draft needs none, and a log would double its size.
+        new.execute("BEGIN")
+        saved: set[int] = set()
+        batches: dict[int, tuple[Item, int]] = {}
+        for item in _sound_items(file, records, saved):
+            if item.signal is None:
+                with suppress(wire.OtlpError, IndexError, StopIteration):  # Format 1 has no checksums.
+                    tables.insert_piece(new, item.id, _piece(item))
+            else:
+                batches[item.id] = item._replace(packed=b""), tables.insert_item(new, item)
+        new.executemany("INSERT INTO backends VALUES (NULL, ?, ?, ?)", records.members)
+        _requeue(new, records, batches, itertools.count(max(first_id, tables.first_free_id(new))))
+        _remember(new, records)
+        lost = _recount(new, records)
+        new.commit()
+    return saved, lost
+
+
+def _sound_items(file: BinaryIO, records: _Records, saved: set[int]) -> Iterator[Item]:
+    found = set()
+    for chain in pages.find_chains(file):
+        with suppress(DamageError):
+            item = unseal(pages.read_chain(file, chain))
+            saved.update(chain)
+            if item.id not in found:
+                found.add(item.id)
+                yield item
+    pieces = records.rows("SELECT content, '', spans FROM pieces ORDER BY content {}", int, str, int)
+    for content, signal, items in [*pieces, *((p[3], p[2], p[4]) for p in records.places)]:
+        if content not in found:
+            try:
+                item = schema.format_1_item(records.db, content, signal, items)
+            except (*SIGNS_OF_DAMAGE, MemoryError):
+                continue
+            found.add(content)
+            yield item
+
+
+def _piece(item: Item) -> packing.Piece:
+    request = packing.unpack([item.packed])
+    if not item.items:
+        return packing.log_piece(wire.split_logs(request))
+    spans = wire.resplit_spans(request)
+    return next(packing.span_pieces(spans, _LARGEST_ID, len(spans)))
+
+
+def _requeue(
+    db: sqlite3.Connection, records: _Records, batches: dict[int, tuple[Item, int]], ids: Iterator[int]
+) -> None:
+    names = [member.name for member in records.members]
+    owed: defaultdict[int, set[str]] = defaultdict(set)
+    taken = set()
+    for _, backend, _, content, _, origin, is_taken in records.places:
+        content = content if content in batches else origin  # Unless it is a half, the two are equal.
+        owed[content].add(backend)
+        if is_taken:
+            taken.add(content)
+    doubtful = records.doubtful_lanes()
+    for content, (item, stored) in sorted(batches.items()):
+        backends = [name for name in names if name in owed[content] or (name, item.signal) in doubtful]
+        row = item.signal, content, item.items, item.size, stored, content, content in taken
+        db.executemany(
+            "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(next(ids), name, *row) for name in backends or names],
+        )
+
+
+def _remember(db: sqlite3.Connection, records: _Records) -> None:
+    query = (
+        "SELECT trace_id, at, top, seen, ifnull(carry, x''), ifnull(checksum, -1) FROM released "
+        "ORDER BY rowid {}"
+    )
+    for trace_id, at, top, seen, carry, stored in records.rows(query, bytes, float, int, bytes, bytes, int):
+        checksum = memory_checksum(seen, carry)
+        if stored in (checksum, -1) and top in tuple(Top):  # Format 1 has no checksums.
+            row = trace_id, at, top, seen, carry or None, checksum
+            db.execute("INSERT OR IGNORE INTO released VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def _recount(db: sqlite3.Connection, records: _Records) -> Counter[Signal]:
+    """Carries the counts over, with what was held and is not any more as `damaged`."""
+    now = tables.read_ledger(db)
+    lost: Counter[Signal] = Counter()
+    for (name, _, _), signal in itertools.product(records.members, Signal):
+        for key, number in records.ledger.items():
+            if key[:2] == (name, signal) and key[2] in tables.OUTCOMES:
+                tables.count(db, [name], signal, key[2], number)
+        missing = max(0, records.held(name, signal) - now[name, signal, "open"] - now[name, signal, "queued"])
+        tables.count(db, [name], signal, "damaged", missing)
+        lost[signal] = max(lost[signal], missing)
+    tables.count(db, [""], "", "rebuilds", records.ledger["", "", "rebuilds"] + 1)
+    tables.rebalance(db)
+    return lost
+
+
+def _sound_first_page() -> bytes:
+    """The header and the list of tables. With no format number, a spool that has it counts as damaged."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(f"PRAGMA page_size = {pages.PAGE_BYTES}; {schema.TABLES}")
+        page = bytearray(db.serialize()[: pages.PAGE_BYTES])
+    page[_PAGE_COUNT_FIELD] = bytes(4)  # SQLite then goes by the file's size.
+    return bytes(page)
+
+
+def _set_aside(file: BinaryIO, saved: set[int], path: Path) -> Path:
+    with open(path, "ab", opener=private) as aside:
+        for number in range(1, file.seek(0, os.SEEK_END) // pages.PAGE_BYTES + 1):
+            if number not in saved and (page := pages.read_page(file, number)).strip(b"\0"):
+                aside.write(page)
+    return path
+
+
+def _remove(draft: Path) -> None:
+    draft.unlink(missing_ok=True)
+    pages.log_of(draft).unlink(missing_ok=True)

@@ -1,0 +1,131 @@
+"""The statements on the spool's tables that several modules share."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.hold.database import DamageError
+from otel_paef.sidecar.hold.items import Item, seal, unseal
+from otel_paef.sidecar.hold.packing import Batch, Piece
+from otel_paef.sidecar.hold.pages import PAGE_BYTES, padding_for
+
+Ledger = Counter[tuple[str, str, str]]
+"""Counts by backend, signal and entry. What belongs to no one backend stands under the empty name."""
+
+OUTCOMES = (
+    "exported",
+    "duplicate",
+    "refused",
+    "too_large",
+    "unsupported",
+    "overflow",
+    "discarded",
+    "damaged",
+)
+"""The entries that say what became of accepted items. Those still held are `open` or `queued`."""
+
+
+class Queued(NamedTuple):
+    """A batch's place in one backend's queue."""
+
+    id: int
+    content: int
+    items: int
+    size: int
+
+
+def first_free_id(db: Connection) -> int:
+    """Contents and places in queues draw their ids from one rising series."""
+    highest: int = db.execute(
+        "SELECT ifnull(max(id), 0) FROM (SELECT max(id) AS id FROM contents UNION SELECT max(id) FROM queue "
+        "UNION SELECT max(left_at) FROM backends)"
+    ).fetchone()[0]
+    return highest + 1
+
+
+def insert_item(db: Connection, item: Item) -> int:
+    """Returns the bytes that it takes in the file."""
+    sealed = seal(item)
+    padding = padding_for(len(sealed))
+    db.execute("INSERT INTO contents VALUES (?, zeroblob(?), ?)", (item.id, padding, sealed))
+    return padding + len(sealed)
+
+
+def read_item(db: Connection, content: int, items: int) -> bytes:
+    """The packed bytes. DamageError unless they are sound, and are what the caller's row describes."""
+    (sealed,) = db.execute("SELECT packed FROM contents WHERE id = ?", (content,)).fetchone() or (b"",)
+    item = unseal(sealed)
+    if (item.id, item.items) != (content, items):
+        raise DamageError("a stored item is not the one on record")
+    return item.packed
+
+
+def insert_piece(db: Connection, content: int, piece: Piece) -> None:
+    insert_item(db, Item(content, None, piece.outline.spans, piece.outline.size, piece.packed))
+    db.execute("INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?)", (content, *piece.outline))
+
+
+def enqueue(
+    db: Connection,
+    ids: Iterator[int],
+    backends: Iterable[str],
+    batch: Batch,
+    origin: int | None = None,
+    taken: bool = False,
+) -> list[Queued]:
+    """Stores the batch once, with a place in each backend's queue."""
+    content = next(ids)
+    stored = insert_item(db, Item(content, *batch))
+    places = {backend: Queued(next(ids), content, batch.items, batch.size) for backend in backends}
+    db.executemany(
+        "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [(p.id, name, batch.signal, *p[1:], stored, origin or content, taken) for name, p in places.items()],
+    )
+    return list(places.values())
+
+
+def count(db: Connection, backends: Iterable[str], signal: str, entry: str, number: int) -> None:
+    if number:
+        db.executemany(
+            "INSERT INTO ledger VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (backend, signal, entry) DO UPDATE SET count = count + excluded.count",
+            [(backend, signal, entry, number) for backend in backends],
+        )
+
+
+def read_ledger(db: Connection) -> Ledger:
+    """The stored counts, with the file's size and the open spans that each backend is owed."""
+    ledger = Counter({row[:3]: row[3] for row in db.execute("SELECT * FROM ledger")})
+    ledger["", "", "bytes"] = sizes(db)[0]
+    for name, left_at in db.execute("SELECT name, left_at FROM backends").fetchall():
+        owed = ledger["", Signal.TRACES, "open"] if left_at is None else spans_below(db, left_at)
+        ledger[name, Signal.TRACES, "open"] = owed
+    return ledger
+
+
+def spans_below(db: Connection, content: int) -> int:
+    return int(db.execute("SELECT total(spans) FROM pieces WHERE content < ?", (content,)).fetchone()[0])
+
+
+def unexplained(ledger: Ledger, backend: str, signal: str) -> int:
+    """Items that were accepted for the backend and are not exported, held or dropped. It should be 0."""
+    entries = {key[2]: number for key, number in ledger.items() if key[:2] == (backend, signal)}
+    accepted = entries.pop("accepted", 0)
+    entries.pop("bytes", None)
+    return accepted - sum(entries.values())
+
+
+def rebalance(db: Connection) -> None:
+    """Counts as accepted what a backend has come to be owed by other means than a sender's request."""
+    ledger = read_ledger(db)
+    for backend, signal in {key[:2] for key in ledger if key[0]}:
+        count(db, [backend], signal, "accepted", -unexplained(ledger, backend, signal))
+
+
+def sizes(db: Connection) -> tuple[int, int]:
+    """Bytes of the file that are in use, and bytes that can be used again."""
+    (pages,) = db.execute("PRAGMA page_count").fetchone()
+    (free,) = db.execute("PRAGMA freelist_count").fetchone()
+    return (pages - free) * PAGE_BYTES, free * PAGE_BYTES

@@ -1,0 +1,193 @@
+"""A damaged data folder: what is sound is delivered, what is not is counted, and new spans flow."""
+
+import asyncio
+import os
+import random
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from otel_paef.otlp.wire import Signal, split_spans
+from otel_paef.sidecar.hold import packing, tables
+from otel_paef.sidecar.hold.items import MARK
+from otel_paef.sidecar.hold.pages import PAGE_BYTES
+from otel_paef.sidecar.hold.release import Release, Trigger
+from otel_paef.sidecar.hold.spool import Memory, Spool
+from otel_paef.sidecar.settings import ServeSettings
+from tests.sidecar.traffic import agent_run, ids, logs, request, span
+from tests.support.sidecar import embedded
+from tests.support.sink import Answer, Sink, attributes_of, eventually
+
+TRACES, LOGS = Signal.TRACES, Signal.LOGS
+BACKENDS = {"a": "1", "b": "2"}
+OWED = {"a": set(range(4, 11)), "b": set(range(1, 11))}
+FRAME_BYTES = 24 + PAGE_BYTES
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "spool-format-1.tar.xz"
+"""Left by version 0.1.0 at a kill -9, with two backends. The first has taken run 1 and the second nothing.
+Both are owed a log record, a metric and the first two spans of run 2, which left a carry. Three spans of
+run 3 are open."""
+
+
+async def fill(folder, killed):
+    """Traces 1 to 8 are queued, of which `a` has taken 1 to 3, and 9 and 10 are open."""
+    spool = Spool(folder / "spool.db", BACKENDS, ServeSettings())
+    for trace in range(1, 11):
+        name = random.Random(trace).randbytes(6000 if trace % 4 == 1 else 9).hex()
+        spans = split_spans(request(span(trace, name=name))).spans
+        (piece,) = packing.span_pieces(spans, 1 << 20, 9)
+        ((number, top),) = await spool.accept([piece])
+        if trace <= 8:
+            part = Release(piece.outline.trace_id, [number], 1, Trigger.SETTLED, False, top)
+            memory = {part.trace_id: Memory(b"seen", b"carry", 0)}
+            await spool.release([part], memory, packing.span_batches(spans, 1 << 20))
+        if trace == 3:
+            await spool.dequeue("a", TRACES, await spool.queued("a", TRACES, 0, 1 << 20))
+        if trace == 8:
+            await spool.tidy()
+    await spool.accept((), packing.batch_of(LOGS, logs("a line"), 1))
+    shutil.copytree(folder, killed)
+    await spool.close()
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """The files of one spool, as a stop and as a kill leave them."""
+    stopped, killed = tmp_path_factory.mktemp("stopped"), tmp_path_factory.mktemp("killed") / "folder"
+    asyncio.run(fill(stopped, killed))
+    return [{path.name: path.read_bytes() for path in folder.iterdir()} for folder in (stopped, killed)]
+
+
+async def read_all(folder):
+    """The traces that each backend would get, and the ledger."""
+    spool = Spool(folder / "spool.db", BACKENDS, ServeSettings())
+    try:
+        releases = [Release(o.trace_id, [n], 1, Trigger.FLUSH, False, t) for n, o, t in spool.open_pieces()]
+        for _ in range(2):  # A rebuild during the first pass gives the batches new places.
+            opened = [piece for part in await spool.load(releases) for piece in part.span_pieces]
+            found = {}
+            for name in BACKENDS:
+                await spool.contents(await spool.queued(name, LOGS, 0, 1 << 30))
+                queued = await spool.contents(await spool.queued(name, TRACES, 0, 1 << 30))
+                spans = split_spans(packing.unpack([*opened, *queued.values()])).spans
+                found[name] = {int.from_bytes(span.trace_id) for span in spans}
+        return found, await spool.ledger()
+    finally:
+        await spool.close()
+
+
+def lost_after(folder, files):
+    """Opens a spool of these files, checks that every loss is counted, and returns the greatest."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    found, ledger = asyncio.run(read_all(folder))
+    for name in BACKENDS:
+        assert len(OWED[name] - found[name]) == ledger[name, TRACES, "damaged"]
+        assert ledger[name, LOGS, "queued"] + ledger[name, LOGS, "damaged"] == 1
+        assert [tables.unexplained(ledger, name, signal) for signal in Signal] == [0, 0, 0]
+    return max(ledger[name, TRACES, "damaged"] for name in BACKENDS)
+
+
+def zeroed(data, start, size=PAGE_BYTES):
+    return data[:start] + bytes(size) + data[start + size :]
+
+
+def flipped(data, offset, bit=0):
+    return data[:offset] + bytes([data[offset] ^ 1 << bit]) + data[offset + 1 :]
+
+
+def test_a_sound_spool_is_not_rebuilt(tmp_path, stored):
+    for files in stored:
+        assert lost_after(tmp_path, files) == 0
+        assert not list(tmp_path.glob("*damaged*"))
+
+
+def test_a_zeroed_page_costs_at_most_the_item_in_it(tmp_path, stored):
+    data = stored[0]["spool.db"]
+    losses = [lost_after(tmp_path, {"spool.db": zeroed(data, at)}) for at in range(0, len(data), PAGE_BYTES)]
+    assert set(losses) == {0, 1}
+
+
+def test_a_flipped_bit_costs_at_most_the_item_in_it(tmp_path, stored):
+    data, draw = stored[0]["spool.db"], random.Random(1)
+    for start in range(0, len(data), PAGE_BYTES):
+        used = [at for at in range(start, start + PAGE_BYTES) if data[at]] or [start]
+        assert lost_after(tmp_path, {"spool.db": flipped(data, draw.choice(used), draw.randrange(8))}) <= 1
+
+
+@pytest.mark.parametrize(
+    ("offset", "bit"), [(0, 0), (16, 4), (18, 0), (31, 3), (39, 0), (47, 3), (62, 0), (63, 1)]
+)
+def test_a_damaged_header_costs_nothing(tmp_path, stored, offset, bit):
+    assert lost_after(tmp_path, {"spool.db": flipped(stored[0]["spool.db"], offset, bit)}) == 0
+
+
+def test_damage_in_the_log_does_not_take_the_later_commits_with_it(tmp_path, stored):
+    log = stored[1]["spool.db-wal"]
+    offsets = [5, 17, 32 + 9, *range(32 + FRAME_BYTES - 20, len(log), FRAME_BYTES)]
+    for damaged in (zeroed(log, 0, 32), *(flipped(log, offset) for offset in offsets)):
+        assert lost_after(tmp_path, stored[1] | {"spool.db-wal": damaged}) <= 1
+
+
+def test_a_file_that_is_cut_short_keeps_what_is_left(tmp_path, stored):
+    assert 0 < lost_after(tmp_path, {"spool.db": stored[0]["spool.db"][: -3 * PAGE_BYTES - 100]}) <= 4
+
+
+def test_damage_under_a_running_sidecar_is_counted_and_the_rest_is_delivered(tmp_path, sink, caplog):
+    sink.script = lambda _: Answer(503)
+    with embedded(tmp_path, sink.http_url, settle=0) as sidecar:
+        # More than SQLite keeps in memory, so that the file is read again.
+        for trace in range(1, 13):
+            sidecar.send(request(span(trace, name=random.Random(trace).randbytes(1 << 20).hex())))
+        eventually(lambda: sidecar.metrics()("paef_spans_held", stage="queued") == 12)
+        eventually(lambda: not (tmp_path / "spool.db-wal").stat().st_size)
+        with open(tmp_path / "spool.db", "r+b") as file:
+            ends = [
+                at for at in range(0, 30 << 20, PAGE_BYTES) if os.pread(file.fileno(), 8, at + 4088) == MARK
+            ]
+            os.pwrite(file.fileno(), b"damage", ends[0] + 100)
+        sink.script = None
+        sidecar.send(request(span(13)))
+        sidecar.flush()
+        metrics = sidecar.metrics()
+    assert metrics("paef_spans_dropped_total", reason="damaged") == metrics("paef_spool_rebuilds_total") == 1
+    assert len(set(ids(sink.spans))) == 12
+    assert "Lost: 1 span" in caplog.text
+    assert len(list(tmp_path.glob("spool.damaged-*"))) == 1
+
+
+@pytest.mark.parametrize("name", ["spool.db", "hash.key"])
+def test_a_file_of_junk_is_set_aside_and_new_spans_flow(tmp_path, sink, name):
+    (tmp_path / name).write_text("junk " * 999)
+    with embedded(tmp_path, sink.http_url) as sidecar:
+        sidecar.send(request(span(1)))
+        sidecar.flush()
+    assert ids(sink.spans) == [(1, 1)]
+    assert len(list(tmp_path.glob("*.damaged-*"))) == 1
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_spool_of_format_1_delivers_everything(tmp_path, sink, damaged):
+    with tarfile.open(FORMAT_1) as archive:
+        for name in archive.getnames():
+            (tmp_path / name).write_bytes(archive.extractfile(name).read())
+    if damaged:
+        with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
+            db.execute("PRAGMA wal_checkpoint")
+        (tmp_path / "spool.db").write_bytes(zeroed((tmp_path / "spool.db").read_bytes(), 0))
+    with Sink() as second, embedded(tmp_path, sink.http_url, second.http_url) as sidecar:
+        sidecar.send(request(*agent_run(2, fails=True)[1:], agent_run(3)[3]))
+        sidecar.flush()
+        eventually(lambda: len(second.requests(LOGS)) == len(second.requests(Signal.METRICS)) == 1)
+        metrics = sidecar.metrics()
+    every = [(trace, number) for trace in (1, 2, 3) for number in (1, 2, 3, 4)]
+    assert (ids(sink.spans), ids(second.spans)) == (every[4:], every)
+    assert metrics("paef_spans_dropped_total", backend=sink.http_url) == 1  # The span that was sent twice.
+    roots = {ids([s])[0][0]: attributes_of(s) for s in sink.spans if not s.parent_span_id}
+    assert roots[2]["paef.trace.root_cause"] == roots[3]["paef.trace.root_cause"] == (3).to_bytes(8).hex()
