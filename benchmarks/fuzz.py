@@ -1,6 +1,6 @@
 """Feeds damaged copies of real traces to the parsers and to the core.
 
-    python benchmarks/fuzz.py FILE... [--rounds 2000] [--seed 0] [--only core] [--round N]
+    python -m benchmarks.fuzz FILE... [--rounds 2000] [--seed 0] [--only core] [--round N]
 
 A round depends only on the files, the seed, the target and its number, so `--only` with `--round`
 repeats one and shows its traceback. Exits 1 if any round raised, broke a promise or was slow.
@@ -30,6 +30,7 @@ from otel_paef.common.errors import InputError
 from otel_paef.otlp.json_codec import from_json, to_json
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.otlp.wire import OtlpError, Signal, join_spans, split_logs, split_spans
+from tests.otlp import saved_files
 
 SLOW_SECONDS = 2.0
 HUNG_SECONDS = 10.0
@@ -201,6 +202,15 @@ def _as_jaeger(trace: StoredTrace) -> str:
     )
 
 
+def fuzz_saved(random: Random, trace: StoredTrace) -> None:
+    forms = [saved_files.span_list, saved_files.zipkin, saved_files.phoenix, saved_files.langfuse]
+    few = trace._replace(spans=random.sample(trace.spans, min(2, len(trace.spans))))
+    if random.random() < 0.7:
+        _read_file(damage_json(random, random.choice(forms)(few)).encode())
+    else:
+        _read_file(damage_bytes(random, random.choice([*forms, saved_files.console])(few).encode()))
+
+
 def fuzz_files(random: Random, trace: StoredTrace) -> None:
     request = join_spans(trace.spans[:2])
     line = to_json(Signal.TRACES, request)
@@ -211,6 +221,10 @@ def fuzz_files(random: Random, trace: StoredTrace) -> None:
         content = damage_json(random, _as_jaeger(trace)).encode()
     else:
         content = damage_bytes(random, gzip.compress(content, mtime=0) if random.random() < 0.2 else content)
+    _read_file(content)
+
+
+def _read_file(content: bytes) -> None:
     with TemporaryDirectory() as folder, closing(TraceStore()) as store, suppress(InputError):
         Path(folder, "traces").write_bytes(content)
         store.read(Path(folder, "traces"))
@@ -256,6 +270,7 @@ TARGETS: dict[str, Callable[[Random, StoredTrace], None]] = {
     "protobuf": fuzz_protobuf,
     "json": fuzz_json,
     "files": fuzz_files,
+    "saved": fuzz_saved,
     "core": fuzz_core,
 }
 

@@ -51,7 +51,7 @@ def _unwrap(document: dict[str, Any], key: str, wrappers_left: int) -> Iterator[
     inner = document.get(key)
     members = inner if isinstance(inner, list) else [inner]
     if key == "spans" and (trace_id := Fields(document).get("traceid")):
-        members = [{"traceId": trace_id} | each if isinstance(each, dict) else each for each in members]
+        members = flat_spans.inherit(members, trace_id=trace_id)
     unreadable = len(members)
     for member in members:
         found = list(_find(member, wrappers_left))
@@ -78,15 +78,16 @@ def _is_record(source: dict[str, Any]) -> bool:
         flat_spans.is_span(fields)
         or flat_spans.is_log_record(fields)
         or langfuse.is_observation(fields)
+        or (zipkin.is_span(source) and "timestamp" in source)
         or flat_spans.is_console_record(source)
     )
 
 
 def _records(sources: list[Any]) -> Iterator[dict[str, Any]]:
     """One request for each span or log record, and for each span that these hold."""
-    pending: list[tuple[Any, str | None]] = [(source, None) for source in reversed(sources)]
+    pending = sources[::-1]
     while pending:
-        source, holder_id = pending.pop()
+        source = pending.pop()
         fields = Fields(source)
         try:
             if langfuse.is_observation(fields):
@@ -96,7 +97,7 @@ def _records(sources: list[Any]) -> Iterator[dict[str, Any]]:
             elif zipkin.is_span(source):
                 yield zipkin.span_request(source)
             else:
-                pending += [(child, flat_spans.own_id(fields)) for child in flat_spans.children(fields)]
-                yield flat_spans.span_request(source, holder_id)
+                pending += flat_spans.children(fields)
+                yield flat_spans.span_request(source)
         except values.MALFORMED:
             yield values.span_request(None)

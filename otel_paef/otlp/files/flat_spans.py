@@ -10,13 +10,14 @@ from functools import lru_cache
 from typing import Any
 
 from otel_paef.otlp.files import phoenix, values
+from otel_paef.otlp.files.scopes import infer_scope
 
 _KINDS = ("INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
 _START = ("starttimeunixnano", "starttime", "starttimens", "startedat", "start", "timestamp")
 _END = ("endtimeunixnano", "endtime", "endtimens", "endedat", "end")
 _DURATION_UNITS_NS = {"durationns": 1, "durationnano": 1, "durationus": 10**3, "durationms": 10**6}
 _ISO_DURATION = re.compile(r"PT(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?")
-_SPAN_FIELDS = ("name", "spanname", "operationname")
+_NAME = ("name", "spanname", "operationname")
 
 
 class Fields:
@@ -47,7 +48,7 @@ def is_console_record(source: dict[str, Any]) -> bool:
 
 
 def is_span(fields: Fields) -> bool:
-    return all(_ids(fields)) and any(name in fields for name in _SPAN_FIELDS)
+    return all(_ids(fields)) and any(name in fields for name in _NAME)
 
 
 def is_log_record(fields: Fields) -> bool:
@@ -55,19 +56,23 @@ def is_log_record(fields: Fields) -> bool:
 
 
 def children(fields: Fields) -> list[Any]:
-    """The spans that a span holds, where the file is a tree."""
+    """The spans that a span holds, where the file is a tree, each with the ids that its place implies."""
     found = fields.get("childspans", "children")
-    return found if isinstance(found, list) else []
+    trace, span = _ids(fields)
+    return inherit(found, trace_id=trace, holder_id=span) if isinstance(found, list) else []
 
 
-def span_request(source: dict[str, Any], holder_id: str | None = None) -> dict[str, Any]:
-    """`holder_id` is the span that holds this one in a tree."""
+def inherit(members: list[Any], **shared: Any) -> list[Any]:
+    return [shared | each if isinstance(each, dict) else each for each in members]
+
+
+def span_request(source: dict[str, Any]) -> dict[str, Any]:
     fields = Fields(source)
     start_ns = _time_ns(fields, *_START)
     attributes = _attributes(source, fields)
     span = _hex_ids(fields) | {
-        "parentSpanId": values.span_id(_parent(fields)) or holder_id,
-        "name": fields.get(*_SPAN_FIELDS),
+        "parentSpanId": values.span_id(_parent(fields)),
+        "name": fields.get(*_NAME),
         "kind": _kind(fields),
         "startTimeUnixNano": start_ns,
         "endTimeUnixNano": _time_ns(fields, *_END) or start_ns + _duration_ns(fields),
@@ -79,11 +84,11 @@ def span_request(source: dict[str, Any], holder_id: str | None = None) -> dict[s
             link for each in fields.get("links") or [] if all((link := _hex_ids(Fields(each))).values())
         ],
     }
-    return values.span_request(span, _resource(fields), _scope(fields))
-
-
-def own_id(fields: Fields) -> str:
-    return values.span_id(_ids(fields)[1])
+    resource = _resource(fields)
+    scope = _scope(fields) or {
+        "name": infer_scope(str(span["name"]), attributes.keys(), str(resource.get("service.name")))
+    }
+    return values.span_request(span, resource, scope)
 
 
 def log_request(fields: Fields) -> dict[str, Any]:
@@ -93,7 +98,7 @@ def log_request(fields: Fields) -> dict[str, Any]:
         "eventName": fields.get("eventname"),
         "severityText": fields.get("severitytext"),
         "body": values.any_value(fields.get("body")),
-        "attributes": values.attributes(fields.get("attributes")),
+        "attributes": values.attributes(_plain_attributes(fields.get("attributes"))),
     }
     resource = {"attributes": values.attributes(_resource(fields))}
     scopes = [{"scope": _scope(fields), "logRecords": [record]}]
@@ -114,7 +119,7 @@ def _hex_ids(fields: Fields) -> dict[str, Any]:
 
 
 def _parent(fields: Fields) -> Any:
-    parent = fields.get("parentspanid", "parentid", "parent", "parentspancontext")
+    parent = fields.get("parentspanid", "parentid", "parent", "parentspancontext", "holderid")
     return _ids(Fields(parent))[1] if isinstance(parent, dict) else parent
 
 
@@ -160,33 +165,52 @@ def _status(fields: Fields) -> dict[str, Any]:
     }
 
 
-def _attributes(source: dict[str, Any], fields: Fields) -> Any:
-    found = fields.get("attributes", "spanattributes", "tags") or {}
-    if isinstance(found, str):
-        found = json.loads(found)
-    if isinstance(found, list):
-        return found
+def _attributes(source: dict[str, Any], fields: Fields) -> dict[str, Any]:
+    found = _plain_attributes(fields.get("attributes", "spanattributes", "tags"))
     # A data frame has a column for each attribute.
     found |= {key.partition(".")[2]: value for key, value in source.items() if key.startswith("attributes.")}
     return phoenix.as_sent(found, fields.get("spankind"))
+
+
+def _plain_attributes(source: Any) -> dict[str, Any]:
+    """From an object, its JSON text, or a list of keys with values."""
+    if isinstance(source, str):
+        source = json.loads(source)
+    if isinstance(source, list):
+        pairs = [Fields(pair) for pair in source if isinstance(pair, dict)]
+        return {pair.get("key"): _plain_value(pair.get("value")) for pair in pairs}
+    return dict(source or {})
+
+
+def _plain_value(value: Any) -> Any:
+    """Takes a value out of OTLP's wrapper, or the Go SDK's."""
+    if not isinstance(value, dict):
+        return value
+    typed = Fields(value)
+    if (array := typed.get("arrayvalue")) is not None:
+        return [_plain_value(item) for item in array.get("values") or []]
+    if (members := typed.get("kvlistvalue")) is not None:
+        return _plain_attributes(members.get("values"))
+    if (number := typed.get("intvalue")) is not None:
+        return int(number)
+    found = typed.get("stringvalue", "boolvalue", "doublevalue", "bytesvalue", "value")
+    return "" if found is None else found
 
 
 def _event(event: Fields) -> dict[str, Any]:
     return {
         "name": event.get("name", "eventname"),
         "timeUnixNano": _time_ns(event, "timeunixnano", "timestamp", "time"),
-        "attributes": values.attributes(event.get("attributes")),
+        "attributes": values.attributes(_plain_attributes(event.get("attributes"))),
     }
 
 
-def _resource(fields: Fields) -> Any:
+def _resource(fields: Fields) -> dict[str, Any]:
     resource = fields.get("resource", "resourceattributes")
-    if not isinstance(resource, dict):
-        resource = {}
-    resource = resource.get("attributes", resource) or {}
-    if isinstance(resource, list):
-        return resource
-    return {"service.name": fields.get("servicename")} | resource
+    if isinstance(resource, dict):
+        resource = resource.get("attributes", resource)
+    found = _plain_attributes(resource) if isinstance(resource, dict | list) else {}
+    return {"service.name": fields.get("servicename")} | found
 
 
 def _scope(fields: Fields) -> dict[str, Any] | None:

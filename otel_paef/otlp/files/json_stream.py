@@ -29,10 +29,10 @@ _INNER_LISTS = {
 _LEVELS = 3
 _REQUEST = r'\{\s{0,40}"(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches)"'
 _REQUEST_START = re.compile(_REQUEST)
-_CONSOLE_RECORD = r'\{\r?\n {4}"(?:name|body)"'
+_CONSOLE_RECORD = r'\{\r?\n[ \t]{1,4}"(?:name|body)"|\{"name": "[^"\n]{0,200}", "context": \{"trace_id"'
 _FRESH_START = re.compile(rf'{_REQUEST}|{_CONSOLE_RECORD}|(?<=\n)\{{"')
-_OBJECT_START = re.compile(r'\{\s{0,40}(?:"|\}|\Z)')
-_LOOK_AHEAD = 64
+_RECORD_START = re.compile(rf'{_REQUEST}|\{{\s{{0,40}}"(?:name|body)"')
+_LOOK_AHEAD = 256
 _BETWEEN_OBJECTS = re.compile(r"[\s\ufeff,\[\]]*")
 _BETWEEN_MEMBERS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -41,21 +41,22 @@ _CUT_OFF = "JSON that is cut off"
 
 
 class ForeignTextError(OtlpError):
-    """Text or JSON that was never meant as telemetry, as far as one can tell."""
+    """Unreadable text that does not start as a request or a console exporter's record does."""
 
 
 def objects(chunks: Iterator[str]) -> Iterator[tuple[int, Any]]:
     """Each object with its line number. What cannot be read comes as an OtlpError in the object's place."""
     window = _Window(chunks)
-    while window.skip(_BETWEEN_OBJECTS):
+    while first := window.skip(_BETWEEN_OBJECTS):
         line, start = window.line, window.offset
+        is_telemetry = window.is_at(_RECORD_START)
         try:
-            if not window.is_at(_OBJECT_START):
-                raise ForeignTextError("not a JSON object")
+            if first != "{":
+                raise OtlpError("not a JSON object")
             for piece in _pieces(window, _LEVELS):
                 yield line, piece
         except OtlpError as error:
-            yield line, error
+            yield line, error if is_telemetry else ForeignTextError(str(error))
             window.find(_FRESH_START, skip_first=window.offset == start)
 
 

@@ -67,10 +67,7 @@ def unit_ns(unix_time: float) -> int:
     return next((unit for unit in (10**9, 10**6, 10**3) if unix_time * unit < 10**20), 1)
 
 
-def attributes(source: Any) -> list[Any]:
-    """From an object of plain values. A list is taken to be in OTLP's form already."""
-    if isinstance(source, list):
-        return source
+def attributes(source: dict[str, Any] | None) -> list[dict[str, Any]]:
     return [
         {"key": key, "value": any_value(value)} for key, value in (source or {}).items() if value is not None
     ]
