@@ -223,6 +223,8 @@ def test_a_request_over_the_limit_gets_the_permanent_error_and_is_counted(tmp_pa
             with pytest.raises(grpc.RpcError) as error:
                 sidecar.call(body, compression=compression)
             assert error.value.code() is grpc.StatusCode.RESOURCE_EXHAUSTED
+            # Our own refusal: one by gRPC itself cancels the handler, which may then count nothing.
+            assert "serve.max_request_bytes" in error.value.details()
             assert RETRY_TRAILER not in dict(error.value.trailing_metadata())
         assert eventually(lambda: sidecar.metrics()("paef_requests_refused_total", reason="too_large") == 4)
         assert sidecar.metrics()("paef_spans_accepted_total") == 0

@@ -34,6 +34,7 @@ R = TypeVar("R", SpanRecord, LogRecord)
 ENCODINGS = ("identity", "gzip", "deflate", "zlib", "zstd")
 MAX_TRACES_PER_REQUEST = 50_000
 _INLINE_BYTES = 512 << 10
+_LARGE_BYTES = 4 * MIB
 _LEAST_IN_FLIGHT_BYTES = 72 * MIB
 _SPARE_IN_FLIGHT_BYTES = 8 * MIB
 """For small requests, beside one of the largest size."""
@@ -61,6 +62,8 @@ class Intake:
         self._telemetry = telemetry
         self._notices = Notices(log)
         self._threads = ThreadPoolExecutor(2, "intake")
+        # Preparing a request takes several times its size, so large ones go one at a time.
+        self._thread_for_large = ThreadPoolExecutor(1, "intake-large")
         self._unready_until = 0.0
         telemetry.start_at_zero(metrics.REQUESTS_REFUSED, Reason)
         telemetry.start_at_zero(metrics.SPANS_REJECTED, Rejection)
@@ -105,7 +108,8 @@ class Intake:
             prepared = self._prepare(signal, body, json, encoding)
         else:
             loop = asyncio.get_running_loop()
-            prepared = await loop.run_in_executor(self._threads, self._prepare, signal, body, json, encoding)
+            threads = self._thread_for_large if len(body) > _LARGE_BYTES else self._threads
+            prepared = await loop.run_in_executor(threads, self._prepare, signal, body, json, encoding)
         # What reaches the disk must reach the index, even if the sender hangs up.
         if (prepared.pieces or prepared.batch) and (refusal := await asyncio.shield(self._store(prepared))):
             raise refusal
@@ -113,7 +117,8 @@ class Intake:
         return self._response(signal, prepared.rejected)
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._threads, self._thread_for_large):
+            threads.shutdown(wait=False, cancel_futures=True)
 
     async def _store(self, prepared: _Prepared) -> RefusedError | None:
         try:
