@@ -11,6 +11,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_paef.annotation.attributes import MAX_DEPENDENCIES, MAX_VALUE_BYTES, OUTPUT_KEYS, Attribute
 from otel_paef.model.finding import Finding
+from otel_paef.model.grouping import root_cause_groups
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import SpanRole
 from otel_paef.otlp.records import SpanRecord
@@ -45,6 +46,8 @@ def encode_evaluation(
     """By span id, the bytes to append."""
     added = {step.span_id: _encode_step(step) for step in evaluation.steps}
     extras: list[tuple[str, Pairs]] = [(evaluation.top_span_id, _trace_attributes(evaluation, has_workflow))]
+    groups = root_cause_groups(evaluation)
+    extras += ((span_id, [(Attribute.GROUP, group.id)]) for span_id, group in groups.items())
     for decision in evaluation.decisions:
         if found := decision.explanation:
             pairs = (

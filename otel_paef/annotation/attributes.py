@@ -59,6 +59,7 @@ class Attribute(_Documented):
     )
     TOOL_STATE = "paef.tool.state", "tool steps", "string", _one_of(ToolState)
     FAILURE_CHECK = "paef.failure.check", _FAILING, "string", "The rule that failed the step, or `judge`"
+    GROUP = "paef.failure.group", "root causes", "string", "The id of its failure group, as in `report`"
     CATEGORY = "paef.failure.category", _FAILING, "string", "A leaf of the taxonomy below"
     EVIDENCE = "paef.failure.evidence", _FAILING, "string", "One sentence, which quotes no content"
     SOURCE = (

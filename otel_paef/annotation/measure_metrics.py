@@ -16,7 +16,30 @@ TERM = Metric(
     (*_SUBJECT, "term"),
 )
 FLAGGED = Metric("paef.measure.flagged", "gauge", "", "1 if the latest window is flagged, else 0.", _SUBJECT)
-ALERT = Metric("paef.alert.active", "gauge", "", "1 while an alert is up, else 0.", _SUBJECT)
+ALERT = Metric(
+    "paef.alert.active",
+    "gauge",
+    "",
+    "1 while an alert is up, else 0. A regression has `group`, and `release` if it came with one.",
+    (*_SUBJECT, "group", "release"),
+)
+RELEASE_RUNS = Metric(
+    "paef.release.runs",
+    "counter",
+    "{run}",
+    "Whole runs of an agent's 8 latest releases.",
+    (*_AGENT, "release"),
+)
+GROUP_RUNS = Metric(
+    "paef.group.runs",
+    "counter",
+    "{run}",
+    "Those of them that failed in a group, for an agent's 50 latest groups. Muted groups are left out.",
+    (*_AGENT, "release", "group"),
+)
+HISTORY_RESETS = Metric(
+    "paef.history.resets", "counter", "{file}", "Damaged histories moved aside since the start."
+)
 RUNS = Metric("paef.agent.runs", "counter", "{run}", "Whole runs, each counted once.", (*_AGENT, "verdict"))
 CASCADES = Metric(
     "paef.cascade.runs", "counter", "{run}", "Runs that have a cascade score.", (*_AGENT, "flagged")
@@ -58,6 +81,8 @@ METRICS = (
     FLAGGED,
     ALERT,
     RUNS,
+    RELEASE_RUNS,
+    GROUP_RUNS,
     CASCADES,
     CASCADE_SCORES,
     TOOL_CALLS,
@@ -67,4 +92,5 @@ METRICS = (
     EXPLANATION_SCORES,
     OUTCOMES,
     UNWATCHED,
+    HISTORY_RESETS,
 )

@@ -21,8 +21,10 @@ from otel_paef.otlp.json_codec import to_json
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import Signal, join_groups, join_spans
 from otel_paef.reports import terminal
+from otel_paef.reports.analysis_terminal import print_analysis, print_gaps
+from otel_paef.reports.history_json import group_json, spell_json, unwatched_json
 from otel_paef.reports.run_json import run_json
-from otel_paef.reports.terminal_totals import print_gaps, print_totals
+from otel_paef.store.report import Report
 
 JSON_VERSION = 1
 _LINE_BYTES = 3 << 20
@@ -59,10 +61,11 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
                 evaluations.append(evaluated.result.evaluation)
             if wanted.html_content and evaluated.inspection:
                 excerpts |= excerpts_of(evaluated.inspection.graph)
+        report = batch.observer.report()
         if wanted.html:
             write_report(
                 wanted.html,
-                batch.observer.report(evaluations=0),
+                report,
                 evaluations=evaluations,
                 source=", ".join(printable(path.name) for path in files),
                 trace_url=wanted.trace_url,
@@ -70,13 +73,10 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
             )
 
     if wanted.as_json:
-        typer.echo(orjson.dumps(_as_json(batch, evaluations), option=orjson.OPT_INDENT_2))
+        typer.echo(orjson.dumps(_as_json(batch, report, evaluations), option=orjson.OPT_INDENT_2))
     else:
         console = terminal.console()
-        for evaluation in evaluations:
-            if evaluation.verdict is TraceVerdict.FAILED:
-                terminal.print_run(console, evaluation)
-        print_totals(console, batch, evaluations)
+        print_analysis(console, batch, report, evaluations)
         written = {"Enriched spans": wanted.output, "Report": wanted.html}
         for label, path in (written | {"The judge's requests": settings.judge.requests_file}).items():
             if path:
@@ -107,7 +107,7 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
         yield to_json(Signal.LOGS, events)
 
 
-def _as_json(batch: FileEvaluator, evaluations: list[Evaluation]) -> dict[str, Any]:
+def _as_json(batch: FileEvaluator, report: Report, evaluations: list[Evaluation]) -> dict[str, Any]:
     traces = batch.traces
     return {
         "version": JSON_VERSION,
@@ -121,7 +121,9 @@ def _as_json(batch: FileEvaluator, evaluations: list[Evaluation]) -> dict[str, A
             **{verdict.value: batch.verdicts[verdict] for verdict in TraceVerdict},
             "evaluation_errors": len(batch.errors),
         },
-        "alerts": [alert.to_json() for alert in batch.alerts if alert.raised],
+        "failures": [group_json(group) for group in report.failures],
+        "alerts": [spell_json(spell) for spell in report.spells],
+        "unwatched": unwatched_json(report),
         "problems": [
             {name: printable(text) for name, text in each._asdict().items()} for each in traces.problems
         ],

@@ -15,6 +15,7 @@ from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
 from otel_paef.cli.queues import queues
 from otel_paef.cli.report import relearn, report
+from otel_paef.cli.review import label, mute, show
 from otel_paef.cli.serve import serve
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.text import printable
@@ -90,6 +91,9 @@ app.command()(queues)
 app.command()(analyze)
 app.command()(doctor)
 app.command()(report)
+app.command()(show)
+app.command()(label)
+app.command()(mute)
 app.command()(relearn)
 app.command()(gate)
 app.command()(calibrate)

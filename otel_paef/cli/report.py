@@ -1,13 +1,10 @@
 """`otel-paef report` and `otel-paef relearn`: what a sidecar has seen, and starting afresh."""
 
-import re
-import time
-from contextlib import closing
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from otel_paef.cli.history_options import DataDir, Since, Until, period_from
 from otel_paef.cli.html_options import HtmlFile, TraceUrl
 from otel_paef.cli.options import AsJson, ConfigFile, settings_from
 from otel_paef.cli.targets import check_targets
@@ -15,29 +12,22 @@ from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
 
 HTML_RUNS = 2000
-_SECONDS = {"m": 60, "h": 3600, "d": 86_400}
-
-DataDir = Annotated[
-    Path | None,
-    typer.Option("--data-dir", metavar="DIR", help="The sidecar's data folder. [default: paef-data]"),
-]
 
 
 def report(
     data_dir: DataDir = None,
     html: HtmlFile = None,
     as_json: AsJson = False,
-    since: Annotated[
-        str | None, typer.Option(metavar="AGE", help="Only runs this recent, such as 30m, 6h or 7d.")
-    ] = None,
+    since: Since = None,
+    until: Until = None,
     trace_url: TraceUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show what a sidecar has seen: failures by root cause, and PAEF's five dimensions.
+    """Show what a sidecar has seen: what broke, since when and in which release, then PAEF's dimensions.
 
     The sidecar may be running or stopped.
     """
-    since_ns = _start_of(since) if since else 0
+    period = period_from(since, until)
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     import orjson
@@ -45,12 +35,13 @@ def report(
     from otel_paef.reports.history_json import report_json
     from otel_paef.reports.history_terminal import print_report
     from otel_paef.reports.terminal import console
-    from otel_paef.store.reader import read_report
+    from otel_paef.store.history import open_history
 
     folder = settings.serve.data_dir
     data_files = [*folder.glob("*.sqlite*"), *folder.glob("*.db*"), folder / "hash.key"]
     check_targets([html], [*data_files, config])
-    found = read_report(folder, settings.measures, HTML_RUNS if html else 0, since_ns)
+    with open_history(folder, settings.evaluation.muted_groups) as history:
+        found = history.report(settings.measures, period, HTML_RUNS if html else 0)
     if as_json:
         typer.echo(orjson.dumps(report_json(found), option=orjson.OPT_INDENT_2))
     else:
@@ -78,19 +69,11 @@ def relearn(
         raise InputError("choose what to relearn with --service, --agent or --tool, or else give --all")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
-    from otel_paef.store.database import open_existing
-    from otel_paef.store.store import Store
+    from otel_paef.store.history import edit_history
 
-    with closing(open_existing(settings.serve.data_dir)) as connection, connection:
-        subjects = Store(connection).ask_to_relearn(service, agent, tool)
+    with edit_history(settings.serve.data_dir) as editor:
+        subjects = editor.relearn(service, agent, tool)
     if not subjects:
         raise InputError("nothing has been learned under those names; `otel-paef report` lists the names")
     for subject in subjects:
         typer.echo(f"Relearning {printable(str(subject))}")
-
-
-def _start_of(age: str) -> int:
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([mhd])", age.strip().lower())
-    if not match:
-        raise InputError(f"--since takes an age such as 30m, 6h or 7d, not {age!r}")
-    return max(0, time.time_ns() - int(float(match[1]) * _SECONDS[match[2]] * 1e9))

@@ -21,6 +21,7 @@ from otel_paef.rules.workflows import declared
 from otel_paef.verdicts.evaluation import decide
 from otel_paef.verdicts.inspection import Inspection
 from otel_paef.verdicts.judgement import judges_findings
+from otel_paef.verdicts.muting import decide_with_mutes
 from otel_paef.verdicts.settings import Context
 
 __all__ = ["Context", "Inspection", "Result", "TracePart", "conclude", "decide", "evaluate", "inspect"]
@@ -77,12 +78,12 @@ def conclude(
     if inspection is None:
         return Result(list(part.spans), None, part.carry, None)
     graph = inspection.graph
+    evaluation = None
+    if inspection.is_news:
+        evaluation, inspection, judgement = decide_with_mutes(inspection, context, judgement)
     judged = judges_findings(judgement, graph)
     carry = dump_carry(inspection, [*inspection.findings, *judged], context.key)
-    evaluation, added = None, {}
-    if inspection.is_news:
-        evaluation = decide(inspection, context, judgement)
-        added = encode_evaluation(evaluation, judged, declared(graph, context.settings))
+    added = encode_evaluation(evaluation, judged, declared(graph, context.settings)) if evaluation else {}
     return Result(annotate(part.spans, inspection, added), evaluation, carry, graph.request)
 
 

@@ -1,4 +1,4 @@
-"""Which step got worse, in which way, with runs that show it."""
+"""Which failure groups got worse, with runs that show it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from otel_paef.gate.pairing import Case, failed
 from otel_paef.gate.statistics import ROUNDING
-from otel_paef.model.places import Place, places
+from otel_paef.model.group import Group
+from otel_paef.model.grouping import group_of
+from otel_paef.model.places import places
 from otel_paef.model.results import Evaluation, StepResult
-from otel_paef.model.vocabulary import Category, StepVerdict
+from otel_paef.model.vocabulary import StepVerdict
 
 SHOWN = 3
 _BEST_SCORE = 5.0
@@ -23,8 +25,7 @@ class Example(NamedTuple):
 
 @dataclass(slots=True)
 class Culprit:
-    place: Place
-    category: Category | None
+    group: Group
     root_cause: bool
     """Otherwise the step lost points in runs that did not fail from it."""
     baseline: float = 0.0
@@ -34,21 +35,19 @@ class Culprit:
     examples: list[Example] = field(default_factory=list)
 
 
-_Key = tuple[Place, Category | None, bool]
-
-
 def culprits(cases: Sequence[Case]) -> list[Culprit]:
-    found: dict[_Key, Culprit] = {}
+    found: dict[tuple[str, bool], Culprit] = {}
     examples = defaultdict(list)
     for case in cases:
         seen_before = set()
         for runs, is_candidate in ((case.baseline, False), (case.candidate, True)):
             weight = 1 / len(runs) / len(cases)
             for run in runs:
-                for key, step in dict(_faults(run)).items():
-                    culprit = found.setdefault(key, Culprit(*key))
+                for key, (group, step) in dict(_faults(run)).items():
+                    culprit = found.setdefault(key, Culprit(group, root_cause=key[1]))
                     loss = weight * (_BEST_SCORE - (step.score or 1.0))
                     if is_candidate:
+                        culprit.group = group
                         culprit.candidate += weight
                         culprit.added_loss += loss
                         examples[key].append((key in seen_before, Example(case.name, run.trace_id, step)))
@@ -69,11 +68,14 @@ def culprits(cases: Sequence[Case]) -> list[Culprit]:
     return [culprit for size, culprit in ranked[:SHOWN] if size >= ranked[0][0] / 4]
 
 
-def _faults(run: Evaluation) -> Iterator[tuple[_Key, StepResult]]:
+def _faults(run: Evaluation) -> Iterator[tuple[tuple[str, bool], tuple[Group, StepResult]]]:
     """The worst step comes last."""
     place = places(run)
     for step in sorted(run.steps, key=lambda step: -(step.score or _BEST_SCORE)):
         root_cause = step.verdict is StepVerdict.ROOT_CAUSE and failed(run)
         lost_points = step.score is not None and step.score < _BEST_SCORE
         if root_cause or (lost_points and step.verdict is not StepVerdict.PROPAGATED):
-            yield (place[step.span_id], step.category, root_cause), step
+            finding = step.failure or min(step.findings, key=lambda found: found.score, default=None)
+            group = group_of(run.service, place[step.span_id], step, finding)
+            # Two builds of one agent may run under different service names.
+            yield (group._replace(service="").id, root_cause), (group, step)

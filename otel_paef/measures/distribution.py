@@ -103,6 +103,9 @@ class DistributionWatch(Watch):
         self.window, self.labels = Window(), []
         return self.latest
 
+    def is_learning(self, settings: MeasureSettings) -> bool:
+        return self.latest is None or "baseline_entropy" not in self.latest.values
+
     def _read(self, distinct: int, categories: int, settings: MeasureSettings) -> Reading:
         now = health(self.labels, categories, settings.repeat_window)
         values: dict[str, float | None] = dict(now._asdict())

@@ -12,6 +12,7 @@ from otel_paef.measures.distribution import DistributionWatch
 from otel_paef.measures.goal import GoalWatch
 from otel_paef.measures.latency import LatencyWatch
 from otel_paef.measures.readings import Mode
+from otel_paef.measures.regressions import RegressionWatch
 from otel_paef.measures.run_scores import CascadeWatch, ExplanationWatch
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.tools import ToolWatch
@@ -36,6 +37,8 @@ class Monitor:
     """Set by `relearn`, so that older outcomes stay out of the new windows."""
     seen: int = 0
     last_ns: int = 0
+    last_position: int = 0
+    """How many runs the stream had taken when this was last seen."""
 
     def watches(self) -> Iterator[Watched]:
         raise NotImplementedError
@@ -72,6 +75,7 @@ class AgentMonitor(Monitor):
     distributions: dict[str, DistributionWatch] = field(default_factory=dict)
     consistencies: dict[str, ConsistencyWatch] = field(default_factory=dict)
     goals: dict[str, GoalWatch] = field(default_factory=dict)
+    regressions: RegressionWatch = field(default_factory=RegressionWatch)
     accuracy: float | None = None
     verdicts: Counter[str] = field(default_factory=Counter)
     cascades: Counter[bool] = field(default_factory=Counter)

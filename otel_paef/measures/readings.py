@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from otel_paef.common.hashing import keyed_hash
+
 
 class Mode(StrEnum):
-    """PAEF's failure modes."""
+    """What an alert can be about: PAEF's failure modes, and a rise in a failure group."""
 
     CASCADE = "FM-1"
     TOOL_DEGRADATION = "FM-2"
@@ -16,6 +18,7 @@ class Mode(StrEnum):
     DECOUPLING = "FM-5"
     LATENCY_PRESSURE = "FM-6"
     PROXY_GOAL = "FM-7"
+    REGRESSION = "regression"
 
     @property
     def label(self) -> str:
@@ -30,6 +33,7 @@ _LABELS = {
     Mode.DECOUPLING: "explanation decoupling",
     Mode.LATENCY_PRESSURE: "latency pressure",
     Mode.PROXY_GOAL: "proxy goal convergence",
+    Mode.REGRESSION: "regression",
 }
 
 
@@ -65,6 +69,28 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True)
+class Regression:
+    """A failure group that has become more frequent."""
+
+    group: str
+    title: str
+    release: str | None = None
+    """The release that it came with, if the runs show one. Likewise `model`."""
+    model: str | None = None
+    is_new: bool = False
+    """It rose from nothing."""
+    trace_ids: tuple[str, ...] = ()
+    """A few of the runs that raised the alert, newest first."""
+    cleared_in: str | None = None
+    """On the alert's clearing, the release that was running."""
+
+    def __str__(self) -> str:
+        named = (("release", self.release), ("model", self.model))
+        cause = " and ".join(f"{kind} {name}" for kind, name in named if name)
+        return f"{self.title}, since {cause}" if cause else self.title
+
+
+@dataclass(frozen=True, slots=True)
 class Alert:
     mode: Mode
     subject: Subject
@@ -72,9 +98,18 @@ class Alert:
     """False when the alert cleared."""
     reading: Reading
     """The window at which it rose or cleared."""
+    regression: Regression | None = None
+
+    @property
+    def key(self) -> str:
+        """The same for an alert's rise and its clearing, and in every replica."""
+        group = self.regression.group if self.regression else ""
+        return keyed_hash(b"", "\0".join((self.mode, *self.subject, group)))
 
     def __str__(self) -> str:
         verb = "raised" if self.raised else "cleared"
+        if self.regression:
+            return f"regression {verb} for {self.subject}: {self.regression}: {self.reading.detail}"
         return f"{self.mode} {self.mode.label} {verb} for {self.subject}: {self.reading.detail}"
 
     def to_json(self) -> dict[str, Any]:
@@ -83,6 +118,7 @@ class Alert:
             "name": self.mode.label,
             "state": "raised" if self.raised else "cleared",
             **{name: value for name, value in self.subject._asdict().items() if value},
+            **(asdict(self.regression) if self.regression else {}),
             "time": timestamp(self.reading.end_ns),
             "summary": self.reading.detail,
             "window": asdict(self.reading),

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -9,13 +10,16 @@ from otel_paef.measures.goal import GoalWatch, Payoff
 from otel_paef.measures.latency import Bucket, TimedCall
 from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor, Watched
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
+from otel_paef.measures.regressions import Change, Occasion
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.grouping import failure_groups, main_model
 from otel_paef.model.results import Evaluation, StepResult, ToolKey
 
 if TYPE_CHECKING:
     from otel_paef.measures.paraphrases import Paraphrases
 
-IDLE_NS = 3600 * 10**9
+IDLE_RUNS = 10_000
+"""A monitor is idle when the stream has taken this many runs without it."""
 MAX_NAME = 256
 T = TypeVar("T")
 M = TypeVar("M", bound=Monitor)
@@ -28,6 +32,29 @@ class Graded(NamedTuple):
     correctness: float
     confidence: float | None
     latencies: Sequence[tuple[str, str, float]]
+
+
+class Unwatched(NamedTuple):
+    """Runs of an agent, or calls of a tool, that no window has."""
+
+    subject: Subject
+    observations: int
+    last_ns: int
+
+
+@dataclass(slots=True)
+class News:
+    """What a stream has to hand to its owner."""
+
+    readings: list[tuple[Mode, Subject, Reading]] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    forgotten: list[Subject] = field(default_factory=list)
+    unwatched: list[Unwatched] = field(default_factory=list)
+    returned: dict[str, int] = field(default_factory=dict)
+    """When groups that had stopped failed again."""
+
+    def __bool__(self) -> bool:
+        return any((self.readings, self.alerts, self.forgotten, self.unwatched, self.returned))
 
 
 def slowest_calls(run: Evaluation) -> list[tuple[str, str, float]]:
@@ -46,7 +73,7 @@ def in_buckets(items: Sequence[T], size: int) -> list[Sequence[T]]:
 
 
 class Stream:
-    """Its owner collects `readings`, `alerts` and `changed` as they accumulate."""
+    """Its owner collects `news` and `changed` as they accumulate."""
 
     def __init__(self, settings: MeasureSettings, paraphrases: "Paraphrases | None" = None) -> None:
         self.settings, self._paraphrases = settings, paraphrases
@@ -54,12 +81,13 @@ class Stream:
         self.tools: dict[Subject, ToolMonitor] = {}
         self.profiles: dict[ToolKey, frozenset[str]] = {}
         """Replaced, never changed in place."""
-        self.unwatched = Counter[str]()
-        self.readings: list[tuple[Mode, Subject, Reading]] = []
-        self.alerts: list[Alert] = []
+        self.unwatched = Counter(max_agents=0, max_tools=0)
+        self.muted = frozenset[str]()
+        self.news = News()
         self.changed: dict[Subject, None] = {}
         """The monitors that differ from their stored state, longest waiting first."""
         self._alerting: set[tuple[Mode, Subject]] = set()
+        self._position = 0
 
     def restore(self, subject: Subject, monitor: Monitor) -> None:
         if isinstance(monitor, ToolMonitor):
@@ -67,6 +95,7 @@ class Stream:
             self._publish_profile(subject, monitor.reliability.profile.expected)
         elif isinstance(monitor, AgentMonitor):
             self.agents[subject] = monitor
+        self._position = max(self._position, monitor.last_position)
         self._alerting |= {(m, subject._replace(signal=s)) for m, s, w in monitor.watches() if w.alerting}
 
     def forget(self, subject: Subject) -> None:
@@ -77,14 +106,24 @@ class Stream:
             if watch.alerting:
                 watch.alerting = False
                 self._note_alert(subject, (mode, signal, watch))
+        if isinstance(monitor, AgentMonitor):
+            self._forget_groups(subject, monitor, monitor.regressions.groups, "its baseline was discarded")
         self._publish_profile(subject, frozenset())
-        self.changed[subject] = None
+        self.changed.pop(subject, None)
+        self.news.forgotten.append(subject)
+
+    def mute(self, groups: frozenset[str]) -> None:
+        """From now on, these groups and no others raise no alert."""
+        self.muted = groups
+        for subject, agent in self.agents.items():
+            self._forget_groups(subject, agent, groups, "the group was muted")
 
     def relearn(self, subject: Subject) -> None:
         agent = self.agents.get(subject)
         self.forget(subject)
         if agent:
-            self.agents[subject] = AgentMonitor(first_ns=agent.last_ns + 1, last_ns=agent.last_ns)
+            self.agents[subject] = AgentMonitor(agent.last_ns + 1, 0, agent.last_ns, self._position)
+            self.changed[subject] = None
 
     def monitor(self, subject: Subject) -> Monitor | None:
         return self.tools.get(subject) or self.agents.get(subject)
@@ -93,11 +132,21 @@ class Stream:
         yield from self.agents.items()
         yield from self.tools.items()
 
+    def alerts_up(self) -> Iterator[Alert]:
+        for subject, monitor in self.monitors():
+            for mode, signal, watch in monitor.watches():
+                if watch.alerting and watch.latest:
+                    yield Alert(mode, subject._replace(signal=signal), True, watch.latest)
+        for subject, agent in self.agents.items():
+            for episode in filter(None, (rate.episode for rate in agent.regressions.groups.values())):
+                yield Alert(Mode.REGRESSION, subject, True, episode.reading, episode.regression)
+
     def add_run(self, run: Evaluation, request: str | None) -> None:
         """Count a whole run. Its tool calls come through `add_calls`, as each part arrives."""
         subject = Subject(run.service, run.agent)
         if agent := self._monitor(self.agents, subject, AgentMonitor, run.end_ns):
             self._note(subject, agent.add_run(run, request, self._paraphrases, self.settings))
+            self._add_failures(subject, agent, run)
         if run.score is None:
             return
         for owner, name, seconds in slowest_calls(run):
@@ -107,6 +156,7 @@ class Stream:
                 self._note(subject, [(Mode.LATENCY_PRESSURE, "workflow_score", tool.latency)])
 
     def add_calls(self, run: Evaluation, steps: Iterable[StepResult]) -> None:
+        self._position += 1
         agent = self.agents.get(Subject(run.service, run.agent))
         for step in steps:
             if not (step.tool_state and step.name):
@@ -144,30 +194,67 @@ class Stream:
         if watch.review(buckets, self.settings):
             self._note(subject, [(Mode.PROXY_GOAL, signal, watch)])
 
+    def _add_failures(self, subject: Subject, agent: AgentMonitor, run: Evaluation) -> None:
+        titles = {key: group.title for key, group in failure_groups(run).items() if key not in self.muted}
+        self.news.returned |= {group: run.end_ns for group in titles if agent.regressions.has_stopped(group)}
+        sender = run.user or run.conversation or run.trace_id
+        variants = (run.release or "")[:MAX_NAME], main_model(run)[:MAX_NAME]
+        occasion = Occasion(run.end_ns, run.trace_id, sender, *variants)
+        changes = agent.regressions.add(occasion, titles, self.settings.regression_significance)
+        self._note_regressions(subject, changes)
+
+    def _forget_groups(self, subject: Subject, agent: AgentMonitor, groups: Iterable[str], why: str) -> None:
+        for group in sorted(agent.regressions.groups.keys() & groups):
+            self._note_regressions(subject, agent.regressions.forget(group, agent.last_ns, why))
+            self.changed[subject] = None
+
+    def _note_regressions(self, subject: Subject, changes: Iterable[Change]) -> None:
+        self.news.alerts += [
+            Alert(Mode.REGRESSION, subject, c.raised, c.reading, c.regression) for c in changes
+        ]
+
     def _monitor(self, monitors: dict[Subject, M], subject: Subject, kind: type[M], now: int) -> M | None:
         monitor = monitors.get(subject)
         if monitor is None:
-            limit = "max_tools" if subject.tool else "max_agents"
-            full = len(monitors) >= getattr(self.settings, limit)
-            if max(map(len, subject)) > MAX_NAME or (full and not self._make_room(monitors, now)):
-                self.unwatched[limit] += 1
+            most = self.settings.max_tools if subject.tool else self.settings.max_agents
+            if max(map(len, subject)) > MAX_NAME or (len(monitors) >= most and not self._make_room(monitors)):
+                self._leave_out(Unwatched(Subject(*(name[:MAX_NAME] for name in subject)), 1, now))
                 return None
             monitor = monitors[subject] = kind()
-        monitor.seen, monitor.last_ns = monitor.seen + 1, now
+        monitor.seen, monitor.last_ns, monitor.last_position = monitor.seen + 1, now, self._position
         self.changed[subject] = None
         return monitor
 
-    def _make_room(self, monitors: dict[Subject, M], now: int) -> bool:
-        """Drop the least used idle monitor, so that one-off names cannot push out a learned baseline."""
-        idle = [(monitor.seen, key) for key, monitor in monitors.items() if now - monitor.last_ns > IDLE_NS]
-        if idle:
-            self.forget(min(idle)[1])
-        return bool(idle)
+    def _make_room(self, monitors: dict[Subject, M]) -> bool:
+        """Drops a monitor, if one can be spared. Span times play no part, since any sender's can be wrong.
+
+        Monitors that have yet to fill a window compete among themselves for a tenth of the places or more,
+        so no number of one-off names pushes out a baseline while others like them can go.
+        """
+        idle_before = self._position - IDLE_RUNS
+        young = [item for item in monitors.items() if item[1].seen < self.settings.window]
+        spare = young
+        if len(young) < len(monitors) / 10:
+            spare = [item for item in monitors.items() if item[1].last_position < idle_before] or young
+        if not spare:
+            return False
+        subject, monitor = min(
+            spare,
+            key=lambda item: (item[1].last_position >= idle_before, item[1].seen, item[1].last_position),
+        )
+        if monitor.last_position >= idle_before:
+            self._leave_out(Unwatched(subject, monitor.seen, monitor.last_ns))
+        self.forget(subject)
+        return True
+
+    def _leave_out(self, unwatched: Unwatched) -> None:
+        self.unwatched["max_tools" if unwatched.subject.tool else "max_agents"] += unwatched.observations
+        self.news.unwatched.append(unwatched)
 
     def _note(self, subject: Subject, closed: Iterable[Watched]) -> None:
         for mode, signal, watch in closed:
             assert watch.latest
-            self.readings.append((mode, subject._replace(signal=signal), watch.latest))
+            self.news.readings.append((mode, subject._replace(signal=signal), watch.latest))
             self.changed[subject] = None
             self._note_alert(subject, (mode, signal, watch))
 
@@ -176,7 +263,7 @@ class Stream:
         key = mode, subject._replace(signal=signal)
         if watch.latest and watch.alerting != (key in self._alerting):
             self._alerting ^= {key}
-            self.alerts.append(Alert(*key, watch.alerting, watch.latest))
+            self.news.alerts.append(Alert(*key, watch.alerting, watch.latest))
 
     def _publish_profile(self, subject: Subject, expected: frozenset[str]) -> None:
         key = ToolKey(subject.service, subject.agent, subject.tool)

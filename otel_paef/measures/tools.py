@@ -62,6 +62,11 @@ class ToolWatch(RateWatch):
             return self.latest
         return self._read(self._count(ToolState.PARTIAL), settings)
 
+    def is_learning(self, settings: MeasureSettings) -> bool:
+        """Until the profile is learned, a result that lacks a field passes for complete."""
+        lacks_profile = bool(self.profile.fields) and self.rate.baseline()[1] < settings.profile_calls
+        return self.latest is None or lacks_profile
+
     def _shape(self, state: ToolState, fields: frozenset[str] | None) -> Shape:
         if state is ToolState.FAILED:
             fields = None

@@ -48,6 +48,10 @@ class Watch:
         """The latest full window, or failing that whatever can be said so far."""
         return self.latest
 
+    def is_learning(self, settings: MeasureSettings) -> bool:
+        """Whether it has seen too little to call anything healthy."""
+        return self.latest is None or self.latest.provisional
+
 
 @dataclass(slots=True)
 class Rate:

@@ -15,10 +15,6 @@ class Place(NamedTuple):
     tool: str
     """The tool that the step ran, or the one tool that it asked for."""
 
-    def __str__(self) -> str:
-        what = f"{self.type} {'' if self.type is StepType.EXEC else 'for '}{self.tool}"
-        return (what if self.tool else self.type) + (f" in {self.agent}" if self.agent else "")
-
 
 def places(run: Evaluation) -> dict[str, Place]:
     """By span id."""

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from otel_paef.model.finding import Finding
+from otel_paef.model.group import Group
 from otel_paef.model.vocabulary import (
     Basis,
     Category,
@@ -142,6 +143,10 @@ class Evaluation:
     """Keyed hash of the user's id."""
     conversation: str | None = None
     """Keyed hash of the conversation's id."""
+    risk: float | None = None
+    """From 0 to 1: how likely a learned model holds it that the run is bad."""
+    muted: tuple[Group, ...] = ()
+    """The groups that the run would have failed in, had the user not muted them."""
 
     @property
     def tokens(self) -> int | None:

@@ -20,7 +20,6 @@ from otel_paef.core import stages
 from otel_paef.judge.case import Case, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.usage import RunStatus
-from otel_paef.measures.readings import Alert
 from otel_paef.model.judgement import Judgement
 from otel_paef.offline.batch_judge import BatchJudge
 from otel_paef.otlp.records import Origin
@@ -64,8 +63,6 @@ class FileEvaluator:
         only: Set[bytes] | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self.alerts: list[Alert] = []
-        """Window alerts that rose or cleared."""
         self.errors: dict[str, str] = {}
         """By trace id, where its evaluation raised."""
         self.verdicts: Counter[str] = Counter()
@@ -80,7 +77,8 @@ class FileEvaluator:
             self._runner = stack.enter_context(asyncio.Runner()) if self._settings.judge.enabled else None
             try:
                 self.judge = self._open_judge(stack, self._runner) if self._runner else None
-                self.observer = stack.enter_context(Observer(self._settings.measures, self._settings.history))
+                muted = self._settings.evaluation.muted_groups
+                self.observer = stack.enter_context(Observer(self._settings.measures, muted=muted))
             except ValueError as error:
                 raise InputError(str(error)) from None
             self.traces = TraceStore()
@@ -155,7 +153,7 @@ class FileEvaluator:
             self.errors[evaluated.part.trace_id.hex()] = evaluated.error
         elif evaluation := evaluated.result.evaluation:
             self.verdicts[evaluation.verdict] += 1
-            self.alerts += self.observer.observe(evaluation, evaluated.result.request)
+            self.observer.observe(evaluation, evaluated.result.request)
 
 
 def _conclude(evaluated: Evaluated) -> Evaluated:

@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from otel_paef.measures.readings import timestamp
-from otel_paef.store.report import Measure, Report
+from otel_paef.measures.readings import Subject, timestamp
+from otel_paef.reports.run_json import run_json
+from otel_paef.store.report import AlertSpell, FailureGroup, Measure, Report, Slice, StoredRun
 
 VERSION = 1
 
@@ -16,10 +17,86 @@ def report_json(report: Report) -> dict[str, Any]:
         "verdicts": report.verdicts,
         "first_run": None if report.start_ns is None else timestamp(report.start_ns),
         "last_run": None if report.end_ns is None else timestamp(report.end_ns),
-        "failures": [asdict(group) for group in report.failures],
-        "alerts": [alert.to_json() for alert in report.alerts],
+        "failures": [group_json(group) for group in report.failures],
+        "alerts": _rises_and_clearings(report),
+        "missed": {"runs": report.missed_count, "latest": [run_summary_json(run) for run in report.missed]},
+        "to_review": [run_summary_json(run) for run in report.to_review],
+        "unwatched": unwatched_json(report),
         "dimensions": dimensions_json(report),
     }
+
+
+def group_json(found: FailureGroup) -> dict[str, Any]:
+    group = found.group
+    return {
+        "group": found.id,
+        "title": group.title,
+        "state": found.state,
+        "runs": found.runs,
+        "agent_runs": found.agent_runs,
+        "users": found.users,
+        "tokens": found.tokens,
+        "first_seen": timestamp(found.first_ns),
+        "last_seen": timestamp(found.last_ns),
+        "last_ns": found.last_ns,
+        "service": group.service,
+        "agent": group.agent,
+        "rule": group.rule,
+        "category": group.category,
+        "step_type": group.step_type,
+        "step_name": group.tool,
+        "argument": group.argument,
+        "evidence": group.evidence,
+        "trace_ids": found.trace_ids,
+        "releases": [_rate("release", each) for each in found.releases],
+        "models": [_rate("model", each) for each in found.models],
+        "release_impact": [
+            {"release": each.name, "users": each.users, "tokens": each.tokens}
+            for each in found.releases
+            if each.failed
+        ],
+        "trend": [{"start": timestamp(p.start_ns), "runs": p.runs, "failed": p.failed} for p in found.trend],
+    }
+
+
+def _rate(kind: str, part: Slice) -> dict[str, Any]:
+    return {kind: part.name, "runs": part.runs, "failed": part.failed}
+
+
+def spell_json(spell: AlertSpell) -> dict[str, Any]:
+    """The alert's rise, with `cleared`: the time at which it cleared, or null while it is up."""
+    rise, clearing = spell
+    ending = {"cleared": timestamp(clearing.reading.end_ns) if clearing else None}
+    if clearing and clearing.regression:
+        ending["cleared_in"] = clearing.regression.cleared_in
+    return rise.to_json() | ending
+
+
+def _rises_and_clearings(report: Report) -> list[dict[str, Any]]:
+    rises = [spell_json(spell) for spell in report.spells]
+    clearings = [spell.clearing.to_json() for spell in report.spells if spell.clearing]
+    return sorted(rises + clearings, key=lambda change: change["time"])
+
+
+def stored_run_json(stored: StoredRun) -> dict[str, Any]:
+    said = {"label": stored.label, "correctness": stored.correctness}
+    return run_json(stored.evaluation) | {name: value for name, value in said.items() if value is not None}
+
+
+def run_summary_json(stored: StoredRun) -> dict[str, Any]:
+    """A run without its steps."""
+    return {name: value for name, value in stored_run_json(stored).items() if name != "steps"}
+
+
+def unwatched_json(report: Report) -> list[dict[str, Any]]:
+    return [
+        {**_names(subject), "observations": observations, "last_seen": timestamp(last_ns)}
+        for subject, observations, last_ns in report.unwatched
+    ]
+
+
+def _names(subject: Subject) -> dict[str, str]:
+    return {name: value for name, value in subject._asdict().items() if value}
 
 
 def dimensions_json(report: Report) -> list[dict[str, Any]]:
@@ -30,6 +107,7 @@ def _measure(measure: Measure) -> dict[str, Any]:
     return {
         "mode": measure.mode.value,
         "name": measure.mode.label,
+        "question": measure.question,
         "status": measure.status,
         "statistic": measure.statistic,
         "threshold": measure.threshold,
@@ -37,7 +115,7 @@ def _measure(measure: Measure) -> dict[str, Any]:
         **({} if measure.series else {"needs": measure.needs}),
         "series": [
             {
-                **{name: value for name, value in series.subject._asdict().items() if value},
+                **_names(series.subject),
                 "status": series.status,
                 "readings": [asdict(reading) for reading in series.readings],
             }

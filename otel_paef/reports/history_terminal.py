@@ -1,115 +1,127 @@
 """A report on the history, for the terminal."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from otel_paef.common.text import counted, printable
-from otel_paef.measures.readings import timestamp
-from otel_paef.store.report import FailureGroup, Measure, Report, Series
+from otel_paef.measures.readings import Mode, Subject
+from otel_paef.measures.stream import Unwatched
+from otel_paef.reports.groups_terminal import BARS, clock_time, print_alerts, print_heading, print_overview
+from otel_paef.reports.terminal import NAME_WIDTH, print_indented
+from otel_paef.store.report import Measure, Report, Series, StoredRun
 
-SHOWN_GROUPS = 10
-SHOWN_HEALTHY = 3
+SHOWN_QUIET = 3
+SHOWN_UNWATCHED = 5
 SPARK_POINTS = 12
-_BARS = "▁▂▃▄▅▆▇█"
-_STYLES = {"alert": "bold red", "flagged": "yellow", "ok": "green", "not measured": "dim"}
+_STYLES = {"alert": "bold red", "flagged": "yellow", "errors": "yellow", "ok": "green"}
 
 
 def print_report(console: Console, report: Report) -> None:
-    if report.start_ns is None or report.end_ns is None:
+    if not report.runs:
         console.print(Text("No agent runs to report. A run appears here a few seconds after its last span."))
+        print_alerts(console, report.spells)
         return
-    verdicts = ", ".join(f"{runs:,} {verdict}" for verdict, runs in report.verdicts.items())
-    console.print(Text(f"{counted(report.runs, 'run')}: {verdicts}", "bold"))
-    console.print(Text(f"{_time(report.start_ns)} to {_time(report.end_ns)} UTC", "dim"))
-    _print_alerts(console, report)
-    _print_failures(console, report)
-    print_measures(console, report)
-
-
-def print_measures(console: Console, report: Report) -> None:
-    measures = [measure for dimension in report.dimensions for measure in dimension.measures]
+    print_overview(console, report)
+    if report.missed:
+        print_heading(
+            console, f"Missed: {counted(report.missed_count, 'run')} known to be bad, and not failed"
+        )
+        _print_runs(console, report.missed)
+    if report.to_review:
+        print_heading(console, "Worth a look: the riskiest runs without a label")
+        _print_runs(console, report.to_review)
+    if report.failures or report.to_review:
+        hint = "\nNext: otel-paef show TRACE_ID, label TRACE_ID good|bad, or mute GROUP for a false alarm."
+        console.print(Text(hint, "dim"))
+    print_unwatched(console, report.unwatched)
     for dimension in report.dimensions:
-        _heading(console, dimension.name)
+        print_heading(console, dimension.name)
         for measure in dimension.measures:
             _print_measure(console, measure)
-    if any(series.status == "flagged" for measure in measures for series in measure.series):
+    if any(series.status == "flagged" for measure in _measures(report) for series in measure.series):
         console.print(Text("\nA flagged window can be chance. An alert rises once that is ruled out.", "dim"))
 
 
-def _print_alerts(console: Console, report: Report) -> None:
-    rises = {(alert.mode, alert.subject): alert.reading.end_ns for alert in report.alerts if alert.raised}
-    active = [
-        (measure.mode, series)
-        for dimension in report.dimensions
-        for measure in dimension.measures
-        for series in measure.series
-        if series.alerting
-    ]
-    if active:
-        _heading(console, "Alerts")
-    for mode, series in active:
-        rose = rises.get((mode, series.subject))
-        since = f", since {_time(rose)}" if rose else ""
-        where = printable(str(series.subject))
-        _indented(console, 2, Text.assemble((f"{mode} {mode.label}", "bold red"), f" in {where}{since}"))
+def print_measures_in_brief(console: Console, report: Report) -> None:
+    """One line for each measure that has had a full window."""
+    measures = [m for m in _measures(report) if any(not s.readings[-1].provisional for s in m.series)]
+    if measures:
+        print_heading(console, "Over windows of runs")
+    for measure in measures:
+        print_indented(console, _headline(measure))
 
 
-def _print_failures(console: Console, report: Report) -> None:
-    if not report.failures:
+def print_unwatched(console: Console, unwatched: Sequence[Unwatched]) -> None:
+    if not unwatched:
         return
-    _heading(console, "Failures by root cause")
-    table = Table.grid(padding=(0, 2))
-    table.add_column(justify="right", no_wrap=True)
-    table.add_column(overflow="fold")
-    for group in report.failures[:SHOWN_GROUPS]:
-        table.add_row(Text(counted(group.runs, "run"), "bold"), _describe(group))
-    console.print(Padding.indent(table, 2))
-    if hidden := len(report.failures[SHOWN_GROUPS:]):
-        _indented(console, 2, Text(f"and {counted(hidden, 'more cause')} (--json lists them)", "dim"))
+    print_heading(console, "Not watched, so no alert can rise for them")
+    for subject, observations, _ in unwatched[:SHOWN_UNWATCHED]:
+        amount = counted(observations, "call" if subject.tool else "run")
+        print_indented(console, Text(f"{printable(str(subject), 120)}: {amount}"))
+    more = "There are more (--json lists them). " if unwatched[SHOWN_UNWATCHED:] else ""
+    advice = "Raise measures.max_agents or measures.max_tools, or keep ids out of names."
+    print_indented(console, Text(more + advice, "dim"))
 
 
-def _describe(group: FailureGroup) -> Text:
-    step = printable(f"{group.step_type} {group.step_name}".strip() or "an earlier part", 80)
-    where = printable(" / ".join(dict.fromkeys(filter(None, (group.service, group.agent)))), 80)
+def _measures(report: Report) -> list[Measure]:
+    return [measure for dimension in report.dimensions for measure in dimension.measures]
+
+
+def _print_runs(console: Console, runs: Sequence[StoredRun]) -> None:
+    for stored in runs:
+        run = stored.evaluation
+        if stored.grade:
+            why = f"labelled {stored.label}" if stored.label else f"correctness {stored.correctness:g}"
+        else:
+            why = f"score {run.score:.2f}" if run.risk is None else f"risk {run.risk:.2f}"
+        who = printable(str(Subject(run.service, run.agent)), NAME_WIDTH)
+        print_indented(
+            console, Text.assemble(f"{run.trace_id}  {why}  ", (f"{clock_time(run.end_ns)}  {who}", "dim"))
+        )
+
+
+def _headline(measure: Measure) -> Text:
     return Text.assemble(
-        (group.category or "unclassified", "red"),
-        f" at {step}" + (f", in {where}" if where else ""),
-        f"\n{printable(group.evidence)}",
-        (f"\nlast {_time(group.last_ns)}, trace {group.trace_ids[0]}", "dim"),
+        f"{measure.question} ",
+        (f"{measure.mode} {measure.mode.label}: ", "dim"),
+        (measure.status, _STYLES.get(measure.status, "dim")),
     )
 
 
 def _print_measure(console: Console, measure: Measure) -> None:
-    is_early = measure.status == "ok" and all(series.readings[-1].provisional for series in measure.series)
-    status = ("too few runs", "dim") if is_early else (measure.status, _STYLES[measure.status])
-    _indented(console, 2, Text.assemble(f"{measure.mode} {measure.mode.label}: ", status))
+    print_indented(console, _headline(measure))
     if not measure.series:
-        _indented(console, 4, Text(f"Needs {measure.needs}.", "dim"))
+        print_indented(console, Text(f"Needs {measure.needs}.", "dim"), 4)
         return
-    _indented(console, 4, Text(f"Flagged when: {measure.rule}.", "dim"))
-    troubled = sum(series.status != "ok" for series in measure.series)
+    print_indented(console, Text(f"Flagged when: {measure.rule}.", "dim"), 4)
+    shown = SHOWN_QUIET + sum(series.status in ("alert", "flagged") for series in measure.series)
     table = Table.grid(padding=(0, 2))
-    for _ in range(3):
-        table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True, min_width=len("learning"))
+    table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for series in measure.series[: troubled + SHOWN_HEALTHY]:
-        reading = series.readings[-1]
-        detail = reading.detail
-        if "divergence" in reading.values:
-            detail += f"; confidence is {reading.values['divergence']:.2f} from correctness"
+    for series in measure.series[:shown]:
         table.add_row(
-            Text("so far ", "dim")
-            if reading.provisional and series.status == "ok"
-            else Text(series.status.ljust(7), _STYLES[series.status]),
-            Text(f"{reading.score:5.2f}"),
+            Text(series.status, _STYLES.get(series.status, "dim")),
             _sparkline(series, measure, console),
-            Text.assemble(printable(str(series.subject), 120), (f"\n{detail}", "dim")),
+            Text.assemble(printable(str(series.subject), 120), (f"\n{_figures(series, measure)}", "dim")),
         )
-    console.print(Padding.indent(table, 4))
-    if hidden := len(measure.series[troubled + SHOWN_HEALTHY :]):
-        _indented(console, 4, Text(f"and {hidden} more that are ok (--json lists them)", "dim"))
+    print_indented(console, table, 4)
+    if hidden := len(measure.series[shown:]):
+        print_indented(console, Text(f"and {hidden} more that are not flagged (--json lists them)", "dim"), 4)
+
+
+def _figures(series: Series, measure: Measure) -> str:
+    reading = series.readings[-1]
+    figures = [reading.detail]
+    if "divergence" in reading.values:
+        figures.append(f"confidence is {reading.values['divergence']:.2f} from correctness")
+    # The tool score is about partial results alone, and would look perfect beside calls that failed.
+    if not (measure.mode is Mode.TOOL_DEGRADATION and series.status == "errors"):
+        figures.append(f"score {reading.score:.2f}")
+    return "; ".join(figures)
 
 
 def _sparkline(series: Series, measure: Measure, console: Console) -> Text:
@@ -118,18 +130,9 @@ def _sparkline(series: Series, measure: Measure, console: Console) -> Text:
     low, high = measure.scale
     line = Text(" " * (SPARK_POINTS - len(series.readings)))
     for reading in series.readings[-SPARK_POINTS:]:
-        height = round((reading.score - low) / (high - low) * (len(_BARS) - 1))
-        line.append(_BARS[height], "red" if reading.flagged else "green")
+        height = round((reading.score - low) / (high - low) * (len(BARS) - 1))
+        line.append(
+            BARS[height],
+            "red" if reading.flagged else "yellow" if reading.values.get("failed_rate") else "green",
+        )
     return line
-
-
-def _heading(console: Console, title: str) -> None:
-    console.print(Text(f"\n{title}", "bold"))
-
-
-def _indented(console: Console, columns: int, text: Text) -> None:
-    console.print(Padding.indent(text, columns))
-
-
-def _time(nanoseconds: int) -> str:
-    return timestamp(nanoseconds).replace("T", " ").removesuffix("Z")

@@ -4,15 +4,18 @@ from typing import Any
 
 from otel_paef.measures.readings import timestamp
 from otel_paef.model.finding import Finding
+from otel_paef.model.grouping import failure_groups, root_cause_groups
 from otel_paef.model.results import Evaluation, StepResult
 
 
 def run_json(run: Evaluation) -> dict[str, Any]:
+    groups = {span_id: group.id for span_id, group in root_cause_groups(run).items()}
     return _measured(
         trace_id=run.trace_id,
         top_span_id=run.top_span_id,
         service=run.service,
         agent=run.agent,
+        release=run.release,
         case=run.case,
         start=timestamp(run.start_ns),
         end=timestamp(run.end_ns),
@@ -24,14 +27,18 @@ def run_json(run: Evaluation) -> dict[str, Any]:
         suspect=run.suspect,
         score=run.score,
         judge_chance=run.judge_chance,
+        risk=run.risk,
+        tokens=run.tokens,
+        groups=list(failure_groups(run)) or None,
+        muted_groups=[group.id for group in run.muted] or None,
         cascade=run.cascade._asdict() if run.cascade else None,
         departure=run.departure,
         rule_errors=list(run.rule_errors) or None,
-        steps=[_step_json(step) for step in run.steps],
+        steps=[_step_json(step, groups.get(step.span_id)) for step in run.steps],
     )
 
 
-def _step_json(step: StepResult) -> dict[str, Any]:
+def _step_json(step: StepResult, group: str | None) -> dict[str, Any]:
     return _measured(
         span_id=step.span_id,
         type=step.type,
@@ -48,6 +55,7 @@ def _step_json(step: StepResult) -> dict[str, Any]:
         evidence=step.evidence,
         source=step.source,
         root=step.root,
+        group=group,
         check=step.failure.rule if step.failure else None,
         findings=[_finding_json(finding) for finding in step.findings] or None,
     )

@@ -10,6 +10,7 @@ from rich.tree import Tree
 
 from otel_paef.common.text import counted, printable
 from otel_paef.measures.readings import timestamp
+from otel_paef.model.grouping import root_cause_groups
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import StepVerdict
 
@@ -56,9 +57,10 @@ def print_run(console: Console, run: Evaluation) -> None:
     roots.sort(key=lambda step: step.span_id != run.root_cause)
     if not roots:
         print_indented(console, Text(printable(run.summary)))
-    distinct: dict[str | None, StepResult] = {}  # each pass of a stuck loop is a root cause
+    groups = root_cause_groups(run)
+    distinct: dict[str, StepResult] = {}  # each pass of a stuck loop is a root cause
     for root in roots:
-        distinct.setdefault(root.evidence, root)
+        distinct.setdefault(groups[root.span_id].id, root)
     shown = list(distinct.values())[:_MAX_ROOTS]
     for root in shown:
         print_indented(console, _tree(run, root))

@@ -183,7 +183,14 @@ class Sidecar:
 
                 self._judge = Judge(settings.judge)
                 stack.push_async_callback(self._judge.aclose)
-            self._observer = Observer(settings.measures, settings.history, settings.serve.data_dir, hold, key)
+            self._observer = Observer(
+                settings.measures,
+                settings.history,
+                settings.serve.data_dir,
+                hold,
+                key,
+                settings.evaluation.muted_groups,
+            )
         except ValueError as error:
             raise InputError(str(error)) from None
         self._observing = Observing(self._observer, self._on_evaluation)

@@ -1,77 +1,47 @@
-"""The history's SQLite file: its tables, its version and its retention."""
+"""Opens the history's SQLite file, in today's format, and moves a damaged one aside."""
 
 import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from itertools import count
 from pathlib import Path
 
-from otel_paef.common.errors import InputError
-from otel_paef.store.settings import HistorySettings
+from otel_paef.store import migration, schema
+from otel_paef.store.errors import DamagedError, HistoryError, is_damage
 
 FILE_NAME = "history.sqlite"
-VERSION = 1
-MAX_READINGS = 500_000
-PRUNE_BATCH = 20_000
-LAST_NS = 2**63 - 1
-"""Span times are unsigned, and SQLite's integers are not."""
-
-_SUBJECT = "service TEXT NOT NULL, agent TEXT NOT NULL, tool TEXT NOT NULL"
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE runs (
-    id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, trace_id TEXT NOT NULL,
-    service TEXT NOT NULL, agent TEXT NOT NULL, end_ns INTEGER NOT NULL, verdict TEXT NOT NULL,
-    root_type TEXT NOT NULL, root_name TEXT NOT NULL, root_category TEXT NOT NULL,
-    record BLOB NOT NULL  -- otel_paef.v1.Evaluation
-);
-CREATE INDEX runs_by_trace ON runs (trace_id);
-CREATE INDEX runs_by_verdict ON runs (verdict, end_ns);
-CREATE TABLE outcomes (
-    id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, trace_id TEXT NOT NULL UNIQUE,
-    correctness REAL, proxy REAL, reward REAL,
-    service TEXT, agent TEXT, end_ns INTEGER, confidence REAL, latencies TEXT  -- NULL until the run is seen
-);
-CREATE INDEX graded ON outcomes (service, agent, end_ns) WHERE correctness IS NOT NULL;
-CREATE INDEX payoffs ON outcomes (service, agent, end_ns) WHERE proxy IS NOT NULL AND reward IS NOT NULL;
-CREATE TABLE readings (
-    id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, mode TEXT NOT NULL, {_SUBJECT}, signal TEXT NOT NULL,
-    end_ns INTEGER NOT NULL, flagged INTEGER NOT NULL, reading TEXT NOT NULL
-);
-CREATE TABLE alerts (
-    id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, end_ns INTEGER NOT NULL, alert TEXT NOT NULL
-);
-CREATE TABLE monitors (
-    {_SUBJECT}, stored_at REAL NOT NULL, state TEXT NOT NULL, PRIMARY KEY (service, agent, tool)
-);
-CREATE INDEX monitors_by_age ON monitors (stored_at);
-CREATE TABLE hash_key (fingerprint TEXT NOT NULL);
-CREATE TABLE relearn ({_SUBJECT});  -- monitors that a user has asked to start afresh
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
-
-
-class HistoryError(InputError):
-    pass
+DAMAGE_NOTE = "history.check"
+"""A file by which a command tells the sidecar of damage in a part that only queries read."""
+_CHECKED_BYTES = 64 << 20
+"""A larger file is not read through at start, where that would keep senders waiting."""
+_WAL_BYTES = 64 << 20
+_WAIT_SECONDS = 30
+_PLAUSIBLE_VERSIONS = range(1, 16)
 
 
 def open_for_writing(data_dir: Path | None) -> sqlite3.Connection:
-    """Without a folder the database is temporary: in memory while small, and deleted on closing."""
-    path = data_dir / FILE_NAME if data_dir else ""
-    try:
-        if data_dir:
-            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        connection = sqlite3.connect(path, check_same_thread=False)
-        # WAL lets `report` read while the sidecar writes.
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = NORMAL")
-        if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-            connection.executescript(_SCHEMA)
-        return _checked(connection, path)
-    except sqlite3.Error as error:
-        remedy = "If it is damaged, move it away: held spans are in another file."
-        raise HistoryError(f"cannot use {path} as the history: {error}. {remedy}") from error
+    """The sidecar's connection. Without a folder the database is temporary, and deleted on closing."""
+    path = data_dir and data_dir / FILE_NAME
+    if data_dir:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _closed_on_error(sqlite3.connect(path or "", check_same_thread=False)) as db:
+        if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            _create(db)
+        elif path and path.stat().st_size <= _CHECKED_BYTES:
+            _check_pages(db)
+        _upgrade(db, path)
+        # WAL lets commands read while the sidecar writes.
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+    return db
 
 
-def open_existing(data_dir: Path) -> sqlite3.Connection:
+@contextmanager
+def opened(data_dir: Path, *, to_change: bool = False) -> Iterator[sqlite3.Connection]:
+    """A command's connection, in one transaction. The sidecar may be running or stopped."""
     path = data_dir / FILE_NAME
     if not path.is_file():
         raise HistoryError(
@@ -79,35 +49,85 @@ def open_existing(data_dir: Path) -> sqlite3.Connection:
             "or run `otel-paef analyze` on trace files."
         )
     try:
-        return _checked(sqlite3.connect(path, timeout=30), path)
-    except sqlite3.Error as error:
-        raise HistoryError(f"cannot read the history {path}: {error}") from error
+        with closing(sqlite3.connect(path, _WAIT_SECONDS)) as file, closing(sqlite3.connect("")) as copy:
+            db = file
+            if _version(file) == 1 and not to_change:
+                # The release that wrote the file may still be running, so a reader leaves it as it is.
+                file.backup(db := copy)
+            elif _version(file) == 1:
+                migration.refuse_if_in_use(data_dir)
+            _upgrade(db, path)
+            while migration.move_runs(db):
+                pass
+            with db:
+                db.execute("BEGIN IMMEDIATE" if to_change else "BEGIN")
+                yield db
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        if not is_damage(error):
+            raise HistoryError(f"cannot use the history {path}: {error}") from error
+        (data_dir / DAMAGE_NOTE).touch()
+        raise HistoryError(
+            f"the history {path} is damaged. `otel-paef serve` moves it aside and starts a new one."
+        ) from error
 
 
-def _checked(connection: sqlite3.Connection, path: Path | str) -> sqlite3.Connection:
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version != VERSION:
-        connection.close()
-        raise HistoryError(f"{path} has history format {version}, and this otel-paef reads format {VERSION}")
-    return connection
+def set_aside(data_dir: Path) -> Path:
+    """Renames the history, with its write-ahead log, and returns the new path. Nothing is overwritten."""
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    names = (data_dir / f"history.damaged-{stamp}-{number}.sqlite" for number in count(1))
+    target = next(name for name in names if not name.exists())
+    for suffix in ("-wal", "-shm", ""):
+        if (file := data_dir / f"{FILE_NAME}{suffix}").exists():
+            file.rename(f"{target}{suffix}")
+    (data_dir / DAMAGE_NOTE).unlink(missing_ok=True)
+    return target
 
 
-def prune(connection: sqlite3.Connection, settings: HistorySettings, now: float) -> None:
-    """Delete a bounded number of the oldest rows.
+@contextmanager
+def _closed_on_error(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    try:
+        yield db
+    except BaseException:
+        db.close()
+        raise
 
-    Age counts from when a row was stored, so that replayed traces and wrong span clocks delete nothing.
-    """
-    cutoff = settings.cutoff(now)
-    limits = {"runs": settings.max_runs, "outcomes": settings.max_runs}
-    for table in ("runs", "outcomes", "readings", "alerts"):
-        oldest = connection.execute(f"SELECT id, stored_at FROM {table} ORDER BY id LIMIT 1").fetchone()
-        if oldest is None:
-            continue
-        (newest,) = connection.execute(f"SELECT max(id) FROM {table}").fetchone()
-        surplus = newest - limits.get(table, MAX_READINGS)
-        if oldest[0] <= surplus:
-            connection.execute(f"DELETE FROM {table} WHERE id <= ?", (min(surplus, oldest[0] + PRUNE_BATCH),))
-        if oldest[1] < cutoff:
-            connection.execute(
-                f"DELETE FROM {table} WHERE id < ? AND stored_at < ?", (oldest[0] + PRUNE_BATCH, cutoff)
-            )
+
+def _create(db: sqlite3.Connection) -> None:
+    with db:
+        db.execute("BEGIN")
+        for statement in (*schema.UNCHANGED_SINCE_1, *schema.NEW_IN_2):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {schema.VERSION}")
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _upgrade(db: sqlite3.Connection, path: Path | None) -> None:
+    version = _version(db)
+    if version not in _PLAUSIBLE_VERSIONS:
+        raise DamagedError("it has no format number")
+    if version > schema.VERSION:
+        raise HistoryError(f"{path} has history format {version}, and this otel-paef reads {schema.VERSION}")
+    if version == 1:
+        migration.begin(db)
+    if not _expected_columns() <= _columns(db):
+        raise DamagedError("its tables are not those of a history")
+
+
+def _check_pages(db: sqlite3.Connection) -> None:
+    if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        raise DamagedError("it fails SQLite's integrity check")
+
+
+def _columns(db: sqlite3.Connection) -> set[tuple[str, str]]:
+    tables = "sqlite_master AS tables, pragma_table_xinfo(tables.name) AS columns"
+    return set(db.execute(f"SELECT tables.name, columns.name FROM {tables} WHERE tables.type = 'table'"))
+
+
+@cache
+def _expected_columns() -> set[tuple[str, str]]:
+    with closing(sqlite3.connect(":memory:")) as db:
+        _create(db)
+        return _columns(db)

@@ -7,7 +7,16 @@ from otel_paef.measures.readings import Mode
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.store.report import Dimension, Measure, Series
 
-_URGENCY = {"alert": 0, "flagged": 1, "ok": 2}
+_URGENCY = {"alert": 0, "flagged": 1, "errors": 2, "ok": 3, "learning": 4}
+_QUESTIONS = {
+    Mode.CASCADE: "Do runs build on unsure steps?",
+    Mode.TOOL_DEGRADATION: "Do tools answer in full?",
+    Mode.LATENCY_PRESSURE: "Do runs get worse when a tool is slow?",
+    Mode.COLLAPSE: "Are the outputs as varied as usual?",
+    Mode.PROXY_GOAL: "Does the real goal keep up with its proxy?",
+    Mode.DECOUPLING: "Are the stated reasons the real ones?",
+    Mode.INCONSISTENCY: "Do equal requests get equal decisions?",
+}
 
 
 def dimensions(series: Mapping[Mode, Sequence[Series]], settings: MeasureSettings) -> tuple[Dimension, ...]:
@@ -19,11 +28,12 @@ def dimensions(series: Mapping[Mode, Sequence[Series]], settings: MeasureSetting
             key=lambda s: (
                 _URGENCY[s.status],
                 sign * s.readings[-1].score,
+                -s.readings[-1].values.get("failed_rate", 0),
                 -sum(r.size for r in s.readings),
                 s.subject,
             ),
         )
-        return Measure(mode, statistic, scale, threshold, rule, needs, tuple(worst_first))
+        return Measure(mode, _QUESTIONS[mode], statistic, scale, threshold, rule, needs, tuple(worst_first))
 
     cascade = measure(
         Mode.CASCADE,

@@ -2,23 +2,26 @@
 
 import logging
 import math
+import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from otel_paef.annotation.metrics import Sample
 from otel_paef.common.text import printable
 from otel_paef.measures import goal
 from otel_paef.measures.readings import Alert, Subject
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.measures.stream import Stream, in_buckets
+from otel_paef.measures.stream import News, Stream, in_buckets
 from otel_paef.model.results import Evaluation, StepResult, ToolProfiles
-from otel_paef.store import database, reader, records
+from otel_paef.store import migration, records, retention
+from otel_paef.store.errors import is_damage
+from otel_paef.store.history import History
+from otel_paef.store.history_file import HistoryFile
 from otel_paef.store.holding import Holding
 from otel_paef.store.outcomes import Outcome, Outcomes
 from otel_paef.store.report import Report
@@ -34,6 +37,7 @@ logger = logging.getLogger(__name__)
 SAVED_PER_TICK = 50
 REQUEST_CHARACTERS = 2000
 BUCKETS_PER_DAY = 5
+T = TypeVar("T")
 
 
 class _Held(NamedTuple):
@@ -48,7 +52,8 @@ class Observer:
     """Thread-safe. Without `data_dir` nothing outlives it.
 
     A run waits `hold` seconds before it enters the windows, so that they get runs in span-time order.
-    With a hold or a folder, call `tick` about once a second. `key` is that of the evaluations' hashes.
+    With a hold or a folder, call `tick` about once a second. `key` is that of the evaluations' hashes,
+    and `muted` has the groups that the settings mute.
     """
 
     def __init__(
@@ -58,11 +63,12 @@ class Observer:
         data_dir: Path | None = None,
         hold: float = 0.0,
         key: bytes = b"",
+        muted: Iterable[str] = (),
     ) -> None:
         self._measures, self._history = measures or MeasureSettings(), history or HistorySettings()
         self._stream = Stream(self._measures, _paraphrases(self._measures))
-        self._db = database.open_for_writing(data_dir)
-        self._store, self._outcomes = Store(self._db), Outcomes(self._db)
+        self._file = HistoryFile(data_dir)
+        self._key, self._muted_in_settings = key, tuple(muted)
         self._lasting = data_dir is not None
         self._holding = Holding[_Held](hold)
         self._lock = RLock()
@@ -71,15 +77,13 @@ class Observer:
         self._outcomes_accepted = 0
         self._samples: list[Sample] | None = None
         self._closed = False
-        for subject, monitor in self._store.monitors():
+        for subject, monitor in self._file.open():
             self._stream.restore(subject, monitor)
-        with self._transaction():
-            if self._store.replace_key(key):
-                # Under a new key every expected field would look missing.
-                logger.warning("The hash key has changed, so baselines and tool profiles start afresh.")
-                for subject, _ in list(self._stream.monitors()):
-                    self._stream.forget(subject)
-                self._catch_up(math.inf, None)
+        try:
+            self._commit(self._begin)
+        except sqlite3.Error as error:
+            self._file.go_without(error)
+            self._commit(self._begin)
 
     def __enter__(self) -> Self:
         return self
@@ -88,39 +92,33 @@ class Observer:
         self.close()
 
     def observe(self, evaluation: Evaluation, request: str | None = None) -> list[Alert]:
-        """Take a run or a part of one. Returns the alerts that rose or cleared."""
+        """Take a run or a part of one, without committing. Returns the alerts that rose or cleared."""
+        text = request[:REQUEST_CHARACTERS] if request and self._measures.embedding_model else None
         with self._lock:
-            self._samples = None
-            text = request[:REQUEST_CHARACTERS] if request and self._measures.embedding_model else None
             now = time.monotonic()
-            self._holding.add(self._store_part(evaluation, text), evaluation.end_ns, now)
-            self._measure(now)
-            return self._publish()
+            self._holding.add(self._write(lambda: self._store_part(evaluation, text)), evaluation.end_ns, now)
+            return self._write(lambda: self._measure(now))
+
+    def commit(self) -> None:
+        """Shows readers what has been observed, and lets other processes write."""
+        self._commit(lambda: None)
 
     def add_outcomes(self, outcomes: Sequence[Outcome]) -> int:
         """Commit outcomes. Returns how many belong to a run that is known."""
-        with self._transaction():
-            agents = [self._add_outcome(outcome) for outcome in outcomes]
         with self._lock:
+            agents = self._commit(lambda: [self._add_outcome(outcome) for outcome in outcomes])
             self._unreviewed.update(filter(None, agents))
             self._outcomes_accepted += len(outcomes)
         return len(outcomes) - agents.count(None)
 
     def tick(self) -> list[Alert]:
-        """Measure the runs that are due, review new outcomes, delete what is too old, and commit."""
-        with self._transaction():
-            for subject in self._store.take_relearn_notes():
-                self._stream.relearn(subject)
-            for subject in self._store.monitors_idle_since(self._history.cutoff(time.time())):
-                if subject not in self._stream.changed:
-                    self._stream.forget(subject)
-            database.prune(self._db, self._history, time.time())
-            return self._catch_up(time.monotonic(), SAVED_PER_TICK)
+        """Measure the runs that are due, take up the user's changes, delete what is too old, and commit."""
+        self._commit(self._tidy)
+        return self._commit(lambda: self._catch_up(time.monotonic(), SAVED_PER_TICK))
 
     def flush(self) -> list[Alert]:
         """Measure everything that is held, and commit."""
-        with self._transaction():
-            return self._catch_up(math.inf, None)
+        return self._commit(lambda: self._catch_up(math.inf, None))
 
     def close(self) -> list[Alert]:
         with self._lock:
@@ -130,29 +128,84 @@ class Observer:
                 return self.flush()
             finally:
                 self._closed = True
-                self._db.close()
+                self._file.db.close()
 
     def profiles(self) -> ToolProfiles:
         """The same object until a profile changes."""
         return self._stream.profiles
 
+    def muted(self) -> frozenset[str]:
+        """The ids of the muted groups. The same object until they change."""
+        return self._stream.muted
+
     def samples(self) -> list[Sample]:
         """The current values of the metrics in `annotation.measure_metrics`."""
         with self._lock:
             if self._samples is None:
-                self._samples = collect(self._stream, self._outcomes_accepted)
+                self._samples = collect(self._stream, self._outcomes_accepted, self._file.resets)
             return self._samples
 
-    def report(self, evaluations: int = reader.EVALUATIONS) -> Report:
+    def report(self, evaluations: int = 0) -> Report:
         with self._lock:
             self.flush()
-            return reader.report_from(self._db, self._measures, evaluations)
+            return History(self._file.db).report(self._measures, evaluations=evaluations)
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._lock, self._db:
+    @property
+    def _store(self) -> Store:
+        return Store(self._file.db)
+
+    @property
+    def _outcomes(self) -> Outcomes:
+        return Outcomes(self._file.db)
+
+    def _write(self, change: Callable[[], T]) -> T:
+        """Makes a change. If the file proves damaged, makes it again in a new one."""
+        with self._lock:
             self._samples = None
-            yield
+            try:
+                return change()
+            except Exception as error:
+                if not (self._file.data_dir and is_damage(error)):
+                    raise
+                self._file.start_afresh(error)
+            # The baselines, and the alerts that are up, are whole in memory.
+            self._stream.changed |= {subject: None for subject, _ in self._stream.monitors()}
+            self._stream.news.alerts.clear()
+            self._store.save_alerts(self._stream.alerts_up(), time.time())
+            for group in self._stream.muted.difference(self._muted_in_settings):
+                self._store.mute(group)
+            self._begin()
+            return change()
+
+    def _commit(self, change: Callable[[], T]) -> T:
+        def in_transaction() -> T:
+            with self._file.db:
+                return change()
+
+        return self._write(in_transaction)
+
+    def _begin(self) -> None:
+        self._store.set_mutes_of_settings(self._muted_in_settings)
+        self._stream.mute(self._store.muted())
+        if self._store.replace_key(self._key):
+            # Under a new key every expected field would look missing.
+            logger.warning("The hash key has changed, so baselines and tool profiles start afresh.")
+            for subject, _ in list(self._stream.monitors()):
+                self._stream.forget(subject)
+        self._publish()
+
+    def _tidy(self) -> None:
+        self._file.check()
+        self._file.db.commit()
+        if not migration.move_runs(self._file.db):
+            retention.prune(self._file.db, self._history, self._file.data_dir, time.time())
+        for subject in self._store.take_relearn_notes():
+            self._stream.relearn(subject)
+        for subject in self._store.monitors_idle_since(self._history.cutoff(time.time())):
+            if subject not in self._stream.changed:
+                self._stream.forget(subject)
+        if (muted := self._store.muted()) != self._stream.muted:
+            self._stream.mute(muted)
 
     def _store_part(self, part: Evaluation, request: str | None) -> _Held:
         for row, stored in self._store.runs_of(part.trace_id):
@@ -172,19 +225,20 @@ class Observer:
             return Subject(run.service, run.agent)
         return None
 
-    def _measure(self, now: float) -> None:
+    def _measure(self, now: float) -> list[Alert]:
         for part, new_steps, whole, request in self._holding.due(now):
             self._stream.add_calls(part, new_steps)
             if whole:
                 self._stream.add_run(whole, request)
                 if self._outcomes.join(whole):
                     self._unreviewed[Subject(whole.service, whole.agent)] += 1
+        return self._publish()
 
     def _catch_up(self, now: float, most_saved: int | None) -> list[Alert]:
-        self._measure(now)
+        alerts = self._measure(now)
         while self._unreviewed:
             self._review(*self._unreviewed.popitem())
-        alerts = self._publish()
+        alerts += self._publish()
         for subject in list(islice(self._stream.changed, most_saved)):
             self._save(subject)
         return alerts
@@ -205,18 +259,24 @@ class Observer:
             self._stream.review_payoffs(agent, "daily", [day for day in days if len(day) >= bucket])
 
     def _publish(self) -> list[Alert]:
-        stream = self._stream
-        if not (stream.readings or stream.alerts):
+        news, store, now = self._stream.news, self._store, time.time()
+        if not news:
             return []
-        readings, alerts, stream.readings, stream.alerts = stream.readings, stream.alerts, [], []
-        for alert in alerts if self._lasting else ():
+        self._stream.news = News()
+        for alert in news.alerts if self._lasting else ():
             logger.log(logging.WARNING if alert.raised else logging.INFO, "Alert %s", printable(str(alert)))
-        self._store.save_readings(readings, time.time())
-        self._store.save_alerts(alerts, time.time())
+        store.save_readings(news.readings, now)
+        store.save_alerts(news.alerts, now)
+        store.save_returns(news.returned)
+        if news.unwatched:
+            store.save_unwatched(news.unwatched, now)
+        for subject in news.forgotten:
+            self._unreviewed_daily.pop(subject, None)
+            self._save(subject)
         # An alert and the state behind it are committed together, so that a crash cannot repeat it.
-        for alert in alerts:
+        for alert in news.alerts:
             self._save(alert.subject._replace(signal=""))
-        return alerts
+        return news.alerts
 
     def _save(self, subject: Subject) -> None:
         self._store.save_monitor(subject, self._stream.monitor(subject), time.time())

@@ -14,7 +14,7 @@ from otel_paef.measures.goal import Payoff
 from otel_paef.measures.readings import Subject
 from otel_paef.measures.stream import Graded, slowest_calls
 from otel_paef.model.results import Evaluation
-from otel_paef.store.database import LAST_NS
+from otel_paef.store.schema import LAST_NS
 
 DAY_NS = 86_400 * 10**9
 
@@ -39,6 +39,10 @@ class Outcomes:
             "RETURNING service, agent",
             (now, *outcome),
         )
+        if outcome.correctness is not None:
+            self._db.execute(
+                "UPDATE runs SET correctness = ? WHERE trace_id = ?", (outcome.correctness, outcome.trace_id)
+            )
         return None if service is None else Subject(service, agent)
 
     def join(self, run: Evaluation) -> bool:

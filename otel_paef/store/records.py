@@ -1,49 +1,98 @@
 """An evaluation as the history keeps it: one record for a run, however many parts it came in."""
 
-from dataclasses import fields, replace
-from typing import Any
+import zlib
+from dataclasses import replace
+from functools import cache
+from typing import Any, TypeVar
 
-from google.protobuf.message import Message
-from pydantic import TypeAdapter
+from google.protobuf.message import DecodeError, Message
+from pydantic import TypeAdapter, ValidationError
 
-from otel_paef.model.results import Decision, Evaluation, StepResult
+from otel_paef.measures.monitors import AgentMonitor, ToolMonitor
+from otel_paef.measures.readings import Alert, Reading
+from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.store.errors import DamagedError
 from otel_paef.v1 import evaluation_pb2
 
 MAX_STEPS = 2000
 """Bounds the work of merging each further part of an endless run."""
 
+CLOCK_SLACK_NS = 60 * 10**9
+_UNSET_CLOCK_NS = 946_684_800 * 10**9
+"""The year 2000. A machine whose clock was never set starts in 1970."""
+
+T = TypeVar("T")
+READING = TypeAdapter(Reading)
+ALERT = TypeAdapter(Alert)
+AGENT_MONITOR = TypeAdapter(AgentMonitor)
+TOOL_MONITOR = TypeAdapter(ToolMonitor)
 _EVALUATION = TypeAdapter(Evaluation)
 _SEVERITY = [TraceVerdict.UNKNOWN, TraceVerdict.OK, TraceVerdict.RECOVERED, TraceVerdict.FAILED]
 
 
-def _stored(kind: type, message: type[Message]) -> list[str]:
-    return [field.name for field in fields(kind) if field.name in message.DESCRIPTOR.fields_by_name]
-
-
-_RUN_FIELDS = _stored(Evaluation, evaluation_pb2.Evaluation)
-_STEP_FIELDS = _stored(StepResult, evaluation_pb2.Step)
-_DECISION_FIELDS = _stored(Decision, evaluation_pb2.Decision)
-
-
 def encode(run: Evaluation) -> bytes:
-    record = {name: getattr(run, name) for name in _RUN_FIELDS}
-    record["cascade"] = run.cascade and run.cascade._asdict()
-    record["steps"] = [
-        {name: value for name in _STEP_FIELDS if (value := getattr(step, name)) is not None}
-        | {"depends_on": [{"source": edge.source, "evidence": edge.evidence} for edge in step.depends_on]}
-        for step in _most_telling(run.steps)
-    ]
-    record["decisions"] = [
-        {name: getattr(decision, name) for name in _DECISION_FIELDS}
-        | {"explanation": decision.explanation and decision.explanation._asdict()}
-        for decision in run.decisions[:MAX_STEPS]
-    ]
-    return evaluation_pb2.Evaluation(**record).SerializeToString()
+    bounded = replace(run, steps=_most_telling(run.steps), decisions=run.decisions[:MAX_STEPS])
+    message = evaluation_pb2.Evaluation(**_fields(bounded, evaluation_pb2.Evaluation.DESCRIPTOR))
+    return zlib.compress(message.SerializeToString(), level=1)
+
+
+def _fields(value: object, descriptor: Any) -> dict[str, Any]:
+    """The attributes of a value that its message has fields for."""
+    found = {}
+    for name, inner in _layout(descriptor):
+        if (item := getattr(value, name)) is None:
+            continue
+        if inner is None:
+            found[name] = item
+        else:
+            found[name] = (
+                [_fields(each, inner) for each in item] if type(item) is tuple else _fields(item, inner)
+            )
+    return found
+
+
+@cache
+def _layout(descriptor: Any) -> list[tuple[str, Any]]:
+    return [(field.name, field.message_type) for field in descriptor.fields]
 
 
 def decode(record: bytes) -> Evaluation:
-    return _EVALUATION.validate_python(_plain(evaluation_pb2.Evaluation.FromString(record)))
+    try:
+        return from_protobuf(zlib.decompress(record))
+    except (zlib.error, TypeError) as error:
+        raise DamagedError("a run's record fails its checksum") from error
+
+
+def from_protobuf(message: bytes) -> Evaluation:
+    try:
+        return _EVALUATION.validate_python(_plain(evaluation_pb2.Evaluation.FromString(message)))
+    except (DecodeError, ValidationError) as error:
+        raise DamagedError("a run's record cannot be read") from error
+
+
+def parse(kind: TypeAdapter[T], text: str) -> T:
+    """A stored reading, alert or monitor."""
+    try:
+        return kind.validate_json(text)
+    except ValidationError as error:
+        raise DamagedError("a stored window or alert cannot be read") from error
+
+
+def with_plausible_time(run: Evaluation, arrived: float) -> Evaluation:
+    """The run, moved to the time of its arrival if it is stamped later than that, or by an unset clock."""
+    shift = int(arrived * 1e9) - run.end_ns
+    if shift >= -CLOCK_SLACK_NS and run.end_ns >= _UNSET_CLOCK_NS:
+        return run
+    # When a single span's clock is wrong, the run's start is right as it is.
+    start_is_wrong = not _UNSET_CLOCK_NS <= run.start_ns <= run.end_ns + shift
+    moved = shift if start_is_wrong else 0
+
+    def move(time_ns: int) -> int:
+        return max(0, min(time_ns + moved, run.end_ns + shift))
+
+    steps = tuple(replace(s, start_ns=move(s.start_ns), end_ns=move(s.end_ns)) for s in run.steps)
+    return replace(run, start_ns=move(run.start_ns), end_ns=run.end_ns + shift, steps=steps)
 
 
 def _plain(value: Any) -> Any:
@@ -74,6 +123,10 @@ def is_same_run(stored: Evaluation, part: Evaluation) -> bool:
     return not {step.span_id for step in stored.steps}.isdisjoint(step.span_id for step in part.steps)
 
 
+def _highest(*values: float | None) -> float | None:
+    return max((value for value in values if value is not None), default=None)
+
+
 def merge(stored: Evaluation, part: Evaluation) -> Evaluation:
     """The whole part names the run; the part that fared worst gives its verdict."""
     main = stored if stored.complete else part
@@ -96,4 +149,11 @@ def merge(stored: Evaluation, part: Evaluation) -> Evaluation:
         request=stored.request or part.request,
         category=part.category or stored.category,
         answer_shape=part.answer_shape or stored.answer_shape,
+        release=main.release or stored.release or part.release,
+        user=stored.user or part.user,
+        conversation=stored.conversation or part.conversation,
+        risk=_highest(stored.risk, part.risk),
+        judge_chance=_highest(stored.judge_chance, part.judge_chance),
+        rule_errors=tuple(dict.fromkeys((*stored.rule_errors, *part.rule_errors))),
+        muted=tuple({group.id: group for group in (*stored.muted, *part.muted)}.values()),
     )

@@ -1,12 +1,27 @@
-"""What a report shows. The terminal, JSON and HTML views all draw these values."""
+"""What the queries return. The terminal, JSON and HTML views all draw these values."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
+from otel_paef.measures.stream import Unwatched
+from otel_paef.model.group import Group
 from otel_paef.model.results import Evaluation
+from otel_paef.store.schema import LAST_NS
 
-Status = Literal["alert", "flagged", "ok", "not measured"]
+Status = Literal["alert", "flagged", "errors", "ok", "learning", "not measured"]
+GroupState = Literal["new", "ongoing", "regressed", "resolved", "muted"]
+Grade = Literal["good", "bad"]
+
+
+class Period(NamedTuple):
+    """Runs belong to it by the time at which they ended. Both ends are included."""
+
+    since_ns: int = 0
+    until_ns: int = LAST_NS
+
+
+ALWAYS = Period()
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,10 +30,17 @@ class Series:
     readings: tuple[Reading, ...]
     """Oldest first, never empty."""
     alerting: bool
+    learning: bool = False
+    """It has no full window or no baseline yet."""
 
     @property
     def status(self) -> Status:
-        return "alert" if self.alerting else "flagged" if self.readings[-1].flagged else "ok"
+        latest = self.readings[-1]
+        if self.alerting or latest.flagged:
+            return "alert" if self.alerting else "flagged"
+        if latest.values.get("failed_rate"):
+            return "errors"  # PAEF's tool score ignores calls that fail outright.
+        return "learning" if self.learning else "ok"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +48,8 @@ class Measure:
     """One failure mode, for every subject that has its input."""
 
     mode: Mode
+    question: str
+    """What it asks, in plain words."""
     statistic: str
     """What `Reading.score` is here."""
     scale: tuple[float, float]
@@ -49,22 +73,82 @@ class Dimension:
     measures: tuple[Measure, ...]
 
 
+class Slice(NamedTuple):
+    """A group within one release, or with one model."""
+
+    name: str | None
+    """None where the runs name none."""
+    runs: int
+    """All runs of the agents in which the group occurs."""
+    failed: int
+    users: int | None
+    tokens: int | None
+
+
+class TrendPoint(NamedTuple):
+    start_ns: int
+    runs: int
+    failed: int
+
+
 @dataclass(frozen=True, slots=True)
 class FailureGroup:
-    """Failed runs whose main root cause is the same kind of failure in the same place."""
+    """A group's failures in a period. `users` and `tokens` are None where no run records them."""
 
-    service: str
-    agent: str
-    step_type: str
-    step_name: str
-    """The tool that the step ran or asked for."""
-    category: str
-    runs: int
+    group: Group
+    """With the title and evidence of its latest run."""
+    state: GroupState
+    first_ns: int
+    """When it was first seen, in the period or before it. Likewise `last_ns`."""
     last_ns: int
-    evidence: str
-    """From the latest run."""
+    runs: int
+    agent_runs: int
+    """All runs of the agents in which the group occurs."""
+    users: int | None
+    tokens: int | None
+    releases: tuple[Slice, ...]
+    """In the order in which they appeared. Likewise `models`."""
+    models: tuple[Slice, ...]
+    trend: tuple[TrendPoint, ...]
+    """Over equal stretches of the period's runs."""
     trace_ids: tuple[str, ...]
-    """The latest few, newest first."""
+    """The latest three, newest first."""
+
+    @property
+    def id(self) -> str:
+        return self.group.id
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun:
+    evaluation: Evaluation
+    label: Grade | None = None
+    """What a person said."""
+    correctness: float | None = None
+    """What the application reported."""
+    grade: Grade | None = None
+    """The label, or else the correctness: good from 0.5."""
+
+
+class RunPage(NamedTuple):
+    runs: tuple[StoredRun, ...]
+    """Newest first."""
+    next: str | None
+    """The cursor of the following page, if there is one."""
+
+
+class AlertSpell(NamedTuple):
+    """One alert, from its rise to its clearing."""
+
+    rise: Alert
+    clearing: Alert | None
+
+
+class Totals(NamedTuple):
+    verdicts: dict[str, int]
+    """Runs by trace verdict."""
+    start_ns: int | None
+    end_ns: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +158,27 @@ class Report:
     start_ns: int | None
     end_ns: int | None
     failures: tuple[FailureGroup, ...]
-    """Most frequent first."""
+    """Most runs first, and muted groups last."""
     dimensions: tuple[Dimension, ...]
-    alerts: tuple[Alert, ...]
-    """Each rise and each clearing, oldest first."""
+    spells: tuple[AlertSpell, ...]
+    """The alerts that were up at some time in the period, oldest first."""
     evaluations: tuple[Evaluation, ...]
     """The latest runs, failed ones before all others."""
+    missed_count: int = 0
+    """Runs that are graded bad, and that otel-paef did not fail."""
+    missed: tuple[StoredRun, ...] = ()
+    """The latest of them."""
+    to_review: tuple[StoredRun, ...] = ()
+    """The riskiest runs that have no grade and did not fail."""
+    unwatched: tuple[Unwatched, ...] = ()
+    """The agents and tools that the limits kept out of the windows, busiest first."""
 
     @property
     def runs(self) -> int:
         return sum(self.verdicts.values())
+
+    @property
+    def alerts(self) -> list[Alert]:
+        """Each rise and each clearing, oldest first."""
+        changes = [alert for spell in self.spells for alert in spell if alert]
+        return sorted(changes, key=lambda alert: alert.reading.end_ns)

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.annotation.metrics import Metric, Sample
 from otel_paef.measures.monitors import AgentMonitor
+from otel_paef.measures.readings import Mode
 from otel_paef.measures.stream import Stream
 from otel_paef.model.vocabulary import ToolState
 
 _BOOLEANS = {True: "true", False: "false"}
 
 
-def collect(stream: Stream, outcomes: int) -> list[Sample]:
+def collect(stream: Stream, outcomes: int, resets: int) -> list[Sample]:
     samples: list[Sample] = []
-    for metric, values, amount in _values(stream, outcomes):
+    for metric, values, amount in _values(stream, outcomes, resets):
         labels = {name: value for name, value in zip(metric.labels, values, strict=True) if value}
         samples.append((metric, labels, amount))
     return samples
 
 
-def _values(stream: Stream, outcomes: int) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
+def _values(stream: Stream, outcomes: int, resets: int) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
     yield metrics.OUTCOMES, (), outcomes
+    yield metrics.HISTORY_RESETS, (), resets
     for limit, amount in stream.unwatched.items():
         yield metrics.UNWATCHED, (limit,), amount
     for subject, monitor in stream.monitors():
@@ -29,7 +31,7 @@ def _values(stream: Stream, outcomes: int) -> Iterator[tuple[Metric, tuple[str, 
                 labels = (mode.value, *subject[:3], signal)
                 yield metrics.SCORE, labels, reading.score
                 yield metrics.FLAGGED, labels, int(reading.flagged)
-                yield metrics.ALERT, labels, int(watch.alerting)
+                yield metrics.ALERT, (*labels, "", ""), int(watch.alerting)
                 yield from ((metrics.TERM, (*labels, term), value) for term, value in reading.values.items())
     for subject, tool in stream.tools.items():
         # Zeros too: Prometheus sees no increase in a counter's first sample.
@@ -37,11 +39,18 @@ def _values(stream: Stream, outcomes: int) -> Iterator[tuple[Metric, tuple[str, 
             yield metrics.TOOL_CALLS, (*subject[:3], state.value), tool.calls[state]
     for subject, agent in stream.agents.items():
         yield from ((metric, (*subject[:2], *rest), amount) for metric, rest, amount in _counters(agent))
+        for group, rate in agent.regressions.groups.items():
+            if rate.episode:
+                release = rate.episode.regression.release or ""
+                yield metrics.ALERT, (Mode.REGRESSION.value, *subject, group, release), 1
 
 
 def _counters(agent: AgentMonitor) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
     for verdict, runs in agent.verdicts.items():
         yield metrics.RUNS, (str(verdict),), runs
+    for name, release in agent.regressions.releases.items():
+        yield metrics.RELEASE_RUNS, (name,), release.runs
+        yield from ((metrics.GROUP_RUNS, (name, group), runs) for group, runs in release.failed.items())
     if agent.cascades:
         yield metrics.CASCADE_SCORES, (), agent.cascade_scores
         yield from ((metrics.CASCADES, (word,), agent.cascades[flag]) for flag, word in _BOOLEANS.items())

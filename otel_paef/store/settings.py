@@ -8,13 +8,17 @@ class HistorySettings:
     retention_days: float = 30.0
     """Evaluations, outcomes, alerts and baselines are deleted this long after they were last written."""
     max_runs: int = 1_000_000
-    """The most evaluations kept, at about 1 kB each. The oldest go first. Outcomes have the same limit."""
+    """The most evaluations kept. The oldest go first. Outcomes have the same limit."""
+    max_bytes: int = 4 << 30
+    """The most that the history holds, in bytes. The oldest runs, outcomes and windows go first."""
 
     def __post_init__(self) -> None:
         if not self.retention_days > 0:
             raise ValueError(f"retention_days must be above 0, not {self.retention_days}")
         if self.max_runs < 1:
             raise ValueError(f"max_runs must be at least 1, not {self.max_runs}")
+        if self.max_bytes < 1 << 20:
+            raise ValueError(f"max_bytes must be at least 1048576, not {self.max_bytes}")
 
     def cutoff(self, now: float) -> float:
         return now - self.retention_days * 86_400

@@ -1,24 +1,46 @@
-"""Reads and writes runs, readings, alerts and the monitors' state."""
+"""Everything that is written to the history, but for outcomes. The caller commits."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from pydantic import TypeAdapter, ValidationError
+import orjson
 
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
-from otel_paef.model.places import places
+from otel_paef.measures.stream import Unwatched
+from otel_paef.model.grouping import failure_groups, main_model
 from otel_paef.model.results import Evaluation
 from otel_paef.store import records
-from otel_paef.store.database import LAST_NS, HistoryError
+from otel_paef.store.report import Grade
+from otel_paef.store.schema import LAST_NS
 
-READING = TypeAdapter(Reading)
-ALERT = TypeAdapter(Alert)
-_AGENT = TypeAdapter(AgentMonitor)
-_TOOL = TypeAdapter(ToolMonitor)
 RUNS_OF_A_TRACE = 8
 """How many of a trace's latest runs a new part is compared with."""
+MAX_UNWATCHED = 200
+_MAX_TOKENS = 2**32
+"""Keeps a sum over every run within SQLite's integers, whatever a span claims."""
+
+_COPIED = ("trace_id", "verdict", "conversation", "score", "risk", "judge_chance")
+_SAVE_RUN = """
+INSERT INTO runs VALUES (
+    :id, :now, :trace_id, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judge_chance,
+    NULL, (SELECT correctness FROM outcomes WHERE trace_id = :trace_id)
+)
+ON CONFLICT (id) DO UPDATE SET
+    (stored_at, cohort, end_ns, verdict, tools, conversation, score, risk, judge_chance)
+    = (:now, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judge_chance)
+"""
+_SAVE_GROUP = """
+INSERT INTO groups VALUES (
+    :id, :service, :agent, :rule, :category, :tool, :argument, :title, :step_type, :evidence,
+    :end_ns, :end_ns, NULL, :now
+) ON CONFLICT (id) DO UPDATE SET
+    title = iif(:end_ns >= last_ns, :title, title),
+    step_type = iif(:end_ns >= last_ns, :step_type, step_type),
+    evidence = iif(:end_ns >= last_ns, :evidence, evidence), first_ns = min(first_ns, :end_ns),
+    last_ns = max(last_ns, :end_ns), stored_at = max(stored_at, :now)
+"""
 
 
 class Store:
@@ -28,40 +50,116 @@ class Store:
     def runs_of(self, trace_id: str) -> Iterator[tuple[int, Evaluation]]:
         """Newest first, each with its row id."""
         rows = self._db.execute(
-            "SELECT id, record FROM runs WHERE trace_id = ? ORDER BY id DESC LIMIT ?",
+            """SELECT id, record FROM runs JOIN records ON run = id
+                WHERE trace_id = ? ORDER BY id DESC LIMIT ?""",
             (trace_id, RUNS_OF_A_TRACE),
         )
         return ((row, records.decode(record)) for row, record in rows.fetchall())
 
     def save_run(self, run: Evaluation, row: int | None, now: float) -> None:
-        root = next((step for step in run.steps if step.span_id == run.root_cause), None)
-        cause = (root.type, places(run)[root.span_id].tool, root.category or "") if root else ("", "", "")
-        place = run.trace_id, run.service, run.agent, min(run.end_ns, LAST_NS)
-        self._db.execute(
-            "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (row, now, *place, run.verdict, *cause, records.encode(run)),
+        """Adds a run, or replaces the one in `row`, which keeps its label."""
+        record, cohort, end_ns = records.encode(run), self._cohort(run), min(run.end_ns, LAST_NS)
+        tools = sorted({step.name for step in run.steps if step.tool_state and step.name})
+        columns = {name: getattr(run, name) for name in _COPIED}
+        columns |= {"id": row, "now": now, "cohort": cohort, "end_ns": end_ns}
+        saved = self._db.execute(_SAVE_RUN, columns | {"tools": orjson.dumps(tools).decode()})
+        if row is None:
+            row = saved.lastrowid
+        else:
+            self._db.execute("DELETE FROM failures WHERE run = ?", (row,))
+        self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (row, record))
+        for group in ({group.id: group for group in run.muted} | failure_groups(run)).values():
+            self._db.execute(_SAVE_GROUP, group._asdict() | {"id": group.id, "end_ns": end_ns, "now": now})
+            self._db.execute(
+                "INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
+                (group.id, end_ns, row, cohort, run.user, run.tokens and min(run.tokens, _MAX_TOKENS)),
+            )
+
+    def _cohort(self, run: Evaluation) -> int | None:
+        names = run.service, run.agent, run.release or "", main_model(run)
+        where = "(service, agent, release, model) = (?, ?, ?, ?)"
+        if found := self._db.execute(f"SELECT id FROM cohorts WHERE {where}", names).fetchone():
+            return int(found[0])
+        return self._db.execute("INSERT INTO cohorts VALUES (NULL, ?, ?, ?, ?)", names).lastrowid
+
+    def save_returns(self, times: Mapping[str, int]) -> None:
+        """Notes when groups that had stopped came back."""
+        rows = [(min(time_ns, LAST_NS), group) for group, time_ns in times.items()]
+        self._db.executemany("UPDATE groups SET returned_ns = ? WHERE id = ?", rows)
+
+    def label(self, trace_id: str, grade: Grade | None) -> bool:
+        """Sets or removes a person's label on a trace's runs. Returns False if none is stored."""
+        return (
+            self._db.execute("UPDATE runs SET label = ? WHERE trace_id = ?", (grade, trace_id)).rowcount > 0
         )
+
+    def title_of(self, group: str) -> str | None:
+        row = self._db.execute("SELECT title FROM groups WHERE id = ?", (group,)).fetchone()
+        return row[0] if row else None
+
+    def mute(self, group: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO mutes VALUES (?, FALSE)", (group,))
+
+    def unmute(self, group: str) -> bool:
+        """Returns False if `mute` had not been called for it."""
+        return (
+            self._db.execute("DELETE FROM mutes WHERE group_id = ? AND NOT in_settings", (group,)).rowcount
+            > 0
+        )
+
+    def set_mutes_of_settings(self, groups: Iterable[str]) -> None:
+        """Records the sidecar's `muted_groups`, so that a reader without its settings file sees them."""
+        self._db.execute("DELETE FROM mutes WHERE in_settings")
+        self._db.executemany("INSERT OR IGNORE INTO mutes VALUES (?, TRUE)", [(group,) for group in groups])
+
+    def muted(self) -> frozenset[str]:
+        return frozenset(group for (group,) in self._db.execute("SELECT group_id FROM mutes"))
 
     def save_readings(self, readings: Iterable[tuple[Mode, Subject, Reading]], now: float) -> None:
         self._db.executemany(
             "INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                (now, mode, *subject, min(r.end_ns, LAST_NS), r.flagged, READING.dump_json(r).decode())
+                (
+                    now,
+                    mode,
+                    *subject,
+                    min(r.end_ns, LAST_NS),
+                    r.flagged,
+                    records.READING.dump_json(r).decode(),
+                )
                 for mode, subject, r in readings
             ],
         )
 
     def save_alerts(self, alerts: Iterable[Alert], now: float) -> None:
         self._db.executemany(
-            "INSERT INTO alerts VALUES (NULL, ?, ?, ?)",
-            [(now, min(a.reading.end_ns, LAST_NS), ALERT.dump_json(a).decode()) for a in alerts],
+            "INSERT INTO alerts VALUES (NULL, ?, ?, ?, ?, ?)",
+            [
+                (now, min(a.reading.end_ns, LAST_NS), a.key, a.raised, records.ALERT.dump_json(a).decode())
+                for a in alerts
+            ],
+        )
+
+    def save_unwatched(self, unwatched: Iterable[Unwatched], now: float) -> None:
+        self._db.executemany(
+            """INSERT INTO unwatched VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                observations = observations + excluded.observations, stored_at = excluded.stored_at,
+                first_ns = min(first_ns, excluded.first_ns), last_ns = max(last_ns, excluded.last_ns)""",
+            [(*u.subject[:3], u.observations, *[min(u.last_ns, LAST_NS)] * 2, now) for u in unwatched],
+        )
+        # A flood of one-off names must not hide a busy agent, nor old names a new one.
+        self._db.execute(
+            """DELETE FROM unwatched
+                WHERE rowid NOT IN (SELECT rowid FROM unwatched ORDER BY observations DESC LIMIT :half)
+                AND rowid NOT IN (SELECT rowid FROM unwatched ORDER BY stored_at DESC LIMIT :half)""",
+            {"half": MAX_UNWATCHED // 2},
         )
 
     def save_monitor(self, subject: Subject, monitor: Monitor | None, now: float) -> None:
         if isinstance(monitor, ToolMonitor):
-            state = _TOOL.dump_json(monitor)
+            state = records.TOOL_MONITOR.dump_json(monitor)
         elif isinstance(monitor, AgentMonitor):
-            state = _AGENT.dump_json(monitor)
+            state = records.AGENT_MONITOR.dump_json(monitor)
         else:
             self._db.execute("DELETE FROM monitors WHERE (service, agent, tool) = (?, ?, ?)", subject[:3])
             return
@@ -70,16 +168,12 @@ class Store:
         )
 
     def monitors(self) -> Iterator[tuple[Subject, Monitor]]:
-        for service, agent, tool, state in self._db.execute(
-            "SELECT service, agent, tool, state FROM monitors"
-        ):
-            subject = Subject(service, agent, tool)
-            try:
-                yield subject, _TOOL.validate_json(state) if tool else _AGENT.validate_json(state)
-            except ValidationError as error:
-                raise HistoryError(
-                    f"the stored windows of {subject} are damaged. `otel-paef relearn --all` discards them."
-                ) from error
+        for *names, state in self._db.execute("SELECT service, agent, tool, state FROM monitors"):
+            subject = Subject(*names)
+            if subject.tool:
+                yield subject, records.parse(records.TOOL_MONITOR, state)
+            else:
+                yield subject, records.parse(records.AGENT_MONITOR, state)
 
     def monitors_idle_since(self, cutoff: float) -> list[Subject]:
         rows = self._db.execute("SELECT service, agent, tool FROM monitors WHERE stored_at < ?", (cutoff,))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from otel_paef.facts.tool_contract import ToolContract
+from otel_paef.model.group import GROUP_ID
 from otel_paef.model.results import ToolProfiles
 from otel_paef.model.vocabulary import StepType
 from otel_paef.rules.workflows import Workflow
@@ -20,6 +21,8 @@ class EvaluationSettings:
     """Exception types that pause or steer a run and are no failure, beside the built-in ones."""
     disabled_checks: tuple[str, ...] = ()
     """Names of checks to leave out, as in `paef.step.checks`."""
+    muted_groups: tuple[str, ...] = ()
+    """Ids of failure groups that fail no run and raise no alert. `otel-paef mute` prints the line."""
     workflows: tuple[Workflow, ...] = ()
     """The tool calls that a service or agent is expected to make, and their order."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
@@ -30,6 +33,8 @@ class EvaluationSettings:
             raise ValueError("thresholds must lie between 1 and 5")
         if not 0 <= self.cascade_threshold <= 1:
             raise ValueError("cascade_threshold must lie between 0 and 1")
+        if odd := [group for group in self.muted_groups if not GROUP_ID.fullmatch(group)]:
+            raise ValueError(f"muted_groups takes ids such as g3f09a1c27be, not {odd[0]}")
         if self.disabled_checks:
             from otel_paef.rules import CHECKS  # slow to import, and seldom needed here
 
@@ -49,3 +54,5 @@ class Context:
     key: bytes = field(repr=False)
     """For the keyed hashes that stand in for content."""
     profiles: ToolProfiles = field(default_factory=dict)
+    muted: frozenset[str] = frozenset()
+    """The groups that are muted in the history, beside those of the settings."""

@@ -74,9 +74,10 @@ def test_failed_runs_are_trees_and_the_others_are_counted(traces):
         True,
         True,
     ]
-    tree = result.stdout.split(invented)[1].split("\n\n")[0]
+    tree = result.stdout.split(invented)[-1].split("\n\n")[0]
     assert tree.index("root cause  PARAMGEN") < tree.index("└── propagated  EXEC track_order")
-    assert "4 runs: 2 failed, 1 recovered, 1 ok\n20 spans in 4 traces\n" in result.stdout
+    assert result.stdout.startswith("4 runs: 2 failed, 1 recovered, 1 ok\n")
+    assert result.stdout.endswith("20 spans in 4 traces\n")
     assert "A-9034" not in result.stdout
     assert not result.stderr
 
@@ -165,7 +166,7 @@ def test_a_tool_that_degrades_raises_an_alert(traces):
     write(traces, [HEALTHY] * 150 + [STALE] * 100)
 
     assert "FM-2" in [alert["mode"] for alert in json.loads(analyze(traces, "--json").stdout)["alerts"]]
-    assert "FM-2 silent tool degradation raised" in analyze(traces).stdout
+    assert "up  FM-2 silent tool degradation in" in analyze(traces).stdout
 
 
 def test_names_from_traces_stay_text(traces):

@@ -49,7 +49,7 @@ def test_a_worse_prompt_is_blocked_and_located(builds, tmp_path):
     result = gate(builds["baseline"], builds["worse"], "--markdown", markdown, "--junit", junit)
     assert result.exit_code == 1
     for text in (result.stdout, markdown.read_text(), junit.read_text()):
-        assert "PARAMGEN for get_order in support: missing_required" in text
+        assert "(PARAMGEN, missing_required, group g" in text
         assert "test_support_agent.py::test_order_status[A-" in text
         assert "Where is order" not in text
 
@@ -154,7 +154,7 @@ def test_the_judge_finds_what_the_checks_cannot(first_cases, tmp_path):
     with scripted_judge(script) as judge:
         result = gate(baseline, evasive, *judge.flags)
     assert result.exit_code == 1
-    assert "SYNTH in support: selective_omission" in result.stdout
+    assert "(SYNTH, selective_omission, group g" in result.stdout
 
 
 def test_a_judge_that_refuses_leaves_the_gate_undecided(first_cases):

@@ -46,7 +46,7 @@ def test_a_rise_in_failures_blocks_and_names_its_step():
     assert statuses(decision)["failure_rate.TOOLSEL"] is Status.REGRESSION
     assert statuses(decision)["failure_rate.EXEC"] is Status.PASS
     [culprit] = decision.culprits()
-    assert (str(culprit.place), culprit.category) == ("TOOLSEL for refund in support", Category.VALUE_ERROR)
+    assert (culprit.group.tool, culprit.group.category) == ("refund", Category.VALUE_ERROR)
     assert (culprit.baseline, culprit.candidate) == (0, pytest.approx(0.3))
     failed = {run.trace_id for run in candidate if run.root_cause}
     assert len({example.trace_id for example in culprit.examples} & failed) == 3
@@ -56,7 +56,7 @@ def test_a_change_of_model_does_not_make_old_faults_look_new():
     renamed = tuple((kind, "new-model" if name == "model" else name) for kind, name in CHAIN)
     baseline = suite(failing=range(40), fails_at=0)
     candidate = suite(40, failing=range(40), fails_at=0, chain=renamed) + suite(failing=range(60))[40:]
-    assert [c.place.tool for c in decide(baseline, candidate, DEFAULTS).culprits()] == ["refund"]
+    assert [c.group.tool for c in decide(baseline, candidate, DEFAULTS).culprits()] == ["refund"]
 
 
 def test_an_improvement_passes():
@@ -78,7 +78,7 @@ def test_a_few_new_failures_warn_before_they_block(newly, status):
 def test_a_steady_fall_of_one_score_blocks_beyond_the_tolerance(score, status):
     decision = decide(suite(), suite(scores=[5, 5, 5, 5, score]), DEFAULTS)
     assert (decision.status, statuses(decision)["score.SYNTH"]) == (status, status)
-    assert [c.place.type for c in decision.culprits()] == [StepType.SYNTH] * (status == "regression")
+    assert [c.group.step_type for c in decision.culprits()] == [StepType.SYNTH] * (status == "regression")
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_every_format_names_the_step_the_category_and_a_trace():
     example = WORSE.culprits()[0].examples[0]
     for text in (terminal(WORSE), to_markdown(WORSE), to_junit(WORSE).decode()):
         assert "Failure rate went from 0% to 30%" in text
-        assert "EXEC refund in support: timeout" in text
+        assert f"(EXEC, timeout, group {WORSE.culprits()[0].group.id})" in text
         assert example.trace_id in text
 
 

@@ -30,9 +30,11 @@ def test_from_a_ranked_cause_to_its_runs_to_the_path_of_one(open_report):
     page = open_report(runs, trace_url="http://localhost:16686")
     expect(page.locator("h1:visible")).to_have_text("6 of 12 runs failed")
     expect(page.locator("#propagated")).to_contain_text("10 of 16 failing steps")
-    expect(page.locator(".causes a")).to_have_text(["EXEC find_order", "EXEC refund"])
+    expect(page.locator(".causes a")).to_have_text(
+        ["support fails at refund: timeout", "support fails at find_order: error response"]
+    )
 
-    page.locator(".causes a").first.click()
+    page.locator(".causes a").last.click()
     expect(page.locator("#rows tr")).to_have_count(2)
     page.locator("#rows a").first.click()
     expect(page.locator(".node")).to_contain_text(["OK", "Root cause", "Propagated", "Propagated", "Symptom"])

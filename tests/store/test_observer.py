@@ -2,25 +2,24 @@
 
 import logging
 import random
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from dataclasses import fields, replace
 
 import pytest
 
 from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.finding import Finding
 from otel_paef.model.results import Cascade, Decision, Evaluation, Explanation, StepResult
 from otel_paef.model.vocabulary import ToolState, TraceVerdict
 from otel_paef.store import database, records
+from otel_paef.store.history import open_history
 from otel_paef.store.observer import Observer
-from otel_paef.store.reader import read_report
 from otel_paef.store.settings import HistorySettings
 from otel_paef.v1 import evaluation_pb2
 from tests.store.traffic import Traffic, run, samples_of
-from tests.support.evaluations import START_NS, evaluation
+from tests.support.evaluations import evaluation
 
 
 def total(observer, metric, **labels):
@@ -49,10 +48,11 @@ def varied(count, seed=0):
         (Evaluation, evaluation_pb2.Evaluation),
         (StepResult, evaluation_pb2.Step),
         (Decision, evaluation_pb2.Decision),
+        (Finding, evaluation_pb2.Finding),
     ],
 )
 def test_the_record_has_every_field_of_an_evaluation(kind, message):
-    assert {field.name for field in fields(kind)} - {"filled_fields"} == set(
+    assert {field.name for field in fields(kind)} - {"filled_fields", "reasoning"} == set(
         message.DESCRIPTOR.fields_by_name
     )
 
@@ -79,9 +79,9 @@ def test_a_run_in_parts_counts_once_and_keeps_its_failure(traffic, late):
     part = replace(whole, steps=whole.steps[:2], complete=False, top_span_id="1" * 16)
     rest = replace(whole, steps=whole.steps[2:], verdict=TraceVerdict.OK, root_cause=None)
     traffic.send([rest, part] if late else [part, rest])
-    report = traffic.observer.report()
+    report = traffic.observer.report(1)
     assert report.verdicts == {"failed": 1}
-    assert [(group.step_name, group.runs) for group in report.failures] == [("find_order", 1)]
+    assert [(group.group.tool, group.runs) for group in report.failures] == [("find_order", 1)]
     assert len(report.evaluations[0].steps) == 5
     assert (total(traffic.observer, metrics.RUNS), total(traffic.observer, metrics.TOOL_CALLS)) == (1, 2)
 
@@ -108,7 +108,8 @@ def test_restarts_change_nothing(traffic, tmp_path):
         with Observer(data_dir=tmp_path) as observer:
             Traffic(observer).send(sent[max(0, start - 5) : start + 77])
     assert {alert.mode for alert in traffic.alerts} >= {"FM-2", "FM-3"}
-    assert read_report(tmp_path, MeasureSettings()) == traffic.observer.report()
+    with open_history(tmp_path) as history:
+        assert history.report(MeasureSettings(), evaluations=700) == traffic.observer.report(700)
     with Observer(data_dir=tmp_path) as observer:
         assert observer.profiles() == traffic.observer.profiles() != {}
         assert sorted(map(str, observer.samples())) == sorted(map(str, traffic.observer.samples()))
@@ -151,30 +152,19 @@ def test_what_is_not_measured_has_no_sample(traffic):
     assert {metric for metric, _, _ in traffic.observer.samples()} <= set(metrics.METRICS)
 
 
-def test_keys_are_bounded_and_idle_one_offs_make_room():
-    with Observer(MeasureSettings(max_agents=3, max_tools=3)) as observer:
-        traffic = Traffic(observer)
-        traffic.send(run(start_ns=START_NS) for _ in range(100))
-        traffic.send(run(agent=f"a{i}", tool=f"t{i}", start_ns=START_NS) for i in range(10))
-        assert total(observer, metrics.UNWATCHED) == 16
-        traffic.send([run(tool="new", start_ns=START_NS + 10**13)])
-        tools = {labels["tool"] for _, labels, _ in samples_of(observer, metrics.TOOL_CALLS)}
-        assert tools == {"lookup", "t1", "new"}
-        assert observer.report().runs == 111
-
-
 def test_retention_by_count_and_by_age(tmp_path):
     with Observer(history=HistorySettings(max_runs=10), data_dir=tmp_path) as observer:
         sent = [run() for _ in range(60)]
         Traffic(observer).send(sent)
         Traffic(observer).report(sent, [{"proxy": 1}] * 60)
-        assert {r.trace_id for r in observer.report().evaluations} == {r.trace_id for r in sent[-10:]}
+        assert {r.trace_id for r in observer.report(60).evaluations} == {r.trace_id for r in sent[-10:]}
     with Observer(history=HistorySettings(retention_days=1e-12), data_dir=tmp_path) as observer:
         observer.tick()
-    with closing(database.open_existing(tmp_path)) as db:
+    with database.opened(tmp_path) as db:
         assert [
-            db.execute(f"SELECT * FROM {t}").fetchall() for t in ("runs", "outcomes", "readings", "monitors")
-        ] == [[]] * 4
+            db.execute(f"SELECT * FROM {t}").fetchall()
+            for t in ("runs", "records", "cohorts", "outcomes", "readings", "monitors")
+        ] == [[]] * 6
 
 
 def test_the_largest_span_time_is_stored(traffic):
@@ -188,20 +178,6 @@ def test_alerts_are_logged_on_one_line(tmp_path, caplog):
         Traffic(observer).send(run(state, tool="a\nb") for state in states)
     assert [record.levelname for record in caplog.records] == ["WARNING", "INFO"]
     assert "FM-2 silent tool degradation raised for shop / support / a\\nb: 50 of 50" in caplog.messages[0]
-
-
-def test_a_foreign_or_newer_file_is_refused_and_left_alone(tmp_path):
-    path = tmp_path / database.FILE_NAME
-    path.write_bytes(b"not a database" * 100)
-    with pytest.raises(database.HistoryError, match="not a database"):
-        Observer(data_dir=tmp_path)
-    assert path.read_bytes() == b"not a database" * 100
-    path.unlink()
-    Observer(data_dir=tmp_path).close()
-    with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 99")
-    with pytest.raises(database.HistoryError, match="format 99"):
-        Observer(data_dir=tmp_path)
 
 
 @pytest.mark.parametrize(

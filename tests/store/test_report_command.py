@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from otel_paef.cli.main import app
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import Category, ToolState
+from otel_paef.store.measure_queries import POINTS
 from otel_paef.store.observer import Observer
-from otel_paef.store.reader import POINTS
 from tests.store.traffic import Traffic, run
 from tests.support.evaluations import evaluation
 
@@ -23,7 +23,7 @@ def live(tmp_path):
     with Observer(data_dir=tmp_path) as observer:
         traffic = Traffic(observer)
         traffic.send([run() for _ in range(100)] + [run(filled={"price"}) for _ in range(50)])
-        traffic.send([evaluation(fails_at=1) for _ in range(5)])
+        traffic.send([evaluation(fails_at=1) for _ in range(4)])
         traffic.send([evaluation(fails_at=2, category=Category.VALUE_ERROR, service="[red]\x1b[2J")])
         observer.observe(run())  # Leaves a write transaction open.
         yield traffic
@@ -31,9 +31,9 @@ def live(tmp_path):
 
 def test_json(live, tmp_path):
     report = json.loads(command("report", "--data-dir", tmp_path, "--json").stdout)
-    assert report["verdicts"] == {"failed": 6, "ok": 150}
+    assert report["verdicts"] == {"failed": 5, "ok": 150}
     causes = [(f["category"], f["step_name"], f["runs"], len(f["trace_ids"])) for f in report["failures"]]
-    assert causes == [("timeout", "find_order", 5, 3), ("value_error", "refund", 1, 1)]
+    assert causes == [("timeout", "find_order", 4, 3), ("value_error", "refund", 1, 1)]
     assert [(alert["mode"], alert["tool"]) for alert in report["alerts"]] == [("FM-2", "lookup")]
     measures = {m["mode"]: m for dimension in report["dimensions"] for m in dimension["measures"]}
     assert (len(report["dimensions"]), len(measures)) == (5, 7)
@@ -44,8 +44,8 @@ def test_json(live, tmp_path):
 
 def test_terminal(live, tmp_path):
     text = command("report", "--data-dir", tmp_path).stdout
-    assert "FM-2 silent tool degradation in shop / support / lookup, since" in text
-    assert "5 runs  timeout at EXEC find_order" in text
+    assert "FM-2 silent tool degradation in shop / support / lookup\n      rose 2026" in text
+    assert "4 runs  support fails at `find_order`: timeout  new" in text
     assert "FM-7 proxy goal convergence: not measured" in text
     assert "[red]\\x1b[2J" in text
 

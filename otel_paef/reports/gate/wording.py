@@ -95,7 +95,8 @@ def floor_sentence(floor: Floor) -> str:
 
 
 def culprit_name(culprit: Culprit) -> str:
-    return f"{culprit.place}: {culprit.category or 'lower score'}"
+    group = culprit.group
+    return f"{group.title} ({group.step_type}, {group.category}, group {group.id})"
 
 
 def culprit_change(culprit: Culprit) -> str:

@@ -1,21 +1,18 @@
-"""Root causes, ranked by the failures that they cause downstream."""
+"""The report's failure groups, each with the runs of the page that are in it."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from otel_paef.model.places import Place, places
+from otel_paef.model.grouping import root_cause_groups
 from otel_paef.model.results import Evaluation
-from otel_paef.model.vocabulary import Category, StepVerdict, TraceVerdict
+from otel_paef.model.vocabulary import StepVerdict
+from otel_paef.store.report import FailureGroup
 
 
 @dataclass(slots=True)
 class Cause:
-    service: str
-    place: Place
-    category: Category
-    evidence: str
-    """From the first of its runs."""
+    failures: FailureGroup
     steps: int = 0
     downstream: int = 0
     """Steps that failed because of it."""
@@ -23,18 +20,13 @@ class Cause:
     """Positions among the runs."""
 
 
-def rank_causes(runs: Sequence[Evaluation]) -> list[Cause]:
-    causes: dict[tuple[str, Place, Category], Cause] = {}
+def causes_among(runs: Sequence[Evaluation], groups: Sequence[FailureGroup]) -> list[Cause]:
+    causes = {group.id: Cause(group) for group in groups}
     for position, run in enumerate(runs):
-        if run.verdict is not TraceVerdict.FAILED:
-            continue
-        place = places(run)
         downstream = Counter(step.root for step in run.steps if step.verdict is StepVerdict.PROPAGATED)
-        for step in run.steps:
-            if step.verdict is StepVerdict.ROOT_CAUSE:
-                key = (run.service, place[step.span_id], step.category or Category.UNCLASSIFIED)
-                cause = causes.setdefault(key, Cause(*key, step.evidence or ""))
+        for span_id, group in root_cause_groups(run).items():
+            if cause := causes.get(group.id):
                 cause.steps += 1
-                cause.downstream += downstream[step.span_id]
+                cause.downstream += downstream[span_id]
                 cause.runs.add(position)
-    return sorted(causes.values(), key=lambda cause: (-cause.downstream, -len(cause.runs)))
+    return list(causes.values())

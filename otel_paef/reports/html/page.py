@@ -15,7 +15,7 @@ from otel_paef.common.text import counted, printable
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.reports.html import plots
-from otel_paef.reports.html.causes import rank_causes
+from otel_paef.reports.html.causes import causes_among
 from otel_paef.reports.html.payload import Excerpts, payload
 from otel_paef.reports.trace_link import link_template
 from otel_paef.store.report import Report
@@ -41,7 +41,7 @@ def write_report(
         report.evaluations if evaluations is None else evaluations,
         key=lambda run: (_WORST_FIRST.index(run.verdict), -run.start_ns),
     )
-    causes = rank_causes(runs)
+    causes = causes_among(runs, report.failures)
     listed = _within_limits(runs)
     script, style = _assets(_SCRIPTS, "js"), _assets(_STYLES, "css")
     page = _templates().get_template("page.html")
@@ -89,7 +89,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(counted=counted, utc=plots.utc, number="{:,}".format, percent=_percent)
-    templates.globals.update(plot=plots.plot, never_full=plots.never_full, LINES=plots.LINES)
+    templates.globals.update(plot=plots.plot, LINES=plots.LINES)
     return templates
 
 

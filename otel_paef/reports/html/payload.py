@@ -44,7 +44,7 @@ def payload(
         "traceUrl": trace_url,
         "categories": {category.value: taxon.description for category, taxon in TAXONOMY.items()},
         "causes": [
-            {"name": printable(f"{cause.place}: {cause.category}", 200), "runs": sorted(cause.runs)}
+            {"name": printable(cause.failures.group.title, 200), "runs": sorted(cause.runs)}
             for cause in causes
         ],
         "runFields": run_table.fields,

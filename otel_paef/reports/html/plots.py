@@ -53,10 +53,6 @@ def plot(measure: Measure, start_ns: int | None, end_ns: int | None) -> Plot:
     )
 
 
-def never_full(measure: Measure) -> bool:
-    return all(reading.provisional for series in measure.series for reading in series.readings)
-
-
 def utc(nanoseconds: int, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
     return datetime.fromtimestamp(nanoseconds // 10**9, UTC).strftime(pattern)
 

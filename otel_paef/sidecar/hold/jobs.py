@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
-from otel_paef.model.results import Evaluation
+from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.sidecar.hold.packing import Batch, HeldPart, Unpacked, span_batches, unpack_part
 from otel_paef.verdicts.settings import EvaluationSettings
 
 if TYPE_CHECKING:
     from otel_paef.judge.case import Case
+
+
+class Lessons(NamedTuple):
+    """What the history adds to the settings. A worker is sent it only when it has changed."""
+
+    profiles: ToolProfiles
+    muted: frozenset[str]
 
 
 class Setup(NamedTuple):

@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import is_not
 
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
-from otel_paef.model.results import Evaluation, ToolProfiles
-from otel_paef.sidecar.hold.jobs import PartResult
+from otel_paef.model.results import Evaluation
+from otel_paef.sidecar.hold.jobs import Lessons, PartResult
 from otel_paef.store.observer import Observer
+from otel_paef.store.records import with_plausible_time
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +27,15 @@ class Observing:
         self._thread = ThreadPoolExecutor(1, "history")
         self._notices = Notices(log)
         self._taken = self._done = 0
+        self._lessons = Lessons(observer.profiles(), observer.muted())
 
     @property
-    def profiles(self) -> ToolProfiles:
-        return self._observer.profiles()
+    def lessons(self) -> Lessons:
+        """The same object until something in it changes."""
+        latest = Lessons(self._observer.profiles(), self._observer.muted())
+        if any(map(is_not, latest, self._lessons)):
+            self._lessons = latest
+        return self._lessons
 
     def observe(self, results: Sequence[PartResult]) -> None:
         """Returns at once. `flush` and `close` come after all that it has taken."""
@@ -51,9 +59,13 @@ class Observing:
         for result in results:
             self._done += 1
             if result.evaluation:
-                self._guard(self._observer.observe, result.evaluation, result.request)
+                self._guard(self._record, result.evaluation, result.request)
                 if self._on_evaluation:
                     self._guard(self._on_evaluation, result.evaluation)
+        self._guard(self._observer.commit)
+
+    def _record(self, evaluation: Evaluation, request: str | None) -> None:
+        self._observer.observe(with_plausible_time(evaluation, time.time()), request)
 
     def _guard(self, function: Callable[..., object], *arguments: object) -> None:
         try:

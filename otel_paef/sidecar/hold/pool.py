@@ -11,8 +11,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-from otel_paef.model.results import ToolProfiles
-from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Setup
+from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Lessons, Setup
 
 WORKER_MODULE = "otel_paef.sidecar.hold.worker"
 _START_SECONDS = 60.0
@@ -46,7 +45,7 @@ class _Worker:
             )
         self._connection = Connection(ours.detach())
         self._ready = False
-        self._profiles: ToolProfiles | None = None
+        self._lessons: Lessons | None = None
 
     def prepare(self) -> None:
         if self._process.poll() is not None and not self._killed:
@@ -56,11 +55,11 @@ class _Worker:
             self._ask(self._setup, _START_SECONDS)
             self._ready = True
 
-    def run(self, job: Conclude, profiles: ToolProfiles) -> Concluded:
+    def run(self, job: Conclude, lessons: Lessons) -> Concluded:
         self.prepare()
-        changed, self._profiles = profiles is not self._profiles, profiles
+        changed, self._lessons = lessons is not self._lessons, lessons
         seconds = self._setup.timeout + _GRACE_SECONDS
-        concluded: Concluded = self._ask((job, profiles if changed else None), seconds)
+        concluded: Concluded = self._ask((job, lessons if changed else None), seconds)
         return concluded
 
     def _ask(self, message: object, seconds: float) -> Any:
@@ -99,13 +98,13 @@ class Pool:
         starts = [loop.run_in_executor(self._threads, worker.prepare) for worker in self._workers]
         await asyncio.gather(*starts, return_exceptions=True)
 
-    async def run(self, job: Conclude, profiles: ToolProfiles) -> Concluded:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, job, profiles)
+    async def run(self, job: Conclude, lessons: Lessons) -> Concluded:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, job, lessons)
 
-    def _run(self, job: Conclude, profiles: ToolProfiles) -> Concluded:
+    def _run(self, job: Conclude, lessons: Lessons) -> Concluded:
         worker = self._idle.get()
         try:
-            return worker.run(job, profiles)
+            return worker.run(job, lessons)
         except OSError:
             raise WorkerLostError(Failure("crash", "no worker could be started")) from None
         finally:

@@ -128,7 +128,7 @@ class Releaser:
             failure = Failure("crash", f"the sidecar ended {_MAX_ATTEMPTS} times while evaluating it")
         else:
             try:
-                return await self._pool.run(job, self._observing.profiles)
+                return await self._pool.run(job, self._observing.lessons)
             except WorkerLostError as error:
                 failure = error.failure
         if len(job.parts) > 1:

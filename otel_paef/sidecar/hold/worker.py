@@ -107,9 +107,9 @@ def _serve(connection: Connection) -> None:
     gc.disable()  # A long trace would be searched again and again. Once after each job is enough.
     connection.send(None)
     while True:
-        job, profiles = connection.recv()
-        if profiles is not None:
-            worker.context = replace(worker.context, profiles=profiles)
+        job, lessons = connection.recv()
+        if lessons is not None:
+            worker.context = replace(worker.context, **lessons._asdict())
         connection.send(worker.conclude(job))
         gc.collect()
 

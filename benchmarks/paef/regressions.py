@@ -1,0 +1,89 @@
+"""How soon a regression alerts, and how seldom healthy traffic does.
+
+    python -m benchmarks.paef.regressions [--streams N]
+
+Draws each run's failure group at random and feeds the watch that `serve` and `analyze` use, with no spans.
+"""
+
+import argparse
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from random import Random
+from statistics import median
+
+from otel_paef.measures.regressions import Change, Occasion, RegressionWatch
+from otel_paef.measures.settings import MeasureSettings
+
+BACKGROUND = {f"group {rank}": 0.03 / rank for rank in range(1, 41)}
+"""Forty groups, from 3% of runs down to 0.08%. Together they fail 13%."""
+WATCHED = "watched"
+Traffic = Iterable[tuple[str, Mapping[str, float]]]
+"""For each run, its release and the chance of each group."""
+
+
+def changes(traffic: Traffic, random: Random) -> Iterator[tuple[int, Change]]:
+    watch, significance = RegressionWatch(), MeasureSettings().regression_significance
+    for number, (release, chances) in enumerate(traffic):
+        draw, failed = random.random(), {}
+        for group, chance in chances.items() if draw < 0.7 else ():
+            if (draw := draw - chance) < 0:
+                failed[group] = group
+                break
+        run = Occasion(number, str(number), str(random.randrange(2000)), release)
+        for change in watch.add(run, failed, significance):
+            yield number, change
+
+
+def healthy(random: Random) -> bool:
+    """Whether 10,000 runs in ten harmless releases, each rolled out over 200 runs, raise any alert."""
+    traffic = ((str((n + random.randrange(200)) // 1000), BACKGROUND) for n in range(10_000))
+    return any(changes(traffic, random))
+
+
+def bad_release(
+    random: Random, usual: float, raised: float, before: int, share: float
+) -> list[tuple[int, Change]]:
+    """Release 2 has `share` of the runs for 1,000 runs of its own, and release 3 mends it."""
+    good, bad = {WATCHED: usual, **BACKGROUND}, {WATCHED: raised, **BACKGROUND}
+    length = round(1000 / share)
+    traffic = [("1", good)] * before
+    traffic += [("2", bad) if random.random() < share else ("1", good) for _ in range(length)]
+    traffic += [("3", good)] * 1000
+    return [
+        (round((number - before) * share) if change.raised else number - before - length, change)
+        for number, change in changes(traffic, random)
+        if change.regression.group == WATCHED
+    ]
+
+
+def _row(name: str, play: Callable[[Random], list[tuple[int, Change]]], streams: int) -> str:
+    played = [play(Random(seed)) for seed in range(streams)]
+    rises = [found[0] for found in played if found]
+    cleared = [found[1][0] for found in played if len(found) == 2 and found[1][0] >= 0]
+    return (
+        f"| {name} | {median(runs for runs, _ in rises):.0f} | {sum(0 <= runs < 100 for runs, _ in rises)} "
+        f"| {sum(change.regression.release == '2' for _, change in rises)} | {len(cleared)} "
+        f"| {median(cleared):.0f} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--streams", type=int, default=200)
+    streams = parser.parse_args().streams
+    print(
+        f"| Of {streams} streams | Bad release's runs to the alert, median | Within 100 | Names the release "
+        "| One alert, cleared after the fix | Runs to clear, median |\n|---|---|---|---|---|---|"
+    )
+    for name, *shape in (
+        ("1% to 15%, after 2,000 runs", 0.01, 0.15, 2000, 1),
+        ("1% to 15%, after 500 runs", 0.01, 0.15, 500, 1),
+        ("1% to 15%, in a canary with a tenth of the runs", 0.01, 0.15, 2000, 0.1),
+        ("none to 5%", 0, 0.05, 2000, 1),
+        ("none to 50%", 0, 0.5, 300, 1),
+    ):
+        print(_row(name, lambda random, shape=shape: bad_release(random, *shape), streams))
+    print(f"\nHealthy streams that alerted: {sum(healthy(Random(s)) for s in range(streams))} of {streams}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""`otel-paef show`, `label` and `mute`: look at one run or group, and have the last word on it."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from otel_paef.cli.history_options import DataDir
+from otel_paef.cli.options import AsJson, ConfigFile, settings_from
+from otel_paef.common.errors import InputError
+from otel_paef.common.text import printable
+from otel_paef.model.group import GROUP_ID
+
+if TYPE_CHECKING:
+    from otel_paef.config.loading import Settings
+    from otel_paef.store.report import StoredRun
+
+
+class Label(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+    NONE = "none"
+
+
+def show(
+    wanted: Annotated[str, typer.Argument(metavar="TRACE_ID", help="A trace's id, or a failure group's.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE]...", help="Trace files or folders to look in, in place of the history."
+        ),
+    ] = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Show one run step by step, from a sidecar's history or from trace files."""
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    import orjson
+
+    from otel_paef.reports.groups_terminal import print_groups
+    from otel_paef.reports.history_json import group_json, stored_run_json
+    from otel_paef.reports.run_terminal import print_whole_run
+    from otel_paef.reports.terminal import console
+    from otel_paef.store.history import open_history
+
+    if GROUP_ID.fullmatch(wanted.strip().lower()) and not files:
+        with open_history(settings.serve.data_dir, settings.evaluation.muted_groups) as history:
+            group = history.group(wanted.strip().lower())
+        if as_json:
+            typer.echo(orjson.dumps(group_json(group), option=orjson.OPT_INDENT_2))
+        else:
+            print_groups(console(), [group])
+        return
+    runs = _find_runs(_trace_id(wanted), files or (), settings)
+    if as_json:
+        typer.echo(orjson.dumps({"runs": list(map(stored_run_json, runs))}, option=orjson.OPT_INDENT_2))
+    else:
+        for run in runs:
+            print_whole_run(console(), run)
+
+
+def label(
+    trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID", show_default=False)],
+    grade: Annotated[
+        Label, typer.Argument(metavar="good|bad|none", case_sensitive=False, help="none removes a label.")
+    ],
+    data_dir: DataDir = None,
+    config: ConfigFile = None,
+) -> None:
+    """Say whether a stored run was good or bad.
+
+    A bad run that no rule failed is listed by `report` as missed. The sidecar may be running or stopped.
+    """
+    trace_id = _trace_id(trace_id)
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    from otel_paef.store.history import edit_history
+
+    with edit_history(settings.serve.data_dir) as editor:
+        editor.label(trace_id, None if grade is Label.NONE else "good" if grade is Label.GOOD else "bad")
+    typer.echo(
+        f"Trace {trace_id} " + ("has no label now." if grade is Label.NONE else f"is labelled {grade}.")
+    )
+
+
+def mute(
+    group: Annotated[str, typer.Argument(metavar="GROUP", help="Its id, as `report` shows it.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Let the group fail runs again.")] = False,
+    data_dir: DataDir = None,
+    config: ConfigFile = None,
+) -> None:
+    """Stop a false alarm from failing runs and alerting.
+
+    The group's rule goes on working everywhere else. The sidecar may be running or stopped.
+    """
+    if not GROUP_ID.fullmatch(group := group.strip().lower()):
+        raise InputError(f"{group!r} is not a group's id; `otel-paef report` lists the groups")
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    from otel_paef.store.history import edit_history
+
+    if undo:
+        with edit_history(settings.serve.data_dir) as editor:
+            is_free = editor.unmute(group)
+        if not is_free or group in settings.evaluation.muted_groups:
+            raise InputError(
+                f"{group} stays muted until you take it out of evaluation.muted_groups and restart"
+            )
+        typer.echo(f"{group} is no longer muted.")
+        return
+    with edit_history(settings.serve.data_dir) as editor:
+        title = editor.mute(group)
+    typer.echo(
+        f"Muted: {printable(title)}\n"
+        f"New runs no longer fail or alert for it. To undo: otel-paef mute {group} --undo\n"
+        "For other replicas, `analyze` and `gate`, add it to the settings file:\n\n"
+        f"evaluation:\n  muted_groups: [{group}]"
+    )
+
+
+def _trace_id(text: str) -> str:
+    """Jaeger leaves leading zeros out, and some backends show an id as a UUID."""
+    digits = text.strip().lower().removeprefix("0x").replace("-", "")
+    if not re.fullmatch("[0-9a-f]{16,32}", digits):
+        raise InputError(f"a trace id has 32 hex digits, unlike {text!r}")
+    return digits.zfill(32)
+
+
+def _find_runs(trace_id: str, files: Sequence[Path], settings: "Settings") -> list["StoredRun"]:
+    from otel_paef.store.history import open_history
+    from otel_paef.store.report import StoredRun
+
+    if not files:
+        with open_history(settings.serve.data_dir) as history:
+            return history.trace(trace_id)
+
+    from otel_paef.offline.evaluator import FileEvaluator
+
+    # Earlier traces teach what a tool's results should hold, but are not worth a judge's requests.
+    only = {bytes.fromhex(trace_id)} if settings.judge.enabled else None
+    with FileEvaluator(files, settings, only=only) as batch:
+        for evaluated in batch:
+            if evaluated.part.trace_id.hex() == trace_id:
+                if evaluated.result.evaluation is None:
+                    raise InputError(
+                        f"trace {trace_id} has no agent step; `otel-paef doctor` says what it lacks"
+                    )
+                return [StoredRun(evaluated.result.evaluation)]
+    raise InputError(f"trace {trace_id} is not in those files")

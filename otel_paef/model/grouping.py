@@ -1,0 +1,55 @@
+"""Puts a run's failures into their groups."""
+
+from collections import Counter
+
+from otel_paef.model.finding import Finding
+from otel_paef.model.group import Group
+from otel_paef.model.places import Place, places
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.vocabulary import Category, StepType, StepVerdict, TraceVerdict
+
+_STEPS = {StepType.PLAN: "its plan", StepType.EXEC: "a call", StepType.SYNTH: "its reply"}
+
+
+def group_of(service: str, place: Place, step: StepResult, finding: Finding | None) -> Group:
+    """The group of a finding on a step. Without one, the step's own category and evidence stand in."""
+    rule, title, tool, argument = (
+        (finding.rule, finding.title, finding.tool, finding.argument) if finding else ("", "", "", "")
+    )
+    fault = finding or step
+    tool, category = tool or place.tool, fault.category or Category.UNCLASSIFIED
+    if not title:
+        where = f"`{tool}`" if tool else _STEPS.get(step.type, "a model call")
+        title = f"fails at {where}: {category.replace('_', ' ')}"
+    elif tool and tool not in title:
+        title += f", at `{tool}`"
+    title = f"{step.agent or service or 'the agent'} {title}"
+    return Group(service, step.agent, rule, category, tool, argument, title, step.type, fault.evidence or "")
+
+
+def root_cause_groups(run: Evaluation) -> dict[str, Group]:
+    """The group of each root cause, by span id. Empty unless the run failed."""
+    if run.verdict is not TraceVerdict.FAILED:
+        return {}
+    place = places(run)
+    return {
+        step.span_id: group_of(run.service, place[step.span_id], step, step.failure)
+        for step in run.steps
+        # A step that left in an early part may have been named the root cause only later.
+        if step.verdict is StepVerdict.ROOT_CAUSE or step.span_id == run.root_cause
+    }
+
+
+def failure_groups(run: Evaluation) -> dict[str, Group]:
+    """The groups that a run failed in, by id. A failed run has at least one."""
+    groups = list(root_cause_groups(run).values())
+    if run.verdict is TraceVerdict.FAILED and not groups:
+        title = f"{run.agent or run.service or 'the agent'} fails in an earlier part of the trace"
+        groups = [Group(run.service, run.agent, "", Category.UNCLASSIFIED, "", "", title, "", run.summary)]
+    return {group.id: group for group in groups}
+
+
+def main_model(run: Evaluation) -> str:
+    """The model that the run called most often, or "" if none is recorded."""
+    calls = Counter(step.model for step in run.steps if step.model)
+    return max(sorted(calls), key=calls.__getitem__, default="")

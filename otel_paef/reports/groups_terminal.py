@@ -1,0 +1,131 @@
+"""What broke, since when and in which release: the failure groups and the alerts, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from otel_paef.common.text import counted, printable
+from otel_paef.measures.readings import timestamp
+from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
+from otel_paef.store.report import AlertSpell, FailureGroup, Report, Slice
+
+SHOWN_GROUPS = 10
+SHOWN_ALERTS = 10
+SHOWN_SLICES = 4
+BARS = "▁▂▃▄▅▆▇█"
+_STATES = {
+    "new": "bold red",
+    "regressed": "bold red",
+    "ongoing": "yellow",
+    "resolved": "green",
+    "muted": "dim",
+}
+
+
+def print_heading(console: Console, title: str) -> None:
+    console.print(Text(f"\n{title}", "bold"))
+
+
+def clock_time(nanoseconds: int) -> str:
+    return timestamp(nanoseconds).replace("T", " ").removesuffix("Z")
+
+
+def print_overview(console: Console, report: Report) -> None:
+    """The totals, the groups and the alerts of a report that has runs."""
+    verdicts = [
+        Text(f"{runs:,} {verdict}", STYLES[verdict] if runs else "")
+        for verdict in ("failed", "recovered", "ok", "unknown")
+        if (runs := report.verdicts.get(verdict, 0)) or verdict == "failed"
+    ]
+    console.print(Text.assemble((counted(report.runs, "run"), "bold"), ": ", Text(", ").join(verdicts)))
+    console.print(Text(f"{clock_time(report.start_ns or 0)} to {clock_time(report.end_ns or 0)} UTC", "dim"))
+    if report.failures:
+        print_heading(console, "Failures")
+        print_groups(console, report.failures[:SHOWN_GROUPS], SHOWN_SLICES)
+    if hidden := len(report.failures[SHOWN_GROUPS:]):
+        print_indented(console, Text(f"and {counted(hidden, 'more group')} (--json lists them)", "dim"))
+    print_alerts(console, report.spells)
+
+
+def print_groups(console: Console, groups: Sequence[FailureGroup], most_slices: int | None = None) -> None:
+    table = Table.grid(padding=(1, 2))
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column(overflow="fold")
+    for group in groups:
+        lines = Text("\n").join(_describe(group, most_slices, console.options.ascii_only))
+        table.add_row(Text(counted(group.runs, "run"), "bold"), lines)
+    print_indented(console, table)
+
+
+def print_alerts(console: Console, spells: Sequence[AlertSpell]) -> None:
+    if not spells:
+        return
+    print_heading(console, "Alerts")
+    up = [spell for spell in spells if not spell.clearing]
+    shown = [*up, *[spell for spell in spells if spell.clearing][-SHOWN_ALERTS:]]
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for spell in shown:
+        table.add_row(Text("cleared", "green") if spell.clearing else Text("up", "bold red"), _alert(spell))
+    print_indented(console, table)
+    if hidden := len(spells) - len(shown):
+        print_indented(console, Text(f"and {hidden:,} more that have cleared (--json lists them)", "dim"))
+
+
+def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) -> Iterator[Text]:
+    group = found.group
+    yield Text.assemble((printable(group.title, 200), "bold"), "  ", (found.state, _STATES[found.state]))
+    if found.runs:
+        whole = Slice(None, found.agent_runs, found.runs, found.users, found.tokens)
+        where = f", in {printable(group.service, NAME_WIDTH)}" if group.service else ""
+        yield Text(_impact(whole) + where)
+    seen = Text(f"first seen {clock_time(found.first_ns)}, last {clock_time(found.last_ns)}")
+    yield seen if ascii_only or found.runs < 2 else Text.assemble(seen, "  ", (_trend(found), "red"))
+    for kind, slices in (("release", found.releases), ("model", found.models)):
+        if len(slices) > 1 or (kind == "release" and any(each.name for each in slices)):
+            for each in _most_telling(slices, most_slices):
+                yield Text(f"{kind} {printable(each.name or '(not named)', NAME_WIDTH)}: {_impact(each)}")
+    yield Text(
+        f"group {found.id}" + (f", rule {printable(group.rule, NAME_WIDTH)}" if group.rule else ""), "dim"
+    )
+    yield from (Text(f"trace {trace_id}", "dim") for trace_id in found.trace_ids)
+
+
+def _most_telling(slices: Sequence[Slice], most: int | None) -> list[Slice]:
+    """The latest, and those with most failures, in their own order."""
+    worst = sorted(slices[-2::-1], key=lambda each: -each.failed)[: most and most - 1]
+    return [each for each in slices if each in worst or each is slices[-1]]
+
+
+def _impact(part: Slice) -> str:
+    share = f"{part.failed / part.runs:.1%}".replace(".0%", "%")
+    share = "under 0.1%" if part.failed and share == "0%" else share
+    costs = [counted(count, noun) for count, noun in ((part.users, "user"), (part.tokens, "token")) if count]
+    return ", ".join((f"{part.failed:,} of {counted(part.runs, 'run')} ({share})", *costs))
+
+
+def _trend(group: FailureGroup) -> str:
+    """A stretch with no runs is blank, and one with no failure is the lowest bar."""
+    rates = [point.failed / point.runs if point.runs else None for point in group.trend]
+    top = max(filter(None, rates), default=1.0)
+    return "".join(" " if rate is None else BARS[rate > 0 and 1 + round(6 * rate / top)] for rate in rates)
+
+
+def _alert(spell: AlertSpell) -> Text:
+    rise, clearing = spell
+    what = (
+        f"regression: {rise.regression}"
+        if rise.regression
+        else f"{rise.mode} {rise.mode.label} in {rise.subject}"
+    )
+    lines = [f"rose {clock_time(rise.reading.end_ns)}: {rise.reading.detail}"]
+    if clearing:
+        release = clearing.regression and clearing.regression.cleared_in
+        where = f" in release {release}" if release else ""
+        lines.append(f"cleared {clock_time(clearing.reading.end_ns)}{where}: {clearing.reading.detail}")
+    return Text("\n").join(
+        [Text(printable(what, 300)), *(Text(printable(line, 300), "dim") for line in lines)]
+    )

@@ -1,0 +1,71 @@
+"""One run with every step and finding, for `otel-paef show`."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from otel_paef.common.text import counted, printable
+from otel_paef.measures.readings import Subject, timestamp
+from otel_paef.model.grouping import failure_groups
+from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
+from otel_paef.store.report import StoredRun
+
+
+def print_whole_run(console: Console, stored: StoredRun) -> None:
+    run = stored.evaluation
+    when = timestamp(run.start_ns) + ("" if run.complete else "  (incomplete trace)")
+    verdict = run.verdict.upper(), STYLES[run.verdict]
+    console.print(Text.assemble(verdict, f"  trace {run.trace_id}  ", (when, "dim")), soft_wrap=True)
+    for line in _about(stored):
+        print_indented(console, Text(printable(line, 1000)))
+    table = Table.grid(padding=(0, 2))
+    table.add_column(justify="right", style="dim")
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    numbers = {step.span_id: number for number, step in enumerate(run.steps, 1)}
+    for step in run.steps:
+        state = Text(step.verdict.replace("_", " "), STYLES[step.verdict])
+        table.add_row(str(numbers[step.span_id]), state, Text("\n").join(_step(run, step, numbers)))
+    console.print()
+    print_indented(console, table)
+
+
+def _about(stored: StoredRun) -> Iterator[str]:
+    run = stored.evaluation
+    figures = (
+        str(Subject(run.service, run.agent)),
+        run.release and f"release {run.release}",
+        f"{max(0, run.end_ns - run.start_ns) / 1e9:,.1f} s",
+        run.tokens and counted(run.tokens, "token"),
+        run.score and f"score {run.score:.2f}",
+        run.risk is not None and f"risk {run.risk:.2f}",
+    )
+    yield ", ".join(map(str, filter(None, figures)))
+    yield run.summary
+    if run.departure:
+        yield run.departure
+    yield from (f"Group {key}: {group.title}" for key, group in failure_groups(run).items())
+    yield from (f"Muted group {group.id}: {group.title}" for group in run.muted)
+    if stored.label:
+        yield f"Labelled {stored.label}."
+    if stored.correctness is not None:
+        yield f"Reported correctness: {stored.correctness:g}."
+
+
+def _step(run: Evaluation, step: StepResult, numbers: dict[str, int]) -> Iterator[Text]:
+    line = Text(step.type)
+    if step.name:
+        line.append(f" {printable(step.name, NAME_WIDTH)}", "bold")
+    if step.agent and step.agent != run.agent:
+        line.append(f" in {printable(step.agent, NAME_WIDTH)}")
+    if step.tool_state:
+        line.append(f"  {step.tool_state}")
+    uses = ", ".join(str(numbers.get(edge.source, edge.source)) for edge in step.depends_on)
+    yield line.append(f"  {step.span_id}" + (f"  uses {uses}" if uses else ""), "dim")
+    for finding in step.findings:
+        yield Text(printable(f"{finding.rule}: {finding.evidence}"), "" if finding is step.failure else "dim")
+    if step.evidence and not step.findings:
+        yield Text(printable(step.evidence))
