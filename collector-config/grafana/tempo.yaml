@@ -14,6 +14,8 @@ storage:
     backend: local
     wal:
       path: /var/tempo/wal
+      # Searches can miss spans that arrive later than this, and otel-paef holds a run for up to 10 minutes.
+      ingestion_time_range_slack: 1h
     local:
       path: /var/tempo/blocks
 
