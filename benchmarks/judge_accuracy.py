@@ -96,16 +96,19 @@ def replay(traces: Path, labels_file: Path, judge: JudgeSettings) -> list[Labell
 
 
 def mean_over_sets(shares: list[tuple[int, int]]) -> str:
-    """The 95% interval is from a bootstrap of each set's runs. It takes the sets as given."""
+    """The 95% interval is from a posterior for each set, with one made-up hit and one miss spread over them.
+
+    A bootstrap would take a set without a false alarm for a certainty. The sets are taken as given.
+    """
     shares = [share for share in shares if share[1]]
     if not shares:
         return "not measured"
     generator = np.random.default_rng(SEED)
-    draws = np.mean(
-        [generator.binomial(cases, hits / cases, 10_000) / cases for hits, cases in shares], axis=0
-    )
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return f"{fmean(hits / cases for hits, cases in shares):.3f} ({low:.2f} to {high:.2f})"
+    prior = 1 / len(shares)
+    rates = [generator.beta(hits + prior, cases - hits + prior, 10_000) for hits, cases in shares]
+    low, high = np.quantile(np.mean(rates, axis=0), [0.025, 0.975])
+    mean = fmean(hits / cases for hits, cases in shares)
+    return f"{mean:.3f} ({min(low, mean):.2f} to {max(high, mean):.2f})"
 
 
 def means(counts: dict[str, Counts]) -> str:
@@ -145,7 +148,12 @@ def without_rules(run: LabelledRun) -> LabelledRun:
 
 
 def score(arguments: argparse.Namespace) -> None:
-    judge = JudgeSettings(model="replayed", replies_file=arguments.replies, threshold=arguments.threshold)
+    judge = JudgeSettings(
+        model="replayed",
+        replies_file=arguments.replies,
+        threshold=arguments.threshold,
+        recovered_below=arguments.recovered_below,
+    )
     sets = {name: replay(traces, labels, judge) for name, traces, labels in sets_in(arguments.work / "sets")}
     count = token_counter(arguments.tokenizer)
 
@@ -203,6 +211,7 @@ def main() -> None:
     scoring.add_argument("work", type=Path)
     scoring.add_argument("replies", type=Path)
     scoring.add_argument("--threshold", type=float, default=JudgeSettings().threshold)
+    scoring.add_argument("--recovered-below", type=float, default=JudgeSettings().recovered_below)
     scoring.add_argument("--sweep", action="store_true", help="try other thresholds; for the tuning split")
     scoring.add_argument(
         "--tokenizer", type=Path, metavar="FILE", help="a tokenizer.json to count tokens with"

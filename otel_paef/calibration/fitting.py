@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from statistics import median_high
 
 from otel_paef.calibration.accuracy import Counts, Figure, Figures, compare, figures, kappa, kappa_gain, total
 from otel_paef.calibration.labels import Label
@@ -103,9 +104,11 @@ def _fit_chances(runs: Sequence[LabelledRun], current: Thresholds) -> Thresholds
     """One threshold for all, and then one for each of several agents that has enough runs of its own."""
 
     def best(among: Sequence[LabelledRun], now: float, judge_at: Callable[[float], JudgeSettings]) -> float:
-        nearest_first = sorted((now, *_CHANCES), key=lambda value: abs(value - now))
-        options = {value: replace(current, judge=judge_at(value)) for value in nearest_first}
-        return max(options, key=lambda value: _merit([run.counts(options[value]) for run in among]))
+        """The present value if none is better, and otherwise the middle one of the best."""
+        options = {value: replace(current, judge=judge_at(value)) for value in (now, *_CHANCES)}
+        merits = {value: _merit([run.counts(option) for run in among]) for value, option in options.items()}
+        winners = [value for value, merit in merits.items() if merit == max(merits.values())]
+        return now if now in winners else median_high(winners)
 
     shared = best(runs, current.judge.threshold, lambda value: replace(current.judge, threshold=value))
     judge = replace(current.judge, threshold=shared)

@@ -64,7 +64,7 @@ class Judge:
             Endpoint(member, settings, self.usage, self._budget) for member in settings.members
         ]
         self._cache: OrderedDict[tuple[int, bytes], Any] = OrderedDict()
-        self._turn = asyncio.Lock()
+        self._turn = asyncio.Semaphore(2)  # two, so that short runs pass a long one
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._misses = 0
         self._paused_until = 0.0

@@ -18,6 +18,7 @@ SCALE = (1, 2, 3, 4, 5)
 CATEGORIES = "\n".join(f"{category}: {taxon.description}" for category, taxon in TAXONOMY.items())
 
 _REASONING_BYTES = 255
+_MOST_CHARS_PER_TOKEN = 5
 # Tokenizers split text at least this finely before they look anything up.
 _TOKEN_AT_LEAST = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]{2,}")
 
@@ -45,7 +46,9 @@ class Question(ABC, Generic[Answer]):
     def __post_init__(self) -> None:
         text = self.instructions + self.record
         self.tokens = len(text.encode()) // BYTES_PER_TOKEN
-        self.fewest_tokens = len(_TOKEN_AT_LEAST.findall(text)) * 9 // 10
+        self.fewest_tokens = min(
+            len(_TOKEN_AT_LEAST.findall(text)) * 9 // 10, len(text) // _MOST_CHARS_PER_TOKEN
+        )
         self.digest = blake2b(text.encode(), digest_size=16).digest()
 
     @abstractmethod

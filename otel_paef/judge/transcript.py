@@ -125,8 +125,9 @@ class _Writer:
             entry.texts["error"] = ": ".join(filter(None, said)) or "failed"
         if step.hints.reference:
             entry.texts["reference"] = step.hints.reference
+        is_recorded = step.output is not None or step.empty_output or step.calls or step.error
         flags = {
-            "partly_unrecorded": step.lossy or (step.output is None and not (step.calls or step.error)),
+            "partly_unrecorded": step.lossy or not is_recorded,
             "hit_token_limit": step.finish is Finish.LENGTH,
             "paused": step.interrupted,
         }
@@ -137,8 +138,11 @@ class _Writer:
         self._last_said[step.thread] = (step.output or "").strip()
         if step.output and not (step.replies and step.calls):
             self._add_text(entry, "says", step.output, without_arguments(step.output, step.calls))
+        elif step.empty_output:
+            entry.texts["says"] = ""
         for index, call in enumerate(step.calls):
-            entry.texts[_call_name(step, index)] = as_text({call.name: call.arguments}) or ""
+            arguments = "(unrecorded)" if call.arguments is None else call.arguments
+            entry.texts[_call_name(step, index)] = as_text({call.name: arguments}) or ""
             self._call_keys.add(call.id or call_text(call.name, call.arguments))
 
     def _add_tool(self, entry: Entry, step: Step) -> None:

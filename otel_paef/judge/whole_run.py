@@ -174,4 +174,5 @@ def judgement(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSe
         )
 
     faults = sorted(harshest.faults, key=lambda fault: fault.score > FAULTY)
-    return Judgement(tuple(finding(fault, fault is faults[0]) for fault in faults), chance, asked.threshold)
+    findings = tuple(finding(fault, fault is faults[0]) for fault in faults)
+    return Judgement(findings, chance, asked.threshold, settings.recovered_below)

@@ -31,8 +31,6 @@ Progress = Callable[[str, int, int], None]
 
 logger = logging.getLogger(__name__)
 
-_JUDGED_AT_ONCE = 16
-
 
 @dataclass(frozen=True, slots=True)
 class Evaluated:
@@ -112,7 +110,8 @@ class FileEvaluator:
         traces = (trace for trace in self.traces if self._only is None or trace.trace_id in self._only)
         total, done = len(self.traces if self._only is None else self._only), 0
         self._progress("Evaluating", done, total)
-        while window := list(map(self._inspect, islice(traces, _JUDGED_AT_ONCE if self.judge else 1))):
+        at_once = 4 * self._settings.judge.concurrency if isinstance(self.judge, Judge) else 1
+        while window := list(map(self._inspect, islice(traces, at_once))):
             if self._runner:
                 window = self._runner.run(self._judge_all(window))
             for evaluated in map(_conclude, window):

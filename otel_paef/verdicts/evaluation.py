@@ -16,7 +16,7 @@ from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 from otel_paef.rules.workflows import departure
 from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, mark
 from otel_paef.verdicts.inspection import Inspection
-from otel_paef.verdicts.judgement import judges_findings, without_denied_repairs
+from otel_paef.verdicts.judgement import judges_findings, with_judged_repairs
 from otel_paef.verdicts.scores import confidence, workflow_score
 from otel_paef.verdicts.settings import Context
 from otel_paef.verdicts.suspect import likeliest_culprit
@@ -26,13 +26,14 @@ _STARTS_NO_CASCADE = (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)
 
 
 def decide(inspection: Inspection, context: Context, judgement: Judgement | None = None) -> Evaluation:
+    inspection = with_judged_repairs(inspection, judgement)
     graph, settings = inspection.graph, context.settings
     judged = judges_findings(judgement, graph)
     findings: dict[str, list[Finding]] = {}
     for finding in (*inspection.findings, *judged):
         findings.setdefault(finding.span_id, []).append(finding)
     marks = {s: mark(s, graph.type_of(s), findings.get(s.span_id, ()), settings) for s in graph.steps}
-    blame = assign_blame(without_denied_repairs(inspection, judgement, judged), marks)
+    blame = assign_blame(inspection, marks)
     steps = tuple(
         _step_result(step, inspection, marks[step], blame[step], findings.get(step.span_id, ()), context)
         for step in graph.steps

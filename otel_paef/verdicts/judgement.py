@@ -5,6 +5,7 @@ from dataclasses import replace
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.model.finding import DOUBTFUL, FAULTY, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
+from otel_paef.model.step import Kind
 from otel_paef.model.vocabulary import Category
 from otel_paef.verdicts.inspection import Inspection
 
@@ -38,11 +39,24 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
     ]
 
 
-def without_denied_repairs(
-    inspection: Inspection, judgement: Judgement | None, findings: list[Finding]
-) -> Inspection:
-    """A judge that has read the whole run has seen any retry, so a step that it fails was not mended."""
-    if not (judgement and judgement.fails_run):
+def with_judged_repairs(inspection: Inspection, judgement: Judgement | None) -> Inspection:
+    """Rules are sure that a call failed, but only infer whether the agent made up for it.
+
+    A judge that has read the whole run knows better, either way. No graver finding is ever lifted.
+    """
+    if judgement is None or judgement.chance is None:
         return inspection
-    denied = {finding.span_id for finding in findings if finding.score <= FAULTY}
-    return replace(inspection, mended=inspection.mended - denied)
+    if judgement.fails_run:
+        named = judges_findings(judgement, inspection.graph)
+        denied = {finding.span_id for finding in named if finding.score <= FAULTY}
+        return replace(inspection, mended=inspection.mended - denied)
+    if judgement.chance < judgement.recovered_below and inspection.graph.complete:
+        graph = inspection.graph
+        findings = [
+            replace(found, impact=Impact.STEP)
+            if found.impact is Impact.ATTEMPT and graph.step(found.span_id).kind is Kind.TOOL
+            else found
+            for found in inspection.findings
+        ]
+        return replace(inspection, findings=findings)
+    return inspection

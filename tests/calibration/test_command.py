@@ -110,3 +110,21 @@ def test_labels_for_other_traces_are_an_error_that_costs_nothing(tmp_path):
         )
     assert (result.exit_code, server.asked) == (2, [])
     assert "the trace ids do not match" in result.stderr
+
+
+def unsure(asked):
+    """It sees the wrong choice, but gives it a chance below the default threshold."""
+    return order_checker(asked).replace("0.9}", "0.5}")
+
+
+def test_the_judges_threshold_is_fitted_and_works_when_pasted(tmp_path):
+    traces, labels = copies(wrong_value_chosen=10, healthy=10)
+    with scripted_judge(unsure) as server:
+        printed = calibrate(tmp_path, traces, labels, *server.flags).stdout
+        suggestion = printed[printed.index("judge:\n") :]
+        (tmp_path / "paef.yaml").write_text(suggestion)
+        flags = "--json", "--config", str(tmp_path / "paef.yaml"), *server.flags
+        result = json.loads(calibrate(tmp_path, traces, labels, *flags).stdout)
+    assert yaml.safe_load(suggestion) == {"judge": {"threshold": 0.25}}
+    assert result["judge_thresholds"] == {"threshold": 0.25, "agent_thresholds": {}}
+    assert shares(result["with_judge"], "recall", "false_alarms") == [(10, 10), (0, 10)]

@@ -38,3 +38,19 @@ def test_runs_that_wait_for_the_judge_block_neither_other_traces_nor_a_stop(tmp_
         sidecar.send(request(span(9)))
         assert sink.wait_for_spans(1) == [span(9)]
     assert len(sink.spans) == 21
+
+
+def test_other_spans_that_are_released_with_a_run_do_not_wait_for_its_judge(tmp_path, sink):
+    with scripted_judge(lambda _: HANG) as judge, judging(tmp_path, sink, judge, deadline=600) as sidecar:
+        sidecar.send(request(span(8), *agent_run(1), span(9)))
+        assert sink.wait_for_spans(2) == [span(8), span(9)]
+    assert len(sink.spans) == 6
+
+
+def test_a_run_that_is_not_selected_is_counted_and_sent_on(tmp_path, sink):
+    with scripted_judge() as judge, judging(tmp_path, sink, judge, runs="suspects") as sidecar:
+        sidecar.send(request(*agent_run(1), *agent_run(2, fails=True)))
+        sidecar.flush()
+        metrics = sidecar.metrics()
+    assert [metrics("paef_judge_runs_total", outcome=name) for name in ("not_selected", "judged")] == [1, 1]
+    assert (len(sink.spans), len(judge.asked)) == (8, 1)

@@ -53,6 +53,12 @@ class Raw:
 HANG = object()
 
 
+def completion(content, prompt_tokens=1000, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    choice = {"index": 0, "finish_reason": finish_reason, "message": message}
+    return {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": 50}}
+
+
 def opinion(chance, *steps, category="fabrication", reasoning="Checked."):
     """A reply about a whole run, which faults the steps with these numbers."""
     faults = [{"step": step, "score": 1, "category": category} for step in steps]
@@ -137,9 +143,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait(120)
             return
         if not isinstance(reply, Raw):
-            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": reply}}
-            usage = {"prompt_tokens": 1000, "completion_tokens": 50}
-            reply = Raw(body=json.dumps({"choices": [choice], "usage": usage}).encode())
+            reply = Raw(body=json.dumps(completion(reply)).encode())
         with suppress(ConnectionError):
             self.send_response(reply.status)
             headers = {"content-type": "application/json", "content-length": len(reply.body)}

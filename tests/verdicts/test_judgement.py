@@ -1,0 +1,58 @@
+"""How the chance from a whole-run judge and the rules' findings make one verdict."""
+
+import pytest
+
+from otel_paef.model.finding import JUDGE, Finding
+from otel_paef.model.vocabulary import Category
+from tests.support.runs import Agent
+
+
+def faults(*spans, score=1.0):
+    return [Finding(span.id, JUDGE, score, Category.VALUE_ERROR, "Judged.") for span in spans]
+
+
+def looked_up():
+    agent = Agent()
+    return agent, *agent.call("get_room", {}, {"seats": 8}), agent.say("It seats 8.")
+
+
+def test_above_the_threshold_the_steps_are_blamed_by_agentevals_rule():
+    agent, model, tool, answer = looked_up()
+    marks = agent.evaluate(judged=faults(model, answer), chance=0.9)
+    assert marks.verdicts(model, tool, answer) == ["root_cause", "ok", "propagated"]
+    assert (marks.verdict, marks.evaluation.judge_chance) == ("failed", 0.9)
+
+
+def test_at_the_threshold_the_named_step_is_only_the_suspect():
+    agent, model, _, _ = looked_up()
+    marks = agent.evaluate(judged=faults(model), chance=0.7)
+    assert (marks.verdict, marks.evaluation.basis, marks.evaluation.suspect) == ("ok", "judge", model.id)
+
+
+def test_a_failed_run_always_has_a_root_cause():
+    agent, model, _, answer = looked_up()
+    assert agent.evaluate(chance=0.9).evaluation.root_cause == answer.id
+    assert agent.evaluate(judged=faults(model, score=3.0), chance=0.9).evaluation.root_cause == model.id
+
+
+def test_the_judges_main_step_is_the_runs_root_cause():
+    agent = Agent()
+    spans = [agent.span({"paef.hint.step_type": "PLAN", "paef.hint.depends_on": []}) for _ in range(2)]
+    assert agent.evaluate(judged=faults(*reversed(spans)), chance=0.9).evaluation.root_cause == spans[1].id
+
+
+def test_a_retry_does_not_excuse_a_step_that_the_judge_fails():
+    agent = Agent()
+    _, failed = agent.call("get_room", {}, error="503 Service Unavailable")
+    agent.call("get_room", {}, {"seats": 8})
+    agent.say("It seats 8.")
+    assert agent.evaluate(chance=0.5).verdict == "recovered"
+    assert agent.evaluate(judged=faults(failed), chance=0.9).verdict == "failed"
+
+
+@pytest.mark.parametrize(("chance", "verdict"), [(None, "failed"), (0.2, "failed"), (0.05, "recovered")])
+def test_only_a_confident_judge_takes_a_failed_call_for_recovered(chance, verdict):
+    agent = Agent()
+    agent.call("get_room", {}, error="503 Service Unavailable")
+    agent.say("Sorry, I could not look that up.")
+    assert agent.evaluate(chance=chance).verdict == verdict
