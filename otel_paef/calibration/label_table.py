@@ -21,7 +21,7 @@ _COLUMNS = {
 
 
 def rows(lines: Sequence[str]) -> Iterator[tuple[int, dict[str, Any] | csv.Error]]:
-    """Each row under the header with its line number. Titles above the header and empty rows are left out."""
+    """Each row under the header with its line number. Titles, footers and empty rows are left out."""
     for skipped, line in enumerate(lines):
         if header := _TRACE_ID_COLUMN.search(line):
             table = csv.reader(
@@ -45,7 +45,8 @@ def _objects(table: Iterator[list[str]]) -> Iterator[dict[str, Any]]:
     for cells in table:
         if any(map(str.strip, cells[len(names) :])):
             raise csv.Error("more cells than the header has; put a list of ids in quotes")
-        if any(map(str.strip, cells)) and cells != header:
+        is_footer = len(cells) == 1 < len(names)
+        if any(map(str.strip, cells)) and cells != header and not is_footer:
             cells += [""] * (len(names) - len(cells))
             yield {name: _value(name, cell.strip()) for name, cell in zip(names, cells, strict=False) if name}
 

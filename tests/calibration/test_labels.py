@@ -37,13 +37,14 @@ def read(folder, data):
         CLEAN.replace("null", 'null, "root_cause_span_ids": null'),
         CLEAN.replace("0a" * 16, str(UUID("0a" * 16))).replace(f'"{"0b" * 8}"', str(int("0b" * 8, 16))),
         TABLE,
+        f"```csv\n{TABLE}```\n",
         TABLE.replace("\n", "\r\n").replace("true", "TRUE").encode("utf-8-sig"),
         TABLE.replace(",", "\t").encode("utf-16"),
         ("sep=;\nReview of May;;;\n\n" + TABLE.replace(",", ";") + ";;;\n").encode("cp1252"),
         TABLE.replace("trace_id,failed", "Trace ID, Failed").replace("true", "yes"),
         TABLE.replace("0a" * 16, f'"=""{"0a" * 16}"""').replace("0b" * 8, f"['{'0b' * 8}']"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_file_as_people_save_it(saved, tmp_path):
     labels = read(tmp_path, saved)

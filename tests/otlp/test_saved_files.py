@@ -103,7 +103,7 @@ def program_output():
     return out.getvalue()
 
 
-@pytest.mark.parametrize(("line_end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-16")])
+@pytest.mark.parametrize(("line_end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-16"), ("  \n", "utf-8")])
 def test_console_output_is_read_among_what_else_the_program_printed(load, program_output, line_end, encoding):
     (trace,), problems = load(program_output.replace("\n", line_end).encode(encoding))
 
@@ -179,6 +179,13 @@ def test_a_tree_of_spans_inside_its_trace(spans, monkeypatch, large):
     run, lookup = spans({"spans": [top], "trace_id": "order 17"})
 
     assert (run.parent_id, lookup.parent_id) == ("", run.span_id)
+
+
+@pytest.mark.parametrize("document", [[NAME_AND_IDS], {"spans": [NAME_AND_IDS]}])
+def test_a_title_above_a_list_of_spans_is_named_and_skipped(load, document):
+    (trace,), problems = load(f"Run 17\n{json.dumps(document, indent=2)}")
+
+    assert (len(trace.spans), problems) == (1, ["line 1: not a JSON object"])
 
 
 def test_a_bad_span_costs_only_itself(load):

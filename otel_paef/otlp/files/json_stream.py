@@ -29,8 +29,13 @@ _INNER_LISTS = {
 _LEVELS = 3
 _REQUEST = r'\{\s{0,40}"(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches)"'
 _REQUEST_START = re.compile(_REQUEST)
-_CONSOLE_RECORD = r'\{\r?\n[ \t]{1,4}"(?:name|body)"|\{"name": "[^"\n]{0,200}", "context": \{"trace_id"'
-_FRESH_START = re.compile(rf'{_REQUEST}|{_CONSOLE_RECORD}|(?<=\n)\{{"')
+_CONSOLE_RECORD = (
+    r'\{[ \t]{0,8}(?:\r\n?|\n)[^\S\r\n]{1,4}"(?:name|body)"'
+    r'|\{"name": "[^"\n]{0,200}", "context": \{"trace_id"'
+)
+_AT_MARGIN = r'(?<=\n)(?:\{(?:\r?\n[ \t]{1,8})?"|\[\s{0,8}\{)'
+_FRESH_START = re.compile(f"{_REQUEST}|{_CONSOLE_RECORD}|{_AT_MARGIN}")
+"""Where reading can go on after text that is not JSON."""
 _RECORD_START = re.compile(rf'{_REQUEST}|\{{\s{{0,40}}"(?:name|body)"')
 _LOOK_AHEAD = 256
 _BETWEEN_OBJECTS = re.compile(r"[\s\ufeff,\[\]]*")
