@@ -11,6 +11,7 @@ import pytest
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.protocol import PROTOBUF, SERVICES
 from otel_paef.sidecar.receive import grpc_reader, in_flight, intake
+from otel_paef.sidecar.receive.connections import raise_descriptor_limit
 from tests.sidecar.traffic import ids, request, span
 from tests.support import sidecar as support
 from tests.support.sidecar import Serve, embedded
@@ -35,6 +36,7 @@ def is_taken_over_grpc(sidecar, body):
 
 
 def test_idle_sockets_on_both_ports_stop_nothing(tmp_path, sink, monkeypatch):
+    raise_descriptor_limit()  # For this end of the sockets.
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({DESCRIPTORS}, {DESCRIPTORS}))"
     monkeypatch.setattr(support, "COMMAND", [sys.executable, "-c", f"{limit}; {support.COMMAND[-1]}"])
     with Serve(tmp_path, "--export", sink.http_url, "--settle", 0) as serve, ExitStack() as idle:
