@@ -4,7 +4,8 @@
 
 Each round brings every fault once, in random order. A full disk is imitated with a file size limit
 (Linux). With --small-disk, a folder on a file system of at most 1 GB, that one is really filled.
-Exits 1 if an acknowledged span is missing or a scrape does not balance.
+Exits 1 if more acknowledged spans are missing than were counted as `overflow` or `damaged`, or if a scrape
+does not balance.
 """
 
 import os
@@ -32,7 +33,13 @@ from otel_paef.otlp.wire import Signal, split_spans
 from tests.support.sidecar import Serve
 from tests.support.sink import Answer, Received, Sink, eventually
 
-_CODES = {503: grpc.StatusCode.UNAVAILABLE, 401: grpc.StatusCode.UNAUTHENTICATED}
+_CODES = {
+    503: grpc.StatusCode.UNAVAILABLE,
+    401: grpc.StatusCode.UNAUTHENTICATED,
+    400: grpc.StatusCode.INVALID_ARGUMENT,
+}
+_STATUSES = {"flapping": 503, "refusing our key": 401, "refusing every payload": 400}
+_EXCUSED = ("overflow", "damaged")
 
 
 class Backend:
@@ -41,6 +48,8 @@ class Backend:
         self.mode = "up"
         self.copies: Counter[bytes] = Counter()
         self.bare: set[bytes] = set()
+        self.excused_earlier = 0.0
+        """Drops that were counted before damage reset the counters."""
         self._sink = Sink(self._answer, keep=False).__enter__()
         self.url = self._sink.grpc_url if protocol == "grpc" else self._sink.http_url
 
@@ -54,8 +63,7 @@ class Backend:
     def _answer(self, received: Received) -> Answer | None:
         if self.mode == "down":  # A connection that outlived the listener.
             return Answer(_CODES[503] if self.protocol == "grpc" else None)
-        if self.mode == "refusing" or (self.mode == "flapping" and random.random() < 0.5):
-            status = 401 if self.mode == "refusing" else 503
+        if (status := _STATUSES.get(self.mode)) and (self.mode != "flapping" or random.random() < 0.5):
             return Answer(_CODES[status] if self.protocol == "grpc" else status)
         if self.mode == "slow":
             time.sleep(2)
@@ -80,11 +88,14 @@ class Run:
             self._addresses = [f"127.0.0.1:{listener.getsockname()[1]}" for listener in free]
         self._start()
 
-    def _start(self) -> None:
+    def _start(self, **settings: int) -> None:
         flags = ["--grpc", self._addresses[0], "--http", self._addresses[1], "--settle", 1]
-        flags += [flag for backend in self.backends for flag in ("--export", backend.url)]
+        flags += _exports(self._draw.sample(self.backends, 2))
+        env = {f"PAEF_SERVE_{name.upper()}": str(value) for name, value in settings.items()}
         # The last trace may be cut short, and need not be waited for.
-        self.serve = Serve(self._folder / "data", *flags, env={"PAEF_SERVE_MAX_QUIET": "30"}).__enter__()
+        self.serve = Serve(
+            self._folder / "data", *flags, env=env | {"PAEF_SERVE_MAX_QUIET": "30"}
+        ).__enter__()
 
     def send(self, messages: Iterator[Message], over_grpc: bool, rate: float) -> None:
         """As a careful sender does: the same request again, until it is acknowledged."""
@@ -125,16 +136,63 @@ class Run:
                 worker.kill()
         elif name == "full disk":
             self._fill_disk(seconds)
+        elif name.startswith("a start"):
+            self._start_without([] if "no backend" in name else [self._draw.choice(self.backends)])
+        elif name == "one backend dead until the spool is full":
+            self._fill_spool(self._draw.choice(self.backends))
+        elif name in ("a flipped bit", "a zeroed page"):
+            self._damage(whole_page=name == "a zeroed page")
         else:
             backends = [self._draw.choice(self.backends)] if name.startswith("one") else self.backends
             for backend in backends:
-                backend.become(name.split()[-1])
+                backend.become(name.removeprefix("one backend ").removeprefix("backends "))
             time.sleep(seconds)
             if self._draw.random() < 0.25:
                 self.fault(self._draw.choice(["kill -9", "SIGTERM"]))
             for backend in backends:
                 backend.become("up")
         self.tally[name] += 1
+
+    def excused(self, backend: Backend) -> float:
+        metrics = self.serve.metrics()
+        return sum(metrics("paef_spans_dropped_total", backend=backend.url, reason=why) for why in _EXCUSED)
+
+    def _start_without(self, kept: list[Backend]) -> None:
+        """On other ports, so that nothing is accepted which the missing backends would not be owed."""
+        self.serve.kill()
+        with Serve(self._folder / "data", "--settle", 0, *_exports(kept)) as serve:
+            time.sleep(1)
+            serve.metrics()
+        self._start()
+
+    def _fill_spool(self, dead: Backend) -> None:
+        limit = self.serve.metrics()("paef_spool_size_bytes") + (8 << 20)
+        self.serve.kill()
+        dead.become("down")
+        self._start(max_spool_bytes=int(limit))
+        before = self.excused(dead)
+        eventually(lambda: self.excused(dead) > before, timeout=600)
+        dead.become("up")
+        self.serve.kill()
+        self._start()
+
+    def _damage(self, whole_page: bool) -> None:
+        before = [self.excused(backend) for backend in self.backends]
+        self.serve.kill()
+        files = [path for path in (self._folder / "data").glob("spool.db*") if path.stat().st_size]
+        path = self._draw.choice(sorted(files))
+        data = bytearray(path.read_bytes())
+        pages = [start for start in range(0, len(data), 4096) if any(data[start : start + 4096])]
+        start = self._draw.choice(pages)
+        page = memoryview(data)[start : start + 4096]
+        if whole_page:
+            page[:] = bytes(len(page))
+        else:
+            page[self._draw.choice([at for at, byte in enumerate(page) if byte])] ^= 1
+        path.write_bytes(data)
+        self._start()
+        for backend, count in zip(self.backends, before, strict=True):
+            backend.excused_earlier += max(0, count - self.excused(backend))
 
     def _fill_disk(self, seconds: float) -> None:
         if self._fills_disk:
@@ -150,8 +208,14 @@ class Run:
             resource.prlimit(self.serve.process.pid, resource.RLIMIT_FSIZE, before)
 
 
+def _exports(backends: list[Backend]) -> list[str]:
+    return [flag for backend in backends for flag in ("--export", backend.url)]
+
+
 FAULTS = ["kill -9", "kill -9", "SIGTERM", "kill -9 of the worker", "full disk", "one backend down"]
-FAULTS += [f"backends {mode}" for mode in ("down", "slow", "flapping", "refusing")]
+FAULTS += [f"backends {mode}" for mode in ("down", "slow", *_STATUSES)]
+FAULTS += ["a start with one backend", "a start with no backend", "one backend dead until the spool is full"]
+FAULTS += ["a flipped bit", "a zeroed page"]
 
 
 def main() -> None:
@@ -183,6 +247,7 @@ def main() -> None:
                 thread.join()
             eventually(lambda: run.serve.metrics()("paef_spans_held") == 0, timeout=600)
             metrics = run.serve.metrics()
+            excused = {backend: run.excused(backend) + backend.excused_earlier for backend in run.backends}
         finally:
             run.done.set()
             run.serve.kill()
@@ -191,6 +256,7 @@ def main() -> None:
     for backend in run.backends:
         counts = {
             "lost": len(run.acknowledged - backend.copies.keys()),
+            "counted as overflow or damaged": excused[backend],
             "repeated": backend.copies.total() - len(backend.copies),
             "without annotations": len(backend.bare),
             "accepted": metrics("paef_spans_accepted_total", backend=backend.url),
@@ -201,7 +267,7 @@ def main() -> None:
             ),
         }
         print(f"{backend.protocol} backend: " + ", ".join(f"{name} {n:,.0f}" for name, n in counts.items()))
-        run.tally["lost"] += counts["lost"]
+        run.tally["lost"] += counts["lost"] > excused[backend]
         backend.become("down")
     sys.exit(1 if run.tally["lost"] or run.tally["scrapes that did not balance"] else 0)
 

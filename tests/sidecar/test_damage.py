@@ -130,9 +130,21 @@ def test_a_damaged_header_costs_nothing(tmp_path, stored, offset, bit):
 
 def test_damage_in_the_log_does_not_take_the_later_commits_with_it(tmp_path, stored):
     log = stored[1]["spool.db-wal"]
-    offsets = [5, 17, 32 + 9, *range(32 + FRAME_BYTES - 20, len(log), FRAME_BYTES)]
+    offsets = [
+        5,
+        17,
+        32 + 9,
+        len(log) - FRAME_BYTES + 9,
+        *range(32 + FRAME_BYTES - 20, len(log), FRAME_BYTES),
+    ]
     for damaged in (zeroed(log, 0, 32), *(flipped(log, offset) for offset in offsets)):
         assert lost_after(tmp_path, stored[1] | {"spool.db-wal": damaged}) <= 1
+
+
+def test_a_changed_name_strands_no_queue(tmp_path, stored):
+    assert stored[0]["spool.db"].count(b"\x0f\x0f\x00a1") == 1
+    renamed = stored[0]["spool.db"].replace(b"\x0f\x0f\x00a1", b"\x0f\x0f\x00e1")
+    assert lost_after(tmp_path, {"spool.db": renamed}) == 0
 
 
 def test_a_file_that_is_cut_short_keeps_what_is_left(tmp_path, stored):

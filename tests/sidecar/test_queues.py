@@ -68,6 +68,19 @@ def test_a_dead_backend_loses_its_oldest_spans_and_the_healthy_one_none(tmp_path
     assert "For lack of room" in caplog.text
 
 
+def test_a_refused_span_does_not_make_the_healthy_backend_pass_for_dead(tmp_path, sink, dead):
+    sink.script = lambda received: Answer(400) if b"poison" in received.body else None
+    with embedded(tmp_path, sink.http_url, dead.http_url, **SMALL) as sidecar:
+        sidecar.send(request(span(1, name=noise(1, 1 << 20)), span(2, 2, parent=1, name="poison")))
+        sink.wait_for_spans(1)
+        with pytest.raises(TimeoutError):
+            sidecar.flush(0.01)
+        eventually(lambda: sidecar.metrics()("paef_backend_up") == 0)
+        sidecar.send(request(span(3)))
+        sink.wait_for_spans(2)
+    assert traces(sink) == [1, 3]
+
+
 def test_a_dead_backend_does_not_stop_the_healthy_ones_logs(tmp_path, sink, dead):
     with embedded(tmp_path, sink.http_url, dead.http_url, **SMALL) as sidecar:
         for number in range(6):

@@ -18,7 +18,7 @@ from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import OtlpError, Signal
 from otel_paef.sidecar.delivery import Disposition, Reply, Transport
 from otel_paef.sidecar.hold import packing
-from otel_paef.sidecar.hold.room import FORWARDED_SHARE
+from otel_paef.sidecar.hold.room import FORWARDED_SHARE, Failing
 from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.hold.tables import Queued
 from otel_paef.sidecar.settings import ServeSettings
@@ -34,6 +34,7 @@ _SMALL_BYTES = 64 << 10
 _REGROW_EVERY = 32
 _UNPAUSED_REFUSALS = 64
 _MAX_SET_ASIDE = 512
+_PASSING = (Disposition.RETRY, Disposition.PERHAPS_TOO_LARGE)
 
 
 class _Request(NamedTuple):
@@ -157,7 +158,7 @@ class Lane:
         if self.streak:
             log.info("%s takes %s again.", self.backend, self.signal)
         self.streak = self._refusals_in_a_row = self._drops_in_a_row = 0
-        self._spool.failing_since[self.backend, self.signal] = None
+        self._spool.failing[self.backend, self.signal] = None
         self._deliveries += 1
         if self._deliveries % _REGROW_EVERY == 0:
             self._max_bytes = min(2 * self._max_bytes, self._settings.batch_bytes)
@@ -179,7 +180,8 @@ class Lane:
         request = request._replace(not_before=time.monotonic())
         if await self._split(request, body):
             if not may_hurry:
-                self._pause(self._note_failure(reply))
+                self._note_failure(reply)
+                self._pause(reply)
         elif may_hurry and any(not other.failures for other in self._set_aside):
             later = request.not_before + _FIRST_PAUSE  # By then the other halves may have got through.
             heapq.heappush(self._set_aside, request._replace(not_before=later, failures=request.failures + 1))
@@ -223,41 +225,40 @@ class Lane:
         return "overflow" if held > _CROWDED * FORWARDED_SHARE * self._settings.max_spool_bytes else None
 
     async def _postpone(self, request: _Request, body: bytes, reply: Reply) -> None:
-        longest = self._note_failure(reply)
+        self._note_failure(reply)
         if request.deliveries_before < 0:
             request = request._replace(deliveries_before=self._deliveries)
         request = request._replace(failures=request.failures + 1)
         if self._deliveries > request.deliveries_before and reply.retry_after is None:
-            request = request._replace(not_before=time.monotonic() + _back_off(request.failures, longest))
+            request = request._replace(not_before=time.monotonic() + _back_off(request.failures, reply))
             if await self._split(request, body):
                 return
         else:
-            request = request._replace(not_before=self._pause(longest, reply.retry_after or 0))
+            request = request._replace(not_before=self._pause(reply))
         heapq.heappush(self._set_aside, request)
 
-    def _note_failure(self, reply: Reply) -> float:
-        """Counts and logs it. Returns the longest pause that suits it."""
+    def _note_failure(self, reply: Reply) -> None:
         self.failures += 1
-        passing = reply.verdict in (Disposition.RETRY, Disposition.PERHAPS_TOO_LARGE)
+        passing = reply.verdict in _PASSING
         say = self._notices.warning if passing or self._spans_lane else self._notices.error
         advice = "Retrying." if passing else "Check its address and credentials."
         if reply.verdict in (Disposition.REFUSED, Disposition.TOO_LARGE):
             advice = "Nothing is dropped until it takes others. Check its headers and protocol."
         message = "Cannot export %s to %s: %s. They are kept in the spool. %s"
         say(reply.status, message, self.signal, self.backend, reply.status, advice)
-        return _LONGEST_PAUSE if passing else _LONGEST_PROBE_PAUSE
 
-    def _pause(self, longest: float, retry_after: float = 0) -> float:
+    def _pause(self, reply: Reply) -> float:
         """Treats the backend as failing, and sends it nothing until the time that is returned."""
         now = time.monotonic()
-        if not self.streak:
-            self._spool.failing_since[self.backend, self.signal] = now
-        self._paused_until = now + max(
-            _back_off(self.streak, longest), min(retry_after, _LONGEST_RETRY_AFTER)
-        )
+        before = self._spool.failing[self.backend, self.signal]
+        failing = Failing(before.since if before else now, is_outage=reply.verdict in _PASSING)
+        self._spool.failing[self.backend, self.signal] = failing
+        asked = min(reply.retry_after or 0, _LONGEST_RETRY_AFTER)
+        self._paused_until = now + max(_back_off(self.streak, reply), asked)
         self.streak += 1
         return self._paused_until
 
 
-def _back_off(failures: int, longest: float) -> float:
+def _back_off(failures: int, reply: Reply) -> float:
+    longest = _LONGEST_PAUSE if reply.verdict in _PASSING else _LONGEST_PROBE_PAUSE
     return min(_FIRST_PAUSE * 2.0 ** min(failures, 10), longest) * random.uniform(0.8, 1.2)

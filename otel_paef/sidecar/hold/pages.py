@@ -115,7 +115,12 @@ def _committed(log: memoryview, frames: list[_Frame]) -> list[_Frame]:
     magic, salt, *stored = _LOG_HEADER.unpack_from(log)
     if not magic or _header_checksum(log) != tuple(stored):
         salt = Counter(frame.salt for frame in frames[:4]).most_common(1)[0][0]
-    ends = [end for end, frame in enumerate(frames, start=1) if frame.commits and frame.salt == salt]
+    ends = []
+    for end, frame in enumerate(frames, start=1):
+        # Both halves of the salt change with each use, so one that agrees is enough.
+        is_current = frame.salt[:4] == salt[:4] or frame.salt[4:] == salt[4:]
+        if (frame.commits and is_current) or not any(frame.salt):  # A wiped frame may have been a commit.
+            ends.append(end)
     return frames[: max(ends, default=0)]
 
 

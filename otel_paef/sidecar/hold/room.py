@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from enum import StrEnum
 from pathlib import Path
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.hold import tables
@@ -14,8 +15,19 @@ from otel_paef.sidecar.settings import MIB
 FORWARDED_SHARE = 1 / 4
 """The part of the spool that one backend's logs and metrics may fill."""
 _DISK_RESERVE = 256 * MIB
+_CANDIDATES = 16
+"""How many of a dead backend's oldest batches are looked at. A live one may be stuck on a few of them."""
 
 LaneName = tuple[str, Signal]
+
+
+class Failing(NamedTuple):
+    """The state of a lane whose last request failed."""
+
+    since: float
+    """On the monotonic clock."""
+    is_outage: bool
+    """False if the answer may be about the payload alone."""
 
 
 class Shortage(StrEnum):
@@ -48,11 +60,13 @@ def expendable(db: Connection, shortage: Shortage, max_bytes: int, dead: Collect
     if shortage is Shortage.SHARE:
         crowded = _over_their_share(db, max_bytes, [backend for backend, _ in dead])
         dead = [lane for lane in dead if lane[0] in crowded and lane[1] is not Signal.TRACES]
-    first = "SELECT origin, content FROM queue WHERE backend = ? AND signal = ? AND taken ORDER BY id LIMIT 1"
-    for batch in sorted({row for lane in dead for row in db.execute(first, lane).fetchall()}):
-        places = db.execute(
-            "SELECT id, backend, signal FROM queue WHERE origin = ? AND content = ?", batch
-        ).fetchall()
+    oldest = (
+        "SELECT origin, content FROM queue WHERE backend = ? AND signal = ? AND taken ORDER BY id LIMIT ?"
+    )
+    sharers = "SELECT id, backend, signal FROM queue WHERE origin = ? AND content = ?"
+    batches = {row for lane in dead for row in db.execute(oldest, (*lane, _CANDIDATES)).fetchall()}
+    for batch in sorted(batches):
+        places = db.execute(sharers, batch).fetchall()
         doomed = [place[0] for place in places if place[1:] in dead]
         if len(doomed) == len(places) or shortage is Shortage.SHARE:
             return doomed

@@ -42,21 +42,20 @@ def held(ledger: tables.Ledger, name: str) -> dict[Signal, int]:
 
 def adopt(db: Connection, ids: Iterator[int], named: Mapping[str, str]) -> None:
     """Fits the queues to the backends named now, which come with their addresses."""
-    known = members(db)
-    unlisted = db.execute("SELECT DISTINCT backend FROM queue EXCEPT SELECT name FROM backends").fetchall()
-    known = _follow_renames(db, known + [Member(name, None, None) for (name,) in unlisted], named)
+    known = _follow_renames(db, members(db), named)
     left_at = {member.name: member.left_at for member in known}
     unnamed = [member for member in known if member.name not in named]
     if FILES not in named:
         # A start with no backend is passed over: those that left at it are the ones being replaced.
         last = max((m.left_at or 0 for m in known), default=0) if left_at.get(FILES, 0) is None else None
         gone = [member.name for member in unnamed if member.left_at in (None, last) and member.name != FILES]
-        new = [name for name in named if left_at.get(name, 0) not in (None, last)]
+        new = [name for name in named if name not in left_at or left_at[name] not in (None, last)]
         for index, name in enumerate(gone):
             # By position where the counts agree. Otherwise each gets all: a repeat is better than a loss.
             for heir in [new[index]] if len(new) == len(gone) else new:
                 _copy_queue(db, ids, name, heir, since=left_at.get(heir) or 0)
-        _copy_queue(db, ids, FILES, next(iter(new or named)), since=0)
+        for heir in new or list(named)[:1]:
+            _copy_queue(db, ids, FILES, heir, since=0)
         db.execute("DELETE FROM queue WHERE backend = ?", (FILES,))
         db.execute("DELETE FROM ledger WHERE backend = ?", (FILES,))
     now = next(ids)

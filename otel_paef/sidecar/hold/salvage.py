@@ -105,6 +105,7 @@ def rebuild(path: Path, named: Sequence[str], first_id: int, cause: Exception) -
             aside = _set_aside(file, saved, damaged_name(path))
             pages.log_of(path).unlink(missing_ok=True)
             draft.replace(path)
+            _sync(path.parent)
         finally:
             _remove(draft)
         for number in saved:  # Content is overwritten wherever it is no longer needed.
@@ -242,6 +243,14 @@ def _set_aside(file: BinaryIO, saved: set[int], path: Path) -> Path:
             if number not in saved and (page := pages.read_page(file, number)).strip(b"\0"):
                 aside.write(page)
     return path
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _remove(draft: Path) -> None:

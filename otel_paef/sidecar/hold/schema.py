@@ -93,6 +93,7 @@ UPDATE queue SET origin = content, taken = EXISTS (
     AND backend IN (SELECT name FROM backends)
     AND backend NOT IN (SELECT backend FROM queue AS copies WHERE copies.content = queue.content)
 );
+INSERT INTO backends (name) SELECT backend FROM queue EXCEPT SELECT name FROM backends;
 DROP INDEX queue_by_content;
 CREATE INDEX queue_by_origin ON queue (origin);
 DROP TRIGGER batch_removed;
@@ -142,6 +143,8 @@ def connect(path: Path) -> sqlite3.Connection:
             _seal_format_1(db)
             db.create_function("memory_checksum", 2, memory_checksum)
             db.executescript(f"BEGIN; {_FROM_FORMAT_1} {_TRIGGERS} {_STAMP} COMMIT;")
+        elif db.execute("SELECT backend FROM queue EXCEPT SELECT name FROM backends").fetchall():
+            raise DamageError("a queue belongs to no backend")
     except BaseException:
         db.close()
         raise

@@ -32,6 +32,7 @@ REMEMBERED_SHARE = 1 / 8
 _MAX_ROWS = 500
 _FORGET_AT_ONCE = 100
 _DEAD_AFTER_SECONDS = 1.0
+_TRIAL_SHARE = 1 / 16
 
 
 class Memory(NamedTuple):
@@ -57,8 +58,8 @@ class Spool:
         self._has_erased = True
         self.arrivals = {(backend, signal): asyncio.Event() for backend in backends for signal in Signal}
         """Set when a batch joins that queue."""
-        self.failing_since: dict[room.LaneName, float | None] = dict.fromkeys(self.arrivals)
-        """Kept by the lanes: when each began to fail, on the monotonic clock, or None while it works."""
+        self.failing: dict[room.LaneName, room.Failing | None] = dict.fromkeys(self.arrivals)
+        """Kept by the lanes. None while a lane works."""
 
     def open_pieces(self) -> Iterator[tuple[int, Outline, Top]]:
         """What the last run left open. Call it before anything else."""
@@ -279,13 +280,20 @@ class Spool:
         return shortage
 
     def _expendable(self, db: Connection, shortage: room.Shortage) -> list[int]:
-        now = time.monotonic()
-        failing = {lane: since for lane, since in self.failing_since.items() if since is not None}
-        if all((name, Signal.TRACES) in failing for name in self._backends):
+        if not any(self._may_be_working(db, name) for name in self._backends):
             return []
-        dead = [lane for lane, since in failing.items() if now - since >= _DEAD_AFTER_SECONDS]
+        long_enough = time.monotonic() - _DEAD_AFTER_SECONDS
+        dead = [lane for lane, failing in self.failing.items() if failing and failing.since <= long_enough]
         dead += itertools.product(self.absent, Signal)
         return room.expendable(db, shortage, self._settings.max_spool_bytes, dead)
+
+    def _may_be_working(self, db: Connection, backend: str) -> bool:
+        """A backend that is stuck on a few bad spans needs new ones to show that it works."""
+        if (failing := self.failing[backend, Signal.TRACES]) is None:
+            return True
+        query = "SELECT total(count) FROM ledger WHERE (backend, signal, entry) = (?, 'traces', 'bytes')"
+        held: float = db.execute(query, (backend,)).fetchone()[0]
+        return not failing.is_outage and held < _TRIAL_SHARE * self._settings.max_spool_bytes
 
     def _note_state(self, db: Connection, first_id: int = 1) -> None:
         self._ids = itertools.count(max(first_id, tables.first_free_id(db)))
