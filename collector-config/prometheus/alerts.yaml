@@ -48,10 +48,29 @@ groups:
   - name: otel-paef-sidecar
     rules:
       - alert: PaefSpansDropped
-        expr: increase(paef_spans_dropped_total{reason!="duplicate"}[10m]) > 0
+        expr: increase(paef_spans_dropped_total{reason!~"duplicate|discarded"}[10m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.backend }} would not take some spans ({{ $labels.reason }})"
+          summary: "{{ $labels.backend }} will not get some spans ({{ $labels.reason }})"
+      - alert: PaefLogsOrMetricsDropped
+        expr: increase(paef_forwarded_items_total{outcome=~"refused|too_large|overflow|damaged"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.backend }} will not get some {{ $labels.signal }} ({{ $labels.outcome }})"
+      - alert: PaefQueueWaiting
+        expr: |
+          (sum without (stage) (paef_spans_held) > 0 or sum without (signal) (paef_forwarded_held) > 0)
+            and paef_backend_named == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A queue waits for {{ $labels.backend }}, which is no longer named"
+          description: Name it again, or run otel-paef queues --discard.
+      - alert: PaefSpoolDamaged
+        expr: increase(paef_spool_rebuilds_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The spool of {{ $labels.instance }} was damaged and has been rebuilt; check its disk"
       - alert: PaefSpansRejected
         expr: increase(paef_spans_rejected_total[10m]) > 0
         labels: {severity: warning}
@@ -74,7 +93,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "The spool is {{ $value | humanizePercentage }} full; when it is full, senders are refused"
+          summary: "The spool is {{ $value | humanizePercentage }} full; then a dead backend loses spans, or senders are refused"
       - alert: PaefEvaluationErrors
         expr: increase(paef_evaluation_errors_total[10m]) > 0
         labels: {severity: warning}

@@ -39,6 +39,12 @@ tests:
     interval: 1m
     input_series:
       - {series: 'paef_spans_dropped_total{reason="refused"}', values: 0+0x24 1+0x5}
+      - {series: 'paef_spans_dropped_total{reason="overflow"}', values: 0+0x24 1+0x5}
+      - {series: 'paef_spans_dropped_total{reason="damaged"}', values: 0+0x24 1+0x5}
+      - {series: 'paef_forwarded_items_total{outcome="overflow"}', values: 0+0x24 1+0x5}
+      - {series: 'paef_spool_rebuilds_total', values: 0+0x24 1+0x5}
+      - {series: 'paef_spans_held{backend="old", stage="queued"}', values: 5+0x30}
+      - {series: 'paef_backend_named{backend="old"}', values: 0+0x30}
       - {series: 'paef_spans_rejected_total', values: 0+0x24 1+0x5}
       - {series: 'paef_evaluation_errors_total', values: 0+0x24 1+0x5}
       - {series: 'paef_requests_refused_total', values: 0+1x30}
@@ -52,7 +58,10 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
-          - {labels: '{alertname="PaefSpansDropped"}', value: 1}
+          - {labels: '{alertname="PaefSpansDropped"}', value: 3}
+          - {labels: '{alertname="PaefLogsOrMetricsDropped"}', value: 1}
+          - {labels: '{alertname="PaefQueueWaiting"}', value: 1}
+          - {labels: '{alertname="PaefSpoolDamaged"}', value: 1}
           - {labels: '{alertname="PaefSpansRejected"}', value: 1}
           - {labels: '{alertname="PaefRefusingSenders"}', value: 1}
           - {labels: '{alertname="PaefBackendDown"}', value: 1}
@@ -65,6 +74,12 @@ tests:
     interval: 1m
     input_series:
       - {series: 'paef_spans_dropped_total{reason="duplicate"}', values: 0+9x30}
+      - {series: 'paef_spans_dropped_total{reason="discarded"}', values: 0+9x30}
+      - {series: 'paef_forwarded_items_total{outcome="unsupported"}', values: 0+9x30}
+      - {series: 'paef_spans_held{backend="new", stage="queued"}', values: 5+0x30}
+      - {series: 'paef_backend_named{backend="new"}', values: 1+0x30}
+      - {series: 'paef_spans_held{backend="old", stage="queued"}', values: 0+0x30}
+      - {series: 'paef_backend_named{backend="old"}', values: 0+0x30}
       - {series: 'paef_spans_dropped_total{reason="refused"}', values: 0 5+0x24 0+0x4}
       - {series: 'paef_spans_rejected_total', values: 3+0x30}
       - {series: 'paef_evaluation_errors_total', values: 3+0x30}
