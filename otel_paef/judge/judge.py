@@ -77,7 +77,7 @@ class Judge:
         try:
             outcome, judgement = await self._assess(case, deadline)
         except Exception as error:
-            logger.error("Judging a run raised %s; it keeps the checks' result.", locate(error))
+            logger.error("Judging a run raised %s; it keeps the rules' result.", locate(error))
             outcome, judgement = RunStatus.FAILED, None
         self.usage.runs[outcome] += 1
         return judgement

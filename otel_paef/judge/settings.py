@@ -77,13 +77,13 @@ class JudgeSettings:
     step_score: Literal["lowest", "mean"] = "lowest"
     """How a step's metrics become one score. Under `mean`, a wrong but complete argument passes."""
     runs: Literal["all", "sample", "suspects"] = "all"
-    """Which runs are judged. Suspects are those in which a check found something, however weak."""
+    """Which runs are judged. Suspects are those in which a rule found something, however weak."""
     sample_rate: float = 0.1
     """The share of runs that `runs: sample` judges, chosen by trace id."""
     concurrency: int = 8
     """Requests in flight at once, over all judges."""
     deadline: float = 60.0
-    """Seconds that one run may wait for the judge before it goes on with the checks' result."""
+    """Seconds that one run may wait for the judge before it goes on with the rules' result."""
     timeout: float = 30.0
     """Seconds that one request may take."""
     retries: int = 2

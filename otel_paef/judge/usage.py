@@ -37,7 +37,6 @@ _WHY_NOT = {
     RunStatus.DEADLINE: "past judge.deadline",
     RunStatus.FAILED: "without a usable reply",
     RunStatus.PAUSED: "skipped after repeated failures",
-    RunStatus.REQUESTED: "written to the requests file",
     RunStatus.UNANSWERED: "missing from the replies file",
 }
 
@@ -66,10 +65,13 @@ class Usage:
 
     def summary(self) -> str:
         """One line for a terminal."""
+        if requested := self.runs[RunStatus.REQUESTED]:
+            line = f"The judge's requests for {requested} of {self.runs.total()} runs were written."
+            return f"{line} Until --judge-replies reads the answers, these have the rules' result alone."
         judged = f"The judge scored {self.runs[RunStatus.JUDGED]} of {self.runs.total()} runs"
         rest = ", ".join(f"{self.runs[why]} {words}" for why, words in _WHY_NOT.items() if self.runs[why])
         line = f"{judged}, for {self.tokens.total():,} tokens."
-        return f"{line} The rest have the checks' result alone: {rest}." if rest else line
+        return f"{line} The rest have the rules' result alone: {rest}." if rest else line
 
 
 def _over_models(counts: Counter[tuple[str, str]]) -> dict[str, int]:

@@ -139,7 +139,7 @@ class FileEvaluator:
             case = prepare(inspection.graph, inspection.findings, self._settings.judge)
         except Exception as error:
             logger.error(
-                "Preparing a run for the judge raised %s; it keeps the checks' result.", locate(error)
+                "Preparing a run for the judge raised %s; it keeps the rules' result.", locate(error)
             )
             case = RunStatus.FAILED
         if isinstance(case, Case):

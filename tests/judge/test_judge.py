@@ -346,6 +346,11 @@ def test_content_follows_no_redirect():
     assert not other.asked
 
 
+def test_the_live_judge_refuses_batch_files():
+    with pytest.raises(ValueError, match="serve needs a live judge"):
+        Judge(JudgeSettings(model="m", replies_file="replies.jsonl"))
+
+
 def test_a_missing_extra_is_answered_with_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     with pytest.raises(ValueError, match=r"pip install '\.\[judge\]'"):

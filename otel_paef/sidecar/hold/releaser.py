@@ -147,7 +147,7 @@ class Releaser:
             return None
         if case is None:
             self._notices.warning(
-                "case", "A run could not be prepared for the judge; it keeps the checks' result."
+                "case", "A run could not be prepared for the judge; it keeps the rules' result."
             )
             self._judge.usage.runs[RunStatus.FAILED] += 1
             return None
