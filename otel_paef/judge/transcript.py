@@ -13,6 +13,9 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge.repeats import WORTH_A_REFERENCE, Repeats, without_arguments
 from otel_paef.model.step import Finish, Kind, Message, Step, ToolDefinition, as_text, call_text
 
+_MOST_SEPARATE_CALLS = 16
+"""More calls in one step make one text, which can be cut as a whole."""
+
 
 @dataclass(eq=False)
 class Entry:
@@ -140,10 +143,13 @@ class _Writer:
             self._add_text(entry, "says", step.output, without_arguments(step.output, step.calls))
         elif step.empty_output:
             entry.texts["says"] = ""
-        for index, call in enumerate(step.calls):
-            arguments = "(unrecorded)" if call.arguments is None else call.arguments
-            entry.texts[_call_name(step, index)] = as_text({call.name: arguments}) or ""
-            self._call_keys.add(call.id or call_text(call.name, call.arguments))
+        calls = {
+            _call_name(step, index): {call.name: "(unrecorded)" if call.arguments is None else call.arguments}
+            for index, call in enumerate(step.calls)
+        }
+        texts = calls if len(calls) <= _MOST_SEPARATE_CALLS else {"calls": calls}
+        entry.texts |= {name: as_text(value) or "" for name, value in texts.items()}
+        self._call_keys.update(call.id or call_text(call.name, call.arguments) for call in step.calls)
 
     def _add_tool(self, entry: Entry, step: Step) -> None:
         entry.labels["tool"] = step.name[:100]

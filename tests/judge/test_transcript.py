@@ -130,6 +130,12 @@ def test_a_very_long_run_keeps_its_ends_its_changes_and_its_errors():
     assert sum(entry.get("entries_left_out", 1) for entry in entries) == 1203
 
 
+def test_a_step_with_hundreds_of_calls_is_cut_and_not_left_out():
+    sketch = Sketch()
+    sketch.add(StepType.TOOLSEL, Kind.MODEL, calls=[ToolCall(str(n), "send", {"to": n}) for n in range(500)])
+    assert CUT in entries_of(sketch, tokens=500)[-1]["calls"]
+
+
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(
     st.lists(st.tuples(st.text(max_size=20), st.integers(1, 400)), min_size=1, max_size=30),
