@@ -170,6 +170,22 @@ def test_a_partial_success_is_counted_and_not_retried(export, sink, answer):
     assert len(sink.attempts) == 1
 
 
+def test_a_partial_success_that_rejects_every_span_is_a_refusal_and_loses_none(export, sink):
+    sink.script = first(*[Answer(200, PARTIAL)] * 3)
+    assert export(request(span(1))) == {"exported": 1}
+
+
+def test_a_backend_that_relapses_into_refusing_everything_loses_nothing(export, sink):
+    sink.script = lambda _: Answer(400) if len(sink.attempts) != 68 and len(sink.attempts) < 74 else None
+    assert export(request(*map(span, range(1, 301)))) == {"exported": 300}
+
+
+def test_many_refused_spans_cost_only_themselves(export, sink):
+    sink.script = lambda received: Answer(400) if b"poison" in received.body else None
+    spans = [span(trace, name="fine" if trace % 7 else "poison") for trace in range(1, 101)]
+    assert export(request(*spans)) == {"exported": 86, "refused": 14}
+
+
 @pytest.mark.parametrize("body", [b"OK", bytes(5 << 20)], ids=["junk", "huge"])
 def test_a_success_with_an_unreadable_body_is_a_success(export, sink, body):
     sink.script = first(Answer(200, body))

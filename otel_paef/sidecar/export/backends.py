@@ -77,14 +77,10 @@ class _Finder:
 
     def leave_out_token(self, token: str) -> None:
         """Headers with which an application signs in to this sidecar are for no backend."""
-        every = [self._variables(signal) for signal in Signal]
-        inward = [
-            variables for variables in every if variables.endpoint_url() and not self._elsewhere(variables)
-        ]
-        for name in {
-            v.name("HEADERS") for v in inward if token in v.headers().get("authorization", "").split()
-        }:
-            del self._environ[name]
+        for variables in map(self._variables, Signal):
+            points_here = variables.endpoint_url() and not self._elsewhere(variables)
+            if points_here and token in variables.headers().get("authorization", "").split():
+                del self._environ[variables.name("HEADERS")]
 
     def from_urls(self, urls: Sequence[str]) -> list[Backend]:
         if len(urls) > 1 and self._variables(Signal.TRACES).headers():
@@ -148,35 +144,26 @@ class _Finder:
 
     def _from_url(self, url: str, position: int, addresses: Sequence[Address]) -> Backend:
         here = addresses[position - 1]
-        endpoints: dict[Signal, Endpoint] = {}
-        placed = {}
+        endpoints, placed = {}, {}
         for signal in Signal:
-            variables, first = self._variables(signal, position), self._variables(signal)
-            stated_url = self._elsewhere(first)
+            variables, unnumbered = self._variables(signal, position), self._variables(signal)
+            stated_url = self._elsewhere(unnumbered)
             stated = _address_of(stated_url)
-            # A signal's own ENDPOINT and HEADERS are a pair, wherever that host stands among the URLs.
-            paired = bool(stated_url) and first.has_own("ENDPOINT") and first.has_own("HEADERS")
             if position > 1:
-                headers = placed[signal] = variables.headers()
-                headers = headers or (first.headers() if paired and stated == here != addresses[0] else {})
-            elif stated_url and stated != here and first.headers() and not paired:
-                raise InputError(
-                    f"{first.name('HEADERS')} may be meant for the first --export or for "
-                    f"{first.name('ENDPOINT')}, which names another host. Unset one of the two variables, "
-                    f"or give the signal both an ENDPOINT and HEADERS of its own. {NAME_THEM}"
-                )
-            elif (
-                signal is not Signal.TRACES
-                and first.has_own("ENDPOINT")
-                and stated not in (None, *addresses[1:])
-            ):
-                endpoints[signal] = make_endpoint(stated_url, first, first.headers(), exact=True)
+                placed[signal] = variables.headers()
+                is_owner = stated == here != addresses[0]
+                headers = placed[signal] or (unnumbered.headers() if is_owner else {})
+                endpoints[signal] = make_endpoint(url, variables, headers)
                 continue
-            elif paired and stated != here:
-                headers = placed[signal] = self._general_headers(here)
-            else:
-                headers = first.headers()
-                placed[signal] = {} if stated == here else headers
+            headers = variables.headers()
+            if stated_url and stated != here:
+                _refuse_unless_paired(variables)
+            if _has_own_endpoint(variables) and stated not in (None, *addresses[1:]):
+                endpoints[signal] = make_endpoint(stated_url, variables, headers, exact=True)
+                continue
+            if stated_url and stated != here:  # The signal's own headers are that host's.
+                headers = self._general_headers(here)
+            placed[signal] = {} if stated == here else headers
             endpoints[signal] = make_endpoint(url, variables, headers)
         return Backend(_name(endpoints), _digest(url), endpoints, placed)
 
@@ -198,6 +185,21 @@ class _Finder:
             variables.pass_over("ENDPOINT", "points at this sidecar, so it is not used as a backend")
             return ""
         return url
+
+
+def _has_own_endpoint(variables: Variables) -> bool:
+    """Whether a variable sends the signal elsewhere than `--export` says. For traces the flag wins."""
+    return variables.signal is not Signal.TRACES and variables.has_own("ENDPOINT")
+
+
+def _refuse_unless_paired(variables: Variables) -> None:
+    """With ENDPOINT and `--export` at two hosts, only a signal's own two variables are surely a pair."""
+    if variables.headers() and not (variables.has_own("ENDPOINT") and variables.has_own("HEADERS")):
+        raise InputError(
+            f"{variables.name('HEADERS')} may be meant for the first --export or for "
+            f"{variables.name('ENDPOINT')}, which names another host. Unset one of the two variables, "
+            f"or give the signal both an ENDPOINT and HEADERS of its own. {NAME_THEM}"
+        )
 
 
 def _address_of(url: str) -> Address | None:
