@@ -25,6 +25,8 @@ MIN_RISE = 1.5
 """The least factor by which a rate must rise. At high traffic a far smaller one would be significant."""
 MIN_SENDERS = 3
 """One user who keeps trying is no regression."""
+_RELEASE_ALLOWANCE = 10
+"""A release is one test where the runs' many stretches are many, so its p-value may be this much higher."""
 _MARKS = 16
 _EXAMPLES = 3
 _ATTRIBUTION = 1e-3
@@ -207,15 +209,12 @@ class RegressionWatch:
     def _rise(self, group: str, title: str, significance: float) -> Episode | None:
         rate = self.groups[group]
         total = Share(rate.failed, self.runs - rate.origin)
-        p, share = min(
-            (
-                (share.p_above(total.without(share)), share)
-                for share in self._candidates(group)
-                if share.rate >= MIN_RISE * total.without(share).rate
-            ),
-            default=(1.0, _NONE),
-        )
-        marks = rate.marks[-share.failed :]
+        tested = [
+            (share.p_above(total.without(share)) / allowance, share, marks)
+            for share, marks, allowance in self._candidates(group)
+            if share.rate >= MIN_RISE * total.without(share).rate
+        ]
+        p, share, marks = min(tested, default=(1.0, _NONE, []))
         if p >= significance or len({mark.run.sender for mark in marks}) < MIN_SENDERS:
             return None
         usual = total.without(share)
@@ -226,16 +225,17 @@ class RegressionWatch:
         regression = Regression(group, title, release, model, is_new=not usual.failed, trace_ids=examples)
         return Episode(regression, reading, usual, share)
 
-    def _candidates(self, group: str) -> Iterator[Share]:
+    def _candidates(self, group: str) -> Iterator[tuple[Share, list[Mark], float]]:
+        """Sets of runs in which the rate may have risen, each with its latest failures and its allowance."""
         rate = self.groups[group]
         for failures in LOOK_BACK:
             if failures <= len(rate.latest):
-                yield Share(failures, self.runs - rate.latest[-failures][0])
+                yield Share(failures, self.runs - rate.latest[-failures][0]), rate.marks[-failures:], 1
         # A canary has too few of the runs to move the agent's own rate.
         name = next(reversed(self.releases))
         newest = self.releases[name].share(group)
         if name and name == rate.marks[-1].run.release and newest.failed >= LOOK_BACK[0]:
-            yield newest
+            yield newest, [mark for mark in rate.marks if mark.run.release == name], _RELEASE_ALLOWANCE
 
     def _bears_on(self, episode: Episode, release: Variant) -> bool:
         """Runs of older releases say nothing about a bad release, as long as that one is still running."""
@@ -252,13 +252,13 @@ def _came_with(
     group: str, total: Share, variants: Mapping[str, Variant], marks: list[tuple[str, int]]
 ) -> str | None:
     """The release or model that has the failures, unless it had long been running well."""
-    name, failures = Counter(name for name, _ in marks).most_common(1)[0]
-    if not name or name not in variants:
+    shares = {name: variants[name].share(group) for name, _ in marks if name and name in variants}
+    p, name = min(((own.p_above(total.without(own)), name) for name, own in shares.items()), default=(1, ""))
+    if p >= _ATTRIBUTION:
         return None
-    own = variants[name].share(group)
-    lately = Share(failures, variants[name].runs - next(runs for other, runs in marks if other == name))
-    stands_out = own.p_above(total.without(own)) < _ATTRIBUTION
-    return name if stands_out and lately.p_above(own.without(lately)) >= _ATTRIBUTION else None
+    earlier_runs = [runs for other, runs in marks if other == name]
+    lately = Share(len(earlier_runs), variants[name].runs - earlier_runs[0])
+    return name if lately.p_above(shares[name].without(lately)) >= _ATTRIBUTION else None
 
 
 def _reading(start_ns: int, end_ns: int, share: Share, usual: Share, flagged: bool) -> Reading:

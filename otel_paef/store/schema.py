@@ -45,7 +45,7 @@ NEW_IN_2 = (
         grade TEXT AS (coalesce(label, CASE correctness >= 0.5 WHEN 1 THEN 'good' WHEN 0 THEN 'bad' END))
     )""",
     "CREATE INDEX runs_of_trace ON runs (trace_id)",
-    "CREATE INDEX runs_in_time ON runs (end_ns)",
+    "CREATE INDEX runs_in_time ON runs (end_ns, cohort, verdict)",
     "CREATE INDEX runs_of_cohort ON runs (cohort, verdict, end_ns)",
     "CREATE INDEX runs_of_conversation ON runs (conversation, end_ns) WHERE conversation IS NOT NULL",
     "CREATE INDEX runs_of_grade ON runs (grade, end_ns, verdict) WHERE grade IS NOT NULL",

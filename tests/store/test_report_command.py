@@ -3,19 +3,13 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import Category, ToolState
 from otel_paef.store.measure_queries import POINTS
 from otel_paef.store.observer import Observer
-from tests.store.traffic import Traffic, run
-from tests.support.evaluations import evaluation
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], env={"COLUMNS": "200"})
+from tests.store.traffic import Traffic, command, run
+from tests.support.evaluations import START_NS, evaluation
 
 
 @pytest.fixture
@@ -60,6 +54,30 @@ def test_since(live, tmp_path):
         json.loads(command("report", "--data-dir", tmp_path, "--json", "--since", "1m").stdout)["runs"] == 0
     )
     assert "30m, 6h or 7d" in command("report", "--data-dir", tmp_path, "--since", "yesterday").stderr
+
+
+@pytest.mark.parametrize(
+    "until", ["2026-09-21T14:14", "2026-09-21 14:14:00 UTC", "2026-09-21t14:14:00z", "2026-09-21T16:14+02:00"]
+)
+def test_until_takes_a_time_as_people_write_it(tmp_path, until):
+    with Observer(data_dir=tmp_path) as observer:
+        Traffic(observer).send(run(start_ns=START_NS + second * 10**9) for second in range(100))
+    assert (
+        json.loads(command("report", "--data-dir", tmp_path, "--json", "--until", until).stdout)["runs"] == 40
+    )
+
+
+def test_a_measure_is_not_ok_without_a_baseline_or_beside_failed_calls(tmp_path):
+    with Observer(data_dir=tmp_path) as observer:
+        traffic, statuses = Traffic(observer), []
+        for count in (10, 40, 50, 100):
+            traffic.send(run(answer_shape=str(number % 9)) for number in range(count))
+            statuses.append((traffic.measure("FM-2").status, traffic.measure("FM-3").status))
+        assert statuses == [("learning", "not measured")] * 2 + [("ok", "learning"), ("ok", "ok")]
+        traffic.send(run(ToolState.FAILED if number < 13 else ToolState.SUCCESS) for number in range(50))
+    text = command("report", "--data-dir", tmp_path).stdout
+    assert "Do tools answer in full? FM-2 silent tool degradation: errors" in text
+    assert "0 of 50 calls partial, 13 failed\n" in text
 
 
 def test_a_folder_without_history_is_an_error_and_is_not_created(tmp_path):

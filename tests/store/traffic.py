@@ -1,7 +1,16 @@
-"""Streams of ready-made evaluations for an observer."""
+"""Streams of ready-made evaluations for an observer, and of spans for a sidecar."""
 
 from dataclasses import replace
 
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from typer.testing import CliRunner
+
+from benchmarks.paef import traffic as scripted
+from otel_paef.cli.main import app
 from otel_paef.model.vocabulary import StepType, ToolState
 from otel_paef.store.observer import Observer
 from otel_paef.store.outcomes import Outcome
@@ -17,6 +26,26 @@ def run(state=ToolState.SUCCESS, filled=FIELDS, seconds=0.1, tool="lookup", cate
         call, tool_state=state, filled_fields=frozenset(filled), end_ns=call.start_ns + int(seconds * 1e9)
     )
     return replace(made, category=category, steps=(replace(select, confidence=0.9), call))
+
+
+def spans(
+    count, failing=(), *, service="shop", release="", tool="search_catalog", start_ns=scripted.START_NS
+):
+    """An OTLP request from the SDK, and its trace ids. In the `failing` runs the tool times out."""
+    exporter = InMemorySpanExporter()
+    provider = TracerProvider(resource=Resource({"service.name": service, "service.version": release}))
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    first, trace_ids = (start_ns - scripted.START_NS) // scripted.RUN_NS, []
+    for number in range(count):
+        script = scripted.Run((scripted.Call(tool, "failed" if number in failing else "success"),))
+        trace_ids.append(
+            scripted.Recorder(provider.get_tracer("test"), first + number, script, False).record()
+        )
+    return encode_spans(exporter.get_finished_spans()).SerializeToString(), trace_ids
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], env={"COLUMNS": "200"})
 
 
 def mix(total, special, count):
