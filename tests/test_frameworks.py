@@ -10,7 +10,7 @@ from otel_paef.model.vocabulary import TraceVerdict
 from tests.support.recordings import only, rewrite, spans_of, truncate_values
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", [stack for stack in STACKS if stack != "litellm_default"])
 def test_runs_are_read_linked_and_blamed_as_scripted(recordings, stack):
     rates = Rates()
     for evaluation, truth in labelled_runs(recordings / f"{stack}.otlp.jsonl.gz"):
@@ -50,6 +50,17 @@ def test_hidden_content_is_not_taken_for_content(recordings, tmp_path, stack):
     ((evaluation, _),) = labelled_runs(hidden)
 
     assert (evaluation.verdict, evaluation.basis) == ("ok", "structure")
+
+
+def test_litellms_calls_are_told_apart_when_it_writes_onto_the_callers_span(recordings):
+    """Some calls then leave no span, so the script cannot name the span to blame."""
+    runs = list(labelled_runs(recordings / "litellm_default.otlp.jsonl.gz"))
+    missed = {truth["scenario"] for run, truth in runs if (run.verdict == "failed") != bool(truth["failed"])}
+    blamed_clean = [truth["scenario"] for run, truth in runs if run.root_cause in truth["clean_span_ids"]]
+
+    assert missed <= {"wrong_value_chosen", "model_error"}
+    assert not blamed_clean
+    assert [run.root_cause for run, truth in runs if truth["scenario"] == "model_error"] != [None]
 
 
 def test_an_mcp_call_is_one_step_across_client_and_server(recordings, tmp_path):

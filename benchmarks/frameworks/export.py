@@ -13,6 +13,7 @@ from google.protobuf.json_format import MessageToDict
 from opentelemetry import _logs, trace
 from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk._logs import LoggerProvider
 from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
@@ -38,6 +39,11 @@ class _FileExporter:
 
     def shutdown(self, *args: Any, **kwargs: Any) -> None:
         pass
+
+
+def append_request(path: Path, body: bytes) -> None:
+    """Adds the spans of an OTLP/HTTP request."""
+    _FileExporter(path, ExportTraceServiceRequest.FromString).export(body)
 
 
 def export_to(path: Path, service: str) -> tuple[TracerProvider, LoggerProvider]:

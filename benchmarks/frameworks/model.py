@@ -1,4 +1,7 @@
-"""An OpenAI-compatible Chat Completions server on loopback that plays a scenario."""
+"""A server on loopback that plays a scenario, through the Chat Completions API or the Messages API.
+
+It also takes OTLP, from a tracer that keeps its spans from the global tracer provider.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,11 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from benchmarks.frameworks import messages_api
 from benchmarks.frameworks.scenarios import Call, Turn
 
 
@@ -55,7 +59,16 @@ class _Handler(BaseHTTPRequestHandler):
     server: ScriptedModel
 
     def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/v1/traces":
+            self.server.on_spans(body)
+            self._send(200, "application/x-protobuf", "")
+        elif self.path.startswith(("/v1/chat/completions", "/v1/messages")):
+            self._play(json.loads(body))
+        else:
+            self._send(404, "application/json", "{}")
+
+    def _play(self, request: dict[str, Any]) -> None:
         turn = self.server.next_turn()
         if turn.http_status != 200:
             error = {"message": "The server had an error.", "type": "server_error"}
@@ -66,6 +79,13 @@ class _Handler(BaseHTTPRequestHandler):
         read, written = len(json.dumps(request["messages"])) // 4, len(json.dumps(message)) // 4
         usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
         head = {"id": f"chatcmpl-{secrets.token_hex(8)}", "created": 1, "model": request["model"]}
+        if self.path.startswith("/v1/messages"):
+            whole = messages_api.reply(message, finish, head, usage)
+            if request.get("stream"):
+                self._send(200, "text/event-stream", messages_api.as_stream(whole))
+            else:
+                self._send(200, "application/json", json.dumps(whole))
+            return
         if not request.get("stream"):
             choice = {"index": 0, "message": message, "finish_reason": finish}
             reply = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
@@ -92,10 +112,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    def __init__(self, speech: str) -> None:
+    def __init__(self, speech: str, on_spans: Callable[[bytes], None]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.speech = speech
+        self.speech, self.on_spans = speech, on_spans
         self.turns: tuple[Turn, ...] = ()
         self.request_times: list[int] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import functools
 import importlib
 import inspect
 import json
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.frameworks import tools
-from benchmarks.frameworks.export import export_to
+from benchmarks.frameworks.export import append_request, export_to
 from benchmarks.frameworks.model import ScriptedModel
 from benchmarks.frameworks.scenarios import SCENARIOS
 from benchmarks.frameworks.stacks import STACKS
@@ -28,10 +29,12 @@ def _stay_on_loopback(event: str, arguments: tuple[Any, ...]) -> None:
 def main(stack_name: str, *names: str) -> None:
     sys.addaudithook(_stay_on_loopback)
     stack = STACKS[stack_name]
-    providers = export_to(Path(os.environ["RECORDING"]), "wind-desk")
+    recording = Path(os.environ["RECORDING"])
+    model = ScriptedModel(stack.speech, functools.partial(append_request, recording))
+    os.environ.update({name: model.url.removesuffix("/v1") + path for name, path in stack.endpoints.items()})
+    providers = export_to(recording, "wind-desk")
     agent = importlib.import_module(f"benchmarks.frameworks.agents.{stack.agent}")
     agent.instrument(SCENARIOS[names[0]].content)
-    model = ScriptedModel(stack.speech)
     for name in names:
         scenario = stack.adapt(SCENARIOS[name])
         tools.load(scenario)

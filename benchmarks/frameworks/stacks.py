@@ -24,6 +24,8 @@ class Stack:
     speech: Literal["text", "final_answer", "code"] = "text"
     settings: dict[str, str] = field(default_factory=dict)
     content_off: dict[str, str] = field(default_factory=dict)
+    endpoints: dict[str, str] = field(default_factory=dict)
+    """The variables that name the tracer's server. Each is set to this path on the scripted model's."""
 
     def adapt(self, scenario: Scenario) -> Scenario:
         """Spell a hand-off the way this framework does."""
@@ -49,6 +51,23 @@ _COWORKER = Call(
     "delegate_work_to_coworker", {"task": REQUEST, "context": "Urgent.", "coworker": "crew_planner"}
 )
 _STRANDS_LATEST = "gen_ai_latest_experimental,gen_ai_tool_definitions"
+_LANGFUSE = Stack("langfuse", "tracing_sdks", _ASK, endpoints={"LANGFUSE_BASE_URL": ""})
+_LANGSMITH = Stack(
+    "langsmith",
+    "tracing_sdks",
+    _ASK,
+    settings={"LANGSMITH_TRACING": "true", "LANGSMITH_TRACING_MODE": "otel"},
+    content_off={"LANGSMITH_HIDE_INPUTS": "true", "LANGSMITH_HIDE_OUTPUTS": "true"},
+    endpoints={"LANGSMITH_ENDPOINT": ""},
+)
+_MLFLOW = Stack(
+    "mlflow",
+    "tracing_sdks",
+    _ASK,
+    settings={"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf", "OTEL_SERVICE_NAME": "wind-desk"},
+    endpoints={"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "/v1/traces", "MLFLOW_TRACKING_URI": ""},
+)
+_ANTHROPIC_CONTENT = "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"
 
 STACKS = {
     "pydantic_ai": Stack("pydantic_ai", "pydantic_ai", _ASK),
@@ -99,4 +118,20 @@ STACKS = {
         transfers=True,
     ),
     "crewai": Stack("crewai", "crewai", _COWORKER),
+    "langfuse": _LANGFUSE,
+    "langfuse_langgraph": replace(_LANGFUSE, agent="langfuse_langgraph"),
+    "langsmith": _LANGSMITH,
+    "langsmith_langgraph": replace(_LANGSMITH, agent="langsmith_langgraph"),
+    "mlflow": _MLFLOW,
+    "mlflow_langgraph": replace(_MLFLOW, agent="mlflow_langgraph"),
+    "litellm_default": Stack("litellm", "litellm", _ASK),
+    "litellm": Stack("litellm", "litellm", _ASK, settings={"USE_OTEL_LITELLM_REQUEST_SPAN": "true"}),
+    "anthropic": Stack(
+        "anthropic",
+        "tracing_sdks",
+        _ASK,
+        settings={_ANTHROPIC_CONTENT: "content"},
+        content_off={_ANTHROPIC_CONTENT: "metadata_only"},
+    ),
+    "haystack": Stack("haystack", "tracing_sdks", _ASK),
 }

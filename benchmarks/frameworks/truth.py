@@ -13,9 +13,19 @@ from typing import Any
 
 from benchmarks.frameworks.scenarios import Call, Scenario, Turn
 from benchmarks.frameworks.stacks import Stack
+from benchmarks.frameworks.tools import TOOLS
 
-_MODEL = {"LLM", "chat", "generate_content", "call_llm"}
-_TOOL = {"TOOL", "execute_tool", "tools/call"}
+_MODEL = {"LLM", "chat", "generate_content", "call_llm", "generation", "CHAT_MODEL"}
+_MODEL |= {"litellm_request", "raw_gen_ai_request", "haystack.agent.step.llm"}
+_TOOL = {"TOOL", "execute_tool", "tools/call", "tool", "haystack.agent.step.tool"}
+_KIND_KEYS = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "langfuse.observation.type",
+    "mlflow.spanType",
+)
+_TOOL_NAMES = {"ask_crew_planner", *(function.__name__ for function in TOOLS)}
+"""A span of such a name is a tool's, even if its tracer gives it no type."""
 _NO_LATER_REQUEST = 2**63
 
 
@@ -37,7 +47,10 @@ def read_spans(lines: Iterable[str]) -> list[Span]:
         for resource in json.loads(line).get("resourceSpans", ()):
             for raw in (span for scope in resource["scopeSpans"] for span in scope["spans"]):
                 values = {a["key"]: a["value"].get("stringValue") for a in raw.get("attributes", ())}
-                kinds = {values.get(k) for k in ("openinference.span.kind", "gen_ai.operation.name")}
+                kinds = {(values.get(key) or "").strip('"') for key in _KIND_KEYS}
+                kinds |= {"TOOL"} if raw["name"] in _TOOL_NAMES else set()
+                if "litellm.call_id" in values and raw["name"] != "litellm_request":
+                    kinds = set()  # the caller's span, which LiteLLM has written on
                 spans.append(
                     Span(
                         raw["traceId"],
@@ -46,7 +59,7 @@ def read_spans(lines: Iterable[str]) -> list[Span]:
                         int(raw["startTimeUnixNano"]),
                         int(raw["endTimeUnixNano"]),
                         frozenset(filter(None, {*kinds, *raw["name"].split()})),
-                        f"{raw['name']} {values.get('tool.name', '')}",
+                        f"{raw['name']} {values.get('tool.name') or values.get('haystack.tool.name')}",
                         json.dumps(raw),
                     )
                 )

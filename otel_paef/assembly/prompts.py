@@ -79,6 +79,10 @@ def _recover_output(step: Step, next_prompt: list[Message]) -> None:
             step.output, step.calls = echo.text, list(echo.calls)
     elif step.omits_calls and not step.calls:
         step.calls = [call for message in next_prompt for call in message.calls]
+    elif step.calls and step.calls[0].id is None:
+        echoed = next((message.calls for message in reversed(next_prompt) if message.calls), ())
+        if [call.name for call in echoed] == [call.name for call in step.calls]:
+            step.calls = [call._replace(id=echo.id) for call, echo in zip(step.calls, echoed, strict=True)]
 
 
 def _answer_text(arguments: object) -> str | None:

@@ -209,12 +209,11 @@ class _Reader:
         step.interrupted |= interrupted
         if step.finish is Finish.ERROR:
             step.finish, step.error = None, step.error or Error("", "", "its finish reason")
-        if step.kind is Kind.TOOL and not error:
+        if step.kind is Kind.TOOL and not (error or step.interrupted):
             step.inner_error = self._inner_error(span)
         step.error = None if step.interrupted else error or step.error
-        step.finished = not step.interrupted and bool(
-            step.finished or step.finish or step.output or step.calls or step.kind is not Kind.MODEL
-        )
+        replied = step.finish or step.output or step.calls or step.output_tokens is not None
+        step.finished = not step.interrupted and bool(step.finished or replied or step.kind is not Kind.MODEL)
         return step
 
     def _inner_error(self, span: Span) -> Error | None:
@@ -231,7 +230,8 @@ class _Reader:
         nearest: dict[Span | None, Span | None] = {None: None}
         for span, parent in self.tree.parent.items():
             outer = nearest[parent]
-            if span in self.steps and outer and self.steps[outer].kind is self.steps[span].kind:
+            alike = span in self.steps and outer and self.steps[outer].kind is self.steps[span].kind
+            if alike and outer and span.end_ns >= outer.start_ns:
                 inside.setdefault(outer, []).append(span)
             is_agent = span in self.found and self.found[span].kind is Kind.AGENT
             nearest[span] = span if span in self.steps else None if is_agent else outer

@@ -8,13 +8,17 @@ from otel_paef.otlp.span import Span
 
 
 def inside_reviewers(tree: SpanTree, found: Mapping[Span, Step]) -> set[Span]:
-    """The spans inside a guardrail or an evaluator, whose calls are no part of the agent's work."""
-    reviewers = {span for span, step in found.items() if step.reviews and span.parent_id}
+    """The spans inside a guardrail or an evaluator, whose calls are no part of the agent's work.
+
+    Empty if every model call is inside one: the guard may be what makes the application's own call.
+    """
+    reviewers = {span for span, step in found.items() if step.reviews}
     inside: set[Span] = set()
     for span, parent in tree.parent.items() if reviewers else ():
         if parent in reviewers or parent in inside:
             inside.add(span)
-    return inside
+    works = inside and any(step.kind is Kind.MODEL and span not in inside for span, step in found.items())
+    return inside if works else set()
 
 
 def idle_auxiliaries(tree: SpanTree, found: Mapping[Span, Step]) -> Iterator[Span]:

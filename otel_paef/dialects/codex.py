@@ -71,7 +71,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         if str(result.get("success")).lower() == "false":
             step.error = Error("", step.output or "", "its `success` flag")
     elif step.kind is Kind.MODEL:
-        step.lossy, step.finished = True, step.output_tokens is not None
+        step.lossy = True
     request = span.text("user_prompt")
     return [request] if request else None
 

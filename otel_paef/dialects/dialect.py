@@ -21,6 +21,8 @@ class Dialect(NamedTuple):
     """It is tried only on spans that have one of these attributes. Without any, `scope` alone decides."""
     scope: str = ""
     """It is tried only on the spans of an instrumentation whose name starts with this."""
+    own_marks: tuple[str, ...] = ()
+    """Attributes that no other emitter writes. They stand in for `scope`, which some file formats lack."""
     gather: Callable[[Mapping[Span, Step], Parents], None] | None = None
     """For an emitter that spreads one call over several spans: gives each step what the others say of it.
 

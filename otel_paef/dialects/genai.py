@@ -29,7 +29,7 @@ _KINDS = {
         ("chat", "generate_content", "text_completion", "text_completions", "call_llm"), Kind.MODEL
     ),
     **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), Kind.TOOL),
-    **dict.fromkeys(("invoke_agent", "invoke_workflow"), Kind.AGENT),
+    **dict.fromkeys(("invoke_agent", "invoke_workflow", "workflow"), Kind.AGENT),
 }
 _AUXILIARY = re.compile(r"embeddings?|\w+_memory(?:_store)?")
 _NO_REPLY = re.compile(r"embed|count_?tokens|rerank|moderation|image|audio|speech|transcri|\b(?:tts|stt)\b")
@@ -132,7 +132,6 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         parse(attributes.get("gen_ai.response.logprobs")).value
     )
     written = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-    step.finished = written is not None
     if step.finish is None and written and written == attributes.get("gen_ai.request.max_tokens"):
         step.finish = Finish.LENGTH
 

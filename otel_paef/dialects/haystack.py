@@ -40,6 +40,6 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return prompt
 
 
-DIALECT = Dialect(identify, fill, scope="haystack")
-MARKED_DIALECT = Dialect(identify, fill, marks=(_AGENT, _TOOL, _COMPONENT, f"{_MODEL_CALL}.input"))
-"""For a tracer that the application made, under a name of its own."""
+DIALECT = Dialect(
+    identify, fill, scope="haystack", own_marks=(_AGENT, _TOOL, _COMPONENT, f"{_MODEL_CALL}.input")
+)

@@ -55,4 +55,11 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return fill_function(step, given, returned)
 
 
-DIALECT = Dialect(identify, fill, marks=(_KIND,), scope="langsmith", gather=gather)
+DIALECT = Dialect(
+    identify,
+    fill,
+    marks=(_KIND,),
+    scope="langsmith",
+    own_marks=("langsmith.trace.session_name",),
+    gather=gather,
+)

@@ -33,9 +33,10 @@ def identify(span: Span) -> Step | None:
     call_type = span.text("llm.request.type")
     if call_type is None or "gen_ai.tool.name" in span.attributes:
         return None
+    if span.text("gen_ai.operation.name") == "invoke_agent":  # with content off, it leaves this standing
+        return genai.identify(span)
     if "embedding" in call_type:
-        is_own = span.scope_name == _SCOPE
-        return Step(Kind.TOOL, "embeddings", auxiliary=True) if is_own else Step(Kind.OTHER)
+        return Step(Kind.TOOL, "embeddings", auxiliary=True) if _is_own(span) else Step(Kind.OTHER)
     if call_type.endswith((*_MODEL_CALLS, "chat")):
         return Step(Kind.MODEL, span.text("gen_ai.request.model") or "")
     return Step(Kind.OTHER)
@@ -45,18 +46,29 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
     """Makes a caller's span a wrapper again, once the calls inside it have spans of their own."""
     last_raw = {parent: span for span, parent in parents.items() if parent in found and _is_raw(span)}
     for span, step in found.items():
-        if span.scope_name == _SCOPE:
+        if _is_own(span):
             continue
         # A call that fails leaves its own id as the response's. A later one leaves `error.type` standing.
         succeeded = span.text("gen_ai.response.id") != span.text(_CALL_ID)
         if succeeded and not span.failed:
             span.attributes.pop("error.type", None)
-        if raw := last_raw.get(span):
+        if not succeeded and span in last_raw:
+            _narrow_to_the_failed_call(span, parents)
+        elif raw := last_raw.get(span):
             step.kind, step.name = Kind.AGENT, span.text("gen_ai.agent.name") or span.name
-            if succeeded:  # a raw span lacks the reply when that was streamed
-                raw.attributes.update(
-                    {key: span.attributes[key] for key in span.attributes if _is_reply(key)}
-                )
+            # A raw span lacks the reply when that was streamed.
+            raw.attributes.update({key: span.attributes[key] for key in span.attributes if _is_reply(key)})
+
+
+def _narrow_to_the_failed_call(caller: Span, parents: Parents) -> None:
+    """A call that fails gets no raw span, so the caller's stands for it, from when all else had ended."""
+    ended = max(span.end_ns for span, parent in parents.items() if parent is caller)
+    caller.start_ns = min(ended + 1, caller.end_ns)
+    caller.attributes = {key: value for key, value in caller.attributes.items() if not _is_reply(key)}
+
+
+def _is_own(span: Span) -> bool:
+    return span.scope_name == _SCOPE or span.name in ("litellm_request", "raw_gen_ai_request")
 
 
 def _is_reply(key: str) -> bool:
@@ -64,12 +76,12 @@ def _is_reply(key: str) -> bool:
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
-    prompt = genai.fill(span, step)
     if step.kind is not Kind.MODEL:
         return None
+    prompt = genai.fill(span, step)
     read_tools(step, unflatten(span.attributes, "llm.request.functions."))
     # On a caller's span, these outlast the call that they belong to.
-    if not step.calls and (step.finish is Finish.TOOL_CALLS or span.name == "litellm_request"):
+    if not step.calls and (step.finish is Finish.TOOL_CALLS or _is_own(span)):
         for item in unflatten(span.attributes, "gen_ai.completion."):
             step.calls.append(to_call({key.removeprefix("function_call."): item[key] for key in item}))
     return prompt
@@ -77,7 +89,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 def _is_raw(span: Span) -> bool:
     """Its name is the caller's to choose, and its keys are `llm.PROVIDER.FIELD`."""
-    if span.scope_name != _SCOPE or _CALL_ID in span.attributes:
+    if not _is_own(span) or _CALL_ID in span.attributes:
         return False
     fields = {key.rpartition(".")[2] for key in span.attributes if key.startswith("llm.")}
     return not fields.isdisjoint(("messages", "contents", "input")) and "data" not in fields
@@ -102,4 +114,6 @@ def fill_raw(span: Span, step: Step) -> RawPrompt | None:
 
 
 DIALECT = Dialect(identify, fill, marks=(_CALL_ID,), gather=gather)
-RAW_DIALECT = Dialect(identify_raw, fill_raw, scope=_SCOPE)
+RAW_DIALECT = Dialect(
+    identify_raw, fill_raw, scope=_SCOPE, own_marks=("llm.openai.messages", "llm.anthropic.messages")
+)

@@ -9,7 +9,9 @@ import orjson
 
 MAX_REPR_CHARS = 65_536
 """Python's parser needs some hundred times the text's size in memory."""
-_PLACEHOLDERS = ("__REDACTED__", "[REDACTED]", "<REDACTED>", "redacted-by-litellm", "<elided>")
+_HIDDEN_WORDS = ("__REDACTED__", "[REDACTED]", "<REDACTED>", "REDACTED", "redacted-by-litellm", "<elided>")
+_PLACEHOLDERS = frozenset((*_HIDDEN_WORDS, *(f'"{word}"' for word in _HIDDEN_WORDS)))
+_MAX_PLACEHOLDER_CHARS = max(map(len, _PLACEHOLDERS))
 
 
 class Parsed(NamedTuple):
@@ -60,7 +62,8 @@ def _parse_irregular(text: str) -> Parsed:
 
 def shown(value: Any) -> Any:
     """None for what an instrumentation writes in place of content that it was told to hide."""
-    return None if value in _PLACEHOLDERS else value
+    is_short_text = isinstance(value, str) and len(value) <= _MAX_PLACEHOLDER_CHARS
+    return None if is_short_text and value in _PLACEHOLDERS else value
 
 
 def unquoted(value: Any) -> str:

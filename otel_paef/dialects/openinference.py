@@ -46,8 +46,7 @@ def identify(span: Span) -> Step | None:
         return Step(kind, span.name, handoff=span.name.startswith("handoff to "))
     if declared == "EMBEDDING":
         return Step(Kind.TOOL, "embeddings", auxiliary=True)
-    # Guardrails AI's guard is what makes the application's own model call.
-    if declared in _REVIEWERS and not span.scope_name.endswith(".guardrails"):
+    if declared in _REVIEWERS:
         return Step(kind, span.name, reviews=True)
     if node := _NODE.search(span.text("metadata") or ""):
         return node_step(span, node[1], span.text("output.value"))
@@ -95,7 +94,6 @@ def _fill_tool(span: Span, step: Step) -> None:
 def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     attributes = span.attributes
     step.finish = read_finish(attributes.get("llm.finish_reason"))
-    step.finished = "llm.token_count.completion" in attributes
     replies, raw_output = _visible_items(span, "llm.output_messages."), _shown(span, "output.value") or ""
     are_choices = len(replies) > 1 and ('"choices"' in raw_output or '"generations"' in raw_output)
     fill_output(step, replies[:1] if are_choices else replies)

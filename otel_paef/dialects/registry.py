@@ -54,12 +54,11 @@ DIALECTS = (
     pipecat.DIALECT,
     any_agent.DIALECT,
     haystack.DIALECT,
-    haystack.MARKED_DIALECT,
     genkit.DIALECT,
     genai.DIALECT,
 )
 """The first that knows a span reads it, so the general conventions come last."""
-_MARKS = {mark for dialect in DIALECTS for mark in dialect.marks}
+_MARKS = {mark for dialect in DIALECTS for mark in (*dialect.marks, *dialect.own_marks)}
 
 
 def identify(span: Span) -> tuple[Dialect, Step] | None:
@@ -75,5 +74,8 @@ def identify(span: Span) -> tuple[Dialect, Step] | None:
 
 @lru_cache(maxsize=512)
 def _candidates(scope: str, marks: frozenset[str]) -> tuple[Dialect, ...]:
-    in_scope = (dialect for dialect in DIALECTS if scope.startswith(dialect.scope))
-    return tuple(dialect for dialect in in_scope if not dialect.marks or marks.intersection(dialect.marks))
+    def applies(dialect: Dialect) -> bool:
+        is_marked = not dialect.marks or not marks.isdisjoint(dialect.marks)
+        return (is_marked and scope.startswith(dialect.scope)) or not marks.isdisjoint(dialect.own_marks)
+
+    return tuple(filter(applies, DIALECTS))

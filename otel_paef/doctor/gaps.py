@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Gap(StrEnum):
     """In the order in which to mend them."""
 
+    UNREAD_SPANS = "unread_spans"
     AGENT_SPANS = "agent_spans"
     CONTEXT = "context"
     ROOT = "root"
@@ -14,6 +15,7 @@ class Gap(StrEnum):
     STEPS = "steps"
     MODEL_SPANS = "model_spans"
     LOGS = "logs"
+    UNREAD_CONTENT = "unread_content"
     CONTENT = "content"
     PROMPTS = "prompts"
     OUTPUTS = "outputs"
@@ -40,6 +42,12 @@ _SEND_ALL = (
 _CAPTURE = "Turn on the instrumentation's content capture, and check that no processor strips it on the way."
 
 ADVICE = {
+    Gap.UNREAD_SPANS: Advice(
+        "Spans look like an agent's, in a form that otel-paef does not read",
+        "Everything: these traces pass through unchanged.",
+        "They have {unread}. Have the emitter write the OpenTelemetry GenAI conventions, or rename its "
+        "attributes to those in a Collector before otel-paef.",
+    ),
     Gap.AGENT_SPANS: Advice(
         "No span is a model call or a tool call",
         "Everything: these traces pass through unchanged.",
@@ -77,6 +85,12 @@ ADVICE = {
         "The log records that hold the messages did not come",
         "Every check of content, and the matching of requests to tool calls.",
         "Give the SDK a LoggerProvider with an OTLP exporter, and send logs to the same endpoint as traces.",
+    ),
+    Gap.UNREAD_CONTENT: Advice(
+        "Content is recorded, in a form that otel-paef does not read",
+        "Every check of that content. Error statuses are still followed.",
+        "It seems to be in {unread}. Write it to gen_ai.input.messages, gen_ai.output.messages, "
+        "gen_ai.tool.call.arguments and gen_ai.tool.call.result, in the conventions' form.",
     ),
     Gap.CONTENT: Advice(
         "No prompts, arguments or results are recorded",

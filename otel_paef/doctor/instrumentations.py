@@ -1,15 +1,21 @@
 """The instrumentations that we recognise, and the settings of their own that mend a gap."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from otel_paef.common.text import printable
 from otel_paef.doctor.gaps import Gap
+from otel_paef.doctor.unread import agent_keys
 from otel_paef.otlp.span import Span
 
 
 class Instrumentation(NamedTuple):
     name: str
     fixes: Mapping[Gap, str]
+    needs_logs: bool = False
+    """Its content is in log records."""
+    is_read: bool = True
+    """A dialect is known to read it, so that a trace of it without steps is no agent's."""
 
 
 def _content(fix: str) -> dict[Gap, str]:
@@ -26,12 +32,55 @@ _CLIENT = "Add the instrumentation of the model's client, such as openinference-
 _OPENINFERENCE = _content(_SHOW) | {Gap.TOOL_DEFINITIONS: "Unset OPENINFERENCE_HIDE_LLM_TOOLS."}
 _RECORD = "recordInputs: true, recordOutputs: true"
 
-OPENAI_V2 = Instrumentation(
+_OPENAI_V2 = Instrumentation(
     "OpenTelemetry's openai-v2",
     _content(f"Set {_CAPTURE}=true, or span_only if {_OPT_IN} holds gen_ai_latest_experimental."),
+    needs_logs=True,
 )
 _OPENLLMETRY = Instrumentation("OpenLLMetry", _content("Set TRACELOOP_TRACE_CONTENT=true."))
-_UNKNOWN = Instrumentation("unrecognised instrumentation", {})
+_NEVER = "This emitter does not record it."
+_NEITHER = dict.fromkeys((Gap.TOOL_DEFINITIONS, Gap.FINISH_REASONS), _NEVER)
+_HAYSTACK = Instrumentation("Haystack", _content("Set HAYSTACK_CONTENT_TRACING_ENABLED=true."))
+_LANGFUSE = Instrumentation(
+    "Langfuse",
+    _content("Leave capture_input and capture_output true, and check the client's mask function.")
+    | {
+        Gap.FINISH_REASONS: "Langfuse records one only for a streamed OpenAI call.",
+        Gap.TOOL_SPANS: 'Decorate each tool with @observe(as_type="tool").',
+    },
+)
+_MLFLOW = Instrumentation(
+    "MLflow",
+    _content("Check the span processors given to mlflow.tracing.configure.")
+    | {
+        Gap.FINISH_REASONS: "MLflow records none for LangChain's models.",
+        Gap.TOOL_SPANS: 'Decorate each tool with @mlflow.trace(span_type="TOOL").',
+    },
+)
+_LITELLM = Instrumentation(
+    "LiteLLM",
+    _content("Leave litellm.turn_off_message_logging false, and set USE_OTEL_LITELLM_REQUEST_SPAN=true.")
+    | {Gap.CONTEXT: 'Open a span around the run, and pass metadata={"litellm_parent_otel_span": span}.'},
+)
+# For emitters whose scope has a name of the application's choosing, or none. The first that matches counts.
+_BY_ATTRIBUTE = {
+    "openinference.span.kind": Instrumentation("OpenInference", _OPENINFERENCE),
+    "langfuse.observation.type": _LANGFUSE,
+    "mlflow.spanType": _MLFLOW,
+    "litellm.call_id": _LITELLM,
+    "traceloop.span.kind": _OPENLLMETRY,
+    "llm.request.type": _OPENLLMETRY,
+    "spring.ai.kind": Instrumentation(
+        "Spring AI",
+        {
+            Gap.CONTENT: "Set spring.ai.tools.observations.include-content=true.",
+            Gap.PROMPTS: _NEVER,
+        },
+    ),
+    "haystack.agent.max_steps": _HAYSTACK,
+    "genkit:type": Instrumentation("Genkit", {}),
+    "gen_ai.output": Instrumentation("any-agent", _NEITHER),
+}
 
 # A trace can hold several. The first that matches names it, so frameworks come before clients.
 _BY_SCOPE = {
@@ -83,17 +132,58 @@ _BY_SCOPE = {
     "openinference.instrumentation.langchain": Instrumentation(
         "LangChain with OpenInference", _OPENINFERENCE
     ),
-    "opentelemetry.instrumentation.openai_v2": OPENAI_V2,
+    "opentelemetry.instrumentation.openai_v2": _OPENAI_V2,
+    "langsmith": Instrumentation(
+        "LangSmith",
+        _content("Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS.")
+        | {Gap.TOOL_SPANS: 'Decorate each tool with @traceable(run_type="tool").'},
+    ),
+    "haystack": _HAYSTACK,
+    "livekit-agents": Instrumentation("LiveKit Agents", {}),
+    "pipecat": Instrumentation("Pipecat", {Gap.FINISH_REASONS: _NEVER}),
+    "com.anthropic.claude_code.tracing": Instrumentation(
+        "Claude Code",
+        _content(
+            "Set OTEL_LOG_USER_PROMPTS, OTEL_LOG_ASSISTANT_RESPONSES, OTEL_LOG_TOOL_DETAILS and "
+            "OTEL_LOG_TOOL_CONTENT to 1, and OTEL_LOGS_EXPORTER=otlp."
+        )
+        | {Gap.LOGS: "Set OTEL_LOGS_EXPORTER=otlp.", Gap.TOOL_DEFINITIONS: _NEVER},
+        needs_logs=True,
+    ),
+    "codex": Instrumentation(
+        "Codex CLI",
+        _content("Under [otel] in config.toml, set log_user_prompt = true.")
+        | _NEITHER
+        | {Gap.LOGS: "Under [otel] in config.toml, point exporter at the same endpoint as trace_exporter."},
+        needs_logs=True,
+    ),
+    "gemini-cli": Instrumentation(
+        "Gemini CLI",
+        dict.fromkeys(
+            (Gap.CONTENT, Gap.PROMPTS, Gap.OUTPUTS, Gap.ROOT, Gap.MODEL_SPANS),
+            "Set GEMINI_TELEMETRY_TRACES_ENABLED=true and GEMINI_TELEMETRY_LOG_PROMPTS=true.",
+        )
+        | {Gap.FINISH_REASONS: _NEVER},
+    ),
+    "com.anthropic.sdk.python": Instrumentation(
+        "Anthropic SDK",
+        _content("Set ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content.")
+        | {Gap.TOOL_DEFINITIONS: _NEVER},
+    ),
 }
-_OTHER_OPENINFERENCE = Instrumentation("OpenInference", _OPENINFERENCE)
+_MAX_SCOPE_CHARS = 60
 
 
-def recognise(spans: Iterable[Span]) -> Instrumentation:
-    scopes, fallback = set(), _UNKNOWN
-    for span in spans:
-        scopes.add(span.scope_name)
-        if "openinference.span.kind" in span.attributes:
-            fallback = _OTHER_OPENINFERENCE
-        elif span.attributes.keys() & {"traceloop.span.kind", "llm.request.type"}:
-            fallback = _OPENLLMETRY
-    return next((known for scope, known in _BY_SCOPE.items() if scope in scopes), fallback)
+def recognise(spans: Sequence[Span]) -> Instrumentation:
+    # Each of Codex's programs has a scope of its own, such as `codex_exec`.
+    scopes = {"codex" if span.scope_name.startswith("codex") else span.scope_name for span in spans}
+    by_scope = (known for scope, known in _BY_SCOPE.items() if scope in scopes)
+    by_attribute = (known for key, known in _BY_ATTRIBUTE.items() if any(key in s.attributes for s in spans))
+    return next(by_scope, None) or next(by_attribute, None) or _unrecognised(spans)
+
+
+def _unrecognised(spans: Sequence[Span]) -> Instrumentation:
+    """It goes by the scope of the first span that looks like an agent's."""
+    scope = next((span.scope_name for span in spans if agent_keys([span])), "")
+    named = f" {printable(scope, _MAX_SCOPE_CHARS)}" if scope else ""
+    return Instrumentation(f"unrecognised instrumentation{named}", {}, is_read=False)

@@ -49,6 +49,12 @@ def dropping(name):
     [
         ("adk", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"),
         ("adk_legacy", "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true"),
+        ("anthropic", "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content"),
+        ("haystack", "HAYSTACK_CONTENT_TRACING_ENABLED=true"),
+        ("langfuse", "capture_input"),
+        ("langsmith", "LANGSMITH_HIDE_INPUTS"),
+        ("litellm", "turn_off_message_logging"),
+        ("mlflow", "mlflow.tracing.configure"),
         ("agent_framework", "ENABLE_SENSITIVE_DATA=true"),
         ("crewai", "OPENINFERENCE_HIDE_INPUTS"),
         ("langgraph", "OPENINFERENCE_HIDE_INPUTS"),
@@ -67,7 +73,12 @@ def test_names_the_frameworks_own_content_setting(run, stack, setting):
     found = gaps(run(stack, "tool_error_ignored_no_content"))
     assert list(found) == ["content"]
     assert setting in found["content"]["fix"]
-    assert set(gaps(run(stack))) <= ({"tool_definitions"} if stack == "openai_v2_logs" else set())
+    never = {
+        "openai_v2_logs": "tool_definitions",
+        "anthropic": "tool_definitions",
+        "langfuse": "finish_reasons",
+    }
+    assert set(gaps(run(stack))) <= {never.get(stack)}
 
 
 @pytest.mark.parametrize(
@@ -165,3 +176,36 @@ def test_bad_input_is_named(run, tmp_path):
     damaged = tmp_path / "damaged.jsonl"
     damaged.write_text(json.dumps(json_request(json_span())) + '\n{"resourceSpans": [\n')
     assert "could not read 1 place" in doctor(damaged).stderr
+
+
+def renaming(old, new):
+    def edit(span):
+        for attribute in span["attributes"]:
+            attribute["key"] = attribute["key"].replace(old, new)
+        return span
+
+    return edit
+
+
+def test_content_under_unknown_names_is_told_from_no_content(run):
+    def moved(span):
+        return renaming("gen_ai.tool.call.", "acme.")(renaming(".messages", "_messages")(span))
+
+    found = gaps(run("pydantic_ai", edit=moved))
+
+    assert "content" not in found
+    assert "gen_ai.input_messages" in found["unread_content"]["fix"]
+    assert "unread_content" not in gaps(run("pydantic_ai", "healthy_no_content"))
+
+
+def test_an_unknown_emitter_is_named_beside_the_agents_that_are_read(run, tmp_path):
+    attributes = [{"key": "acme.llm.prompt", "value": {"stringValue": "a secret question"}}]
+    spans = [{"traceId": "ab" * 16, "spanId": "cd" * 8, "name": "ask", "attributes": attributes}]
+    request = {"resourceSpans": [{"scopeSpans": [{"scope": {"name": "acme-tracer"}, "spans": spans}]}]}
+    (tmp_path / "acme.json").write_text(json.dumps(request))
+
+    printed = " ".join(doctor(tmp_path / "acme.json", run("pydantic_ai")).stdout.split())
+
+    assert "unrecognised instrumentation acme-tracer" in printed
+    assert "They have acme.llm.prompt." in printed
+    assert "secret" not in printed

@@ -29,13 +29,15 @@ class Span:
     links: list = field(default_factory=list)
     dropped: int = 0
     flags: int = PARENT_REMOTENESS_KNOWN
+    name: str = "span"
+    scope: str = ""
 
     def record(self):
         span = trace_pb2.Span(
             trace_id=TRACE_ID,
             span_id=bytes.fromhex(self.id),
             parent_span_id=bytes.fromhex(self.parent),
-            name="span",
+            name=self.name,
             start_time_unix_nano=self.start,
             end_time_unix_nano=self.end,
             attributes=_encode_attributes({k: v for k, v in self.attributes.items() if v is not None}),
@@ -49,7 +51,8 @@ class Span:
         for linked in self.links:
             span.links.add(trace_id=TRACE_ID, span_id=bytes.fromhex(linked.id))
         data = span.SerializeToString()
-        return SpanRecord(TRACE_ID, span.span_id, span.parent_span_id, self.flags, Origin(b"", b""), data)
+        scope = trace_pb2.ScopeSpans(scope={"name": self.scope}).SerializeToString() if self.scope else b""
+        return SpanRecord(TRACE_ID, span.span_id, span.parent_span_id, self.flags, Origin(b"", scope), data)
 
 
 class Agent:

@@ -1,0 +1,112 @@
+"""Spans that are steps only sometimes: guardrails, embeddings, memory, a tool's children, a graph's nodes."""
+
+import json
+
+import pytest
+
+from tests.support.runs import Agent
+
+EMBEDDING = {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": "e"}
+
+
+@pytest.mark.parametrize(("kind", "verdict"), [("GUARDRAIL", "ok"), ("EVALUATOR", "ok"), ("CHAIN", "failed")])
+def test_a_reviewers_model_call_is_not_the_answer(kind, verdict):
+    agent = Agent()
+    agent.say("Hello.")
+    agent.say("safe", finish="length", parent=agent.span({"openinference.span.kind": kind}))
+    assert agent.evaluate().verdict == verdict
+
+
+def test_a_guard_around_the_only_model_call_hides_nothing():
+    agent = Agent()
+    agent.say("It has", finish="length", parent=agent.span({"openinference.span.kind": "GUARDRAIL"}))
+    assert agent.evaluate().verdict == "failed"
+
+
+def test_an_embedding_that_ends_the_run_is_its_root_cause():
+    agent = Agent()
+    embedding = agent.span(EMBEDDING, error="429 Too Many Requests")
+    agent.root.error = "429 Too Many Requests"
+    assert agent.evaluate().evaluation.root_cause == embedding.id
+
+
+def test_an_embedding_that_works_on_a_second_try_is_no_step():
+    agent = Agent()
+    agent.span(EMBEDDING, error="429 Too Many Requests")
+    agent.span(EMBEDDING)
+    agent.say("Hello.")
+    evaluation = agent.evaluate().evaluation
+    assert (evaluation.verdict, len(evaluation.steps)) == ("ok", 1)
+
+
+def test_an_indexing_job_is_no_run():
+    job = Agent()
+    job.root.attributes = {}
+    job.span(EMBEDDING, error="429 Too Many Requests")
+    assert job.evaluate().evaluation is None
+
+
+@pytest.mark.parametrize(("error", "state"), [(None, None), ("503 Service Unavailable", "failed")])
+def test_a_memory_write_is_a_step_when_it_fails(error, state):
+    agent = Agent()
+    write = agent.span({"gen_ai.operation.name": "upsert_memory"}, error=error)
+    agent.say("I have saved that.")
+    assert agent.evaluate()[write].get("tool.state") == state
+
+
+def test_what_a_memory_search_finds_is_a_source():
+    agent = Agent("Where is my order?")
+    records = json.dumps([{"content": "Their last order is A-1042."}])
+    search = agent.span({"gen_ai.operation.name": "search_memory", "gen_ai.memory.records": records})
+    model, _ = agent.call("get_order", {"order_id": "A-1042"}, {"status": "shipped"})
+    agent.say("It has shipped.")
+    marks = agent.evaluate()
+    assert (marks.verdict, marks.sources(model)) == ("ok", {search.id})
+
+
+@pytest.mark.parametrize(
+    ("result", "statuses", "state"),
+    [
+        ([], [503], "failed"),
+        ([], [503, 200], "success"),
+        ([], [404], "success"),
+        ([{"order_id": "A-1042"}], [503], "success"),
+    ],
+)
+def test_the_error_of_a_tools_last_child_counts_if_the_tool_gave_nothing(result, statuses, state):
+    agent = Agent()
+    _, tool = agent.call("list_orders", {}, result)
+    for status in statuses:
+        agent.span({"http.response.status_code": status}, parent=tool, error="" if status >= 400 else None)
+    agent.say("That is all.")
+    assert agent.evaluate()[tool]["tool.state"] == state
+
+
+def node(agent, name, output):
+    metadata = json.dumps({"langgraph_node": name})
+    attributes = {
+        "openinference.span.kind": "CHAIN",
+        "metadata": metadata,
+        "output.value": json.dumps(output),
+    }
+    return agent.span(attributes, name=name)
+
+
+@pytest.mark.parametrize(
+    ("errors", "states"),
+    [([None], [None]), (["no such column"], ["failed"]), (["no such column", None], ["failed", "success"])],
+)
+def test_a_plain_node_is_a_step_once_it_puts_an_error_into_the_state(errors, states):
+    agent = Agent()
+    passes = [node(agent, "run_sql", {"rows": [] if error else [4], "error": error}) for error in errors]
+    agent.say("There are four.")
+    marks = agent.evaluate()
+    assert [marks[span].get("tool.state") for span in passes] == states
+
+
+def test_a_graphs_model_step_goes_by_its_node():
+    agent = Agent()
+    metadata = json.dumps({"langgraph_node": "classify"})
+    agent.span({"openinference.span.kind": "LLM", "llm.model_name": "gpt-4o", "metadata": metadata})
+    (step,) = agent.evaluate().evaluation.steps
+    assert (step.name, step.model) == ("classify", "gpt-4o")
