@@ -43,7 +43,7 @@ def test_a_length_limit_fails_no_healthy_run(recordings, tmp_path, stack):
     assert TraceVerdict.FAILED not in verdicts.values(), verdicts
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", [name for name, stack in STACKS.items() if not stack.needs_content])
 def test_hidden_content_is_not_taken_for_content(recordings, tmp_path, stack):
     hidden = rewrite(recordings, stack, tmp_path, only(recordings, stack, "healthy_no_content"))
 
@@ -53,7 +53,7 @@ def test_hidden_content_is_not_taken_for_content(recordings, tmp_path, stack):
 
 
 def test_litellms_calls_are_told_apart_when_it_writes_onto_the_callers_span(recordings):
-    """Some calls then leave no span, so the script cannot name the span to blame."""
+    """A call that fails then has no span of its own, so the script cannot name the span to blame."""
     runs = list(labelled_runs(recordings / "litellm_default.otlp.jsonl.gz"))
     missed = {truth["scenario"] for run, truth in runs if (run.verdict == "failed") != bool(truth["failed"])}
     blamed_clean = [truth["scenario"] for run, truth in runs if run.root_cause in truth["clean_span_ids"]]

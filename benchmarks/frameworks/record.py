@@ -56,7 +56,7 @@ def record(name: str, names: list[str], environments: Path, output: Path, extra:
             "RECORDING": str(recording),
             "REQUEST_TIMES": str(request_times),
         }
-        for content in (True, False):
+        for content in (True,) if stack.needs_content else (True, False):
             if chosen := [each for each in names if SCENARIOS[each].content == content]:
                 subprocess.run(
                     [python, "-m", "benchmarks.frameworks.play", name, *chosen],

@@ -24,6 +24,8 @@ class Stack:
     speech: Literal["text", "final_answer", "code"] = "text"
     settings: dict[str, str] = field(default_factory=dict)
     content_off: dict[str, str] = field(default_factory=dict)
+    needs_content: bool = False
+    """With content off, its model calls leave no spans by which to find the run."""
     endpoints: dict[str, str] = field(default_factory=dict)
     """The variables that name the tracer's server. Each is set to this path on the scripted model's."""
 
@@ -124,7 +126,7 @@ STACKS = {
     "langsmith_langgraph": replace(_LANGSMITH, agent="langsmith_langgraph"),
     "mlflow": _MLFLOW,
     "mlflow_langgraph": replace(_MLFLOW, agent="mlflow_langgraph"),
-    "litellm_default": Stack("litellm", "litellm", _ASK),
+    "litellm_default": Stack("litellm", "litellm", _ASK, needs_content=True),
     "litellm": Stack("litellm", "litellm", _ASK, settings={"USE_OTEL_LITELLM_REQUEST_SPAN": "true"}),
     "anthropic": Stack(
         "anthropic",

@@ -2,6 +2,7 @@
 
 from enum import Enum, StrEnum
 
+from otel_paef.model.step import HINT_KEYS
 from otel_paef.model.vocabulary import (
     Basis,
     ConfidenceSource,
@@ -117,19 +118,24 @@ class Attribute(_Documented):
 
 
 class Hint(_Documented):
-    STEP_TYPE = "paef.hint.step_type", "any span", "string", f"Makes the span a step: {_one_of(StepType)}"
-    CONFIDENCE = "paef.hint.confidence", _STEP, "double", "From 0 to 1"
-    TOOL_STATE = "paef.hint.tool_state", "tool steps", "string", _one_of(ToolState)
-    TOOL_EFFECT = "paef.hint.tool_effect", "tool steps", "string", _one_of(ToolEffect)
-    DEPENDS_ON = "paef.hint.depends_on", _STEP, "string[]", "Span ids that replace the inferred edges"
-    CATEGORY = "paef.hint.category", "any span", "string", "The output's category, for distribution health"
-    SURFACE = "paef.hint.surface", "any span", "string", "Where the request came in, such as `api`"
-    INTENT = "paef.hint.intent", "any span", "string", "A key that equivalent requests share"
-    DECISION = "paef.hint.decision", "any span", "string", "What was decided"
-    ATTRIBUTIONS = "paef.hint.attributions", "any span", "double[]", "The claimed weight of each feature"
-    IMPACTS = "paef.hint.impacts", "any span", "double[]", "The measured impact of each feature"
-    CASE = "paef.hint.case", "any span", "string", "The test case, by which the gate pairs runs"
-    REFERENCE = "paef.hint.reference", "any span", "string", "An expected output, for the judge"
+    """Each is named after the field of `Hints` that it fills, which gives it its key."""
+
+    def __init__(self, where: str, value_type: str, meaning: str) -> None:
+        super().__init__(HINT_KEYS[self.name.lower()], where, value_type, meaning)
+
+    STEP_TYPE = "any span", "string", f"Makes the span a step: {_one_of(StepType)}"
+    CONFIDENCE = _STEP, "double", "From 0 to 1"
+    TOOL_STATE = "tool steps", "string", _one_of(ToolState)
+    TOOL_EFFECT = "tool steps", "string", _one_of(ToolEffect)
+    DEPENDS_ON = _STEP, "string[]", "Span ids that replace the inferred edges"
+    CATEGORY = "any span", "string", "The output's category, for distribution health"
+    SURFACE = "any span", "string", "Where the request came in, such as `api`"
+    INTENT = "any span", "string", "A key that equivalent requests share"
+    DECISION = "any span", "string", "What was decided"
+    ATTRIBUTIONS = "any span", "double[]", "The claimed weight of each feature"
+    IMPACTS = "any span", "double[]", "The measured impact of each feature"
+    CASE = "any span", "string", "The test case, by which the gate pairs runs"
+    REFERENCE = "any span", "string", "An expected output, for the judge"
 
 
 OUTPUT_KEYS = frozenset(attribute.key for attribute in Attribute)

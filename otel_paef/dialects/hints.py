@@ -5,19 +5,18 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from otel_paef.dialects.loose import as_list, parse
-from otel_paef.model.step import NO_HINTS, Hints, as_text
+from otel_paef.model.step import HINT_KEYS, NO_HINTS, Hints, as_text
 from otel_paef.model.vocabulary import StepType, ToolEffect, ToolState
 from otel_paef.otlp.span import Attributes
 
-_PREFIX = "paef.hint."
-_KEYS = frozenset(_PREFIX + name for name in Hints.__slots__)
+_KEYS = frozenset(HINT_KEYS.values())
 _Word = TypeVar("_Word", bound=StrEnum)
 
 
 def read_hints(attributes: Attributes) -> Hints:
     if attributes.keys().isdisjoint(_KEYS):
         return NO_HINTS
-    hint = {key.removeprefix(_PREFIX): attributes[key] for key in _KEYS if key in attributes}
+    hint = {name: attributes[key] for name, key in HINT_KEYS.items() if key in attributes}
     confidence = _number(hint.get("confidence"))
     return Hints(
         step_type=_word(StepType, str(hint.get("step_type")).upper()),

@@ -90,6 +90,8 @@ class Hints:
 
 
 NO_HINTS = Hints()
+HINT_KEYS = {name: f"paef.hint.{name}" for name in Hints.__slots__}
+"""The attribute that fills each field of `Hints`."""
 
 
 class Identity(NamedTuple):
