@@ -45,6 +45,40 @@ groups:
           summary: "The real goal of {{ $labels.agent }} decays while its proxy metric does not"
           description: Compare the proxy with the reported rewards.
 
+  - name: otel-paef-failure-groups
+    rules:
+      - alert: PaefRegression
+        expr: max by (service, agent, group, release) (paef_alert_active{mode="regression"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A failure of {{ $labels.agent }} has become more frequent{{ with $labels.release }} in release {{ . }}{{ end }}"
+          description: "Run otel-paef show {{ $labels.group }}, or search traces for paef.failure.group={{ $labels.group }}."
+      # Needs fleet-rules.yaml. It sees a rise that is spread too thinly for any one replica.
+      - alert: PaefFleetRegression
+        expr: |
+          group:paef_group_runs:rise1h > 4.5
+            and group:paef_group_runs:increase1h >= 5
+            and group:paef_group_runs:increase1h > 1.5 * group:paef_group_runs:expected1h
+          unless on (service, agent, group) max_over_time(paef_alert_active{mode="regression"}[1h]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "A failure of {{ $labels.agent }} has become more frequent across replicas"
+          description: "Search traces for paef.failure.group={{ $labels.group }}."
+      - alert: PaefUnwatched
+        expr: increase(paef_measure_unwatched_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Some agents or tools are past {{ $labels.limit }}, so no alert can rise for them"
+          description: otel-paef report names them.
+      # Damage that is found at start is already counted in the first sample.
+      - alert: PaefHistoryDamaged
+        expr: |
+          increase(paef_history_resets_total[1h]) > 0
+            or (paef_history_resets_total > 0 unless paef_history_resets_total offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} moved a damaged history aside and began a new one"
+
   - name: otel-paef-sidecar
     rules:
       - alert: PaefSpansDropped

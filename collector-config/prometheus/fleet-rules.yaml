@@ -44,3 +44,29 @@ groups:
           sum by (service, agent, signal) (increase(paef_consistency_pairs_total{agreed="true"}[1h]))
             / signal:paef_pairs:increase1h
           or 0 * signal:paef_pairs:increase1h
+
+  # Each failure group in each release over the last hour, against the group in the week before.
+  - name: otel-paef-fleet-groups
+    interval: 2m
+    rules:
+      - record: group:paef_group_runs:increase1h
+        expr: sum by (service, agent, release, group) (increase(paef_group_runs_total[1h]))
+      # `or 0 *` gives a group that is new a count of 0.
+      - record: group:paef_group_runs:week_before
+        expr: |
+          0 * group:paef_group_runs:increase1h + ignoring (release) group_left
+            sum by (service, agent, group) (increase(paef_group_runs_total[7d] offset 1h))
+          or 0 * group:paef_group_runs:increase1h
+      - record: release:paef_release_runs:hour_to_week
+        expr: |
+          sum by (service, agent, release) (increase(paef_release_runs_total[1h]))
+            / ignoring (release) group_left () (sum by (service, agent) (increase(paef_release_runs_total[7d] offset 1h)) >= 100)
+      - record: group:paef_group_runs:expected1h
+        expr: |
+          (group:paef_group_runs:week_before + 0.375)
+            * ignoring (group) group_left release:paef_release_runs:hour_to_week
+      # In standard errors. The square root of a count plus 3/8 has a variance of about 1/4.
+      - record: group:paef_group_runs:rise1h
+        expr: |
+          2 * (sqrt(group:paef_group_runs:increase1h + 0.375) - sqrt(group:paef_group_runs:expected1h))
+            / ignoring (group) group_left sqrt(1 + release:paef_release_runs:hour_to_week)

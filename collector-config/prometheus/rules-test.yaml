@@ -35,6 +35,45 @@ tests:
           - {labels: '{alertname="PaefProxyGoalConvergence", mode="FM-7"}', value: 1}
       - {expr: ALERTS, eval_time: 3m, exp_samples: []}
 
+  - name: a regression alerts once, from a replica or else from the fleet's counts
+    interval: 1m
+    input_series:
+      - {series: 'paef_release_runs_total{agent="support", release="1", instance="a"}', values: 0+5x180 900+0x60}
+      - {series: 'paef_release_runs_total{agent="support", release="2", instance="a"}', values: _x180 0+1x60}
+      - {series: 'paef_release_runs_total{agent="support", release="2", instance="b"}', values: _x180 0+1x60}
+      - {series: 'paef_group_runs_total{agent="support", release="1", group="risen", instance="a"}', values: 0+0.05x180}
+      - {series: 'paef_group_runs_total{agent="support", release="2", group="risen", instance="a"}', values: _x180 0+0.15x60}
+      - {series: 'paef_group_runs_total{agent="support", release="2", group="risen", instance="b"}', values: _x180 0+0.15x60}
+      - {series: 'paef_group_runs_total{agent="support", release="2", group="new", instance="b"}', values: _x180 0+0.2x60}
+      - {series: 'paef_group_runs_total{agent="support", release="2", group="rare", instance="b"}', values: _x180 0+0.05x60}
+      - {series: 'paef_group_runs_total{agent="support", release="1", group="steady", instance="a"}', values: 0+1x180}
+      - {series: 'paef_group_runs_total{agent="support", release="2", group="steady", instance="a"}', values: _x180 0+0.5x60}
+      - {series: 'paef_group_runs_total{agent="support", release="2", group="seen", instance="a"}', values: _x180 0+0.5x60}
+      - {series: 'paef_alert_active{mode="regression", agent="support", release="2", group="seen", instance="a"}', values: _x190 1+0x50}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 180m, exp_samples: []}
+      - expr: count by (alertname, group, release) (ALERTS{alertstate="firing"})
+        eval_time: 240m
+        exp_samples:
+          - {labels: '{alertname="PaefRegression", group="seen", release="2"}', value: 1}
+          - {labels: '{alertname="PaefFleetRegression", group="risen", release="2"}', value: 1}
+          - {labels: '{alertname="PaefFleetRegression", group="new", release="2"}', value: 1}
+
+  - name: unwatched agents and a damaged history alert for a while
+    interval: 1m
+    input_series:
+      - {series: 'paef_measure_unwatched_total{limit="max_agents"}', values: 0 3+0x70}
+      - {series: 'paef_measure_unwatched_total{limit="max_tools"}', values: 0+0x71}
+      - {series: 'paef_history_resets_total{instance="at start"}', values: 1+0x71}
+      - {series: 'paef_history_resets_total{instance="sound"}', values: 0+0x71}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="PaefUnwatched"}', value: 1}
+          - {labels: '{alertname="PaefHistoryDamaged"}', value: 1}
+      - {expr: ALERTS, eval_time: 70m, exp_samples: []}
+
   - name: every fault of the sidecar alerts
     interval: 1m
     input_series:

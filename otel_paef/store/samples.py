@@ -50,7 +50,7 @@ def _counters(agent: AgentMonitor) -> Iterator[tuple[Metric, tuple[str, ...], fl
         yield metrics.RUNS, (str(verdict),), runs
     for name, release in agent.regressions.releases.items():
         yield metrics.RELEASE_RUNS, (name,), release.runs
-        yield from ((metrics.GROUP_RUNS, (name, group), runs) for group, runs in release.failed.items())
+        yield from ((metrics.GROUP_RUNS, (name, g), release.failed[g]) for g in agent.regressions.groups)
     if agent.cascades:
         yield metrics.CASCADE_SCORES, (), agent.cascade_scores
         yield from ((metrics.CASCADES, (word,), agent.cascades[flag]) for flag, word in _BOOLEANS.items())
