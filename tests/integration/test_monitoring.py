@@ -48,7 +48,7 @@ def test_rules_and_dashboard_name_only_metrics_and_labels_that_exist():
 
 def test_every_failure_mode_has_an_alert():
     alerts = " ".join(rule["expr"] for rule in RULES if "alert" in rule)
-    assert sorted(re.findall(r'mode="(.*?)"', alerts)) == sorted(Mode)
+    assert set(re.findall(r'mode="(.*?)"', alerts)) == set(Mode)
 
 
 def test_the_rules_pass_their_own_tests(promtool):
