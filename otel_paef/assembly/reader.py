@@ -1,11 +1,11 @@
 """Turns the spans of a trace into steps: which span is what, who ran it, and inside what."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import NamedTuple
 
 from otel_paef.assembly import duplicates, selection, wrapper_errors
+from otel_paef.assembly.placement import Scope, place_steps
 from otel_paef.assembly.prompts import read_prompts
 from otel_paef.assembly.tree import SpanTree, has_remote_parent, may_have_remote_parent
 from otel_paef.dialects import genai, langchain, registry
@@ -23,28 +23,10 @@ from otel_paef.model.step import (
     Identity,
     Kind,
     Step,
-    ToolDefinition,
     in_order,
 )
 from otel_paef.model.vocabulary import SpanRole, StepType
 from otel_paef.otlp.span import Span
-
-
-class Scope(NamedTuple):
-    parent: str
-    start_ns: int
-    end_ns: int
-
-
-class _Place(NamedTuple):
-    """What a span hands down to the spans inside it."""
-
-    scope: str = ""
-    agent: str = ""
-    inside_tool: str = ""
-    orphan: bool = False
-    planning: bool = False
-    tools: Mapping[str, ToolDefinition] | None = None
 
 
 @dataclass(slots=True)
@@ -101,7 +83,6 @@ class _Reader:
         self.prompts: dict[Step, RawPrompt] = {}
         self.steps: dict[Span, Step] = {}
         self.step_of: dict[str, str] = {}
-        self.scopes: dict[str, Scope] = {}
 
     def read(self) -> RecordedRun:
         self._identify()
@@ -110,7 +91,7 @@ class _Reader:
         self._merge_nested()
         self._add_crashed_work()
         root = self._root()
-        self._place(root)
+        scopes = place_steps(self.tree, root, self.found, self.steps)
         steps = in_order(self.steps.values())
         if pairs := duplicates.side_by_side(steps):
             for outer, inner in pairs:
@@ -128,7 +109,7 @@ class _Reader:
             steps=steps,
             roles={span.span_id: self._role(span, last_inside) for span in spans},
             step_of=self.step_of,
-            scopes=self.scopes,
+            scopes=scopes,
             hints=self.hints,
             top_span_id=top.span_id,
             has_root=root is not None and not (root in self.found and self.found[root].fragment),
@@ -267,40 +248,6 @@ class _Reader:
         if root is None and len({span.parent_id for span in tops}) == 1:
             root = next((span for span in tops if span in self.found and self.found[span].ends_run), None)
         return root
-
-    def _place(self, root: Span | None) -> None:
-        """Hands scope, agent, host and planning down the tree. Orphans count as the root's children."""
-        places: dict[Span | None, _Place] = {None: _Place()}
-        for span in {root: None} | self.tree.parent if root else self.tree.parent:
-            parent = self.tree.parent[span]
-            orphan = parent is None and span is not root and bool(span.parent_id)
-            around = places[root if orphan else parent]
-            if orphan and root and not has_remote_parent(span):
-                around = around._replace(orphan=True)
-            places[span] = around
-            step = self.found.get(span)
-            if step is None:
-                continue
-            if span in self.steps:
-                step.scope, step.inside_tool, step.orphan = around.scope, around.inside_tool, around.orphan
-                step.agent = step.agent or (step.kind is Kind.AGENT and step.name) or around.agent
-                step.planning |= around.planning and step.kind is Kind.MODEL
-                if step.kind is Kind.MODEL and step.tools is None:
-                    step.tools = around.tools
-            if step.kind is Kind.AGENT:
-                agent = step.name or around.agent
-                places[span] = _Place(
-                    span.span_id, agent, around.inside_tool, around.orphan, tools=step.tools
-                )
-            elif step.kind is Kind.TOOL and span in self.steps:
-                places[span] = _Place(span.span_id, step.agent, span.span_id, around.orphan)
-            elif step.kind is Kind.OTHER and (step.planning or not around.agent):
-                agent = around.agent or step.agent or step.name
-                places[span] = _Place(
-                    around.scope, agent, around.inside_tool, around.orphan, step.planning, around.tools
-                )
-            if places[span].scope == span.span_id:
-                self.scopes[span.span_id] = Scope(around.scope, span.start_ns, span.end_ns)
 
     def _reported_answer(self, steps: Sequence[Step], wrappers: Sequence[Span]) -> str | None:
         last = max(steps, key=attrgetter("end_ns"), default=None)

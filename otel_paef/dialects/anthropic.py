@@ -9,9 +9,6 @@ from otel_paef.dialects.model_call import read_finish
 from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
-_STOP_REASON = "anthropic.message.stop_reason"
-_RESULT = "anthropic.tool_result.content"
-
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
     """In a thread the server keeps the history. Only the tool runner is known to start one of its own."""
@@ -24,16 +21,9 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     prompt = genai.fill(span, step)
     step.lossy |= span.attributes.get("anthropic.content.truncated") is True
     if step.kind is Kind.TOOL and step.output is None:
-        fill_result(step, span.attributes.get(_RESULT))
-    step.finish = read_finish(span.attributes.get(_STOP_REASON)) or step.finish
+        fill_result(step, span.attributes.get("anthropic.tool_result.content"))
+    step.finish = read_finish(span.attributes.get("anthropic.message.stop_reason")) or step.finish
     return prompt
 
 
-DIALECT = Dialect(
-    genai.identify,
-    fill,
-    marks=genai.MARKS,
-    scope="com.anthropic.sdk",
-    own_marks=(_STOP_REASON, _RESULT),
-    gather=gather,
-)
+DIALECT = Dialect(genai.identify, fill, marks=genai.MARKS, scope="com.anthropic.sdk", gather=gather)

@@ -39,7 +39,7 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
     for span in found:
         for event in span.events:
             name = event.name.removeprefix("claude_code.")
-            if name == "tool_result" and (tool := tools.get(event.attributes.get("tool_use_id", ""))):
+            if name == "tool_result" and (tool := tools.get(str(event.attributes.get("tool_use_id")))):
                 tool.arguments = parse_whole(event.attributes.get("tool_input"))
             elif name == "assistant_response" and (model := _nearest(models, event)):
                 found[model].output = shown(first_text(event.attributes, "response"))

@@ -22,7 +22,7 @@ class Dialect(NamedTuple):
     scope: str = ""
     """It is tried only on the spans of an instrumentation whose name starts with this."""
     own_marks: tuple[str, ...] = ()
-    """Attributes that no other emitter writes. They stand in for `scope`, which some file formats lack."""
+    """Attributes that no other emitter writes. They stand in for a `scope` that the application names."""
     gather: Callable[[Mapping[Span, Step], Parents], None] | None = None
     """For an emitter that spreads one call over several spans: gives each step what the others say of it.
 

@@ -30,9 +30,13 @@ def identify(span: Span) -> Step | None:
 
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
-    """It records every error as a plain `Exception` whose message is the real one's repr and traceback."""
+    """It records every error as a plain `Exception` whose message is the real one's repr and traceback.
+
+    It also sets the status to OK when it sends a run's start on its own, and the SDK keeps that status.
+    """
     for span in found:
-        for event in span.events:
+        for event in (event for event in span.events if event.name == "exception"):
+            span.failed = True
             text = str(event.attributes.get("exception.message", ""))[:_MAX_ERROR_CHARS]
             if raised := _RAISED.match(text.partition("Traceback (most recent call last)")[0].strip()):
                 event.attributes.update({"exception.type": raised[1], "exception.message": raised[2]})
@@ -60,6 +64,5 @@ DIALECT = Dialect(
     fill,
     marks=(_KIND,),
     scope="langsmith",
-    own_marks=("langsmith.trace.session_name",),
     gather=gather,
 )

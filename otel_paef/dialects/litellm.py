@@ -68,7 +68,7 @@ def _narrow_to_the_failed_call(caller: Span, parents: Parents) -> None:
 
 
 def _is_own(span: Span) -> bool:
-    return span.scope_name == _SCOPE or span.name in ("litellm_request", "raw_gen_ai_request")
+    return span.scope_name == _SCOPE
 
 
 def _is_reply(key: str) -> bool:
@@ -114,6 +114,4 @@ def fill_raw(span: Span, step: Step) -> RawPrompt | None:
 
 
 DIALECT = Dialect(identify, fill, marks=(_CALL_ID,), gather=gather)
-RAW_DIALECT = Dialect(
-    identify_raw, fill_raw, scope=_SCOPE, own_marks=("llm.openai.messages", "llm.anthropic.messages")
-)
+RAW_DIALECT = Dialect(identify_raw, fill_raw, scope=_SCOPE)

@@ -1,6 +1,9 @@
 """MLflow Tracing's own attributes, in which every value is JSON."""
 
-from otel_paef.dialects.dialect import Dialect, RawPrompt
+from collections.abc import Mapping
+from typing import Any
+
+from otel_paef.dialects.dialect import Dialect, Parents, RawPrompt
 from otel_paef.dialects.functions import fill_function, typed_step
 from otel_paef.dialects.langchain import fill_metadata, node_step
 from otel_paef.dialects.loose import as_dict, parse, unquoted
@@ -18,18 +21,24 @@ def identify(span: Span) -> Step | None:
     if "gen_ai.operation.name" in attributes and _OUTPUTS not in attributes:  # translated to the conventions
         return None
     step = typed_step(unquoted(attributes[_TYPE]), span.name, unquoted(attributes.get("mlflow.llm.model")))
-    if step.kind in (Kind.AGENT, Kind.OTHER) and (node := _node(span)):
+    if step.kind in (Kind.AGENT, Kind.OTHER) and (node := unquoted(_metadata(span).get("langgraph_node"))):
         return node_step(span, node, span.text(_OUTPUTS))
     return step
 
 
-def _node(span: Span) -> str:
-    return unquoted(as_dict(parse(span.text("metadata")).value).get("langgraph_node"))
+def _metadata(span: Span) -> dict[str, Any]:
+    """LangChain's, if the span is of its making."""
+    return as_dict(parse(span.text("metadata")).value)
+
+
+def gather(found: Mapping[Span, Step], parents: Parents) -> None:
+    top = next(iter(found))
+    top.attributes.setdefault("session.id", _metadata(top).get("thread_id"))
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     attributes = span.attributes
-    fill_metadata(step, as_dict(parse(attributes.get("metadata")).value))
+    fill_metadata(step, _metadata(span))
     step.call_id = unquoted(attributes.get("tool_call_id")) or step.call_id
     read_tools(step, attributes.get("mlflow.chat.tools"))
     read_usage_object(step, attributes.get("mlflow.chat.tokenUsage"))
@@ -37,4 +46,4 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return fill_function(step, None if given == "null" else given, None if returned == "null" else returned)
 
 
-DIALECT = Dialect(identify, fill, marks=(_TYPE,))
+DIALECT = Dialect(identify, fill, marks=(_TYPE,), gather=gather)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from otel_paef.assembly.calls import Call, Calls
-from otel_paef.assembly.reader import Scope
+from otel_paef.assembly.placement import Scope
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.facts.error_text import SERVICE_FAULTS, Fault
 from otel_paef.facts.grounding import Unsourced

@@ -111,15 +111,13 @@ def test_langsmiths_kind_outranks_its_operation(kind):
 
 
 @pytest.mark.parametrize(("raised", "state"), [("GraphInterrupt(())", None), ("OSError('down')", "failed")])
-def test_langsmith_names_an_exception_only_in_its_message(raised, state):
+def test_langsmith_may_show_an_error_only_in_the_message_of_an_event(raised, state):
     agent = Agent()
     fields = {
         "exception.type": "Exception",
         "exception.message": f"{raised}\n\nTraceback (most recent call last):",
     }
-    tool = agent.span(
-        {"langsmith.span.kind": "tool"}, scope="langsmith", error="", events=[("exception", fields)]
-    )
+    tool = agent.span({"langsmith.span.kind": "tool"}, scope="langsmith", events=[("exception", fields)])
     assert agent.evaluate()[tool].get("tool.state") == state
 
 
