@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from otel_paef.dialects.loose import shown, unquoted
+from otel_paef.dialects.loose import first_text, shown, unquoted
 from otel_paef.model.step import Identity
 from otel_paef.otlp.span import Span
 
@@ -34,26 +34,24 @@ _CONVERSATION_KEYS = (
     "genkit:sessionId",
 )
 _RELEASE_KEYS = ("langfuse.release", "langsmith.metadata.revision_id")
-_ALL_KEYS = frozenset((*_USER_KEYS, *_CONVERSATION_KEYS, *_RELEASE_KEYS))
+_ALL_KEYS = {*_USER_KEYS, *_CONVERSATION_KEYS, *_RELEASE_KEYS}
 _MAX_RELEASE_CHARS = 128
 
 
 def read_identity(spans: Sequence[Span], resource_of: Span) -> Identity:
-    """Each value comes from the first of the spans that has it, else from the resource."""
-    sources = [span.attributes for span in spans if not span.attributes.keys().isdisjoint(_ALL_KEYS)]
-    resource = resource_of.resource
-    release = _first([resource], ("service.version",)) or _first([*sources, resource], _RELEASE_KEYS)
+    """Each value comes from the earliest key in its list, on the first of the spans that has that key."""
+    found: dict[str, str] = {}
+    for span in spans:
+        for key in span.attributes.keys() & _ALL_KEYS:
+            if key not in found and (text := _as_id(span.attributes[key])):
+                found[key] = text
+    release = _as_id(resource_of.resource.get("service.version")) or first_text(found, *_RELEASE_KEYS)
     return Identity(
-        release and release[:_MAX_RELEASE_CHARS],
-        _first(sources, _USER_KEYS),
-        _first(sources, _CONVERSATION_KEYS),
+        release[:_MAX_RELEASE_CHARS] if release else None,
+        first_text(found, *_USER_KEYS),
+        first_text(found, *_CONVERSATION_KEYS),
     )
 
 
-def _first(sources: Sequence[dict[str, object]], keys: Sequence[str]) -> str | None:
-    for attributes in sources:
-        for key in keys:
-            value = attributes.get(key)
-            if isinstance(value, str | int) and (text := shown(unquoted(str(value)))):
-                return str(text)
-    return None
+def _as_id(value: object) -> str | None:
+    return shown(unquoted(str(value))) if isinstance(value, str | int) else None

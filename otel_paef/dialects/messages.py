@@ -110,12 +110,14 @@ class _Parts:
             self.opaque |= any(part.get(key) for key in _MEDIA_KEYS)
 
     def messages(self, role: str) -> list[Message]:
-        if self.calls:
+        text = "\n".join(self.texts) if self.texts else None
+        if self.calls and (self.results or self.hosted_ids or self.texts):
             self._set_hosted_apart()
+        if not (self.results or self.hosted):
+            return [Message(role, text, tuple(self.calls), opaque=self.opaque)]
         results = [_result(part, _result_content(part)) for part in self.results]
         if results and not (self.texts or self.calls or self.hosted):
             return results
-        text = "\n".join(self.texts) if self.texts else None
         opaque = self.opaque or any(hosted.result is None for hosted in self.hosted)
         message = Message(role, text, tuple(self.calls), opaque=opaque, hosted=tuple(self.hosted))
         return [message, *results] if self.calls else [*results, message]
