@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from otel_paef.common.text import counted
 from otel_paef.otlp import wire
@@ -30,6 +30,19 @@ _PAGE_COUNT_FIELD = slice(28, 32)
 _LARGEST_ID = 1 << 56
 
 
+class _Place(NamedTuple):
+    """A row of a queue."""
+
+    id: int
+    backend: str
+    signal: str
+    content: int
+    items: int
+    size: int
+    origin: int
+    taken: int
+
+
 class _Records:
     """What the damaged spool's tables still say."""
 
@@ -42,10 +55,13 @@ class _Records:
                 if row[3] >= 0
             }
         )
-        query = "SELECT id, backend, signal, content, items, ifnull(origin, content), taken IS 1 FROM queue"
-        self.places = sorted(set(self.rows(query + " ORDER BY id {}", int, str, str, int, int, int, int)))
+        query = (
+            "SELECT id, backend, signal, content, items, size, ifnull(origin, content), taken IS 1 "
+            "FROM queue ORDER BY id {}"
+        )
+        self.places = set(map(_Place._make, self.rows(query, *_Place.__annotations__.values())))
         counted_for = {key[0] for key in self.ledger if key[2] == "accepted"}
-        queued_for = {place[1] for place in self.places}
+        queued_for = {place.backend for place in self.places}
         listed = {
             row[1]: Member(row[1], row[2] or None, None if row[3] < 0 else min(row[3], _LARGEST_ID))
             for row in sorted(
@@ -73,8 +89,8 @@ class _Records:
     def doubtful_lanes(self) -> set[tuple[str, str]]:
         """The queues whose rows do not add up to the ledger's count."""
         found: Counter[tuple[str, str]] = Counter()
-        for _, backend, signal, _, items, _, _ in self.places:
-            found[backend, signal] += items
+        for place in self.places:
+            found[place.backend, place.signal] += place.items
         lanes = {(member.name, str(signal)) for member in self.members for signal in Signal}
         return {lane for lane in lanes if found[lane] < self.held(*lane) - self.open_spans(*lane)}
 
@@ -161,7 +177,7 @@ def _sound_items(file: BinaryIO, records: _Records, saved: set[int]) -> Iterator
                 found.add(item.id)
                 yield item
     pieces = records.rows("SELECT content, '', spans FROM pieces ORDER BY content {}", int, str, int)
-    for content, signal, items in [*pieces, *((p[3], p[2], p[4]) for p in records.places)]:
+    for content, signal, items in [*pieces, *((p.content, p.signal, p.items) for p in records.places)]:
         if content not in found:
             try:
                 item = schema.format_1_item(records.db, content, signal, items)
@@ -185,11 +201,15 @@ def _requeue(
     names = [member.name for member in records.members]
     owed: defaultdict[int, set[str]] = defaultdict(set)
     taken = set()
-    for _, backend, _, content, _, origin, is_taken in records.places:
-        content = content if content in batches else origin  # Unless it is a half, the two are equal.
-        owed[content].add(backend)
-        if is_taken:
-            taken.add(content)
+    for place in records.places:
+        # The two ids are equal unless the batch is a half, or one of them is damaged.
+        alike = [
+            n for n in (place.content, place.origin) if n in batches and batches[n][0].size == place.size
+        ]
+        for content in alike or [place.content]:
+            owed[content].add(place.backend)
+            if place.taken:
+                taken.add(content)
     doubtful = records.doubtful_lanes()
     for content, (item, stored) in sorted(batches.items()):
         backends = [name for name in names if name in owed[content] or (name, item.signal) in doubtful]

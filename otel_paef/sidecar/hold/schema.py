@@ -123,6 +123,7 @@ _CHECKS = {
         SELECT 1 FROM ledger WHERE typeof(count) != 'integer' OR count < 0
         OR typeof(backend) || typeof(signal) || typeof(entry) != 'texttexttext'""",
 }
+_STRAY_PLACES = "SELECT 1 FROM queue WHERE content < origin OR backend NOT IN (SELECT name FROM backends)"
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -143,8 +144,8 @@ def connect(path: Path) -> sqlite3.Connection:
             _seal_format_1(db)
             db.create_function("memory_checksum", 2, memory_checksum)
             db.executescript(f"BEGIN; {_FROM_FORMAT_1} {_TRIGGERS} {_STAMP} COMMIT;")
-        elif db.execute("SELECT backend FROM queue EXCEPT SELECT name FROM backends").fetchall():
-            raise DamageError("a queue belongs to no backend")
+        elif db.execute(_STRAY_PLACES).fetchall():
+            raise DamageError("a queue's record is garbled")
     except BaseException:
         db.close()
         raise

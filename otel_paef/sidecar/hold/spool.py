@@ -102,10 +102,10 @@ class Spool:
             logs: list[bytes] = []
             attempts = []
             for piece in release.pieces:
-                for count, tries in db.execute(
-                    "SELECT spans, attempts FROM pieces WHERE content = ?", (piece,)
+                for count, size, tries in db.execute(
+                    "SELECT spans, size, attempts FROM pieces WHERE content = ?", (piece,)
                 ):
-                    (spans if count else logs).append(tables.read_item(db, piece, count))
+                    (spans if count else logs).append(tables.read_item(db, piece, count, size))
                     attempts.append(tries)
             db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", release.pieces[:1])
             before = db.execute("SELECT seen, carry, checksum FROM released WHERE trace_id = ?", release[:1])
@@ -175,7 +175,7 @@ class Spool:
 
         def read(db: Connection) -> dict[Queued, bytes]:
             present = [r for r in rows if db.execute("SELECT 1 FROM queue WHERE id = ?", r[:1]).fetchone()]
-            return {row: tables.read_item(db, row.content, row.items) for row in present}
+            return {row: tables.read_item(db, row.content, row.items, row.size) for row in present}
 
         return await self._insist(self._database.read, read)
 

@@ -53,11 +53,11 @@ def insert_item(db: Connection, item: Item) -> int:
     return padding + len(sealed)
 
 
-def read_item(db: Connection, content: int, items: int) -> bytes:
+def read_item(db: Connection, content: int, items: int, size: int) -> bytes:
     """The packed bytes. DamageError unless they are sound, and are what the caller's row describes."""
     (sealed,) = db.execute("SELECT packed FROM contents WHERE id = ?", (content,)).fetchone() or (b"",)
     item = unseal(sealed)
-    if (item.id, item.items) != (content, items):
+    if (item.id, item.items, item.size) != (content, items, size):
         raise DamageError("a stored item is not the one on record")
     return item.packed
 
