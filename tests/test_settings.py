@@ -89,6 +89,7 @@ def test_a_misspelt_variable_is_named(monkeypatch):
         f"judge:\n  api_key: *{SECRET}",
         f"judge:\n  api_key: !{SECRET}",
         f"judge: {{api_key:{SECRET}}}",
+        f"serve: {{backends: {{a: {{url: 'http://a', headers: {{Bearer {SECRET}}}}}}}}}",
     ],
 )
 def test_errors_keep_secrets(load, text):

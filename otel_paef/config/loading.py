@@ -147,6 +147,9 @@ def _without_blanks(mapping: dict[Any, Any], section: str = "") -> dict[str, Any
 def _explain(error: ErrorDetails) -> str:
     # With no space after its colon, a value becomes part of the name.
     path = [re.split("[:=]", str(part))[0] for part in error["loc"] if part != "[key]"]
+    if "headers" in path[:-1]:  # A key that was typed with no name stands where the name should.
+        name = ".".join(path[: path.index("headers") + 1])
+        return f"setting {name}: expected `name: value` for each header"
     name = ".".join(path)
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         names = _setting_names()
