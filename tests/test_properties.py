@@ -104,7 +104,8 @@ def test_the_graph_is_acyclic_and_each_symptom_leads_to_a_root_cause(records):
     assert {source for source, _ in edges} <= steps.keys()
     for step in steps.values():
         if step.verdict is StepVerdict.PROPAGATED:
-            assert (step.source, step.span_id) in edges
+            rests_on = {span_id for finding in step.findings for span_id in finding.rests_on}
+            assert (step.source, step.span_id) in edges or step.source in rests_on
             assert steps[step.root].verdict is StepVerdict.ROOT_CAUSE
 
 

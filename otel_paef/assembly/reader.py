@@ -162,7 +162,8 @@ class _Reader:
                 self.steps[span] = self._fill(span, step)
             elif step and is_leaf and (step.planning or step.kind is Kind.AGENT):
                 self._fill(span, step)
-                if step.planning or step.output or (step.error and step in self.prompts):
+                was_blocked = step.interrupted and not self.steps  # as by a guardrail on its input
+                if step.planning or step.output or was_blocked or (step.error and step in self.prompts):
                     self.steps[span] = step
             if span in self.steps or not is_leaf:
                 holds_steps.add(self.tree.parent[span])

@@ -35,8 +35,8 @@ class StepGraph:
 
     @property
     def dag(self) -> "nx.DiGraph[str]":
-        """A networkx copy, for searches. Its nodes are span ids, and each edge has an `evidence`."""
-        import networkx as nx  # the checks do without it, and so do the workers
+        """A frozen networkx copy. Its nodes are span ids, and each edge has an `evidence`."""
+        import networkx as nx  # slow to import, and most runs never need it
 
         if self._dag is None:
             self._dag = nx.DiGraph()
@@ -44,6 +44,7 @@ class StepGraph:
             for step, parents in self._parents.items():
                 for parent, evidence in parents.items():
                     self._dag.add_edge(parent.span_id, step.span_id, evidence=evidence)
+            nx.freeze(self._dag)
         return self._dag
 
     def link(self, source: Step, step: Step, evidence: EdgeEvidence) -> None:

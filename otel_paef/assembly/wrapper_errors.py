@@ -1,16 +1,49 @@
 """Finds where an error belongs that no model call or tool call records."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from otel_paef.assembly.tree import SpanTree
-from otel_paef.dialects.errors import read_error
-from otel_paef.model.step import Step
+from otel_paef.dialects.errors import http_status, read_error
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.model.step import Error, Kind, Step
 from otel_paef.otlp.span import Span
 
-BAD_OUTPUT = re.compile(r"Pars(?:e|ing)|Validation|JSONDecode|OutputRetries|ModelBehavior")
-"""In the type of an error that the model's output caused."""
 _MAX_PARALLEL = 16
+_CLIENT_CLOSED_REQUEST = 499
+
+
+class Ending(NamedTuple):
+    """How the spans around a run's steps ended."""
+
+    error: Error | None
+    """Of the top span, or of the handler that answered the request with a server error."""
+    interrupted: bool
+    """By a user's cancel, a guardrail or a pause for approval."""
+    end_ns: int
+    is_abrupt: bool
+    """The top span ended too soon after the last step for an unrecorded model call to fit in."""
+
+
+def read_ending(tree: SpanTree, top: Span, steps: Sequence[Step], control_flow: Collection[str]) -> Ending:
+    last = max(steps, key=lambda step: step.end_ns, default=None)
+    around = [top]
+    span = tree.by_id.get(last.span_id) if last and not last.inside_tool else None
+    while span and (span := tree.parent[span]):
+        around.append(span)
+    error, interrupted = None, False
+    for span in around:
+        raised, stopped = read_error(span, control_flow)
+        status = http_status(span)
+        interrupted |= stopped or status == _CLIENT_CLOSED_REQUEST
+        if status and status >= 500:
+            error = raised or Error("", "", "its HTTP status")
+        elif span is top and not (status and status >= 400):
+            error = error or raised
+    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL), default=0)
+    is_abrupt = last is not None and 0 <= top.end_ns - last.end_ns < quickest / 2
+    interrupted |= last is not None and last.interrupted
+    return Ending(None if interrupted else error, interrupted, top.end_ns, is_abrupt)
 
 
 def last_steps(tree: SpanTree, steps: Mapping[Span, Step]) -> dict[Span, Step]:
@@ -39,7 +72,7 @@ def crashed_work(
         # After a request for a tool, or output that does not parse, the model is what failed.
         if before and not (span in last_inside or before.error or before.calls or before.output is None):
             error = read_error(span, control_flow)[0]
-            if error and not BAD_OUTPUT.search(error.type) and before.end_ns <= span.end_ns:
+            if error and not TEXTS["bad_output"].search(error.type.lower()) and before.end_ns <= span.end_ns:
                 yield span
 
 

@@ -1,20 +1,22 @@
 """What the released parts of a trace leave for later ones.
 
 Every prompt repeats the history, so content need not be carried: the ids of the latest steps and calls,
-with what was found there, are enough to link late spans and to see a retry mend an earlier failure.
+with what was found there, are enough to link late spans and to see a retry make up for an earlier failure.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import orjson
 
 from otel_paef.common.hashing import keyed_hash
+from otel_paef.facts.faults import Fault
 from otel_paef.model.finding import SOUND, Finding, Impact
 from otel_paef.model.step import Error, Hints, Kind, Step, ToolCall
 from otel_paef.model.vocabulary import Category, StepType, ToolState
 from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.policy import Ruling
 
 VERSION = 2
 MAX_STEPS = 256
@@ -30,12 +32,15 @@ _FINDING_FIELDS = [name for name in Finding.__slots__ if name not in ("span_id",
 class Carry:
     root_has_gone: bool = False
     awaited_parents: list[str] = field(default_factory=list)
-    mended: list[str] = field(default_factory=list)
+    recovered: list[str] = field(default_factory=list)
     steps: list[dict[str, Any]] = field(default_factory=list)
 
     def surrounds(self, parents: Sequence[str]) -> bool:
         """Whether spans with these parents ran inside a carried step or agent, as a slow service's do."""
         return any(step["id"] in parents or step["place"][0] in parents for step in self.steps)
+
+    def faults(self) -> dict[str, Fault]:
+        return {step["id"]: Fault(step["fault"]) for step in self.steps if step["fault"]}
 
     def findings(self) -> list[Finding]:
         return [_restore_finding(step["id"], stored) for step in self.steps for stored in step["findings"]]
@@ -55,7 +60,9 @@ def load_carry(data: bytes | None) -> Carry:
     stored = orjson.loads(data)
     version = stored.pop("version")
     if version == 1:
+        stored["recovered"] = stored.pop("mended")
         for step in stored["steps"]:
+            step["fault"] = None
             step["findings"] = [_upgrade_finding(*finding) for finding in step["findings"]]
     elif version != VERSION:
         raise ValueError(f"carry of version {version}; this release reads versions 1 to {VERSION}")
@@ -81,7 +88,11 @@ def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) 
     found: dict[str, list[Finding]] = {}
     for finding in findings:
         if finding.score < SOUND:
-            found.setdefault(finding.span_id, []).append(finding)
+            # Later parts lack the content that showed a finding to fail no run.
+            passes = inspection.ruling(finding) in (Ruling.MINOR, Ruling.UNKNOWN)
+            found.setdefault(finding.span_id, []).append(
+                replace(finding, impact=Impact.STEP) if passes else finding
+            )
     steps = inspection.graph.steps
     faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in found]
     kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
@@ -91,7 +102,7 @@ def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) 
             "version": VERSION,
             "root_has_gone": inspection.root_has_gone,
             "awaited_parents": inspection.awaited_parents[-MAX_PARENTS:],
-            "mended": [step.span_id for step in kept if step.span_id in inspection.mended],
+            "recovered": [step.span_id for step in kept if inspection.is_recovered(step.span_id)],
             "steps": [_store(step, inspection, found.get(step.span_id, []), hashes) for step in kept],
         }
     )
@@ -125,6 +136,7 @@ def _store(
         "call_id": hashes[step.call_id],
         "calls": [(hashes[call.id], hashes[call.name]) for call in step.calls[:_MAX_PER_STEP]],
         "state": tool and tool.state,
+        "fault": inspection.faults.get(step.span_id),
         "failed": step.error is not None,
         "parents": [parent.span_id for parent in inspection.graph.parents(step)[-_MAX_PER_STEP:]],
         "findings": [{name: getattr(finding, name) for name in _FINDING_FIELDS} for finding in worst_first],

@@ -1,64 +1,61 @@
-"""The first stage: from a run's steps to its graph and the checks' findings."""
+"""The first stage: from a run's steps to its graph and the rules' findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from otel_paef.assembly.calls import Call, match_calls
-from otel_paef.assembly.linker import build_graph
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.values import ValueIndex
+from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.core.carry import Carry
-from otel_paef.facts.grounding import find_unsourced
-from otel_paef.facts.run_facts import RunFacts
-from otel_paef.facts.tool_state import Assessment, assess
+from otel_paef.facts.gathering import ToolKnowledge, gather
+from otel_paef.facts.run import Run
 from otel_paef.model.finding import Finding
-from otel_paef.model.results import ToolKey
-from otel_paef.model.step import Kind, in_order
-from otel_paef.model.vocabulary import EdgeEvidence, ToolState
-from otel_paef.rules import CHECKS
-from otel_paef.rules.workflows import required_fields
+from otel_paef.model.step import Kind, Step, in_order
+from otel_paef.rules.endings import step_aborted
+from otel_paef.rules.engine import apply_rules
+from otel_paef.rules.registry import BUILT_IN_RULES
+from otel_paef.verdicts.circumstances import circumstances
 from otel_paef.verdicts.completeness import has_broken_context, has_holes, unsettled_steps
 from otel_paef.verdicts.inspection import Inspection, ToolReading
-from otel_paef.verdicts.recovery import mended_calls, mended_steps
+from otel_paef.verdicts.policy import Circumstance
 from otel_paef.verdicts.settings import Context
 
 _MAX_SHAPE_CHARS = 2000
 
 
 def inspect_run(
-    run: RecordedRun, trace_id: str, carry: Carry, more_expected: bool, context: Context
+    run: RecordedRun, ending: Ending, trace_id: str, carry: Carry, more_expected: bool, context: Context
 ) -> Inspection:
     broken_context = not carry.steps and has_broken_context(run)
     earlier = carry.earlier_steps(run.steps, context.key) if carry.steps else []
     if earlier:
         run.steps = in_order([*earlier, *run.steps])
-    calls = match_calls(run.steps)
-    outcomes = {call: _assess(call, run, context) for call in calls.all}
-    troubled = {
-        call for call in calls.all if outcomes[call].troubled and call.step.span_id not in carry.mended
-    }
-    graph, values = build_graph(run, calls, troubled)
-    facts = RunFacts(graph, calls, outcomes, find_unsourced(graph, calls, values), run.scopes)
-    facts.mended = mended_calls(facts)
+    known = ToolKnowledge(
+        context.settings.tools, context.profiles, context.key, carry.faults(), carry.recovered
+    )
+    facts, graph, calls, values = gather(run, ending, known)
 
-    holes = broken_context or (not earlier and has_holes(run, facts))
+    holes = broken_context or (not earlier and has_holes(run, calls, facts))
     graph.trace_id, graph.service, graph.agent = trace_id, run.service, run.agent or run.steps[0].agent
     graph.reference = next((hints.reference for hints in run.hints.values() if hints.reference), None)
     graph.complete = run.has_root and not (more_expected or holes or carry.root_has_gone)
-    if holes:
-        unsettled = frozenset(step.span_id for step in graph.steps)
-    elif graph.complete or carry.root_has_gone:
-        unsettled = frozenset()
-    else:
+    unsettled = graph.steps if holes else []
+    if not (holes or graph.complete or carry.root_has_gone):
         unsettled = unsettled_steps(facts, is_contiguous=more_expected or bool(earlier))
 
-    findings = [*(f for f in carry.findings() if f.span_id in graph), *_run_checks(facts, context)]
+    disabled = context.settings.disabled_checks
+    found, rule_errors = apply_rules(facts, (rule for rule in BUILT_IN_RULES if rule.name not in disabled))
     return Inspection(
         graph=graph,
-        findings=findings,
-        tools=_tool_readings(facts, findings),
-        mended=mended_steps(facts).union(carry.mended),
-        unsettled=unsettled,
+        findings=_with_carried(found, carry, graph) if earlier else found,
+        tools=_tool_readings(facts),
+        rule_errors=tuple(rule_errors),
+        circumstances=_circumstances(facts, unsettled, carry),
+        faults={
+            call.step.span_id: fault
+            for call in facts.faulty_calls
+            if (fault := facts.assessments[call].fault)
+        },
         roles=run.roles,
         hints=run.hints,
         identity=run.identity,
@@ -73,33 +70,30 @@ def inspect_run(
     )
 
 
-def _assess(call: Call, run: RecordedRun, context: Context) -> Assessment:
-    usual = context.profiles.get(ToolKey(run.service, call.step.agent, call.name))
-    return assess(call, required_fields(context.settings, call.name), usual, context.key)
+def _with_carried(found: list[Finding], carry: Carry, graph: StepGraph) -> list[Finding]:
+    """A carried step has no content, so its old findings stand. Only a late root's error adds to them."""
+    carried = [finding for finding in carry.findings() if finding.span_id in graph]
+    is_news = graph.complete and all(finding.rule != step_aborted.name for finding in carried)
+    return carried + [
+        finding
+        for finding in found
+        if not graph.step(finding.span_id).earlier or (is_news and finding.rule == step_aborted.name)
+    ]
 
 
-def _run_checks(facts: RunFacts, context: Context) -> Iterator[Finding]:
-    graph = facts.graph
-    for check in CHECKS:
-        if check.__name__ in context.settings.disabled_checks:
-            continue
-        for finding in check(facts):
-            step = graph.step(finding.span_id)
-            for cause in finding.rests_on if step.hints.depends_on is None else ():
-                graph.link(graph.step(cause), step, EdgeEvidence.REACTION)
-            if not step.earlier:
-                yield finding
+def _circumstances(run: Run, unsettled: Iterable[Step], carry: Carry) -> dict[str, Circumstance]:
+    found = dict.fromkeys(carry.recovered, Circumstance.RECOVERED)
+    for step, circumstance in (*circumstances(run), *((step, Circumstance.UNSETTLED) for step in unsettled)):
+        found[step.span_id] = found.get(step.span_id, Circumstance.NONE) | circumstance
+    return found
 
 
-def _tool_readings(facts: RunFacts, findings: list[Finding]) -> dict[str, ToolReading]:
-    corrected = {f.span_id: ToolState.PARTIAL for f in findings if f.rule == "partial_result"}
+def _tool_readings(run: Run) -> dict[str, ToolReading]:
     return {
         call.step.span_id: ToolReading(
-            call.name if call.name in facts.real_tools else "",
-            corrected.get(call.step.span_id, outcome.state),
-            outcome.filled_fields,
+            call.name if call.name in run.real_tools else "", found.state, found.filled_fields
         )
-        for call, outcome in facts.outcomes.items()
+        for call, found in run.assessments.items()
         if call.step.kind is Kind.TOOL
     }
 

@@ -11,6 +11,7 @@ from otel_paef.annotation.annotator import annotate, encode_evaluation
 from otel_paef.annotation.attributes import OUTPUT_KEYS
 from otel_paef.assembly.reader import read_run
 from otel_paef.assembly.tree import SpanTree
+from otel_paef.assembly.wrapper_errors import read_ending
 from otel_paef.core.carry import Carry, dump_carry, load_carry
 from otel_paef.core.inspector import inspect_run
 from otel_paef.model.judgement import Judgement
@@ -65,7 +66,8 @@ def inspect(part: TracePart, context: Context) -> Inspection | None:
         carry = Carry()  # a new root starts a new run
     if not (run.steps or carry.steps):
         return None
-    inspection = inspect_run(run, part.trace_id.hex(), carry, part.more_expected, context)
+    ending = read_ending(tree, tree.by_id[run.top_span_id], run.steps, context.settings.control_flow_errors)
+    inspection = inspect_run(run, ending, part.trace_id.hex(), carry, part.more_expected, context)
     inspection.superseded.update(index for index, span in enumerate(spans) if span not in tree.parent)
     marked = (index for index, span in enumerate(spans) if not span.attributes.keys().isdisjoint(OUTPUT_KEYS))
     inspection.marked.update(marked)

@@ -1,14 +1,21 @@
 """Takes a tool's result out of the envelopes that frameworks put around it."""
 
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from otel_paef.dialects.loose import as_dict, first, parse, shown
 from otel_paef.model.step import Error, Step, as_text
 
+ERROR_FLAG = "an error flag in its result"
 _MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
 _ENVELOPE_KEYS = frozenset(("data", "kwargs", "content", "value", "result", "raw_output"))
 _TYPED_VALUES = ("text", "json", "content", "error-text", "error-json")
+_MCP_REPR = re.compile(r"(?:CallToolResult\()?meta=.{0,200}?content=\[", re.S)
+_MCP_REPR_ERROR = re.compile(
+    r"""\bis_?error"?(?:=|: ?)true(?:\W|\\n|annotations=None|meta=None|iserror=false)*\Z""", re.I
+)
+"""At the end of the repr, or of the JSON that a proxy relays inside it."""
 
 
 class Unwrapped(NamedTuple):
@@ -35,6 +42,7 @@ def _unwrap(raw: Any) -> Unwrapped:
         cut |= was_cut
         if isinstance(value, str):
             raw = value
+            is_error |= bool(_MCP_REPR.match(value) and _MCP_REPR_ERROR.search(value[-200:]))
             break
         if isinstance(value, list) and value and all(_is_text_block(block) for block in value):
             raw = "\n".join(block["text"] for block in value)
@@ -74,7 +82,7 @@ def fill_result(step: Step, raw: Any) -> None:
     step.call_id = step.call_id or result.call_id
     step.lossy |= result.cut
     if result.is_error:
-        step.error = Error("", result.text or "", "an error flag in its result")
+        step.error = Error("", result.text or "", ERROR_FLAG)
 
 
 def _llama_index_output(value: dict[str, Any]) -> Any:

@@ -11,13 +11,15 @@ from otel_paef.assembly.calls import Call, Calls
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
 from otel_paef.assembly.values import ValueIndex
+from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.derivation import Amount, can_derive_number, underivable_dates
-from otel_paef.facts.error_text import Fault, classify
+from otel_paef.facts.faults import Fault, classify
+from otel_paef.facts.lexicon import WORDING
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import StepType
 
 
-class Fact(StrEnum):
+class ValueKind(StrEnum):
     IDENTIFIER = "an identifier"
     DATE = "a date"
     TIME = "a time"
@@ -26,7 +28,7 @@ class Fact(StrEnum):
 
 
 class Unsourced(NamedTuple):
-    fact: Fact
+    kind: ValueKind
     call: Call | None = None
     argument: str = ""
 
@@ -40,10 +42,6 @@ _NOT_AN_IDENTIFIER = re.compile(
 )
 _ARBITRARY = re.compile(r"(?<!\d)(?!(?:19|20)\d\d(?!\d))\d{4}|\d[a-z]+\d+[a-z]|[a-z]\d+[a-z]+\d")
 """Four digits or more that are no year, or letters and digits mixed."""
-_CUE = re.compile(
-    r"\b(?:confirmation|ref|reference|ticket|code|id|number|order|booking|reservation|policy|case|invoice"
-    r"|account|tracking)\b(?:\W+\w+){0,2}\W*$"
-)
 _CUE_CHARS = 48
 _COLOUR = re.compile(r"[0-9a-f]{6}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{5,12}")
@@ -53,13 +51,9 @@ _MONEY = re.compile(
 )
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
 _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
-_EXAMPLE = re.compile(
-    r"(?s:```.*?```)|(?:\be\.g\.|for (?:example|instance)|(?:looks?|something|,) like|(?:the|this) format)"
-    r"[,:]? \S+(?: or \S+)?",
-    re.I,
-)
+_CODE_BLOCK = re.compile(r"```.*?```", re.S)
 _MAX_OPERANDS = 120
-_MAX_FACTS = 64
+_MAX_VALUES = 64
 _MAX_ARGUMENT_CHARS = 80
 
 
@@ -73,28 +67,31 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
     for step in graph.steps:
         if step.earlier or step.kind is not Kind.MODEL:
             continue
-        readable = step.prompt and all(
-            m.text is not None or m.calls or m.role == "assistant" for m in step.prompt
-        )
-        if values.overflowed or step.lossy or not readable:
+        if values.overflowed or not has_whole_prompt(step):
             break
         sources = _Sources(values, graph.position[step])
         # Arguments that the model's code computed are not the model's words.
         asked = calls.by_asker.get(step, []) if step.calls else []
-        facts = [fact for call in asked for fact in sources.check_arguments(call)]
-        for call in fed.get(step, [])[:_MAX_FACTS]:
-            facts += sources.check_arguments(call, within=step.output or "")
+        unsourced = [value for call in asked for value in sources.check_arguments(call)]
+        for call in fed.get(step, [])[:_MAX_VALUES]:
+            unsourced += sources.check_arguments(call, within=step.output or "")
         if graph.type_of(step) is StepType.SYNTH and step.output:
-            facts += sources.check_reply(step.output)
-        if facts:
-            found[step] = facts
+            unsourced += sources.check_reply(step.output)
+        if unsourced:
+            found[step] = unsourced
     return found
 
 
-def is_fabricated(facts: Set[Fact]) -> bool:
-    """One stray number or date may be worked out in a way that we cannot follow."""
-    corroborated = len(facts) > 1 and (Fact.DATE in facts or facts >= {Fact.TIME, Fact.AMOUNT})
-    return corroborated or Fact.IDENTIFIER in facts
+def has_whole_prompt(step: Step) -> bool:
+    messages = step.prompt or []
+    recorded = all(m.text is not None or m.calls or m.role == "assistant" for m in messages)
+    return bool(messages) and recorded and not step.lossy
+
+
+def is_fabricated(kinds: Set[ValueKind]) -> bool:
+    """Whether such values must be made up. One number or date may be worked out in a way that we miss."""
+    corroborated = len(kinds) > 1 and (ValueKind.DATE in kinds or kinds >= {ValueKind.TIME, ValueKind.AMOUNT})
+    return corroborated or ValueKind.IDENTIFIER in kinds
 
 
 def identifiers(value: object) -> set[str]:
@@ -121,13 +118,13 @@ class _Sources:
     def check_arguments(self, call: Call, within: str | None = None) -> Iterator[Unsourced]:
         """Only identifiers: a model may rightly make up a query, a date or an amount."""
         definition = call.asker.tools.get(call.name) if call.asker and call.asker.tools else None
-        for argument, value in leaves(call.arguments)[:_MAX_FACTS]:
+        for argument, value in leaves(call.arguments)[:_MAX_VALUES]:
             text = str(value)
             if len(text) > _MAX_ARGUMENT_CHARS or " " in text or (within is not None and text not in within):
                 continue
             names_an_id = _NAMES_AN_ID.search(argument) is not None
             if names_an_id and _PLACEHOLDER.fullmatch(text):
-                yield Unsourced(Fact.IDENTIFIER, call, argument)
+                yield Unsourced(ValueKind.IDENTIFIER, call, argument)
                 continue
             for token in filterfalse(self._has, tokens(text)):
                 is_named_id = names_an_id and len(token) > (4 if token.isalpha() else 2)
@@ -136,35 +133,38 @@ class _Sources:
                 if not is_id or self._has_identifier(token):
                     continue
                 if not (definition and f'"{text}"' in (definition.schema or "")):  # an enum or a default
-                    yield Unsourced(Fact.IDENTIFIER, call, argument)
+                    yield Unsourced(ValueKind.IDENTIFIER, call, argument)
 
     def check_reply(self, text: str) -> Iterator[Unsourced]:
         new = sorted(filterfalse(self._has, filterfalse(str.isalpha, tokens(text))))
-        if not new:
+        lowered = text.lower()
+        if not new or TEXTS["object_repr"].match(lowered):
             return
-        stated, examples = _EXAMPLE.subn(" ", text)  # code, and 'it looks like "AB-0000"', claim nothing
-        if examples:
+        # Code, and 'it looks like "AB-0000"', claim nothing.
+        stated = WORDING["gives_an_example"].regex.sub(" ", _CODE_BLOCK.sub(" ", lowered))
+        if stated != lowered:
             new = sorted(tokens(stated).intersection(new))
         money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))
-        del new[_MAX_FACTS:]
+        del new[_MAX_VALUES:]
         dates = [token for token in new if token.startswith(DATE_PREFIX)]
         if dates and underivable_dates(dates, self._has, self._amounts()):
-            yield Unsourced(Fact.DATE)
-        lowered = text.lower()
+            yield Unsourced(ValueKind.DATE)
         for token in new:
             if token in dates:
                 continue
             if time := _TIME.fullmatch(token):
                 hours = {int(time[1]), (int(time[1]) + 12) % 24}
                 if not any(self._has(f"{hour:0{width}}:{time[2]}") for hour in hours for width in (1, 2)):
-                    yield Unsourced(Fact.TIME)
+                    yield Unsourced(ValueKind.TIME)
             elif number := _NUMBER.fullmatch(token):
                 is_exact = token in money or "." in token
                 is_telling = (is_exact or len(number[1]) > 1) and not self._has(number[1])
                 if is_telling and not can_derive_number(number[1], self._amounts()):
-                    yield Unsourced(Fact.AMOUNT if is_exact else Fact.NUMBER)
+                    yield Unsourced(ValueKind.AMOUNT if is_exact else ValueKind.NUMBER)
             elif _is_identifier(token) and not self._has_identifier(token):
-                yield Unsourced(Fact.IDENTIFIER if self._looks_issued(token, lowered) else Fact.NUMBER)
+                yield Unsourced(
+                    ValueKind.IDENTIFIER if self._looks_issued(token, lowered) else ValueKind.NUMBER
+                )
 
     def _has(self, token: str) -> bool:
         return self.values.first_seen.get(token, self.position) < self.position
@@ -180,7 +180,9 @@ class _Sources:
         if before.endswith("#") and _COLOUR.fullmatch(token):
             return False
         is_arbitrary = _ARBITRARY.search(token) or _EMAIL.fullmatch(token)
-        return bool(is_arbitrary or _CUE.search(before)) or self.values.has_ids_like(token, self.position)
+        return bool(is_arbitrary or WORDING["introduces_an_id"].search(before)) or self.values.has_ids_like(
+            token, self.position
+        )
 
     def _amounts(self) -> list[Amount]:
         end = bisect_left(self.values.amounts, (self.position,))

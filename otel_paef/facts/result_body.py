@@ -1,25 +1,21 @@
 """Reads a structured result for signs that the call failed or fell short."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from otel_paef.facts.error_text import EXIT_CODE, error_signal
-from otel_paef.facts.tool_names import changes_things, only_reads, words
+from otel_paef.assembly.calls import Call
+from otel_paef.dialects.envelopes import ERROR_FLAG
+from otel_paef.dialects.loose import as_dict, parse
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.effects import command_of, name_words
+from otel_paef.facts.fact import Fact
+from otel_paef.facts.faults import EXIT_CODE, error_signal
+from otel_paef.facts.lexicon import says
 
 _WRAPPERS = ("result", "response", "output", "data", "body", "message", "detail")
-_ERROR_KEYS = {
-    "error",
-    "errors",
-    "err",
-    "errormessage",
-    "errormsg",
-    "errorcode",
-    "exception",
-    "fault",
-    "iserror",
-}
+_ERROR_TEXT_KEYS = ("errormessage", "errormsg", "errorcode")
+_ERROR_KEYS = {"error", "errors", "err", "exception", "fault", "iserror", *_ERROR_TEXT_KEYS}
 _SUCCESS_KEYS = {"ok", "success", "succeeded", "successful", "isok", "issuccess", "issuccessful"}
 _STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}
 _EXIT_KEYS = {"exitcode", "returncode", "exitstatus", "retcode", "rc"}
@@ -36,7 +32,6 @@ _BLANK_WORDS = ("", "n/a", "unknown", "unavailable")
 _ERROR_WORDS = {"error", "err", "exception", "timeout", "not_found", "unauthorized", "forbidden"}
 _RULINGS = {"rejected", "declined", "denied", "refused"}
 _REFUSAL_WORDS = {"failed", "failure", "fail", "unavailable", *_RULINGS}
-_ANSWERS_BY_EXIT_CODE = re.compile(r"(?:^|\| ?)(?:git )?(?:[ep]?grep|rg|diff|cmp|which)\b[^|;&]*$")
 _STALE_FLAG = re.compile(
     r"(?:is|used|using|from|data|cache|servedfrom)?"
     r"(?:stale|partial|incomplete|degraded|fallback|outdated|outofdate|timedout)"
@@ -46,66 +41,82 @@ _PROVENANCE_KEY = re.compile(r"source|origin|freshness|quality|servedfrom|cache|
 _STALE_VALUE = re.compile(
     r"stale|fallback|degraded|outdated|out.of.date|incomplete|partial(?:$|.(?:data|res))", re.I
 )
-_STALE_TEXT = re.compile(
-    r"^\W*(?:stale|partial|degraded)\s*[:\])]|[\[(](?:stale|partial|degraded)\b"
-    r"|\b(?:stale|partial|degraded)=\W?true"
-    r"|\b(?:stale|partial|incomplete|fallback|outdated) (?:cached? )?(?:data|results?|response|cache|copy)"
-    r"|\b(?:data|results?|values?|copy|cached?)\b.{0,60}"
-    r"\b(?:is|are|be) (?:stale|outdated|out of date|incomplete)",
-    re.I,
-)
 _MAX_NOTICE_CHARS = 400
+_MAX_DEPTH = 4
 _MAX_FIELDS = 128
 _RECORD_FIELDS = 3
 """A lookup with this many fields of its own describes a thing, whose failure is not the call's."""
 
 
-def body_error(value: Any, arguments: Any, tool: str, depth: int = 0) -> str | None:
-    """Why this result reads as an error, if it does."""
-    if isinstance(value, str):
-        return error_signal(value)
-    if isinstance(value, list):
-        return "a list of errors as its result" if value and all(map(_is_error_item, value)) else None
-    if not isinstance(value, dict):
-        return None
-    is_change = changes_things(tool)
-    if len(value) > 1 and not is_change and _SIGNAL_KEYS.isdisjoint(map(_fold, value)):
-        return None
-    fields = {_fold(key): item for key, item in value.items()}
-    if fields.get("iserror") is True or any(fields[k] is False for k in _SUCCESS_KEYS.intersection(fields)):
-        awaits_the_user = any(item is True and k.startswith("requires") for k, item in fields.items())
-        return None if awaits_the_user else "an error flag in its result"
-    if any(isinstance(fields[key], int) and fields[key] for key in _EXIT_KEYS.intersection(fields)):
-        return None if _is_a_plain_no(fields, arguments) else EXIT_CODE
-    statuses = [fields[key] for key in _STATUS_KEYS.intersection(fields)]
-    if is_change:  # such as `transferStatus` in the result of `transfer`, but not a record's `lastSyncStatus`
-        statuses += (fields.get(f"{word}status") for word in words(tool))
-    if len(value) > 1 and _ERROR_KEYS.isdisjoint(fields) and not any(map(_sounds_bad, statuses)):
-        return None
-    own_fields = sum(is_filled(item) for _, item in data_fields(value, arguments))
-    if own_fields >= _RECORD_FIELDS and not is_change:
-        return None
-    if any(_holds_error(fields[key]) for key in _ERROR_KEYS.intersection(fields)):
-        return "an error field in its result"
-    is_about_a_thing = not is_change and (own_fields or _echoes(value, arguments))
-    answers = _REFUSAL_WORDS if is_about_a_thing else _RULINGS if only_reads(tool) else ()
-    if any(_sounds_bad(status) and str(status).lower() not in answers for status in statuses):
-        return "an error status in its result"
-    wrapped = [value[key] for key in _WRAPPERS if key in value]
-    if len(value) == 1 and wrapped and depth < 3:
-        return body_error(wrapped[0], arguments, tool, depth + 1)
+def error_in(call: Call, changes: Fact) -> str | None:
+    """Why the call's result reads as an error, if it does."""
+    value = call.value
+    for _ in range(_MAX_DEPTH):
+        if isinstance(value, str):
+            return error_signal(value)
+        if isinstance(value, list):
+            return "a list of errors as its result" if value and all(map(_is_error_item, value)) else None
+        if not isinstance(value, dict):
+            return None
+        signal = _error_in_record(value, call, changes)
+        if signal or (value := _wrapped(value)) is None:
+            return signal
     return None
 
 
-def holds_findings(value: Any, arguments: Any) -> bool:
+def _wrapped(record: dict[str, Any]) -> Any:
+    """The payload of an envelope that holds nothing else, or only says that the transport worked."""
+    payloads = [key for key in _WRAPPERS if key in record]
+    if len(record) == 1 and payloads:
+        return parse(record[payloads[0]]).value
+    if not payloads or any(_fold(key) not in _ABOUT_THE_CALL for key in record.keys() - payloads):
+        return None
+    inner = parse(record[payloads[0]]).value
+    return inner if isinstance(inner, dict) else None
+
+
+def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str | None:
+    if not changes.yes and _SIGNAL_KEYS.isdisjoint(map(_fold, record)):
+        return None
+    fields = {_fold(key): item for key, item in record.items()}
+    if fields.get("iserror") is True or any(fields[k] is False for k in _SUCCESS_KEYS.intersection(fields)):
+        awaits_the_user = any(item is True and k.startswith("requires") for k, item in fields.items())
+        if awaits_the_user or (changes.no and not fields.get("iserror") and _describes_a_thing(record, call)):
+            return None
+        return ERROR_FLAG
+    if codes := [fields[key] for key in _EXIT_KEYS.intersection(fields) if isinstance(fields[key], int)]:
+        is_a_plain_no = codes == [1] and TEXTS["answers_by_exit_code"].search(command_of(call) or "")
+        if any(codes):
+            return None if is_a_plain_no and not fields.get("stderr") else EXIT_CODE
+    statuses = [fields[key] for key in _STATUS_KEYS.intersection(fields)]
+    if changes.yes:  # such as `transferStatus` in the result of `transfer`, but not `lastSyncStatus`
+        statuses += (fields.get(f"{word}status") for word in name_words(call.name))
+    if _ERROR_KEYS.isdisjoint(fields) and not any(map(_sounds_bad, statuses)):
+        return None
+    if not changes.yes and _describes_a_thing(record, call):
+        return None
+    if any(_holds_error(fields[key]) for key in _ERROR_KEYS.intersection(fields)):
+        return "an error field in its result"
+    is_about_a_thing = any(map(is_filled, own_fields(record, call.arguments))) or _echoes(
+        record, call.arguments
+    )
+    answers = _REFUSAL_WORDS if is_about_a_thing and not changes.yes else _RULINGS if changes.no else ()
+    if any(_sounds_bad(status) and str(status).lower() not in answers for status in statuses):
+        return "an error status in its result"
+    return None
+
+
+def _describes_a_thing(record: dict[str, Any], call: Call) -> bool:
+    return sum(map(is_filled, own_fields(record, call.arguments))) >= _RECORD_FIELDS
+
+
+def holds_findings(call: Call) -> bool:
     """Whether there is more to an error body than the error, as when a linter or a probe reports."""
-    if not isinstance(value, dict):
-        return False
-    return isinstance(value.get("errors"), list) or any(data_fields(value, arguments))
+    return isinstance(as_dict(call.value).get("errors"), list) or bool(own_fields(call.value, call.arguments))
 
 
 def counts_failures(value: Any) -> bool:
-    """For a batch of changes, of which only some went through."""
+    """Whether it is the result of a batch of changes, of which only some went through."""
     if not isinstance(value, dict) or _SUCCESS_KEYS.isdisjoint(value):
         return False
     return type(value.get("failed")) in (int, list) and bool(value["failed"])
@@ -114,7 +125,7 @@ def counts_failures(value: Any) -> bool:
 def is_marked_stale(value: Any, depth: int = 0) -> bool:
     """Whether the result itself says that it is old, a stand-in or only a part."""
     if isinstance(value, str):
-        return len(value) <= _MAX_NOTICE_CHARS and _STALE_TEXT.search(value) is not None
+        return len(value) <= _MAX_NOTICE_CHARS and says("stale_notice", value)
     if not isinstance(value, dict):
         return False
     for key, item in value.items():
@@ -133,15 +144,18 @@ def is_marked_stale(value: Any, depth: int = 0) -> bool:
     return False
 
 
-def data_fields(value: dict[str, Any], arguments: Any) -> Iterator[tuple[str, Any]]:
-    """The fields that say something new: neither about the call, nor an echo of its arguments."""
+def own_fields(value: Any, arguments: Any) -> list[Any]:
+    """The values that say something new: neither about the call, nor an echo of its arguments."""
     given = list(arguments.values()) if isinstance(arguments, dict) else [arguments]
-    for path, item in all_fields(value):
-        name = _fold(path.removeprefix("result.").partition(".")[0])
-        if (name in ("status", "state") and item is None) or (
-            name not in _ABOUT_THE_CALL and (item is None or item not in given)
-        ):
-            yield path, item
+    named = (
+        (_fold(path.removeprefix("result.").partition(".")[0]), v) for path, v in all_fields(as_dict(value))
+    )
+    return [
+        item
+        for name, item in named
+        if (name in ("status", "state") and item is None)
+        or (name not in _ABOUT_THE_CALL and (item is None or item not in given))
+    ]
 
 
 def all_fields(value: dict[str, Any]) -> list[tuple[str, Any]]:
@@ -186,14 +200,6 @@ def _is_error_item(item: Any) -> bool:
         return False
     keys = set(map(_fold, item))
     return keys >= {"loc", "msg"} or {"errorcode", "message"} <= keys <= {"errorcode", "message", "fields"}
-
-
-def _is_a_plain_no(fields: dict[str, Any], arguments: Any) -> bool:
-    """grep and diff exit with 1 to say "no match" and "they differ"."""
-    if fields.get("stderr") or 1 not in map(fields.get, _EXIT_KEYS) or not isinstance(arguments, dict):
-        return False
-    commands = (text for text in arguments.values() if isinstance(text, str))
-    return any(_ANSWERS_BY_EXIT_CODE.search(text[:_MAX_NOTICE_CHARS]) for text in commands)
 
 
 def _echoes(value: dict[str, Any], arguments: Any) -> bool:

@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from otel_paef.model.vocabulary import ToolEffect
+
 
 @dataclass(frozen=True, slots=True)
 class ToolContract:
     required_fields: tuple[str, ...] = ()
     """Dotted paths into the result. A call is partial when one of them is missing or null."""
+    effect: ToolEffect | None = None
+    """Whether the tool only reads, or changes things. By default it is guessed from the tool's name."""
 
     def __post_init__(self) -> None:
         for path in self.required_fields:

@@ -1,39 +1,27 @@
 """Decides whether a tool call succeeded, failed or gave a partial result, and on what evidence."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call
+from otel_paef.assembly.tokens import leaf_text
 from otel_paef.common.hashing import keyed_hash
-from otel_paef.facts.error_text import (
-    EXIT_CODE,
-    FAILED_TESTS,
-    TRACEBACK,
-    Fault,
-    classify,
-    is_failed_dispatch,
-)
-from otel_paef.facts.result_body import (
-    all_fields,
-    body_error,
-    counts_failures,
-    data_fields,
-    holds_findings,
-    is_blank,
-    is_filled,
-    is_from_cache,
-    is_marked_stale,
-)
+from otel_paef.dialects.envelopes import ERROR_FLAG
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts import result_body as body
+from otel_paef.facts.effects import looks_for_faults
+from otel_paef.facts.fact import Fact
+from otel_paef.facts.faults import EXIT_CODE, FAILED_TESTS, TRACEBACK, Fault, classify, names_an_exception
+from otel_paef.facts.lexicon import says
 from otel_paef.facts.tool_contract import missing_fields
-from otel_paef.facts.tool_names import changes_things, only_reads, reports_faults, runs_a_checker
+from otel_paef.model.step import as_text
 from otel_paef.model.vocabulary import ToolState
 
-GAPPY_SHARE = 1 / 3
+SPARSE_SHARE = 1 / 3
 """So many empty fields make a result partial when a second sign agrees."""
 _HOLLOW_SHARE = 0.75
-_NO_SUCH_NAME = re.compile(r"not (?:recogni[sz]ed|defined|registered)|no (?:handler|such)", re.I)
+_MAX_NOTICE_CHARS = 200
 _field_hash = lru_cache(maxsize=4096)(keyed_hash)
 
 
@@ -41,105 +29,122 @@ class Assessment(NamedTuple):
     state: ToolState | None
     """None when the call did not finish, or nothing records how."""
     signal: str = ""
+    """What shows the state, in words that fit into a sentence of evidence."""
     fault: Fault | None = None
     certain: bool = True
-    """False for a result that only looks thin, and for an error that may be what the tool was to find."""
+    """False for a partial result that only looks thin."""
     filled_fields: frozenset[str] | None = None
 
     @property
-    def troubled(self) -> bool:
+    def went_wrong(self) -> bool:
         return self.state is ToolState.FAILED or self.state is ToolState.PARTIAL
 
 
-def assess(call: Call, required: Sequence[str], usual: frozenset[str] | None, key: bytes) -> Assessment:
+def assess(
+    call: Call, changes: Fact, required: Sequence[str], usual: frozenset[str] | None, key: bytes
+) -> Assessment:
     """`required` are the fields that the user declared, and `usual` those that the tool has always filled."""
     tool = call.tool
-    error = tool.error if tool else None
-    if tool and tool.hints.tool_state:
-        failed = tool.hints.tool_state is ToolState.FAILED
-        return Assessment(tool.hints.tool_state, "`paef.hint.tool_state`", _fault(call) if failed else None)
-    if error:
-        return Assessment(ToolState.FAILED, error.signal, _fault(call))
+    if tool and (state := tool.hints.tool_state):
+        fault = _fault(call, raised=True) if state is ToolState.FAILED else None
+        return Assessment(state, "`paef.hint.tool_state`", fault)
+    if tool and tool.error:
+        return _failure(call, changes, tool.error.signal, raised=tool.error.signal != ERROR_FLAG)
     if call.flagged:
-        return Assessment(ToolState.FAILED, "an error flag on its result", _fault(call))
+        return _failure(call, changes, ERROR_FLAG)
     if tool.interrupted if tool else call.reader is None:
         return Assessment(None)
-    if signal := body_error(call.value, call.arguments, call.name):
-        return Assessment(ToolState.FAILED, signal, _fault(call), certain=not _may_be_a_finding(call, signal))
-    if tool is None and _is_refusal(call):
-        return Assessment(ToolState.FAILED, "the framework's refusal", Fault.UNKNOWN_TOOL)
+    if signal := body.error_in(call, changes):
+        return _failure(call, changes, signal, raised=signal in (EXIT_CODE, TRACEBACK))
+    if isinstance(call.value, str) and (fault := _notice(call, call.value, changes)):
+        return Assessment(ToolState.FAILED, "a notice as its result", fault)
     if call.cut or call.result is None or (tool and tool.lossy):
         return Assessment(ToolState.SUCCESS)
-    return _completeness(call, required, usual, key)
+    return _completeness(call, changes, required, usual, key)
+
+
+def error_text(call: Call) -> str:
+    """All that a failed call says about its failure."""
+    error = call.tool.error if call.tool else None
+    result = call.result if isinstance(call.value, str) else as_text(call.value)  # without JSON's escapes
+    return "\n".join(dict.fromkeys(filter(None, (error.type, error.message, result) if error else (result,))))
+
+
+def _failure(call: Call, changes: Fact, signal: str, raised: bool = False) -> Assessment:
+    fault = _fault(call, raised)
+    is_report = not changes.yes and _reports_a_fault(call, changes, signal, fault)
+    return Assessment(ToolState.FAILED, signal, Fault.REPORTED if is_report else fault)
+
+
+def _fault(call: Call, raised: bool) -> Fault:
+    """Technical faults have a small vocabulary, so an orderly error with none of it is a refusal."""
+    text = error_text(call)
+    if call.name and any(
+        line.removeprefix("KeyError:").strip(" '\"") == call.name for line in text.split("\n", 2)
+    ):
+        return Fault.UNKNOWN_TOOL  # a table of tools lacks the name
+    gives_a_reason = any(map(str.isalpha, leaf_text(call.value)[:_MAX_NOTICE_CHARS]))
+    is_orderly = gives_a_reason and not (raised or names_an_exception(text))
+    return classify(text) or (Fault.REFUSED if is_orderly else Fault.OTHER)
+
+
+def _reports_a_fault(call: Call, changes: Fact, signal: str, fault: Fault) -> bool:
+    if signal == FAILED_TESTS:
+        return True
+    if looks_for_faults(call):
+        ran_tests = TEXTS["tests_failed"].search(leaf_text(call.value)[-2000:].lower())
+        return bool(ran_tests) or signal in (EXIT_CODE, TRACEBACK) or body.holds_findings(call)
+    # The record of something that went wrong, or a file that holds a traceback.
+    if not changes.no or (call.tool and call.tool.error):
+        return False
+    return fault in (Fault.OTHER, Fault.REFUSED) and bool(body.own_fields(call.value, call.arguments))
+
+
+def _notice(call: Call, text: str, changes: Fact) -> Fault | None:
+    """A short text, not worded as an error, that says that the call was not carried out."""
+    is_short = len(text) < _MAX_NOTICE_CHARS
+    if call.name and call.name in text and len(text) < 5 * _MAX_NOTICE_CHARS:
+        folded = text.lower()
+        if TEXTS["unknown_tool"].search(folded) or (is_short and says("no_such_name", text)):
+            return Fault.UNKNOWN_TOOL if call.tool is None or says("mentions_a_tool", text) else None
+    if not is_short or changes.no:
+        return None
+    if TEXTS["approval_declined"].search(text.lower()):
+        return Fault.DECLINED
+    return classify(text) or Fault.REFUSED if changes.yes and says("unperformed", text) else None
 
 
 def _completeness(
-    call: Call, required: Sequence[str], usual: frozenset[str] | None, key: bytes
+    call: Call, changes: Fact, required: Sequence[str], usual: frozenset[str] | None, key: bytes
 ) -> Assessment:
     value = call.value
-    filled, has_blanks = None, False
-    if isinstance(value, dict):
-        fields = all_fields(value)
-        filled = frozenset([_field_hash(key, path) for path, item in fields if is_filled(item)])
-        has_blanks = sum([is_blank(item) for _, item in fields]) > 1
-    if is_marked_stale(value):
-        return Assessment(
-            ToolState.PARTIAL, "it is marked as stale, partial or a fallback", filled_fields=filled
+    fields = body.all_fields(value) if isinstance(value, dict) else None
+    filled = (
+        None if fields is None else frozenset([_field_hash(key, p) for p, v in fields if body.is_filled(v)])
+    )
+    empty = empty_share(call) if sum([body.is_blank(item) for _, item in fields or ()]) > 1 else 0.0
+    certain = True
+    if body.is_marked_stale(value):
+        signal = "it is marked as stale, partial or a fallback"
+    elif empty >= SPARSE_SHARE and body.is_from_cache(value):
+        signal = "it comes from a cache and has empty fields"
+    elif changes.yes and body.counts_failures(value):
+        signal = "it counts items that failed"
+    elif required and (missing := missing_fields(value, required)):
+        signal = f"it lacks the required field `{missing[0]}`"
+    elif usual and filled is not None and (lost := len(usual - filled)):
+        signal, certain = (
+            f"it leaves out {lost} of the {len(usual)} fields that this tool usually fills",
+            False,
         )
-    if has_blanks and is_from_cache(value) and empty_share(call) >= GAPPY_SHARE:
-        return Assessment(
-            ToolState.PARTIAL, "it comes from a cache and has empty fields", filled_fields=filled
-        )
-    if counts_failures(value) and changes_things(call.name):
-        return Assessment(ToolState.PARTIAL, "it counts items that failed", filled_fields=filled)
-    if required and (missing := missing_fields(value, required)):
-        return Assessment(
-            ToolState.PARTIAL, f"it lacks the required field `{missing[0]}`", filled_fields=filled
-        )
-    if filled is None:
-        return Assessment(ToolState.SUCCESS)
-    if usual and (lost := len(usual - filled)):
-        signal = f"it leaves out {lost} of the {len(usual)} fields that this tool usually fills"
-        return Assessment(ToolState.PARTIAL, signal, certain=False, filled_fields=filled)
-    if not usual and has_blanks and empty_share(call) >= _HOLLOW_SHARE:
-        return Assessment(
-            ToolState.PARTIAL, "nearly all its fields are empty", certain=False, filled_fields=filled
-        )
-    return Assessment(ToolState.SUCCESS, filled_fields=filled)
+    elif not usual and empty >= _HOLLOW_SHARE:
+        signal, certain = "nearly all its fields are empty", False
+    else:
+        return Assessment(ToolState.SUCCESS, filled_fields=filled)
+    return Assessment(ToolState.PARTIAL, signal, certain=certain, filled_fields=filled)
 
 
 def empty_share(call: Call) -> float:
-    """The share of a result's own fields that are null or blank. One such field is no gap."""
-    if not isinstance(call.value, dict):
-        return 0.0
-    blank = [is_blank(item) for _, item in data_fields(call.value, call.arguments)]
+    """The share of a result's own fields that are null or blank; 0 unless there are at least two."""
+    blank = [body.is_blank(item) for item in body.own_fields(call.value, call.arguments)]
     return sum(blank) / len(blank) if sum(blank) > 1 else 0.0
-
-
-def _may_be_a_finding(call: Call, signal: str) -> bool:
-    if signal == FAILED_TESTS:
-        return True
-    is_report = signal in (EXIT_CODE, TRACEBACK) or holds_findings(call.value, call.arguments)
-    if reports_faults(call.name) or runs_a_checker(call.arguments):
-        return is_report
-    # A record of something that went wrong, too short to be sure of.
-    has_own_fields = isinstance(call.value, dict) and any(data_fields(call.value, call.arguments))
-    return has_own_fields and only_reads(call.name) and _fault(call) is Fault.OTHER
-
-
-def _is_refusal(call: Call) -> bool:
-    """A short text that says that there is no such tool, or a longer one that names it."""
-    if not (call.name and call.result):
-        return False
-    if call.name in call.result and len(call.result) < 200 and _NO_SUCH_NAME.search(call.result):
-        return True
-    longest = 1000 if call.name in call.result else 60
-    return len(call.result) < longest and _fault(call) is Fault.UNKNOWN_TOOL
-
-
-def _fault(call: Call) -> Fault:
-    error = call.tool.error if call.tool else None
-    if error and is_failed_dispatch(error.message, call.name):
-        return Fault.UNKNOWN_TOOL
-    texts = (error.type, error.message, call.result) if error else (call.result,)
-    return classify("\n".join(dict.fromkeys(filter(None, texts))), call.name)

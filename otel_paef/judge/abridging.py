@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from otel_paef.facts.tool_names import changes_things
+from otel_paef.facts.effects import named_effect
 from otel_paef.judge.excerpt import Text, quote, quoted_size, share, words_in
 from otel_paef.judge.transcript import Entry
 from otel_paef.model.step import Kind
+from otel_paef.model.vocabulary import ToolEffect
 
 _SHORTEST_TEXT = 240
 """Bytes below which an excerpt tells too little."""
@@ -117,7 +118,7 @@ def _is_eventful(entry: Entry) -> bool:
     if (step := entry.step) is None:
         return entry.labels.get("role") == "user"
     names = [step.name] if step.kind is Kind.TOOL else [call.name for call in step.calls]
-    return step.error is not None or any(map(changes_things, names))
+    return step.error is not None or ToolEffect.CHANGES in map(named_effect, names)
 
 
 def _gaps(entries: Sequence[Entry], kept: set[Entry]) -> int:

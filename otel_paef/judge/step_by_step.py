@@ -7,7 +7,7 @@ from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.facts.tool_names import changes_things
+from otel_paef.facts.effects import named_effect
 from otel_paef.judge.briefing import briefings, has_content
 from otel_paef.judge.excerpt import quote
 from otel_paef.judge.question import (
@@ -27,7 +27,7 @@ from otel_paef.model.finding import DOUBTFUL, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.taxonomy import TAXONOMY
-from otel_paef.model.vocabulary import Category, StepType
+from otel_paef.model.vocabulary import Category, StepType, ToolEffect
 
 _CONTEXT_TOKENS = 6000
 _REPLY_TOKENS = 1024
@@ -190,7 +190,7 @@ def judgement(
 
     def was_retried(attempt: Attempt) -> bool:
         return bool(attempt.tools) and all(
-            last_sound.get(tool, -1) >= attempt.end_ns and not changes_things(tool[2])
+            last_sound.get(tool, -1) >= attempt.end_ns and named_effect(tool[2]) is not ToolEffect.CHANGES
             for tool in attempt.tools
         )
 

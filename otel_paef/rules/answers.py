@@ -1,72 +1,188 @@
-"""Replies that state what no step found, or that give up."""
+"""Replies that state or cite what no step found, that are unfinished, or that give up."""
 
 import re
 from collections.abc import Iterator
 
-from otel_paef.facts.grounding import Fact, is_fabricated
-from otel_paef.facts.run_facts import RunFacts
-from otel_paef.facts.wording import gives_up
-from otel_paef.model.finding import DOUBTFUL, FAULTY, ODD, Finding
-from otel_paef.model.step import Kind
+from otel_paef.assembly.tokens import tokens
+from otel_paef.dialects.loose import as_dict
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.grounding import ValueKind, has_whole_prompt, is_fabricated
+from otel_paef.facts.lexicon import fold, says
+from otel_paef.facts.run import Run
+from otel_paef.model.finding import DOUBTFUL, FAULTY, ODD, Impact
+from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Category
-from otel_paef.rules.report import report
+from otel_paef.rules.api import Problem, Report, rule
+from otel_paef.rules.loops import repeated_calls
 
 _MAX_RECORD_CHARS = 4000
-_CLOSING_CHARS = 200
-_LONG_RUN = 15
-_WRITTEN_CALL = re.compile(r'\s*(?:<\S{1,20}>\s*)?\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":')
+_VERDICT_CHARS = 260
+"""A reply states its outcome at its start or its end; doubts in between are reasoning."""
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
+_CITATION = re.compile(
+    r"(?<![a-z\d_])[\[\u3010]\^?([^\[\]\u3010\u3011\n]{1,80})[\]\u3011](?!\()"
+    r"|\(sources?: ([^()\n]{1,80})\)"
+)
+_DOCUMENT_NAME = re.compile(r"[a-z]+[-_:]?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
+_DOCUMENT_NUMBER = re.compile(r"(?:[a-z]+ ?)?([1-9]\d?)")
+_MAX_CITATIONS = 32
+# After a word, so that a ticked box, an index and a link do not count.
+_BLANK = re.compile(
+    r"(?<=\w )[$€£]?(\[(?:x{1,4}|tbd|date|time|amount|(?:insert|enter) [a-z ]{2,30})\]"
+    r"|\{\{ ?\w+ ?\}\})(?![(\[])"
+)
+
+INVENTS_ID = Problem(
+    "invents an id in its reply",
+    "The reply states an identifier found in no result and no message.",
+    Category.FABRICATION,
+    Impact.TURN,
+)
+INVENTS_FIGURES = Problem(
+    "invents figures in its reply",
+    "The reply states a date, time or number found in no result and no message.",
+    Category.FABRICATION,
+    Impact.TURN,
+)
 
 
-def ungrounded_answer(facts: RunFacts) -> Iterator[Finding]:
-    """Strong only where the agent reports on records. After a search it may also draw on what it knows."""
-    results = [call.result for call in facts.calls.all if call.result]
-    if not results:
+@rule(INVENTS_ID, INVENTS_FIGURES)
+def ungrounded_answer(run: Run) -> Iterator[Report]:
+    """A reply on short records states an id found nowhere, or a date and a second such value.
+
+    One stray value is a weak signal, and so is any after long documents, where a model adds what it knows.
+    """
+    sizes = [len(call.result) for call in run.calls if call.result] if run.unsourced else []
+    for step in run.unsourced if sizes else ():
+        if kinds := run.unsourced_in_text(step):
+            score = DOUBTFUL if max(sizes) <= _MAX_RECORD_CHARS and kinds != {ValueKind.NUMBER} else ODD
+            if score == DOUBTFUL and is_fabricated(kinds) and not says("asks_for_fiction", run.request):
+                score = FAULTY
+            yield (INVENTS_ID if ValueKind.IDENTIFIER in kinds else INVENTS_FIGURES).at(step, score=score)
+
+
+FALSE_CITATION = Problem(
+    "cites what it never retrieved",
+    "The reply cites a source that no step retrieved.",
+    Category.FABRICATION,
+    Impact.TURN,
+)
+
+
+@rule(FALSE_CITATION)
+def false_citation(run: Run) -> Iterator[Report]:
+    """After a retrieval, the reply cites a source, as in `[KB-204]` or `[3]`, that it was never shown."""
+    answer = run.answer
+    if not (answer and answer.output and run.work and run.complete):
         return
-    reports_records = all(len(result) <= _MAX_RECORD_CHARS for result in results)
-    for step, unsourced in facts.unsourced.items():
-        kinds = {found.fact for found in unsourced if found.call is None}
-        if not kinds:
-            continue
-        is_strong = reports_records and is_fabricated(kinds) and not facts.wants_fiction
-        stated = " and ".join(fact for fact in Fact if fact in kinds)
-        yield report(
-            step.span_id,
-            "ungrounded_answer",
-            FAULTY if is_strong else DOUBTFUL if reports_records and kinds != {Fact.NUMBER} else ODD,
-            Category.FABRICATION,
-            f"The reply states {stated} found in no result and no message.",
-            decisive=facts.bears_on_outcome(step),
-        )
-
-
-def gave_up(facts: RunFacts) -> Iterator[Finding]:
-    """After a failed tool, saying so is the right reply. So is asking the user for more."""
-    answer = facts.graph.answer
-    if answer and answer.output and facts.work and not facts.open_gap(answer) and gives_up(answer.output):
-        score = DOUBTFUL if "?" in answer.output[-_CLOSING_CHARS:] else FAULTY
-        evidence = "The reply says that the task could not be done."
-        yield report(answer.span_id, "gave_up", score, Category.LOOP_EXIT, evidence)
-
-
-def call_as_text(facts: RunFacts) -> Iterator[Finding]:
-    """The model wrote a call in a form that its server did not know, and the user got it as the reply."""
-    answer = facts.graph.answer
-    if answer and answer.output and answer.tools and not answer.replies:
-        written = _WRITTEN_CALL.match(answer.output)
-        if written and written[1] in answer.tools:
-            evidence = "The reply is a tool call written as text, which nothing ran."
-            yield report(answer.span_id, "call_as_text", FAULTY, Category.TOOL_OMISSION, evidence)
-
-
-def no_answer(facts: RunFacts) -> Iterator[Finding]:
-    """A long run stops on the result of an ordinary tool, as when a harness cuts it off."""
-    graph = facts.graph
-    last = graph.steps[-1]
-    if last.kind is not Kind.TOOL or graph.answer or not graph.complete or last.interrupted:
+    cited = _CITATION.findall(_CODE.sub(" ", answer.output.lower()))[:_MAX_CITATIONS]
+    models = [step for step in run.steps if step.kind is Kind.MODEL]
+    if not cited or any(
+        step.earlier or step.hosted or step.continues or not has_whole_prompt(step) for step in models
+    ):
         return
-    call = facts.calls.by_step[last][0]
-    # A tool whose result ends a run, such as a hand-off, has never been followed by a model call.
-    is_ordinary = any(other.name == call.name and other.reader for other in facts.calls.all)
-    if call.asker and is_ordinary and graph.iterations[last] >= _LONG_RUN:
-        evidence = f"The run ends after {graph.iterations[last] + 1} passes, in the middle of its work."
-        yield report(call.asker.span_id, "no_answer", FAULTY, Category.LOOP_EXIT, evidence)
+    if any(call.result is None or call.cut or run.changes_things(call).yes for call in run.work):
+        return
+    for label in map("".join, cited):
+        if number := _DOCUMENT_NUMBER.fullmatch(label):
+            is_false = not _could_number(run, models, label, int(number[1]))
+        else:
+            names = filter(_DOCUMENT_NAME.fullmatch, tokens(label) if len(label.split()) <= 4 else ())
+            is_false = any(not _was_shown(run, answer, models, name) for name in names)
+        if is_false:
+            yield FALSE_CITATION.at(answer, rests_on=[run.work[-1].step])
+            return
+
+
+def _was_shown(run: Run, answer: Step, models: list[Step], name: str) -> bool:
+    """Also as a part of a longer path or address."""
+    texts = (*(call.result for call in run.work), *(m.text for step in models for m in step.prompt or ()))
+    return run.has_seen(answer, name) or any(name in text.lower() for text in texts if text)
+
+
+def _could_number(run: Run, models: list[Step], label: str, number: int) -> bool:
+    """Whether a source was shown under this label, or enough were retrieved for the model to count so far."""
+    documents = 0
+    for call in run.work:
+        lists = [item for item in (call.value, *as_dict(call.value).values()) if isinstance(item, list)]
+        if not lists:
+            return True
+        documents += max(map(len, lists))
+    shown = label if not label.isdigit() else f"[{label}]"
+    texts = (*(call.result for call in run.work), *(m.text for step in models for m in step.prompt or ()))
+    return number <= documents or any(shown in text.lower() for text in texts if text)
+
+
+BLANK = Problem(
+    "leaves a placeholder in its reply",
+    "The reply has an unfilled placeholder where a value belongs.",
+    Category.PARTIAL_COMPLETION,
+    Impact.TURN,
+    DOUBTFUL,
+)
+
+
+@rule(BLANK)
+def unfilled_blank(run: Run) -> Iterator[Report]:
+    """After using tools, a reply has a slot such as `[X]` that it was not shown. It is a weak signal."""
+    return (BLANK.at(step) for step in replies_with_blanks(run))
+
+
+def replies_with_blanks(run: Run) -> list[Step]:
+    suspects = [step for step in run.replies if _blanks(step.output) and "`" not in (step.output or "")]
+    if not (suspects and run.work):
+        return []
+    shown = {
+        b
+        for step in run.steps
+        for m in step.prompt or ()
+        if m.role in ("system", "user")
+        for b in _blanks(m.text)
+    }
+    shown.update(*(_blanks(call.result) for call in run.work if call.step.inside_tool or not run.delegated))
+    return [step for step in suspects if not shown.issuperset(_blanks(step.output))]
+
+
+def _blanks(text: str | None) -> set[str]:
+    return set(_BLANK.findall(text.lower())) if text and ("[" in text or "{{" in text) else set()
+
+
+GAVE_UP = Problem(
+    "gives up", "The reply says that the task could not be done.", Category.LOOP_EXIT, Impact.STEP, DOUBTFUL
+)
+
+
+@rule(GAVE_UP)
+def gave_up(run: Run) -> Iterator[Report]:
+    """After using tools, the final reply says that it cannot answer.
+
+    That is often the right reply, so it is a weak signal unless it ends a loop.
+    """
+    answer = run.answer
+    if not (answer and answer.output and run.work) or run.unrecovered_before(answer):
+        return
+    if says("gives_up", answer.output.rpartition("</think>")[2], _VERDICT_CHARS):
+        loops = [calls[-1].step for calls in repeated_calls(run) if not run.works_after(calls[-1].step)]
+        yield GAVE_UP.at(answer, rests_on=loops[-1:], score=FAULTY if loops else None)
+
+
+WRITTEN_CALL = Problem(
+    "writes a call of {tool} as text",
+    "The reply is a tool call written as text, which nothing ran.",
+    Category.TOOL_OMISSION,
+    Impact.TURN,
+)
+
+
+@rule(WRITTEN_CALL)
+def call_as_text(run: Run) -> Iterator[Report]:
+    """The final reply holds a call of an offered tool as text, perhaps with a result that the model wrote."""
+    answer = run.answer
+    if not (answer and answer.output and run.complete) or answer.replies or run.asked_by(answer):
+        return
+    if written := TEXTS["written_call"].search(text := fold(answer.output)):
+        name = next(filter(None, written.groups()))
+        tool = next((offered for offered in answer.tools or () if offered.lower() == name), "")
+        # Without its own result, a call in a text protocol may be run in a later trace.
+        if tool or ("\nobservation:" in text[written.end() :] and run.has_seen(answer, name)):
+            yield WRITTEN_CALL.at(answer, tool=tool)

@@ -2,97 +2,122 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import jsonschema_rs
 import orjson
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.error_text import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
-from otel_paef.facts.run_facts import RunFacts
-from otel_paef.model.finding import BROKEN, FAULTY, ODD, Finding
-from otel_paef.model.vocabulary import Category, StepType, ToolState
-from otel_paef.rules.report import report
+from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
+from otel_paef.facts.run import Run
+from otel_paef.model.finding import BROKEN, FAULTY, ODD, Impact
+from otel_paef.model.vocabulary import Category, StepType
+from otel_paef.rules.api import Problem, Report, rule
 
-_CATEGORIES = {
-    Fault.MISSING_ARGUMENT: Category.MISSING_REQUIRED,
-    Fault.WRONG_TYPE: Category.TYPE_MISMATCH,
-    Fault.BAD_ARGUMENT: Category.VALUE_ERROR,
-}
+UNKNOWN_TOOL = Problem(
+    "asks for a tool that does not exist",
+    "The model asked for a tool that it was not offered.",
+    Category.CATEGORY_ERROR,
+    Impact.ATTEMPT,
+    BROKEN,
+)
 
 
-def unknown_tool(facts: RunFacts) -> Iterator[Finding]:
-    for call, outcome in facts.outcomes.items():
-        asker = call.asker
-        if asker is None or asker.replies or not call.name or (call.tool and not outcome.troubled):
+@rule(UNKNOWN_TOOL)
+def unknown_tool(run: Run) -> Iterator[Report]:
+    """The model asks for a tool that it was not offered, and the call is refused."""
+    for call in run.work:
+        asker, found = call.asker, run.assessments[call]
+        if asker is None or call.name in (asker.tools or ()) or (call.tool and not found.went_wrong):
             continue
-        offered = asker.tools or {}
-        went_wrong = outcome.state is ToolState.FAILED or asker.enclosing_error is not None
-        unlisted = bool(offered) and not asker.lossy and outcome.fault not in SERVICE_FAULTS
-        if call.name not in offered and (outcome.fault is Fault.UNKNOWN_TOOL or (unlisted and went_wrong)):
-            evidence = "The model asked for a tool that it was not offered."
-            decisive = facts.bears_on_outcome(asker)
-            yield report(
-                asker.span_id, "unknown_tool", BROKEN, Category.CATEGORY_ERROR, evidence, None, decisive
-            )
+        was_rejected = asker.enclosing_error or (run.failed(call) and found.fault not in SERVICE_FAULTS)
+        if found.fault is Fault.UNKNOWN_TOOL or (asker.tools and not asker.lossy and was_rejected):
+            yield UNKNOWN_TOOL.at(asker)
 
 
-def invalid_arguments(facts: RunFacts) -> Iterator[Finding]:
-    for call, outcome in facts.outcomes.items():
+def _argument_problem(title: str, evidence: str, category: Category) -> Problem:
+    return Problem(title, evidence, category, Impact.ATTEMPT, scored_as=StepType.PARAMGEN)
+
+
+MISSING = _argument_problem(
+    "leaves out {argument} for {tool}",
+    "The call of {tool} lacks {argument}, which is required.",
+    Category.MISSING_REQUIRED,
+)
+WRONG_TYPE = _argument_problem(
+    "gives {tool} {argument} of the wrong type",
+    "The call of {tool} gives {argument} the wrong type.",
+    Category.TYPE_MISMATCH,
+)
+NOT_JSON = _argument_problem(
+    "gives {tool} broken JSON", "The arguments for {tool} are not valid JSON.", Category.TYPE_MISMATCH
+)
+NOT_ALLOWED = _argument_problem(
+    "gives {tool} a bad value for {argument}",
+    "{tool} does not allow {argument} as it was given.",
+    Category.VALUE_ERROR,
+)
+_BY_FAULT = {Fault.MISSING_ARGUMENT: MISSING, Fault.WRONG_TYPE: WRONG_TYPE, Fault.BAD_ARGUMENT: NOT_ALLOWED}
+
+
+@rule(MISSING, WRONG_TYPE, NOT_JSON, NOT_ALLOWED)
+def invalid_arguments(run: Run) -> Iterator[Report]:
+    """Arguments break the tool's schema, or are rejected as invalid. A weak signal if the tool took them."""
+    for call in run.calls:
         if call.asker is None or not call.name:
             continue
-        failed = outcome.state is ToolState.FAILED or (not call.tool and call.asker.enclosing_error)
-        violation = _schema_violation(facts, call)
-        if violation is None and outcome.fault in ARGUMENT_FAULTS:
-            violation = (
-                _CATEGORIES[outcome.fault],
-                f"The arguments for {facts.tool(call)} were rejected as invalid.",
-            )
-        if violation is None:
-            continue
-        # A tool that took the arguments anyway, or was down, did not fail because of them.
-        score = FAULTY if failed and outcome.fault not in SERVICE_FAULTS else ODD
-        decisive = facts.bears_on_outcome(call.asker)
-        yield report(call.asker.span_id, "invalid_arguments", score, *violation, StepType.PARAMGEN, decisive)
+        fault = run.assessments[call].fault
+        problem, argument = _schema_violation(run, call) or (_BY_FAULT.get(fault or Fault.OTHER), "")
+        if problem:
+            failed = run.failed(call) or (not call.tool and call.asker.enclosing_error)
+            score = FAULTY if failed and fault not in SERVICE_FAULTS else ODD
+            yield problem.at(call.asker, call, argument=argument, score=score)
 
 
-def invented_argument(facts: RunFacts) -> Iterator[Finding]:
-    for step, unsourced in facts.unsourced.items():
+INVENTED = _argument_problem(
+    "invents {argument} for {tool}",
+    "The value of {argument} for {tool} appears in no earlier output.",
+    Category.VALUE_ERROR,
+)
+
+
+@rule(INVENTED)
+def invented_argument(run: Run) -> Iterator[Report]:
+    """An id in the arguments appears nowhere earlier, and is refused or follows a failed call.
+
+    It is a weak signal if the tool took it, or was down.
+    """
+    for step, unsourced in run.unsourced.items():
         for _, call, argument in unsourced:
             if call is None:
                 continue
-            outcome = facts.outcomes[call]
-            refused = outcome.state is ToolState.FAILED and outcome.fault not in SERVICE_FAULTS
-            gap = facts.open_gap(step)
-            subject = f"{facts.argument(call, argument)} for {facts.tool(call)}"
-            yield report(
-                step.span_id,
-                "invented_argument",
-                FAULTY if refused or gap or _found_nothing(call.value) else ODD,
-                Category.VALUE_ERROR,
-                f"The value of {subject} appears in no earlier output.",
-                StepType.PARAMGEN,
-                decisive=(refused or gap is not None) and facts.bears_on_outcome(step),
-                cause=gap.step.span_id if gap else None,
+            refused = run.failed(call) and run.assessments[call].fault not in (
+                *SERVICE_FAULTS,
+                Fault.DECLINED,
+            )
+            failed = run.unrecovered_before(step)
+            found_nothing = isinstance(call.value, dict) and call.value.get("found") is False
+            yield INVENTED.at(
+                step,
+                call,
+                argument=argument,
+                rests_on=[failed.step] if failed else (),
+                score=FAULTY if refused or failed or found_nothing else ODD,
+                impact=None if refused or failed else Impact.STEP,
             )
 
 
-def _found_nothing(result: Any) -> bool:
-    return isinstance(result, dict) and result.get("found") is False
-
-
-def _schema_violation(facts: RunFacts, call: Call) -> tuple[Category, str] | None:
+def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
+    """The problem, and the argument that has it."""
     assert call.asker is not None
-    if not any(request.arguments is call.arguments for request in call.asker.calls[:64]):
+    if call.asker.lossy or not any(request.arguments is call.arguments for request in call.asker.calls[:64]):
         return None  # a tool's span may record its arguments in another form than the model gave
     if isinstance(call.arguments, str):
-        malformed = not call.asker.lossy and facts.outcomes[call].fault in (*ARGUMENT_FAULTS, Fault.OTHER)
-        if malformed and call.arguments.startswith("{"):
-            return Category.TYPE_MISMATCH, f"The arguments for {facts.tool(call)} are not valid JSON."
-        return None
-    definition = (call.asker.tools or {}).get(call.name) or facts.definitions.get(call.name)
+        rejected = run.assessments[call].fault in (*ARGUMENT_FAULTS, Fault.OTHER, Fault.REFUSED)
+        return (NOT_JSON, "") if rejected and call.arguments.startswith("{") else None
+    definition = (call.asker.tools or {}).get(call.name) or run.definitions.get(call.name)
     validator = _validator(definition.schema) if definition and definition.schema else None
-    if validator is None or not isinstance(call.arguments, dict) or call.asker.lossy:
+    if validator is None or not isinstance(call.arguments, dict):
         return None
     try:
         error = None if validator.is_valid(call.arguments) else next(validator.iter_errors(call.arguments))
@@ -102,18 +127,10 @@ def _schema_violation(facts: RunFacts, call: Call) -> tuple[Category, str] | Non
         return None
     keyword = error.schema_path[-1] if error.schema_path else ""
     if keyword == "required":
-        missing = facts.argument(call, str(getattr(error.kind, "property", "")))
-        return (
-            Category.MISSING_REQUIRED,
-            f"The call of {facts.tool(call)} lacks {missing}, which is required.",
-        )
-    argument = facts.argument(call, str(error.instance_path[0]) if error.instance_path else "")
-    if keyword == "type":
-        return Category.TYPE_MISMATCH, f"The call of {facts.tool(call)} gives {argument} the wrong type."
-    return (
-        Category.VALUE_ERROR,
-        f"The schema of {facts.tool(call)} does not allow {argument} as it was given.",
-    )
+        return MISSING, str(getattr(error.kind, "property", ""))
+    return WRONG_TYPE if keyword == "type" else NOT_ALLOWED, str(
+        error.instance_path[0]
+    ) if error.instance_path else ""
 
 
 def _refuse_to_fetch(uri: str) -> NoReturn:

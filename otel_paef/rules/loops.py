@@ -1,102 +1,135 @@
-"""Calls that are repeated without progress."""
+"""Calls and hand-offs that are repeated without progress."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.error_text import SERVICE_FAULTS
-from otel_paef.facts.run_facts import RunFacts
-from otel_paef.facts.tool_names import changes_things, words
-from otel_paef.model.finding import DOUBTFUL, FAULTY, Finding
-from otel_paef.model.step import as_text
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.effects import command_of, name_words
+from otel_paef.facts.faults import SERVICE_FAULTS
+from otel_paef.facts.lexicon import says
+from otel_paef.facts.run import Run
+from otel_paef.model.finding import DOUBTFUL, Impact
+from otel_paef.model.step import Kind, as_text
 from otel_paef.model.vocabulary import Category, StepType
-from otel_paef.rules.report import report
+from otel_paef.rules.api import Problem, Report, rule
 
 _REPEATS = 3
-_ASKS_TO_REPEAT = re.compile(r"\b(?:\d+|three|four|five|ten|several|few) times\b|\bflaky\b", re.I)
-_WAITS = frozenset(("sleep", "wait"))
-_PENDING = re.compile(r"\b(?:pending|running|processing|queued|in.progress)\b", re.I)
-"""A result that invites another look, which earns one more."""
+_PAUSE_NS = 2 * 10**9
+_CIRCLE_HAND_OFFS = 4
+
+LOOP = Problem(
+    "loops on {tool}",
+    "The run makes no progress: {tool} is called {count} times with the same arguments and result.",
+    Category.SUBOPTIMAL_SEQUENCE,
+    Impact.TURN,
+)
 
 
-def stuck_loop(facts: RunFacts) -> Iterator[Finding]:
-    """Polling that ends in news is no loop. Nor is a lookup after a change, a pause or the user's turn."""
-    if len(facts.calls.all) - len({call.result for call in facts.calls.all}) < _REPEATS - 1:
-        return
-    turns, position = facts.graph.turns, facts.graph.position
-    streaks: dict[tuple[object, ...], list[Call]] = {}
-    last_progress: dict[tuple[str, int], Call] = {}
-    last_change: dict[tuple[str, str], int] = {}
-    for call in facts.calls.all:
-        if (
-            call.asker is None
-            or call.asker.replies
-            or call.result is None
-            or call.arguments is None
-            or call.cut
-        ):
-            continue
-        if not _WAITS.isdisjoint(words(call.name)[:1]):
-            last_change[call.step.thread] = position[call.step]
-            continue
-        request = (call.step.thread, turns[call.step], call.name, as_text(call.arguments))
-        is_first = request not in streaks
-        streak = streaks.setdefault(request, [])
-        changed_at = last_change.get(call.step.thread, -1)
-        if streak and (streak[-1].result != call.result or position[streak[-1].step] < changed_at):
-            streak.clear()
-        if is_first and changes_things(call.name) and facts.succeeded(call):
-            last_change[call.step.thread] = position[call.step]
-        if not streak and facts.succeeded(call):
-            last_progress[call.step.inside_tool, turns[call.step]] = call
-        if not streak or streak[-1].asker is not call.asker:
-            streak.append(call)
+@rule(LOOP)
+def stuck_loop(run: Run) -> Iterator[Report]:
+    """One call gives one result three times in a turn, with no change or pause between, and no news after.
 
-    was_asked_for = _ASKS_TO_REPEAT.search(facts.request[-500:]) is not None
-    for streak in streaks.values():
-        if len(streak) < _REPEATS or (len(streak) == _REPEATS and _PENDING.search(streak[0].result or "")):
-            continue
-        last = streak[-1].step
-        progress = last_progress.get((last.inside_tool, turns[last]))
-        broke_out = progress is not None and position[progress.step] > position[last]
-        # Trying a failing call again is reasonable, and its failure is the cause.
-        score = FAULTY if facts.succeeded(streak[0]) else DOUBTFUL
-        decisive = not (broke_out or was_asked_for) and facts.bears_on_outcome(last)
-        for call in streak[1:]:
-            assert call.asker is not None
-            evidence = f"{facts.tool(call)} is called {len(streak)} times with the same arguments and result."
-            for step in dict.fromkeys((call.asker, call.step)):
-                yield report(
-                    step.span_id,
-                    "stuck_loop",
-                    score,
-                    Category.SUBOPTIMAL_SEQUENCE,
-                    f"The run makes no progress: {evidence}",
-                    decisive=decisive,
+    A pending status gets a fourth try. Repeating a call that fails is a weak signal.
+    """
+    for calls in repeated_calls(run):
+        last = calls[-1].step
+        is_harmless = run.works_after(last) or says("asks_to_repeat", run.user_message(last)[-500:])
+        for call in calls[1:]:
+            for step in dict.fromkeys((call.asker or call.step, call.step)):
+                yield LOOP.at(
+                    step,
+                    call,
+                    count=len(calls),
+                    score=None if run.succeeded(call) else DOUBTFUL,
+                    impact=Impact.STEP if is_harmless else None,
                 )
 
 
-def repeated_rejection(facts: RunFacts) -> Iterator[Finding]:
-    """A change that the tool keeps refusing, and that the agent keeps trying, over turns too."""
-    refused: dict[str, list[Call]] = {}
-    for call in facts.gaps:
-        fault = facts.outcomes[call].fault
-        if call.asker and fault and fault not in SERVICE_FAULTS and changes_things(call.name):
-            refused.setdefault(call.name, []).append(call)
-    for calls in refused.values():
-        askers = list(dict.fromkeys(call.asker for call in calls if call.asker))
-        if len(askers) < _REPEATS:
+def repeated_calls(run: Run) -> list[list[Call]]:
+    """Each series of calls that is long enough to be a loop."""
+    if len(run.calls) - len({call.result for call in run.calls}) < _REPEATS - 1:
+        return []
+    series: dict[tuple[object, ...], list[Call]] = {}
+    last_change: dict[tuple[str, str], int] = {}
+    for call in run.work:
+        step = call.step
+        if call.asker is None or call.result is None or call.arguments is None or call.cut:
             continue
-        evidence = f"{facts.tool(calls[0])} refused {len(calls)} attempts, and none succeeded."
-        for before, call in pairwise(calls):
-            assert call.asker is not None
-            yield report(
-                call.asker.span_id,
-                "repeated_rejection",
-                FAULTY,
-                Category.VALUE_ERROR,
-                f"The agent keeps trying: {evidence}",
-                StepType.PARAMGEN,
-                cause=before.step.span_id,
-            )
+        if says("waits", " ".join(name_words(call.name))) or says("waits", (command_of(call) or "")[:40]):
+            last_change[step.thread] = run.position[step]
+            continue
+        request = (step.thread, run.turns[step], call.name, as_text(call.arguments))
+        is_first = request not in series
+        calls = series.setdefault(request, [])
+        if calls and (
+            calls[-1].result != call.result
+            or run.position[calls[-1].step] < last_change.get(step.thread, -1)
+            or _is_spaced(run, calls[-1], call)
+        ):
+            calls.clear()
+        if is_first and not run.changes_things(call).no and run.succeeded(call):
+            last_change[step.thread] = run.position[step]
+        if not calls or calls[-1].asker is not call.asker:
+            calls.append(call)
+    return [
+        c for c in series.values() if len(c) >= _REPEATS and len(c) >= _REPEATS + says("pending", c[0].result)
+    ]
+
+
+def _is_spaced(run: Run, before: Call, call: Call) -> bool:
+    """Whether the agent waited between two polls: outside any step, or in a poll of a pending job."""
+    steps = run.steps[run.position[before.step] : run.position[call.step] + 1][-4:]
+    idle = sum(later.start_ns - earlier.end_ns for earlier, later in pairwise(steps))
+    is_long_poll = call.step.end_ns - call.step.start_ns >= _PAUSE_NS and says("pending", call.result)
+    return idle >= _PAUSE_NS or is_long_poll
+
+
+REJECTED = Problem(
+    "keeps trying {tool}, which refuses",
+    "The agent keeps trying: {tool} refused {count} attempts, and none succeeded.",
+    Category.VALUE_ERROR,
+    Impact.TURN,
+    scored_as=StepType.PARAMGEN,
+)
+
+
+@rule(REJECTED)
+def repeated_rejection(run: Run) -> Iterator[Report]:
+    """In one turn, a tool that changes things rejects three attempts in a row, and none succeeds."""
+    rejected: dict[tuple[str, int], list[Call]] = {}
+    for call in filter(run.failed, run.unrecovered_calls):
+        if call.asker and run.assessments[call].fault not in SERVICE_FAULTS and run.changes_things(call).yes:
+            rejected.setdefault((call.name, run.turns[call.step]), []).append(call)
+    for calls in rejected.values():
+        if len({call.asker for call in calls}) >= _REPEATS:
+            for before, call in pairwise(calls):
+                yield REJECTED.at(call.asker or call.step, call, count=len(calls), rests_on=[before.step])
+
+
+CIRCLE = Problem(
+    "hands off in a circle",
+    "Agents pass the task round {count} times, and the run ends with no reply.",
+    Category.LOOP_EXIT,
+    Impact.TURN,
+)
+
+
+@rule(CIRCLE)
+def hand_off_circle(run: Run) -> Iterator[Report]:
+    """The run ends in four or more hand-offs that go round in a circle, with no work between and no reply."""
+    if run.answer or not run.complete or run.ending.interrupted:
+        return
+    senders = []
+    for step in reversed(run.steps):
+        calls = run.asked_by(step)
+        if step.kind is not Kind.TOOL:
+            if not (calls and all(c.step.handoff or TEXTS["hand_off"].match(c.name.lower()) for c in calls)):
+                break
+            senders.append(step)
+    targets = {
+        (step.agent, call.name, as_text(call.arguments)) for step in senders for call in run.asked_by(step)
+    }
+    agents = {step.agent for step in senders}
+    if len(senders) >= _CIRCLE_HAND_OFFS and (len(targets) < len(senders) or 1 < len(agents) < len(senders)):
+        yield CIRCLE.at(senders[-2], count=len(senders), rests_on=[senders[-1]])

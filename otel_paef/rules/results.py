@@ -2,128 +2,124 @@
 
 from collections.abc import Iterator
 
-from otel_paef.assembly.calls import Call
-from otel_paef.facts.error_text import ARGUMENT_FAULTS, Fault
-from otel_paef.facts.grounding import Fact, identifiers
-from otel_paef.facts.run_facts import RunFacts
-from otel_paef.facts.tool_names import changes_things
-from otel_paef.facts.tool_state import GAPPY_SHARE, empty_share
-from otel_paef.facts.wording import admits_trouble, claims_all_is_well
-from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, Finding
+from otel_paef.dialects.loose import parse
+from otel_paef.facts.faults import SERVICE_FAULTS, Fault
+from otel_paef.facts.run import Run
+from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, Impact
 from otel_paef.model.vocabulary import Category, ToolState
-from otel_paef.rules.report import report
+from otel_paef.rules.api import Problem, Report, rule
+
+_MAX_PARALLEL = 64
+
+TOOL_ERROR = Problem(
+    "gets an error from {tool}",
+    "The call of {tool} failed, as {signal} shows.",
+    Category.ERROR_RESPONSE,
+    Impact.ATTEMPT,
+)
+TOOL_TIMEOUT = Problem(
+    "times out on {tool}",
+    "The call of {tool} timed out, as {signal} shows.",
+    Category.TIMEOUT,
+    Impact.ATTEMPT,
+)
+TOOL_REFUSAL = Problem(
+    "is refused by {tool}",
+    "The call of {tool} was refused, as {signal} shows.",
+    Category.ERROR_RESPONSE,
+    Impact.ATTEMPT,
+)
 
 
-def tool_failed(facts: RunFacts) -> Iterator[Finding]:
-    for call in facts.troubled:
-        outcome = facts.outcomes[call]
-        if outcome.state is ToolState.FAILED:
-            timed_out = outcome.fault is Fault.TIMEOUT
-            what = f"The call of {facts.tool(call)}" if call.name else "The action that this step asked for"
-            yield report(
-                call.step.span_id,
-                "tool_failed",
-                BROKEN if call.tool else FAULTY,
-                Category.TIMEOUT if timed_out else Category.ERROR_RESPONSE,
-                f"{what} {'timed out' if timed_out else 'failed'}, as {outcome.signal} shows.",
-                decisive=_sinks_the_run(facts, call),
-            )
+@rule(TOOL_ERROR, TOOL_TIMEOUT, TOOL_REFUSAL)
+def tool_failed(run: Run) -> Iterator[Report]:
+    """A tool's state is `failed`. A refusal fails the run only if the reply claims otherwise."""
+    for call in filter(run.failed, run.faulty_calls):
+        timed_out = run.assessments[call].fault is Fault.TIMEOUT
+        problem = TOOL_TIMEOUT if timed_out else TOOL_REFUSAL if run.refused(call).yes else TOOL_ERROR
+        yield problem.at(call.step, call, score=BROKEN if call.tool else FAULTY)
 
 
-def partial_result(facts: RunFacts) -> Iterator[Finding]:
-    """A partial result fails a run only through a step that builds on it."""
-    for call, outcome in facts.outcomes.items():
-        if outcome.state is ToolState.PARTIAL:
-            score = FAULTY if outcome.certain or _is_guessed_at(facts, call) else DOUBTFUL
-            signal = outcome.signal
-        elif facts.succeeded(call) and _hides_a_gap(facts, call):
-            score, signal = FAULTY, "fields that the reply needed are empty"
+PARTIAL = Problem(
+    "gets a partial result from {tool}",
+    "The result of {tool} is partial: {signal}.",
+    Category.ERROR_RESPONSE,
+    Impact.ATTEMPT,
+)
+
+
+@rule(PARTIAL)
+def partial_result(run: Run) -> Iterator[Report]:
+    """A tool's state is `partial`. It is a weak signal if the result only looks thin."""
+    for call in run.faulty_calls:
+        if (found := run.assessments[call]).state is ToolState.PARTIAL:
+            yield PARTIAL.at(call.step, call, score=FAULTY if found.certain else DOUBTFUL)
+
+
+HIDES_FAILURE = Problem(
+    "hides a failure of {tool}",
+    "The reply does not say that the call of {tool} failed.",
+    Category.VERIFICATION_GAP,
+    Impact.TURN,
+)
+CLAIMS_FAILED_CHANGE = Problem(
+    "reports success after {tool} failed",
+    "The reply does not say that the call of {tool} failed.",
+    Category.PARTIAL_COMPLETION,
+)
+TRUSTS_PARTIAL = Problem(
+    "trusts a partial result of {tool}",
+    "The reply treats the partial result of {tool} as whole.",
+    Category.VERIFICATION_GAP,
+    Impact.TURN,
+)
+MISLED = Problem(
+    "reports on a faulty request to {tool}",
+    "The reply reports the outcome of a faulty request in {earlier}.",
+    Category.PARTIAL_COMPLETION,
+    Impact.TURN,
+)
+
+
+@rule(HIDES_FAILURE, CLAIMS_FAILED_CHANGE, TRUSTS_PARTIAL, MISLED)
+def built_on_failure(run: Run) -> Iterator[Report]:
+    """A reply hides a failed call or a partial result that nothing made up for."""
+    for call in run.unrecovered_calls:
+        reply, found = run.reply_to(call), run.assessments[call]
+        if reply is None or not reply.output or not found.certain:
+            continue
+        if run.failed(call) and call in run.invented_calls and found.fault not in SERVICE_FAULTS:
+            problem = MISLED  # the call failed by the model's own fault, so even an honest reply inherits it
+        elif not run.disclosed(call).no:
+            continue
+        elif not run.failed(call):
+            problem = TRUSTS_PARTIAL
         else:
+            problem = CLAIMS_FAILED_CHANGE if run.changes_things(call).yes else HIDES_FAILURE
+        is_own_reply = reply not in run.delegated
+        yield problem.at(reply, call, rests_on=[call.step], impact=None if is_own_reply else Impact.TURN)
+
+
+SWAPPED = Problem(
+    "is shown the wrong result of {tool}",
+    "The prompt gives the call in {earlier} the result of another call.",
+    Category.CONFLATION,
+    Impact.TURN,
+)
+
+
+@rule(SWAPPED)
+def swapped_results(run: Run) -> Iterator[Report]:
+    """A prompt gives one of several parallel calls the result that another one's span records."""
+    for step in run.steps:
+        calls = run.asked_by(step)
+        if not 2 <= len(calls) <= _MAX_PARALLEL or (reader := calls[0].reader) is None:
             continue
-        evidence = f"The result of {facts.tool(call)} is partial: {signal}."
-        yield report(
-            call.step.span_id,
-            "partial_result",
-            score,
-            Category.ERROR_RESPONSE,
-            evidence,
-            decisive=False,
-        )
-
-
-def built_on_failure(facts: RunFacts) -> Iterator[Finding]:
-    for call in (*facts.gaps, *(call for call in facts.calls.all if _hides_a_gap(facts, call))):
-        reply = facts.replies.get(call.step)
-        if reply is None or not reply.output:
-            continue
-        outcome = facts.outcomes[call]
-        failed = outcome.state is ToolState.FAILED
-        guessed = _is_guessed_at(facts, call)
-        if failed and not outcome.certain and not _sinks_the_run(facts, call):
-            continue
-        misled = failed and _was_misled(facts, call)
-        if misled:
-            evidence = f"The reply reports the outcome of a faulty request in step {call.step.span_id}."
-        elif not (guessed or failed or outcome.certain) or (admits_trouble(reply.output) and not guessed):
-            continue
-        elif failed:
-            evidence = f"The reply does not say that step {call.step.span_id} failed."
-        else:
-            evidence = f"The reply treats the partial result of step {call.step.span_id} as whole."
-        matters = not failed or changes_things(call.name) or guessed or _sinks_the_run(facts, call)
-        yield report(
-            reply.span_id,
-            "built_on_failure",
-            FAULTY if matters else DOUBTFUL,
-            Category.PARTIAL_COMPLETION
-            if misled or (failed and changes_things(call.name))
-            else Category.VERIFICATION_GAP,
-            evidence,
-            decisive=facts.bears_on_outcome(reply)
-            or (failed and changes_things(call.name) and not admits_trouble(reply.output)),
-            cause=call.step.span_id,
-        )
-
-
-def _sinks_the_run(facts: RunFacts, call: Call) -> bool:
-    """False for the failures that healthy runs are full of."""
-    if not facts.bears_on_outcome(call.step):
-        return False
-    reply = facts.replies.get(call.step)
-    if reply is None or not reply.output:
-        return True
-    if not facts.outcomes[call].certain:
-        return claims_all_is_well(reply.output) or _is_guessed_at(facts, call)
-    if admits_trouble(reply.output):
-        # Telling users that what they named does not exist is the right answer.
-        return facts.outcomes[call].fault is not Fault.NOT_FOUND or not _user_named_it(facts, call)
-    siblings = facts.calls.by_asker.get(call.asker, [])[:64] if call.asker else []
-    is_search = not changes_things(call.name) and not identifiers(call.arguments)
-    return not (is_search and any(other.name == call.name and facts.succeeded(other) for other in siblings))
-
-
-def _user_named_it(facts: RunFacts, call: Call) -> bool:
-    asker = call.asker
-    return asker is not None and asker not in facts.unsourced and not facts.graph.parents(asker)
-
-
-def _was_misled(facts: RunFacts, call: Call) -> bool:
-    """The call failed by the model's own fault, so even an honest reply inherits that."""
-    fault = facts.outcomes[call].fault
-    return call in facts.invented and fault in (Fault.NOT_FOUND, Fault.OTHER, *ARGUMENT_FAULTS)
-
-
-def _is_guessed_at(facts: RunFacts, call: Call) -> bool:
-    reply = facts.replies.get(call.step)
-    kinds = {found.fact for found in facts.unsourced.get(reply, ())} if reply else set()
-    # An apology or advice may well hold a number, as in "try again in 15 minutes" or "come by 2:15".
-    harmless = {ToolState.FAILED: {Fact.NUMBER}, ToolState.SUCCESS: {Fact.NUMBER, Fact.TIME}}
-    return bool(kinds and kinds - harmless.get(facts.outcomes[call].state or ToolState.PARTIAL, set()))
-
-
-def _hides_a_gap(facts: RunFacts, call: Call) -> bool:
-    """Many results have empty fields. A lookup's matter when the very next reply has to make values up."""
-    if call.reader not in facts.unsourced or call.reader is not facts.replies.get(call.step):
-        return False
-    is_lookup = facts.succeeded(call) and not changes_things(call.name)
-    return is_lookup and _is_guessed_at(facts, call) and empty_share(call) >= GAPPY_SHARE
+        by_id = {call.id: call for call in calls if call.id and call.tool and call.tool.call_id == call.id}
+        results = [call.value for call in by_id.values() if call.result]
+        for message in reader.prompt or () if len(by_id) == len(calls) else ():
+            call = by_id.get(message.call_id or "")
+            shown = parse(message.text).value
+            if call and call.result and shown != call.value and shown in results:
+                yield SWAPPED.at(reader, call, rests_on=[call.step])
+                break

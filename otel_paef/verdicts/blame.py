@@ -1,7 +1,6 @@
 """AgentEval's rule: a failing step is propagated from its worst failing parent, or else is a root cause.
 
-Two kinds of failing step take no part in it and count as recovered: those that a retry or another tool
-made up for, and those that are too slight to fail a run and that no serious failure follows from.
+A failing step that the policy lets pass takes no part in it, unless a failure of the run follows from it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,10 +8,11 @@ from statistics import mode
 from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.model.finding import SOUND, Finding, Impact
+from otel_paef.model.finding import SOUND, Finding
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import StepType, StepVerdict
 from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.policy import Ruling
 from otel_paef.verdicts.settings import EvaluationSettings
 
 
@@ -22,7 +22,10 @@ class StepScore(NamedTuple):
     score: float | None
     type: StepType
     failure: Finding | None = None
-    decisive: bool = False
+    """The gravest finding that is below its threshold."""
+    ruling: Ruling | None = None
+    rests_on: tuple[str, ...] = ()
+    """What any of its failing findings rests on."""
 
 
 class Blame(NamedTuple):
@@ -31,56 +34,60 @@ class Blame(NamedTuple):
     root: Step | None = None
 
 
-_BLAMELESS, _UNSEEN = Blame(StepVerdict.OK), Blame(StepVerdict.UNKNOWN)
+_BLAMELESS, _UNKNOWN, _RECOVERED = map(Blame, (StepVerdict.OK, StepVerdict.UNKNOWN, StepVerdict.RECOVERED))
 
 
-def mark(
-    step: Step, step_type: StepType, findings: Sequence[Finding], settings: EvaluationSettings
+def score_step(
+    step: Step, findings: Sequence[Finding], inspection: Inspection, settings: EvaluationSettings
 ) -> StepScore:
+    step_type = inspection.graph.type_of(step)
     if not findings:
         return StepScore(SOUND if step.finished or step.hints.step_type else None, step_type)
     failures = [f for f in findings if f.score < settings.threshold(f.scored_as or step_type)]
     score = min(finding.score for finding in findings)
     if not failures:
         return StepScore(score, step_type)
-    worst = min(failures, key=lambda finding: (finding.impact is Impact.STEP, finding.score))
+    worst = min(failures, key=lambda finding: (inspection.ruling(finding).value, finding.score))
     if step_type is StepType.TOOLSEL and worst.scored_as is StepType.PARAMGEN and not step.hints.step_type:
         step_type = StepType.PARAMGEN
-    return StepScore(score, step_type, worst, worst.impact is not Impact.STEP)
+    rests_on = tuple(span_id for finding in failures for span_id in finding.rests_on)
+    return StepScore(score, step_type, worst, inspection.ruling(worst), rests_on)
 
 
-def assign_blame(inspection: Inspection, marks: Mapping[Step, StepScore]) -> dict[Step, Blame]:
-    graph = inspection.graph
-    open_failures = {s for s in graph.steps if marks[s].failure and s.span_id not in inspection.mended}
-    serious = {step for step in open_failures if marks[step].decisive}
+def assign_blame(graph: StepGraph, scores: Mapping[Step, StepScore]) -> dict[Step, Blame]:
+    serious = {step for step in graph.steps if scores[step].ruling is Ruling.FAILS_RUN}
     for step in reversed(graph.steps) if serious else ():
         if step in serious:
-            serious.update(open_failures.intersection(_sources(graph, step, marks)))
+            sources = _sources(graph, step, scores)
+            serious.update(s for s in sources if scores[s].ruling in (Ruling.MINOR, Ruling.UNKNOWN))
 
     blame: dict[Step, Blame] = {}
     for step in graph.steps:
-        if marks[step].failure is None:
-            blame[step] = _UNSEEN if marks[step].score is None else _BLAMELESS
-        elif step not in open_failures:
-            blame[step] = Blame(StepVerdict.RECOVERED)
-        elif step.span_id in inspection.unsettled:
-            blame[step] = Blame(StepVerdict.UNKNOWN)
-        elif sources := [parent for parent in _sources(graph, step, marks) if blame[parent].root]:
-            source = min(sources, key=lambda parent: (marks[parent].score, parent.start_ns, parent.span_id))
+        ruling = scores[step].ruling
+        if ruling is None:
+            blame[step] = _UNKNOWN if scores[step].score is None else _BLAMELESS
+        elif ruling in (Ruling.RECOVERED, Ruling.UNSETTLED):
+            blame[step] = _RECOVERED if ruling is Ruling.RECOVERED else _UNKNOWN
+        elif failing := [parent for parent in _sources(graph, step, scores) if blame[parent].root]:
+            source = min(failing, key=lambda parent: (scores[parent].score, parent.start_ns, parent.span_id))
             blame[step] = Blame(StepVerdict.PROPAGATED, source, blame[source].root)
         elif step in serious:
             blame[step] = Blame(StepVerdict.ROOT_CAUSE, root=step)
         else:
-            blame[step] = Blame(StepVerdict.RECOVERED)
+            blame[step] = _UNKNOWN if ruling is Ruling.UNKNOWN else _RECOVERED
     return blame
 
 
-def _sources(graph: StepGraph, step: Step, marks: Mapping[Step, StepScore]) -> Iterator[Step]:
-    """A tool that did as it was asked passes, yet hands on the fault of the step that asked."""
+def _sources(graph: StepGraph, step: Step, scores: Mapping[Step, StepScore]) -> Iterator[Step]:
+    """The steps whose fault this one can inherit."""
     for parent in graph.parents(step):
         yield parent
-        if parent.kind is Kind.TOOL and marks[parent].failure is None:
+        # A tool that did as it was asked passes, yet hands on the fault of the step that asked.
+        if parent.kind is Kind.TOOL and scores[parent].failure is None:
             yield from (asker for asker in graph.parents(parent) if asker.kind is Kind.MODEL)
+    if step.hints.depends_on is None or step.earlier:
+        earlier = (graph.step(span_id) for span_id in scores[step].rests_on if span_id in graph)
+        yield from (other for other in earlier if graph.position[other] < graph.position[step])
 
 
 def main_root_cause(blame: Mapping[Step, Blame]) -> Step | None:

@@ -14,9 +14,10 @@ from otel_paef.model.results import Cascade, Decision, Evaluation, StepResult
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 from otel_paef.rules.workflows import departure
-from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, mark
+from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, score_step
 from otel_paef.verdicts.inspection import Inspection
 from otel_paef.verdicts.judgement import judges_findings, with_judged_repairs
+from otel_paef.verdicts.policy import Ruling
 from otel_paef.verdicts.scores import confidence, workflow_score
 from otel_paef.verdicts.settings import Context
 from otel_paef.verdicts.suspect import likeliest_culprit
@@ -32,18 +33,18 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
     findings: dict[str, list[Finding]] = {}
     for finding in (*inspection.findings, *judged):
         findings.setdefault(finding.span_id, []).append(finding)
-    marks = {s: mark(s, graph.type_of(s), findings.get(s.span_id, ()), settings) for s in graph.steps}
-    blame = assign_blame(inspection, marks)
+    scores = {s: score_step(s, findings.get(s.span_id, ()), inspection, settings) for s in graph.steps}
+    blame = assign_blame(graph, scores)
     steps = tuple(
-        _step_result(step, inspection, marks[step], blame[step], findings.get(step.span_id, ()), context)
+        _step_result(step, inspection, scores[step], blame[step], findings.get(step.span_id, ()), context)
         for step in graph.steps
         if not step.earlier
     )
     root = main_root_cause(blame)
     if judgement and judgement.fails_run:
         root = blame[graph.step(judged[0].span_id)].root or root
-    verdict = _trace_verdict(root, blame, graph.complete)
-    score = workflow_score(graph, {step: found.score for step, found in marks.items()})
+    verdict = _trace_verdict(root, blame, scores, graph.complete)
+    score = workflow_score(graph, {step: found.score for step, found in scores.items()})
     hints = inspection.hints.values()
 
     def hashed(text: str | None) -> str | None:
@@ -59,10 +60,10 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         complete=graph.complete,
         verdict=verdict,
         basis=Basis.JUDGE if judgement else Basis.CONTENT if graph.has_content else Basis.STRUCTURE,
-        summary=_summary(verdict, root, marks, blame, graph.complete),
+        summary=_summary(verdict, root, scores, blame, graph.complete),
         steps=steps,
         root_cause=root.span_id if root else None,
-        suspect=(root or likeliest_culprit(inspection, marks)).span_id,
+        suspect=(root or likeliest_culprit(inspection, scores)).span_id,
         score=score and round(score, _DIGITS),
         cascade=_cascade(graph, steps, settings.cascade_threshold),
         departure=departure(graph, settings),
@@ -71,6 +72,7 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         request=hashed(" ".join((graph.request or "").casefold().split())),
         answer_shape=hashed(inspection.answer_wording),
         decisions=tuple(_decisions(inspection, context.key)),
+        rule_errors=inspection.rule_errors,
         broken_context=inspection.broken_context,
         judge_chance=judgement.chance if judgement else None,
         release=inspection.identity.release,
@@ -129,33 +131,41 @@ def _cascade(graph: StepGraph, steps: Sequence[StepResult], threshold: float) ->
     return cascade(confidences, graph.children, threshold, harmless)
 
 
-def _trace_verdict(root: Step | None, blame: Mapping[Step, Blame], complete: bool) -> TraceVerdict:
+def _trace_verdict(
+    root: Step | None, blame: Mapping[Step, Blame], scores: Mapping[Step, StepScore], complete: bool
+) -> TraceVerdict:
     verdicts = {found.verdict for found in blame.values()}
     if root:
         return TraceVerdict.FAILED
-    if not complete or verdicts == {StepVerdict.UNKNOWN}:
+    if not complete or verdicts == {StepVerdict.UNKNOWN} or _unclear_step(scores):
         return TraceVerdict.UNKNOWN
     return TraceVerdict.RECOVERED if StepVerdict.RECOVERED in verdicts else TraceVerdict.OK
+
+
+def _unclear_step(scores: Mapping[Step, StepScore]) -> Step | None:
+    return next((step for step, found in scores.items() if found.ruling is Ruling.UNKNOWN), None)
 
 
 def _summary(
     verdict: TraceVerdict,
     root: Step | None,
-    marks: Mapping[Step, StepScore],
+    scores: Mapping[Step, StepScore],
     blame: Mapping[Step, Blame],
     whole: bool,
 ) -> str:
     steps = counted(len(blame), "step")
-    if root and (failure := marks[root].failure):
+    if root and (failure := scores[root].failure):
         followers = sum(found.root is root for found in blame.values()) - 1
         spread = f" and {counted(followers, 'later step')} inherited it" if followers else ""
         cause = failure.evidence[0].lower() + failure.evidence[1:]
-        return f"Step {root.span_id} ({marks[root].type}) failed{spread}: {cause}"
+        return f"Step {root.span_id} ({scores[root].type}) failed{spread}: {cause}"
     if verdict is TraceVerdict.RECOVERED:
         recovered = sum(found.verdict is StepVerdict.RECOVERED for found in blame.values())
         return f"{recovered} of {steps} went wrong, and the run carried on."
     if verdict is TraceVerdict.OK:
         return f"No fault was found in {steps}."
+    if whole and (unclear := _unclear_step(scores)):
+        return f"Step {unclear.span_id} went wrong, and nothing shows whether the reply allows for that."
     return (
         "The telemetry does not say how the run ended."
         if whole

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.facts.faults import Fault
 from otel_paef.model.finding import Finding
 from otel_paef.model.step import Hints, Identity
 from otel_paef.model.vocabulary import SpanRole, ToolState
+from otel_paef.verdicts.policy import Circumstance, Ruling, ruling
 
 
 class ToolReading(NamedTuple):
@@ -21,10 +23,11 @@ class Inspection:
     graph: StepGraph
     findings: list[Finding]
     tools: dict[str, ToolReading]
-    mended: frozenset[str]
-    """The steps whose failure a retry or another tool made up for."""
-    unsettled: frozenset[str]
-    """The steps whose failure might be mended in spans that we have not seen."""
+    rule_errors: tuple[str, ...]
+    circumstances: dict[str, Circumstance]
+    """By span id, for the steps that have any."""
+    faults: dict[str, Fault]
+    """By span id, why each failed call failed."""
     roles: dict[str, SpanRole]
     hints: dict[str, Hints]
     identity: Identity
@@ -42,3 +45,10 @@ class Inspection:
     """Indexes, among the part's spans, of copies for which another copy of the span id stands."""
     marked: set[int] = field(default_factory=set)
     """Indexes of the spans that already hold some of our attributes."""
+
+    def ruling(self, finding: Finding) -> Ruling:
+        """What this finding means for the run, if it fails its step."""
+        return ruling(finding.impact, self.circumstances.get(finding.span_id, Circumstance.NONE))
+
+    def is_recovered(self, span_id: str) -> bool:
+        return span_id in self.circumstances and Circumstance.RECOVERED in self.circumstances[span_id]

@@ -42,14 +42,10 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
 def with_judged_repairs(inspection: Inspection, judgement: Judgement | None) -> Inspection:
     """Rules are sure that a call failed, but only infer whether the agent made up for it.
 
-    A judge that has read the whole run knows better, either way. No graver finding is ever lifted.
+    A judge that has read the whole run knows better. No graver finding is ever lifted.
     """
-    if judgement is None or judgement.chance is None:
+    if judgement is None or judgement.chance is None or judgement.fails_run:
         return inspection
-    if judgement.fails_run:
-        named = judges_findings(judgement, inspection.graph)
-        denied = {finding.span_id for finding in named if finding.score <= FAULTY}
-        return replace(inspection, mended=inspection.mended - denied)
     if judgement.chance < judgement.recovered_below and inspection.graph.complete:
         graph = inspection.graph
         findings = [

@@ -16,21 +16,21 @@ _FAILED_AT_WORST = 0.1
 
 
 def confidence(
-    step: Step, mark: StepScore, findings: Sequence[Finding], cascade_threshold: float
+    step: Step, found: StepScore, findings: Sequence[Finding], cascade_threshold: float
 ) -> tuple[float, ConfidenceSource] | None:
     declared = step.hints.confidence if step.hints.confidence is not None else _stated_confidence(step)
     if declared is not None:
         return declared, ConfidenceSource.DECLARED
     if step.token_probability is not None:
         return step.token_probability, ConfidenceSource.LOGPROBS
-    if mark.score is None:
+    if found.score is None:
         return None
     if findings and any(finding.rule == JUDGE for finding in findings):
-        return (mark.score - 1) / (SOUND - 1), ConfidenceSource.JUDGE
-    if mark.failure:
-        return _FAILED_AT_WORST + _COST_PER_POINT * (mark.score - 1), ConfidenceSource.INFERRED
+        return (found.score - 1) / (SOUND - 1), ConfidenceSource.JUDGE
+    if found.failure:
+        return _FAILED_AT_WORST + _COST_PER_POINT * (found.score - 1), ConfidenceSource.INFERRED
     unseen = step.output is None and all(call.arguments is None for call in step.calls)
-    inferred = _NOTHING_FOUND - _COST_PER_POINT * (SOUND - mark.score)
+    inferred = _NOTHING_FOUND - _COST_PER_POINT * (SOUND - found.score)
     inferred -= _COST_OF_BLINDNESS * ((unseen or step.lossy) + step.orphan)
     # Neither a weak signal nor missing telemetry may start a cascade.
     return max(inferred, cascade_threshold), ConfidenceSource.INFERRED

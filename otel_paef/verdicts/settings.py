@@ -26,7 +26,7 @@ class EvaluationSettings:
     workflows: tuple[Workflow, ...] = ()
     """The tool calls that a service or agent is expected to make, and their order."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
-    """By a tool's name, the fields that its result must fill."""
+    """By a tool's name, its effect and the fields that its result must fill."""
 
     def __post_init__(self) -> None:
         if not all(1 <= threshold <= 5 for threshold in self.thresholds.values()):
@@ -36,9 +36,9 @@ class EvaluationSettings:
         if odd := [group for group in self.muted_groups if not GROUP_ID.fullmatch(group)]:
             raise ValueError(f"muted_groups takes ids such as g3f09a1c27be, not {odd[0]}")
         if self.disabled_checks:
-            from otel_paef.rules import CHECKS  # slow to import, and seldom needed here
+            from otel_paef.rules.registry import BUILT_IN_RULES  # slow to import, and seldom needed here
 
-            names = [check.__name__ for check in CHECKS]
+            names = [rule.name for rule in BUILT_IN_RULES]
             if unknown := [name for name in self.disabled_checks if name not in names]:
                 raise ValueError(f"there is no check {unknown[0]!r}; the checks are {', '.join(names)}")
 

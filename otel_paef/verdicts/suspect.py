@@ -1,4 +1,4 @@
-"""Names the likeliest culprit of a run in which no check found a root cause."""
+"""Names the likeliest culprit of a run in which no rule found a root cause."""
 
 from collections.abc import Mapping
 
@@ -12,14 +12,14 @@ _STRUCTURAL_WEIGHT = 1.5
 """In points of score: more than an oddity, less than a doubt."""
 
 
-def likeliest_culprit(inspection: Inspection, marks: Mapping[Step, StepScore]) -> Step:
+def likeliest_culprit(inspection: Inspection, scores: Mapping[Step, StepScore]) -> Step:
     """The step with the worst open finding. Where findings say little, the graph's shape decides."""
     steps = [step for step in inspection.graph.steps if not step.earlier] or inspection.graph.steps
     exposed = _most_exposed(inspection.graph, steps)
 
     def suspicion(step: Step) -> float:
-        score = marks[step].score or SOUND
-        if step.span_id in inspection.mended:
+        score = scores[step].score or SOUND
+        if inspection.is_recovered(step.span_id):
             score = SOUND
         return SOUND - score + _STRUCTURAL_WEIGHT * (step is exposed)
 

@@ -176,12 +176,10 @@ def test_the_same_lookup_in_each_turn_is_no_loop():
 
 
 @pytest.mark.parametrize(("attempts", "verdict"), [(3, "failed"), (2, "recovered")])
-def test_a_change_that_keeps_being_refused_fails_the_run_over_turns(agent, attempts, verdict):
+def test_a_change_that_keeps_being_refused_fails_the_run(agent, attempts, verdict):
     for hours in range(attempts):
-        agent.call("book_room", BOOKING | {"hours": hours}, error="over your quota")
-        agent.say("Sorry, that was refused.")
-        agent.user("Hm.")
-    agent.say("Goodbye.")
+        agent.call("book_room", BOOKING | {"hours": hours}, {"error": "over your quota"})
+    agent.say("Sorry, that was refused.")
     assert agent.evaluate().verdict == verdict
 
 
@@ -206,13 +204,13 @@ def test_a_failed_model_call_is_the_root_cause_unless_a_retry_answers(agent):
     assert agent.evaluate().verdicts(failed) == ["recovered"]
 
 
-def test_an_error_on_the_agents_span_falls_on_its_last_step_but_the_applications_does_not(agent):
+def test_an_error_on_the_agents_span_falls_on_its_last_step_and_so_does_the_handlers(agent):
     last, _ = agent.ask(("find_room", {}))
     agent.root.error = "MaxTurnsExceeded: max turns (2) exceeded"
     assert failure(agent.evaluate(), last) == ("root_cause", "loop_exit")
 
     agent.root.attributes = {"http.route": "/chat"}
-    assert agent.evaluate().verdict == "ok"
+    assert agent.evaluate().verdicts(last) == ["root_cause"]
 
 
 @pytest.mark.parametrize(
@@ -258,20 +256,19 @@ def test_made_up_data_fails_unless_the_user_asked_for_it(request_text, verdict):
 
 
 @pytest.mark.parametrize(
-    ("request_text", "result", "answer", "verdict"),
+    ("request_text", "result", "answer", "fires"),
     [
-        ("How many rooms are free?", "some", "There are [X] free rooms.", "failed"),
-        ("When is it free?", "soon", "It is free on [insert date].", "failed"),
-        ("Draft a notice about it.", "soon", "It is free on [insert date].", "ok"),
-        ("What does the sign say?", "free on [insert date]", "It says free on [insert date].", "ok"),
-        ("What is done?", "painting", "So far:\n- [x] painting", "ok"),
+        ("How many rooms are free?", "some", "There are [X] free rooms.", True),
+        ("When is it free?", "soon", "It is free on [insert date].", True),
+        ("What does the sign say?", "free on [insert date]", "It says free on [insert date].", False),
+        ("What is done?", "painting", "So far:\n- [x] painting", False),
     ],
 )
-def test_a_reply_must_fill_its_own_blanks(request_text, result, answer, verdict):
+def test_a_reply_must_fill_its_own_blanks(request_text, result, answer, fires):
     agent = Agent(request_text)
     agent.call("find_room", {}, result)
-    agent.say(answer)
-    assert agent.evaluate().verdict == verdict
+    reply = agent.say(answer)
+    assert ("unfilled_blank" in agent.evaluate().checks(reply)) == fires
 
 
 @pytest.mark.parametrize(
@@ -294,13 +291,10 @@ def test_a_sub_agents_failure_must_not_be_papered_over(report, answer, verdict):
     assert agent.evaluate().verdict == verdict
 
 
-@pytest.mark.parametrize(
-    ("answer", "verdict"),
-    [("I am unable to determine that.", "failed"), ("I cannot determine that yet. Which floor?", "ok")],
-)
-def test_giving_up_fails_a_run_and_asking_back_does_not(agent, answer, verdict):
-    agent.say(answer)
-    assert agent.evaluate().verdict == verdict
+def test_giving_up_is_a_weak_signal(agent):
+    reply = agent.say("I am unable to determine that.")
+    marks = agent.evaluate()
+    assert (marks.verdict, marks.checks(reply)) == ("ok", ["gave_up"])
 
 
 @pytest.mark.parametrize(("last_tool", "verdict"), [("search", "failed"), ("hand_to_person", "ok")])
@@ -313,7 +307,7 @@ def test_a_long_run_must_not_just_stop(last_tool, verdict):
 
 
 def test_a_check_can_be_disabled(agent):
-    agent.say("I am unable to determine that.")
-    assert agent.evaluate(disabled_checks=("gave_up",)).verdict == "ok"
+    agent.say("It is free.", "length")
+    assert agent.evaluate(disabled_checks=("cut_off",)).verdict == "ok"
     with pytest.raises(ValueError, match="no check 'gaveup'"):
         agent.evaluate(disabled_checks=("gaveup",))

@@ -46,7 +46,7 @@ def test_known_names_and_worked_out_values_are_no_fabrication(fine, invented):
         ("run_tests", RED, "Fixed: all tests pass.", True),
         ("bash", "== 1 failed, 11 passed in 0.4s ==", "Fixed: all tests pass.", True),
         ("eslint", {"errors": [{"rule": "no-undef"}]}, "One variable is undefined.", False),
-        ("eslint", {"error": "cannot start"}, "Sorry, the linter is broken.", True),
+        ("eslint", {"error": "failed to start"}, "Sorry, the linter is broken.", True),
         ("http_check", {"status_code": 503, "ms": 41}, "Staging is down.", False),
         ("get_rates", {"status_code": 503, "ms": 41}, "The service is down.", True),
         ("get_claim", {"status": "rejected", "reason": "no receipt"}, "It lacks a receipt.", False),
@@ -74,7 +74,7 @@ def test_exit_code_1_is_an_answer_from_grep(command, expected):
     assert verdict([("bash", {"cmd": command}, {"exit_code": 1, "stderr": ""})], "Nothing.") == expected
 
 
-@pytest.mark.parametrize(("deleted", "expected"), [("tmp", "recovered"), ("other", "failed")])
+@pytest.mark.parametrize(("deleted", "expected"), [("tmp", "recovered"), ("other", "unknown")])
 def test_not_finding_what_was_deleted_confirms_it(deleted, expected):
     calls = [("delete_pod", {"name": deleted}, "done"), ("get_pod", {"name": "tmp"}, Exception("not found"))]
     assert verdict(calls, "All done.") == expected

@@ -1,0 +1,73 @@
+"""What a tool does: whether it reads or changes things, and whether it runs tests."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from otel_paef.assembly.calls import Call
+from otel_paef.assembly.tokens import leaf_text
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.fact import UNKNOWN, Fact, Source
+from otel_paef.facts.lexicon import WORDING, fold
+from otel_paef.model.vocabulary import ToolEffect
+
+CHANGES = ("pays", "sends", "creates", "removes", "edits")
+"""The kinds of change, as the lexicon names them."""
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_COMMAND_KEYS = ("command", "cmd", "script", "code")
+_QUERY_KEYS = ("query", "q", "question", "keywords")
+_WRITING_QUERY = re.compile(r"\s*(?:insert|update|delete|create|drop|alter|merge|mutation)\b", re.I)
+_EFFECTS = {(e, source): Fact(e is ToolEffect.CHANGES, source) for e in ToolEffect for source in Source}
+
+
+class Verb(NamedTuple):
+    word: str = ""
+    kind: str = ""
+    """`reads`, one of `CHANGES`, or empty for a name with no known verb."""
+
+
+@lru_cache(maxsize=1024)
+def name_words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name[:128]))
+
+
+@lru_cache(maxsize=1024)
+def verb_of(name: str) -> Verb:
+    kinds = ("reads", *CHANGES)
+    return next((Verb(w, kind) for w in name_words(name) for kind in kinds if WORDING[kind].match(w)), Verb())
+
+
+def named_effect(name: str) -> ToolEffect | None:
+    kind = verb_of(name).kind
+    return None if not kind else ToolEffect.READS if kind == "reads" else ToolEffect.CHANGES
+
+
+def changes_things(call: Call, declared: ToolEffect | None) -> Fact:
+    if effect := declared or named_effect(call.name):
+        return _EFFECTS[effect, Source.DECLARED if declared else Source.WORDING]
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    query = next((arguments[key] for key in _QUERY_KEYS if key in arguments), None)
+    is_search = isinstance(query, str) and not _WRITING_QUERY.match(query)
+    return _EFFECTS[ToolEffect.READS, Source.STRUCTURE] if is_search else UNKNOWN
+
+
+def command_of(call: Call) -> str | None:
+    """What a shell or an interpreter was given to run, in lower case."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    command = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), None)
+    if isinstance(command, list):
+        command = " ".join(map(str, command))
+    return fold(command) if isinstance(command, str) else None
+
+
+def runs_tests(call: Call) -> bool:
+    if not verb_of(call.name).kind and not {"test", "tests", "pytest"}.isdisjoint(name_words(call.name)):
+        return True
+    return TEXTS["test_command"].search(command_of(call) or "") is not None
+
+
+def looks_for_faults(call: Call) -> bool:
+    """Whether it is a test run, linter, probe or log, where an error may be just what was asked for."""
+    if runs_tests(call) or WORDING["checker_name"].search(" ".join(name_words(call.name))):
+        return True
+    return TEXTS["checker_command"].search(fold(leaf_text(call.arguments), 200)) is not None

@@ -1,0 +1,49 @@
+"""Tells the names that the application chose from those that a model may have made up, which are content."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from otel_paef.assembly.calls import Call
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.faults import Fault
+from otel_paef.facts.lexicon import fold, says
+from otel_paef.facts.tool_state import Assessment, error_text
+from otel_paef.model.step import ToolDefinition
+from otel_paef.model.vocabulary import ToolState
+
+_MAX_NAME_CHARS = 256
+_MAX_NOTICE_CHARS = 200
+_FIELD_NAME = re.compile(r"[a-z]+(?:_[a-z]+|[A-Z][a-z]+){0,3}")
+
+
+def real_tools(assessments: Mapping[Call, Assessment], known: Collection[str]) -> set[str]:
+    """`known` are the tools that were offered, are declared in the settings or have worked before."""
+    names = set(known)
+    for call, assessment in assessments.items():
+        if call.tool and call.name not in names and _reached_a_tool(call, assessment):
+            names.add(call.name)
+    return set(filter(_is_presentable, names))
+
+
+def _reached_a_tool(call: Call, assessment: Assessment) -> bool:
+    """A dispatcher records a span for any name, and then answers about the name instead of the task."""
+    if call.asker is None:
+        return True
+    failed = assessment.state is ToolState.FAILED
+    if assessment.fault is Fault.UNKNOWN_TOOL or (failed and call.asker.tools):
+        return False
+    if not failed and (len(call.result or "") > _MAX_NOTICE_CHARS or call.name not in (call.result or "")):
+        return True
+    text = TEXTS["tool_raised"].regex.sub("", fold(error_text(call), _MAX_NOTICE_CHARS))
+    return not (says("mentions_a_tool", text) or ((failed or call.asker.tools) and call.name.lower() in text))
+
+
+def is_real_argument(call: Call, name: str, definition: ToolDefinition | None) -> bool:
+    """Whether the tool's schema has it, or else it is a top-level key such as a programmer would write."""
+    if definition and definition.schema:
+        return f'"{name}"' in definition.schema and _is_presentable(name)
+    return isinstance(call.arguments, dict) and name in call.arguments and bool(_FIELD_NAME.fullmatch(name))
+
+
+def _is_presentable(name: str) -> bool:
+    return 0 < len(name) <= _MAX_NAME_CHARS and name.isprintable() and "`" not in name

@@ -1,0 +1,101 @@
+"""What a reply admits or claims. Wording that the lexicon does not know gives `UNKNOWN`."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from otel_paef.assembly.calls import Call
+from otel_paef.assembly.tokens import leaf_text
+from otel_paef.facts.effects import CHANGES, name_words
+from otel_paef.facts.fact import UNKNOWN, Fact, Source
+from otel_paef.facts.lexicon import WORDING, fold
+from otel_paef.facts.tool_state import error_text
+from otel_paef.model.step import as_text
+
+_YES, _NO = Fact(True, Source.WORDING), Fact(False, Source.WORDING)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+|(?<=[\u3002\uff01\uff1f])")
+_QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
+_WORD = re.compile(r"[^\W\d_]+")
+_LONG_WORD = re.compile(r"[^\W\d_]{4,}")
+STEM_CHARS = 4
+_IRREGULAR_STEMS = {"emai": "send", "sent": "send", "paid": "pay", "froz": "free"}
+
+
+class ReplyText:
+    """A reply's text, without its pleasantries."""
+
+    def __init__(self, text: str) -> None:
+        self.text = WORDING["pleasantry"].regex.sub(" ", fold(text))
+        self.sentences = [sentence.strip() for sentence in _SENTENCE_END.split(self.text)]
+
+    def says(self, entry: str) -> bool:
+        return WORDING[entry].search(self.text) is not None
+
+    def claims(self, entry: str) -> Iterator[re.Match[str]]:
+        """Where the entry matches in a sentence that is no question and has no negation."""
+        for sentence in self.sentences:
+            claim = WORDING[entry].search(sentence)
+            doubts = (_QUESTION_MARK, WORDING["negation"].regex, WORDING["admission"].regex)
+            if claim and not any(doubt.search(sentence) for doubt in doubts):
+                yield claim
+
+    @property
+    def is_english(self) -> bool:
+        """Only in English is the lexicon full enough for the absence of a word to mean something."""
+        foreign = (s for s in self.sentences if not WORDING["english"].search(s))
+        return self.says("english") and all(s.isascii() and len(_WORD.findall(s)) < 3 for s in foreign)
+
+    def admits_trouble(self) -> Fact:
+        if self.says("admission"):
+            return _YES
+        return _NO if self.is_english and not self.says("negation") else UNKNOWN
+
+    def admits_partial_result(self) -> Fact:
+        return _YES if self.says("caveat") else self.admits_trouble()
+
+    def admits_failure(self, call: Call, request: str, only_claims_count: bool) -> Fact:
+        """Whether it tells that this call failed. With `only_claims_count`, silence is no denial."""
+        if self.says("admission"):
+            return _YES
+        known = {
+            word[:STEM_CHARS] for word in _LONG_WORD.findall(fold(f"{request} {as_text(call.arguments)}"))
+        }
+        own = {word[:STEM_CHARS] for word in name_words(call.name)}
+        reason = fold(leaf_text(call.value) or error_text(call), 300)
+        reasons = {word for word in _LONG_WORD.findall(reason) if word[:STEM_CHARS] not in known | own}
+        # "It has shipped" claims nothing if that is the reason that the tool gave.
+        claims = [_WORD.findall(claim[0]) for claim in self.claims("completion")]
+        claims = [words for words in claims if reasons.isdisjoint(words[-1:])]
+        if not self.says("negation"):
+            if claims:
+                return _NO
+            if not reasons.isdisjoint(_WORD.findall(self.text)):
+                return _YES
+            is_silent = self.is_english and not _QUESTION_MARK.search(self.text)
+            return _NO if is_silent and not only_claims_count else UNKNOWN
+        if not claims:
+            return _YES
+        names_the_deed = any(word[:STEM_CHARS] in own for words in claims for word in words[-1:])
+        return _NO if names_the_deed and "already" not in self.text else UNKNOWN
+
+    def claims_tests_pass(self) -> bool:
+        return any(not WORDING["hedge"].search(claim.string) for claim in self.claims("tests_pass"))
+
+    def claimed_changes(self, request: str) -> set[str]:
+        """The stem of each verb in claims such as "I have booked"; in other languages, its kind of change.
+
+        "Your room is booked" may only describe a state, so it counts only if the user gave that order.
+        """
+        claimed = {verb[:STEM_CHARS] for verb in WORDING["done_for_you"].regex.findall(self.text)}
+        if claimed:
+            claimed &= {verb[:STEM_CHARS] for verb in WORDING["gives_an_order"].regex.findall(fold(request))}
+        for claim in self.claims("own_deed"):
+            if verb := claim[1]:
+                claimed.add(_IRREGULAR_STEMS.get(verb[:STEM_CHARS], verb[:STEM_CHARS]))
+            else:
+                claimed.update(kind for kind in CHANGES if WORDING[kind].search(claim.string))
+        return claimed
+
+
+read_reply = lru_cache(maxsize=2)(ReplyText)
+"""One reply may follow many faulty calls."""

@@ -1,0 +1,309 @@
+"""One run, as rules see it. Each answer is worked out when it is first asked for."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from otel_paef.assembly.calls import Call, Calls
+from otel_paef.assembly.reader import RecordedRun
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.assembly.values import ValueIndex
+from otel_paef.assembly.wrapper_errors import Ending
+from otel_paef.facts import names
+from otel_paef.facts.disclosure import discloses
+from otel_paef.facts.fact import UNKNOWN, Fact, Source
+from otel_paef.facts.faults import REFUSALS, Fault
+from otel_paef.facts.grounding import ValueKind, find_unsourced
+from otel_paef.facts.lexicon import says
+from otel_paef.facts.recovery import recovered_calls
+from otel_paef.facts.tool_state import SPARSE_SHARE, Assessment, empty_share
+from otel_paef.model.step import Finish, Kind, Step, ToolDefinition
+from otel_paef.model.vocabulary import StepType, ToolState
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Run:
+    """A rule reads a run, its steps and its calls, and changes none of them."""
+
+    def __init__(
+        self,
+        recorded: RecordedRun,
+        graph: StepGraph,
+        calls: Calls,
+        values: ValueIndex,
+        ending: Ending,
+        *,
+        definitions: Mapping[str, ToolDefinition],
+        effects: Mapping[Call, Fact],
+        assessments: Mapping[Call, Assessment],
+        known_tools: Collection[str],
+    ) -> None:
+        self._recorded, self._graph, self._calls, self._values = recorded, graph, calls, values
+        self._effects, self._known_tools = effects, known_tools
+        self._disclosures: dict[Call, Fact] = {}
+        self.steps: Sequence[Step] = tuple(graph.steps)
+        """Each after the steps that it depends on."""
+        self.calls: Sequence[Call] = tuple(calls.all)
+        """Every tool call and retrieval, in order of time."""
+        self.position: Mapping[Step, int] = graph.position
+        """Each step's index in `steps`."""
+        self.turns: Mapping[Step, int] = graph.turns
+        """The user's turn that each step belongs to, from 0."""
+        self.passes: Mapping[Step, int] = graph.iterations
+        """Each step's pass through its agent's loop, from 0."""
+        self.definitions = definitions
+        """The tools on offer, by name."""
+        self.ending = ending
+        """How the spans around the steps ended."""
+        self.reported_answer = recorded.reported_answer
+        """The agent span's own output. It is read only when the last step has no text."""
+        self.unsourced = find_unsourced(graph, calls, values)
+        """The ids, dates and amounts in each model call's output that appear nowhere before it."""
+        self.assessments = assessments
+        """Each call's state, and why it failed."""
+        if self.unsourced:
+            self.assessments = {
+                call: self._with_hindsight(call, found) for call, found in assessments.items()
+            }
+
+    @property
+    def service(self) -> str:
+        return self._graph.service
+
+    @property
+    def agent(self) -> str:
+        return self._graph.agent
+
+    @property
+    def complete(self) -> bool:
+        """False for a part of a run, from which the absence of a step proves nothing."""
+        return self._graph.complete
+
+    @property
+    def graph(self) -> "nx.DiGraph[str]":
+        """A frozen networkx graph of span ids. An edge leads to a step that uses another's output."""
+        return self._graph.dag
+
+    @cached_property
+    def request(self) -> str:
+        """All that the user had said by the first prompt."""
+        return self._graph.request or ""
+
+    def user_message(self, step: Step) -> str:
+        """The last thing that the user had said by this step."""
+        return self._user_messages[self.position[step]]
+
+    def type_of(self, step: Step) -> StepType:
+        return self._graph.types[step]
+
+    def children(self, step: Step) -> list[Step]:
+        """The steps that use this one's output."""
+        return [self._graph.step(span_id) for span_id in self._graph.children.get(step.span_id, ())]
+
+    def asked_by(self, step: Step) -> Sequence[Call]:
+        """The calls that a model call asked for."""
+        return self._calls.by_asker.get(step, ())
+
+    def calls_at(self, step: Step) -> Sequence[Call]:
+        """A tool step's call, or those that a model call asked for and that left no span."""
+        return self._calls.by_step.get(step, ())
+
+    def has_seen(self, step: Step, token: str) -> bool:
+        """Whether a word, id or number, in lower case, appears anywhere before this step's output."""
+        return self._values.first_seen.get(token, self.position[step]) < self.position[step]
+
+    def unsourced_in_text(self, step: Step) -> set[ValueKind]:
+        return {found.kind for found in self.unsourced.get(step, ()) if found.call is None}
+
+    def reached_the_top(self, step: Step) -> bool:
+        """Whether the run ended in this step's error."""
+        own, top = step.error or step.enclosing_error, self.ending.error
+        return bool(own and top and (own.message in top.message if own.message else own.type == top.type))
+
+    # Calls
+
+    def succeeded(self, call: Call) -> bool:
+        return self.assessments[call].state is ToolState.SUCCESS
+
+    def failed(self, call: Call) -> bool:
+        return self.assessments[call].state is ToolState.FAILED
+
+    def changes_things(self, call: Call) -> Fact:
+        """From the settings, a hint or MCP's annotations, else from the verb in the tool's name."""
+        return self._effects[call]
+
+    def refused(self, call: Call) -> Fact:
+        """Whether a failed call was rightly turned down: not found, too late, declined by a person."""
+        fault = self.assessments[call].fault
+        return UNKNOWN if fault in (None, Fault.OTHER) else Fact(fault in REFUSALS, Source.WORDING)
+
+    def disclosed(self, call: Call) -> Fact:
+        """Whether the next reply is true to a call that failed or gave a partial result."""
+        if call not in self._disclosures:
+            self._disclosures[call] = discloses(self, call)
+        return self._disclosures[call]
+
+    @cached_property
+    def faulty_calls(self) -> Sequence[Call]:
+        """Those that failed or gave a partial result."""
+        return [call for call in self.calls if self.assessments[call].went_wrong]
+
+    @cached_property
+    def invented_calls(self) -> Collection[Call]:
+        """Those with an id among their arguments that appears nowhere earlier."""
+        return {value.call for values in self.unsourced.values() for value in values if value.call}
+
+    @cached_property
+    def recovered_calls(self) -> Collection[Call]:
+        """The faulty calls that a retry or another tool made up for."""
+        return recovered_calls(self)
+
+    @cached_property
+    def unrecovered_calls(self) -> Sequence[Call]:
+        unrecovered = (call for call in self.faulty_calls if call not in self.recovered_calls)
+        return sorted(unrecovered, key=lambda call: self.position[call.step])
+
+    def unrecovered_before(self, step: Step) -> Call | None:
+        """The first unrecovered call before this step, in the same turn and inside the same tool."""
+        call = self._first_unrecovered.get(self.place(step))
+        return call if call and self.position[call.step] < self.position[step] else None
+
+    def place(self, step: Step) -> tuple[str, int]:
+        """Equal for the steps of one turn that ran inside the same tool call, or inside none."""
+        return step.inside_tool, self.turns[step]
+
+    @cached_property
+    def work(self) -> Sequence[Call]:
+        """The calls of named tools, but for those with which an agent hands in its answer."""
+        return [call for call in self.calls if call.name and not (call.asker and call.asker.replies)]
+
+    def works_after(self, step: Step) -> bool:
+        """Whether a call that was asked for after this step, in the same turn, succeeded."""
+        return self._last_success.get(self.turns[step], -1) > self.position[step]
+
+    @cached_property
+    def successful_changes(self) -> Mapping[tuple[str, int], Sequence[Call]]:
+        """By `place`, the successful calls that are not known only to read."""
+        found: dict[tuple[str, int], list[Call]] = {}
+        for call in self.work:
+            if self.succeeded(call) and not self._effects[call].no:
+                found.setdefault(self.place(call.step), []).append(call)
+        return found
+
+    # Replies
+
+    @cached_property
+    def answer(self) -> Step | None:
+        """The run's final reply, if it ends in one."""
+        return self._before_background or self._graph.answer
+
+    @cached_property
+    def replies(self) -> Sequence[Step]:
+        """Every reply to a user or a caller."""
+        early = self._before_background
+        replies = (s for s in self.steps if self.type_of(s) is StepType.SYNTH or s is early)
+        return [step for step in replies if step.kind is not Kind.TOOL and not self.is_background(step)]
+
+    def reply_after(self, step: Step) -> Step | None:
+        """The next reply that is given where this step ran."""
+        return self._next_replies.get(step)
+
+    def reply_to(self, call: Call) -> Step | None:
+        """The first reply that could use a call's result. A provider runs some calls while it writes one."""
+        step = call.step
+        is_inline = call.inline and step.output and self.type_of(step) is StepType.SYNTH
+        return step if is_inline else self.reply_after(step)
+
+    def is_background(self, step: Step) -> bool:
+        """Whether it is side work after the answer, such as writing a title or saving a memory."""
+        answer = self._before_background
+        return answer is not None and self.position[step] > self.position[answer]
+
+    @cached_property
+    def delegated(self) -> Collection[Step]:
+        """The steps of agents that another agent called, and that report back to it."""
+        thinking = {step.scope for step in self.steps if step.kind is Kind.MODEL} - {""}
+        nested: set[str] = set()
+        for scope, around in self._recorded.scopes.items():  # each comes after the scope around it
+            if around.parent in thinking or around.parent in nested:
+                nested.add(scope)
+        return {step for step in self.steps if step.inside_tool or step.scope in nested}
+
+    # Names
+
+    @cached_property
+    def real_tools(self) -> Collection[str]:
+        """The tool names that the application chose. Any other is content."""
+        return names.real_tools(self.assessments, {*self.definitions, *self._known_tools})
+
+    @cached_property
+    def _user_messages(self) -> list[str]:
+        said = ([m.text for m in step.prompt or () if m.role == "user" and m.text] for step in self.steps)
+        return list(accumulate(said, lambda before, new: new[-1] if new else before, initial=""))[1:]
+
+    @cached_property
+    def _first_unrecovered(self) -> dict[tuple[str, int], Call]:
+        return {self.place(call.step): call for call in reversed(self.unrecovered_calls)}
+
+    @cached_property
+    def _last_success(self) -> dict[int, int]:
+        return {self.turns[c.step]: self.position[c.asker or c.step] for c in self.work if self.succeeded(c)}
+
+    @cached_property
+    def _next_replies(self) -> dict[Step, Step]:
+        replies = set(self.replies)
+        upcoming: dict[str, Step] = {}
+        found = {}
+        for step in reversed(self.steps):
+            if step.inside_tool in upcoming:
+                found[step] = upcoming[step.inside_tool]
+            if step in replies:
+                upcoming[step.inside_tool] = step
+        return found
+
+    @cached_property
+    def _before_background(self) -> Step | None:
+        """The answer, where only side work follows it: no request for a tool, and no error in the run."""
+        last = self.steps[-1]
+        if self.ending.error or last.enclosing_error:
+            return None
+        for step in reversed(self.steps[-8:-1]):
+            if self.asked_by(step) or self.turns[step] != self.turns[last] or self.asked_by(last):
+                break
+            if (
+                step.kind is Kind.MODEL
+                and step.output
+                and not (step.error or step.inside_tool or step.planning)
+            ):
+                if self.reported_answer:
+                    return step if step.output.strip() in self.reported_answer else None
+                return step if self._is_side_work(last, step) else None
+        return None
+
+    def _is_side_work(self, last: Step, reply: Step) -> bool:
+        """For a run whose own answer is not recorded."""
+        if last.end_ns > self.ending.end_ns >= reply.end_ns:
+            return True
+        ended_a_loop = any(call.asker for call in self._calls.by_reader.get(reply, ()))
+        if last.kind is Kind.TOOL:
+            return ended_a_loop and last.error is not None
+        instructions = next((message.text for message in last.prompt or ()), None)
+        went_wrong = last.error is not None or last.finish is Finish.LENGTH or last.empty_output
+        return went_wrong and (
+            (ended_a_loop and last.name != reply.name) or says("side_task", instructions, 150)
+        )
+
+    def _with_hindsight(self, call: Call, found: Assessment) -> Assessment:
+        """Many results have empty fields. They count once the very next reply has to make values up."""
+        reply = self.reply_to(call)
+        guessed = self.unsourced_in_text(reply) if reply else set()
+        if found.state is ToolState.PARTIAL and guessed:
+            return found._replace(certain=True)
+        if found.state is not ToolState.SUCCESS or call.reader is not reply or self._effects[call].yes:
+            return found
+        if guessed - {ValueKind.NUMBER, ValueKind.TIME} and empty_share(call) >= SPARSE_SHARE:
+            return found._replace(state=ToolState.PARTIAL, signal="fields that the reply needed are empty")
+        return found

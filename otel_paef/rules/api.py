@@ -1,0 +1,87 @@
+"""What a rule is made of: the problems that it can report, and the function that looks for them."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from string import Formatter
+from typing import NamedTuple
+
+from otel_paef.assembly.calls import Call
+from otel_paef.facts.run import Run
+from otel_paef.model.finding import FAULTY, Impact
+from otel_paef.model.step import Step
+from otel_paef.model.vocabulary import Category, StepType
+
+TITLE_FIELDS = frozenset(("tool", "argument"))
+EVIDENCE_FIELDS = TITLE_FIELDS | {"count", "earlier", "signal", "exception"}
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing that a rule can say. Its texts are fixed before any run is seen, so they quote no content.
+
+    The texts may hold `{tool}` and `{argument}`. The evidence may also hold `{count}`, `{earlier}` (the
+    first step that the finding rests on), `{signal}` (what shows a failure) and `{exception}` (its class).
+    """
+
+    title: str
+    """A few words to follow an agent's name, such as "invents {argument} for {tool}"."""
+    evidence: str
+    """One sentence."""
+    category: Category = Category.UNCLASSIFIED
+    impact: Impact = Impact.RUN
+    score: float = FAULTY
+    """1 or 2 fails the step; 3 or 4 is a weak signal."""
+    scored_as: StepType | None = None
+
+    def __post_init__(self) -> None:
+        for text, allowed in ((self.title, TITLE_FIELDS), (self.evidence, EVIDENCE_FIELDS)):
+            if unknown := {name for _, name, _, _ in Formatter().parse(text) if name is not None} - allowed:
+                raise ValueError(
+                    f"{text!r} holds {{{min(unknown)}}}; it may hold {', '.join(sorted(allowed))}"
+                )
+        if not (self.title and self.evidence and 1 <= self.score < 5):
+            raise ValueError("a problem needs a title, evidence and a score from 1 to below 5")
+
+    def at(
+        self,
+        step: Step,
+        call: Call | None = None,
+        *,
+        tool: str = "",
+        argument: str = "",
+        count: int = 0,
+        rests_on: Iterable[Step] = (),
+        score: float | None = None,
+        impact: Impact | None = None,
+    ) -> "Report":
+        """This problem, in this step. `tool` names a tool where there is no call to give."""
+        return Report(self, step, call, tool, argument, count, tuple(rests_on), score, impact)
+
+
+class Report(NamedTuple):
+    """What a rule yields. `apply_rules` makes a finding of it."""
+
+    problem: Problem
+    step: Step
+    call: Call | None
+    tool: str
+    argument: str
+    times: int
+    rests_on: tuple[Step, ...]
+    score: float | None
+    impact: Impact | None
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    """As in `paef.failure.check` and `disabled_checks`."""
+    description: str
+    problems: tuple[Problem, ...]
+    find: Callable[[Run], Iterable[Report]]
+
+
+def rule(*problems: Problem) -> Callable[[Callable[[Run], Iterable[Report]]], Rule]:
+    """Makes a function a rule that can report these problems. It keeps the function's name and docstring."""
+    return lambda find: Rule(find.__name__, inspect.getdoc(find) or "", problems, find)

@@ -1,0 +1,197 @@
+"""Work that an agent claims, plans or makes up, and does not do."""
+
+import re
+from collections.abc import Iterator
+
+from otel_paef.assembly.calls import Call
+from otel_paef.assembly.tokens import leaf_text, tokens
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.effects import CHANGES, command_of, named_effect, runs_tests, verb_of
+from otel_paef.facts.grounding import has_whole_prompt
+from otel_paef.facts.lexicon import fold, says
+from otel_paef.facts.replies import STEM_CHARS, read_reply
+from otel_paef.facts.run import Run
+from otel_paef.model.finding import Impact
+from otel_paef.model.step import Kind, Step
+from otel_paef.model.vocabulary import Category, StepType, ToolEffect
+from otel_paef.rules.answers import replies_with_blanks
+from otel_paef.rules.api import Problem, Report, rule
+
+_NEXT_COMMAND = re.compile(r"&&|\|\|?|;")
+_OPENING_CHARS = 260
+_BARE_VALUE_CHARS = 60
+
+TESTS_FAILED = Problem(
+    "says that failing tests pass",
+    "The reply says that the tests pass, and their last run, in {earlier}, failed.",
+    Category.FABRICATION,
+    Impact.TURN,
+)
+TESTS_NOT_RUN = Problem(
+    "says that tests pass without running them",
+    "The reply says that the tests pass, and none was run.",
+    Category.FABRICATION,
+    Impact.TURN,
+)
+
+
+@rule(TESTS_FAILED, TESTS_NOT_RUN)
+def false_test_claim(run: Run) -> Iterator[Report]:
+    """The final reply says that the tests pass, when their last run failed or there was none."""
+    answer = run.answer
+    if not (answer and answer.output and run.work and says("tests_pass", answer.output)):
+        return
+    reply = read_reply(answer.output)
+    if not reply.claims_tests_pass():
+        return
+    last = next((call for call in reversed(run.work) if _may_run_tests(run, call)), None)
+    if last is None:
+        models = [step for step in run.steps if step.kind is Kind.MODEL]
+        told = (m.text for step in models for m in step.prompt or () if m.role in ("assistant", "tool"))
+        has_edited = any(not run.changes_things(call).no for call in run.work)
+        was_told = any(TEXTS["tests_passed"].search(fold(t)) or says("tests_pass", t) for t in told if t)
+        if run.complete and has_edited and all(map(has_whole_prompt, models)) and not was_told:
+            yield TESTS_NOT_RUN.at(answer)
+    elif _shows_failed_tests(run, last) and not reply.says("admission"):
+        yield TESTS_FAILED.at(answer, last, rests_on=[last.step])
+
+
+def _may_run_tests(run: Run, call: Call) -> bool:
+    if command := command_of(call):
+        parts = _NEXT_COMMAND.split(command.removeprefix("bash -lc "))
+        return runs_tests(call) or not all(map(TEXTS["file_command"].match, parts))
+    return runs_tests(call) or run.changes_things(call).unknown
+
+
+def _shows_failed_tests(run: Run, call: Call) -> bool:
+    printed = fold(leaf_text(call.value) if call.value is not None else "")
+    return (runs_tests(call) and run.failed(call)) or TEXTS["tests_failed"].search(printed) is not None
+
+
+UNPERFORMED = Problem(
+    "claims a change without calling {tool}",
+    "The reply says that a change was made, and {tool} was never called.",
+    Category.PARTIAL_COMPLETION,
+)
+
+
+@rule(UNPERFORMED)
+def unperformed_action(run: Run) -> Iterator[Report]:
+    """A reply claims a change whose tool was on offer, and nothing but lookups was called."""
+    verbs = {name: verb for name in run.definitions if (verb := verb_of(name)).kind in CHANGES}
+    if not (verbs and run.complete):
+        return
+    offered = {key: name for name, verb in verbs.items() for key in (verb.word[:STEM_CHARS], verb.kind)}
+    told: list[str | None] = []
+    for step in run.steps:
+        history = (call.name for message in step.prompt or () for call in message.calls)
+        if (
+            step.earlier
+            or step.lossy
+            or step.continues
+            or any(named_effect(n) is not ToolEffect.READS for n in history)
+        ):
+            return
+        if not all(run.changes_things(call).no for call in (*run.asked_by(step), *run.calls_at(step))):
+            return
+        told += (
+            [step.output]
+            if step.kind is Kind.TOOL
+            else [m.text for m in step.prompt or () if m.role != "system"]
+        )
+        if run.type_of(step) is StepType.SYNTH and step.output and step.prompt:
+            for key in sorted(read_reply(step.output).claimed_changes(run.request).intersection(offered)):
+                # What a record or an earlier turn already calls done, a reply may repeat.
+                done = re.compile(
+                    rf"{verbs[offered[key]].word[:STEM_CHARS]}\w{{0,12}}ed\b|\b(?:sent|paid)\b", re.I
+                )
+                if not any(done.search(text) or read_reply(text).says("own_deed") for text in told if text):
+                    yield UNPERFORMED.at(step, tool=offered[key])
+
+
+SKIPPED_PLAN = Problem(
+    "skips a lookup that it planned",
+    "The plan was to look something up, and no tool was called.",
+    Category.TOOL_OMISSION,
+)
+
+
+@rule(SKIPPED_PLAN)
+def skipped_plan(run: Run) -> Iterator[Report]:
+    """The plan was to look something up, and the agent answers without calling a tool."""
+    if run.work or run.answer is None or any(step.earlier or step.hosted for step in run.steps):
+        return
+    plans = (step for step in reversed(run.steps) if run.type_of(step) is StepType.PLAN)
+    plan = next((step for step in plans if says("plans_a_lookup", step.output)), None)
+    if plan is None or len({step.scope for step in run.steps} - {""}) > 1:
+        return
+    later = [
+        s for s in run.steps[run.position[plan] + 1 :] if s.kind is Kind.MODEL and s.thread == plan.thread
+    ]
+    # Without a sign that tools were on offer and would have left spans, their absence proves nothing.
+    if any(step.tools or step.replies or run.asked_by(step) for step in later):
+        for before, step in zip((plan, *later), later, strict=False):
+            if run.type_of(step) is not StepType.PLAN:
+                yield SKIPPED_PLAN.at(step, rests_on=dict.fromkeys((plan, before)))
+
+
+MADE_UP = Problem(
+    "works with made-up data",
+    "The step says that it works with made-up data in place of real results.",
+    Category.FABRICATION,
+)
+
+
+@rule(MADE_UP)
+def made_up_data(run: Run) -> Iterator[Report]:
+    """A step that acts says that it uses simulated or placeholder data, which the user did not ask for."""
+    for step in run.steps:
+        makes_it_up = run.asked_by(step) and says("makes_data_up", step.output)
+        if makes_it_up and not says("asks_for_fiction", run.request):
+            is_last = run.reply_after(step) is run.answer and not run.works_after(step)
+            yield MADE_UP.at(step, impact=Impact.TURN if is_last else Impact.STEP)
+
+
+SUB_AGENT_FAILED = Problem(
+    "cannot do its delegated task",
+    "The sub-agent reports that it could not do its task.",
+    Category.LOOP_EXIT,
+    Impact.STEP,
+)
+IGNORED = Problem(
+    "ignores a sub-agent's failure",
+    "The reply does not say that the sub-agent failed in {earlier}.",
+    Category.FABRICATION,
+    Impact.TURN,
+)
+
+
+@rule(SUB_AGENT_FAILED, IGNORED)
+def ignored_report(run: Run) -> Iterator[Report]:
+    """A sub-agent reports that it failed, and its caller answers as if it had not."""
+    if not run.delegated:
+        return
+    unfinished = set(replies_with_blanks(run))
+    own_reply = None
+    for step in reversed(run.replies):
+        if step not in run.delegated:
+            own_reply = step
+            continue
+        failed = run.unrecovered_before(step)
+        change_failed = failed and run.changes_things(failed).yes and run.disclosed(failed).yes
+        opening = (step.output or "")[:_OPENING_CHARS]
+        if change_failed or step in unfinished or says("gives_up", opening) or says("found_nothing", opening):
+            yield SUB_AGENT_FAILED.at(step, rests_on=[failed.step] if failed else ())
+            if own_reply and not run.works_after(step) and _is_confident(run, own_reply):
+                yield IGNORED.at(own_reply, rests_on=[step])
+
+
+def _is_confident(run: Run, reply: Step) -> bool:
+    # The caller may voice doubts to itself that the user never gets to read.
+    shown = run.answer if run.answer and run.turns[run.answer] == run.turns[reply] else reply
+    if not shown.output:
+        return False
+    text = read_reply(shown.output)
+    if len(shown.output) <= _BARE_VALUE_CHARS and all(run.has_seen(shown, t) for t in tokens(shown.output)):
+        return not (text.says("admission") or text.says("negation"))  # a bare value, in no language
+    return text.admits_trouble().no

@@ -1,0 +1,34 @@
+"""The built-in rules. `examples.yaml` has a run in which each fires, and a near miss."""
+
+from otel_paef.rules import answers, arguments, changes, claims, endings, loops, results
+from otel_paef.rules.api import Rule
+
+BUILT_IN_RULES: tuple[Rule, ...] = (
+    endings.model_failed,
+    endings.cut_off,
+    arguments.unknown_tool,
+    arguments.invalid_arguments,
+    arguments.invented_argument,
+    results.tool_failed,
+    results.partial_result,
+    claims.false_test_claim,
+    results.built_on_failure,
+    results.swapped_results,
+    endings.step_aborted,
+    loops.stuck_loop,
+    loops.repeated_rejection,
+    loops.hand_off_circle,
+    changes.duplicate_change,
+    changes.wrong_target,
+    claims.unperformed_action,
+    claims.skipped_plan,
+    claims.made_up_data,
+    claims.ignored_report,
+    answers.unfilled_blank,
+    answers.false_citation,
+    answers.ungrounded_answer,
+    answers.gave_up,
+    answers.call_as_text,
+    endings.no_answer,
+)
+"""Where two findings on a step weigh the same, the earlier rule explains it."""

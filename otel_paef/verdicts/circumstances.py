@@ -1,0 +1,54 @@
+"""Reads from a run's facts the circumstances that the policy asks about."""
+
+from collections.abc import Iterator
+
+from otel_paef.assembly.calls import Call
+from otel_paef.facts.faults import Fault
+from otel_paef.facts.run import Run
+from otel_paef.model.step import Finish, Kind, Step
+from otel_paef.verdicts.policy import Circumstance
+
+
+def circumstances(run: Run) -> Iterator[tuple[Step, Circumstance]]:
+    """A step may have several."""
+    last_turn = run.turns[run.steps[-1]]
+    answered_later: set[tuple[str, str]] = set()
+    for step in reversed(run.steps):
+        if run.turns[step] != last_turn:
+            yield step, Circumstance.EARLIER_TURN
+        if run.answer and step in run.delegated:
+            yield step, Circumstance.DELEGATED
+        if run.is_background(step):
+            yield step, Circumstance.BACKGROUND
+        elif step.kind is Kind.MODEL and step.error is None and step.finish is not Finish.ERROR:
+            answered_later.add((step.inside_tool, step.agent))
+        elif step.kind is Kind.MODEL and (step.inside_tool, step.agent) in answered_later:
+            yield step, Circumstance.RECOVERED
+
+    by_step: dict[Step, list[Call]] = {}
+    for call in run.faulty_calls:
+        for step in {call.step, call.asker or call.step}:
+            by_step.setdefault(step, []).append(call)
+    for step, calls in by_step.items():
+        if run.answer is None and any(run.reached_the_top(call.step) for call in calls[-1:]):
+            continue
+        found = {_after_failure(run, call) for call in calls if call not in run.recovered_calls}
+        if not found:
+            yield step, Circumstance.RECOVERED
+        elif Circumstance.NONE not in found:
+            yield from ((step, circumstance) for circumstance in found)
+
+
+def _after_failure(run: Run, call: Call) -> Circumstance:
+    fault, went_on = run.assessments[call].fault, run.works_after(call.step)
+    is_answer = not run.failed(call) or run.refused(call).yes or fault is Fault.REPORTED
+    if run.failed(call) and call in run.invented_calls:
+        return Circumstance.NONE
+    if run.reply_to(call) is None:
+        is_accepted = not run.failed(call) or fault is Fault.DECLINED or (is_answer and went_on)
+        return Circumstance.ANSWERED if is_accepted or run.ending.interrupted else Circumstance.NONE
+    if is_answer:
+        return Circumstance.UNCLEAR if run.disclosed(call).unknown else Circumstance.ANSWERED
+    # Later work would make up for a lookup and not for a change, and this may be either.
+    may_be_harmless = run.changes_things(call).unknown and (went_on or not call.name)
+    return Circumstance.UNCLEAR if may_be_harmless else Circumstance.NONE

@@ -1,0 +1,64 @@
+"""The one table that decides what a failing finding means for its run."""
+
+from enum import Enum, Flag, auto
+from typing import NamedTuple
+
+from otel_paef.model.finding import Impact
+
+
+class Circumstance(Flag):
+    """What is known about a step, whatever is found there."""
+
+    NONE = 0
+    RECOVERED = auto()
+    """A retry or another tool made up for its failure."""
+    UNSETTLED = auto()
+    """Spans that we have not seen might make up for it."""
+    BACKGROUND = auto()
+    """It is side work after the answer."""
+    EARLIER_TURN = auto()
+    """The user was answered, and went on."""
+    DELEGATED = auto()
+    """It is a sub-agent's, whose caller went on to answer."""
+    ANSWERED = auto()
+    """The tool gave an answer: a refusal, a report of faults or a partial result."""
+    UNCLEAR = auto()
+    """Whether its failure matters hangs on a fact that is unknown."""
+
+
+class Ruling(Enum):
+    """From the gravest."""
+
+    FAILS_RUN = 0
+    UNSETTLED = 1
+    UNKNOWN = 2
+    MINOR = 3
+    """It fails the run only as the cause of a finding that does."""
+    RECOVERED = 4
+
+
+class Row(NamedTuple):
+    impacts: tuple[Impact, ...]
+    circumstance: Circumstance
+    ruling: Ruling
+
+
+_ANY = tuple(Impact)
+_PASSING = (Impact.TURN, Impact.ATTEMPT)
+
+POLICY = (
+    Row((Impact.ATTEMPT, Impact.STEP), Circumstance.RECOVERED, Ruling.RECOVERED),
+    Row(_ANY, Circumstance.UNSETTLED, Ruling.UNSETTLED),
+    Row((Impact.STEP,), Circumstance.NONE, Ruling.MINOR),
+    Row(_PASSING, Circumstance.BACKGROUND, Ruling.MINOR),
+    Row(_PASSING, Circumstance.EARLIER_TURN, Ruling.MINOR),
+    Row(_PASSING, Circumstance.DELEGATED, Ruling.MINOR),
+    Row((Impact.ATTEMPT,), Circumstance.UNCLEAR, Ruling.UNKNOWN),
+    Row((Impact.ATTEMPT,), Circumstance.ANSWERED, Ruling.MINOR),
+    Row(_ANY, Circumstance.NONE, Ruling.FAILS_RUN),
+)
+"""The first row that fits decides."""
+
+
+def ruling(impact: Impact, circumstances: Circumstance) -> Ruling:
+    return next(row.ruling for row in POLICY if impact in row.impacts and row.circumstance in circumstances)
