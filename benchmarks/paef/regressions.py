@@ -24,7 +24,7 @@ def changes(traffic: Traffic, random: Random) -> Iterator[tuple[int, Change]]:
     watch, significance = RegressionWatch(), MeasureSettings().regression_significance
     for number, (release, chances) in enumerate(traffic):
         draw, failed = random.random(), {}
-        for group, chance in chances.items() if draw < 0.7 else ():
+        for group, chance in chances.items():
             if (draw := draw - chance) < 0:
                 failed[group] = group
                 break
@@ -40,13 +40,13 @@ def healthy(random: Random) -> bool:
 
 
 def bad_release(
-    random: Random, usual: float, raised: float, before: int, share: float
+    random: Random, usual: float, raised: float, before: int, share: float, name: str = "2"
 ) -> list[tuple[int, Change]]:
-    """Release 2 has `share` of the runs for 1,000 runs of its own, and release 3 mends it."""
+    """Release `name` has 1,000 bad runs, as `share` of the traffic, and release 3 mends it."""
     good, bad = {WATCHED: usual, **BACKGROUND}, {WATCHED: raised, **BACKGROUND}
     length = round(1000 / share)
     traffic = [("1", good)] * before
-    traffic += [("2", bad) if random.random() < share else ("1", good) for _ in range(length)]
+    traffic += [(name, bad) if random.random() < share else ("1", good) for _ in range(length)]
     traffic += [("3", good)] * 1000
     return [
         (round((number - before) * share) if change.raised else number - before - length, change)
@@ -78,11 +78,13 @@ def main() -> None:
         ("1% to 15%, after 2,000 runs", 0.01, 0.15, 2000, 1),
         ("1% to 15%, after 500 runs", 0.01, 0.15, 500, 1),
         ("1% to 15%, in a canary with a tenth of the runs", 0.01, 0.15, 2000, 0.1),
+        ("1% to 15%, with no new release", 0.01, 0.15, 2000, 1, "1"),
         ("none to 5%", 0, 0.05, 2000, 1),
         ("none to 50%", 0, 0.5, 300, 1),
     ):
         print(_row(name, lambda random, shape=shape: bad_release(random, *shape), streams))
-    print(f"\nHealthy streams that alerted: {sum(healthy(Random(s)) for s in range(streams))} of {streams}")
+    alerted = [healthy(Random(seed)) for seed in range(2 * streams)]
+    print(f"\nHealthy streams that alerted: {sum(alerted)} of {len(alerted)}")
 
 
 if __name__ == "__main__":

@@ -29,9 +29,7 @@ def show(
     wanted: Annotated[str, typer.Argument(metavar="TRACE_ID", help="A trace's id, or a failure group's.")],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="[FILE]...", help="Trace files or folders to look in, in place of the history."
-        ),
+        typer.Argument(metavar="FILE", help="Trace files or folders to look in, in place of the history."),
     ] = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
@@ -67,7 +65,7 @@ def show(
 def label(
     trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID", show_default=False)],
     grade: Annotated[
-        Label, typer.Argument(metavar="good|bad|none", case_sensitive=False, help="none removes a label.")
+        Label, typer.Argument(metavar="LABEL", case_sensitive=False, help="none removes a label.")
     ],
     data_dir: DataDir = None,
     config: ConfigFile = None,

@@ -14,7 +14,7 @@ from math import log
 from typing import NamedTuple
 
 from otel_paef.measures.readings import Reading, Regression
-from otel_paef.measures.shares import Share
+from otel_paef.measures.shares import STOPPED, Share
 
 MAX_GROUPS = 50
 MAX_VARIANTS = 8
@@ -25,8 +25,12 @@ MIN_RISE = 1.5
 """The least factor by which a rate must rise. At high traffic a far smaller one would be significant."""
 MIN_SENDERS = 3
 """One user who keeps trying is no regression."""
-_RELEASE_ALLOWANCE = 10
-"""A release is one test where the runs' many stretches are many, so its p-value may be this much higher."""
+_RELEASE_ALLOWANCE = 20
+"""Releases are far fewer than stretches of runs, so a release's p-value may be this many times higher."""
+_FEW_FAILURES, _FEW_PENALTY = 8, 10
+"""Short bursts are the commonest kind of chance, so their p-value must be this many times lower."""
+_RESTART = 1e-6
+"""A gap becomes the baseline only at this p-value. A lucky one would make the usual rate look like a rise."""
 _MARKS = 16
 _EXAMPLES = 3
 _ATTRIBUTION = 1e-3
@@ -151,14 +155,14 @@ class RegressionWatch:
                 changes.append(Change(True, episode.regression, episode.reading))
         return changes
 
-    def has_stopped(self, group: str) -> bool:
+    def has_stopped(self, group: str, significance: float = STOPPED) -> bool:
         """Whether the group has been absent for longer than chance explains."""
         rate = self.groups.get(group)
         if rate is None or rate.episode:
             return False
         if not rate.failed:
             return True  # It has not been seen since its alert cleared.
-        return Share(rate.failed, rate.last - rate.origin).has_stopped(self.runs - rate.last)
+        return Share(rate.failed, rate.last - rate.origin).has_stopped(self.runs - rate.last, significance)
 
     def forget(self, group: str, time_ns: int, why: str) -> Iterator[Change]:
         """Stops watching a group, and clears its alert."""
@@ -177,7 +181,7 @@ class RegressionWatch:
     def _prepare(self, group: str) -> None:
         """Gives a group that is about to fail its baseline: the runs since it was last seen, if many."""
         if group in self.groups:
-            if self.groups[group].failed and self.has_stopped(group):
+            if self.groups[group].failed and self.has_stopped(group, _RESTART):
                 self._restart(group, Share(0, self.runs - self.groups[group].last))
             return
         if len(self.groups) >= MAX_GROUPS:
@@ -210,7 +214,7 @@ class RegressionWatch:
         rate = self.groups[group]
         total = Share(rate.failed, self.runs - rate.origin)
         tested = [
-            (share.p_above(total.without(share)) / allowance, share, marks)
+            (_p_value(share, total.without(share)) / allowance, share, marks)
             for share, marks, allowance in self._candidates(group)
             if share.rate >= MIN_RISE * total.without(share).rate
         ]
@@ -246,6 +250,10 @@ class RegressionWatch:
         self._restart(group, episode.usual.plus(episode.calm))
         reading = _reading(episode.reading.start_ns, run.time_ns, episode.calm, episode.usual, False)
         return Change(False, replace(episode.regression, cleared_in=run.release or None), reading)
+
+
+def _p_value(share: Share, usual: Share) -> float:
+    return share.p_above(usual) * (_FEW_PENALTY if share.failed < _FEW_FAILURES else 1)
 
 
 def _came_with(

@@ -9,7 +9,7 @@ class MeasureSettings:
     """Runs, tool calls, request pairs or explanations in one window."""
     significance: float = 1e-5
     """A flagged window raises an alert when chance explains it with a probability below this."""
-    regression_significance: float = 1e-6
+    regression_significance: float = 5e-7
     """Likewise for a rise in a failure group. It is lower, since every failure of every group is a test."""
     sustained_windows: int = 5
     """A rate that is over its limit in this many windows in a row raises an alert, whatever the baseline."""

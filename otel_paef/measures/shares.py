@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from otel_paef.measures.statistics import p_more_frequent
 
-_STOPPED = 1e-3
+STOPPED = 1e-3
 
 
 class Share(NamedTuple):
@@ -33,6 +33,6 @@ class Share(NamedTuple):
         spread = 2 * sqrt(self.failed * (1 - self.rate) + 1)
         return (self.failed + 2 - spread) / (self.runs + 4)
 
-    def has_stopped(self, runs_since: int) -> bool:
+    def has_stopped(self, runs_since: int, significance: float = STOPPED) -> bool:
         """Whether chance cannot explain that none of so many later runs failed."""
-        return self.p_above(Share(0, runs_since)) < _STOPPED
+        return self.p_above(Share(0, runs_since)) < significance

@@ -130,9 +130,8 @@ def _sparkline(series: Series, measure: Measure, console: Console) -> Text:
     low, high = measure.scale
     line = Text(" " * (SPARK_POINTS - len(series.readings)))
     for reading in series.readings[-SPARK_POINTS:]:
-        height = round((reading.score - low) / (high - low) * (len(BARS) - 1))
-        line.append(
-            BARS[height],
-            "red" if reading.flagged else "yellow" if reading.values.get("failed_rate") else "green",
-        )
+        # Calls that failed lower a tool's bar too.
+        level = max(low, reading.score - reading.values.get("failed_rate", 0))
+        height = round((level - low) / (high - low) * (len(BARS) - 1))
+        line.append(BARS[height], "red" if reading.flagged else "green")
     return line

@@ -32,8 +32,9 @@ _SEVERITY = [TraceVerdict.UNKNOWN, TraceVerdict.OK, TraceVerdict.RECOVERED, Trac
 
 
 def encode(run: Evaluation) -> bytes:
-    bounded = replace(run, steps=_most_telling(run.steps), decisions=run.decisions[:MAX_STEPS])
-    message = evaluation_pb2.Evaluation(**_fields(bounded, evaluation_pb2.Evaluation.DESCRIPTOR))
+    if max(len(run.steps), len(run.decisions)) > MAX_STEPS:
+        run = replace(run, steps=_most_telling(run.steps), decisions=run.decisions[:MAX_STEPS])
+    message = evaluation_pb2.Evaluation(**_fields(run, evaluation_pb2.Evaluation.DESCRIPTOR))
     return zlib.compress(message.SerializeToString(), level=1)
 
 
@@ -41,7 +42,7 @@ def _fields(value: object, descriptor: Any) -> dict[str, Any]:
     """The attributes of a value that its message has fields for."""
     found = {}
     for name, inner in _layout(descriptor):
-        if (item := getattr(value, name)) is None:
+        if (item := getattr(value, name)) is None or item == ():
             continue
         if inner is None:
             found[name] = item

@@ -54,7 +54,7 @@ def test_a_release_that_has_long_run_well_is_not_blamed(agent):
 
 def test_a_group_that_was_never_seen_alerts_as_new(agent):
     assert agent.send(40, every=10, group="other") == []
-    [rise] = agent.send(10, every=10, group="other")
+    [rise] = agent.send(30, every=10, group="other")
     assert rise.regression.is_new
 
 
