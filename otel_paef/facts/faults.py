@@ -94,5 +94,5 @@ def names_an_exception(text: str) -> bool:
 
 def classify(text: str) -> Fault | None:
     """None where the wording gives no reason that we know."""
-    text = fold(text, _EDGE_CHARS)
+    text = TEXTS["tool_raised"].regex.sub("", fold(text, _EDGE_CHARS))
     return next((fault for entry, fault in _FIRST_MATCH_DECIDES if entry.search(text)), None)

@@ -1,4 +1,16 @@
-"""What a rule is made of: the problems that it can report, and the function that looks for them."""
+"""What a rule is made of: the problems that it can report, and the function that looks for them.
+
+UNVERIFIED = Problem("calls {tool} before verifying", "{tool} was called with no check before it.")
+
+@rule(UNVERIFIED)
+def unverified_refund(run: Run) -> Iterator[Report]:
+    "A refund comes before any successful check of identity."
+    for call in run.calls:
+        if call.name == "verify_identity" and run.succeeded(call):
+            return
+        if call.name == "issue_refund":
+            yield UNVERIFIED.at(call.step, call)
+"""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -7,10 +19,13 @@ from string import Formatter
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call
+from otel_paef.facts.fact import Fact
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import FAULTY, Impact
 from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import Category, StepType
+
+__all__ = ["Call", "Category", "Fact", "Impact", "Problem", "Report", "Rule", "Run", "Step", "rule"]
 
 TITLE_FIELDS = frozenset(("tool", "argument"))
 EVIDENCE_FIELDS = TITLE_FIELDS | {"count", "earlier", "signal", "exception"}

@@ -1,0 +1,37 @@
+"""Plays a run that is written in the shorthand of otel_paef/rules/examples.yaml."""
+
+from tests.support.runs import SECOND, Agent
+
+
+def play(scenario):
+    tools = {name: {"type": "object"} for name in scenario.get("tools", ())}
+    agent = Agent(scenario.get("request", "Help me."), tools)
+    for step in scenario["steps"]:
+        match step:
+            case {"call": _}:
+                _call(agent, [step], step.get("thought"), step.get("after", 0))
+            case {"calls": calls}:
+                _call(agent, calls)
+            case {"say": text}:
+                agent.say(text, step.get("finish", "stop"))
+            case {"user": text}:
+                agent.user(text)
+            case {"model_error": message}:
+                agent.fail(message)
+            case {"run_error": message}:
+                agent.root.error = message
+            case {"report": text}:
+                agent.delegate("Look into it.", lambda expert, text=text: expert.say(text) and text)
+            case _:
+                raise ValueError(f"unknown step {step}")
+    return agent
+
+
+def _call(agent, calls, thought=None, after=0):
+    model, requests = agent.ask(*((call["call"], call.get("with", {})) for call in calls), thought=thought)
+    model.start, model.end = model.start + after * SECOND, model.end + after * SECOND
+    for call, request in zip(calls, requests, strict=True):
+        agent.run(request, call.get("gives", "ok"), call.get("raises"))
+        if "shown" in call:
+            agent.history.pop()
+            agent.tell(request, call["shown"])
