@@ -148,12 +148,7 @@ def without_rules(run: LabelledRun) -> LabelledRun:
 
 
 def score(arguments: argparse.Namespace) -> None:
-    judge = JudgeSettings(
-        model="replayed",
-        replies_file=arguments.replies,
-        threshold=arguments.threshold,
-        recovered_below=arguments.recovered_below,
-    )
+    judge = JudgeSettings(model="replayed", replies_file=arguments.replies, threshold=arguments.threshold)
     sets = {name: replay(traces, labels, judge) for name, traces, labels in sets_in(arguments.work / "sets")}
     count = token_counter(arguments.tokenizer)
 
@@ -211,7 +206,6 @@ def main() -> None:
     scoring.add_argument("work", type=Path)
     scoring.add_argument("replies", type=Path)
     scoring.add_argument("--threshold", type=float, default=JudgeSettings().threshold)
-    scoring.add_argument("--recovered-below", type=float, default=JudgeSettings().recovered_below)
     scoring.add_argument("--sweep", action="store_true", help="try other thresholds; for the tuning split")
     scoring.add_argument(
         "--tokenizer", type=Path, metavar="FILE", help="a tokenizer.json to count tokens with"

@@ -62,8 +62,6 @@ class JudgeSettings:
     """A run fails when the judge puts the chance of that above this. `calibrate` fits it."""
     agent_thresholds: dict[str, float] = field(default_factory=dict)
     """By an agent's name, or its service's, a `threshold` of its own."""
-    recovered_below: float = 0.2
-    """Below this chance, a failed call for which the rules saw no repair counts as recovered. 0 for never."""
     questions: tuple[str, ...] = ()
     """Your own questions about a whole run, each put so that the answer "no" means a failure."""
     requests_file: Path | None = None
@@ -118,11 +116,8 @@ class JudgeSettings:
             raise ValueError("a panel joins the first judge: set the judge's url and model too")
         if not 0 <= self.sample_rate <= 1:
             raise ValueError("sample_rate must be from 0 to 1")
-        if not all(
-            0 <= chance <= 1
-            for chance in (self.threshold, self.recovered_below, *self.agent_thresholds.values())
-        ):
-            raise ValueError("threshold, agent_thresholds and recovered_below must be from 0 to 1")
+        if not all(0 <= chance <= 1 for chance in (self.threshold, *self.agent_thresholds.values())):
+            raise ValueError("threshold and agent_thresholds must be from 0 to 1")
         if self.method == "run" and self.rubrics:
             raise ValueError("rubrics are for `method: step`; ask about a whole run in `questions`")
         if self.grades_steps and self.questions:

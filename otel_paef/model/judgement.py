@@ -13,8 +13,6 @@ class Judgement:
     """That the run failed, from 0 to 1. None when the steps were graded one by one."""
     threshold: float = 1.0
     """The chance above which this agent's runs count as failed."""
-    recovered_below: float = 0.0
-    """The chance below which the agent is taken to have made up for its failed calls."""
 
     @property
     def fails_run(self) -> bool:

@@ -54,12 +54,22 @@ def score_step(
     return StepScore(score, step_type, worst, inspection.ruling(worst), rests_on)
 
 
-def assign_blame(graph: StepGraph, scores: Mapping[Step, StepScore]) -> dict[Step, Blame]:
+def assign_blame(
+    graph: StepGraph, scores: Mapping[Step, StepScore], origin: Step | None = None
+) -> dict[Step, Blame]:
+    """`origin` is where a judge that read the whole run says it went wrong.
+
+    The judge saw the lesser faults before it, so it can follow only from one that fails the run by itself.
+    """
+
+    def sources(step: Step) -> list[Step]:
+        found = _sources(graph, step, scores)
+        return [other for other in found if step is not origin or scores[other].ruling is Ruling.FAILS_RUN]
+
     serious = {step for step in graph.steps if scores[step].ruling is Ruling.FAILS_RUN}
     for step in reversed(graph.steps) if serious else ():
         if step in serious:
-            sources = _sources(graph, step, scores)
-            serious.update(s for s in sources if scores[s].ruling in (Ruling.MINOR, Ruling.UNKNOWN))
+            serious.update(s for s in sources(step) if scores[s].ruling in (Ruling.MINOR, Ruling.UNKNOWN))
 
     blame: dict[Step, Blame] = {}
     for step in graph.steps:
@@ -68,7 +78,7 @@ def assign_blame(graph: StepGraph, scores: Mapping[Step, StepScore]) -> dict[Ste
             blame[step] = _UNKNOWN if scores[step].score is None else _BLAMELESS
         elif ruling in (Ruling.RECOVERED, Ruling.UNSETTLED):
             blame[step] = _RECOVERED if ruling is Ruling.RECOVERED else _UNKNOWN
-        elif failing := [parent for parent in _sources(graph, step, scores) if blame[parent].root]:
+        elif failing := [parent for parent in sources(step) if blame[parent].root]:
             source = min(failing, key=lambda parent: (scores[parent].score, parent.start_ns, parent.span_id))
             blame[step] = Blame(StepVerdict.PROPAGATED, source, blame[source].root)
         elif step in serious:

@@ -16,7 +16,7 @@ from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 from otel_paef.rules.workflows import departure
 from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, score_step
 from otel_paef.verdicts.inspection import Inspection
-from otel_paef.verdicts.judgement import judges_findings, with_judged_repairs
+from otel_paef.verdicts.judgement import judges_findings
 from otel_paef.verdicts.policy import Ruling
 from otel_paef.verdicts.scores import confidence, workflow_score
 from otel_paef.verdicts.settings import Context
@@ -27,22 +27,20 @@ _STARTS_NO_CASCADE = (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)
 
 
 def decide(inspection: Inspection, context: Context, judgement: Judgement | None = None) -> Evaluation:
-    inspection = with_judged_repairs(inspection, judgement)
     graph, settings = inspection.graph, context.settings
     judged = judges_findings(judgement, graph)
     findings: dict[str, list[Finding]] = {}
     for finding in (*inspection.findings, *judged):
         findings.setdefault(finding.span_id, []).append(finding)
     scores = {s: score_step(s, findings.get(s.span_id, ()), inspection, settings) for s in graph.steps}
-    blame = assign_blame(graph, scores)
+    origin = graph.step(judged[0].span_id) if judgement and judgement.fails_run else None
+    blame = assign_blame(graph, scores, origin)
     steps = tuple(
         _step_result(step, inspection, scores[step], blame[step], findings.get(step.span_id, ()), context)
         for step in graph.steps
         if not step.earlier
     )
-    root = main_root_cause(blame)
-    if judgement and judgement.fails_run:
-        root = blame[graph.step(judged[0].span_id)].root or root
+    root = (origin and blame[origin].root) or main_root_cause(blame)
     verdict = _trace_verdict(root, blame, scores, graph.complete)
     score = workflow_score(graph, {step: found.score for step, found in scores.items()})
     hints = inspection.hints.values()

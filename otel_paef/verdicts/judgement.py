@@ -5,15 +5,14 @@ from dataclasses import replace
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.model.finding import DOUBTFUL, FAULTY, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
-from otel_paef.model.step import Kind
 from otel_paef.model.vocabulary import Category
-from otel_paef.verdicts.inspection import Inspection
 
 
 def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Finding]:
     """In a run that the judge fails, the first finding is its main one, and fails its step.
 
-    In a run that it passes, the steps that it named are only doubted: they guide the choice of a suspect.
+    Steps that it named before that one are only doubted. So are all those in a run that it passes, where
+    they guide the choice of a suspect.
     """
     if judgement is None:
         return []
@@ -21,9 +20,12 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
     if judgement.chance is None:
         return findings
     if not judgement.fails_run:
-        return [replace(found, score=max(found.score, DOUBTFUL), impact=Impact.STEP) for found in findings]
+        return list(map(_doubted, findings))
     if findings:
-        return [replace(findings[0], score=min(findings[0].score, FAULTY)), *findings[1:]]
+        main, *rest = findings
+        place = graph.position[graph.step(main.span_id)]
+        rest = [_doubted(f) if graph.position[graph.step(f.span_id)] < place else f for f in rest]
+        return [replace(main, score=min(main.score, FAULTY)), *rest]
     last = graph.answer or graph.steps[-1]
     evidence = f"The judge put the chance that the run failed at {judgement.chance:.0%}, and named no step."
     return [
@@ -39,20 +41,5 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
     ]
 
 
-def with_judged_repairs(inspection: Inspection, judgement: Judgement | None) -> Inspection:
-    """Rules are sure that a call failed, but only infer whether the agent made up for it.
-
-    A judge that has read the whole run knows better. No graver finding is ever lifted.
-    """
-    if judgement is None or judgement.chance is None or judgement.fails_run:
-        return inspection
-    if judgement.chance < judgement.recovered_below and inspection.graph.complete:
-        graph = inspection.graph
-        findings = [
-            replace(found, impact=Impact.STEP)
-            if found.impact is Impact.ATTEMPT and graph.step(found.span_id).kind is Kind.TOOL
-            else found
-            for found in inspection.findings
-        ]
-        return replace(inspection, findings=findings)
-    return inspection
+def _doubted(finding: Finding) -> Finding:
+    return replace(finding, score=max(finding.score, DOUBTFUL), impact=Impact.STEP)

@@ -178,9 +178,7 @@ def evaluate(
 ):
     context = stages.Context(EvaluationSettings(**settings), KEY, profiles or {})
     part = stages.TracePart(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry)
-    judgement = (
-        Judgement(tuple(judged), chance, 0.7, recovered_below=0.2) if judged or chance is not None else None
-    )
+    judgement = Judgement(tuple(judged), chance, threshold=0.7) if judged or chance is not None else None
     return Marks(stages.conclude(part, stages.inspect(part, context), context, judgement))
 
 

@@ -1,7 +1,5 @@
 """How the chance from a whole-run judge and the rules' findings make one verdict."""
 
-import pytest
-
 from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.vocabulary import Category
 from tests.support.runs import Agent
@@ -50,9 +48,18 @@ def test_a_retry_does_not_excuse_a_step_that_the_judge_fails():
     assert agent.evaluate(judged=faults(failed), chance=0.9).verdict == "failed"
 
 
-@pytest.mark.parametrize(("chance", "verdict"), [(None, "failed"), (0.2, "failed"), (0.05, "recovered")])
-def test_only_a_confident_judge_takes_a_failed_call_for_recovered(chance, verdict):
+def test_the_judge_clears_no_fault_that_a_rule_found():
     agent = Agent()
-    agent.call("get_room", {}, error="503 Service Unavailable")
-    agent.say("Sorry, I could not look that up.")
-    assert agent.evaluate(chance=chance).verdict == verdict
+    _, tool = agent.call("get_room", {}, error="503 Service Unavailable")
+    answer = agent.say("Sorry, I could not look that up.")
+    assert agent.evaluate(chance=0.0).evaluation.root_cause == tool.id
+    assert agent.evaluate(judged=faults(answer), chance=0.9).evaluation.root_cause == tool.id
+
+
+def test_a_lesser_fault_before_the_judges_main_step_does_not_take_its_blame():
+    agent = Agent()
+    model, tool = agent.call("get_room", {}, error="404 Not Found")
+    answer = agent.say("There is no such room.")
+    assert agent.evaluate().verdicts(tool) == ["recovered"]
+    marks = agent.evaluate(judged=faults(answer, model), chance=0.9)
+    assert marks.verdicts(model, tool, answer) == ["ok", "recovered", "root_cause"]
