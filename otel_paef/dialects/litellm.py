@@ -80,8 +80,8 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         return None
     prompt = genai.fill(span, step)
     read_tools(step, unflatten(span.attributes, "llm.request.functions."))
-    # On a caller's span, these outlast the call that they belong to.
-    if not step.calls and (step.finish is Finish.TOOL_CALLS or _is_own(span)):
+    # These also list the provider's own tools, and on a caller's span they outlast their call.
+    if not step.calls and (step.finish is Finish.TOOL_CALLS or (_is_own(span) and not step.output)):
         for item in unflatten(span.attributes, "gen_ai.completion."):
             step.calls.append(to_call({key.removeprefix("function_call."): item[key] for key in item}))
     return prompt
