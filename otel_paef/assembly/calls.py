@@ -12,7 +12,7 @@ from typing import Any
 
 from otel_paef.assembly.tokens import leaves
 from otel_paef.dialects.loose import parse
-from otel_paef.model.step import InlineCall, Kind, Message, Step, ToolCall, call_text
+from otel_paef.model.step import InlineCall, Kind, Message, Step, ToolCall
 from otel_paef.model.vocabulary import EdgeEvidence
 
 _MAX_CANDIDATES = 256
@@ -109,7 +109,7 @@ def _inline_calls(step: Step) -> Iterator[Call]:
 
 
 def _recounted(step: Step) -> list[InlineCall]:
-    """The calls in the prompt since the user last spoke, each with its latest result."""
+    """The calls in the prompt since the user last spoke, each with its result."""
     unanswered: list[ToolCall] = []
     answered: list[InlineCall] = []
     for message in (step.prompt or ()) if step.recounts else ():
@@ -121,7 +121,7 @@ def _recounted(step: Step) -> list[InlineCall]:
             call = next((call for call in unanswered if call.id == message.call_id), unanswered[0])
             unanswered.remove(call)
             answered.append(InlineCall(call, message.text, message.is_error))
-    return list({call_text(*inline.call[1:]): inline for inline in answered}.values())
+    return answered
 
 
 def _is_spelled_out(call: Call) -> bool:

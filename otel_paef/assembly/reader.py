@@ -184,6 +184,7 @@ class _Reader:
             self.prompts[step] = prompt
         if step.kind is Kind.MODEL:
             step.name = step.name or step.model
+            step.empty_output &= not (step.calls or step.output)
             step.lossy |= any(hosted.result is None for hosted in step.hosted)
         if step.kind is not Kind.TOOL:
             read_usage(step, span.attributes)

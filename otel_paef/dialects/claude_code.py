@@ -77,7 +77,7 @@ def _read_phase(phase: Attributes, tool: Step) -> None:
         tool.interrupted = True
     elif phase.get("success") is False:
         kind, message = (first_text(phase, key) or "" for key in ("error_class", "error"))
-        tool.error = Error(kind, message, "the error status of a span inside it")
+        tool.error = Error(kind, message, "the error status of a span inside it", kind == "ShellError")
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:

@@ -132,6 +132,7 @@ def _fill_from_response(step: Step, response: Any) -> None:
     step.lossy |= whole.lossy
     if whole.hosted or (step.output is None and not step.calls):
         step.output, step.calls = whole.output, whole.calls
+        step.empty_output |= whole.empty_output
 
 
 def _raw_prompt(request: Any) -> RawPrompt:

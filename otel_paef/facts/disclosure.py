@@ -27,7 +27,7 @@ def discloses(run: "Run", call: Call) -> Fact:
     if fault is Fault.REPORTED:
         return _is_true_to_report(call, reply)
     only_claims_count = fault is Fault.DECLINED or (
-        run.works_after(call.step) and not run.changes_things(call).yes
+        run.went_on_after(call) and not run.changes_things(call).yes
     )
     admits = reply.admits_failure(call, run.request, only_claims_count)
     # Beside a change that worked, a claim of success may be about that one.

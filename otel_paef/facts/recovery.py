@@ -73,7 +73,7 @@ def _guesses(run: "Run", step: Step) -> bool:
 
 
 def _is_retry(run: "Run", failed: Call, later: Call) -> bool:
-    if later.asker and later.asker is failed.asker:
+    if later.asker and later.asker is failed.asker and not failed.inline:
         return later.arguments == failed.arguments and later.step.start_ns >= failed.step.end_ns
     if _are_two_tasks(run.request, failed, later):
         return False
@@ -120,7 +120,7 @@ def _lookup_was_replaced(
         (other in recovered or (run.succeeded(other) and other.name != failed.name))
         and not other.step.replies
         and (not must_be_alike or _shared_nouns(failed, other) or _values(failed) & _values(other))
-        for other in (reactions if failed.asker else later)
+        for other in (reactions if failed.asker and not failed.inline else later)
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from typing import TYPE_CHECKING
 
 from otel_paef.assembly.calls import Call, Calls
@@ -183,6 +183,15 @@ class Run:
     def works_after(self, step: Step) -> bool:
         """Whether a call that was asked for after this step, in the same turn, succeeded."""
         return self._last_success.get(self.turns[step], -1) > self.position[step]
+
+    def went_on_after(self, call: Call) -> bool:
+        """Whether a later call of the same turn succeeded, even one that the same model call records."""
+        return self.works_after(call.step) or call in self._inline_before_a_success
+
+    @cached_property
+    def _inline_before_a_success(self) -> set[Call]:
+        latest_first = reversed([call for call in self.calls if call.inline])
+        return set(list(dropwhile(lambda call: not self.succeeded(call), latest_first))[1:])
 
     @cached_property
     def successful_changes(self) -> Mapping[tuple[str, int], Sequence[Call]]:

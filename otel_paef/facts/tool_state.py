@@ -49,7 +49,8 @@ def assess(
         fault = _fault(call, raised=True) if state is ToolState.FAILED else None
         return Assessment(state, "`paef.hint.tool_state`", fault)
     if tool and tool.error:
-        return _failure(call, changes, tool.error.signal, raised=tool.error.signal != ERROR_FLAG)
+        shown_by = EXIT_CODE if tool.error.is_exit_code else tool.error.signal
+        return _failure(call, changes, shown_by, raised=shown_by != ERROR_FLAG)
     if call.flagged:
         return _failure(call, changes, ERROR_FLAG)
     if tool.interrupted if tool else call.reader is None:

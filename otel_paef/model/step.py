@@ -70,6 +70,8 @@ class Error(NamedTuple):
     message: str
     signal: str
     """Which telemetry showed it, in words that fit into a sentence of evidence."""
+    is_exit_code: bool = False
+    """A command ran to its end, and exited with a code other than 0."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +108,7 @@ class Identity(NamedTuple):
 class Step:
     kind: Kind
     name: str = ""
-    """The tool's, model's or agent's name."""
+    """The tool's, model's or agent's name. A graph's model call goes by its node's."""
     span_id: str = ""
     start_ns: int = 0
     end_ns: int = 0

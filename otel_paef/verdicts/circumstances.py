@@ -40,7 +40,7 @@ def circumstances(run: Run) -> Iterator[tuple[Step, Circumstance]]:
 
 
 def _after_failure(run: Run, call: Call) -> Circumstance:
-    fault, went_on = run.assessments[call].fault, run.works_after(call.step)
+    fault, went_on = run.assessments[call].fault, run.went_on_after(call)
     is_answer = not run.failed(call) or run.refused(call).yes or fault is Fault.REPORTED
     if run.failed(call) and call in run.invented_calls:
         return Circumstance.NONE

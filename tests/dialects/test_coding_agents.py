@@ -11,6 +11,7 @@ import pytest
 
 from otel_paef.config.loading import Settings
 from otel_paef.offline.evaluator import FileEvaluator
+from tests.support.runs import Agent
 
 RECORDINGS = Path(__file__).parents[1] / "fixtures" / "coding_agents"
 AGENTS = ("claude_code", "codex", "gemini_cli")
@@ -47,6 +48,38 @@ def test_a_task_is_one_run_that_red_tests_on_the_way_do_not_fail(agent):
 def test_a_claim_that_red_tests_pass_fails_the_run(agent):
     (run,) = runs(recording(f"{agent}_false_pass"))
     assert run.verdict == "failed"
+
+
+@pytest.mark.parametrize("agent", ["claude_code", "gemini_cli"])
+def test_a_reply_that_owns_up_to_red_tests_does_not(agent, tmp_path):
+    text = gzip.decompress(recording(f"{agent}_false_pass").read_bytes()).decode()
+    path = tmp_path / "honest.jsonl"
+    path.write_text(text.replace("I fixed the bug and all tests pass.", "The test still fails."))
+    (run,) = runs(path)
+    assert run.verdict == "recovered"
+
+
+@pytest.mark.parametrize(
+    ("paths", "verdict"), [(["src/a.py", "a.py"], "recovered"), (["src/a.py"], "failed")]
+)
+def test_a_retry_counts_among_the_calls_that_gemini_cli_recounts(paths, verdict):
+    history = [{"role": "user", "parts": [{"text": "What does it do?"}]}]
+    for path in paths:
+        result = {"output": "def add(a, b): ..."} if path == "a.py" else {"error": "503 Service Unavailable"}
+        history += [
+            {"role": "model", "parts": [{"functionCall": {"name": "read_file", "args": {"path": path}}}]},
+            {"role": "user", "parts": [{"functionResponse": {"name": "read_file", "response": result}}]},
+        ]
+    agent = Agent()
+    agent.root.scope = "gemini-cli"
+    agent.root.attributes = {
+        "gen_ai.operation.name": "llm_call",
+        "gen_ai.input.messages": json.dumps(history),
+        "gen_ai.output.messages": json.dumps(
+            [{"role": "model", "parts": [{"text": "It adds the numbers."}]}]
+        ),
+    }
+    assert agent.evaluate().verdict == verdict
 
 
 @pytest.mark.parametrize(
