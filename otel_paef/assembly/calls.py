@@ -223,12 +223,16 @@ def _read_results(steps: Sequence[Step], requested: dict[Step, list[Call]], foun
         before = previous.get(step.thread)
         previous[step.thread] = step
         unasked = 0
+        echoed: set[str | None] = set()
         for message in step.prompt or ():
             if message.role == "user":
                 unasked = 0
             elif message.role == "assistant":
                 unasked += sum(call.id is not None and call.id not in asked for call in message.calls)
+                echoed = {call.id for call in message.calls}
             elif message.role == "tool":
+                if unasked and message.call_id in asked and message.call_id not in echoed:
+                    unasked -= 1  # the request was repeated under the id of its Responses API item
                 if message.call_id in unread and message.call_id is not None:
                     _give_result(unread[message.call_id], message, step)
                 elif before:

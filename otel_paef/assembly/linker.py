@@ -30,8 +30,8 @@ _MAX_JOINED = 256
 _MAX_DEPTH = 32
 
 
-def build_graph(run: RecordedRun, calls: Calls, troubled: Collection[Call]) -> tuple[StepGraph, ValueIndex]:
-    """`troubled` are the calls that failed or gave a partial result."""
+def build_graph(run: RecordedRun, calls: Calls, faulty: Collection[Call]) -> tuple[StepGraph, ValueIndex]:
+    """`faulty` are the calls that failed or gave a partial result."""
     known = list(_known_edges(run, calls))
     constraints = [(source, step) for source, step, _ in known]
     constraints += ((call.step, call.reader) for call in calls.all if call.reader)
@@ -40,7 +40,7 @@ def build_graph(run: RecordedRun, calls: Calls, troubled: Collection[Call]) -> t
     graph = StepGraph(steps, step_types(steps, calls, turns), iterations(steps, calls), turns)
     for source, step, evidence in known:
         graph.link(source, step, evidence)
-    linker = _Linker(run, calls, troubled, graph)
+    linker = _Linker(run, calls, faulty, graph)
     for step in steps:
         linker.add(step)
     return graph, linker.values
@@ -71,10 +71,10 @@ def _known_edges(run: RecordedRun, calls: Calls) -> Iterator[tuple[Step, Step, E
 
 
 class _Linker:
-    def __init__(self, run: RecordedRun, calls: Calls, troubled: Collection[Call], graph: StepGraph) -> None:
+    def __init__(self, run: RecordedRun, calls: Calls, faulty: Collection[Call], graph: StepGraph) -> None:
         self.scopes = run.scopes
         self.calls = calls
-        self.troubled = troubled
+        self.faulty = faulty
         self.graph = graph
         self.values = ValueIndex()
         self.outputs: set[str] = set()
@@ -85,7 +85,7 @@ class _Linker:
         """For each host, a heap by end time of the steps that no prompt is known to hold."""
         self.last_join: dict[str, tuple[Step, list[Step]]] = {}
         self.unanswered: dict[str, list[Call]] = {}
-        """For each host, the troubled calls that no step has reacted to."""
+        """For each host, the faulty calls that no step has reacted to."""
 
     def add(self, step: Step) -> None:
         self.values.position = self.graph.position[step]
@@ -172,9 +172,9 @@ class _Linker:
         names = {call.name for call in asked}
         is_reply = graph.type_of(step) in (StepType.SYNTH, StepType.PLAN) and not step.error
         waiting = self.unanswered.get(step.inside_tool, [])[-_MAX_JOINED:]
-        waiting += filter(self.troubled.__contains__, fresh)
+        waiting += filter(self.faulty.__contains__, fresh)
         pursues_another_result = waiting and any(
-            call not in self.troubled and graph.evidence(call.step, step) for call in fresh
+            call not in self.faulty and graph.evidence(call.step, step) for call in fresh
         )
         self.unanswered[step.inside_tool] = still_waiting = []
         for call in waiting:

@@ -125,3 +125,10 @@ def test_only_the_first_of_several_choices_is_the_reply():
 
     reply.attributes["gen_ai.response.finish_reasons"] = ["stop", "stop"]
     assert agent.evaluate().verdict == "ok"
+
+
+def test_a_request_that_is_repeated_under_its_items_id_is_no_missing_step():
+    agent = after_a_lookup()
+    agent.history[1]["parts"][0]["id"] = "fc_1"
+    agent.say("It has shipped.")
+    assert agent.evaluate().verdict == "ok"
