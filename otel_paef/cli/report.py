@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.history_options import DataDir, Since, Until, period_from
+from otel_paef.cli.history_options import DataDir, Since, Until
 from otel_paef.cli.html_options import HtmlFile, TraceUrl
 from otel_paef.cli.options import AsJson, ConfigFile, settings_from
 from otel_paef.cli.targets import check_targets
@@ -27,7 +27,9 @@ def report(
 
     The sidecar may be running or stopped.
     """
-    period = period_from(since, until)
+    from otel_paef.store.parsing import parse_period
+
+    period = parse_period(since, until, "--")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     import orjson

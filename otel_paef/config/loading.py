@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, InitSettingsSource, SettingsConfigDict
 from pydantic_settings.exceptions import SettingsError
 
+from otel_paef.api.settings import ApiSettings
 from otel_paef.common.errors import InputError
 from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
@@ -54,6 +55,7 @@ class Settings(BaseSettings):
     judge: JudgeSettings = Field(default_factory=JudgeSettings)
     measures: MeasureSettings = Field(default_factory=MeasureSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
+    api: ApiSettings = Field(default_factory=ApiSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
 
     def key(self) -> bytes | None:

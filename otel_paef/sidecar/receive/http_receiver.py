@@ -1,4 +1,4 @@
-"""OTLP/HTTP, the outcome route, health probes and `/metrics`."""
+"""OTLP/HTTP, the outcome route, health probes, `/metrics` and the JSON API."""
 
 import logging
 import socket
@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from google.rpc.status_pb2 import Status
 
+from otel_paef.api.routes import PREFIX
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.json_fields import to_object
@@ -63,7 +64,9 @@ class HttpReceiver:
         intake: Intake,
         render_metrics: Callable[[], Awaitable[bytes]],
         other_routes: Sequence[web.RouteDef],
+        api: web.Application,
     ) -> None:
+        self._api = api
         self._needs_certificate = settings.tls_client_ca is not None
         self._intake = intake
         self._render_metrics = render_metrics
@@ -79,6 +82,7 @@ class HttpReceiver:
         app.router.add_get("/readyz", self._readyz)
         app.router.add_get("/metrics", self._metrics)
         app.add_routes(other_routes)
+        app.add_subapp(PREFIX, api)
         # aiohttp's own error lines quote the request, token included.
         silent = logging.Logger("aiohttp", logging.CRITICAL)
         self._runner = web.AppRunner(
@@ -108,7 +112,8 @@ class HttpReceiver:
             if request.path not in _PROBES:
                 if self._needs_certificate and not request.get_extra_info("peercert"):
                     raise RefusedError(Reason.UNAUTHENTICATED, "a client certificate is required")
-                if request.path != "/metrics":
+                # The API has a guard and a token of its own.
+                if request.path != "/metrics" and self._api not in request.match_info.apps:
                     headers = request.headers
                     self._intake.check_sender(
                         headers.get("Authorization", ""), headers.get(SENDER_HEADER, "")

@@ -1,0 +1,186 @@
+"""What the API and the MCP server can ask of the history. A query checks its parameters and returns JSON."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, validate_call
+
+from otel_paef.common.errors import InputError
+from otel_paef.measures.readings import timestamp
+from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.reports.history_json import (
+    group_json,
+    report_json,
+    run_summary_json,
+    spell_json,
+    stored_run_json,
+)
+from otel_paef.store.history import GROUPS, History, edit_history, open_history
+from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
+from otel_paef.store.report import FailureGroup, Grade, GroupState, Period
+from otel_paef.store.run_queries import RunFilter
+
+MAX_LIMIT = 500
+
+Json = dict[str, Any]
+When = Annotated[
+    str | None,
+    Field(max_length=64, description="An age such as 30m, 6h or 7d, or a UTC time such as 2026-03-02T09:00"),
+]
+Name = Annotated[str | None, Field(max_length=1000)]
+Id = Annotated[str, Field(max_length=64)]
+Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
+Offset = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Its methods block. Each opens the history anew, so it follows a sidecar that starts or stops."""
+
+    data_dir: Path
+    measures: MeasureSettings
+    muted_groups: tuple[str, ...] = ()
+    """Those that the settings mute."""
+
+    @validate_call
+    def totals(self, *, since: When = None, until: When = None) -> Json:
+        with self._open() as history:
+            verdicts, first_ns, last_ns = history.totals(parse_period(since, until))
+        return {
+            "runs": sum(verdicts.values()),
+            "verdicts": verdicts,
+            "first_run": None if first_ns is None else timestamp(first_ns),
+            "last_run": None if last_ns is None else timestamp(last_ns),
+        }
+
+    @validate_call
+    def groups(
+        self,
+        *,
+        since: When = None,
+        until: When = None,
+        service: Name = None,
+        state: GroupState | None = None,
+        limit: Limit = 50,
+        offset: Offset = 0,
+    ) -> Json:
+        period = parse_period(since, until)
+        with self._open() as history:
+            if service is None and state is None:
+                found = history.groups(period, limit + 1, offset)
+            else:
+                matches = (
+                    each
+                    for each in _each_group(history, period)
+                    if service in (None, each.group.service) and state in (None, each.state)
+                )
+                found = list(islice(matches, offset, offset + limit + 1))
+        return {"groups": [group_json(each) for each in found[:limit]], "more": len(found) > limit}
+
+    @validate_call
+    def group(self, *, group: Id, since: When = None, until: When = None) -> Json:
+        with self._open() as history:
+            return group_json(history.group(parse_group_id(group), parse_period(since, until)))
+
+    @validate_call
+    def runs(
+        self,
+        *,
+        since: When = None,
+        until: When = None,
+        group: Id | None = None,
+        service: Name = None,
+        agent: Name = None,
+        release: Name = None,
+        model: Name = None,
+        tool: Name = None,
+        conversation: Name = None,
+        verdict: TraceVerdict | None = None,
+        grade: Grade | None = None,
+        failed: bool | None = None,
+        limit: Limit = 50,
+        cursor: Id | None = None,
+    ) -> Json:
+        wanted = RunFilter(
+            parse_period(since, until),
+            group=None if group is None else parse_group_id(group),
+            service=service,
+            agent=agent,
+            release=release,
+            model=model,
+            tool=tool,
+            conversation=conversation,
+            verdict=verdict,
+            grade=grade,
+            failed=failed,
+        )
+        with self._open() as history:
+            page = history.runs(wanted, limit, cursor)
+        return {"runs": [run_summary_json(run) for run in page.runs], "next": page.next}
+
+    @validate_call
+    def riskiest(self, *, since: When = None, until: When = None, limit: Limit = 50) -> Json:
+        with self._open() as history:
+            runs = history.riskiest(parse_period(since, until), limit)
+        return {"runs": [run_summary_json(run) for run in runs]}
+
+    @validate_call
+    def trace(self, *, trace_id: Id) -> Json:
+        with self._open() as history:
+            return {"runs": [stored_run_json(run) for run in history.trace(parse_trace_id(trace_id))]}
+
+    @validate_call
+    def alerts(
+        self, *, since: When = None, until: When = None, limit: Limit = 50, offset: Offset = 0
+    ) -> Json:
+        with self._open() as history:
+            spells = history.alerts(parse_period(since, until))[::-1][offset:]
+        return {"alerts": [spell_json(spell) for spell in spells[:limit]], "more": len(spells) > limit}
+
+    @validate_call
+    def report(self, *, since: When = None, until: When = None) -> Json:
+        with self._open() as history:
+            return report_json(history.report(self.measures, parse_period(since, until)))
+
+    @validate_call
+    def label(self, *, trace_id: Id, label: Grade) -> Json:
+        return self._set_label(parse_trace_id(trace_id), label)
+
+    @validate_call
+    def unlabel(self, *, trace_id: Id) -> Json:
+        return self._set_label(parse_trace_id(trace_id), None)
+
+    @validate_call
+    def mute(self, *, group: Id) -> Json:
+        with edit_history(self.data_dir) as editor:
+            editor.mute(group := parse_group_id(group))
+        return {"group": group, "muted": True}
+
+    @validate_call
+    def unmute(self, *, group: Id) -> Json:
+        group = parse_group_id(group)
+        if group not in self.muted_groups:
+            with edit_history(self.data_dir) as editor:
+                if editor.unmute(group):
+                    return {"group": group, "muted": False}
+        raise InputError(f"{group} stays muted until you take it out of evaluation.muted_groups and restart")
+
+    def _set_label(self, trace_id: str, label: Grade | None) -> Json:
+        with edit_history(self.data_dir) as editor:
+            editor.label(trace_id, label)
+        return {"trace_id": trace_id, "label": label}
+
+    def _open(self) -> AbstractContextManager[History]:
+        return open_history(self.data_dir, self.muted_groups)
+
+
+def _each_group(history: History, period: Period) -> Iterator[FailureGroup]:
+    for offset in count(0, GROUPS):
+        yield from (page := history.groups(period, GROUPS, offset))
+        if len(page) < GROUPS:
+            return

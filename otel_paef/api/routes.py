@@ -1,0 +1,85 @@
+"""The JSON API as an aiohttp application. A server mounts it: `app.add_subapp(PREFIX, api_app(...))`."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from otel_paef.api.answers import ApiError
+from otel_paef.api.guard import Guard, json_response
+from otel_paef.api.process import QueryProcess
+from otel_paef.config.loading import Settings
+
+PREFIX = "/api"
+ROUTES = {
+    ("GET", "/v1/totals"): "totals",
+    ("GET", "/v1/groups"): "groups",
+    ("GET", "/v1/groups/{group}"): "group",
+    ("GET", "/v1/runs"): "runs",
+    ("GET", "/v1/riskiest"): "riskiest",
+    ("GET", "/v1/traces/{trace_id}"): "trace",
+    ("GET", "/v1/alerts"): "alerts",
+    ("GET", "/v1/report"): "report",
+    ("PUT", "/v1/traces/{trace_id}/label"): "label",
+    ("DELETE", "/v1/traces/{trace_id}/label"): "unlabel",
+    ("PUT", "/v1/groups/{group}/mute"): "mute",
+    ("DELETE", "/v1/groups/{group}/mute"): "unmute",
+}
+"""Each route's method of `Queries`."""
+_MAX_BODY_BYTES = 1024
+_BODY_SECONDS = 10
+
+
+def api_app(settings: Settings, guard: Guard) -> web.Application:
+    """It needs only the data folder, so it works with the sidecar running or stopped."""
+    process = QueryProcess(settings)
+    app = web.Application(middlewares=[guard.middleware, _explain_routing])
+    for (method, path), query in ROUTES.items():
+        app.router.add_route(method, path, partial(_answer, process, query))
+    app.on_cleanup.append(lambda _: process.close())
+    return app
+
+
+async def _answer(process: QueryProcess, query: str, request: web.Request) -> web.Response:
+    parameters: dict[str, Any] = {}
+    for name, value in (*request.match_info.items(), *request.query.items(), *(await _body(request)).items()):
+        if name in parameters:
+            raise ApiError(400, f"{name} is given twice")
+        parameters[name] = value
+    return json_response(await process.ask(query, parameters))
+
+
+async def _body(request: web.Request) -> dict[str, Any]:
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            await request.content.readexactly(_MAX_BODY_BYTES + 1)
+    except asyncio.IncompleteReadError as ended:
+        text = ended.partial
+    except TimeoutError:
+        raise ApiError(408, "the body did not arrive") from None
+    else:
+        raise ApiError(413, f"the body is over {_MAX_BODY_BYTES:,} bytes")
+    try:
+        body = orjson.loads(text or b"{}")
+    except orjson.JSONDecodeError:
+        body = None
+    if not isinstance(body, dict):
+        raise ApiError(400, 'the body must be a JSON object, such as {"label": "bad"}')
+    return body
+
+
+@web.middleware
+async def _explain_routing(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        paths = ", ".join(dict.fromkeys(PREFIX + path for _, path in ROUTES))
+        raise ApiError(404, f"no such path: the API has {paths}") from None
+    except web.HTTPMethodNotAllowed as error:
+        allowed = ", ".join(sorted(error.allowed_methods))
+        response = json_response(ApiError(405, f"this path takes {allowed}").answer)
+        response.headers["Allow"] = allowed
+        return response

@@ -1,0 +1,24 @@
+"""`otel-paef mcp`."""
+
+from importlib.util import find_spec
+
+from otel_paef.cli.history_options import DataDir
+from otel_paef.cli.options import ConfigFile, settings_from
+from otel_paef.common.errors import InputError
+
+
+def mcp(data_dir: DataDir = None, config: ConfigFile = None) -> None:
+    """Let a coding assistant ask what broke: a read-only MCP server on standard input and output.
+
+    The assistant starts it. The sidecar may be running or stopped.
+    """
+    if find_spec("mcp") is None:
+        raise InputError("this command needs an extra: in otel-paef's folder, run pip install '.[mcp]'")
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    from otel_paef.api.mcp_server import mcp_server
+    from otel_paef.api.queries import Queries
+
+    # The assistant chooses the working directory, so an error must name the whole path.
+    folder = settings.serve.data_dir.expanduser().absolute()
+    mcp_server(Queries(folder, settings.measures, settings.evaluation.muted_groups)).run()

@@ -1,0 +1,47 @@
+"""Reads the times and ids that users type, in a command or in a request to the API."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+from otel_paef.common.errors import InputError
+from otel_paef.model.group import GROUP_ID
+from otel_paef.store.report import ALWAYS, Period
+
+_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def parse_period(since: str | None, until: str | None, prefix: str = "") -> Period:
+    """`prefix` goes before the words `since` and `until` in an error."""
+    start = _moment(f"{prefix}since", since) if since else ALWAYS.since_ns
+    end = _moment(f"{prefix}until", until) if until else ALWAYS.until_ns
+    if since and until and end < start:
+        raise InputError(f"{prefix}until {until} is earlier than {prefix}since {since}")
+    return Period(*(max(ALWAYS.since_ns, min(time_ns, ALWAYS.until_ns)) for time_ns in (start, end)))
+
+
+def parse_trace_id(text: str) -> str:
+    """Jaeger leaves leading zeros out, and some backends show an id as a UUID."""
+    digits = text.strip().lower().removeprefix("0x").replace("-", "")
+    if not re.fullmatch("[0-9a-f]{16,32}", digits):
+        raise InputError(f"a trace id has 32 hex digits, unlike {text!r}")
+    return digits.zfill(32)
+
+
+def parse_group_id(text: str) -> str:
+    if not GROUP_ID.fullmatch(group := text.strip().lower()):
+        raise InputError(f"{group!r} is not a group's id; `otel-paef report` lists the groups")
+    return group
+
+
+def _moment(name: str, text: str) -> int:
+    if age := re.fullmatch(r"(\d{1,6}(?:\.\d{1,9})?) ?([mhdw])", text.strip().lower()):
+        return time.time_ns() - int(float(age[1]) * _SECONDS[age[2]] * 1e9)
+    try:
+        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC"))
+    except ValueError:
+        raise InputError(
+            f"{name} takes an age such as 30m, 6h or 7d, or a time such as 2026-03-02T09:00, not {text!r}"
+        ) from None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
