@@ -76,6 +76,6 @@ def _faults(run: Evaluation) -> Iterator[tuple[tuple[str, bool], tuple[Group, St
         lost_points = step.score is not None and step.score < _BEST_SCORE
         if root_cause or (lost_points and step.verdict is not StepVerdict.PROPAGATED):
             finding = step.failure or min(step.findings, key=lambda found: found.score, default=None)
-            group = group_of(run.service, place[step.span_id], step, finding)
+            group, unnamed = (group_of(s, place[step.span_id], step, finding) for s in (run.service, ""))
             # Two builds of one agent may run under different service names.
-            yield (group._replace(service="").id, root_cause), (group, step)
+            yield (unnamed.id, root_cause), (group, step)

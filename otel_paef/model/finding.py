@@ -42,7 +42,8 @@ class Finding:
     title: str = ""
     """A few words to follow an agent's name, such as "invents `order_id` for `track_order`".
 
-    It has no span id or count, so it is equal for every occurrence of a fault.
+    It has no span id or count, so it is equal for every occurrence of a fault. It is part of the group's
+    id, so rewording it undoes users' mutes.
     """
     tool: str = ""
     """The tool that it is about. Empty for none, and for a name that the model may have made up."""

@@ -19,13 +19,14 @@ class Group(NamedTuple):
     category: str
     tool: str
     argument: str
-    # These describe one occurrence, and are no part of the id.
     title: str
+    """It tells apart the problems that one rule can find, so rewording it starts a new group."""
+    # These describe one occurrence, and are no part of the id.
     step_type: str
     evidence: str
 
     @property
     def id(self) -> str:
-        """Made with no key and no wording, so it is the same in every replica, release and command."""
-        identity = self.service, self.agent, self.rule, self.category, self.tool, self.argument
+        """Made with no key, so it is the same in every replica, release and command."""
+        identity = self.service, self.agent, self.rule, self.category, self.tool, self.argument, self.title
         return "g" + keyed_hash(b"", "\0".join(identity))[:11]

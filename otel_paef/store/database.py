@@ -27,7 +27,7 @@ def open_for_writing(data_dir: Path | None) -> sqlite3.Connection:
     if data_dir:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _closed_on_error(sqlite3.connect(path or "", check_same_thread=False)) as db:
-        if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        if not _has_tables(db):
             _create(db)
         elif path and path.stat().st_size <= _CHECKED_BYTES:
             _check_pages(db)
@@ -62,7 +62,7 @@ def opened(data_dir: Path, *, to_change: bool = False) -> Iterator[sqlite3.Conne
             with db:
                 db.execute("BEGIN IMMEDIATE" if to_change else "BEGIN")
                 yield db
-    except (sqlite3.Error, UnicodeDecodeError) as error:
+    except sqlite3.Error as error:
         if not is_damage(error):
             raise HistoryError(f"cannot use the history {path}: {error}") from error
         (data_dir / DAMAGE_NOTE).touch()
@@ -100,14 +100,21 @@ def _create(db: sqlite3.Connection) -> None:
         db.execute(f"PRAGMA user_version = {schema.VERSION}")
 
 
+def _has_tables(db: sqlite3.Connection) -> bool:
+    try:
+        return db.execute("SELECT 1 FROM sqlite_master").fetchone() is not None
+    except UnicodeDecodeError as error:  # SQLite's own message quotes the broken definition.
+        raise DamagedError("its tables cannot be read") from error
+
+
 def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def _upgrade(db: sqlite3.Connection, path: Path | None) -> None:
     version = _version(db)
-    if version not in _PLAUSIBLE_VERSIONS:
-        raise DamagedError("it has no format number")
+    if version not in _PLAUSIBLE_VERSIONS or not _has_tables(db):
+        raise DamagedError("it is not a history")
     if version > schema.VERSION:
         raise HistoryError(f"{path} has history format {version}, and this otel-paef reads {schema.VERSION}")
     if version == 1:
@@ -121,13 +128,14 @@ def _check_pages(db: sqlite3.Connection) -> None:
         raise DamagedError("it fails SQLite's integrity check")
 
 
-def _columns(db: sqlite3.Connection) -> set[tuple[str, str]]:
+def _columns(db: sqlite3.Connection) -> set[tuple[str, str, int]]:
+    """Each with its table, and its place in that table's key."""
     tables = "sqlite_master AS tables, pragma_table_xinfo(tables.name) AS columns"
-    return set(db.execute(f"SELECT tables.name, columns.name FROM {tables} WHERE tables.type = 'table'"))
+    return set(db.execute(f"SELECT tables.name, columns.name, pk FROM {tables} WHERE tables.type = 'table'"))
 
 
 @cache
-def _expected_columns() -> set[tuple[str, str]]:
+def _expected_columns() -> set[tuple[str, str, int]]:
     with closing(sqlite3.connect(":memory:")) as db:
         _create(db)
         return _columns(db)

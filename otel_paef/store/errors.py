@@ -17,7 +17,7 @@ class DamagedError(sqlite3.DatabaseError):
 
 def is_damage(error: BaseException) -> bool:
     """Whether the file itself is broken, as against a full disk, a lock or a bug."""
-    if isinstance(error, DamagedError | UnicodeDecodeError):
+    if isinstance(error, DamagedError):
         return True
     if not isinstance(error, sqlite3.DatabaseError):
         return False

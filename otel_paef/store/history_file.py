@@ -27,7 +27,7 @@ class HistoryFile:
             self.db = database.open_for_writing(self.data_dir)
             self.check()
             return list(Store(self.db).monitors())
-        except (sqlite3.Error, UnicodeDecodeError) as error:
+        except sqlite3.Error as error:
             if is_damage(error):
                 self.start_afresh(error)
             else:

@@ -96,7 +96,7 @@ class FailureGroup:
     """A group's failures in a period. `users` and `tokens` are None where no run records them."""
 
     group: Group
-    """With the title and evidence of its latest run."""
+    """With the evidence of its latest run."""
     state: GroupState
     first_ns: int
     """When it was first seen, in the period or before it. Likewise `last_ns`."""

@@ -66,7 +66,7 @@ NEW_IN_2 = (
         DELETE FROM cohorts WHERE id = old.cohort
             AND NOT EXISTS (SELECT 1 FROM runs WHERE cohort = old.cohort);
     END""",
-    # A group outlives its runs. Its title, step type and evidence are those of the latest.
+    # A group outlives its runs. Its step type and evidence are those of the latest.
     """CREATE TABLE groups (
         id TEXT PRIMARY KEY, service TEXT NOT NULL, agent TEXT NOT NULL, rule TEXT NOT NULL,
         category TEXT NOT NULL, tool TEXT NOT NULL, argument TEXT NOT NULL, title TEXT NOT NULL,

@@ -36,7 +36,6 @@ INSERT INTO groups VALUES (
     :id, :service, :agent, :rule, :category, :tool, :argument, :title, :step_type, :evidence,
     :end_ns, :end_ns, NULL, :now
 ) ON CONFLICT (id) DO UPDATE SET
-    title = iif(:end_ns >= last_ns, :title, title),
     step_type = iif(:end_ns >= last_ns, :step_type, step_type),
     evidence = iif(:end_ns >= last_ns, :evidence, evidence), first_ns = min(first_ns, :end_ns),
     last_ns = max(last_ns, :end_ns), stored_at = max(stored_at, :now)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otel_paef.model.finding import Finding
+from otel_paef.facts.faults import SERVICE_FAULTS
+from otel_paef.model.finding import Finding, Impact
 from otel_paef.model.grouping import failure_groups, group_of
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.places import places
-from otel_paef.model.results import Evaluation
+from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import StepVerdict
 from otel_paef.verdicts.evaluation import decide
 from otel_paef.verdicts.inspection import Inspection
@@ -21,7 +22,7 @@ def decide_with_mutes(
     """Returns the evaluation, and the inspection and the judgement without what was muted."""
     unmuted = decide(inspection, context, judgement)
     muted = context.muted.union(context.settings.muted_groups)
-    if not (muted and (silenced := _silenced(unmuted, muted))):
+    if not (muted and (silenced := _silenced(unmuted, inspection, muted))):
         return unmuted, inspection, judgement
 
     def kept(findings: Sequence[Finding]) -> list[Finding]:
@@ -36,19 +37,27 @@ def decide_with_mutes(
     return replace(decide(inspection, context, judgement), muted=groups), inspection, judgement
 
 
-def _silenced(run: Evaluation, muted: frozenset[str]) -> set[Finding]:
-    """The findings of muted groups, and those that rest on a step which only such findings had failed."""
+def _silenced(run: Evaluation, inspection: Inspection, muted: frozenset[str]) -> set[Finding]:
+    """The findings of muted groups, and those that only follow from them."""
     if not any(step.findings for step in run.steps):
         return set()
-    place, silenced, excused = places(run), set[Finding](), set[str]()
+    place, silenced = places(run), set[Finding]()
+    # The steps that a muted finding had failed, and those together with the steps that only inherited it.
+    innocent, excused = set[str | None](), set[str | None]()
+
+    def follows(step: StepResult, finding: Finding) -> bool:
+        if step.verdict is not StepVerdict.PROPAGATED:
+            return False
+        if finding.impact is Impact.ATTEMPT and step.tool_state and step.source in excused:
+            return inspection.faults.get(step.span_id) not in SERVICE_FAULTS
+        # To claim success after a real refusal is wrong, whatever led to the refusal.
+        return not (innocent if finding.impact is Impact.RUN else excused).isdisjoint(finding.rests_on)
+
     for step in run.steps:
-        follows = step.verdict is StepVerdict.PROPAGATED
-        silenced.update(
-            finding
-            for finding in step.findings
-            if group_of(run.service, place[step.span_id], step, finding).id in muted
-            or (follows and not excused.isdisjoint(finding.rests_on))
-        )
+        own = {f for f in step.findings if group_of(run.service, place[step.span_id], step, f).id in muted}
+        silenced |= own | {finding for finding in step.findings if follows(step, finding)}
+        if step.failure in own:
+            innocent.add(step.span_id)
         if step.failure in silenced:
             excused.add(step.span_id)
     return silenced

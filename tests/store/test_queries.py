@@ -43,15 +43,22 @@ def with_finding(made, model="model", **changes):
     return replace(made, steps=(replace(select, model=model, input_tokens=90, output_tokens=10), call))
 
 
-def test_a_groups_id_follows_the_fault_and_not_its_wording_release_or_model():
+def test_a_groups_id_follows_the_fault_and_not_its_evidence_release_or_model():
     def group(model="a", release="1", agent="support", service="shop", **finding):
         made = with_finding(run(fails_at=1, release=release, service=service), model, **finding)
         [key] = failure_groups(replace(made, steps=tuple(replace(s, agent=agent) for s in made.steps)))
         return key
 
-    assert group() == group(model="b", release="2", title="hangs", evidence="At step 9.") == "g6ff121b2522"
-    others = [{"rule": "b"}, {"tool": "b"}, {"argument": "b"}, {"agent": "b"}, {"service": "b"}]
-    assert len({group(), *(group(**other) for other in others)}) == 6
+    assert group() == group(model="b", release="2", evidence="At step 9.") == "gde7d1b5952a"
+    others = [
+        {"rule": "b"},
+        {"title": "b"},
+        {"tool": "b"},
+        {"argument": "b"},
+        {"agent": "b"},
+        {"service": "b"},
+    ]
+    assert len({group(), *(group(**other) for other in others)}) == 7
 
 
 def test_a_group_has_its_impact_by_release_and_model_and_its_findings_are_kept(live, tmp_path):
