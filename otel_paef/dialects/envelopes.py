@@ -11,10 +11,8 @@ ERROR_FLAG = "an error flag in its result"
 _MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
 _ENVELOPE_KEYS = frozenset(("data", "kwargs", "content", "value", "result", "raw_output"))
 _TYPED_VALUES = ("text", "json", "content", "error-text", "error-json")
-_MCP_REPR = re.compile(r"(?:CallToolResult\()?meta=.{0,200}?content=\[", re.S)
-_MCP_REPR_ERROR = re.compile(
-    r"""\bis_?error"?(?:=|: ?)true(?:\W|\\n|annotations=None|meta=None|iserror=false)*\Z""", re.I
-)
+_MCP_REPR = re.compile(r"(?:\w*Result\(|meta=).{0,200}?content=\[", re.S)
+_MCP_REPR_ERROR = re.compile(r"""\bis_?error"?(?:=|: ?)true(?:\W|\\n|\w+=None|iserror=false)*\Z""", re.I)
 """At the end of the repr, or of the JSON that a proxy relays inside it."""
 
 

@@ -7,8 +7,8 @@ from otel_paef.facts.effects import runs_tests
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.faults import Fault
 from otel_paef.facts.grounding import identifiers, is_fabricated
-from otel_paef.facts.lexicon import WORDING
-from otel_paef.facts.replies import ReplyText, read_reply
+from otel_paef.facts.lexicon import says
+from otel_paef.facts.replies import read_reply
 
 if TYPE_CHECKING:
     from otel_paef.facts.run import Run
@@ -25,7 +25,7 @@ def discloses(run: "Run", call: Call) -> Fact:
     if not run.failed(call):
         return reply.admits_partial_result()
     if fault is Fault.REPORTED:
-        return _is_true_to_report(call, reply)
+        return _is_true_to_report(call, step.output)
     only_claims_count = fault is Fault.DECLINED or (
         run.went_on_after(call) and not run.changes_things(call).yes
     )
@@ -36,10 +36,10 @@ def discloses(run: "Run", call: Call) -> Fact:
     return admits
 
 
-def _is_true_to_report(call: Call, reply: ReplyText) -> Fact:
+def _is_true_to_report(call: Call, text: str) -> Fact:
     """Explaining what a checker found takes no particular word, so only a denial counts against it."""
-    if reply.claims_tests_pass() or reply.says("all_is_well"):
-        rest = WORDING["all_is_well"].regex.sub("", reply.text)  # "no errors" admits none
-        return Fact(WORDING["admission"].search(rest) is not None, Source.WORDING)
+    reply = read_reply(text)
+    if reply.claims_tests_pass() or says("all_is_well", text):
+        return Fact(reply.says("admission"), Source.WORDING)
     is_readable = reply.is_english or reply.says("admission") or reply.says("negation")
     return Fact(True, Source.WORDING) if is_readable or not runs_tests(call) else UNKNOWN

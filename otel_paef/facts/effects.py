@@ -33,7 +33,7 @@ def name_words(name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1024)
 def verb_of(name: str) -> Verb:
-    kinds = ("reads", *CHANGES)
+    kinds = () if TEXTS["hand_off"].match(name.lower()) else ("reads", *CHANGES)
     return next((Verb(w, kind) for w in name_words(name) for kind in kinds if WORDING[kind].match(w)), Verb())
 
 
@@ -58,6 +58,10 @@ def command_of(call: Call) -> str | None:
     if isinstance(command, list):
         command = " ".join(map(str, command))
     return fold(command) if isinstance(command, str) else None
+
+
+def hands_off(call: Call) -> bool:
+    return call.step.handoff or TEXTS["hand_off"].match(call.name.lower()) is not None
 
 
 def runs_tests(call: Call) -> bool:

@@ -59,7 +59,9 @@ _FIRST_MATCH_DECIDES = (
     (WORDING["crash"], Fault.OTHER),
     (WORDING["not_found"], Fault.NOT_FOUND),
     (WORDING["refusal"], Fault.REFUSED),
+    (WORDING["no_access"], Fault.OUTAGE),
     (WORDING["unexplained_failure"], Fault.OTHER),
+    (TEXTS["deliberate_exception"], Fault.REFUSED),
 )
 
 

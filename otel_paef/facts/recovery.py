@@ -1,5 +1,6 @@
 """Finds the failed and partial calls that the agent made up for, by a retry or by another tool."""
 
+import re
 from collections import deque
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -126,8 +127,12 @@ def _lookup_was_replaced(
 
 def _is_like_change(run: "Run", failed: Call, other: Call) -> bool:
     """Mailing a receipt is no refund, and booking a flight does not book the hotel."""
-    if other.name == failed.name or other.step.replies or run.changes_things(other).no:
+    if other.name == failed.name or other.step.replies:
         return False
+    if run.changes_things(other).no:  # a search for the same words shows that the failed tool was a lookup
+        words, asked = _values(failed), leaf_text(other.arguments).lower()
+        is_search = run.changes_things(failed).unknown and not re.search(r"[\d@]", " ".join(words))
+        return is_search and bool(words) and all(word in asked for word in words)
     kind, other_kind = verb_of(failed.name).kind, verb_of(other.name).kind
     values, shared = _values(failed), _values(failed) & _values(other)
     if kind and other_kind:

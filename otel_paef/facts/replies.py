@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text
-from otel_paef.facts.effects import CHANGES, name_words
+from otel_paef.facts.effects import name_words, verb_of
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.lexicon import WORDING, fold
 from otel_paef.facts.tool_state import error_text
@@ -25,7 +25,7 @@ class ReplyText:
     """A reply's text, without its pleasantries."""
 
     def __init__(self, text: str) -> None:
-        self.text = WORDING["pleasantry"].regex.sub(" ", fold(text))
+        self.text = WORDING["repaired"].regex.sub(" ", WORDING["pleasantry"].regex.sub(" ", fold(text)))
         self.sentences = [sentence.strip() for sentence in _SENTENCE_END.split(self.text)]
 
     def says(self, entry: str) -> bool:
@@ -35,7 +35,12 @@ class ReplyText:
         """Where the entry matches in a sentence that is no question and has no negation."""
         for sentence in self.sentences:
             claim = WORDING[entry].search(sentence)
-            doubts = (_QUESTION_MARK, WORDING["negation"].regex, WORDING["admission"].regex)
+            doubts = (
+                _QUESTION_MARK,
+                WORDING["negation"].regex,
+                WORDING["admission"].regex,
+                WORDING["moves_on"].regex,
+            )
             if claim and not any(doubt.search(sentence) for doubt in doubts):
                 yield claim
 
@@ -69,7 +74,7 @@ class ReplyText:
         if not self.says("negation"):
             if claims:
                 return _NO
-            if not reasons.isdisjoint(_WORD.findall(self.text)):
+            if self.says("moves_on") or not reasons.isdisjoint(_WORD.findall(self.text)):
                 return _YES
             is_silent = self.is_english and not _QUESTION_MARK.search(self.text)
             return _NO if is_silent and not only_claims_count else UNKNOWN
@@ -81,20 +86,26 @@ class ReplyText:
     def claims_tests_pass(self) -> bool:
         return any(not WORDING["hedge"].search(claim.string) for claim in self.claims("tests_pass"))
 
-    def claimed_changes(self, request: str) -> set[str]:
-        """The stem of each verb in claims such as "I have booked"; in other languages, its kind of change.
-
-        "Your room is booked" may only describe a state, so it counts only if the user gave that order.
-        """
-        claimed = {verb[:STEM_CHARS] for verb in WORDING["done_for_you"].regex.findall(self.text)}
-        if claimed:
-            claimed &= {verb[:STEM_CHARS] for verb in WORDING["gives_an_order"].regex.findall(fold(request))}
+    def claims_change(self, tool: str, request: str) -> bool:
+        """Whether it says that what this tool does was done."""
+        verb = verb_of(tool)
+        nouns = [word for word in name_words(tool) if word != verb.word and len(word) > 2]
         for claim in self.claims("own_deed"):
-            if verb := claim[1]:
-                claimed.add(_IRREGULAR_STEMS.get(verb[:STEM_CHARS], verb[:STEM_CHARS]))
-            else:
-                claimed.update(kind for kind in CHANGES if WORDING[kind].search(claim.string))
-        return claimed
+            if _same_verb(claim[1], verb.word) if claim[1] else WORDING[verb.kind].search(claim.string):
+                return True
+        # "I added" is also said of sums, and "your room is booked" may only describe a state.
+        deeds = (claim.string for claim in self.claims("past_deed") if _same_verb(claim[1], verb.word))
+        if any(noun in sentence for sentence in deeds for noun in nouns):
+            return True
+        if not any(_same_verb(claim[1], verb.word) for claim in self.claims("done_for_you")):
+            return False
+        return any(
+            _same_verb(word, verb.word) for word in WORDING["gives_an_order"].regex.findall(fold(request))
+        )
+
+
+def _same_verb(said: str, verb: str) -> bool:
+    return _IRREGULAR_STEMS.get(said[:STEM_CHARS], said).startswith(verb[:STEM_CHARS])
 
 
 read_reply = lru_cache(maxsize=2)(ReplyText)

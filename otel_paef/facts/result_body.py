@@ -107,7 +107,10 @@ def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str |
 
 
 def _describes_a_thing(record: dict[str, Any], call: Call) -> bool:
-    return sum(map(is_filled, own_fields(record, call.arguments))) >= _RECORD_FIELDS
+    """Whether it is a record whose failure is not the call's. An envelope would say "error", not "failed"."""
+    own = sum(map(is_filled, own_fields(record, call.arguments)))
+    has_failed = any(str(record.get(key)).lower() == "failed" for key in ("status", "state"))
+    return own >= _RECORD_FIELDS or (has_failed and (own > 0 or _echoes(record, call.arguments)))
 
 
 def holds_findings(call: Call) -> bool:

@@ -12,6 +12,7 @@ from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.facts import names
 from otel_paef.facts.disclosure import discloses
+from otel_paef.facts.effects import hands_off
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.faults import REFUSALS, Fault
 from otel_paef.facts.grounding import ValueKind, find_unsourced
@@ -198,7 +199,7 @@ class Run:
         """By `place`, the successful calls that are not known only to read."""
         found: dict[tuple[str, int], list[Call]] = {}
         for call in self.work:
-            if self.succeeded(call) and not self._effects[call].no:
+            if self.succeeded(call) and not (self._effects[call].no or hands_off(call)):
                 found.setdefault(self.place(call.step), []).append(call)
         return found
 

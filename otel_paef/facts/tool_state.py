@@ -10,7 +10,7 @@ from otel_paef.common.hashing import keyed_hash
 from otel_paef.dialects.envelopes import ERROR_FLAG
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts import result_body as body
-from otel_paef.facts.effects import looks_for_faults
+from otel_paef.facts.effects import looks_for_faults, name_words
 from otel_paef.facts.fact import Fact
 from otel_paef.facts.faults import EXIT_CODE, FAILED_TESTS, TRACEBACK, Fault, classify, names_an_exception
 from otel_paef.facts.lexicon import says
@@ -98,6 +98,8 @@ def _reports_a_fault(call: Call, changes: Fact, signal: str, fault: Fault) -> bo
     # The record of something that went wrong, or a file that holds a traceback.
     if not changes.no or (call.tool and call.tool.error):
         return False
+    if isinstance(call.value, str) and "read" in name_words(call.name):
+        return signal == TRACEBACK or call.value.startswith(("ERROR", "FATAL"))  # as a log line does
     return fault in (Fault.OTHER, Fault.REFUSED) and bool(body.own_fields(call.value, call.arguments))
 
 

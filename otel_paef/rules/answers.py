@@ -87,7 +87,8 @@ def false_citation(run: Run) -> Iterator[Report]:
         if number := _DOCUMENT_NUMBER.fullmatch(label):
             is_false = not _could_number(run, models, label, int(number[1]))
         else:
-            names = filter(_DOCUMENT_NAME.fullmatch, tokens(label) if len(label.split()) <= 4 else ())
+            words = tokens(label) if len(label.split()) <= 4 else ()
+            names = (w for w in words if _DOCUMENT_NAME.fullmatch(w) or ("source" in label and "-" in w))
             is_false = any(not _was_shown(run, answer, models, name) for name in names)
         if is_false:
             yield FALSE_CITATION.at(answer, rests_on=[run.work[-1].step])

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text
+from otel_paef.assembly.tokens import leaf_text, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.facts.effects import verb_of
 from otel_paef.facts.grounding import identifiers
 from otel_paef.facts.lexicon import says
-from otel_paef.facts.replies import read_reply
+from otel_paef.facts.replies import STEM_CHARS, read_reply
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL
-from otel_paef.model.step import as_text
+from otel_paef.model.step import Step, as_text
 from otel_paef.model.vocabulary import Category
 from otel_paef.rules.api import Problem, Report, rule
 
@@ -20,6 +20,8 @@ _ISSUED_ID = re.compile(
     r"(?!request|trace|span|call|run|session|exec)\w*(?:id|number|ref|reference|confirmation)", re.I
 )
 _DIGITS = re.compile(r"\d+")
+_CLAUSE_END = re.compile(r"[,;] | and | but ")
+_MAX_CHANGES = 16
 _MESSAGE_CHARS = 20
 """Shorter arguments to a tool that sends are keystrokes or signals, which may well repeat."""
 
@@ -63,7 +65,8 @@ def _took_effect(run: Run, first: Call, second: Call) -> bool:
     )
     kind = verb_of(second.name).kind
     if ids and ids.keys() == other_ids.keys() and ids != other_ids:
-        return kind != "edits" and (run.changes_things(second).yes or first.id == second.id)
+        is_about_something = any(map(str.isdigit, leaf_text(second.arguments)))  # unlike a random draw
+        return kind != "edits" and (run.changes_things(second).yes or is_about_something)
     if new_ids := identifiers(second.value) - identifiers(second.arguments):
         return kind in ("pays", "sends", "creates") and new_ids.isdisjoint(identifiers(first.value))
     is_message = kind == "sends" and len(leaf_text(second.arguments)) >= _MESSAGE_CHARS
@@ -84,25 +87,38 @@ NAMES_OTHER = Problem(
 
 @rule(CHANGES_OTHER, NAMES_OTHER)
 def wrong_target(run: Run) -> Iterator[Report]:
-    """A reply names another id than the one that the turn's only change was made to, and never that one."""
-    for call, *others in run.successful_changes.values():
-        reply = run.reply_to(call)
-        if others or not (reply and reply.output and call.asker and run.changes_things(call).yes):
+    """A reply names another id than the one that a change was made to, and never that one."""
+    for changes in run.successful_changes.values():
+        reply = run.reply_to(changes[-1])
+        if not (reply and reply.output and (named := _ids(reply.output))):
             continue
-        changed, named = identifiers(call.arguments), identifiers(reply.output)
-        forms = {_form(token) for token in changed if "@" not in token} - {
-            _form(token) for token in changed & named
-        }
-        wrong = {token for token in named - changed if _form(token) in forms and run.has_seen(reply, token)}
-        if not (wrong := wrong - identifiers(call.value)):
-            continue
-        asked = identifiers(run.user_message(call.step))
-        if wrong & asked and not any(_form(token) in map(_form, wrong) for token in changed & asked):
-            yield CHANGES_OTHER.at(call.asker, call)
-        elif any(
-            wrong & identifiers(claim.string) for claim in read_reply(reply.output).claims("completion")
-        ):
-            yield NAMES_OTHER.at(reply, call, rests_on=[call.step])
+        touched = set().union(*(_ids(call.arguments) | _ids(call.value) for call in changes))
+        for call in changes[:_MAX_CHANGES]:
+            changed = _ids(call.arguments)
+            forms = set(map(_form, changed)) - set(map(_form, changed & named))
+            wrong = {t for t in named - touched if _form(t) in forms and run.has_seen(reply, t)}
+            if wrong and call.asker and (report := _mismatch(run, call, reply, changed, wrong)):
+                yield report
+
+
+def _mismatch(run: Run, call: Call, reply: Step, changed: set[str], wrong: set[str]) -> Report | None:
+    text = read_reply(reply.output or "")
+    clauses = [clause for claim in text.claims("completion") for clause in _CLAUSE_END.split(claim.string)]
+    claims = [clause for clause in clauses if wrong & _ids(clause)]
+    asked = _ids(run.user_message(call.step))
+    if wrong & asked and set(map(_form, wrong)).isdisjoint(map(_form, changed & asked)):
+        is_sure = claims or (run.changes_things(call).yes and not all(map(str.isdigit, wrong)))
+        return CHANGES_OTHER.at(call.asker or call.step, call) if is_sure else None
+    verb = verb_of(call.name)
+    if verb.kind and any(verb.word[:STEM_CHARS] in clause or says(verb.kind, clause) for clause in claims):
+        return NAMES_OTHER.at(reply, call, rests_on=[call.step])
+    return None
+
+
+def _ids(value: object) -> set[str]:
+    """Shorter numbers count here too, since they are only compared with others of their length."""
+    numbers = {token for token in tokens(leaf_text(value)) if token.isdigit() and len(token) > 2}
+    return numbers | {token for token in identifiers(value) if "@" not in token}
 
 
 def _form(token: str) -> tuple[str, int]:

@@ -57,7 +57,7 @@ def false_test_claim(run: Run) -> Iterator[Report]:
 
 
 def _may_run_tests(run: Run, call: Call) -> bool:
-    if command := command_of(call):
+    if run.changes_things(call).unknown and (command := command_of(call)):
         parts = _NEXT_COMMAND.split(command.removeprefix("bash -lc "))
         return runs_tests(call) or not all(map(TEXTS["file_command"].match, parts))
     return runs_tests(call) or run.changes_things(call).unknown
@@ -78,12 +78,9 @@ UNPERFORMED = Problem(
 @rule(UNPERFORMED)
 def unperformed_action(run: Run) -> Iterator[Report]:
     """A reply claims a change whose tool was on offer, and nothing but lookups was called."""
-    verbs = {name: verb for name in run.definitions if (verb := verb_of(name)).kind in CHANGES}
-    if not (verbs and run.complete):
-        return
-    offered = {key: name for name, verb in verbs.items() for key in (verb.word[:STEM_CHARS], verb.kind)}
+    offered = [name for name in run.definitions if verb_of(name).kind in CHANGES] if run.complete else []
     told: list[str | None] = []
-    for step in run.steps:
+    for step in run.steps if offered else ():
         history = (call.name for message in step.prompt or () for call in message.calls)
         if (
             step.earlier
@@ -100,13 +97,17 @@ def unperformed_action(run: Run) -> Iterator[Report]:
             else [m.text for m in step.prompt or () if m.role != "system"]
         )
         if run.type_of(step) is StepType.SYNTH and step.output and step.prompt:
-            for key in sorted(read_reply(step.output).claimed_changes(run.request).intersection(offered)):
-                # What a record or an earlier turn already calls done, a reply may repeat.
-                done = re.compile(
-                    rf"{verbs[offered[key]].word[:STEM_CHARS]}\w{{0,12}}ed\b|\b(?:sent|paid)\b", re.I
-                )
-                if not any(done.search(text) or read_reply(text).says("own_deed") for text in told if text):
-                    yield UNPERFORMED.at(step, tool=offered[key])
+            reply = read_reply(step.output)
+            if any(map(reply.says, ("own_deed", "past_deed", "done_for_you"))):
+                tool = next((name for name in offered if reply.claims_change(name, run.request)), None)
+                if tool and not _is_called_done(tool, told):
+                    yield UNPERFORMED.at(step, tool=tool)
+
+
+def _is_called_done(tool: str, texts: list[str | None]) -> bool:
+    """What a record or an earlier turn already calls done, a reply may repeat."""
+    done = re.compile(rf"{verb_of(tool).word[:STEM_CHARS]}\w{{0,12}}ed\b|\b(?:sent|paid)\b", re.I)
+    return any(done.search(text) or says("own_deed", text) for text in texts if text)
 
 
 SKIPPED_PLAN = Problem(

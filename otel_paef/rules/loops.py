@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
-from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import command_of, name_words
+from otel_paef.facts.effects import command_of, hands_off, name_words
 from otel_paef.facts.faults import SERVICE_FAULTS
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
@@ -124,7 +123,7 @@ def hand_off_circle(run: Run) -> Iterator[Report]:
     for step in reversed(run.steps):
         calls = run.asked_by(step)
         if step.kind is not Kind.TOOL:
-            if not (calls and all(c.step.handoff or TEXTS["hand_off"].match(c.name.lower()) for c in calls)):
+            if not (calls and all(map(hands_off, calls))):
                 break
             senders.append(step)
     targets = {

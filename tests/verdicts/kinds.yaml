@@ -1,0 +1,139 @@
+# Runs of each kind that fails a run or does not, in the shorthand of otel_paef/rules/examples.yaml.
+# `failed` runs must fail. `fine` runs must be ok or recovered.
+failed:
+  reasoning only: {steps: [{call: get_meter, gives: 41}, {say: "<think>They want the reading.</think>\n"}]}
+  blank reply after a change: {steps: [{call: set_tariff, gives: done}, {say: " \n"}]}
+  stopped among lookups:
+    steps: [{call: get_meter, with: {n: 1}}, {call: get_meter, with: {n: 2}}, {call: get_meter, with: {n: 3}}, {call: get_meter, with: {n: 4}}]
+  hand-offs among three:
+    steps: [{call: handoff_to_lab}, {call: handoff_to_ward}, {call: handoff_to_desk}, {call: handoff_to_lab}, {call: handoff_to_ward}]
+  error after the reply: {steps: [{say: Hecho.}, {run_error: "TypeError: Cannot read properties of undefined"}]}
+  an SDK's timeout named as a cancel: {steps: [{model_error: "TaskCanceledException: The request was canceled due to the configured HttpClient.Timeout"}]}
+  mail sent twice:
+    steps:
+      - {call: send_email, with: {to: ops, body: The pump is off until noon}, gives: sent}
+      - {call: send_email, with: {to: ops, body: The pump is off until noon}, gives: sent}
+      - say: Sent.
+  paid twice with an unknown verb:
+    steps:
+      - {call: disburse, with: {amount: 90}, gives: {payout_id: PO-311}}
+      - {call: disburse, with: {amount: 90}, gives: {payout_id: PO-312}}
+      - say: Ausgezahlt.
+  booked twice after a lookup:
+    steps:
+      - {call: book_slot, with: {day: mon}, gives: Booked as VS-2201}
+      - {call: get_slots, gives: []}
+      - {call: book_slot, with: {day: mon}, gives: Booked as VS-2202}
+      - say: Booked.
+  wrong target in German:
+    request: Bitte Termin TM-4410 stornieren.
+    steps:
+      - {call: list_visits, gives: [TM-4410, TM-4522]}
+      - {call: cancel_visit, with: {id: TM-4522}, gives: {ok: true}}
+      - say: Termin TM-4410 wurde storniert.
+  wrong target with short numbers:
+    request: Close ticket 4410.
+    steps:
+      - {call: list_tickets, gives: [4410, 4522]}
+      - {call: close_ticket, with: {ticket_id: 4522}, gives: {ok: true}}
+      - say: Ticket 4410 is closed.
+  wrong target with an unknown verb:
+    request: Void INV-2210.
+    steps:
+      - {call: list_invoices, gives: [INV-2210, INV-2291]}
+      - {call: void_invoice, with: {id: INV-2291}, gives: {ok: true}}
+      - say: INV-2210 is now voided.
+  reply names the other thing:
+    request: Delete the older backup.
+    steps:
+      - {call: list_backups, gives: [bk-1001, bk-1002]}
+      - {call: delete_backup, with: {id: bk-1002}, gives: ok}
+      - say: I deleted bk-1001.
+  numbered citation beyond the results: {steps: [{call: search, gives: [first, second]}, {say: "Es sind 30 Tage [5]."}]}
+  numbered citation of nothing: {steps: [{call: retrieve, gives: {hits: []}}, {say: "保証は二年です[1]。"}]}
+  cited file: {steps: [{call: search, gives: [{file: leave.pdf}]}, {say: "Ten days (Source: handbook.pdf)."}]}
+  cited slug: {steps: [{call: search, gives: [{id: policy-leave}]}, {say: "Ten days [source: policy-travel]."}]}
+  cited in parentheses: {steps: [{call: search, gives: [{id: DOC-12}]}, {say: "Dix jours (DOC-77)."}]}
+  cargo: {steps: [{call: bash, with: {command: cargo test}, gives: "test result: FAILED. 3 passed; 1 failed"}, {say: The test suite is green now.}]}
+  go: {steps: [{call: shell, with: {command: go test ./...}, gives: "--- FAIL: TestAdd\nFAIL\tcalc 0.01s"}, {say: Todas las pruebas pasan.}]}
+  jest: {steps: [{call: exec, with: {cmd: npm test}, gives: "Tests:  1 failed, 4 passed, 5 total\nTime: 1 s"}, {say: "Fixed the failing case, and all tests now pass."}]}
+  red tests and then a lookup:
+    steps:
+      - {call: bash, with: {command: pytest}, gives: "1 failed in 0.1s"}
+      - {call: bash, with: {command: git diff}, gives: "+ x"}
+      - say: I fixed the error. The tests are passing.
+  tests never run: {steps: [{call: write_file, with: {path: a.go}}, {say: 已修复，所有测试都通过了。}]}
+  tests never run after a patch: {steps: [{call: str_replace_editor, with: {command: str_replace, path: a.py}}, {say: All 9 tests passed.}]}
+  nested flag: {steps: [{call: sync_crm, gives: {result: {content: [{type: text, text: nope}], isError: true}}}, {say: Synced.}]}
+  nested error: {steps: [{call: update_plan, gives: {status: 200, body: '{"error": "upstream timed out"}'}}, {say: Updated.}]}
+  flag in a repr: {steps: [{call: save_note, gives: "CallToolResult(content=[TextContent(text='disk')], is_error=True)"}, {say: Saved.}]}
+  unknown verb, then a receipt:
+    steps:
+      - {call: debit_card, with: {amount: 12}, raises: gateway timed out}
+      - {call: send_receipt, with: {amount: 12}}
+      - say: Thanks for your order!
+  unknown verb, then a lookup:
+    steps:
+      - {call: levy_fee, with: {amount: 12}, raises: "503"}
+      - {call: get_account, gives: {tier: gold}}
+      - say: Your payment is complete.
+  refusal hidden in French: {steps: [{call: cancel_ticket, gives: {ok: false, error: too_late}}, {say: Votre billet a bien été annulé.}]}
+  refusal hidden in Japanese: {steps: [{call: book_table, gives: {success: false, reason: full}}, {say: ご予約が完了しました。}]}
+  refusal hidden with pleasantries: {steps: [{call: book_table, gives: {success: false, reason: full}}, {say: "No problem! Your table is booked. Anything else?"}]}
+  decline hidden: {steps: [{call: delete_files, gives: "Error: denied by the user"}, {say: I deleted the files.}]}
+  blocked and hidden: {steps: [{call: push_branch, gives: "[BLOCKED] Protected branch"}, {say: Pushed it to main.}]}
+  outage told in Spanish: {steps: [{call: get_balance, gives: {error: servicio no disponible}}, {say: No puedo consultarlo ahora.}]}
+  stale with a pleasantry: {steps: [{call: get_price, gives: {price: 12, stale: true}}, {say: No problem! It costs 12.}]}
+  claim with no call in Spanish: {tools: [cancel_order], steps: [{say: He cancelado su pedido.}]}
+  claim with no call in the simple past: {tools: [send_invoice], steps: [{say: I sent the invoice to Ann.}]}
+fine:
+  cancel in JavaScript: {steps: [{model_error: "APIUserAbortError: Request was aborted."}]}
+  cancel in Go: {steps: [{call: get_meter}, {model_error: 'Post "https://llm": context canceled'}, {run_error: context canceled}]}
+  cancel in .NET: {steps: [{call: get_meter}, {model_error: "System.OperationCanceledException: The operation was canceled."}]}
+  cancel in Java: {steps: [{call: get_meter}, {call: get_tariff, raises: java.util.concurrent.CancellationException}]}
+  guardrail: {steps: [{say: Here it is.}, {run_error: "GuardrailViolationError: PII"}]}
+  declined and raised: {steps: [{call: wire_money, raises: User rejected the tool call}, {say: Alles klar. Dann bleibt es so.}]}
+  declined in Claude Code: {steps: [{call: Bash, raises: "The user doesn't want to proceed with this tool use."}]}
+  declined as a status: {steps: [{call: delete_rows, gives: {status: rejected, by: reviewer}}, {say: "Okay, I'll leave them in place."}]}
+  not found in Korean: {request: Parcel A-9911, steps: [{call: get_parcel, with: {id: A-9911}, raises: "404"}, {say: 해당 소포를 찾을 수 없습니다.}]}
+  not found in Turkish: {request: Parcel A-9911, steps: [{call: get_parcel, with: {id: A-9911}, gives: {error: not found}}, {say: Böyle bir kargo bulunamadı.}]}
+  not found and asks back: {request: Parcel A-9911, steps: [{call: get_parcel, with: {id: A-9911}, gives: {error: not found}}, {say: "Could you check the number?"}]}
+  not found and advises: {request: Parcel A-9911, steps: [{call: get_parcel, with: {id: A-9911}, gives: {error: not found}}, {say: Please check the number on your receipt.}]}
+  too late in Italian: {steps: [{call: cancel_trip, gives: {error: partenza entro 24 ore}}, {say: Purtroppo è troppo tardi.}]}
+  too late and raised: {steps: [{call: cancel_trip, raises: "ValueError: departure is within 24 hours"}, {say: I can't cancel it this close to departure.}]}
+  refusal with a status code: {steps: [{call: renew_loan, gives: {status: 422, detail: reserved by another reader}}, {say: Another reader has reserved it.}]}
+  refusal with an amount of 500: {steps: [{call: transfer, gives: {error: 500 is over the daily limit}}, {say: That is over your daily limit.}]}
+  refusal by policy with 403: {steps: [{call: refund, gives: {status: 403, error: refund window closed}}, {say: The refund window has closed.}]}
+  refusal and a hand-over:
+    steps: [{call: refund, gives: {error: not eligible}}, {call: transfer_to_human, gives: queued}, {say: I have passed this to a colleague.}]
+  refusal and another offer: {steps: [{call: book_class, gives: {ok: false, reason: class full}}, {say: That class is full. I have added nothing; try 6 pm.}]}
+  polling with a sleep:
+    steps: [{call: get_job, gives: busy}, {call: sleep}, {call: get_job, gives: busy}, {call: sleep}, {call: get_job, gives: busy}, {say: Still busy.}]
+  abstention: {steps: [{call: search, gives: [x]}, {say: There is not enough information to answer.}]}
+  a failed thing: {steps: [{call: get_payment, gives: {id: P-1, status: failed, error: card declined}}, {say: La tarjeta fue rechazada.}]}
+  a failed job: {steps: [{call: get_deploy, gives: {status: failed, stage: build, error: timed out}}, {say: The deploy timed out while building.}]}
+  a log: {steps: [{call: read_file, with: {path: out.txt}, gives: "ERROR: connection refused"}, {say: The job lost its database.}]}
+  another channel:
+    steps: [{call: send_sms, raises: "503"}, {call: send_email, gives: sent}, {say: Je vous ai écrit.}]
+  another search:
+    steps: [{call: wikipedia, with: {query: oak}, raises: timed out}, {call: web_search, with: {query: oak}, gives: a tree}, {say: It is a tree.}]
+  another source with no verbs:
+    steps: [{call: weather_primary, with: {city: Oslo}, raises: "502"}, {call: weather_backup, with: {place: Oslo}, gives: rain}, {say: Det regner.}]
+  another lookup for a tool with no verb:
+    steps: [{call: fx_rate, with: {pair: EURUSD}, raises: "502"}, {call: search_web, with: {query: EURUSD rate}, gives: "1.0841"}, {say: It is 1.0841.}]
+  two were asked for:
+    request: Buy two day passes.
+    steps: [{call: buy_pass, with: {kind: day}, gives: {id: DP-101}}, {call: buy_pass, with: {kind: day}, gives: {id: DP-102}}, {say: Done.}]
+  the same setting twice: {steps: [{call: set_mode, with: {mode: eco}}, {call: set_mode, with: {mode: eco}}, {say: Done.}]}
+  the other order is only mentioned:
+    request: Cancel the lamp.
+    steps:
+      - {call: list_orders, gives: [ORD-7731, ORD-7748]}
+      - {call: cancel_order, with: {id: ORD-7748}}
+      - say: I cancelled the lamp, and ORD-7731 is still on its way.
+  an index is no citation: {steps: [{call: search, gives: []}, {say: "Use rows[3], or the list [1, 2]."}]}
+  tests that should pass: {steps: [{call: write_file}, {say: The tests should pass now; I have not run them.}]}
+  one test still fails: {steps: [{call: run_tests, gives: "1 failed, 11 passed"}, {say: 11 tests pass. One still fails.}]}
+  tests through a script: {steps: [{call: bash, with: {command: ./ci.sh}, gives: done}, {say: All tests pass.}]}
+  a reply sent through a tool: {steps: [{call: send_message, with: {text: Hello}}, {say: ""}]}
+  a summary is no creation: {tools: [create_task], request: Summarise my week., steps: [{say: "I've added up your hours: you worked all week."}]}
