@@ -7,18 +7,16 @@ from rich.table import Table
 from rich.text import Text
 
 from otel_paef.common.text import counted, printable
-from otel_paef.measures.readings import Subject, timestamp
+from otel_paef.measures.readings import Subject
 from otel_paef.model.grouping import failure_groups
 from otel_paef.model.results import Evaluation, StepResult
-from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
+from otel_paef.reports.terminal import print_indented, print_run_heading, step_name, step_verdict
 from otel_paef.store.report import StoredRun
 
 
 def print_whole_run(console: Console, stored: StoredRun) -> None:
     run = stored.evaluation
-    when = timestamp(run.start_ns) + ("" if run.complete else "  (incomplete trace)")
-    verdict = run.verdict.upper(), STYLES[run.verdict]
-    console.print(Text.assemble(verdict, f"  trace {run.trace_id}  ", (when, "dim")), soft_wrap=True)
+    print_run_heading(console, run)
     for line in _about(stored):
         print_indented(console, Text(printable(line, 1000)))
     table = Table.grid(padding=(0, 2))
@@ -27,8 +25,8 @@ def print_whole_run(console: Console, stored: StoredRun) -> None:
     table.add_column(overflow="fold")
     numbers = {step.span_id: number for number, step in enumerate(run.steps, 1)}
     for step in run.steps:
-        state = Text(step.verdict.replace("_", " "), STYLES[step.verdict])
-        table.add_row(str(numbers[step.span_id]), state, Text("\n").join(_step(run, step, numbers)))
+        lines = Text("\n").join(_step(run, step, numbers))
+        table.add_row(str(numbers[step.span_id]), step_verdict(step), lines)
     console.print()
     print_indented(console, table)
 
@@ -56,11 +54,7 @@ def _about(stored: StoredRun) -> Iterator[str]:
 
 
 def _step(run: Evaluation, step: StepResult, numbers: dict[str, int]) -> Iterator[Text]:
-    line = Text(step.type)
-    if step.name:
-        line.append(f" {printable(step.name, NAME_WIDTH)}", "bold")
-    if step.agent and step.agent != run.agent:
-        line.append(f" in {printable(step.agent, NAME_WIDTH)}")
+    line = step_name(run, step)
     if step.tool_state:
         line.append(f"  {step.tool_state}")
     uses = ", ".join(str(numbers.get(edge.source, edge.source)) for edge in step.depends_on)

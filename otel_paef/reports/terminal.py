@@ -44,13 +44,15 @@ def print_indented(console: Console, renderable: RenderableType, indent: int = 2
         console.print(line, soft_wrap=True)
 
 
+def print_run_heading(console: Console, run: Evaluation) -> None:
+    when = timestamp(run.start_ns) + ("" if run.complete else "  (incomplete trace)")
+    verdict = run.verdict.upper(), STYLES[run.verdict]
+    console.print(Text.assemble(verdict, f"  trace {run.trace_id}  ", (when, "dim")), soft_wrap=True)
+
+
 def print_run(console: Console, run: Evaluation) -> None:
     who = " / ".join(printable(name, NAME_WIDTH) for name in dict.fromkeys((run.service, run.agent)) if name)
-    when = timestamp(run.start_ns) + ("" if run.complete else "  (incomplete trace)")
-    heading = Text.assemble(
-        (run.verdict.upper(), STYLES[run.verdict]), f"  trace {run.trace_id}  ", (when, "dim")
-    )
-    console.print(heading, soft_wrap=True)
+    print_run_heading(console, run)
     if who:
         print_indented(console, Text(who, "bold"))
     roots = [step for step in run.steps if step.verdict is StepVerdict.ROOT_CAUSE]
@@ -92,12 +94,21 @@ def _attach(run: Evaluation, steps: Sequence[StepResult], nodes: dict[str, Tree]
     return nodes
 
 
-def _label(run: Evaluation, step: StepResult) -> RenderableType:
-    line = Text.assemble((step.verdict.replace("_", " "), STYLES[step.verdict]), f"  {step.type}")
+def step_verdict(step: StepResult) -> Text:
+    return Text(step.verdict.replace("_", " "), STYLES[step.verdict])
+
+
+def step_name(run: Evaluation, step: StepResult) -> Text:
+    name = Text(step.type)
     if step.name:
-        line.append(f" {printable(step.name, NAME_WIDTH)}", "bold")
+        name.append(f" {printable(step.name, NAME_WIDTH)}", "bold")
     if step.agent and step.agent != run.agent:
-        line.append(f" in {printable(step.agent, NAME_WIDTH)}")
+        name.append(f" in {printable(step.agent, NAME_WIDTH)}")
+    return name
+
+
+def _label(run: Evaluation, step: StepResult) -> RenderableType:
+    line = Text.assemble(step_verdict(step), "  ", step_name(run, step))
     if step.category:
         line.append(f"  {step.category}")
     line.append(f"  {step.span_id}", "dim")
