@@ -137,6 +137,8 @@ def _trace_attributes(evaluation: Evaluation, has_workflow: bool) -> Iterator[tu
     yield Attribute.SUMMARY, evaluation.summary
     yield Attribute.SUSPECT, evaluation.suspect
     yield Attribute.TRACE_SCORE, evaluation.score
+    yield Attribute.RISK, evaluation.risk
+    yield Attribute.JUDGE_INCLUSION, evaluation.judge_inclusion
     yield Attribute.JUDGE_CHANCE, evaluation.judge_chance
     yield Attribute.COMPLETE, evaluation.complete
     if cascade := evaluation.cascade:

@@ -86,6 +86,18 @@ class Attribute(_Documented):
         "Span id of the likeliest culprit if the run went wrong. It is no alarm: `ok` runs have it too",
     )
     TRACE_SCORE = "paef.trace.score", _TOP, "double", "AgentEval's workflow score, from 1 to 5"
+    RISK = (
+        "paef.trace.risk",
+        _TOP,
+        "double",
+        "From 0 to 1: how much the run is worth a look. Only with a [model](risk.md) that beats chance",
+    )
+    JUDGE_INCLUSION = (
+        "paef.judge.inclusion",
+        _TOP,
+        "double",
+        "The run's chance of being judged, when the budget is short. Divide by it to count without bias",
+    )
     JUDGE_CHANCE = "paef.judge.chance", _TOP, "double", "The judge's chance that the run failed, from 0 to 1"
     COMPLETE = (
         "paef.trace.complete",

@@ -13,6 +13,7 @@ from otel_paef.cli.options import (
     JudgeReplies,
     JudgeRequests,
     JudgeUrl,
+    RiskModelFile,
     TraceFiles,
     settings_from,
 )
@@ -35,6 +36,7 @@ def analyze(
     judge_model: JudgeModel = None,
     judge_requests: JudgeRequests = None,
     judge_replies: JudgeReplies = None,
+    risk_model: RiskModelFile = None,
 ) -> None:
     """Find the root cause of each failed run in trace files.
 
@@ -42,9 +44,13 @@ def analyze(
     """
     if html_content and not html:
         raise InputError("--html-content needs --html FILE")
-    settings = settings_from(config, judge_url, judge_model, judge_requests, judge_replies)
+    settings = settings_from(
+        config, judge_url, judge_model, judge_requests, judge_replies, risk={"model": risk_model}
+    )
     check_targets(
-        [html, settings.judge.requests_file], [*files, config, settings.judge.replies_file], enriched=output
+        [html, settings.judge.requests_file],
+        [*files, config, settings.judge.replies_file, settings.risk.model],
+        enriched=output,
     )
 
     from otel_paef.cli.analysis import Wanted, run

@@ -13,6 +13,7 @@ from otel_paef.cli.calibrate import calibrate
 from otel_paef.cli.demo import demo
 from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
+from otel_paef.cli.learn import learn
 from otel_paef.cli.mcp import mcp
 from otel_paef.cli.queues import queues
 from otel_paef.cli.report import relearn, report
@@ -99,3 +100,4 @@ app.command()(relearn)
 app.command()(mcp)
 app.command()(gate)
 app.command()(calibrate)
+app.command()(learn)

@@ -43,6 +43,10 @@ JudgeReplies = Annotated[
         "--judge-replies", metavar="FILE", help="Read the judge's replies from a batch API's output."
     ),
 ]
+RiskModelFile = Annotated[
+    Path | None,
+    typer.Option("--risk-model", metavar="MODEL", help="Give each run a risk, with a model from `learn`."),
+]
 
 
 def settings_from(

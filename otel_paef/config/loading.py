@@ -20,6 +20,7 @@ from otel_paef.common.errors import InputError
 from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.risk.settings import RiskSettings
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.store.settings import HistorySettings
 from otel_paef.verdicts.settings import EvaluationSettings
@@ -53,6 +54,7 @@ class Settings(BaseSettings):
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
     serve: ServeSettings = Field(default_factory=ServeSettings)
     judge: JudgeSettings = Field(default_factory=JudgeSettings)
+    risk: RiskSettings = Field(default_factory=RiskSettings)
     measures: MeasureSettings = Field(default_factory=MeasureSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
     api: ApiSettings = Field(default_factory=ApiSettings)

@@ -11,6 +11,8 @@ from otel_paef.facts.gathering import ToolKnowledge, gather
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import Finding
 from otel_paef.model.step import Kind, Step, in_order
+from otel_paef.risk.features import features_of
+from otel_paef.risk.model import AgentKey, first_risk
 from otel_paef.rules.endings import step_aborted
 from otel_paef.rules.engine import apply_rules
 from otel_paef.rules.registry import BUILT_IN_RULES
@@ -45,9 +47,11 @@ def inspect_run(
 
     disabled = context.settings.disabled_checks
     found, rule_errors = apply_rules(facts, (rule for rule in BUILT_IN_RULES if rule.name not in disabled))
+    findings = _with_carried(found, carry, graph) if earlier else found
+    features = features_of(facts, findings) if graph.complete else None
     return Inspection(
         graph=graph,
-        findings=_with_carried(found, carry, graph) if earlier else found,
+        findings=findings,
         tools=_tool_readings(facts),
         rule_errors=tuple(rule_errors),
         circumstances=_circumstances(facts, unsettled, carry),
@@ -67,6 +71,10 @@ def inspect_run(
         awaited_parents=list(dict.fromkeys((*carry.awaited_parents, *run.awaited_parents))),
         answer_wording=_answer_wording(graph, values),
         broken_context=broken_context,
+        features=features,
+        risk=first_risk(context.risk_models, AgentKey(graph.service, graph.agent), features)
+        if features
+        else None,
     )
 
 

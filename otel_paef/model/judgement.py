@@ -13,6 +13,8 @@ class Judgement:
     """That the run failed, from 0 to 1. None when the steps were graded one by one."""
     threshold: float = 1.0
     """The chance above which this agent's runs count as failed."""
+    inclusion: float | None = None
+    """The chance that the run had of being judged, when the budget could not cover every run."""
 
     @property
     def fails_run(self) -> bool:

@@ -36,6 +36,13 @@ class Explanation(NamedTuple):
     decoupled: bool
 
 
+class Features(NamedTuple):
+    """What the risk model sees of a run. A feature that is left out is 0."""
+
+    names: tuple[str, ...]
+    values: tuple[float, ...]
+
+
 class ToolKey(NamedTuple):
     service: str
     agent: str
@@ -147,6 +154,10 @@ class Evaluation:
     """From 0 to 1: how likely a learned model holds it that the run is bad."""
     muted: tuple[Group, ...] = ()
     """The groups that the run would have failed in, had the user not muted them."""
+    features: Features | None = None
+    """None for a part of a run."""
+    judge_inclusion: float | None = None
+    """The chance that the run had of being judged, when the budget could not cover every run."""
 
     @property
     def tokens(self) -> int | None:

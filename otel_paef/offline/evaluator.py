@@ -24,6 +24,7 @@ from otel_paef.model.judgement import Judgement
 from otel_paef.offline.batch_judge import BatchJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
+from otel_paef.risk.model_file import read_model
 from otel_paef.store.observer import Observer
 
 Progress = Callable[[str, int, int], None]
@@ -68,6 +69,7 @@ class FileEvaluator:
         self._only = only
         self._settings = settings
         self._key = key or settings.key() or secrets.token_bytes(32)
+        self.risk_models = (read_model(settings.risk.model),) if settings.risk.model else ()
         self._progress = progress or (lambda stage, done, total: None)
 
     def __enter__(self) -> Self:
@@ -122,7 +124,9 @@ class FileEvaluator:
 
     def _inspect(self, trace: StoredTrace) -> Evaluated:
         part = stages.TracePart(trace.trace_id, trace.spans, trace.logs)
-        context = stages.Context(self._settings.evaluation, self._key, self.observer.profiles())
+        context = stages.Context(
+            self._settings.evaluation, self._key, self.observer.profiles(), risk_models=self.risk_models
+        )
         bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans, None, None, None))
         try:
             return replace(bare, inspection=stages.inspect(part, context))

@@ -10,6 +10,7 @@ from otel_paef.model.vocabulary import Basis, TraceVerdict
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.reports.groups_terminal import SHOWN_GROUPS, print_overview
 from otel_paef.reports.history_terminal import print_measures_in_brief, print_unwatched
+from otel_paef.reports.risk import print_riskiest
 from otel_paef.reports.terminal import print_run
 from otel_paef.store.report import Report
 
@@ -23,6 +24,8 @@ def print_analysis(
 ) -> None:
     if runs:
         print_overview(console, report)
+        if batch.risk_models:
+            print_riskiest(console, runs)
         print_measures_in_brief(console, report)
         print_unwatched(console, report.unwatched)
         console.print()

@@ -27,6 +27,7 @@ def run_json(run: Evaluation) -> dict[str, Any]:
         suspect=run.suspect,
         score=run.score,
         judge_chance=run.judge_chance,
+        judge_inclusion=run.judge_inclusion,
         risk=run.risk,
         tokens=run.tokens,
         groups=list(failure_groups(run)) or None,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.facts.faults import Fault
 from otel_paef.model.finding import Finding
+from otel_paef.model.results import Features
 from otel_paef.model.step import Hints, Identity
 from otel_paef.model.vocabulary import SpanRole, ToolState
 from otel_paef.verdicts.policy import Circumstance, Ruling, ruling
@@ -41,6 +42,8 @@ class Inspection:
     awaited_parents: list[str]
     answer_wording: str | None
     broken_context: bool
+    features: Features | None
+    risk: float | None
     superseded: set[int] = field(default_factory=set)
     """Indexes, among the part's spans, of copies for which another copy of the span id stands."""
     marked: set[int] = field(default_factory=set)

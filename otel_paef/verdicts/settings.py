@@ -6,6 +6,7 @@ from otel_paef.facts.tool_contract import ToolContract
 from otel_paef.model.group import GROUP_ID
 from otel_paef.model.results import ToolProfiles
 from otel_paef.model.vocabulary import StepType
+from otel_paef.risk.model import RiskModel
 from otel_paef.rules.workflows import Workflow
 
 DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
@@ -56,3 +57,5 @@ class Context:
     profiles: ToolProfiles = field(default_factory=dict)
     muted: frozenset[str] = frozenset()
     """The groups that are muted in the history, beside those of the settings."""
+    risk_models: tuple[RiskModel, ...] = ()
+    """The first that has proved itself on an agent gives its risk."""

@@ -42,7 +42,7 @@ def test_a_usage_error_exits_2():
 
 
 def test_a_bug_is_one_line_without_its_message(monkeypatch):
-    def crash(*_):
+    def crash(*_, **__):
         raise KeyError("a customer's prompt")
 
     monkeypatch.setattr(analyze, "settings_from", crash)
