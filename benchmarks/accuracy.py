@@ -1,12 +1,13 @@
 """Scores evaluation against traces whose faults are known, and each check on its own.
 
-    python benchmarks/accuracy.py FOLDER [--checks]
+    python benchmarks/accuracy.py FOLDER [--checks] [--tasks development|held-out]
 
 FOLDER holds NAME.otlp.jsonl.gz files. Beside each is NAME.truth.jsonl (scripted runs, where every step and
 edge is known) or NAME.labels.jsonl (real runs, in the format of `otel-paef calibrate`).
 """
 
 import argparse
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
@@ -80,6 +81,7 @@ def against_labels(evaluation: Evaluation, label: Label) -> Iterator[Observation
     yield from outcome(evaluation, label)
     if label["root_cause_span_ids"]:
         yield "suspect", evaluation.suspect in label["root_cause_span_ids"]
+        yield "last step, for comparison", evaluation.steps[-1].span_id in label["root_cause_span_ids"]
     if label["steps_fully_labelled"]:
         groups = label["failed_span_groups"]
         marked = {step.span_id for step in evaluation.steps if step.category}
@@ -89,7 +91,7 @@ def against_labels(evaluation: Evaluation, label: Label) -> Iterator[Observation
 
 def check_by_check(evaluation: Evaluation, label: Label) -> Iterator[Observation]:
     if label["failed"] is not None:
-        blaming = {check for step in evaluation.steps if step.verdict in BLAMED for check in step.checks}
+        blaming = {step.failure.rule for step in evaluation.steps if step.failure and step.verdict in BLAMED}
         yield from ((f"{check}: run had failed", label["failed"]) for check in blaming)
     if label["steps_fully_labelled"]:
         faulty = {span_id for group in label["failed_span_groups"] for span_id in group}
@@ -97,12 +99,32 @@ def check_by_check(evaluation: Evaluation, label: Label) -> Iterator[Observation
             yield from ((f"{check}: step was faulty", step.span_id in faulty) for check in step.checks)
 
 
-def labelled_runs(traces: Path) -> Iterator[tuple[Evaluation, Label]]:
+def add_tasks_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tasks",
+        choices=("all", "development", "held-out"),
+        default="all",
+        help="of real runs, a third of the tasks is held out, by a hash of their names",
+    )
+
+
+def is_chosen(label: Label, tasks: str) -> bool:
+    if tasks == "all" or "steps" in label:
+        return True
+    task = str(label.get("task") or label["trace_id"])
+    return (hashlib.sha256(task.encode()).digest()[0] % 3 == 0) == (tasks == "held-out")
+
+
+def read_labels(traces: Path) -> dict[str, Label]:
     name = traces.name.removesuffix(".otlp.jsonl.gz")
     (labels_file,) = (
         path for kind in ("truth", "labels") for path in traces.parent.glob(f"{name}.{kind}.jsonl")
     )
-    labels = {label["trace_id"]: label for label in map(json.loads, labels_file.read_bytes().splitlines())}
+    return {label["trace_id"]: label for label in map(json.loads, labels_file.read_bytes().splitlines())}
+
+
+def labelled_runs(traces: Path, tasks: str = "all") -> Iterator[tuple[Evaluation, Label]]:
+    labels = {trace_id: label for trace_id, label in read_labels(traces).items() if is_chosen(label, tasks)}
     with FileEvaluator([traces], Settings()) as batch:
         evaluations = {run.part.trace_id.hex(): run.result.evaluation for run in batch}
     for trace_id, label in labels.items():
@@ -111,9 +133,9 @@ def labelled_runs(traces: Path) -> Iterator[tuple[Evaluation, Label]]:
         yield evaluation, label
 
 
-def score(traces: Path, checks: Rates | None = None) -> Rates:
+def score(traces: Path, checks: Rates | None = None, tasks: str = "all") -> Rates:
     rates = Rates()
-    for evaluation, label in labelled_runs(traces):
+    for evaluation, label in labelled_runs(traces, tasks):
         is_scripted = "steps" in label
         rates.counts.update((against_script if is_scripted else against_labels)(evaluation, label))
         if checks and not is_scripted:
@@ -125,10 +147,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--checks", action="store_true", help="also give each check's precision")
+    add_tasks_option(parser)
     arguments = parser.parse_args()
     total, checks = Rates(), Rates()
     for traces in sorted(arguments.folder.glob("*.otlp.jsonl.gz")):
-        rates = score(traces, checks)
+        rates = score(traces, checks, arguments.tasks)
         total.counts += rates.counts
         print(f"{traces.name}\n{rates}")
     print(f"all files\n{total}")

@@ -1,0 +1,136 @@
+"""Removes each rule and each entry of the lexicons in turn, and shows which verdicts change.
+
+    python -m benchmarks.ablation FOLDER... [--tasks development|held-out]
+
+A FOLDER is as for `benchmarks/accuracy.py`, or has an `expected.jsonl` whose lines give a `case` (a trace
+file without its `.otlp.jsonl.gz`) and its acceptable `verdict`s. The runs in `tests/verdicts/kinds.yaml`
+always take part. For each set, `+3/-1` means that a part makes three runs right and one wrong.
+"""
+
+import argparse
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.accuracy import add_tasks_option, is_chosen, read_labels
+from otel_paef.config.loading import Settings
+from otel_paef.core import stages
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.effects import verb_of
+from otel_paef.facts.lexicon import WORDING
+from otel_paef.facts.replies import read_reply
+from otel_paef.model.results import Evaluation
+from otel_paef.offline.evaluator import FileEvaluator
+from otel_paef.rules.registry import BUILT_IN_RULES
+from otel_paef.verdicts.settings import EvaluationSettings
+from tests.support.runs import TRACE_ID
+from tests.support.scenarios import play
+from tests.verdicts.test_kinds import KINDS
+
+ENTRIES = {f"wording.{k}": v for k, v in WORDING.items()} | {f"text.{k}": v for k, v in TEXTS.items()}
+NEVER = re.compile(r"(?!)")
+WORST_FIRST = ("failed", "recovered", "unknown", "ok")
+
+
+class Sample(NamedTuple):
+    set: str
+    parts: Sequence[stages.TracePart]
+    is_right: Callable[[list[Evaluation]], bool]
+
+
+class Switch:
+    """Stands in for an entry's regular expression: notes that it matched, or matches nothing."""
+
+    def __init__(self, regex: re.Pattern[str]) -> None:
+        self.regex, self.is_on, self.matched = regex, True, False
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            result = getattr(self.regex if self.is_on else NEVER, method)(*arguments)
+            self.matched |= result != arguments[-1] if method == "sub" else bool(result)
+            return result
+
+        return call
+
+
+def parts_of(traces: Path) -> list[stages.TracePart]:
+    with FileEvaluator([traces], Settings()) as runs:
+        return [stages.TracePart(trace.trace_id, trace.spans, trace.logs) for trace in runs.traces]
+
+
+def agrees_with_label(label: dict[str, Any], runs: list[Evaluation]) -> bool:
+    if "steps" in label and label["failed"] and label["root_cause_span_ids"]:
+        return any(run.root_cause in label["root_cause_span_ids"] for run in runs)
+    return any(run.verdict == "failed" for run in runs) == label["failed"]
+
+
+def has_verdict(acceptable: Sequence[str], runs: list[Evaluation]) -> bool:
+    return min((run.verdict for run in runs), key=WORST_FIRST.index, default=None) in acceptable
+
+
+def samples(folders: Sequence[Path], tasks: str) -> Iterator[Sample]:
+    for group, acceptable in (("failed", ["failed"]), ("fine", ["ok", "recovered", "unknown"])):
+        for scenario in KINDS[group].values():
+            part = stages.TracePart(TRACE_ID, [span.record() for span in play(scenario).spans])
+            yield Sample("kinds", [part], partial(has_verdict, acceptable))
+    for folder in folders:
+        if (listed := folder / "expected.jsonl").exists():
+            for case in map(json.loads, listed.read_bytes().splitlines()):
+                parts = parts_of(folder / f"{case['case']}.otlp.jsonl.gz")
+                yield Sample(folder.name, parts, partial(has_verdict, case["verdict"]))
+        for traces in sorted(folder.glob("*.otlp.jsonl.gz")):
+            labels = read_labels(traces)
+            for part in parts_of(traces):
+                label = labels.get(part.trace_id.hex())
+                if label and label["failed"] is not None and is_chosen(label, tasks):
+                    name = folder.name if "steps" in label else traces.name.partition(".")[0]
+                    yield Sample(name, [part], partial(agrees_with_label, label))
+
+
+def evaluate(sample: Sample, disabled: tuple[str, ...] = ()) -> list[Evaluation]:
+    verb_of.cache_clear()
+    read_reply.cache_clear()
+    context = stages.Context(EvaluationSettings(disabled_checks=disabled), b"key")
+    inspections = (stages.inspect(part, context) for part in sample.parts)
+    return [stages.decide(inspection, context) for inspection in inspections if inspection]
+
+
+def ablations(sample: Sample, switches: dict[str, Switch]) -> Iterator[tuple[str, bool]]:
+    """Each part whose removal changes this sample's result, and whether it is right with that part."""
+    for switch in switches.values():
+        switch.matched = False
+    runs = evaluate(sample)
+    is_right = sample.is_right(runs)
+    for name in [name for name, switch in switches.items() if switch.matched]:
+        switches[name].is_on = False
+        if sample.is_right(evaluate(sample)) != is_right:
+            yield name, is_right
+        switches[name].is_on = True
+    for name in {check for run in runs for step in run.steps if step.category for check in step.checks}:
+        if sample.is_right(evaluate(sample, (name,))) != is_right:
+            yield f"rule.{name}", is_right
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folders", type=Path, nargs="*")
+    add_tasks_option(parser)
+    arguments = parser.parse_args()
+    switches = {name: Switch(entry.regex) for name, entry in ENTRIES.items()}
+    for name, entry in ENTRIES.items():
+        vars(entry)["regex"] = switches[name]
+    effects: dict[str, dict[str, Counter[bool]]] = defaultdict(lambda: defaultdict(Counter))
+    for sample in samples(arguments.folders, arguments.tasks):
+        for name, helps in ablations(sample, switches):
+            effects[name][sample.set][helps] += 1
+    for name in (*(f"rule.{rule.name}" for rule in BUILT_IN_RULES), *ENTRIES):
+        changes = (f"{where} +{counts[True]}/-{counts[False]}" for where, counts in effects[name].items())
+        print(f"{name:<32}{', '.join(changes) or 'no change'}")
+
+
+if __name__ == "__main__":
+    main()
