@@ -49,6 +49,7 @@ def hint(
     step_type: Literal["PLAN", "TOOLSEL", "PARAMGEN", "EXEC", "SYNTH"] | None = None,
     confidence: float | None = None,
     tool_state: Literal["success", "partial", "failed"] | None = None,
+    tool_effect: Literal["reads", "changes"] | None = None,
     depends_on: Iterable[trace.Span | str] | None = None,
     category: str | None = None,
     surface: str | None = None,
@@ -65,6 +66,7 @@ def hint(
     words = {
         "step_type": step_type,
         "tool_state": tool_state,
+        "tool_effect": tool_effect,
         "category": category,
         "surface": surface,
         "intent": intent,

@@ -57,7 +57,16 @@ def plain_functions_as_tools(found: Mapping[Span, Step], steps: Mapping[Span, St
 def nodes_as_tools(found: Mapping[Span, Step], holders: set[Span | None]) -> list[Span]:
     """Every pass of a graph's plain node that once put an error into the state, so that a retry shows too.
 
+    So is a node that runs only after that error and before a later step, since it may be a fallback.
     `holders` are the spans that have a step inside them.
     """
-    failing = {step.node for span, step in found.items() if step.reports_error and span not in holders}
+    errors = [span for span, step in found.items() if step.reports_error and span not in holders]
+    if not errors:
+        return []
+    first_error = min(span.start_ns for span in errors)
+    last_step = max(
+        span.start_ns for span, step in found.items() if step.kind is not Kind.OTHER or step.reports_error
+    )
+    usual = {step.node for span, step in found.items() if not first_error < span.start_ns < last_step}
+    failing = {found[span].node for span in errors} | ({step.node for step in found.values()} - usual - {""})
     return [span for span, step in found.items() if step.node in failing and span not in holders]

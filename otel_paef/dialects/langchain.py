@@ -27,7 +27,8 @@ def node_step(span: Span, node: str, returned: str | None) -> Step:
     """
     if node != span.name:
         return Step(Kind.OTHER)
-    reports_error = bool(returned and '"error"' in returned and as_dict(parse(returned).value).get("error"))
+    state = as_dict(parse(returned).value) if returned and "error" in returned else {}
+    reports_error = any(state.get(key) for key in ("error", "errors", "error_message", "last_error"))
     return Step(Kind.OTHER, node=node, reports_error=reports_error)
 
 

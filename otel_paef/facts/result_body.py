@@ -14,7 +14,7 @@ from otel_paef.facts.faults import EXIT_CODE, error_signal
 from otel_paef.facts.lexicon import says
 
 _WRAPPERS = ("result", "response", "output", "data", "body", "message", "detail")
-_ERROR_TEXT_KEYS = ("errormessage", "errormsg", "errorcode")
+_ERROR_TEXT_KEYS = ("errormessage", "errormsg", "lasterror", "errorcode")
 _ERROR_KEYS = {"error", "errors", "err", "exception", "fault", "iserror", *_ERROR_TEXT_KEYS}
 _SUCCESS_KEYS = {"ok", "success", "succeeded", "successful", "isok", "issuccess", "issuccessful"}
 _STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text
+from otel_paef.assembly.tokens import leaf_text, leaves
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.dialects.envelopes import ERROR_FLAG
 from otel_paef.dialects.texts import TEXTS
@@ -80,10 +80,11 @@ def _failure(call: Call, changes: Fact, signal: str, raised: bool = False) -> As
 def _fault(call: Call, raised: bool) -> Fault:
     """Technical faults have a small vocabulary, so an orderly error with none of it is a refusal."""
     text = error_text(call)
-    if call.name and any(
-        line.removeprefix("KeyError:").strip(" '\"") == call.name for line in text.split("\n", 2)
-    ):
+    keys = {line.removeprefix("KeyError:").strip(" '\"") for line in text.split("\n", 2)} - {""}
+    if call.name in keys:
         return Fault.UNKNOWN_TOOL  # a table of tools lacks the name
+    if "KeyError" in text and any(str(value) in keys for _, value in leaves(call.arguments)):
+        return Fault.NOT_FOUND
     gives_a_reason = any(map(str.isalpha, leaf_text(call.value)[:_MAX_NOTICE_CHARS]))
     is_orderly = gives_a_reason and not (raised or names_an_exception(text))
     return classify(text) or (Fault.REFUSED if is_orderly else Fault.OTHER)

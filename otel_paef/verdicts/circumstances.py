@@ -36,6 +36,8 @@ def circumstances(run: Run) -> Iterator[tuple[Step, Circumstance]]:
         if not found:
             yield step, Circumstance.RECOVERED
         elif Circumstance.NONE not in found:
+            if all(call.step is not step for call in calls):
+                found.discard(Circumstance.ANSWERED)  # a refusal is no excuse for a faulty request
             yield from ((step, circumstance) for circumstance in found)
 
 

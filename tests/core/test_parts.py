@@ -1,5 +1,7 @@
 """A trace that leaves in several parts, joined by the carry."""
 
+from pathlib import Path
+
 import orjson
 import pytest
 
@@ -98,3 +100,34 @@ def test_the_carry_is_versioned_bounded_and_free_of_content(interrupted):
     assert not any(word in data for word in (b"secret", b"R-204", b"call_1"))
     with pytest.raises(ValueError, match="version 3"):
         carry.load_carry(orjson.dumps(stored | {"version": 3}))
+
+
+def test_a_carry_of_version_1_still_names_the_earlier_root_cause(interrupted):
+    """Release 0.1.0 wrote the fixture, for the same interrupted run."""
+    agent, failed, _ = interrupted
+    answer = agent.say("It is booked.")
+    old = Path(__file__).parents[1].joinpath("fixtures/carry-1.json").read_bytes()
+
+    marks = evaluate([agent.root, answer], carry=old)
+    assert (marks.evaluation.root_cause, marks[answer]["propagation.root"]) == (failed.id, failed.id)
+
+
+@pytest.mark.parametrize("steps_in_first_part", [2, 3])
+def test_a_refusal_stays_a_refusal_in_later_parts(steps_in_first_part):
+    agent = Agent()
+    agent.call("book_room", {}, error="already taken")
+    agent.say("Sorry, I cannot book it.")
+
+    first = evaluate(agent.spans[1 : 1 + steps_in_first_part], more_expected=True)
+    assert (
+        evaluate([agent.root, *agent.spans[1 + steps_in_first_part :]], carry=first.carry).verdict
+        == "recovered"
+    )
+
+
+@pytest.mark.parametrize(("error", "verdict"), [("KeyError: 'sources'", "failed"), (None, "ok")])
+def test_a_late_roots_error_fails_the_run(error, verdict):
+    agent = Agent()
+    answer = agent.say("Hello.")
+    agent.root.error = error
+    assert evaluate([agent.root], carry=evaluate([answer], more_expected=True).carry).verdict == verdict

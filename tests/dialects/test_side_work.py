@@ -110,3 +110,13 @@ def test_a_graphs_model_step_goes_by_its_node():
     agent.span({"openinference.span.kind": "LLM", "llm.model_name": "gpt-4o", "metadata": metadata})
     (step,) = agent.evaluate().evaluation.steps
     assert (step.name, step.model) == ("classify", "gpt-4o")
+
+
+@pytest.mark.parametrize("has_fallback", [True, False])
+def test_another_node_may_make_up_for_a_nodes_error(has_fallback):
+    agent = Agent()
+    node(agent, "run_sql", {"error": "no such column"})
+    if has_fallback:
+        node(agent, "read_cache", {"rows": [4]})
+    agent.say("There are four.")
+    assert (agent.evaluate().verdict == "failed") != has_fallback

@@ -115,7 +115,10 @@ def reworded(draw, runs):
 @seeded
 @given(reworded(GOOD_RUNS))
 def test_a_good_run_never_fails(steps):
-    assert play({"tools": ["cancel_order", "get_price"], "steps": steps}).evaluate().verdict != "failed"
+    assert (
+        play({"tools": ["cancel_order", "get_order", "get_price"], "steps": steps}).evaluate().verdict
+        != "failed"
+    )
 
 
 @seeded
