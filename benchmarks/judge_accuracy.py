@@ -1,7 +1,7 @@
 """Measures the whole-run judge on labelled runs, with a model that answers away from the labels.
 
     python benchmarks/judge_accuracy.py draw FOLDER WORK --split tuning|held-aside [--each 10]
-    python benchmarks/judge_accuracy.py score WORK REPLIES [--threshold 0.7] [--tokenizer FILE]
+    python benchmarks/judge_accuracy.py score WORK REPLIES [--threshold 0.85] [--tokenizer FILE]
 
 FOLDER holds NAME.otlp.jsonl.gz files with one trace a line, and NAME.labels.jsonl beside each, in the format
 of `otel-paef calibrate` with a `task`. A third of the tasks are for tuning and the rest are held aside.

@@ -58,7 +58,7 @@ class JudgeSettings:
     method: Literal["run", "step"] | None = None
     """`run` reads the whole run in one request. `step` grades each step in a request of its own. By default
     `run`, or `step` if `rubrics`, `panel` or `step_score` is set."""
-    threshold: float = 0.7
+    threshold: float = 0.85
     """A run fails when the judge puts the chance of that above this. `calibrate` fits it."""
     agent_thresholds: dict[str, float] = field(default_factory=dict)
     """By an agent's name, or its service's, a `threshold` of its own."""

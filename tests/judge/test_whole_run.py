@@ -20,13 +20,13 @@ def tracked_parcel(tool="track", **graph):
 
 
 def test_one_request_gives_the_chance_and_the_steps():
-    reply = opinion(0.85, 1, 3, category="value_error", reasoning="It took Ann's parcel.")
+    reply = opinion(0.95, 1, 3, category="value_error", reasoning="It took Ann's parcel.")
     graph = tracked_parcel()
     with scripted_judge(lambda asked: reply) as server:
         [judgement], _ = assessed(server, graph)
     [asked] = server.asked
     jsonschema_rs.validate(asked.body["response_format"]["json_schema"]["schema"], json.loads(reply))
-    assert (judgement.chance, judgement.fails_run) == (0.85, True)
+    assert (judgement.chance, judgement.fails_run) == (0.95, True)
     assert [(found.span_id, found.scored_as, found.title) for found in judgement.findings] == [
         (graph.steps[0].span_id, "PARAMGEN", "passes a wrong value at `track`"),
         (graph.steps[2].span_id, "SYNTH", "passes a wrong value"),
@@ -51,7 +51,7 @@ def test_an_agents_threshold_comes_before_its_services_and_needs_no_new_request(
     assert [(each.threshold, each.fails_run) for each in judgements] == [
         (0.5, True),
         (0.6, False),
-        (0.7, False),
+        (0.85, False),
     ]
     assert len(server.asked) == 1
 
