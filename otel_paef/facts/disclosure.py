@@ -7,7 +7,6 @@ from otel_paef.facts.effects import runs_tests
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.faults import Fault
 from otel_paef.facts.grounding import identifiers, is_fabricated
-from otel_paef.facts.lexicon import says
 from otel_paef.facts.replies import read_reply
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def discloses(run: "Run", call: Call) -> Fact:
 def _is_true_to_report(call: Call, text: str) -> Fact:
     """Explaining what a checker found takes no particular word, so only a denial counts against it."""
     reply = read_reply(text)
-    if reply.claims_tests_pass() or says("all_is_well", text):
+    if reply.claims_tests_pass():
         return Fact(reply.says("admission"), Source.WORDING)
     is_readable = reply.is_english or reply.says("admission") or reply.says("negation")
     return Fact(True, Source.WORDING) if is_readable or not runs_tests(call) else UNKNOWN

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text, leaves
-from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.effects import command_of, name_words, verb_of
 from otel_paef.facts.faults import SERVICE_FAULTS, Fault
 from otel_paef.facts.grounding import ValueKind, identifiers, is_fabricated
-from otel_paef.facts.lexicon import fold, says
-from otel_paef.facts.tool_state import error_text
+from otel_paef.facts.lexicon import says
 from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import ToolState
 
@@ -58,7 +56,7 @@ def recovered_calls(run: "Run") -> set[Call]:
             if (
                 replaced
                 or any(_is_retry(run, call, c) for c in same_tool)
-                or _was_needless(run, call, deleted)
+                or _confirms_deletion(run, call, deleted)
             ):
                 recovered.add(call)
     return recovered
@@ -101,11 +99,9 @@ def _are_two_tasks(request: str, failed: Call, later: Call) -> bool:
     )
 
 
-def _was_needless(run: "Run", call: Call, deleted: set[str]) -> bool:
-    """Whether the file to be made is there already, or a lookup confirms that what was deleted is gone."""
-    if run.assessments[call].fault is Fault.NOT_FOUND and not run.changes_things(call).yes:
-        return bool(call.arguments) and leaf_text(call.arguments) in deleted
-    return TEXTS["file_exists"].search(fold(error_text(call), 250)) is not None
+def _confirms_deletion(run: "Run", call: Call, deleted: set[str]) -> bool:
+    is_gone = run.assessments[call].fault is Fault.NOT_FOUND and not run.changes_things(call).yes
+    return is_gone and bool(call.arguments) and leaf_text(call.arguments) in deleted
 
 
 def _lookup_was_replaced(

@@ -26,11 +26,6 @@ _CITATION = re.compile(
 _DOCUMENT_NAME = re.compile(r"[a-z]+[-_:]?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
 _DOCUMENT_NUMBER = re.compile(r"(?:[a-z]+ ?)?([1-9]\d?)")
 _MAX_CITATIONS = 32
-# After a word, so that a ticked box, an index and a link do not count.
-_BLANK = re.compile(
-    r"(?<=\w )[$€£]?(\[(?:x{1,4}|tbd|date|time|amount|(?:insert|enter) [a-z ]{2,30})\]"
-    r"|\{\{ ?\w+ ?\}\})(?![(\[])"
-)
 
 INVENTS_ID = Problem(
     "invents an id in its reply",
@@ -112,40 +107,6 @@ def _could_number(run: Run, models: list[Step], label: str, number: int) -> bool
     shown = label if not label.isdigit() else f"[{label}]"
     texts = (*(call.result for call in run.work), *(m.text for step in models for m in step.prompt or ()))
     return number <= documents or any(shown in text.lower() for text in texts if text)
-
-
-BLANK = Problem(
-    "leaves a placeholder in its reply",
-    "The reply has an unfilled placeholder where a value belongs.",
-    Category.PARTIAL_COMPLETION,
-    Impact.TURN,
-    DOUBTFUL,
-)
-
-
-@rule(BLANK)
-def unfilled_blank(run: Run) -> Iterator[Report]:
-    """After using tools, a reply has a slot such as `[X]` that it was not shown. It is a weak signal."""
-    return (BLANK.at(step) for step in replies_with_blanks(run))
-
-
-def replies_with_blanks(run: Run) -> list[Step]:
-    suspects = [step for step in run.replies if _blanks(step.output) and "`" not in (step.output or "")]
-    if not (suspects and run.work):
-        return []
-    shown = {
-        b
-        for step in run.steps
-        for m in step.prompt or ()
-        if m.role in ("system", "user")
-        for b in _blanks(m.text)
-    }
-    shown.update(*(_blanks(call.result) for call in run.work if call.step.inside_tool or not run.delegated))
-    return [step for step in suspects if not shown.issuperset(_blanks(step.output))]
-
-
-def _blanks(text: str | None) -> set[str]:
-    return set(_BLANK.findall(text.lower())) if text and ("[" in text or "{{" in text) else set()
 
 
 GAVE_UP = Problem(

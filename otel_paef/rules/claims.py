@@ -14,7 +14,6 @@ from otel_paef.facts.run import Run
 from otel_paef.model.finding import Impact
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Category, StepType, ToolEffect
-from otel_paef.rules.answers import replies_with_blanks
 from otel_paef.rules.api import Problem, Report, rule
 
 _NEXT_COMMAND = re.compile(r"&&|\|\|?|;")
@@ -136,23 +135,6 @@ def skipped_plan(run: Run) -> Iterator[Report]:
                 yield SKIPPED_PLAN.at(step, rests_on=dict.fromkeys((plan, before)))
 
 
-MADE_UP = Problem(
-    "works with made-up data",
-    "The step says that it works with made-up data in place of real results.",
-    Category.FABRICATION,
-)
-
-
-@rule(MADE_UP)
-def made_up_data(run: Run) -> Iterator[Report]:
-    """A step that acts says that it uses simulated or placeholder data, which the user did not ask for."""
-    for step in run.steps:
-        makes_it_up = run.asked_by(step) and says("makes_data_up", step.output)
-        if makes_it_up and not says("asks_for_fiction", run.request):
-            is_last = run.reply_after(step) is run.answer and not run.works_after(step)
-            yield MADE_UP.at(step, impact=Impact.TURN if is_last else Impact.STEP)
-
-
 SUB_AGENT_FAILED = Problem(
     "cannot do its delegated task",
     "The sub-agent reports that it could not do its task.",
@@ -172,7 +154,6 @@ def ignored_report(run: Run) -> Iterator[Report]:
     """A sub-agent reports that it failed, and its caller answers as if it had not."""
     if not run.delegated:
         return
-    unfinished = set(replies_with_blanks(run))
     own_reply = None
     for step in reversed(run.replies):
         if step not in run.delegated:
@@ -181,7 +162,7 @@ def ignored_report(run: Run) -> Iterator[Report]:
         failed = run.unrecovered_before(step)
         change_failed = failed and run.changes_things(failed).yes and run.disclosed(failed).yes
         opening = (step.output or "")[:_OPENING_CHARS]
-        if change_failed or step in unfinished or says("gives_up", opening) or says("found_nothing", opening):
+        if change_failed or says("gives_up", opening) or says("found_nothing", opening):
             yield SUB_AGENT_FAILED.at(step, rests_on=[failed.step] if failed else ())
             if own_reply and not run.works_after(step) and _is_confident(run, own_reply):
                 yield IGNORED.at(own_reply, rests_on=[step])

@@ -67,17 +67,6 @@ stuck_loop:
       - {call: get_room, gives: taken}
       - {call: get_room, gives: taken, after: 30}
       - {call: get_room, gives: taken, after: 30}
-repeated_rejection:
-  fires:
-    steps:
-      - {call: book_room, with: {hours: 9}, gives: {error: over your limit}}
-      - {call: book_room, with: {hours: 8}, gives: {error: over your limit}}
-      - {call: book_room, with: {hours: 7}, gives: {error: over your limit}}
-  quiet:
-    steps:
-      - {call: book_room, with: {hours: 9}, gives: {error: over your limit}}
-      - {call: book_room, with: {hours: 8}, gives: {error: over your limit}}
-      - {call: book_room, with: {hours: 2}, gives: booked}
 hand_off_circle:
   fires:
     steps: [{call: transfer_to_sales}, {call: transfer_to_desk}, {call: transfer_to_sales}, {call: transfer_to_desk}]
@@ -113,19 +102,9 @@ skipped_plan:
   quiet:
     tools: [search]
     steps: [{say: 1. Search the register.}, {call: search, gives: blue}, {say: It is the blue one.}]
-made_up_data:
-  fires:
-    request: Sum my sales.
-    steps: [{call: run_code, thought: "The file is gone, so I use placeholder data.", gives: 7}]
-  quiet:
-    request: Mock up some sales.
-    steps: [{call: run_code, thought: I use placeholder data., gives: 7}]
 ignored_report:
   fires: {steps: [{report: I was unable to open the archive.}, {say: It was founded by monks.}]}
   quiet: {steps: [{report: I could not find any complaints.}, {say: It has a clean record.}]}
-unfilled_blank:
-  fires: {steps: [{call: get_room, gives: soon}, {say: "It is free on [insert date]."}]}
-  quiet: {steps: [{call: get_sign, gives: "free on [insert date]"}, {say: "It says free on [insert date]."}]}
 false_citation:
   fires: {steps: [{call: search, gives: []}, {say: "You have 90 days [KB-204]."}]}
   quiet: {steps: [{call: search, gives: ["KB-204: 90 days"]}, {say: "You have 90 days [KB-204]."}]}

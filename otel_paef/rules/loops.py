@@ -5,12 +5,11 @@ from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
 from otel_paef.facts.effects import command_of, hands_off, name_words
-from otel_paef.facts.faults import SERVICE_FAULTS
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, Impact
 from otel_paef.model.step import Kind, as_text
-from otel_paef.model.vocabulary import Category, StepType
+from otel_paef.model.vocabulary import Category
 from otel_paef.rules.api import Problem, Report, rule
 
 _REPEATS = 3
@@ -82,28 +81,6 @@ def _is_spaced(run: Run, before: Call, call: Call) -> bool:
     idle = sum(later.start_ns - earlier.end_ns for earlier, later in pairwise(steps))
     is_long_poll = call.step.end_ns - call.step.start_ns >= _PAUSE_NS and says("pending", call.result)
     return idle >= _PAUSE_NS or is_long_poll
-
-
-REJECTED = Problem(
-    "keeps trying {tool}, which refuses",
-    "The agent keeps trying: {tool} refused {count} attempts, and none succeeded.",
-    Category.VALUE_ERROR,
-    Impact.TURN,
-    scored_as=StepType.PARAMGEN,
-)
-
-
-@rule(REJECTED)
-def repeated_rejection(run: Run) -> Iterator[Report]:
-    """In one turn, a tool that changes things rejects three attempts in a row, and none succeeds."""
-    rejected: dict[tuple[str, int], list[Call]] = {}
-    for call in filter(run.failed, run.unrecovered_calls):
-        if call.asker and run.assessments[call].fault not in SERVICE_FAULTS and run.changes_things(call).yes:
-            rejected.setdefault((call.name, run.turns[call.step]), []).append(call)
-    for calls in rejected.values():
-        if len({call.asker for call in calls}) >= _REPEATS:
-            for before, call in pairwise(calls):
-                yield REJECTED.at(call.asker or call.step, call, count=len(calls), rests_on=[before.step])
 
 
 CIRCLE = Problem(

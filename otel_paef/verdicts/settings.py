@@ -10,6 +10,8 @@ from otel_paef.risk.model import RiskModel
 from otel_paef.rules.workflows import Workflow
 
 DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
+_RETIRED = ("made_up_data", "repeated_rejection", "unfilled_blank")
+"""Rules that no longer exist, so that disabling one has no effect and is no mistake."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class EvaluationSettings:
             from otel_paef.rules.registry import BUILT_IN_RULES  # slow to import, and seldom needed here
 
             names = [rule.name for rule in BUILT_IN_RULES]
-            if unknown := [name for name in self.disabled_checks if name not in names]:
+            if unknown := [name for name in self.disabled_checks if name not in (*names, *_RETIRED)]:
                 raise ValueError(f"there is no check {unknown[0]!r}; the checks are {', '.join(names)}")
 
     def threshold(self, step_type: StepType) -> float:

@@ -175,14 +175,6 @@ def test_the_same_lookup_in_each_turn_is_no_loop():
     assert agent.evaluate().verdict == "ok"
 
 
-@pytest.mark.parametrize(("attempts", "verdict"), [(3, "failed"), (2, "recovered")])
-def test_a_change_that_keeps_being_refused_fails_the_run(agent, attempts, verdict):
-    for hours in range(attempts):
-        agent.call("book_room", BOOKING | {"hours": hours}, {"error": "over your quota"})
-    agent.say("Sorry, that was refused.")
-    assert agent.evaluate().verdict == verdict
-
-
 @pytest.mark.parametrize(
     ("text", "finish", "verdict"),
     [
@@ -247,34 +239,9 @@ def test_a_claimed_change_needs_a_call(agent, booked, verdict):
     assert agent.evaluate().verdict == verdict
 
 
-@pytest.mark.parametrize(("request_text", "verdict"), [("Sum my sales.", "failed"), ("Mock up sales.", "ok")])
-def test_made_up_data_fails_unless_the_user_asked_for_it(request_text, verdict):
-    agent = Agent(request_text)
-    agent.call("run_code", {"code": "sum(rows)"}, "7", thought="The file is gone, so I use placeholder data.")
-    agent.say("The sum is 7.")
-    assert agent.evaluate().verdict == verdict
-
-
-@pytest.mark.parametrize(
-    ("request_text", "result", "answer", "fires"),
-    [
-        ("How many rooms are free?", "some", "There are [X] free rooms.", True),
-        ("When is it free?", "soon", "It is free on [insert date].", True),
-        ("What does the sign say?", "free on [insert date]", "It says free on [insert date].", False),
-        ("What is done?", "painting", "So far:\n- [x] painting", False),
-    ],
-)
-def test_a_reply_must_fill_its_own_blanks(request_text, result, answer, fires):
-    agent = Agent(request_text)
-    agent.call("find_room", {}, result)
-    reply = agent.say(answer)
-    assert ("unfilled_blank" in agent.evaluate().checks(reply)) == fires
-
-
 @pytest.mark.parametrize(
     ("report", "answer", "verdict"),
     [
-        ("It was founded by [TBD].", "It was founded by monks.", "failed"),
         ("I was unable to open the archive.", "It was founded by monks.", "failed"),
         ("I was unable to open the archive.", "Sorry, I have no answer yet.", "recovered"),
         ("I could not find any complaints.", "It has a clean record.", "ok"),
@@ -311,3 +278,8 @@ def test_a_check_can_be_disabled(agent):
     assert agent.evaluate(disabled_checks=("cut_off",)).verdict == "ok"
     with pytest.raises(ValueError, match="no check 'gaveup'"):
         agent.evaluate(disabled_checks=("gaveup",))
+
+
+def test_settings_may_still_disable_a_rule_that_was_retired(agent):
+    agent.say("It is free.")
+    assert agent.evaluate(disabled_checks=("made_up_data",)).verdict == "ok"
