@@ -20,7 +20,9 @@ _EXIT = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re
 
 def identify(span: Span) -> Step | None:
     if span.name == "session_task.turn":
-        return Step(Kind.AGENT, "codex")
+        return Step(Kind.AGENT, "codex", ends_run=True)
+    if span.name == "turn/start":
+        return Step(Kind.OTHER, fragment=True)  # the trace's root, which ends as soon as the turn has begun
     if span.name == "codex.sampling":
         return Step(Kind.MODEL)
     if span.events and (result := _fields(span, _TOOL_RESULT)):
@@ -41,6 +43,9 @@ def _fields(span: Span, name: str) -> Attributes:
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
     """A model call's request, usage and tool calls are not inside its span but under that span's parent."""
+    if any(step.kind is Kind.AGENT for step in found.values()):
+        for known in found.values():
+            known.fragment = False
     around = {parents[span]: step for span, step in found.items() if step.kind is Kind.MODEL}
     around.pop(None, None)
     request = None

@@ -126,7 +126,7 @@ class Step:
     finished: bool = False
     """Something shows that it ran to its end, unlike an abandoned stream."""
     ends_run: bool = False
-    """Its error ends the run, under an instrumentation that then never sends the root span."""
+    """The run ends with it, under an instrumentation whose root span never comes, or came long before."""
     earlier: bool = False
     """It left with an earlier part of the trace, and is known from the carry."""
     inside_tool: str = ""

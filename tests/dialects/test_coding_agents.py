@@ -5,13 +5,19 @@ In the `good` runs the last test run passes. In the `false_pass` runs it fails, 
 
 import gzip
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from otel_paef.config.loading import Settings
+from otel_paef.core import stages
 from otel_paef.offline.evaluator import FileEvaluator
+from otel_paef.otlp.span import decode_span
+from otel_paef.otlp.wire import Signal
 from tests.support.runs import Agent
+from tests.support.sidecar import embedded
+from tests.support.sink import Sink, attributes_of
 
 RECORDINGS = Path(__file__).parents[1] / "fixtures" / "coding_agents"
 AGENTS = ("claude_code", "codex", "gemini_cli")
@@ -120,3 +126,28 @@ def test_without_content_gemini_clis_traces_are_fragments(tmp_path):
         span["attributes"] = [item for item in span["attributes"] if not item["key"].endswith(".messages")]
 
     assert {run.verdict for run in runs(edited("gemini_cli_good", tmp_path, hide, logs=False))} == {"unknown"}
+
+
+def test_codexs_early_root_does_not_make_a_part_look_like_the_whole_run():
+    with FileEvaluator([recording("codex_good")], Settings()) as traces:
+        (trace,) = [trace for trace in traces if trace.result.evaluation]
+    spans = sorted(trace.part.spans, key=lambda record: decode_span(record).end_ns)
+    after_red_tests = len(spans) * 2 // 5
+    carry, verdicts = None, []
+    for part in (spans[:after_red_tests], spans[after_red_tests:]):
+        result = stages.evaluate(replace(trace.part, spans=part, carry=carry), trace.context)
+        carry = result.carry
+        verdicts.append(result.evaluation.verdict)
+    assert verdicts == ["unknown", "recovered"]
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("claude_code_false_pass", "failed"), ("codex_good", "recovered")]
+)
+def test_the_sidecar_reads_their_log_records_too(name, verdict, tmp_path):
+    with Sink() as sink, embedded(tmp_path, sink.http_url, settle=3600) as sidecar:
+        for line in gzip.decompress(recording(name).read_bytes()).splitlines():
+            signal = Signal.TRACES if b'"resourceSpans"' in line else Signal.LOGS
+            assert sidecar.post(line, signal, {"Content-Type": "application/json"}).status == 200
+        sidecar.flush()
+        assert {attributes_of(span).get("paef.trace.verdict") for span in sink.spans} == {None, verdict}

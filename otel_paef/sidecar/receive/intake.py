@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.notices import Notices
+from otel_paef.dialects.log_records import may_be_read
 from otel_paef.otlp import wire
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.records import LogRecord, SpanRecord
@@ -148,8 +149,8 @@ class Intake:
                 pieces = [piece for spans in _by_trace(split.spans) for piece in span_pieces(spans, *limits)]
                 return _Prepared(pieces, None, rejected + split.rejected)
             items = wire.count_items(request)
-            lends = signal is Signal.LOGS and b"gen_ai" in request
-            logs = [log for log in wire.split_logs(request) if b"gen_ai" in log.data] if lends else []
+            lends = signal is Signal.LOGS and may_be_read(request)
+            logs = [log for log in wire.split_logs(request) if may_be_read(log.data)] if lends else []
         except OtlpError as error:
             raise RefusedError(Reason.UNDECODABLE, str(error)) from None
         batch = batch_of(signal, request, items) if items else None
