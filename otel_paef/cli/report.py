@@ -36,18 +36,31 @@ def report(
 
     from otel_paef.reports.history_json import report_json
     from otel_paef.reports.history_terminal import print_report
+    from otel_paef.reports.risk import print_risk_models, risk_json
     from otel_paef.reports.terminal import console
+    from otel_paef.risk.model_file import models_in
     from otel_paef.store.history import open_history
 
     folder = settings.serve.data_dir
-    data_files = [*folder.glob("*.sqlite*"), *folder.glob("*.db*"), folder / "hash.key"]
+    data_files = [
+        *folder.glob("*.sqlite*"),
+        *folder.glob("*.db*"),
+        *folder.glob("risk-*"),
+        folder / "hash.key",
+    ]
     check_targets([html], [*data_files, config])
     with open_history(folder, settings.evaluation.muted_groups) as history:
         found = history.report(settings.measures, period, HTML_RUNS if html else 0)
+    try:
+        models = models_in(folder)
+    except InputError as error:
+        typer.echo(f"The risk is left out: {printable(str(error))}", err=True)
+        models = []
     if as_json:
-        typer.echo(orjson.dumps(report_json(found), option=orjson.OPT_INDENT_2))
+        typer.echo(orjson.dumps(report_json(found) | {"risk": risk_json(models)}, option=orjson.OPT_INDENT_2))
     else:
         print_report(console(), found)
+        print_risk_models(console(), models)
     if html:
         from otel_paef.reports.html.page import write_report
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, settings_from
+from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, RiskModelFile, settings_from
 
 
 def serve(
@@ -41,6 +41,7 @@ def serve(
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
+    risk_model: RiskModelFile = None,
 ) -> None:
     """Run the sidecar: receive OTLP, mark root causes on the spans, and pass them on."""
     flags = {
@@ -51,7 +52,7 @@ def serve(
         "settle": settle,
         "workers": workers,
     }
-    settings = settings_from(config, judge_url, judge_model, serve=flags)
+    settings = settings_from(config, judge_url, judge_model, serve=flags, risk={"model": risk_model})
     # Read when the libraries load. gRPC's own lines can quote a peer; BLAS threads only cost memory.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
 from typing import Any
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge import step_by_step, whole_run
 from otel_paef.judge.briefing import has_content
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.triage import is_drawn
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.finding import Finding
 from otel_paef.model.judgement import Judgement
@@ -20,6 +20,11 @@ class Case:
 
     trace_id: str
     questions: tuple[whole_run.RunQuestion] | list[step_by_step.StepQuestion]
+    risk: float | None = None
+
+    @property
+    def prompt_tokens(self) -> int:
+        return sum(question.tokens for question in self.questions)
 
     @property
     def tokens(self) -> int:
@@ -42,7 +47,9 @@ def is_majority(judges: int, settings: JudgeSettings) -> bool:
     return 2 * judges > len(settings.members)
 
 
-def prepare(graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettings) -> Case | RunStatus:
+def prepare(
+    graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettings, risk: float | None = None
+) -> Case | RunStatus:
     """The run's case, or why it has none."""
     if not is_selected(graph, findings, settings):
         return RunStatus.NOT_SELECTED
@@ -53,8 +60,8 @@ def prepare(graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettin
         if not wanted:
             return RunStatus.NO_CONTENT
         if len(wanted) <= settings.max_graded_steps:
-            return Case(graph.trace_id, step_by_step.questions(graph, wanted, settings))
-    return Case(graph.trace_id, (whole_run.question(graph, settings),))
+            return Case(graph.trace_id, step_by_step.questions(graph, wanted, settings), risk)
+    return Case(graph.trace_id, (whole_run.question(graph, settings),), risk)
 
 
 def is_selected(graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettings) -> bool:
@@ -62,7 +69,5 @@ def is_selected(graph: StepGraph, findings: Sequence[Finding], settings: JudgeSe
     if settings.runs == "suspects":
         return bool(findings)
     if settings.runs == "sample":
-        # Hashed, so that the choice is the same on every replica and independent of the SDK's sampler.
-        draw = int.from_bytes(blake2b(graph.trace_id.encode(), digest_size=6).digest())
-        return draw < settings.sample_rate * 2**48
+        return is_drawn(graph.trace_id, settings.sample_rate)
     return True

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
+from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +15,7 @@ from otel_paef.judge.budget import Budget, OverBudget
 from otel_paef.judge.case import Case, is_majority
 from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.triage import Triage, is_drawn
 from otel_paef.judge.usage import RequestStatus, RunStatus, Usage
 from otel_paef.model.judgement import Judgement
 
@@ -60,6 +63,8 @@ class Judge:
         self.usage = Usage()
         self._settings = settings
         self._budget = Budget(settings.tokens_per_hour)
+        self._triage = Triage(settings.tokens_per_hour)
+        self._is_planned = False
         self._endpoints = [
             Endpoint(member, settings, self.usage, self._budget) for member in settings.members
         ]
@@ -68,6 +73,12 @@ class Judge:
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._misses = 0
         self._paused_until = 0.0
+
+    def plan(self, cases: Iterable[Case]) -> None:
+        """Takes every case that will follow, so that the budget is kept for the riskiest of them all."""
+        for case in cases:
+            self._triage.expect(case.risk, self._size(case))
+        self._is_planned = True
 
     async def assess(self, case: Case, deadline: float | None = None) -> Judgement | None:
         """None if the run was not judged. Never raises.
@@ -87,6 +98,11 @@ class Judge:
             await endpoint.aclose()
 
     async def _assess(self, case: Case, deadline: float | None) -> tuple[RunStatus, Judgement | None]:
+        if not self._is_planned:
+            self._triage.expect(case.risk, self._size(case))
+        inclusion = self._triage.inclusion(case.risk)
+        if inclusion is not None and not is_drawn(case.trace_id, inclusion, b"budget"):
+            return RunStatus.OVER_BUDGET, None
         ballots = [_Ballot(question) for question in case.questions]
         outcome = RunStatus.FAILED
         try:
@@ -102,11 +118,15 @@ class Judge:
 
         if judgement := case.judgement([ballot.usable for ballot in ballots], self._settings):
             self._misses = 0
-            return RunStatus.JUDGED, judgement
+            self._triage.paid(self._size(case), self.usage.tokens.total())
+            return RunStatus.JUDGED, replace(judgement, inclusion=inclusion)
         is_own_fault = any(status in _FAULTS_OF_ONE_RUN for ballot in ballots for status in ballot.failures)
         if any(ballot.was_sent for ballot in ballots) and not is_own_fault:
             self._note_miss()
         return outcome, None
+
+    def _size(self, case: Case) -> int:
+        return case.prompt_tokens * len(self._endpoints)
 
     async def _poll(self, ballots: list[_Ballot], deadline: float | None) -> None:
         """Runs hand in their requests in turn, so that a queue finishes some instead of starting all.

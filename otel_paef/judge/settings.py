@@ -87,7 +87,7 @@ class JudgeSettings:
     retries: int = 2
     """Further tries after a timeout, a 429 or a server error."""
     tokens_per_hour: int = 5_000_000
-    """The budget, over all judges. Runs that do not fit into it are not judged. 0 lifts it."""
+    """The budget, over all judges. If it cannot cover every run, it goes to the riskiest. 0 lifts it."""
     context_tokens: int | None = None
     """How much of a run one request may show. By default 24,000, or 6,000 for one step."""
     reply_tokens: int | None = None

@@ -109,7 +109,10 @@ class FileEvaluator:
             raise InputError(f"found no spans in {files}{cause}")
 
     def __iter__(self) -> Iterator[Evaluated]:
-        traces = (trace for trace in self.traces if self._only is None or trace.trace_id in self._only)
+        if isinstance(self.judge, Judge) and self.risk_models and self._settings.judge.tokens_per_hour:
+            cases = (self._prepare(self._inspect(trace)) for trace in self._wanted())
+            self.judge.plan(case for case in cases if isinstance(case, Case))
+        traces = self._wanted()
         total, done = len(self.traces if self._only is None else self._only), 0
         self._progress("Evaluating", done, total)
         at_once = 4 * self._settings.judge.concurrency if isinstance(self.judge, Judge) else 1
@@ -121,6 +124,9 @@ class FileEvaluator:
                 done += 1
                 self._progress("Evaluating", done, total)
                 yield evaluated
+
+    def _wanted(self) -> Iterator[StoredTrace]:
+        return (trace for trace in self.traces if self._only is None or trace.trace_id in self._only)
 
     def _inspect(self, trace: StoredTrace) -> Evaluated:
         part = stages.TracePart(trace.trace_id, trace.spans, trace.logs)
@@ -136,16 +142,20 @@ class FileEvaluator:
     async def _judge_all(self, window: list[Evaluated]) -> list[Evaluated]:
         return await asyncio.gather(*map(self._judge_one, window))
 
-    async def _judge_one(self, evaluated: Evaluated) -> Evaluated:
-        if self.judge is None or (inspection := evaluated.inspection) is None:
-            return evaluated
+    def _prepare(self, evaluated: Evaluated) -> Case | RunStatus | None:
+        if (inspection := evaluated.inspection) is None:
+            return None
         try:
-            case = prepare(inspection.graph, inspection.findings, self._settings.judge)
+            return prepare(inspection.graph, inspection.findings, self._settings.judge, inspection.risk)
         except Exception as error:
             logger.error(
                 "Preparing a run for the judge raised %s; it keeps the rules' result.", locate(error)
             )
-            case = RunStatus.FAILED
+            return RunStatus.FAILED
+
+    async def _judge_one(self, evaluated: Evaluated) -> Evaluated:
+        if self.judge is None or (case := self._prepare(evaluated)) is None:
+            return evaluated
         if isinstance(case, Case):
             return replace(evaluated, judgement=await self.judge.assess(case))
         self.judge.usage.runs[case] += 1

@@ -32,6 +32,7 @@ from otel_paef.sidecar.export.http_transport import HttpTransport
 from otel_paef.sidecar.export.lane import Lane
 from otel_paef.sidecar.hold.database import StorageError
 from otel_paef.sidecar.hold.jobs import Setup
+from otel_paef.sidecar.hold.learning import RiskLearning
 from otel_paef.sidecar.hold.observing import Observing, OnEvaluation
 from otel_paef.sidecar.hold.packing import batch_of
 from otel_paef.sidecar.hold.pool import WORKER_MODULE, Pool
@@ -181,6 +182,7 @@ class Sidecar:
     def _start_judge_and_history(self, stack: AsyncExitStack, key: bytes) -> None:
         settings = self._all_settings
         hold = min(settings.serve.settle, _SDK_FLUSH_SECONDS)
+        self._risk = RiskLearning(settings.risk, settings.serve.data_dir)
         self._judge = None
         try:
             if settings.judge.enabled:
@@ -198,7 +200,7 @@ class Sidecar:
             )
         except ValueError as error:
             raise InputError(str(error)) from None
-        self._observing = Observing(self._observer, self._on_evaluation)
+        self._observing = Observing(self._observer, self._risk, self._on_evaluation)
         stack.push_async_callback(self._observing.close)
 
     def _transport(self, backend: int, signal: Signal, sender: str) -> Transport:
@@ -216,6 +218,8 @@ class Sidecar:
             _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
             _every(_TIDY_SECONDS, self._observing.tick),
         ]
+        if self._all_settings.risk.learn:
+            chores.append(self._risk.run(self._observer.count_labels))
         if self._settings.export_metrics:
             chores.append(_every(self._settings.metrics_interval, self._export_metrics))
         self._chores = [asyncio.create_task(chore) for chore in chores]

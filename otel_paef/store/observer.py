@@ -18,7 +18,7 @@ from otel_paef.measures.readings import Alert, Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import News, Stream, in_buckets
 from otel_paef.model.results import Evaluation, StepResult, ToolProfiles
-from otel_paef.store import migration, records, retention
+from otel_paef.store import examples, migration, records, retention
 from otel_paef.store.errors import is_damage
 from otel_paef.store.history import History
 from otel_paef.store.history_file import HistoryFile
@@ -137,6 +137,10 @@ class Observer:
     def muted(self) -> frozenset[str]:
         """The ids of the muted groups. The same object until they change."""
         return self._stream.muted
+
+    def count_labels(self) -> examples.LabelCounts:
+        with self._lock:
+            return examples.count_labels(self._file.db) if self._file.data_dir else examples.LabelCounts()
 
     def samples(self) -> list[Sample]:
         """The current values of the metrics in `annotation.measure_metrics`."""

@@ -33,7 +33,7 @@ class RunFilter:
     graded: bool | None = None
     """Whether it has a label or a reported correctness."""
     judged: bool | None = None
-    """Whether a judge gave its chance of failure."""
+    """Whether a judge read it."""
     failed: bool | None = None
     """With `grade="bad"`, False finds the failures that were missed."""
 
@@ -47,7 +47,7 @@ _CONDITIONS = {
     "conversation": "conversation = :conversation",
     "grade": "grade = :grade",
     "graded": "(grade IS NOT NULL) = :graded",
-    "judged": "(judge_chance IS NOT NULL) = :judged",
+    "judged": "judged = :judged",
     "failed": "(verdict = 'failed') = :failed",
 } | {
     name: f"+runs.cohort IN (SELECT id FROM cohorts WHERE {name} = :{name})"

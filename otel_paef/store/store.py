@@ -11,6 +11,7 @@ from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.stream import Unwatched
 from otel_paef.model.grouping import failure_groups, main_model
 from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import Basis
 from otel_paef.store import records
 from otel_paef.store.report import Grade
 from otel_paef.store.schema import LAST_NS
@@ -21,15 +22,15 @@ MAX_UNWATCHED = 200
 _MAX_TOKENS = 2**32
 """Keeps a sum over every run within SQLite's integers, whatever a span claims."""
 
-_COPIED = ("trace_id", "verdict", "conversation", "score", "risk", "judge_chance")
+_COPIED = ("trace_id", "verdict", "conversation", "score", "risk")
 _SAVE_RUN = """
 INSERT INTO runs VALUES (
-    :id, :now, :trace_id, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judge_chance,
+    :id, :now, :trace_id, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judged,
     NULL, (SELECT correctness FROM outcomes WHERE trace_id = :trace_id)
 )
 ON CONFLICT (id) DO UPDATE SET
-    (stored_at, cohort, end_ns, verdict, tools, conversation, score, risk, judge_chance)
-    = (:now, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judge_chance)
+    (stored_at, cohort, end_ns, verdict, tools, conversation, score, risk, judged)
+    = (:now, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judged)
 """
 _SAVE_GROUP = """
 INSERT INTO groups VALUES (
@@ -61,6 +62,7 @@ class Store:
         tools = sorted({step.name for step in run.steps if step.tool_state and step.name})
         columns = {name: getattr(run, name) for name in _COPIED}
         columns |= {"id": row, "now": now, "cohort": cohort, "end_ns": end_ns}
+        columns["judged"] = run.basis is Basis.JUDGE or run.judge_chance is not None
         saved = self._db.execute(_SAVE_RUN, columns | {"tools": orjson.dumps(tools).decode()})
         if row is None:
             row = saved.lastrowid

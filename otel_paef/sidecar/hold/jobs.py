@@ -7,6 +7,7 @@ from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, ToolProfiles
+from otel_paef.risk.model import RiskModel
 from otel_paef.sidecar.hold.packing import Batch, HeldPart, Unpacked, span_batches, unpack_part
 from otel_paef.verdicts.settings import EvaluationSettings
 
@@ -19,6 +20,7 @@ class Lessons(NamedTuple):
 
     profiles: ToolProfiles
     muted: frozenset[str]
+    risk_models: tuple[RiskModel, ...]
 
 
 class Setup(NamedTuple):

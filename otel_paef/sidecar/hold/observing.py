@@ -11,6 +11,7 @@ from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.model.results import Evaluation
 from otel_paef.sidecar.hold.jobs import Lessons, PartResult
+from otel_paef.sidecar.hold.learning import RiskLearning
 from otel_paef.store.observer import Observer
 from otel_paef.store.records import with_plausible_time
 
@@ -21,18 +22,19 @@ MAX_WAITING = 5000
 
 
 class Observing:
-    def __init__(self, observer: Observer, on_evaluation: OnEvaluation | None) -> None:
+    def __init__(self, observer: Observer, risk: RiskLearning, on_evaluation: OnEvaluation | None) -> None:
         self._observer = observer
+        self._risk = risk
         self._on_evaluation = on_evaluation
         self._thread = ThreadPoolExecutor(1, "history")
         self._notices = Notices(log)
         self._taken = self._done = 0
-        self._lessons = Lessons(observer.profiles(), observer.muted())
+        self._lessons = Lessons(observer.profiles(), observer.muted(), risk.models)
 
     @property
     def lessons(self) -> Lessons:
         """The same object until something in it changes."""
-        latest = Lessons(self._observer.profiles(), self._observer.muted())
+        latest = Lessons(self._observer.profiles(), self._observer.muted(), self._risk.models)
         if any(map(is_not, latest, self._lessons)):
             self._lessons = latest
         return self._lessons

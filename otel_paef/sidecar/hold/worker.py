@@ -72,7 +72,7 @@ class _Worker:
         unjudged = None
         if job.for_judge and inspection and inspection.is_news:
             try:
-                case = prepare(inspection.graph, inspection.findings, self.setup.judge)
+                case = prepare(inspection.graph, inspection.findings, self.setup.judge, inspection.risk)
             except (Exception, _OutOfTime):
                 return None  # The run is concluded by another job, with a time limit of its own.
             if isinstance(case, Case):
