@@ -97,6 +97,20 @@ EVALUATION_ERRORS = Metric(
     "Traces that went out without annotations, after an `exception`, a `timeout` or a `crash`.",
     ("reason",),
 )
+OUTBOX_ITEMS = Metric(
+    "paef.outbox.items",
+    "counter",
+    "{item}",
+    "`alerts` for a webhook and `scores` for a backend: `delivered`, `refused` by it, or `expired`.",
+    ("feed", "recipient", "outcome"),
+)
+RECIPIENT_UP = Metric(
+    "paef.outbox.recipient_up",
+    "gauge",
+    "",
+    "0 while the last attempt to send alerts or scores to a recipient failed, else 1.",
+    ("feed", "recipient"),
+)
 
 METRICS = (
     SPANS_ACCEPTED,
@@ -119,4 +133,6 @@ METRICS = (
     TRACES_EVALUATED,
     BROKEN_CONTEXT,
     EVALUATION_ERRORS,
+    OUTBOX_ITEMS,
+    RECIPIENT_UP,
 )

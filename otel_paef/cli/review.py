@@ -1,6 +1,5 @@
 """`otel-paef show`, `label` and `mute`: look at one run or group, and have the last word on it."""
 
-import re
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -45,6 +44,7 @@ def show(
     from otel_paef.reports.run_terminal import print_whole_run
     from otel_paef.reports.terminal import console
     from otel_paef.store.history import open_history
+    from otel_paef.store.parsing import parse_trace_id
 
     if GROUP_ID.fullmatch(wanted.strip().lower()) and not files:
         with open_history(settings.serve.data_dir, settings.evaluation.muted_groups) as history:
@@ -54,7 +54,7 @@ def show(
         else:
             print_groups(console(), [group])
         return
-    runs = _find_runs(_trace_id(wanted), files or (), settings)
+    runs = _find_runs(parse_trace_id(wanted), files or (), settings)
     if as_json:
         typer.echo(orjson.dumps({"runs": list(map(stored_run_json, runs))}, option=orjson.OPT_INDENT_2))
     else:
@@ -74,7 +74,9 @@ def label(
 
     A bad run that no rule failed is listed by `report` as missed. The sidecar may be running or stopped.
     """
-    trace_id = _trace_id(trace_id)
+    from otel_paef.store.parsing import parse_trace_id
+
+    trace_id = parse_trace_id(trace_id)
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     from otel_paef.store.history import edit_history
@@ -96,8 +98,9 @@ def mute(
 
     The group's rule goes on working everywhere else. The sidecar may be running or stopped.
     """
-    if not GROUP_ID.fullmatch(group := group.strip().lower()):
-        raise InputError(f"{group!r} is not a group's id; `otel-paef report` lists the groups")
+    from otel_paef.store.parsing import parse_group_id
+
+    group = parse_group_id(group)
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     from otel_paef.store.history import edit_history
@@ -119,14 +122,6 @@ def mute(
         "For other replicas, `analyze` and `gate`, add it to the settings file:\n\n"
         f"evaluation:\n  muted_groups: [{group}]"
     )
-
-
-def _trace_id(text: str) -> str:
-    """Jaeger leaves leading zeros out, and some backends show an id as a UUID."""
-    digits = text.strip().lower().removeprefix("0x").replace("-", "")
-    if not re.fullmatch("[0-9a-f]{16,32}", digits):
-        raise InputError(f"a trace id has 32 hex digits, unlike {text!r}")
-    return digits.zfill(32)
 
 
 def _find_runs(trace_id: str, files: Sequence[Path], settings: "Settings") -> list["StoredRun"]:

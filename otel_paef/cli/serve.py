@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from otel_paef.cli.html_options import TraceUrl
 from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, RiskModelFile, settings_from
 
 
@@ -38,6 +39,7 @@ def serve(
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Processes that evaluate traces. Default: 1.")
     ] = None,
+    trace_url: TraceUrl = None,
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
@@ -52,7 +54,14 @@ def serve(
         "settle": settle,
         "workers": workers,
     }
-    settings = settings_from(config, judge_url, judge_model, serve=flags, risk={"model": risk_model})
+    settings = settings_from(
+        config,
+        judge_url,
+        judge_model,
+        serve=flags,
+        risk={"model": risk_model},
+        webhooks={"trace_url": trace_url},
+    )
     # Read when the libraries load. gRPC's own lines can quote a peer; BLAS threads only cost memory.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -21,7 +21,7 @@ from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.risk.settings import RiskSettings
-from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.settings import ServeSettings, WebhookSettings
 from otel_paef.store.settings import HistorySettings
 from otel_paef.verdicts.settings import EvaluationSettings
 
@@ -57,6 +57,7 @@ class Settings(BaseSettings):
     risk: RiskSettings = Field(default_factory=RiskSettings)
     measures: MeasureSettings = Field(default_factory=MeasureSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
+    webhooks: WebhookSettings = Field(default_factory=WebhookSettings)
     api: ApiSettings = Field(default_factory=ApiSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
 

@@ -40,6 +40,7 @@ from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.releaser import Releaser
 from otel_paef.sidecar.hold.roster import FILES
 from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.notify.notifier import Notifier
 from otel_paef.sidecar.queues import answer_request
 from otel_paef.sidecar.receive import outcomes
 from otel_paef.sidecar.receive.grpc_receiver import GrpcReceiver
@@ -75,6 +76,7 @@ class Sidecar:
         self._on_evaluation = on_evaluation
         self._worker_module = worker_module
         self._traces = OpenTraces(settings.serve)
+        self._notifier = Notifier()
         self._lanes: list[Lane] = []
         self._exports: list[asyncio.Task[None]] = []
         self._chores: list[asyncio.Task[None]] = []
@@ -120,6 +122,9 @@ class Sidecar:
 
         key = self._all_settings.key() or folder.hash_key(settings.data_dir)
         check_header_owners(self.backends, os.environ, settings.data_dir / "header-owners.json", key)
+        stack.push_async_callback(self._notifier.close)
+        self._notifier.add_webhooks(self._all_settings.webhooks)
+        self._notifier.add_backends(self.backends, lambda: self._spool.ledger())
         pool = self._start_pool(key)
         stack.callback(pool.close)
         self._start_judge_and_history(stack, key)
@@ -164,6 +169,8 @@ class Sidecar:
         stack.push_async_callback(http.stop)
         await grpc_receiver.start(self._intake, outcomes.grpc_handler(self._observer))
         stack.push_async_callback(grpc_receiver.stop)
+        self._notifier.start(self._observer, self._telemetry)
+        stack.push_async_callback(self._notifier.stop, self._observing)
         self._start_tasks()
         stack.push_async_callback(self._stop)
 
@@ -197,6 +204,7 @@ class Sidecar:
                 hold,
                 key,
                 settings.evaluation.muted_groups,
+                recipients=self._notifier.destinations,
             )
         except ValueError as error:
             raise InputError(str(error)) from None
@@ -264,6 +272,7 @@ class Sidecar:
         samples = [
             *ledger_samples(await self._spool.ledger(), self._names, self._spool.absent),
             *self._telemetry.counted(),
+            *self._notifier.samples(),
             *(judge_metrics.readings(self._judge.usage) if self._judge else ()),
             sample(metrics.SPOOL_LIMIT, self._settings.max_spool_bytes),
             sample(metrics.TRACES_OPEN, len(self._traces)),

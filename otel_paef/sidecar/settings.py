@@ -47,6 +47,8 @@ class BackendSettings:
     """An `http(s)://` base URL or `grpc(s)://HOST:PORT`."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     """Sent to this backend alone. Here and in `url`, `${NAME}` stands for that environment variable."""
+    kind: Literal["otlp", "phoenix", "langfuse"] = "otlp"
+    """Phoenix and Langfuse also get each run's verdict as a [score](backends.md#scores) of their own kind."""
     encoding: Literal["protobuf", "json"] = "protobuf"
     """How requests over HTTP are written."""
     compression: Literal["none", "gzip"] = "none"
@@ -65,6 +67,16 @@ class BackendSettings:
             raise ValueError("timeout must be a number of seconds, 0.1 or more")
         if self.client_key and not self.client_certificate:
             raise ValueError("client_key needs client_certificate")
+
+
+@dataclass(frozen=True, slots=True)
+class WebhookSettings:
+    urls: tuple[str, ...] = field(default=(), repr=False)
+    """Where `serve` [sends each alert](failures.md#webhooks). `${NAME}` stands for that variable."""
+    trace_url: str | None = None
+    """Links example traces: Jaeger's address, or a URL with `{trace_id}` and `{span_id}`."""
+    with_json: bool = False
+    """Add the alert's fields to each message, under `alert`, for a receiver that is a program."""
 
 
 @dataclass(frozen=True, slots=True)

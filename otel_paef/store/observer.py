@@ -23,6 +23,7 @@ from otel_paef.store.errors import is_damage
 from otel_paef.store.history import History
 from otel_paef.store.history_file import HistoryFile
 from otel_paef.store.holding import Holding
+from otel_paef.store.outbox import Outbox, Recipient
 from otel_paef.store.outcomes import Outcome, Outcomes
 from otel_paef.store.report import Report
 from otel_paef.store.samples import collect
@@ -53,7 +54,7 @@ class Observer:
 
     A run waits `hold` seconds before it enters the windows, so that they get runs in span-time order.
     With a hold or a folder, call `tick` about once a second. `key` is that of the evaluations' hashes,
-    and `muted` has the groups that the settings mute.
+    and `muted` has the groups that the settings mute. Alerts and scores wait in the outbox for `recipients`.
     """
 
     def __init__(
@@ -64,11 +65,13 @@ class Observer:
         hold: float = 0.0,
         key: bytes = b"",
         muted: Iterable[str] = (),
+        recipients: Iterable[Recipient] = (),
     ) -> None:
         self._measures, self._history = measures or MeasureSettings(), history or HistorySettings()
         self._stream = Stream(self._measures, _paraphrases(self._measures))
         self._file = HistoryFile(data_dir)
         self._key, self._muted_in_settings = key, tuple(muted)
+        self._recipients = tuple(recipients)
         self._lasting = data_dir is not None
         self._holding = Holding[_Held](hold)
         self._lock = RLock()
@@ -110,6 +113,10 @@ class Observer:
             self._unreviewed.update(filter(None, agents))
             self._outcomes_accepted += len(outcomes)
         return len(outcomes) - agents.count(None)
+
+    def in_outbox(self, change: Callable[[Outbox], T]) -> T:
+        """Reads or changes the outbox, and commits."""
+        return self._commit(lambda: change(self._outbox))
 
     def tick(self) -> list[Alert]:
         """Measure the runs that are due, take up the user's changes, delete what is too old, and commit."""
@@ -162,6 +169,10 @@ class Observer:
     def _outcomes(self) -> Outcomes:
         return Outcomes(self._file.db)
 
+    @property
+    def _outbox(self) -> Outbox:
+        return Outbox(self._file.db, self._recipients)
+
     def _write(self, change: Callable[[], T]) -> T:
         """Makes a change. If the file proves damaged, makes it again in a new one."""
         with self._lock:
@@ -175,7 +186,7 @@ class Observer:
             # The baselines, and the alerts that are up, are whole in memory.
             self._stream.changed |= {subject: None for subject, _ in self._stream.monitors()}
             self._stream.news.alerts.clear()
-            self._store.save_alerts(self._stream.alerts_up(), time.time())
+            self._save_alerts(list(self._stream.alerts_up()))
             for group in self._stream.muted.difference(self._muted_in_settings):
                 self._store.mute(group)
             self._begin()
@@ -189,6 +200,7 @@ class Observer:
         return self._write(in_transaction)
 
     def _begin(self) -> None:
+        self._outbox.expire_absent(time.time())
         self._store.set_mutes_of_settings(self._muted_in_settings)
         self._stream.mute(self._store.muted())
         if self._store.replace_key(self._key):
@@ -215,10 +227,10 @@ class Observer:
         for row, stored in self._store.runs_of(part.trace_id):
             if records.is_same_run(stored, part):
                 run, known = records.merge(stored, part), {step.span_id for step in stored.steps}
-                self._store.save_run(run, row, time.time())
+                self._save_run(run, row)
                 new_steps = [step for step in part.steps if step.span_id not in known]
                 return _Held(part, new_steps, run if part.complete and not stored.complete else None, request)
-        self._store.save_run(part, None, time.time())
+        self._save_run(part, None)
         return _Held(part, part.steps, part if part.complete else None, request)
 
     def _add_outcome(self, outcome: Outcome) -> Subject | None:
@@ -270,7 +282,7 @@ class Observer:
         for alert in news.alerts if self._lasting else ():
             logger.log(logging.WARNING if alert.raised else logging.INFO, "Alert %s", printable(str(alert)))
         store.save_readings(news.readings, now)
-        store.save_alerts(news.alerts, now)
+        self._save_alerts(news.alerts)
         store.save_returns(news.returned)
         if news.unwatched:
             store.save_unwatched(news.unwatched, now)
@@ -281,6 +293,14 @@ class Observer:
         for alert in news.alerts:
             self._save(alert.subject._replace(signal=""))
         return news.alerts
+
+    def _save_run(self, run: Evaluation, row: int | None) -> None:
+        self._store.save_run(run, row, time.time())
+        self._outbox.add_score(run, time.time())
+
+    def _save_alerts(self, alerts: Sequence[Alert]) -> None:
+        self._store.save_alerts(alerts, time.time())
+        self._outbox.add_alerts(alerts, time.time())
 
     def _save(self, subject: Subject) -> None:
         self._store.save_monitor(subject, self._stream.monitor(subject), time.time())

@@ -85,6 +85,13 @@ NEW_IN_2 = (
         key TEXT NOT NULL, raised INTEGER NOT NULL, alert TEXT NOT NULL
     )""",
     "CREATE INDEX alerts_of_key ON alerts (key)",
+    # What waits for a webhook or for a backend's API. `run` is set on a score, which a later one replaces.
+    """CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, feed TEXT NOT NULL, name TEXT NOT NULL, run TEXT,
+        stored_at REAL NOT NULL, due_at REAL NOT NULL, attempts INTEGER NOT NULL, message BLOB NOT NULL,
+        UNIQUE (run, name)
+    )""",
+    "CREATE INDEX outbox_of_recipient ON outbox (feed, name)",
     f"""CREATE TABLE unwatched (
         {_SUBJECT}, observations INTEGER NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
         stored_at REAL NOT NULL, PRIMARY KEY (service, agent, tool)

@@ -5,7 +5,6 @@ this in doubt is refused.
 """
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from otel_paef.sidecar.export.endpoints import (
     PREFIX,
     Endpoint,
     Variables,
+    expand_variables,
     is_header,
     make_endpoint,
     split_url,
@@ -28,7 +28,6 @@ from otel_paef.sidecar.settings import BackendSettings, ServeSettings
 log = logging.getLogger(__name__)
 
 NAME_THEM = "Or describe each backend, with its own headers, under serve.backends in the settings file."
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,10 +115,7 @@ class _Finder:
 
     def from_settings(self, name: str, described: BackendSettings) -> Backend:
         def expand(text: str) -> str:
-            for variable in _REFERENCE.findall(text):
-                if not self._environ.get(variable, "").strip():
-                    raise InputError(f"backend {name} needs the variable {variable}, which is not set")
-            return _REFERENCE.sub(lambda match: self._environ[match[1]].strip(), text).strip()
+            return expand_variables(text, self._environ, f"backend {name}")
 
         url = _tidy(expand(described.url))
         headers = {header.lower(): expand(value) for header, value in described.headers.items()}

@@ -22,6 +22,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 4317, "grpcs": 443}
 _DEFAULT_TIMEOUT_SECONDS = 30.0
 _LEAST_TIMEOUT_SECONDS = 0.1
 _LONGEST_TIMEOUT_SECONDS = 86400.0
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
 _HEADER_NAME = re.compile(r"[0-9a-z_.-]+")
 
 
@@ -125,6 +126,14 @@ class Variables:
         if (name := self.name(option)) not in self._warned:
             self._warned.add(name)
             log.warning("%s %s.", name, why)
+
+
+def expand_variables(text: str, environ: Mapping[str, str], owner: str) -> str:
+    """Fills in each `${NAME}`. An error names the `owner` of the text."""
+    for variable in _REFERENCE.findall(text):
+        if not environ.get(variable, "").strip():
+            raise InputError(f"{owner} needs the variable {variable}, which is not set")
+    return _REFERENCE.sub(lambda match: environ[match[1]].strip(), text).strip()
 
 
 def is_header(name: str, value: str) -> bool:

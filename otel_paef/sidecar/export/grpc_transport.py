@@ -12,7 +12,7 @@ from otel_paef.common.hosts import is_loopback
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.delivery import SENDER_HEADER, Disposition, Reply
 from otel_paef.sidecar.export.endpoints import Endpoint
-from otel_paef.sidecar.export.http_transport import client_context
+from otel_paef.sidecar.export.http_client import client_context
 from otel_paef.sidecar.protocol import MAX_RESPONSE_BYTES, RETRY_TRAILER, SERVICES, STATUS_TRAILER
 
 _Code = grpc.StatusCode

@@ -1,0 +1,161 @@
+"""Empties one recipient's outbox, oldest first. Nothing on the span path waits for it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Protocol, TypeVar
+
+from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.common.errors import locate
+from otel_paef.common.notices import Notices
+from otel_paef.sidecar.delivery import Reply
+from otel_paef.sidecar.export.http_client import Response
+from otel_paef.sidecar.telemetry import Telemetry
+from otel_paef.store.observer import Observer
+from otel_paef.store.outbox import Outbox, Recipient, Waiting
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1.0
+MAX_POSTPONEMENTS = 12
+"""With pauses that double up to the longest, about 25 minutes."""
+_LONGEST_RETRY_PAUSE = 60.0
+_LONGEST_PAUSE = 300.0
+_EXPIRY_SECONDS = 60.0
+_REFUSALS = (400, 413, 422)
+T = TypeVar("T")
+
+
+class Receipt(NamedTuple):
+    """What became of a batch that the recipient looked at."""
+
+    refused: int = 0
+    """How many items it will never take."""
+    early: Collection[Waiting] = ()
+    """Items whose traces it does not have yet. If there are any, it took none of the batch."""
+
+
+class NotTakenError(Exception):
+    """The recipient is down or set up wrongly. The message is in our own words, and holds no URL."""
+
+    def __init__(self, status: str, retry_after: float | None = None) -> None:
+        super().__init__(status)
+        self.retry_after = min(retry_after or 0, _LONGEST_PAUSE)
+
+
+class Destination(Protocol):
+    batch_size: int
+
+    async def until_ready(self) -> None:
+        """Returns when all that is in the outbox now may be sent."""
+
+    async def send(self, batch: Sequence[Waiting]) -> Receipt: ...
+
+    async def close(self) -> None: ...
+
+
+def receipt_for(answer: Response | Reply, items: int) -> Receipt:
+    """By the status alone. Raises `NotTakenError` unless the items were taken or refused."""
+    if isinstance(answer, Reply):
+        raise NotTakenError(answer.status)
+    if answer.status in _REFUSALS:
+        return Receipt(refused=items)
+    if not 200 <= answer.status < 300:
+        raise NotTakenError(f"HTTP {answer.status}", answer.retry_after)
+    return Receipt()
+
+
+class Courier:
+    def __init__(
+        self, recipient: Recipient, destination: Destination, observer: Observer, telemetry: Telemetry
+    ) -> None:
+        self.recipient = recipient
+        self.failures_in_a_row = 0
+        self._destination = destination
+        self._observer = observer
+        self._telemetry = telemetry
+        self._notices = Notices(log)
+        self._finishing = asyncio.Event()
+        for outcome in ("delivered", "refused", "expired"):
+            self._count(outcome, 0)
+
+    async def run(self) -> None:
+        """After `finish`, it makes one last attempt, unless the recipient is failing."""
+        while True:
+            is_last = self._finishing.is_set()
+            pause = await self._attempt()
+            if is_last:
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._finishing.wait(), pause)
+            if self.failures_in_a_row and self._finishing.is_set():
+                return
+
+    def finish(self) -> None:
+        self._finishing.set()
+
+    async def keep_within_limits(self) -> None:
+        """Runs beside `run`, which can wait long for a dead backend's spans."""
+        while True:
+            with suppress(Exception):  # `run` reports a history that cannot be used.
+                expired = await self._in_outbox(lambda outbox: outbox.expire(self.recipient, time.time()))
+                self._give_up("expired", expired, "they waited too long")
+            await asyncio.sleep(_EXPIRY_SECONDS)
+
+    async def _attempt(self) -> float:
+        """Returns the seconds until the next."""
+        try:
+            await self._send_all()
+            return POLL_SECONDS
+        except NotTakenError as error:
+            cause, asked = str(error), error.retry_after
+        except Exception as error:
+            cause, asked = locate(error), 0.0
+        message = "Cannot send %s to %s: %s. They are kept, and retried."
+        self._notices.warning(cause, message, *self.recipient, cause)
+        self.failures_in_a_row += 1
+        return max(asked, _doubled(self.failures_in_a_row - 1, _LONGEST_RETRY_PAUSE))
+
+    async def _send_all(self) -> None:
+        now, size = time.time(), self._destination.batch_size
+        last_id = await self._in_outbox(lambda outbox: outbox.newest(self.recipient, now))
+        if last_id is None:
+            return
+        await self._destination.until_ready()
+        while batch := await self._in_outbox(lambda outbox: outbox.due(self.recipient, now, last_id, size)):
+            await self._settle(batch, await self._destination.send(batch))
+            self.failures_in_a_row = 0
+
+    async def _settle(self, batch: Sequence[Waiting], receipt: Receipt) -> None:
+        if receipt.early:
+            expired = await self._in_outbox(lambda outbox: _postpone(outbox, receipt.early))
+            self._give_up("expired", expired, "their traces never appeared there")
+            return
+        await self._in_outbox(lambda outbox: outbox.remove(batch))
+        self._count("delivered", len(batch) - receipt.refused)
+        self._give_up("refused", receipt.refused, "it refused them")
+
+    async def _in_outbox(self, change: Callable[[Outbox], T]) -> T:
+        return await asyncio.to_thread(self._observer.in_outbox, change)
+
+    def _give_up(self, outcome: str, items: int, why: str) -> None:
+        if items:
+            self._count(outcome, items)
+            self._notices.error(why, "Gave up %d of the %s for %s: %s.", items, *self.recipient, why)
+
+    def _count(self, outcome: str, items: int) -> None:
+        self._telemetry.count(metrics.OUTBOX_ITEMS, *self.recipient, outcome, by=items)
+
+
+def _postpone(outbox: Outbox, items: Collection[Waiting]) -> int:
+    """Returns how many have been postponed too often, and are removed."""
+    for item in items:
+        outbox.postpone(item, time.time() + _doubled(item.attempts, _LONGEST_PAUSE))
+    outbox.remove(hopeless := [item for item in items if item.attempts >= MAX_POSTPONEMENTS])
+    return len(hopeless)
+
+
+def _doubled(times: int, longest: float) -> float:
+    return min(POLL_SECONDS * 2.0 ** min(times, 20), longest)

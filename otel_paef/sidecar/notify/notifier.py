@@ -1,0 +1,72 @@
+"""Starts and stops a courier for each webhook, and for each backend that takes scores."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.annotation.metrics import Sample
+from otel_paef.common.text import counted
+from otel_paef.sidecar.export.backends import Backend
+from otel_paef.sidecar.hold.observing import Observing
+from otel_paef.sidecar.notify.courier import Courier, Destination
+from otel_paef.sidecar.notify.scores import KINDS, ReadLedger
+from otel_paef.sidecar.notify.webhook import Webhook
+from otel_paef.sidecar.settings import WebhookSettings
+from otel_paef.sidecar.telemetry import Telemetry, sample
+from otel_paef.store.observer import Observer
+from otel_paef.store.outbox import Recipient
+
+log = logging.getLogger(__name__)
+
+_LAST_ATTEMPT_SECONDS = 3.0
+
+
+class Notifier:
+    def __init__(self) -> None:
+        self.destinations: dict[Recipient, Destination] = {}
+        self._couriers: list[Courier] = []
+        self._sending: list[asyncio.Task[None]] = []
+        self._expiring: list[asyncio.Task[None]] = []
+
+    def add_webhooks(self, settings: WebhookSettings) -> None:
+        for number, url in enumerate(settings.urls, start=1):
+            name = f"webhook {number}"
+            self.destinations[Recipient("alerts", name)] = Webhook(name, url, settings, os.environ)
+        if settings.urls:
+            hint = "" if settings.trace_url else " Give --trace-url for links to example traces."
+            log.info("Alerts go to %s.%s", counted(len(settings.urls), "webhook"), hint)
+
+    def add_backends(self, backends: Sequence[Backend], read_ledger: ReadLedger) -> None:
+        for backend in backends:
+            if backend.settings and (kind := KINDS.get(backend.settings.kind)):
+                self.destinations[Recipient("scores", backend.name)] = kind(backend, read_ledger)
+
+    def start(self, observer: Observer, telemetry: Telemetry) -> None:
+        self._couriers = [Courier(*each, observer, telemetry) for each in self.destinations.items()]
+        self._sending = [asyncio.create_task(courier.run()) for courier in self._couriers]
+        self._expiring = [asyncio.create_task(courier.keep_within_limits()) for courier in self._couriers]
+
+    async def stop(self, observing: Observing) -> None:
+        """What a last attempt does not send stays in the history for the next start."""
+        if not self._couriers:
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_ATTEMPT_SECONDS):
+                await asyncio.shield(observing.flush())
+                for courier in self._couriers:
+                    courier.finish()
+                await asyncio.wait(self._sending)
+        for task in (tasks := self._sending + self._expiring):
+            task.cancel()
+        await asyncio.wait(tasks)
+
+    async def close(self) -> None:
+        for destination in self.destinations.values():
+            await destination.close()
+
+    def samples(self) -> Iterator[Sample]:
+        for courier in self._couriers:
+            yield sample(metrics.RECIPIENT_UP, int(not courier.failures_in_a_row), *courier.recipient)

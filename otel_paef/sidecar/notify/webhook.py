@@ -1,0 +1,102 @@
+"""Sends alerts as Slack messages. A webhook's URL is a secret, so it is known by its number."""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+import orjson
+
+from otel_paef.common.errors import InputError
+from otel_paef.common.hashing import keyed_hash
+from otel_paef.common.text import printable
+from otel_paef.measures.readings import Alert, timestamp
+from otel_paef.otlp.wire import Signal
+from otel_paef.reports.trace_link import link_template, trace_link
+from otel_paef.sidecar.export.endpoints import Endpoint, Variables, expand_variables, make_endpoint
+from otel_paef.sidecar.export.http_client import HttpClient
+from otel_paef.sidecar.notify.courier import Receipt, receipt_for
+from otel_paef.sidecar.protocol import JSON
+from otel_paef.sidecar.settings import WebhookSettings
+from otel_paef.store.outbox import ANNOUNCEMENT, Announcement, Waiting
+
+SECONDS_APART = 1.0
+"""Slack's rate limit."""
+_LONGEST_LINE = 500
+"""Escaped, that is still within the 3,000 characters that Slack allows a block."""
+
+
+class Webhook:
+    batch_size = 1
+
+    def __init__(self, name: str, url: str, settings: WebhookSettings, environ: Mapping[str, str]) -> None:
+        try:
+            self._link = link_template(settings.trace_url) if settings.trace_url else None
+        except ValueError as error:
+            raise InputError(f"setting webhooks.trace_url: {error}") from None
+        self._with_json = settings.with_json
+        self._client = HttpClient(_endpoint(name, url, environ), {"content-type": JSON})
+        self._not_before = 0.0
+
+    async def until_ready(self) -> None:
+        """An alert waits for no span: the backend may be the very thing that is down."""
+
+    async def send(self, batch: Sequence[Waiting]) -> Receipt:
+        announcement = ANNOUNCEMENT.validate_json(batch[0].message)
+        alert = announcement.alert
+        message = slack_message(announcement, self._link)
+        if self._with_json:
+            trace_ids = [example.trace_id for example in announcement.examples]
+            message["alert"] = alert.to_json() | {"key": alert.key, "trace_ids": trace_ids}
+        identity = keyed_hash(b"", f"{alert.key} {alert.raised} {alert.reading.end_ns}")
+        await asyncio.sleep(max(0.0, self._not_before - time.monotonic()))
+        self._not_before = time.monotonic() + SECONDS_APART
+        return receipt_for(await self._client.post(orjson.dumps(message), {"idempotency-key": identity}), 1)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def slack_message(announcement: Announcement, link: str | None) -> dict[str, Any]:
+    """Names stand only in plain text, so none can mention, link or format. `text` is for notifications."""
+    headline, *details = (
+        escape(printable(line, _LONGEST_LINE), False) for line in _lines(announcement.alert)
+    )
+    examples = [
+        f"<{escape(trace_link(link, *example), False)}|{example.trace_id}>" if link else example.trace_id
+        for example in announcement.examples
+    ]
+    blocks: list[dict[str, Any]] = [
+        {"type": "section", "text": _plain(headline)},
+        {"type": "context", "elements": [_plain(line) for line in details]},
+    ]
+    if examples:
+        links = [{"type": "mrkdwn", "text": example, "verbatim": True} for example in examples]
+        blocks.append({"type": "context", "elements": [_plain("Example traces:"), *links]})
+    return {"text": headline, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
+
+
+def _lines(alert: Alert) -> list[str]:
+    state, time_ns = "Alert" if alert.raised else "Cleared", alert.reading.end_ns
+    details = [alert.reading.detail, f"{alert.subject} at {timestamp(time_ns)}"]
+    if not (regression := alert.regression):
+        return [f"{state}: {alert.mode.label} ({alert.mode}) in {alert.subject}", *details]
+    if regression.cleared_in:
+        state += f" in release {regression.cleared_in}"
+    return [f"{state}: {regression}", *details, f"otel-paef show {regression.group}"]
+
+
+def _plain(text: str) -> dict[str, Any]:
+    return {"type": "plain_text", "text": text or "-", "emoji": False}
+
+
+def _endpoint(name: str, url: str, environ: Mapping[str, str]) -> Endpoint:
+    url = expand_variables(url, environ, name)
+    try:
+        endpoint = make_endpoint(url, Variables({}, Signal.TRACES, 1, set()), {}, exact=True)
+    except InputError:
+        endpoint = None
+    if endpoint is None or not endpoint.scheme.startswith("http"):
+        raise InputError(f"{name} in webhooks.urls must be http:// or https:// followed by a host")
+    return endpoint

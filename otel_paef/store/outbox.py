@@ -1,0 +1,172 @@
+"""Alerts and scores that wait to be sent. Each is committed with the alert or run that it tells of."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from pydantic import TypeAdapter
+
+from otel_paef.measures.readings import Alert, Mode
+from otel_paef.model.grouping import failure_groups
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import ToolState, TraceVerdict
+from otel_paef.store import run_queries
+from otel_paef.store.report import Period
+from otel_paef.store.run_queries import RunFilter
+from otel_paef.store.schema import LAST_NS
+
+KEPT_SECONDS = 3 * 86_400
+MAX_WAITING = 250_000
+"""For each recipient."""
+EXAMPLES = 3
+_RUNS_SEARCHED = 50
+
+
+class Recipient(NamedTuple):
+    feed: Literal["alerts", "scores"]
+    name: str
+    """A webhook's number or a backend's name. Never a URL."""
+
+
+class Example(NamedTuple):
+    trace_id: str
+    span_id: str
+
+
+class Announcement(NamedTuple):
+    alert: Alert
+    examples: tuple[Example, ...]
+
+
+class Score(NamedTuple):
+    """A run's verdict."""
+
+    trace_id: str
+    first_step: str
+    """The span id of the step that was stored first. Like `time_ns`, it stays as later parts join the run."""
+    time_ns: int
+    verdict: TraceVerdict
+    summary: str
+    root_cause: str | None
+    groups: tuple[str, ...]
+    judged: bool
+
+
+class Waiting(NamedTuple):
+    id: int
+    attempts: int
+    """How often it has been postponed."""
+    message: bytes
+    """An `Announcement` or a `Score`, in JSON."""
+
+
+ANNOUNCEMENT = TypeAdapter(Announcement)
+SCORE = TypeAdapter(Score)
+
+
+class Outbox:
+    """The caller commits."""
+
+    def __init__(self, db: sqlite3.Connection, recipients: Sequence[Recipient]) -> None:
+        self._db, self._recipients = db, recipients
+
+    def add_alerts(self, alerts: Iterable[Alert], now: float) -> None:
+        if webhooks := self._recipients_of("alerts"):
+            for alert in alerts:
+                announcement = Announcement(alert, self._examples(alert) if alert.raised else ())
+                self._add(webhooks, None, ANNOUNCEMENT.dump_json(announcement), now)
+
+    def add_score(self, run: Evaluation, now: float) -> None:
+        """It replaces the run's earlier score, if that still waits."""
+        if backends := self._recipients_of("scores"):
+            first = run.steps[0] if run.steps else None
+            score = Score(
+                run.trace_id,
+                first.span_id if first else run.top_span_id,
+                first.start_ns if first else run.start_ns,
+                run.verdict,
+                run.summary,
+                run.root_cause,
+                tuple(failure_groups(run)),
+                run.judge_chance is not None,
+            )
+            self._add(backends, score.trace_id + score.first_step, SCORE.dump_json(score), now)
+
+    def newest(self, recipient: Recipient, now: float) -> int | None:
+        """The id of the latest item that is due."""
+        row = self._db.execute(
+            "SELECT id FROM outbox WHERE (feed, name) = (?, ?) AND due_at <= ? ORDER BY id DESC LIMIT 1",
+            (*recipient, now),
+        ).fetchone()
+        return row[0] if row else None
+
+    def due(self, recipient: Recipient, now: float, last_id: int, limit: int) -> list[Waiting]:
+        """Oldest first."""
+        rows = self._db.execute(
+            """SELECT id, attempts, message FROM outbox
+                WHERE (feed, name) = (?, ?) AND due_at <= ? AND id <= ? ORDER BY id LIMIT ?""",
+            (*recipient, now, last_id, limit),
+        )
+        return list(map(Waiting._make, rows))
+
+    def remove(self, items: Iterable[Waiting]) -> None:
+        # A history that was replaced meanwhile uses the ids again.
+        rows = [(item.id, item.message) for item in items]
+        self._db.executemany("DELETE FROM outbox WHERE id = ? AND message = ?", rows)
+
+    def postpone(self, item: Waiting, until: float) -> None:
+        self._db.execute(
+            "UPDATE outbox SET due_at = ?, attempts = attempts + 1 WHERE id = ?", (until, item.id)
+        )
+
+    def expire(self, recipient: Recipient, now: float) -> int:
+        """Deletes what is too old or too much, and returns how many items that was."""
+        return self._db.execute(
+            """DELETE FROM outbox WHERE (feed, name) = (:feed, :name) AND (stored_at < :cutoff OR id <= (
+                SELECT id FROM outbox WHERE (feed, name) = (:feed, :name)
+                ORDER BY id DESC LIMIT 1 OFFSET :most))""",
+            recipient._asdict() | {"cutoff": now - KEPT_SECONDS, "most": MAX_WAITING},
+        ).rowcount
+
+    def expire_absent(self, now: float) -> None:
+        """Likewise for recipients that the settings no longer name."""
+        stored = self._db.execute("SELECT DISTINCT feed, name FROM outbox").fetchall()
+        for recipient in set(map(Recipient._make, stored)).difference(self._recipients):
+            self.expire(recipient, now)
+
+    def _recipients_of(self, feed: str) -> list[Recipient]:
+        return [recipient for recipient in self._recipients if recipient.feed == feed]
+
+    def _add(self, recipients: Iterable[Recipient], run: str | None, message: bytes, now: float) -> None:
+        self._db.executemany(
+            "INSERT OR REPLACE INTO outbox VALUES (NULL, ?, ?, ?, ?, 0, 0, ?)",
+            [(*recipient, run, now, message) for recipient in recipients],
+        )
+
+    def _examples(self, alert: Alert) -> tuple[Example, ...]:
+        """A regression's own runs, or else the window's latest, with those that show the fault first."""
+        if alert.regression:
+            traces = (RunFilter(trace_id=trace_id) for trace_id in alert.regression.trace_ids)
+            runs = [run for wanted in traces for run in self._runs(wanted, 1)]
+        else:
+            window = Period(min(alert.reading.start_ns, LAST_NS), min(alert.reading.end_ns, LAST_NS))
+            service, agent, tool, _ = alert.subject
+            # A tool may belong to a sub-agent, and runs are filed under their top agent.
+            wanted = RunFilter(window, service=service, agent=None if tool else agent, tool=tool or None)
+            runs = sorted(self._runs(wanted, _RUNS_SEARCHED), key=lambda run: not _shows(alert, run))
+        return tuple(Example(run.trace_id, run.root_cause or run.top_span_id) for run in runs[:EXAMPLES])
+
+    def _runs(self, wanted: RunFilter, limit: int) -> list[Evaluation]:
+        return [stored.evaluation for stored in run_queries.page(self._db, wanted, limit, None).runs]
+
+
+def _shows(alert: Alert, run: Evaluation) -> bool:
+    """Whether the run has the alert's fault. Most modes are about a whole window, and no one run does."""
+    match alert.mode:
+        case Mode.CASCADE:
+            return run.cascade is not None and run.cascade.flagged
+        case Mode.TOOL_DEGRADATION:
+            return (alert.subject.tool, ToolState.PARTIAL) in ((s.name, s.tool_state) for s in run.steps)
+        case Mode.DECOUPLING:
+            return any(each.explanation and each.explanation.decoupled for each in run.decisions)
+    return False
