@@ -25,7 +25,9 @@ from otel_paef.model.finding import FAULTY, Impact
 from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import Category, StepType
 
-__all__ = ["Call", "Category", "Fact", "Impact", "Problem", "Report", "Rule", "Run", "Step", "rule"]
+__all__ = [
+    "Call", "Category", "Fact", "Impact", "Problem", "Report", "Rule", "Run", "Step", "Undecided", "rule",
+]
 
 TITLE_FIELDS = frozenset(("tool", "argument"))
 EVIDENCE_FIELDS = TITLE_FIELDS | {"count", "earlier", "signal", "exception"}
@@ -88,15 +90,29 @@ class Report(NamedTuple):
     impact: Impact | None
 
 
+class Undecided(NamedTuple):
+    """What a rule yields when something that it needs is missing. It fails nothing, and is counted."""
+
+    reason: str
+    """Goes into the log, so it must quote no content."""
+
+
+Finder = Callable[[Run], Iterable[Report | Undecided]]
+
+
 @dataclass(frozen=True, slots=True)
 class Rule:
     name: str
     """As in `paef.failure.check` and `disabled_checks`."""
     description: str
     problems: tuple[Problem, ...]
-    find: Callable[[Run], Iterable[Report]]
+    find: Finder
+    tools: tuple[str, ...] = ()
+    """The tools that it looks for. The user is told of any that no run has."""
 
 
-def rule(*problems: Problem) -> Callable[[Callable[[Run], Iterable[Report]]], Rule]:
+def rule(*problems: Problem, tools: Iterable[str] = ()) -> Callable[[Finder], Rule]:
     """Makes a function a rule that can report these problems. It keeps the function's name and docstring."""
-    return lambda find: Rule(find.__name__, inspect.getdoc(find) or "", problems, find)
+    if not problems or not all(isinstance(problem, Problem) for problem in problems):
+        raise TypeError("write @rule(PROBLEM, ...), with each Problem that the rule can report")
+    return lambda find: Rule(find.__name__, inspect.getdoc(find) or "", problems, find, tuple(tools))

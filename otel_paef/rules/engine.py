@@ -10,7 +10,7 @@ from otel_paef.facts.names import is_real_argument
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import Finding
 from otel_paef.model.step import Step
-from otel_paef.rules.api import Report, Rule
+from otel_paef.rules.api import Report, Rule, Undecided
 
 _EXCEPTION_CLASS = re.compile(r"[A-Z][A-Za-z]{0,40}(?:Error|Exception)")
 
@@ -19,13 +19,23 @@ def apply_rules(run: Run, rules: Iterable[Rule]) -> tuple[list[Finding], list[st
     """The findings, and the names of the rules that raised. Such a rule gives no finding."""
     findings: list[Finding] = []
     raised = []
-    with _read_only(run):
+    with read_only(run):
         for rule in rules:
             try:
-                findings += [_finding(run, rule, report) for report in rule.find(run)]
+                findings += apply_rule(run, rule)[0]
             except Exception:  # its message may quote content, so only the rule's name is kept
                 raised.append(rule.name)
     return findings, raised
+
+
+def apply_rule(run: Run, rule: Rule) -> tuple[list[Finding], list[Undecided]]:
+    findings, doubts = [], []
+    for report in rule.find(run):
+        if isinstance(report, Undecided):
+            doubts.append(report)
+        else:
+            findings.append(_finding(run, rule, report))
+    return findings, doubts
 
 
 def _finding(run: Run, rule: Rule, report: Report) -> Finding:
@@ -34,7 +44,8 @@ def _finding(run: Run, rule: Rule, report: Report) -> Finding:
         raise ValueError("a rule may report only the problems that it declares")
     tool = call.name if call else report.tool
     is_real = call is not None and is_real_argument(call, report.argument, run.definitions.get(tool))
-    tool, argument = tool if tool in run.real_tools else "", report.argument if is_real else ""
+    tool = tool if tool in run.real_tools or tool in rule.tools else ""
+    argument = report.argument if is_real else ""
     rests_on = tuple(other.span_id for other in report.rests_on if run.position[other] < run.position[step])
     error = step.error or step.enclosing_error or run.ending.error
     exception = _EXCEPTION_CLASS.fullmatch(error.type.rpartition(".")[2]) if error else None
@@ -72,7 +83,7 @@ _READ_ONLY = {
 
 
 @contextmanager
-def _read_only(run: Run) -> Iterator[None]:
+def read_only(run: Run) -> Iterator[None]:
     """Swapping the class costs a tenth of what a frozen copy of each step would."""
     groups = ((Step, run.steps), (Call, run.calls))
     for kind, items in groups:

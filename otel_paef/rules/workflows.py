@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from otel_paef.model.step import Kind, Step
+from otel_paef.model.vocabulary import Category
+from otel_paef.rules.own.declaration import Severity
 
 if TYPE_CHECKING:
     from otel_paef.assembly.step_graph import StepGraph
+    from otel_paef.facts.run import Run
     from otel_paef.verdicts.settings import EvaluationSettings
+
+WORKFLOW = "workflow"
+"""The name of the rule that reports departures."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +42,8 @@ class Workflow:
     """Applies to this agent's steps only."""
     other_tools: bool = False
     """Calling a tool that is not listed is no departure."""
+    severity: Severity = Severity.NOTE
+    """What a departure does. `note` changes no score, `weak` lowers its step's, and `fail` fails the run."""
 
     def __post_init__(self) -> None:
         needs = {name: self.expected(name).after for name in self.steps}
@@ -51,66 +59,84 @@ class Workflow:
         return self.steps[name] or ExpectedStep()
 
 
-def required_fields(settings: "EvaluationSettings", tool_name: str) -> tuple[str, ...]:
-    contract = settings.tools.get(tool_name)
-    return contract.required_fields if contract else ()
+class Departure(NamedTuple):
+    step: Step
+    category: Category
+    tool: str
+    """The declared tool that it is about, or empty for one that is not listed."""
+    sentence: str
+    """It names only declared tools and span ids."""
 
 
 def declared(graph: "StepGraph", settings: "EvaluationSettings") -> bool:
     """Whether any workflow applies to this run. If none does, departure is not measured."""
-    return any(_applies(workflow, graph) for workflow in settings.workflows)
+    return WORKFLOW not in settings.disabled_checks and any(_applies(w, graph) for w in settings.workflows)
 
 
 def departure(graph: "StepGraph", settings: "EvaluationSettings") -> str | None:
-    """One sentence, which names only declared tools and span ids.
+    """One sentence on the first departure."""
+    workflows = () if WORKFLOW in settings.disabled_checks else settings.workflows
+    return next((found.sentence for _, found in departures(graph, workflows)), None)
 
-    Workflows for the same service and agent are alternatives: following one of them is enough.
-    """
-    alternatives: dict[tuple[str | None, str | None], list[list[str]]] = {}
-    for workflow in settings.workflows:
-        if _applies(workflow, graph):
-            found = list(_departures(workflow, graph))
+
+def departures(run: "StepGraph | Run", workflows: Sequence[Workflow]) -> Iterator[tuple[Workflow, Departure]]:
+    """Workflows for the same service and agent are alternatives, and the closest one counts."""
+    alternatives: dict[tuple[str | None, str | None], list[list[tuple[Workflow, Departure]]]] = {}
+    for workflow in workflows:
+        if _applies(workflow, run):
+            found = [(workflow, each) for each in _departures(workflow, run)]
             alternatives.setdefault((workflow.service, workflow.agent), []).append(found)
     for candidates in alternatives.values():
-        if closest := min(candidates, key=len):
-            return closest[0]
-    return None
+        yield from min(candidates, key=len)
 
 
-def _applies(workflow: Workflow, graph: "StepGraph") -> bool:
-    return workflow.service in (None, graph.service) and (
-        workflow.agent in (None, graph.agent) or any(step.agent == workflow.agent for step in graph.steps)
+def _applies(workflow: Workflow, run: "StepGraph | Run") -> bool:
+    return workflow.service in (None, run.service) and (
+        workflow.agent in (None, run.agent) or any(step.agent == workflow.agent for step in run.steps)
     )
 
 
-def _departures(workflow: Workflow, graph: "StepGraph") -> Iterator[str]:
+def _departures(workflow: Workflow, run: "StepGraph | Run") -> Iterator[Departure]:
+    in_order = sorted(run.steps, key=lambda step: (step.start_ns, step.span_id))
+    own = [step for step in in_order if workflow.agent in (None, step.agent or run.agent)]
     calls: dict[str, list[Step]] = {}
-    for step in sorted(graph.steps, key=lambda step: (step.start_ns, step.span_id)):
-        if step.kind is Kind.TOOL and workflow.agent in (None, step.agent or graph.agent):
+    for step in own:
+        if step.kind is Kind.TOOL:
             calls.setdefault(step.name, []).append(step)
 
     for name, steps in calls.items():
+        first = steps[0]
         if name in workflow.steps:
-            yield from _misplaced(workflow, steps, calls, graph.complete)
-        elif name and not (workflow.other_tools or steps[0].handoff):
-            yield f"Step {steps[0].span_id} calls a tool that the workflow does not list."
+            yield from _misplaced(workflow, steps, calls, run.complete)
+        elif name and not (workflow.other_tools or first.handoff or _is_nameless(first)):
+            sentence = f"Step {first.span_id} calls a tool that the workflow does not list."
+            yield Departure(first, Category.CATEGORY_ERROR, "", sentence)
 
     # A step may be in another part of the trace, wait behind a pause, or have run without a name or a span.
-    if graph.complete and "" not in calls and not any(step.interrupted for step in graph.steps):
-        asked = {call.name for step in graph.steps for call in step.calls}
+    has_nameless = any(_is_nameless(steps[0]) for steps in calls.values())
+    if run.complete and not has_nameless and not any(step.interrupted for step in run.steps):
+        asked = {call.name for step in run.steps for call in step.calls}
         for name in workflow.steps:
             if name not in calls and name not in asked and not workflow.expected(name).optional:
-                yield f"The run never calls `{name}`, which the workflow expects."
+                sentence = f"The run never calls `{name}`, which the workflow expects."
+                yield Departure((own or in_order)[-1], Category.TOOL_OMISSION, name, sentence)
+
+
+def _is_nameless(tool: Step) -> bool:
+    """Of a tool in an earlier part, only a hash of the name may be left."""
+    return not tool.name or (tool.earlier and tool.name.startswith("#"))
 
 
 def _misplaced(
     workflow: Workflow, steps: Sequence[Step], calls: dict[str, list[Step]], complete: bool
-) -> Iterator[str]:
-    first = steps[0]
-    expected = workflow.expected(first.name)
+) -> Iterator[Departure]:
+    first, name = steps[0], steps[0].name
+    expected = workflow.expected(name)
     # In a part, the call that had to come first may have left with an earlier one.
     for earlier in expected.after if complete else ():
         if earlier in calls and all(step.end_ns > first.start_ns for step in calls[earlier]):
-            yield f"Step {first.span_id} calls `{first.name}` before `{earlier}` has finished."
-    if expected.max_calls is not None and len(steps) > expected.max_calls:
-        yield f"The run calls `{first.name}` {len(steps)} times; the workflow allows {expected.max_calls}."
+            sentence = f"Step {first.span_id} calls `{name}` before `{earlier}` has finished."
+            yield Departure(first, Category.DEPENDENCY_VIOLATION, name, sentence)
+    if (limit := expected.max_calls) is not None and len(steps) > limit:
+        sentence = f"The run calls `{name}` {len(steps)} times; the workflow allows {limit}."
+        yield Departure(steps[limit], Category.SUBOPTIMAL_SEQUENCE, name, sentence)

@@ -1,0 +1,94 @@
+"""What rules remember from a trace's earlier parts and a conversation's earlier turns, without content."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from otel_paef.common.hashing import keyed_hash
+from otel_paef.model.step import Kind, Step
+
+MAX_NOTES = 1024
+"""Distinct notes in a trace. Past this they are all forgotten, and the trace's past is unknown."""
+
+
+class EarlierTurns(NamedTuple):
+    notes: Mapping[str, int] = {}
+    """The sum of the notes of the conversation's earlier traces."""
+    unbroken: bool = False
+    """No earlier turn is known to be missing, and none of their notes was dropped."""
+
+
+class Beginning(NamedTuple):
+    """What the spans at hand show of how their run and their conversation began."""
+
+    of_run: bool = True
+    """No step is missing before these, unless it left in an earlier part."""
+    of_conversation: bool = True
+    """This is the first turn."""
+
+
+class Memory:
+    """Notes that a rule leaves for later parts and turns. Each is kept as a keyed hash with a count."""
+
+    def __init__(
+        self,
+        key: bytes,
+        beginning: Beginning,
+        earlier_parts: Mapping[str, int] | None,
+        earlier_turns: EarlierTurns,
+    ) -> None:
+        """`earlier_parts` is None in a trace's first part."""
+        self._key, self._beginning = key, beginning
+        self._parts, self._turns = earlier_parts, earlier_turns
+        self._new: Counter[str] = Counter()
+
+    def note(self, *words: str) -> None:
+        """Remembers that something happened, such as `note("verified", email)`."""
+        self._new[self._hash(words)] += 1
+
+    def count(self, *words: str, this_run_only: bool = False) -> int:
+        """How often earlier parts and turns made this note. The spans at hand are not counted."""
+        hashed = self._hash(words)
+        in_parts = self._parts.get(hashed, 0) if self._parts else 0
+        return in_parts if this_run_only else in_parts + self._turns.notes.get(hashed, 0)
+
+    def watched_from_start(self, watcher: str, *, this_run_only: bool = False) -> bool:
+        """Whether a rule has seen all that came before, so that a missing note proves something.
+
+        The rule must ask on every run, by the same name: asking is how it shows that it was there.
+        """
+        watched = self.count("watched", watcher) > 0
+        if not self._beginning.of_run:
+            return False
+        if self._parts is not None:
+            unbroken = self.count("watched", watcher, this_run_only=True) > 0
+        elif this_run_only or not self._turns.notes:
+            unbroken = this_run_only or self._beginning.of_conversation
+        else:
+            unbroken = watched and self._turns.unbroken
+        if unbroken:
+            self.note("watched", watcher)
+        return unbroken
+
+    def notes(self) -> dict[str, int]:
+        """Those of this trace so far."""
+        found = self._new + Counter(self._parts) if self._parts else self._new
+        return dict(found) if len(found) <= MAX_NOTES else {}
+
+    def _hash(self, words: tuple[str, ...]) -> str:
+        return keyed_hash(self._key, repr(words))
+
+
+def first_model_call(steps: Iterable[Step]) -> Step | None:
+    """The first one at hand, whose prompt repeats whatever history the application keeps."""
+    return next((step for step in steps if step.kind is Kind.MODEL and not step.earlier), None)
+
+
+def is_first_turn(first: Step | None, in_conversation: bool) -> bool:
+    """By the first prompt. Without one, only a run that is in no conversation counts."""
+    if first is None or not first.prompt:
+        return not in_conversation
+    replied = any(message.role in ("assistant", "tool") for message in first.prompt)
+    if first.recounts:  # its prompt holds this turn's own calls
+        replied = sum(message.role == "user" and bool(message.text) for message in first.prompt) > 1
+    return not (replied or first.continues)

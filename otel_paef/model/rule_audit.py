@@ -1,0 +1,26 @@
+"""How the user's own rules fared on a run. It holds no content."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class RuleOutcome(StrEnum):
+    QUIET = "quiet"
+    FIRED = "fired"
+    UNDECIDED = "undecided"
+    """Something that it needs is missing: not recorded, or misspelt in the rule."""
+    RAISED = "raised"
+    SLOW = "slow"
+
+
+class RuleResult(NamedTuple):
+    rule: str
+    outcome: RuleOutcome
+    reason: str = ""
+    """Why it was undecided or gave up, in words that follow a colon."""
+
+
+class RuleAudit(NamedTuple):
+    results: tuple[RuleResult, ...]
+    tools: frozenset[str]
+    """The application's tools that this run called or had on offer."""

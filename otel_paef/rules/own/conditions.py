@@ -1,0 +1,81 @@
+"""CEL conditions, which are true, false or undecided. No other module knows the CEL library."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from cel_expr_python import cel
+
+from otel_paef.rules.api import Undecided
+from otel_paef.rules.own.declaration import RuleError
+
+TEXT_VARIABLES = ("tool", "agent", "request")
+CALL_VARIABLES = ("args", "result", *TEXT_VARIABLES)
+
+_COMPILE_ERROR = re.compile(r"<input>:\d+:(\d+): (.*?)(?: \(in container ''\))?$", re.MULTILINE)
+_MISSING_VARIABLE = re.compile(r'No value with name "(\w+)"')
+_MISSING_FIELD = re.compile(r'Key not found in map : "(.*)"')
+_WRONG_TYPES = re.compile(r"No matching overloads found : _?([^(]*?)_?\(([\w, ]*)\)")
+_EXACT_DIGITS = 15
+
+
+class Condition:
+    def __init__(self, source: str, keys: tuple[str, ...], given: Iterable[str] = ()) -> None:
+        """`keys` say where in the settings it stands, and `given` are its variables beside a call's own."""
+        self.source = " ".join(source.split())
+        variables = (*CALL_VARIABLES, *given)
+        try:
+            self._compiled = _environment(variables).compile(source)
+        except RuntimeError as error:
+            found = _COMPILE_ERROR.search(str(error))
+            cause = f"{found[2]}, at column {found[1]}" if found else str(error)
+            hint = f"; the variables are {', '.join(variables)}" if "undeclared" in cause else ""
+            raise RuleError(f"the condition does not compile: {cause}{hint}", *keys) from None
+        if self._compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+            raise RuleError("the condition must give true or false", *keys)
+        self._variables = [name for name in variables if re.search(rf"\b{name}\b", source)]
+        if "regular expression" in str(self._evaluate({})):
+            raise RuleError("the condition holds a regular expression that is not valid", *keys)
+
+    def holds(self, values: Mapping[str, Any]) -> bool | Undecided:
+        """A variable that is None was not recorded."""
+        outcome = self._evaluate(values)
+        return outcome if isinstance(outcome, bool) else Undecided(self._explain(outcome))
+
+    def _evaluate(self, values: Mapping[str, Any]) -> bool | str:
+        """The truth, or else the library's error, which may quote content."""
+        data = {name: _as_cel(values[name]) for name in self._variables if values.get(name) is not None}
+        try:
+            outcome = self._compiled.eval(data=data)
+        except RuntimeError as error:  # too many iterations, or text that is not Unicode
+            return str(error)
+        return outcome.value() if outcome.type() in (cel.Type.BOOL, cel.Type.ERROR) else ""  # type: ignore[no-any-return]
+
+    def _explain(self, error: str) -> str:
+        if (found := _MISSING_VARIABLE.search(error)) and found[1] in self._variables:
+            return f"`{found[1]}` is not in the telemetry"
+        if (found := _MISSING_FIELD.search(error)) and found[1] in self.source:
+            return f"there is no field `{found[1]}`; if it is optional, test it with has()"
+        if found := _WRONG_TYPES.match(error.removeprefix("UNKNOWN: ")):
+            return f"`{found[1]}` does not take ({found[2]})"
+        if "SELECT" in error:
+            return f"`{self.source}` reads a field of something that is not an object"
+        return f"`{self.source}` gave neither true nor false"
+
+
+@cache
+def _environment(variables: tuple[str, ...]) -> cel.Env:
+    types = {name: cel.Type.STRING if name in TEXT_VARIABLES else cel.Type.DYN for name in variables}
+    return cel.NewEnv(variables=types)
+
+
+def _as_cel(value: Any) -> Any:
+    """CEL reads each JSON number as a double, so that a total of 50 works as one of 49.9 does."""
+    if isinstance(value, str):
+        return value
+    return json.loads(
+        json.dumps(value, default=str),
+        parse_int=lambda digits: float(digits) if len(digits) <= _EXACT_DIGITS else int(digits),
+    )

@@ -1,0 +1,84 @@
+"""All of a user's own rules. With none, it imports neither the rules' machinery nor CEL."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from otel_paef.model.finding import JUDGE
+from otel_paef.rules.own import python
+from otel_paef.rules.own.declaration import DeclaredRule, RuleError
+from otel_paef.rules.workflows import WORKFLOW, Workflow
+
+if TYPE_CHECKING:
+    from otel_paef.rules.api import Rule
+    from otel_paef.rules.own.guard import Guard
+
+_RULE_NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    """It goes to a worker as the rules' sources, and is compiled again there."""
+
+    declared: Mapping[str, DeclaredRule]
+    files: tuple[python.RuleFile, ...]
+    entry_points: tuple[str, ...]
+    workflows: Sequence[Workflow]
+
+    @classmethod
+    def read(
+        cls, declared: Mapping[str, DeclaredRule], paths: Sequence[Path], workflows: Sequence[Workflow]
+    ) -> Self:
+        files = tuple(map(python.read_rule_file, dict.fromkeys(paths)))
+        return cls(declared, files, python.installed_entry_points(), workflows)._compiled()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.declared, self.files, self.entry_points, self.workflows)
+
+    @cached_property
+    def rules(self) -> tuple["Rule", ...]:
+        if not (self.declared or self.files or self.entry_points or self.workflows):
+            return ()
+        from otel_paef.rules.own.departures import workflow_rule
+        from otel_paef.rules.registry import BUILT_IN_RULES
+
+        taken = {JUDGE, WORKFLOW, *(rule.name for rule in BUILT_IN_RULES)}
+        rules = []
+        for rule, keys in self._written_rules():
+            if not _RULE_NAME.fullmatch(rule.name):
+                raise RuleError(f"a rule's name is one word such as refund_limit, not {rule.name!r}", *keys)
+            if rule.name in taken:
+                raise RuleError(f"there is already a rule named {rule.name}", *keys)
+            taken.add(rule.name)
+            rules.append(rule)
+        return (*rules, workflow_rule(self.workflows)) if self.workflows else tuple(rules)
+
+    @cached_property
+    def guard(self) -> "Guard":
+        from otel_paef.rules.own.guard import Guard
+
+        return Guard()
+
+    def _compiled(self) -> Self:
+        if self.rules and (self.files or self.entry_points):
+            import_module("networkx")  # or else the first rule to use `run.graph` would seem slow
+        return self
+
+    def _written_rules(self) -> Iterator[tuple["Rule", tuple[str, ...]]]:
+        """Each with the keys of the setting that brings it."""
+        for name, declared in self.declared.items():
+            from otel_paef.rules.own.declared import compile_rule
+
+            yield compile_rule(name, declared), ("rules", name)
+        for file in self.files:
+            yield from ((rule, ("rule_files",)) for rule in python.rules_in_file(file))
+        for value in self.entry_points:
+            yield from ((rule, ()) for rule in python.rules_at_entry_point(value))
+
+
+def _unpickle(*sources: Any) -> Rulebook:
+    return Rulebook(*sources)._compiled()
