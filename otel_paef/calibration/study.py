@@ -51,6 +51,7 @@ def study(
         warnings = [
             f"Part of the input could not be read: {problem}" for problem in batch.traces.problems[:3]
         ]
+        warnings += batch.rules.warnings()
         unlabelled = len(batch.traces) - len(runs)
     if not runs:
         raise InputError(f"no trace in the files has a label in {labels_path}: the trace ids do not match")

@@ -15,6 +15,7 @@ from otel_paef.common.outputs import open_whole
 from otel_paef.common.text import printable
 from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
+from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator
 from otel_paef.otlp.json_codec import to_json
@@ -128,6 +129,11 @@ def _as_json(batch: FileEvaluator, report: Report, evaluations: list[Evaluation]
             {name: printable(text) for name, text in each._asdict().items()} for each in traces.problems
         ],
         "evaluation_errors": [{"trace_id": trace, "error": error} for trace, error in batch.errors.items()],
+        "rules": {
+            rule: {outcome.value: batch.rules.outcomes[rule, outcome] for outcome in RuleOutcome}
+            for rule in batch.rules.rules
+        },
+        "unseen_names": [name._asdict() for name in batch.rules.unseen],
         "judge": batch.judge.usage.as_json() if batch.judge else None,
         "runs": [run_json(evaluation) for evaluation in evaluations],
     }

@@ -33,6 +33,8 @@ def doctor(
     if batch.errors:
         where = next(iter(batch.errors.values()))
         typer.echo(f"Warning: a bug left out {counted(len(batch.errors), 'trace')} ({where})", err=True)
+    for warning in batch.rules.warnings():
+        typer.echo(f"Warning: {printable(warning)}", err=True)
     typer.echo(
         json.dumps(output.as_json(examination)) if as_json else "\n".join(output.as_lines(examination))
     )

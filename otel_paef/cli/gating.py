@@ -127,6 +127,7 @@ def _faults(name: str, batch: FileEvaluator, runs: Sequence[Evaluation]) -> Iter
     if batch.errors:
         text = f"A bug in otel-paef stopped the evaluation of {counted(len(batch.errors), f'{name} trace')}."
         yield Omission(Status.UNDECIDED, text, [f"{trace}: {where}" for trace, where in batch.errors.items()])
+    yield from (Omission(Status.PASS, f"In the {name}: {warning}") for warning in batch.rules.warnings())
     if batch.judge:
         blind = batch.judge.usage.missed or all(run.basis is not Basis.JUDGE for run in runs)
         yield Omission(

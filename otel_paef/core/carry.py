@@ -12,6 +12,7 @@ import orjson
 
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.facts.faults import Fault
+from otel_paef.facts.memory import sum_notes
 from otel_paef.model.finding import SOUND, Finding, Impact
 from otel_paef.model.step import Error, Hints, Kind, Step, ToolCall
 from otel_paef.model.vocabulary import Category, StepType, ToolState
@@ -34,6 +35,7 @@ class Carry:
     awaited_parents: list[str] = field(default_factory=list)
     recovered: list[str] = field(default_factory=list)
     steps: list[dict[str, Any]] = field(default_factory=list)
+    notes: dict[str, int] = field(default_factory=dict)
 
     def surrounds(self, parents: Sequence[str]) -> bool:
         """Whether spans with these parents ran inside a carried step or agent, as a slow service's do."""
@@ -103,6 +105,7 @@ def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) 
             "root_has_gone": inspection.root_has_gone,
             "awaited_parents": inspection.awaited_parents[-MAX_PARENTS:],
             "recovered": [step.span_id for step in kept if inspection.is_recovered(step.span_id)],
+            "notes": sum_notes(inspection.notes),
             "steps": [_store(step, inspection, found.get(step.span_id, []), hashes) for step in kept],
         }
     )

@@ -8,8 +8,10 @@ from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.core.carry import Carry
 from otel_paef.facts.gathering import ToolKnowledge, gather
+from otel_paef.facts.memory import Beginning, EarlierTurns, Memory, first_model_call, is_first_turn
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import Finding
+from otel_paef.model.rule_audit import RuleAudit
 from otel_paef.model.step import Kind, Step, in_order
 from otel_paef.risk.features import features_of
 from otel_paef.risk.model import AgentKey, first_risk
@@ -20,7 +22,7 @@ from otel_paef.verdicts.circumstances import circumstances
 from otel_paef.verdicts.completeness import has_broken_context, has_holes, unsettled_steps
 from otel_paef.verdicts.inspection import Inspection, ToolReading
 from otel_paef.verdicts.policy import Circumstance
-from otel_paef.verdicts.settings import Context
+from otel_paef.verdicts.settings import Context, EvaluationSettings
 
 _MAX_SHAPE_CHARS = 2000
 
@@ -45,15 +47,24 @@ def inspect_run(
     if not (holes or graph.complete or carry.root_has_gone):
         unsettled = unsettled_steps(facts, is_contiguous=more_expected or bool(earlier))
 
+    first = first_model_call(graph.steps)
+    shows_its_start = graph.complete or more_expected or bool(earlier or (first and first.prompt))
+    beginning = Beginning(shows_its_start and not holes, is_first_turn(first, bool(run.identity.conversation)))
+    facts.memory = Memory(context.key, beginning, carry.notes if carry.steps else None, EarlierTurns())
+
     disabled = context.settings.disabled_checks
     found, rule_errors = apply_rules(facts, (rule for rule in BUILT_IN_RULES if rule.name not in disabled))
+    own, audit = _apply_own_rules(facts, context.settings)  # after ours, whose input they could spoil
+    found = own + found  # of two findings that weigh the same, the first explains the step
     findings = _with_carried(found, carry, graph) if earlier else found
     features = features_of(facts, findings) if graph.complete else None
     return Inspection(
         graph=graph,
         findings=findings,
         tools=_tool_readings(facts),
-        rule_errors=tuple(rule_errors),
+        rule_errors=(*rule_errors, *(audit.errors if audit else ())),
+        rule_audit=audit,
+        notes=facts.memory.notes,
         circumstances=_circumstances(facts, unsettled, carry),
         faults={
             call.step.span_id: fault
@@ -76,6 +87,11 @@ def inspect_run(
         if features
         else None,
     )
+
+
+def _apply_own_rules(run: Run, settings: EvaluationSettings) -> tuple[list[Finding], RuleAudit | None]:
+    rules = [rule for rule in settings.rulebook.rules if rule.name not in settings.disabled_checks]
+    return settings.rulebook.guard.apply(run, rules, settings.rule_timeout) if rules else ([], None)
 
 
 def _with_carried(found: list[Finding], carry: Carry, graph: StepGraph) -> list[Finding]:

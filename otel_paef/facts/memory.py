@@ -1,7 +1,7 @@
 """What rules remember from a trace's earlier parts and a conversation's earlier turns, without content."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
@@ -9,6 +9,9 @@ from otel_paef.model.step import Kind, Step
 
 MAX_NOTES = 1024
 """Distinct notes in a trace. Past this they are all forgotten, and the trace's past is unknown."""
+
+Notes = dict[str, Counter[str]]
+"""By the span id of the step that they were made at. Those of earlier parts, and of no step, are under ""."""
 
 
 class EarlierTurns(NamedTuple):
@@ -40,11 +43,11 @@ class Memory:
         """`earlier_parts` is None in a trace's first part."""
         self._key, self._beginning = key, beginning
         self._parts, self._turns = earlier_parts, earlier_turns
-        self._new: Counter[str] = Counter()
+        self.notes: Notes = {"": Counter(earlier_parts)} if earlier_parts else {}
 
-    def note(self, *words: str) -> None:
-        """Remembers that something happened, such as `note("verified", email)`."""
-        self._new[self._hash(words)] += 1
+    def note(self, step: Step | None, *words: str) -> None:
+        """Remembers that something happened at a step, as in `note(call.step, "verified", email)`."""
+        self.notes.setdefault(step.span_id if step else "", Counter())[self._hash(words)] += 1
 
     def count(self, *words: str, this_run_only: bool = False) -> int:
         """How often earlier parts and turns made this note. The spans at hand are not counted."""
@@ -57,7 +60,6 @@ class Memory:
 
         The rule must ask on every run, by the same name: asking is how it shows that it was there.
         """
-        watched = self.count("watched", watcher) > 0
         if not self._beginning.of_run:
             return False
         if self._parts is not None:
@@ -65,18 +67,22 @@ class Memory:
         elif this_run_only or not self._turns.notes:
             unbroken = this_run_only or self._beginning.of_conversation
         else:
-            unbroken = watched and self._turns.unbroken
+            unbroken = self._turns.unbroken and self.count("watched", watcher) > 0
         if unbroken:
-            self.note("watched", watcher)
+            self.note(None, "watched", watcher)
         return unbroken
-
-    def notes(self) -> dict[str, int]:
-        """Those of this trace so far."""
-        found = self._new + Counter(self._parts) if self._parts else self._new
-        return dict(found) if len(found) <= MAX_NOTES else {}
 
     def _hash(self, words: tuple[str, ...]) -> str:
         return keyed_hash(self._key, repr(words))
+
+
+def sum_notes(notes: Notes, without: Collection[str] = ()) -> dict[str, int]:
+    """What a trace leaves for later, but for the notes of the steps with these span ids."""
+    total: Counter[str] = Counter()
+    for span_id, made in notes.items():
+        if span_id not in without:
+            total.update(made)
+    return dict(total) if len(total) <= MAX_NOTES else {}
 
 
 def first_model_call(steps: Iterable[Step]) -> Step | None:

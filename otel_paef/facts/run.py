@@ -17,6 +17,7 @@ from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.faults import REFUSALS, Fault
 from otel_paef.facts.grounding import ValueKind, find_unsourced
 from otel_paef.facts.lexicon import says
+from otel_paef.facts.memory import Memory
 from otel_paef.facts.recovery import recovered_calls
 from otel_paef.facts.tool_state import SPARSE_SHARE, Assessment, empty_share
 from otel_paef.model.step import Finish, Kind, Step, ToolDefinition
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 
 class Run:
     """A rule reads a run, its steps and its calls, and changes none of them."""
+
+    memory: Memory
+    """Notes for later parts of the trace and later turns of the conversation."""
 
     def __init__(
         self,

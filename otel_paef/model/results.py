@@ -1,12 +1,13 @@
 """What evaluation concludes about a run. It holds ids, numbers and keyed hashes, never content."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import NamedTuple
 
 from otel_paef.model.finding import Finding
 from otel_paef.model.group import Group
+from otel_paef.model.rule_audit import RuleAudit
 from otel_paef.model.vocabulary import (
     Basis,
     Category,
@@ -94,7 +95,7 @@ class StepResult:
         return StepResult, _step_fields(self)
 
 
-_step_fields = attrgetter(*(field.name for field in fields(StepResult)))
+_step_fields = attrgetter(*(each.name for each in fields(StepResult)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +142,9 @@ class Evaluation:
     broken_context: bool = False
     """The trace is one lone step, as when an application loses its async context."""
     rule_errors: tuple[str, ...] = ()
-    """The rules that raised on this run, and so gave no finding."""
+    """The rules that raised or were too slow on this run, and so gave no finding."""
+    rule_audit: RuleAudit | None = field(default=None, compare=False)
+    """None where the user has no rules of their own. It is counted, and not stored."""
     judge_chance: float | None = None
     """The chance that the run failed, from a judge that read it whole."""
     release: str | None = None

@@ -24,3 +24,8 @@ class RuleAudit(NamedTuple):
     results: tuple[RuleResult, ...]
     tools: frozenset[str]
     """The application's tools that this run called or had on offer."""
+
+    @property
+    def errors(self) -> list[str]:
+        """The rules that gave no finding because they raised or were too slow."""
+        return [each.rule for each in self.results if each.outcome in (RuleOutcome.RAISED, RuleOutcome.SLOW)]

@@ -25,6 +25,7 @@ from otel_paef.offline.batch_judge import BatchJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.risk.model_file import read_model
+from otel_paef.rules.own.tally import RuleTally
 from otel_paef.store.observer import Observer
 
 Progress = Callable[[str, int, int], None]
@@ -65,6 +66,7 @@ class FileEvaluator:
         self.errors: dict[str, str] = {}
         """By trace id, where its evaluation raised."""
         self.verdicts: Counter[str] = Counter()
+        self.rules = RuleTally(settings.evaluation.rulebook, settings.evaluation.disabled_checks)
         self._paths = paths
         self._only = only
         self._settings = settings
@@ -166,6 +168,7 @@ class FileEvaluator:
             self.errors[evaluated.part.trace_id.hex()] = evaluated.error
         elif evaluation := evaluated.result.evaluation:
             self.verdicts[evaluation.verdict] += 1
+            self.rules.add(evaluation)
             self.observer.observe(evaluation, evaluated.result.request)
 
 

@@ -6,6 +6,7 @@ from rich.console import Console
 
 from otel_paef.common.text import counted, printable
 from otel_paef.model.results import Evaluation
+from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.model.vocabulary import Basis, TraceVerdict
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.reports.groups_terminal import SHOWN_GROUPS, print_overview
@@ -46,6 +47,9 @@ def _print_input(console: Console, batch: FileEvaluator, runs: Sequence[Evaluati
     if batch.traces.duplicates:
         read += f"; {counted(batch.traces.duplicates, 'duplicate span')} dropped"
     console.print(read)
+    if batch.rules.rules and runs:
+        fired = (f"{rule} {batch.rules.outcomes[rule, RuleOutcome.FIRED]:,}" for rule in batch.rules.rules)
+        console.print(printable(f"Runs in which your rules fired: {', '.join(fired)}"))
     if batch.judge:
         console.print(printable(batch.judge.usage.summary()))
     if shallow := sum(run.basis is Basis.STRUCTURE for run in runs):
@@ -67,5 +71,5 @@ def print_gaps(console: Console, batch: FileEvaluator) -> None:
             "This is a bug in otel-paef:"
         )
         lines += [f"  trace {trace}: {error}" for trace, error in list(batch.errors.items())[:_MAX_LISTED]]
-    for line in lines:
+    for line in (*lines, *batch.rules.warnings()):
         console.print(printable(line), style="yellow", soft_wrap=True)

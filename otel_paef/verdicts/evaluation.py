@@ -71,6 +71,7 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         answer_shape=hashed(inspection.answer_wording),
         decisions=tuple(_decisions(inspection, context.key)),
         rule_errors=inspection.rule_errors,
+        rule_audit=inspection.rule_audit,
         broken_context=inspection.broken_context,
         judge_chance=judgement.chance if judgement else None,
         judge_inclusion=judgement.inclusion if judgement else None,
@@ -122,7 +123,7 @@ def _step_result(
 
 
 def _stored_findings(findings: Sequence[Finding], failure: Finding | None) -> tuple[Finding, ...]:
-    faults = sorted((f for f in findings if f.score < SOUND), key=lambda finding: finding is not failure)
+    faults = sorted((f for f in findings if f.rule != JUDGE or f.score < SOUND), key=lambda finding: finding is not failure)
     return tuple(dict.fromkeys(replace(f, reasoning=None) if f.reasoning else f for f in faults))
 
 

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.facts.faults import Fault
+from otel_paef.facts.memory import Notes
 from otel_paef.model.finding import Finding
 from otel_paef.model.results import Features
+from otel_paef.model.rule_audit import RuleAudit
 from otel_paef.model.step import Hints, Identity
 from otel_paef.model.vocabulary import SpanRole, ToolState
 from otel_paef.verdicts.policy import Circumstance, Ruling, ruling
@@ -25,6 +27,8 @@ class Inspection:
     findings: list[Finding]
     tools: dict[str, ToolReading]
     rule_errors: tuple[str, ...]
+    rule_audit: RuleAudit | None
+    notes: Notes
     circumstances: dict[str, Circumstance]
     """By span id, for the steps that have any."""
     faults: dict[str, Fault]

@@ -115,9 +115,8 @@ class _Check:
                     yield self._rule.problems[clause].at(step, call, score=score)
             if not run.failed(call):
                 self._learn(call)
-        if self._rule.after:
-            for key in self._allowing:
-                run.memory.note(self._rule.identity, *key)
+        for key, call in self._allowing.items():
+            run.memory.note(call.step, self._rule.identity, *key)
         yield from self._doubts
 
     def _is_checked(self, call: Call) -> bool:
@@ -177,7 +176,7 @@ class _Check:
         if key is None:
             return 0
         self._counts[key] += 1
-        self._run.memory.note(self._rule.name, *key)
+        self._run.memory.note(call.step, self._rule.name, *key)
         # The memory and the prompt may both know of an earlier call.
         return self._counts[key] + max(self._noted(self._rule.name, *key), self._repeated_counts[key])
 

@@ -5,13 +5,13 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from otel_paef.annotation.judge_events import evaluation_events
 from otel_paef.common.errors import locate
+from otel_paef.common.time_limit import time_limit
 from otel_paef.core import stages
 from otel_paef.judge.case import Case, prepare
 from otel_paef.otlp.records import SpanRecord
@@ -21,19 +21,6 @@ from otel_paef.sidecar.hold.packing import HeldPart, Unpacked, span_batches, unp
 
 class _OutOfTime(BaseException):
     """Not an Exception, so that no `except` in the core swallows it."""
-
-
-def _interrupt(*_: object) -> None:
-    raise _OutOfTime
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 class _Worker:
@@ -49,7 +36,7 @@ class _Worker:
             outgoing, result = unpacked.spans, bare(held, unpacked)
             try:
                 if unpacked.spans:
-                    with _time_limit(self.setup.timeout):
+                    with time_limit(self.setup.timeout, _OutOfTime):
                         evaluated = self._evaluate(job, held, unpacked)
                     if not isinstance(evaluated, tuple):
                         cases[held.trace_id] = evaluated
@@ -118,7 +105,6 @@ def main() -> None:
     # The sidecar stops us, after we have finished what it is waiting for.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    signal.signal(signal.SIGALRM, _interrupt)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold prompts.
     try:
         _serve(Connection(int(sys.argv[-1])))
