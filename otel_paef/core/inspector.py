@@ -49,7 +49,9 @@ def inspect_run(
 
     first = first_model_call(graph.steps)
     shows_its_start = graph.complete or more_expected or bool(earlier or (first and first.prompt))
-    beginning = Beginning(shows_its_start and not holes, is_first_turn(first, bool(run.identity.conversation)))
+    beginning = Beginning(
+        shows_its_start and not holes, is_first_turn(first, bool(run.identity.conversation))
+    )
     facts.memory = Memory(context.key, beginning, carry.notes if carry.steps else None, EarlierTurns())
 
     disabled = context.settings.disabled_checks

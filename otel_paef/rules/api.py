@@ -26,7 +26,17 @@ from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import Category, StepType
 
 __all__ = [
-    "Call", "Category", "Fact", "Impact", "Problem", "Report", "Rule", "Run", "Step", "Undecided", "rule",
+    "Call",
+    "Category",
+    "Fact",
+    "Impact",
+    "Problem",
+    "Report",
+    "Rule",
+    "Run",
+    "Step",
+    "Undecided",
+    "rule",
 ]
 
 TITLE_FIELDS = frozenset(("tool", "argument"))

@@ -123,7 +123,10 @@ def _step_result(
 
 
 def _stored_findings(findings: Sequence[Finding], failure: Finding | None) -> tuple[Finding, ...]:
-    faults = sorted((f for f in findings if f.rule != JUDGE or f.score < SOUND), key=lambda finding: finding is not failure)
+    faults = sorted(
+        (f for f in findings if f.rule != JUDGE or f.score < SOUND),
+        key=lambda finding: finding is not failure,
+    )
     return tuple(dict.fromkeys(replace(f, reasoning=None) if f.reasoning else f for f in faults))
 
 

@@ -1,20 +1,24 @@
 """What users can change about evaluation."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from otel_paef.facts.tool_contract import ToolContract
 from otel_paef.model.group import GROUP_ID
 from otel_paef.model.results import ToolProfiles
 from otel_paef.model.vocabulary import StepType
 from otel_paef.risk.model import RiskModel
-from otel_paef.rules.workflows import Workflow
+from otel_paef.rules.own.declaration import DeclaredRule
+from otel_paef.rules.own.rulebook import Rulebook
+from otel_paef.rules.workflows import WORKFLOW, Workflow
 
 DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
 _RETIRED = ("made_up_data", "repeated_rejection", "unfilled_blank")
 """Rules that no longer exist, so that disabling one has no effect and is no mistake."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class EvaluationSettings:
     thresholds: dict[StepType, float] = field(default_factory=dict)
     """A step fails when it scores below its type's threshold. Types left out keep their default."""
@@ -26,6 +30,12 @@ class EvaluationSettings:
     """Names of checks to leave out, as in `paef.step.checks`."""
     muted_groups: tuple[str, ...] = ()
     """Ids of failure groups that fail no run and raise no alert. `otel-paef mute` prints the line."""
+    rules: dict[str, DeclaredRule] = field(default_factory=dict)
+    """[Your own rules](own-rules.md), by name."""
+    rule_files: tuple[Path, ...] = ()
+    """Python files that hold more of them. In the settings file, a relative path starts from its folder."""
+    rule_timeout: float = 1.0
+    """Seconds that one of your rules may take on one run."""
     workflows: tuple[Workflow, ...] = ()
     """The tool calls that a service or agent is expected to make, and their order."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
@@ -38,12 +48,21 @@ class EvaluationSettings:
             raise ValueError("cascade_threshold must lie between 0 and 1")
         if odd := [group for group in self.muted_groups if not GROUP_ID.fullmatch(group)]:
             raise ValueError(f"muted_groups takes ids such as g3f09a1c27be, not {odd[0]}")
+        if not 0 < self.rule_timeout <= 60:
+            raise ValueError("rule_timeout must be above 0 and at most 60 seconds")
+        own_rules = self.rulebook.rules
         if self.disabled_checks:
             from otel_paef.rules.registry import BUILT_IN_RULES  # slow to import, and seldom needed here
 
-            names = [rule.name for rule in BUILT_IN_RULES]
-            if unknown := [name for name in self.disabled_checks if name not in (*names, *_RETIRED)]:
+            names = [rule.name for rule in (*BUILT_IN_RULES, *own_rules)]
+            if unknown := [
+                name for name in self.disabled_checks if name not in (*names, WORKFLOW, *_RETIRED)
+            ]:
                 raise ValueError(f"there is no check {unknown[0]!r}; the checks are {', '.join(names)}")
+
+    @cached_property
+    def rulebook(self) -> Rulebook:
+        return Rulebook.read(self.rules, self.rule_files, self.workflows)
 
     def threshold(self, step_type: StepType) -> float:
         return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])

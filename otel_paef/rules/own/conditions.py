@@ -51,7 +51,7 @@ class Condition:
             outcome = self._compiled.eval(data=data)
         except RuntimeError as error:  # too many iterations, or text that is not Unicode
             return str(error)
-        return outcome.value() if outcome.type() in (cel.Type.BOOL, cel.Type.ERROR) else ""  # type: ignore[no-any-return]
+        return outcome.value() if outcome.type() in (cel.Type.BOOL, cel.Type.ERROR) else ""
 
     def _explain(self, error: str) -> str:
         if (found := _MISSING_VARIABLE.search(error)) and found[1] in self._variables:

@@ -75,7 +75,7 @@ class DeclaredRule:
     """Checks this agent's calls only."""
 
     def __post_init__(self) -> None:
-        if not all(tools and all(tools) for tools in (listed(each.tool) for each in (self, *self.lookups))):
+        if not all(tools and all(tools) for tools in map(listed, self.named_tools)):
             raise ValueError("tool needs a name")
         if (self.require, self.never, self.after, self.at_most) == (None,) * 4:
             raise ValueError("a rule needs one of require, never, after and at_most")
@@ -85,8 +85,8 @@ class DeclaredRule:
             raise RuleError("at_most cannot be negative", "at_most")
 
     @property
-    def lookups(self) -> list[EarlierCall]:
-        return [*self.given.values(), *([self.after] if self.after else [])]
+    def named_tools(self) -> list[Names]:
+        return [self.tool, *(call.tool for call in (*self.given.values(), self.after) if call)]
 
 
 def listed(names: Names) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ _ANY: Key = ("", "any")
 
 def compile_rule(name: str, declared: DeclaredRule) -> Rule:
     compiled = _Compiled(name, declared)
-    tools = tuple(tool for each in (declared, *declared.lookups) for tool in listed(each.tool))
+    tools = tuple(tool for names in declared.named_tools for tool in listed(names))
     problems = tuple(compiled.problems.values())
     return Rule(name, declared.title or "", problems, lambda run: _Check(compiled, run).reports(), tools)
 
@@ -103,7 +103,7 @@ class _Check:
         run, declared = self._run, self._declared
         calls = [call for call in run.calls if not call.step.earlier]
         checked = {call for call in calls if self._is_checked(call)}
-        if checked and not self._run_only and (declared.lookups or declared.at_most):
+        if checked and not self._run_only and (declared.after or declared.given or declared.at_most):
             self._recall(repeated_calls(run))
         for call in calls:
             took_effect = run.assessments[call].state not in (None, ToolState.FAILED)

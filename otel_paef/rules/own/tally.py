@@ -63,8 +63,8 @@ class RuleTally:
 
     def describe_unseen(self, unseen: DeclaredName) -> str:
         hint = f" Did you mean `{printable(close)}`?" if (close := self.lookalike(unseen)) else ""
-        name = f"the {unseen.kind} `{unseen.name}`"
-        return f"{_subject(unseen.rule)} names {name}, which was not seen in {counted(self.runs, 'run')}.{hint}"
+        name, runs = f"the {unseen.kind} `{unseen.name}`", counted(self.runs, "run")
+        return f"{_subject(unseen.rule)} names {name}, which was not seen in {runs}.{hint}"
 
     def warnings(self) -> list[str]:
         """A sentence for each thing that kept a rule from checking."""
