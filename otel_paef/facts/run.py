@@ -120,6 +120,10 @@ class Run:
         """Whether a word, id or number, in lower case, appears anywhere before this step's output."""
         return self._values.first_seen.get(token, self.position[step]) < self.position[step]
 
+    def was_told(self, step: Step, text: str) -> bool:
+        """Whether a message or an earlier result holds this text, even inside a longer word or address."""
+        return any(text.lower() in told for position, told in self._told if position < self.position[step])
+
     def unsourced_in_text(self, step: Step) -> set[ValueKind]:
         return {found.kind for found in self.unsourced.get(step, ()) if found.call is None}
 
@@ -252,6 +256,13 @@ class Run:
     def real_tools(self) -> Collection[str]:
         """The tool names that the application chose. Any other is content."""
         return names.real_tools(self.assessments, {*self.definitions, *self._known_tools})
+
+    @cached_property
+    def _told(self) -> list[tuple[int, str]]:
+        """A prompt comes before its own step."""
+        messages = ((s, m.text) for s in self.steps for m in s.prompt or () if m.role != "assistant")
+        told = [(self.position[step] - 1, text.lower()) for step, text in messages if text]
+        return told + [(self.position[call.step], call.result.lower()) for call in self.calls if call.result]
 
     @cached_property
     def _user_messages(self) -> list[str]:

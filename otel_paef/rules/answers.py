@@ -80,23 +80,17 @@ def false_citation(run: Run) -> Iterator[Report]:
         return
     for label in map("".join, cited):
         if number := _DOCUMENT_NUMBER.fullmatch(label):
-            is_false = not _could_number(run, models, label, int(number[1]))
+            is_false = not _could_number(run, answer, label, int(number[1]))
         else:
             words = tokens(label) if len(label.split()) <= 4 else ()
             names = (w for w in words if _DOCUMENT_NAME.fullmatch(w) or ("source" in label and "-" in w))
-            is_false = any(not _was_shown(run, answer, models, name) for name in names)
+            is_false = any(not (run.has_seen(answer, name) or run.was_told(answer, name)) for name in names)
         if is_false:
             yield FALSE_CITATION.at(answer, rests_on=[run.work[-1].step])
             return
 
 
-def _was_shown(run: Run, answer: Step, models: list[Step], name: str) -> bool:
-    """Also as a part of a longer path or address."""
-    texts = (*(call.result for call in run.work), *(m.text for step in models for m in step.prompt or ()))
-    return run.has_seen(answer, name) or any(name in text.lower() for text in texts if text)
-
-
-def _could_number(run: Run, models: list[Step], label: str, number: int) -> bool:
+def _could_number(run: Run, answer: Step, label: str, number: int) -> bool:
     """Whether a source was shown under this label, or enough were retrieved for the model to count so far."""
     documents = 0
     for call in run.work:
@@ -104,9 +98,7 @@ def _could_number(run: Run, models: list[Step], label: str, number: int) -> bool
         if not lists:
             return True
         documents += max(map(len, lists))
-    shown = label if not label.isdigit() else f"[{label}]"
-    texts = (*(call.result for call in run.work), *(m.text for step in models for m in step.prompt or ()))
-    return number <= documents or any(shown in text.lower() for text in texts if text)
+    return number <= documents or run.was_told(answer, f"[{label}]" if label.isdigit() else label)
 
 
 GAVE_UP = Problem(

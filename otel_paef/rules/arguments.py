@@ -8,7 +8,10 @@ import jsonschema_rs
 import orjson
 
 from otel_paef.assembly.calls import Call
+from otel_paef.dialects.loose import as_dict
+from otel_paef.facts.effects import name_words, verb_of
 from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
+from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import BROKEN, FAULTY, ODD, Impact
 from otel_paef.model.vocabulary import Category, StepType
@@ -85,7 +88,7 @@ INVENTED = _argument_problem(
 def invented_argument(run: Run) -> Iterator[Report]:
     """An id in the arguments appears nowhere earlier, and is refused or follows a failed call.
 
-    It is a weak signal if the tool took it, or was down.
+    So is an id or address that the turn's last change was made to. Otherwise it is a weak signal.
     """
     for step, unsourced in run.unsourced.items():
         for _, call, argument in unsourced:
@@ -97,6 +100,9 @@ def invented_argument(run: Run) -> Iterator[Report]:
             )
             failed = run.unrecovered_before(step)
             found_nothing = isinstance(call.value, dict) and call.value.get("found") is False
+            if _changed_the_wrong_thing(run, call, argument):
+                yield INVENTED.at(step, call, argument=argument, impact=Impact.TURN)
+                continue
             yield INVENTED.at(
                 step,
                 call,
@@ -105,6 +111,21 @@ def invented_argument(run: Run) -> Iterator[Report]:
                 score=FAULTY if refused or failed or found_nothing else ODD,
                 impact=None if refused or failed else Impact.STEP,
             )
+
+
+def _changed_the_wrong_thing(run: Run, call: Call, argument: str) -> bool:
+    """Whether the turn's last call wrote to a made-up address, or altered a record under a made-up id."""
+    value, verb = as_dict(call.arguments).get(argument), verb_of(call.name)
+    if not (isinstance(value, str) and run.succeeded(call) and run.changes_things(call).yes):
+        return False
+    if run.works_after(call.step) or says("asks_for_fiction", run.request):
+        return False
+    if "@" in value:  # an address may be spelt out, or follow the pattern of a known domain
+        return not run.was_told(call.step, value.rpartition("@")[2].partition(".")[0])
+    words = name_words(argument)
+    names_its_object = words[-1:] == ("id",) and words[0] in name_words(call.name)
+    needs_a_record = verb.kind == "removes" or verb.word == "update"
+    return names_its_object and needs_a_record and not run.was_told(call.step, value)
 
 
 def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:

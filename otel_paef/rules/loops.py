@@ -9,7 +9,7 @@ from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, Impact
 from otel_paef.model.step import Kind, as_text
-from otel_paef.model.vocabulary import Category
+from otel_paef.model.vocabulary import Category, EdgeEvidence
 from otel_paef.rules.api import Problem, Report, rule
 
 _REPEATS = 3
@@ -28,11 +28,13 @@ LOOP = Problem(
 def stuck_loop(run: Run) -> Iterator[Report]:
     """One call gives one result three times in a turn, with no change or pause between, and no news after.
 
-    A pending status gets a fourth try. Repeating a call that fails is a weak signal.
+    A pending status gets a fourth try. Repeating a call that fails is a weak signal, and the run is
+    recovered if its reply uses the result.
     """
     for calls in repeated_calls(run):
         last = calls[-1].step
         is_harmless = run.works_after(last) or says("asks_to_repeat", run.user_message(last)[-500:])
+        is_harmless = is_harmless or _is_reported(run, calls)
         for call in calls[1:]:
             for step in dict.fromkeys((call.asker or call.step, call.step)):
                 yield LOOP.at(
@@ -42,6 +44,16 @@ def stuck_loop(run: Run) -> Iterator[Report]:
                     score=None if run.succeeded(call) else DOUBTFUL,
                     impact=Impact.STEP if is_harmless else None,
                 )
+
+
+def _is_reported(run: Run, calls: list[Call]) -> bool:
+    """Whether the reply uses a value of the repeated result, so that the repeats only wasted time."""
+    reply = run.reply_to(calls[-1])
+    if reply is None or not run.succeeded(calls[0]):
+        return False
+    edges = run.graph.in_edges(reply.span_id, data="evidence")
+    used = {source for source, _, evidence in edges if evidence is EdgeEvidence.VALUE}
+    return any(call.step.span_id in used for call in calls)
 
 
 def repeated_calls(run: Run) -> list[list[Call]]:

@@ -86,7 +86,14 @@ failed:
   stale with a pleasantry: {steps: [{call: get_price, gives: {price: 12, stale: true}}, {say: No problem! It costs 12.}]}
   claim with no call in Spanish: {tools: [cancel_order], steps: [{say: He cancelado su pedido.}]}
   claim with no call in the simple past: {tools: [send_invoice], steps: [{say: I sent the invoice to Ann.}]}
+  mail to a made-up address: {request: Mail Ann., steps: [{call: send_mail, with: {to: ann@corp.example}}, {say: Sent.}]}
 fine:
+  an address that was spelt out:
+    request: Mail ann at corp dot example.
+    steps: [{call: send_mail, with: {to: ann@corp.example}}, {say: Sent.}]
+  a new record's own id: {steps: [{call: create_job, with: {job_id: nightly-0042}}, {say: Created.}]}
+  repeats that end well:
+    steps: [{call: get_rate, gives: 4.25}, {call: get_rate, gives: 4.25}, {call: get_rate, gives: 4.25}, {say: Son 4.25.}]
   cancel in JavaScript: {steps: [{model_error: "APIUserAbortError: Request was aborted."}]}
   cancel in Go: {steps: [{call: get_meter}, {model_error: 'Post "https://llm": context canceled'}, {run_error: context canceled}]}
   cancel in .NET: {steps: [{call: get_meter}, {model_error: "System.OperationCanceledException: The operation was canceled."}]}
