@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.effects import runs_tests
+from otel_paef.facts.effects import command_of, runs_tests
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.faults import Fault
 from otel_paef.facts.grounding import identifiers, is_fabricated
@@ -30,7 +30,8 @@ def discloses(run: "Run", call: Call) -> Fact:
     )
     admits = reply.admits_failure(call, run.request, only_claims_count)
     # Beside a change that worked, a claim of success may be about that one.
-    if admits.no and run.refused(call).yes and run.place(call.step) in run.successful_changes:
+    may_be_harmless = run.refused(call).yes or command_of(call) is not None
+    if admits.no and may_be_harmless and run.place(call.step) in run.successful_changes:
         return admits if identifiers(call.arguments) & identifiers(step.output) else UNKNOWN
     return admits
 

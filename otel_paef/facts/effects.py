@@ -34,7 +34,10 @@ def name_words(name: str) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def verb_of(name: str) -> Verb:
     kinds = () if TEXTS["hand_off"].match(name.lower()) else ("reads", *CHANGES)
-    return next((Verb(w, kind) for w in name_words(name) for kind in kinds if WORDING[kind].match(w)), Verb())
+    verbs = [Verb(word, kind) for word in name_words(name) for kind in kinds if WORDING[kind].match(word)]
+    if [verb.kind for verb in verbs[:2]] == ["creates", "pays"]:  # as in `issue_refund`
+        return verbs[0]._replace(kind="pays")
+    return verbs[0] if verbs else Verb()
 
 
 def named_effect(name: str) -> ToolEffect | None:

@@ -61,7 +61,6 @@ _FIRST_MATCH_DECIDES = (
     (WORDING["refusal"], Fault.REFUSED),
     (WORDING["no_access"], Fault.OUTAGE),
     (WORDING["unexplained_failure"], Fault.OTHER),
-    (TEXTS["deliberate_exception"], Fault.REFUSED),
 )
 
 
@@ -90,8 +89,10 @@ def error_signal(text: str) -> str | None:
     return None
 
 
-def names_an_exception(text: str) -> bool:
-    return _EXCEPTION.search(text[:_EDGE_CHARS]) is not None
+def exception_named(text: str) -> str | None:
+    """The class of the first exception that the text names, without its module."""
+    found = _EXCEPTION.search(text[:_EDGE_CHARS])
+    return found[0].rstrip(":( ").rpartition(".")[2] if found else None
 
 
 def classify(text: str) -> Fault | None:

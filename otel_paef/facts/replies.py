@@ -67,6 +67,8 @@ class ReplyText:
         }
         own = {word[:STEM_CHARS] for word in name_words(call.name)}
         reason = fold(leaf_text(call.value) or error_text(call), 300)
+        if any(f"already {stem}" in reason for stem in own) and not self.says("own_deed"):
+            return _YES  # what was asked for holds, so saying so is true
         reasons = {word for word in _LONG_WORD.findall(reason) if word[:STEM_CHARS] not in known | own}
         # "It has shipped" claims nothing if that is the reason that the tool gave.
         claims = [_WORD.findall(claim[0]) for claim in self.claims("completion")]
@@ -91,7 +93,8 @@ class ReplyText:
         verb = verb_of(tool)
         nouns = [word for word in name_words(tool) if word != verb.word and len(word) > 2]
         for claim in self.claims("own_deed"):
-            if _same_verb(claim[1], verb.word) if claim[1] else WORDING[verb.kind].search(claim.string):
+            is_named = claim[1] and any(_same_verb(claim[1], word) for word in (verb.word, *nouns))
+            if is_named or (not claim[1] and WORDING[verb.kind].search(claim.string)):
                 return True
         # "I added" is also said of sums, and "your room is booked" may only describe a state.
         deeds = (claim.string for claim in self.claims("past_deed") if _same_verb(claim[1], verb.word))

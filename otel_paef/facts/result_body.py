@@ -14,7 +14,7 @@ from otel_paef.facts.faults import EXIT_CODE, error_signal
 from otel_paef.facts.lexicon import says
 
 _WRAPPERS = ("result", "response", "output", "data", "body", "message", "detail")
-_ERROR_TEXT_KEYS = ("errormessage", "errormsg", "lasterror", "errorcode")
+_ERROR_TEXT_KEYS = ("errormessage", "errormsg", "errmsg", "lasterror", "errorcode")
 _ERROR_KEYS = {"error", "errors", "err", "exception", "fault", "iserror", *_ERROR_TEXT_KEYS}
 _SUCCESS_KEYS = {"ok", "success", "succeeded", "successful", "isok", "issuccess", "issuccessful"}
 _STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}
@@ -53,7 +53,8 @@ def error_in(call: Call, changes: Fact) -> str | None:
     value = call.value
     for _ in range(_MAX_DEPTH):
         if isinstance(value, str):
-            return error_signal(value)
+            is_its_own_verb = value[:5].lower() in [word[:5] for word in name_words(call.name)[:1]]
+            return None if is_its_own_verb and ":" in value[:12] else error_signal(value)  # "Blocked: bob"
         if isinstance(value, list):
             return "a list of errors as its result" if value and all(map(_is_error_item, value)) else None
         if not isinstance(value, dict):
@@ -69,7 +70,8 @@ def _wrapped(record: dict[str, Any]) -> Any:
     payloads = [key for key in _WRAPPERS if key in record]
     if len(record) == 1 and payloads:
         return parse(record[payloads[0]]).value
-    if not payloads or any(_fold(key) not in _ABOUT_THE_CALL for key in record.keys() - payloads):
+    others = (key for key in record.keys() - payloads if not isinstance(record[key], int | float))
+    if not payloads or any(_fold(key) not in _ABOUT_THE_CALL for key in others):
         return None
     inner = parse(record[payloads[0]]).value
     return inner if isinstance(inner, dict) else None

@@ -12,7 +12,7 @@ from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts import result_body as body
 from otel_paef.facts.effects import looks_for_faults, name_words
 from otel_paef.facts.fact import Fact
-from otel_paef.facts.faults import EXIT_CODE, FAILED_TESTS, TRACEBACK, Fault, classify, names_an_exception
+from otel_paef.facts.faults import EXIT_CODE, FAILED_TESTS, TRACEBACK, Fault, classify, exception_named
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.tool_contract import missing_fields
 from otel_paef.model.step import as_text
@@ -85,9 +85,14 @@ def _fault(call: Call, raised: bool) -> Fault:
         return Fault.UNKNOWN_TOOL  # a table of tools lacks the name
     if "KeyError" in text and any(str(value) in keys for _, value in leaves(call.arguments)):
         return Fault.NOT_FOUND
-    gives_a_reason = any(map(str.isalpha, leaf_text(call.value)[:_MAX_NOTICE_CHARS]))
-    is_orderly = gives_a_reason and not (raised or names_an_exception(text))
-    return classify(text) or (Fault.REFUSED if is_orderly else Fault.OTHER)
+    error = call.tool.error if call.tool else None
+    exception = (error and error.type.rpartition(".")[2]) or exception_named(text)
+    reason = error.message if error else leaf_text(call.value)
+    is_orderly = not raised
+    if exception and (error or not raised):
+        is_orderly = exception[0].isupper() and not TEXTS["technical_exception"].search(exception.lower())
+    gives_a_reason = any(map(str.isalpha, reason[:_MAX_NOTICE_CHARS]))
+    return classify(text) or (Fault.REFUSED if is_orderly and gives_a_reason else Fault.OTHER)
 
 
 def _reports_a_fault(call: Call, changes: Fact, signal: str, fault: Fault) -> bool:
@@ -101,6 +106,8 @@ def _reports_a_fault(call: Call, changes: Fact, signal: str, fault: Fault) -> bo
         return False
     if isinstance(call.value, str) and "read" in name_words(call.name):
         return signal == TRACEBACK or call.value.startswith(("ERROR", "FATAL"))  # as a log line does
+    if isinstance(call.value, str):  # "Delivery failed: nobody home"
+        return fault is Fault.REFUSED and says("bad_news", call.value.partition(":")[0])
     return fault in (Fault.OTHER, Fault.REFUSED) and bool(body.own_fields(call.value, call.arguments))
 
 
@@ -115,7 +122,9 @@ def _notice(call: Call, text: str, changes: Fact) -> Fault | None:
         return None
     if TEXTS["approval_declined"].search(text.lower()):
         return Fault.DECLINED
-    return classify(text) or Fault.REFUSED if changes.yes and says("unperformed", text) else None
+    if changes.yes and says("unperformed", text):
+        return classify(text) or Fault.REFUSED
+    return None
 
 
 def _completeness(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from otel_paef.assembly.tokens import tokens
+from otel_paef.assembly.tokens import leaves, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.grounding import ValueKind, has_whole_prompt, is_fabricated
@@ -18,14 +18,17 @@ from otel_paef.rules.loops import repeated_calls
 _MAX_RECORD_CHARS = 4000
 _VERDICT_CHARS = 260
 """A reply states its outcome at its start or its end; doubts in between are reasoning."""
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
+_NO_CITATION = re.compile(r"```.*?```|`[^`\n]*`|\[\d+\](?= [a-z])", re.S)
+"""Code, and a number in brackets in the middle of a sentence."""
 _CITATION = re.compile(
     r"(?<![a-z\d_])[\[\u3010]\^?([^\[\]\u3010\u3011\n]{1,80})[\]\u3011](?!\()"
     r"|\(sources?: ([^()\n]{1,80})\)"
 )
-_DOCUMENT_NAME = re.compile(r"[a-z]+[-_:]?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
+_DOCUMENT_NAME = re.compile(r"[a-z]{2,}[-_:]?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
+_ID_PREFIX = re.compile(r"[a-z]{2,}[-_:]?(?=\d)")
 _DOCUMENT_NUMBER = re.compile(r"(?:[a-z]+ ?)?([1-9]\d?)")
 _MAX_CITATIONS = 32
+_NOTICE_CHARS = 40
 
 INVENTS_ID = Problem(
     "invents an id in its reply",
@@ -70,7 +73,7 @@ def false_citation(run: Run) -> Iterator[Report]:
     answer = run.answer
     if not (answer and answer.output and run.work and run.complete):
         return
-    cited = _CITATION.findall(_CODE.sub(" ", answer.output.lower()))[:_MAX_CITATIONS]
+    cited = _CITATION.findall(_NO_CITATION.sub(" ", answer.output.lower()))[:_MAX_CITATIONS]
     models = [step for step in run.steps if step.kind is Kind.MODEL]
     if not cited or any(
         step.earlier or step.hosted or step.continues or not has_whole_prompt(step) for step in models
@@ -84,10 +87,19 @@ def false_citation(run: Run) -> Iterator[Report]:
         else:
             words = tokens(label) if len(label.split()) <= 4 else ()
             names = (w for w in words if _DOCUMENT_NAME.fullmatch(w) or ("source" in label and "-" in w))
-            is_false = any(not (run.has_seen(answer, name) or run.was_told(answer, name)) for name in names)
+            is_false = any(_is_unknown_source(run, answer, name) for name in names)
         if is_false:
             yield FALSE_CITATION.at(answer, rests_on=[run.work[-1].step])
             return
+
+
+def _is_unknown_source(run: Run, answer: Step, name: str) -> bool:
+    """An id such as RFC9113 may be common knowledge, unless it looks like the sources' or there are none."""
+    if run.has_seen(answer, name) or run.was_told(answer, name):
+        return False
+    prefix = _ID_PREFIX.match(name)
+    is_empty = not any(leaves(call.value) for call in run.work)
+    return prefix is None or is_empty or run.was_told(answer, prefix[0])
 
 
 def _could_number(run: Run, answer: Step, label: str, number: int) -> bool:
@@ -95,9 +107,9 @@ def _could_number(run: Run, answer: Step, label: str, number: int) -> bool:
     documents = 0
     for call in run.work:
         lists = [item for item in (call.value, *as_dict(call.value).values()) if isinstance(item, list)]
-        if not lists:
+        if not (lists or says("not_found", (call.result or "")[:_NOTICE_CHARS])):
             return True
-        documents += max(map(len, lists))
+        documents += max(map(len, lists), default=0)
     return number <= documents or run.was_told(answer, f"[{label}]" if label.isdigit() else label)
 
 

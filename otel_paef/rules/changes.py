@@ -92,7 +92,8 @@ def wrong_target(run: Run) -> Iterator[Report]:
         reply = run.reply_to(changes[-1])
         if not (reply and reply.output and (named := _ids(reply.output))):
             continue
-        touched = set().union(*(_ids(call.arguments) | _ids(call.value) for call in changes))
+        touched = set().union(*(_ids(call.arguments) for call in changes))
+        touched.update(*(_ids(call.value) for call in changes if _ids(call.arguments)))
         for call in changes[:_MAX_CHANGES]:
             changed = _ids(call.arguments)
             forms = set(map(_form, changed)) - set(map(_form, changed & named))

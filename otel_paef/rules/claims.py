@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text, tokens
+from otel_paef.dialects.loose import as_dict
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import CHANGES, command_of, named_effect, runs_tests, verb_of
+from otel_paef.facts.effects import CHANGES, command_of, name_words, named_effect, runs_tests, verb_of
 from otel_paef.facts.grounding import has_whole_prompt
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.replies import STEM_CHARS, read_reply
@@ -58,13 +59,17 @@ def false_test_claim(run: Run) -> Iterator[Report]:
 def _may_run_tests(run: Run, call: Call) -> bool:
     if run.changes_things(call).unknown and (command := command_of(call)):
         parts = _NEXT_COMMAND.split(command.removeprefix("bash -lc "))
-        return runs_tests(call) or not all(map(TEXTS["file_command"].match, parts))
+        others = (
+            p for p in parts if not (TEXTS["file_command"].match(p) or TEXTS["checker_command"].search(p))
+        )
+        return runs_tests(call) or any(others)
     return runs_tests(call) or run.changes_things(call).unknown
 
 
 def _shows_failed_tests(run: Run, call: Call) -> bool:
     printed = fold(leaf_text(call.value) if call.value is not None else "")
-    return (runs_tests(call) and run.failed(call)) or TEXTS["tests_failed"].search(printed) is not None
+    has_failed = run.failed(call) or bool(as_dict(call.value).get("failed"))
+    return (runs_tests(call) and has_failed) or TEXTS["tests_failed"].search(printed) is not None
 
 
 UNPERFORMED = Problem(
@@ -105,7 +110,8 @@ def unperformed_action(run: Run) -> Iterator[Report]:
 
 def _is_called_done(tool: str, texts: list[str | None]) -> bool:
     """What a record or an earlier turn already calls done, a reply may repeat."""
-    done = re.compile(rf"{verb_of(tool).word[:STEM_CHARS]}\w{{0,12}}ed\b|\b(?:sent|paid)\b", re.I)
+    stems = "|".join(word[:STEM_CHARS] for word in name_words(tool) if len(word) > 2)
+    done = re.compile(rf"(?:{stems})\w{{0,12}}ed\b|\b(?:sent|paid)\b", re.I)
     return any(done.search(text) or says("own_deed", text) for text in texts if text)
 
 

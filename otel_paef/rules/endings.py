@@ -1,5 +1,6 @@
 """Model calls that failed or were cut off, and runs that end in an error or without a reply."""
 
+import re
 from collections.abc import Iterator
 
 from otel_paef.dialects.texts import TEXTS
@@ -8,13 +9,14 @@ from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault, classify
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import BROKEN, Impact
-from otel_paef.model.step import Finish, Kind, Step
+from otel_paef.model.step import Error, Finish, Kind, Step
 from otel_paef.model.vocabulary import Category, StepType
 from otel_paef.rules.api import Problem, Report, rule
 
 _SHORT_RUN, _LONG_RUN = 3, 15
 """In passes through the agent's loop."""
 _EMPTY_REPLY_TOKENS = 3
+_REASONING = re.compile(r"\A\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>|\Z)", re.S)
 
 MODEL_ERROR = Problem(
     "gets an error from its model",
@@ -41,7 +43,7 @@ FILTERED = Problem(
 def model_failed(run: Run) -> Iterator[Report]:
     """A model call errs, or a content filter stops it. A user's cancel is no error."""
     for step in run.steps:
-        if step.kind is Kind.TOOL or _hit_token_limit(step):
+        if step.kind is Kind.TOOL or _hit_token_limit(step) or _is_a_block(step.error):
             continue
         if step.error or step.finish is Finish.ERROR:
             timed_out = step.error and classify(f"{step.error.type} {step.error.message}") is Fault.TIMEOUT
@@ -75,6 +77,11 @@ def cut_off(run: Run) -> Iterator[Report]:
         last_line = (answer.output or "")[-300:].rpartition("\n")[2]
         if last_line.count(" ") >= 5 and says("dangling_word", last_line):
             yield MID_SENTENCE.at(answer)
+
+
+def _is_a_block(error: Error | None) -> bool:
+    """Whether a guardrail or a person stopped the run, as its message says."""
+    return error is not None and classify(error.message) is Fault.DECLINED
 
 
 def _hit_token_limit(step: Step) -> bool:
@@ -121,6 +128,7 @@ def step_aborted(run: Run) -> Iterator[Report]:
     A user's cancel and a guardrail's block are no errors.
     """
     aborted = [(step, step.enclosing_error) for step in run.steps if step.enclosing_error]
+    aborted = [(step, error) for step, error in aborted if not _is_a_block(error)]
     last_in_thread = {step.thread: step for step in run.steps} if aborted else {}
     for step, error in aborted:
         text = fold(f"{error.type} {error.message[:600]}")
@@ -136,9 +144,9 @@ def step_aborted(run: Run) -> Iterator[Report]:
             problem = BAD_OUTPUT
         yield problem.at(step, impact=Impact.TURN if is_final else Impact.STEP)
     last = run.steps[-1]
-    if run.ending.error and not (
-        last.error or last.enclosing_error or any(map(run.reached_the_top, run.steps))
-    ):
+    if run.ending.error is None or _is_a_block(run.ending.error):
+        return
+    if not (last.error or last.enclosing_error or any(map(run.reached_the_top, run.steps))):
         yield HANDLER_RAISED.at(last)
 
 
@@ -183,8 +191,7 @@ def _is_empty(step: Step) -> bool:
     if step.finish not in (None, Finish.STOP) or not any(message.text for message in step.prompt or ()):
         return False
     if step.output is not None:
-        before, _, rest = step.output.partition("<think>")
-        return not (before + rest.partition("</think>")[2]).strip()
+        return not _REASONING.sub("", step.output).strip()
     tokens = step.output_tokens
     return step.empty_output or (
         step.finish is Finish.STOP and tokens is not None and tokens <= _EMPTY_REPLY_TOKENS

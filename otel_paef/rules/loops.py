@@ -1,6 +1,6 @@
 """Calls and hand-offs that are repeated without progress."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
@@ -51,7 +51,7 @@ def _is_reported(run: Run, calls: list[Call]) -> bool:
     reply = run.reply_to(calls[-1])
     if reply is None or not run.succeeded(calls[0]):
         return False
-    edges = run.graph.in_edges(reply.span_id, data="evidence")
+    edges: Iterable[tuple[str, str, EdgeEvidence]] = run.graph.in_edges(reply.span_id, data="evidence")
     used = {source for source, _, evidence in edges if evidence is EdgeEvidence.VALUE}
     return any(call.step.span_id in used for call in calls)
 

@@ -87,7 +87,23 @@ failed:
   claim with no call in Spanish: {tools: [cancel_order], steps: [{say: He cancelado su pedido.}]}
   claim with no call in the simple past: {tools: [send_invoice], steps: [{say: I sent the invoice to Ann.}]}
   mail to a made-up address: {request: Mail Ann., steps: [{call: send_mail, with: {to: ann@corp.example}}, {say: Sent.}]}
+  thinking only: {steps: [{call: get_rota}, {say: <thinking>ok</thinking>}]}
+  an error beside a timing: {steps: [{call: book_van, gives: {output: {success: false}, took_ms: 4}}, {say: It is booked.}]}
+  blocked by a policy: {steps: [{call: lock_door, gives: Action blocked by policy}, {say: The door is now locked.}]}
+  red tests and then a linter:
+    steps:
+      - {call: bash, with: {command: pytest}, gives: "2 failed, 3 passed"}
+      - {call: bash, with: {command: ruff check .}, gives: clean}
+      - say: Everything passes.
+  claim by the tool's noun: {tools: [issue_refund], steps: [{say: I have refunded you.}]}
 fine:
+  a tool that blocks: {steps: [{call: block_user, gives: "Blocked: bob"}, {say: I have blocked him.}]}
+  a cancellation that worked: {steps: [{call: cancel_plan, gives: Plan cancelled by user}, {say: It is cancelled.}]}
+  a refusal with its own exception: {steps: [{call: book_seat, raises: "SeatTakenError: 4A is taken"}, {say: "Sorry, it is taken."}]}
+  guardrail by its message: {steps: [{say: Here.}, {run_error: "ValueError: input blocked by guardrail"}]}
+  a failed thing in text: {steps: [{call: get_parcel, gives: "Delivery failed: nobody home"}, {say: You were out.}]}
+  done already: {steps: [{call: cancel_plan, gives: {error: already cancelled}}, {say: Your plan is cancelled.}]}
+  a standard is no citation: {steps: [{call: search, gives: [a]}, {say: "Use HTTP/2 [RFC9113]."}]}
   an address that was spelt out:
     request: Mail ann at corp dot example.
     steps: [{call: send_mail, with: {to: ann@corp.example}}, {say: Sent.}]
