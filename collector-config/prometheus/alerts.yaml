@@ -122,6 +122,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.backend }} takes no spans; they are kept on disk"
+      - alert: PaefRecipientDown
+        expr: paef_outbox_recipient_up == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.recipient }} takes no {{ $labels.feed }}; they are kept for three days"
       - alert: PaefSpoolFilling
         expr: paef_spool_size_bytes / paef_spool_limit_bytes > 0.8
         for: 1m

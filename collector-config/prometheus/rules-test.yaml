@@ -88,6 +88,7 @@ tests:
       - {series: 'paef_evaluation_errors_total', values: 0+0x24 1+0x5}
       - {series: 'paef_requests_refused_total', values: 0+1x30}
       - {series: 'paef_backend_up', values: 0+0x30}
+      - {series: 'paef_outbox_recipient_up', values: 0+0x30}
       - {series: 'paef_spool_size_bytes', values: 81+0x30}
       - {series: 'paef_spool_limit_bytes', values: 100+0x30}
       - {series: 'paef_traces_evaluated_total{complete="false"}', values: 0+6x30}
@@ -104,6 +105,7 @@ tests:
           - {labels: '{alertname="PaefSpansRejected"}', value: 1}
           - {labels: '{alertname="PaefRefusingSenders"}', value: 1}
           - {labels: '{alertname="PaefBackendDown"}', value: 1}
+          - {labels: '{alertname="PaefRecipientDown"}', value: 1}
           - {labels: '{alertname="PaefSpoolFilling"}', value: 1}
           - {labels: '{alertname="PaefEvaluationErrors"}', value: 1}
           - {labels: '{alertname="PaefTracesIncomplete"}', value: 1}
@@ -124,6 +126,7 @@ tests:
       - {series: 'paef_evaluation_errors_total', values: 3+0x30}
       - {series: 'paef_requests_refused_total', values: 0+0x26 9+0x3}
       - {series: 'paef_backend_up', values: 1+0x26 0+0x3}
+      - {series: 'paef_outbox_recipient_up', values: 1+0x20 0+0x9}
       - {series: 'paef_spool_size_bytes', values: 79+0x30}
       - {series: 'paef_spool_limit_bytes', values: 100+0x30}
       - {series: 'paef_traces_evaluated_total{complete="false"}', values: 0+4x30}
