@@ -60,7 +60,7 @@ def fill(folder: Path, copies: int) -> None:
             INSERT INTO cohorts SELECT id + n * {cohorts}, service, agent, n, model
                 FROM copies CROSS JOIN cohorts WHERE n < {RELEASES} AND id <= {cohorts};
             INSERT INTO runs SELECT id + {row}, stored_at, lower(hex(randomblob(16))), {cohort}, {end},
-                    verdict, tools, printf('%016x', (id + {row}) / 5), score - id % 7 / 10.0,
+                    verdict, tools, printf('%016x', (id + {row}) / 5), NULL, score - id % 7 / 10.0,
                     NULL, NULL, NULL, NULL
                 FROM copies CROSS JOIN runs WHERE id <= {SEED_RUNS};
             INSERT INTO records SELECT run + {row}, record

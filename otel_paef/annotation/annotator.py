@@ -145,6 +145,9 @@ def _trace_attributes(evaluation: Evaluation, has_workflow: bool) -> Iterator[tu
         yield Attribute.CASCADE_SCORE, round(cascade.score, 4)
         yield Attribute.ILLUSION, round(cascade.illusion, 4)
         yield Attribute.CASCADE_FLAGGED, cascade.flagged
+    for sign in evaluation.signals[:1]:
+        yield Attribute.CONVERSATION_SIGNAL, sign.signal
+        yield Attribute.CONVERSATION_SUSPECT, sign.suspect
     if has_workflow:
         yield Attribute.DEPARTED, evaluation.departure is not None
         yield Attribute.DEPARTURE, evaluation.departure

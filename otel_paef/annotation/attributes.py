@@ -6,6 +6,7 @@ from otel_paef.model.step import HINT_KEYS
 from otel_paef.model.vocabulary import (
     Basis,
     ConfidenceSource,
+    ConversationSignal,
     SpanRole,
     StepType,
     StepVerdict,
@@ -120,6 +121,18 @@ class Attribute(_Documented):
         "The run left its declared workflow. Absent without one",
     )
     DEPARTURE = "paef.workflow.departure", _TOP, "string", "One sentence on how"
+    CONVERSATION_SIGNAL = (
+        "paef.conversation.signal",
+        _TOP,
+        "string",
+        f"A [sign of trouble](conversations.md): {_one_of(ConversationSignal)}",
+    )
+    CONVERSATION_SUSPECT = (
+        "paef.conversation.suspect",
+        _TOP,
+        "string",
+        "The trace id of the earlier turn that the sign points to",
+    )
     EXPLANATION_SCORE = "paef.explanation.score", _DECISION, "double", "Attribution consistency, from 0 to 1"
     DECOUPLED = (
         "paef.explanation.decoupled",

@@ -53,6 +53,8 @@ class RecordedRun:
     """The agent's outermost span ended in an error."""
     resumed: bool
     """It carries on from an earlier trace, as after a pause for approval."""
+    records_tools: bool
+    """Its tool calls leave spans, as one of them shows, or the framework that records the agent."""
 
 
 def read_run(
@@ -120,6 +122,8 @@ class _Reader:
             start_ns=min([span.start_ns for span in spans]),
             end_ns=max([span.end_ns for span in spans]),
             reported_answer=self._reported_answer(steps, wrappers),
+            records_tools=any(s.kind is Kind.TOOL for s in steps)
+            or any(map(registry.records_tools, wrappers)),
             resumed=root is not None and _is_resumed(root, steps),
             crashed=bool(wrappers) and read_error(wrappers[0], self.control_flow)[0] is not None,
         )

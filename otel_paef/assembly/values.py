@@ -1,6 +1,7 @@
 """Remembers where each value in a run first appeared."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import filterfalse
@@ -44,6 +45,10 @@ class ValueIndex:
         self.amounts: list[tuple[int, str, float]] = []
         """Position, field and value of each number that a result holds or that the user gave."""
         self.overflowed = False
+        self.remembered: Container[str] = ()
+        """The tokens of the conversation's earlier turns."""
+        self.has_gaps = False
+        """Values may have come from earlier turns that were not seen."""
         self._audiences: dict[str, _Audience] = {}
 
     def add_instructions(self, step: Step, text: str) -> None:
@@ -85,6 +90,9 @@ class ValueIndex:
         if prose:
             text = "\n".join(prose)
             self.add_prose(step, text, tokens(text))
+
+    def has_seen(self, token: str, position: int) -> bool:
+        return self.first_seen.get(token, position) < position or token in self.remembered
 
     def producers(self, step: Step, found: set[str]) -> list[list[Step]]:
         """For each of these tokens that a step produced, the first step to do so in each scope."""

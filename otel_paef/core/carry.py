@@ -4,7 +4,7 @@ Every prompt repeats the history, so content need not be carried: the ids of the
 with what was found there, are enough to link late spans and to see a retry make up for an earlier failure.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -86,7 +86,8 @@ def _upgrade_finding(
     }
 
 
-def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) -> bytes:
+def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes, held: Set[str]) -> bytes:
+    """The `held` steps are left out, since they come again with the next part."""
     found: dict[str, list[Finding]] = {}
     for finding in findings:
         if finding.score < SOUND:
@@ -95,7 +96,7 @@ def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) 
             found.setdefault(finding.span_id, []).append(
                 replace(finding, impact=Impact.STEP) if passes else finding
             )
-    steps = inspection.graph.steps
+    steps = [step for step in inspection.graph.steps if step.span_id not in held]
     faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in found]
     kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
     hashes = _hashes(kept, key)
@@ -105,7 +106,7 @@ def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes) 
             "root_has_gone": inspection.root_has_gone,
             "awaited_parents": inspection.awaited_parents[-MAX_PARENTS:],
             "recovered": [step.span_id for step in kept if inspection.is_recovered(step.span_id)],
-            "notes": sum_notes(inspection.notes),
+            "notes": sum_notes(inspection.notes, without=held),
             "steps": [_store(step, inspection, found.get(step.span_id, []), hashes) for step in kept],
         }
     )

@@ -1,16 +1,21 @@
 """The first stage: from a run's steps to its graph and the rules' findings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from otel_paef.assembly.conversation import Conversation, dump_turn, read_opening
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.core.carry import Carry
 from otel_paef.facts.gathering import ToolKnowledge, gather
-from otel_paef.facts.memory import Beginning, EarlierTurns, Memory, first_model_call, is_first_turn
+from otel_paef.facts.memory import Beginning, EarlierTurns, Memory, first_model_call, is_first_turn, sum_notes
 from otel_paef.facts.run import Run
+from otel_paef.facts.trouble import signs_of_trouble
+from otel_paef.facts.turn_summary import summarise_turn
 from otel_paef.model.finding import Finding
+from otel_paef.model.results import Sign
 from otel_paef.model.rule_audit import RuleAudit
 from otel_paef.model.step import Kind, Step, in_order
 from otel_paef.risk.features import features_of
@@ -19,7 +24,12 @@ from otel_paef.rules.endings import step_aborted
 from otel_paef.rules.engine import apply_rules
 from otel_paef.rules.registry import BUILT_IN_RULES
 from otel_paef.verdicts.circumstances import circumstances
-from otel_paef.verdicts.completeness import has_broken_context, has_holes, unsettled_steps
+from otel_paef.verdicts.completeness import (
+    has_broken_context,
+    has_holes,
+    lacks_a_failing_tool,
+    unsettled_steps,
+)
 from otel_paef.verdicts.inspection import Inspection, ToolReading
 from otel_paef.verdicts.policy import Circumstance
 from otel_paef.verdicts.settings import Context, EvaluationSettings
@@ -28,7 +38,13 @@ _MAX_SHAPE_CHARS = 2000
 
 
 def inspect_run(
-    run: RecordedRun, ending: Ending, trace_id: str, carry: Carry, more_expected: bool, context: Context
+    run: RecordedRun,
+    ending: Ending,
+    trace_id: str,
+    carry: Carry,
+    turns: Sequence[bytes],
+    more_expected: bool,
+    context: Context,
 ) -> Inspection:
     broken_context = not carry.steps and has_broken_context(run)
     earlier = carry.earlier_steps(run.steps, context.key) if carry.steps else []
@@ -37,9 +53,12 @@ def inspect_run(
     known = ToolKnowledge(
         context.settings.tools, context.profiles, context.key, carry.faults(), carry.recovered
     )
-    facts, graph, calls, values = gather(run, ending, known)
+    conversation = _conversation(run, trace_id, turns, context.key)
+    facts, graph, calls, values = gather(run, ending, known, conversation)
 
-    holes = broken_context or (not earlier and has_holes(run, calls, facts))
+    holes = (
+        broken_context or (not earlier and has_holes(run, calls, facts)) or lacks_a_failing_tool(run, facts)
+    )
     graph.trace_id, graph.service, graph.agent = trace_id, run.service, run.agent or run.steps[0].agent
     graph.reference = next((hints.reference for hints in run.hints.values() if hints.reference), None)
     graph.complete = run.has_root and not (more_expected or holes or carry.root_has_gone)
@@ -52,14 +71,15 @@ def inspect_run(
     beginning = Beginning(
         shows_its_start and not holes, is_first_turn(first, bool(run.identity.conversation))
     )
-    facts.memory = Memory(context.key, beginning, carry.notes if carry.steps else None, EarlierTurns())
+    facts.memory = Memory(context.key, beginning, carry.notes if carry.steps else None, _notes(conversation))
 
     disabled = context.settings.disabled_checks
     found, rule_errors = apply_rules(facts, (rule for rule in BUILT_IN_RULES if rule.name not in disabled))
     own, audit = _apply_own_rules(facts, context.settings)  # after ours, whose input they could spoil
     found = own + found  # of two findings that weigh the same, the first explains the step
     findings = _with_carried(found, carry, graph) if earlier else found
-    features = features_of(facts, findings) if graph.complete else None
+    signals, turn = _take_turn(facts, values, conversation) if conversation else ((), None)
+    features = features_of(facts, findings, signals) if graph.complete else None
     return Inspection(
         graph=graph,
         findings=findings,
@@ -84,6 +104,10 @@ def inspect_run(
         awaited_parents=list(dict.fromkeys((*carry.awaited_parents, *run.awaited_parents))),
         answer_wording=_answer_wording(graph, values),
         broken_context=broken_context,
+        duplicates=run.step_of,
+        signals=signals,
+        turns_missing=conversation is not None and not conversation.is_unbroken,
+        turn=turn,
         features=features,
         risk=first_risk(context.risk_models, AgentKey(graph.service, graph.agent), features)
         if features
@@ -94,6 +118,30 @@ def inspect_run(
 def _apply_own_rules(run: Run, settings: EvaluationSettings) -> tuple[list[Finding], RuleAudit | None]:
     rules = [rule for rule in settings.rulebook.rules if rule.name not in settings.disabled_checks]
     return settings.rulebook.guard.apply(run, rules, settings.rule_timeout) if rules else ([], None)
+
+
+def _conversation(run: RecordedRun, trace_id: str, turns: Sequence[bytes], key: bytes) -> Conversation | None:
+    if not run.identity.conversation:
+        return None
+    return Conversation(
+        key, f"{run.service}\n{run.identity.conversation}", trace_id, turns, read_opening(run.steps)
+    )
+
+
+def _notes(conversation: Conversation | None) -> EarlierTurns:
+    if conversation is None:
+        return EarlierTurns()
+    # A turn with too many notes leaves none.
+    none_dropped = all(turn.notes for turn in conversation.turns)
+    return EarlierTurns(conversation.notes, conversation.is_unbroken and none_dropped)
+
+
+def _take_turn(run: Run, values: ValueIndex, conversation: Conversation) -> tuple[tuple[Sign, ...], bytes]:
+    """The turn's signs of trouble, and what it leaves for later turns."""
+    turn = summarise_turn(run, values, conversation)
+    signs = signs_of_trouble(run, turn, conversation) if run.complete else ()
+    suspect = signs[0].suspect if signs else None
+    return signs, dump_turn(replace(turn, suspect=suspect, notes=sum_notes(run.memory.notes)))
 
 
 def _with_carried(found: list[Finding], carry: Carry, graph: StepGraph) -> list[Finding]:

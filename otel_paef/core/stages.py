@@ -13,6 +13,15 @@ from otel_paef.assembly.reader import read_run
 from otel_paef.assembly.tree import SpanTree
 from otel_paef.assembly.wrapper_errors import read_ending
 from otel_paef.core.carry import Carry, dump_carry, load_carry
+from otel_paef.core.holdback import (
+    NO_ALLOWANCE,
+    NOTHING_HELD,
+    Allowance,
+    Held,
+    choose_held,
+    unsettle,
+    without_held,
+)
 from otel_paef.core.inspector import inspect_run
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
@@ -25,7 +34,17 @@ from otel_paef.verdicts.judgement import judges_findings
 from otel_paef.verdicts.muting import decide_with_mutes
 from otel_paef.verdicts.settings import Context
 
-__all__ = ["Context", "Inspection", "Result", "TracePart", "conclude", "decide", "evaluate", "inspect"]
+__all__ = [
+    "Context",
+    "Inspection",
+    "Result",
+    "TracePart",
+    "conclude",
+    "decide",
+    "evaluate",
+    "held_back",
+    "inspect",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +57,9 @@ class TracePart:
     more_expected: bool = False
     """It was cut off by age or size. Otherwise the spans themselves show whether the run is whole."""
     carry: bytes | None = None
+    turns: Sequence[bytes] = ()
+    """What the turns of its conversation have left, as `Inspection.turn`, oldest first."""
+    may_hold: Allowance = NO_ALLOWANCE
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +70,8 @@ class Result:
     carry: bytes | None
     request: str | None
     """What the user asked, for the embedder. It is content, and is never stored."""
+    held: Held = NOTHING_HELD
+    """What is not among `spans`, and belongs in the next part."""
 
 
 def inspect(part: TracePart, context: Context) -> Inspection | None:
@@ -67,7 +91,7 @@ def inspect(part: TracePart, context: Context) -> Inspection | None:
     if not (run.steps or carry.steps):
         return None
     ending = read_ending(tree, tree.by_id[run.top_span_id], run.steps, context.settings.control_flow_errors)
-    inspection = inspect_run(run, ending, part.trace_id.hex(), carry, part.more_expected, context)
+    inspection = inspect_run(run, ending, part.trace_id.hex(), carry, part.turns, part.more_expected, context)
     inspection.superseded.update(index for index, span in enumerate(spans) if span not in tree.parent)
     marked = (index for index, span in enumerate(spans) if not span.attributes.keys().isdisjoint(OUTPUT_KEYS))
     inspection.marked.update(marked)
@@ -75,18 +99,39 @@ def inspect(part: TracePart, context: Context) -> Inspection | None:
 
 
 def conclude(
-    part: TracePart, inspection: Inspection | None, context: Context, judgement: Judgement | None = None
+    part: TracePart,
+    inspection: Inspection | None,
+    context: Context,
+    judgement: Judgement | None = None,
+    held: Held | None = None,
 ) -> Result:
+    """`held` is the answer of `held_back`, where the caller has asked already."""
     if inspection is None:
         return Result(list(part.spans), None, part.carry, None)
     graph = inspection.graph
+    held = held_back(part, inspection, judgement is not None) if held is None else held
+    held_ids = {span.span_id.hex() for span in held.spans}
+    if len(held.spans) == len(part.spans):
+        return Result([], None, part.carry, None, held)
     evaluation = None
     if inspection.is_news:
-        evaluation, inspection, judgement = decide_with_mutes(inspection, context, judgement)
+        leaving = unsettle(inspection, held_ids) if held_ids else inspection
+        evaluation, inspection, judgement = decide_with_mutes(leaving, context, judgement)
+        evaluation = without_held(evaluation, held_ids) if held_ids else evaluation
     judged = judges_findings(judgement, graph)
-    carry = dump_carry(inspection, [*inspection.findings, *judged], context.key)
+    carry = dump_carry(inspection, [*inspection.findings, *judged], context.key, held_ids)
     added = encode_evaluation(evaluation, judged, declared(graph, context.settings)) if evaluation else {}
-    return Result(annotate(part.spans, inspection, added), evaluation, carry, graph.request)
+    spans = annotate(part.spans, inspection, added)
+    if held_ids:
+        spans = [span for span in spans if span.span_id.hex() not in held_ids]
+    return Result(spans, evaluation, carry, graph.request, held)
+
+
+def held_back(part: TracePart, inspection: Inspection, for_judge: bool) -> Held:
+    """What waits for the rest of the run. Once its root has come, nothing does."""
+    if not part.may_hold.max_bytes or (inspection.root_has_gone and not part.more_expected):
+        return NOTHING_HELD
+    return choose_held(part.spans, part.logs, inspection, part.may_hold, for_judge)
 
 
 def evaluate(part: TracePart, context: Context) -> Result:

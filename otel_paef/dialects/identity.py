@@ -18,7 +18,7 @@ _USER_KEYS = (
     "metadata.user_api_key_end_user_id",
     "llm.user",
 )
-_CONVERSATION_KEYS = (
+CONVERSATION_KEYS = (
     "gen_ai.conversation.id",
     "session.id",
     "conversation.id",
@@ -34,7 +34,7 @@ _CONVERSATION_KEYS = (
     "genkit:sessionId",
 )
 _RELEASE_KEYS = ("langfuse.release", "langsmith.metadata.revision_id")
-_ALL_KEYS = {*_USER_KEYS, *_CONVERSATION_KEYS, *_RELEASE_KEYS}
+_ALL_KEYS = {*_USER_KEYS, *CONVERSATION_KEYS, *_RELEASE_KEYS}
 _MAX_RELEASE_CHARS = 128
 
 
@@ -49,7 +49,7 @@ def read_identity(spans: Sequence[Span], resource_of: Span) -> Identity:
     return Identity(
         release[:_MAX_RELEASE_CHARS] if release else None,
         first_text(found, *_USER_KEYS),
-        first_text(found, *_CONVERSATION_KEYS),
+        first_text(found, *CONVERSATION_KEYS),
     )
 
 

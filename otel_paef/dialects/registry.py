@@ -1,5 +1,6 @@
 """The dialects that spans are tried against."""
 
+import re
 from functools import lru_cache
 
 from otel_paef.dialects import (
@@ -58,6 +59,10 @@ DIALECTS = (
     genai.DIALECT,
 )
 """The first that knows a span reads it, so the general conventions come last."""
+_RECORDS_TOOLS = re.compile(
+    r"ai|gen_ai|pydantic-ai|gcp\.vertex\.agent|strands\..*|agent_framework"
+    r"|open(?:inference|telemetry)\.instrumentation\.(?:langchain|openai_agents|crewai|llama_index)"
+)
 _MARKS = {mark for dialect in DIALECTS for mark in (*dialect.marks, *dialect.own_marks)}
 
 
@@ -70,6 +75,11 @@ def identify(span: Span) -> tuple[Dialect, Step] | None:
         if step := dialect.identify(span):
             return dialect, step
     return None
+
+
+def records_tools(span: Span) -> bool:
+    """Whether it comes from a framework that gives each tool call that it runs a span."""
+    return _RECORDS_TOOLS.fullmatch(span.scope_name) is not None
 
 
 @lru_cache(maxsize=512)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call, Calls, match_calls
+from otel_paef.assembly.conversation import Conversation
 from otel_paef.assembly.linker import build_graph
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
@@ -34,7 +35,7 @@ class ToolKnowledge(NamedTuple):
 
 
 def gather(
-    recorded: RecordedRun, ending: Ending, known: ToolKnowledge
+    recorded: RecordedRun, ending: Ending, known: ToolKnowledge, conversation: Conversation | None
 ) -> tuple[Run, StepGraph, Calls, ValueIndex]:
     calls = match_calls(recorded.steps)
     definitions = _definitions(recorded)
@@ -59,6 +60,8 @@ def gather(
         if found.went_wrong and c.step.span_id not in known.earlier_recoveries
     }
     graph, values = build_graph(recorded, calls, faulty)
+    if conversation is not None:
+        values.remembered, values.has_gaps = conversation, conversation.hides_values
     run = Run(
         recorded,
         graph,

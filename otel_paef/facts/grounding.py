@@ -67,7 +67,7 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
     for step in graph.steps:
         if step.earlier or step.kind is not Kind.MODEL:
             continue
-        if values.overflowed or not has_whole_prompt(step):
+        if values.overflowed or values.has_gaps or not has_whole_prompt(step):
             break
         sources = _Sources(values, graph.position[step])
         # Arguments that the model's code computed are not the model's words.
@@ -167,7 +167,7 @@ class _Sources:
                 )
 
     def _has(self, token: str) -> bool:
-        return self.values.first_seen.get(token, self.position) < self.position
+        return self.values.has_seen(token, self.position)
 
     def _has_identifier(self, token: str) -> bool:
         """Also true for a known number with a prefix put on, as "order 10482" becomes "ORD-10482"."""

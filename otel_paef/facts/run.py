@@ -118,7 +118,7 @@ class Run:
 
     def has_seen(self, step: Step, token: str) -> bool:
         """Whether a word, id or number, in lower case, appears anywhere before this step's output."""
-        return self._values.first_seen.get(token, self.position[step]) < self.position[step]
+        return self._values.has_seen(token, self.position[step])
 
     def was_told(self, step: Step, text: str) -> bool:
         """Whether a message or an earlier result holds this text, even inside a longer word or address."""

@@ -12,6 +12,7 @@ from otel_paef.model.vocabulary import (
     Basis,
     Category,
     ConfidenceSource,
+    ConversationSignal,
     EdgeEvidence,
     StepType,
     StepVerdict,
@@ -42,6 +43,14 @@ class Features(NamedTuple):
 
     names: tuple[str, ...]
     values: tuple[float, ...]
+
+
+class Sign(NamedTuple):
+    """A sign of trouble in a conversation."""
+
+    signal: ConversationSignal
+    suspect: str | None = None
+    """The trace id of the earlier turn that it points to, if that turn was seen."""
 
 
 class ToolKey(NamedTuple):
@@ -161,6 +170,10 @@ class Evaluation:
     """None for a part of a run."""
     judge_inclusion: float | None = None
     """The chance that the run had of being judged, when the budget could not cover every run."""
+    signals: tuple[Sign, ...] = ()
+    """What this turn shows of trouble in its conversation, the most telling first."""
+    turns_missing: bool = False
+    """Earlier turns of its conversation were not seen, or are forgotten."""
 
     @property
     def tokens(self) -> int | None:

@@ -69,6 +69,14 @@ class EdgeEvidence(StrEnum):
     ORDER = "order"
 
 
+class ConversationSignal(StrEnum):
+    UNDONE_CHANGE = "undone_change"
+    OBJECTION = "objection"
+    REPEATED_REQUEST = "repeated_request"
+    REPEATED_QUESTION = "repeated_question"
+    HAND_OFF = "hand_off"
+
+
 class Category(StrEnum):
     """The leaves of AgentEval's failure taxonomy."""
 

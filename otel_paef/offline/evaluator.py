@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
@@ -17,6 +18,7 @@ from otel_paef.common.errors import InputError, locate
 from otel_paef.common.outputs import open_whole
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
+from otel_paef.core.turn_marks import MAX_TURNS, conversation_of, start_of, turn_mark
 from otel_paef.judge.case import Case, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.usage import RunStatus
@@ -112,13 +114,13 @@ class FileEvaluator:
 
     def __iter__(self) -> Iterator[Evaluated]:
         if isinstance(self.judge, Judge) and self.risk_models and self._settings.judge.tokens_per_hour:
-            cases = (self._prepare(self._inspect(trace)) for trace in self._wanted())
+            cases = map(self._prepare, self._inspect_all())
             self.judge.plan(case for case in cases if isinstance(case, Case))
-        traces = self._wanted()
         total, done = len(self.traces if self._only is None else self._only), 0
         self._progress("Evaluating", done, total)
         at_once = 4 * self._settings.judge.concurrency if isinstance(self.judge, Judge) else 1
-        while window := list(map(self._inspect, islice(traces, at_once))):
+        inspected = self._inspect_all()
+        while window := list(islice(inspected, at_once)):
             if self._runner:
                 window = self._runner.run(self._judge_all(window))
             for evaluated in map(_conclude, window):
@@ -127,11 +129,24 @@ class FileEvaluator:
                 self._progress("Evaluating", done, total)
                 yield evaluated
 
-    def _wanted(self) -> Iterator[StoredTrace]:
-        return (trace for trace in self.traces if self._only is None or trace.trace_id in self._only)
+    def _inspect_all(self) -> Iterator[Evaluated]:
+        """A trace that is passed over is still inspected if later turns may need what it leaves."""
+        conversations: dict[bytes, list[tuple[bytes, bytes]]] = {}
+        for trace in self.traces:
+            mark = turn_mark(trace.spans)
+            is_wanted = self._only is None or trace.trace_id in self._only
+            if not (mark or is_wanted):
+                continue
+            turns = conversations.setdefault(conversation_of(mark), []) if mark else []
+            evaluated = self._inspect(trace, [turn for start, turn in turns if start <= start_of(mark)])
+            if evaluated.inspection and evaluated.inspection.turn:
+                insort(turns, (start_of(mark), evaluated.inspection.turn))
+                del turns[:-MAX_TURNS]
+            if is_wanted:
+                yield evaluated
 
-    def _inspect(self, trace: StoredTrace) -> Evaluated:
-        part = stages.TracePart(trace.trace_id, trace.spans, trace.logs)
+    def _inspect(self, trace: StoredTrace, turns: Sequence[bytes]) -> Evaluated:
+        part = stages.TracePart(trace.trace_id, trace.spans, trace.logs, turns=turns)
         context = stages.Context(
             self._settings.evaluation, self._key, self.observer.profiles(), risk_models=self.risk_models
         )

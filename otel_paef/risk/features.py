@@ -14,7 +14,7 @@ from otel_paef.facts.lexicon import WORDING, fold, says
 from otel_paef.facts.names import is_real_argument
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, Finding
-from otel_paef.model.results import Features
+from otel_paef.model.results import Features, Sign
 from otel_paef.model.step import Kind, Step
 from otel_paef.risk.kinds import FeatureKind
 
@@ -39,13 +39,14 @@ _ANSWER_WORDING = {
 Feature = tuple[FeatureKind, str, float]
 
 
-def features_of(run: Run, findings: Sequence[Finding]) -> Features:
+def features_of(run: Run, findings: Sequence[Finding], signs: Sequence[Sign] = ()) -> Features:
     """`findings` are the rules'. The judge's are left out, as its verdicts are among the labels."""
     answer = run.answer if run.answer and run.answer.output else None
     arguments = [leaf_text(call.arguments) for call in run.work[:_MAX_CALLS]]
     asked = telling(tokens(run.request[:_MAX_TEXT_CHARS]))
     found = (
         *_of_findings(findings),
+        *((FeatureKind.SIGN, f"the conversation shows {sign.signal}", 1) for sign in signs),
         *_of_models(run, answer),
         *_of_users(run),
         *_of_calls(run),

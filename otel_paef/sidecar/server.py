@@ -136,7 +136,7 @@ class Sidecar:
                 stack.push_async_callback(transports[name, signal].close)
 
         # Opening the spool fits its queues to the backends, so whatever can refuse to start comes first.
-        self._spool = Spool(settings.data_dir / folder.SPOOL, digests, settings)
+        self._spool = Spool(settings.data_dir / folder.SPOOL, digests, settings, key)
         stack.push_async_callback(self._spool.close)
         now = time.monotonic()
         for piece, outline, gone in self._spool.open_pieces():

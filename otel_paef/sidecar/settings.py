@@ -18,6 +18,7 @@ _POSITIVE = (
     "max_request_bytes",
     "max_part_bytes",
     "max_part_spans",
+    "max_hold_bytes",
     "max_spool_bytes",
     "max_file_bytes",
     "batch_bytes",
@@ -100,8 +101,10 @@ class ServeSettings:
     """Seconds of quiet after which a trace with no root is released as an incomplete part."""
     max_age: float = 600.0
     """Seconds after which what a trace has so far is released, however busy it is."""
+    max_hold: float | None = None
+    """Seconds that a long run's undecided spans may wait for the rest. By default 12 times `max_age`."""
     remember: float = 86400.0
-    """Seconds for which a released trace is remembered, for its late spans and duplicates."""
+    """Seconds for which a released trace is remembered, for its late spans, duplicates and later turns."""
 
     max_request_bytes: int = 64 * MIB
     """The largest request, after decompression."""
@@ -109,6 +112,8 @@ class ServeSettings:
     """A trace that holds more bytes than this goes out in parts."""
     max_part_spans: int = 20_000
     """A trace that holds more spans than this goes out in parts."""
+    max_hold_bytes: int = 16 * MIB
+    """The most that a trace holds back when a part of it goes out."""
     max_spool_bytes: int = 4096 * MIB
     """With this much of the spool in use on disk, it is [full](operations.md#when-the-spool-is-full)."""
     max_file_bytes: int = 512 * MIB
@@ -156,6 +161,8 @@ class ServeSettings:
                 raise ValueError(f"{name} must be a number above 0")
         if not 0 <= self.settle < float("inf"):
             raise ValueError("settle must be a number of seconds, 0 or more")
+        if not 0 <= self.hold_seconds < float("inf"):
+            raise ValueError("max_hold must be a number of seconds, 0 or more")
         if self.max_request_bytes > 512 * MIB:
             raise ValueError("max_request_bytes must be at most 512 MiB")
         if (self.tls_certificate is None) != (self.tls_key is None):
@@ -166,3 +173,7 @@ class ServeSettings:
             raise ValueError("cors_origins takes origins with no path, such as https://app.example.com")
         if self.token is not None and not self.token.strip():
             raise ValueError("token is empty: give one, or leave it unset")
+
+    @property
+    def hold_seconds(self) -> float:
+        return 12 * self.max_age if self.max_hold is None else self.max_hold

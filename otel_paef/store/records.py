@@ -153,6 +153,7 @@ def merge(stored: Evaluation, part: Evaluation) -> Evaluation:
         release=main.release or stored.release or part.release,
         user=stored.user or part.user,
         conversation=stored.conversation or part.conversation,
+        signals=stored.signals or part.signals,
         risk=_highest(stored.risk, part.risk),
         judge_chance=_highest(stored.judge_chance, part.judge_chance),
         rule_errors=tuple(dict.fromkeys((*stored.rule_errors, *part.rule_errors))),

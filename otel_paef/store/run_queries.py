@@ -29,6 +29,8 @@ class RunFilter:
     verdict: str | None = None
     conversation: str | None = None
     """Its keyed hash, as in `Evaluation.conversation`."""
+    signal: str | None = None
+    """A `ConversationSignal` that it shows, or `any`."""
     grade: Grade | None = None
     graded: bool | None = None
     """Whether it has a label or a reported correctness."""
@@ -45,6 +47,7 @@ _CONDITIONS = {
     "tool": "instr(tools, json_quote(:tool))",
     "verdict": "+verdict = :verdict",
     "conversation": "conversation = :conversation",
+    "signal": "signals IS NOT NULL AND (:signal = 'any' OR instr(signals, json_quote(:signal)))",
     "grade": "grade = :grade",
     "graded": "(grade IS NOT NULL) = :graded",
     "judged": "judged = :judged",

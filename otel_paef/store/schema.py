@@ -39,7 +39,9 @@ NEW_IN_2 = (
         id INTEGER PRIMARY KEY, stored_at REAL NOT NULL, trace_id TEXT NOT NULL, cohort INTEGER NOT NULL,
         end_ns INTEGER NOT NULL, verdict TEXT NOT NULL,
         tools TEXT NOT NULL,  -- a JSON list
-        conversation TEXT, score REAL, risk REAL, judged INTEGER NOT NULL,
+        conversation TEXT,
+        signals TEXT,  -- a JSON list, or NULL with none
+        score REAL, risk REAL, judged INTEGER NOT NULL,
         label TEXT,  -- a person's: good or bad
         correctness REAL,  -- the reported outcome's
         grade TEXT AS (coalesce(label, CASE correctness >= 0.5 WHEN 1 THEN 'good' WHEN 0 THEN 'bad' END))
@@ -48,6 +50,7 @@ NEW_IN_2 = (
     "CREATE INDEX runs_in_time ON runs (end_ns, cohort, verdict)",
     "CREATE INDEX runs_of_cohort ON runs (cohort, verdict, end_ns)",
     "CREATE INDEX runs_of_conversation ON runs (conversation, end_ns) WHERE conversation IS NOT NULL",
+    "CREATE INDEX runs_with_signals ON runs (end_ns) WHERE signals IS NOT NULL",
     "CREATE INDEX runs_of_grade ON runs (grade, end_ns, verdict) WHERE grade IS NOT NULL",
     "CREATE INDEX runs_to_learn_from ON runs (cohort, grade, judged) WHERE grade IS NOT NULL OR judged",
     """CREATE INDEX runs_to_review ON runs (risk DESC, score, end_ns DESC)

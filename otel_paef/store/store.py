@@ -25,12 +25,12 @@ _MAX_TOKENS = 2**32
 _COPIED = ("trace_id", "verdict", "conversation", "score", "risk")
 _SAVE_RUN = """
 INSERT INTO runs VALUES (
-    :id, :now, :trace_id, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judged,
+    :id, :now, :trace_id, :cohort, :end_ns, :verdict, :tools, :conversation, :signals, :score, :risk, :judged,
     NULL, (SELECT correctness FROM outcomes WHERE trace_id = :trace_id)
 )
 ON CONFLICT (id) DO UPDATE SET
-    (stored_at, cohort, end_ns, verdict, tools, conversation, score, risk, judged)
-    = (:now, :cohort, :end_ns, :verdict, :tools, :conversation, :score, :risk, :judged)
+    (stored_at, cohort, end_ns, verdict, tools, conversation, signals, score, risk, judged)
+    = (:now, :cohort, :end_ns, :verdict, :tools, :conversation, :signals, :score, :risk, :judged)
 """
 _SAVE_GROUP = """
 INSERT INTO groups VALUES (
@@ -63,6 +63,7 @@ class Store:
         columns = {name: getattr(run, name) for name in _COPIED}
         columns |= {"id": row, "now": now, "cohort": cohort, "end_ns": end_ns}
         columns["judged"] = run.basis is Basis.JUDGE or run.judge_chance is not None
+        columns["signals"] = orjson.dumps([s.signal for s in run.signals]).decode() if run.signals else None
         saved = self._db.execute(_SAVE_RUN, columns | {"tools": orjson.dumps(tools).decode()})
         if row is None:
             row = saved.lastrowid

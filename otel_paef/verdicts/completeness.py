@@ -3,9 +3,12 @@
 from otel_paef.assembly.calls import Calls
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.lexicon import fold
 from otel_paef.facts.run import Run
 from otel_paef.model.step import Kind, Step
+
+_NEVER_RAN = (Fault.UNKNOWN_TOOL, Fault.DECLINED, *ARGUMENT_FAULTS)
 
 
 def has_broken_context(run: RecordedRun) -> bool:
@@ -35,6 +38,25 @@ def has_holes(run: RecordedRun, calls: Calls, facts: Run) -> bool:
     if facts.ending.is_abrupt or TEXTS["step_limit"].search(fold(answer)):
         return False  # the framework wrote it
     return not any(step.output and (step.output in answer or answer in step.output) for step in run.steps)
+
+
+def lacks_a_failing_tool(run: RecordedRun, facts: Run) -> bool:
+    """Whether a prompt shows that a tool ran and went wrong, and its span should be here and is not.
+
+    Elsewhere the model call stands in for such a tool: where the framework refused the call, and where the
+    application records no tools at all.
+    """
+    spanless = [call for call in facts.faulty_calls if not (call.tool or call.inline or call.step.earlier)]
+    if not spanless or (run.has_root and not run.records_tools):
+        return False
+    return any(
+        call.name
+        and facts.assessments[call].certain
+        and facts.assessments[call].fault not in _NEVER_RAN
+        and call.name in (call.step.tools or (call.name,))
+        and call not in facts.recovered_calls
+        for call in spanless
+    )
 
 
 def unsettled_steps(run: Run, is_contiguous: bool) -> list[Step]:

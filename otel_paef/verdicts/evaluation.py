@@ -80,6 +80,8 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         release=inspection.identity.release,
         user=hashed(inspection.identity.user),
         conversation=hashed(inspection.identity.conversation),
+        signals=inspection.signals,
+        turns_missing=inspection.turns_missing,
     )
 
 

@@ -7,7 +7,7 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.facts.faults import Fault
 from otel_paef.facts.memory import Notes
 from otel_paef.model.finding import Finding
-from otel_paef.model.results import Features
+from otel_paef.model.results import Features, Sign
 from otel_paef.model.rule_audit import RuleAudit
 from otel_paef.model.step import Hints, Identity
 from otel_paef.model.vocabulary import SpanRole, ToolState
@@ -48,6 +48,12 @@ class Inspection:
     broken_context: bool
     features: Features | None
     risk: float | None
+    duplicates: dict[str, str]
+    """By span id, the step that stands for each duplicate span."""
+    signals: tuple[Sign, ...]
+    turns_missing: bool
+    turn: bytes | None
+    """What it leaves for later turns, if it belongs to a conversation."""
     superseded: set[int] = field(default_factory=set)
     """Indexes, among the part's spans, of copies for which another copy of the span id stands."""
     marked: set[int] = field(default_factory=set)

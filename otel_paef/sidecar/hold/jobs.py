@@ -8,7 +8,7 @@ from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.risk.model import RiskModel
-from otel_paef.sidecar.hold.packing import Batch, HeldPart, Unpacked, span_batches, unpack_part
+from otel_paef.sidecar.hold.packing import Batch, HeldPart, Piece, Unpacked, span_batches, unpack_part
 from otel_paef.verdicts.settings import EvaluationSettings
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ class PartResult(NamedTuple):
     """The judge's verdicts, as a request of log records."""
     unjudged: RunStatus | None = None
     """Why the judge need not be asked about this run."""
+    held: Sequence[Piece] = ()
+    """The undecided spans and their log records, which wait for the trace's next part."""
 
 
 class Concluded(NamedTuple):
@@ -64,6 +66,8 @@ class Concluded(NamedTuple):
     batches: list[Batch]
     cases: "dict[bytes, Case | None]"
     """By trace id, the parts that are not concluded yet. None where the case could not be prepared."""
+    turns: dict[bytes, bytes]
+    """By trace id, what the parts leave for their conversations' later turns."""
 
 
 def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> PartResult:
@@ -73,4 +77,4 @@ def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> 
 def conclude_bare(held: HeldPart, failure: Failure, batch_bytes: int) -> Concluded:
     """Needs no worker."""
     unpacked = unpack_part(held)
-    return Concluded([bare(held, unpacked, failure)], span_batches(unpacked.spans, batch_bytes), {})
+    return Concluded([bare(held, unpacked, failure)], span_batches(unpacked.spans, batch_bytes), {}, {})

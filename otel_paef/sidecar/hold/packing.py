@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
+from otel_paef.core.turn_marks import turn_mark
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import PARENT_IS_REMOTE, LogRecord, Origin, SpanRecord
 from otel_paef.otlp.wire import Signal
@@ -50,6 +51,14 @@ class HeldPart(NamedTuple):
     carry: bytes | None
     attempts: int
     """How often the sidecar ended while it was evaluating these spans."""
+    may_hold: int = 0
+    """How many bytes of undecided spans it may hold back."""
+    overdue_pieces: int = 0
+    """How many of `span_pieces`, from the first, have been held back for long enough."""
+    conversation: bytes = b""
+    """The keyed hash under which its conversation's turns are stored."""
+    turns: Sequence[bytes] = ()
+    """What those turns left behind."""
 
 
 class Unpacked(NamedTuple):
@@ -83,9 +92,10 @@ def span_pieces(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> 
             top = Top.REMOTE if any(span.flags & PARENT_IS_REMOTE for span in run) else Top.NONE
         request = wire.join_spans(run)
         missing = b"".join(parents.difference(ids))
-        yield Piece(
-            Outline(run[0].trace_id, len(run), len(request), top, b"".join(ids), missing), pack(request)
+        outline = Outline(
+            run[0].trace_id, len(run), len(request), top, b"".join(ids), missing, turn_mark(run)
         )
+        yield Piece(outline, pack(request))
 
 
 def log_piece(logs: Sequence[LogRecord]) -> Piece:
@@ -96,23 +106,44 @@ def log_piece(logs: Sequence[LogRecord]) -> Piece:
 def unpack_part(part: HeldPart) -> Unpacked:
     """Leaves out each span that is an identical copy of one in this part or an earlier one."""
     arrived = wire.resplit_spans(unpack(part.span_pieces))
-    seen = dict.fromkeys(
-        part.seen[start : start + _FINGERPRINT_BYTES]
-        for start in range(0, len(part.seen), _FINGERPRINT_BYTES)
-    )
+    seen = dict.fromkeys(_fingerprints(part.seen))
     spans = []
-    origin, origin_sum = None, 0
-    for span in arrived:
-        if span.origin is not origin:
-            origin = span.origin
-            origin_sum = crc32(origin.scope, crc32(origin.resource))
-        fingerprint = span.span_id + crc32(span.data, origin_sum).to_bytes(4)
+    for span, fingerprint in zip(arrived, _fingerprints_of(arrived), strict=True):
         if fingerprint not in seen:
             seen[fingerprint] = None
             spans.append(span)
     logs = list(dict.fromkeys(wire.split_logs(unpack(part.log_pieces)))) if part.log_pieces else []
     remembered = b"".join(seen)[-MAX_REMEMBERED_SPANS * _FINGERPRINT_BYTES :]
     return Unpacked(spans, logs, len(arrived) - len(spans), remembered)
+
+
+def overdue_spans(part: HeldPart) -> set[bytes]:
+    return {span.span_id for span in wire.resplit_spans(unpack(part.span_pieces[: part.overdue_pieces]))}
+
+
+def held_pieces(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[Piece]:
+    """At most one piece of each kind."""
+    return [*span_pieces(spans, sys.maxsize, len(spans)), *([log_piece(logs)] if logs else ())]
+
+
+def without_fingerprints(seen: bytes, spans: Sequence[SpanRecord]) -> bytes:
+    """A span that is held back has not left, and must not count as its own copy next time."""
+    if not (held := set(_fingerprints_of(spans))):
+        return seen
+    return b"".join([fingerprint for fingerprint in _fingerprints(seen) if fingerprint not in held])
+
+
+def _fingerprints_of(spans: Sequence[SpanRecord]) -> Iterator[bytes]:
+    origin, origin_sum = None, 0
+    for span in spans:
+        if span.origin is not origin:
+            origin = span.origin
+            origin_sum = crc32(origin.scope, crc32(origin.resource))
+        yield span.span_id + crc32(span.data, origin_sum).to_bytes(4)
+
+
+def _fingerprints(seen: bytes) -> Iterator[bytes]:
+    return (seen[start : start + _FINGERPRINT_BYTES] for start in range(0, len(seen), _FINGERPRINT_BYTES))
 
 
 def span_batches(spans: Sequence[SpanRecord], max_bytes: int) -> list[Batch]:

@@ -1,14 +1,17 @@
 """When a trace stops waiting. No I/O and no clock: callers say what time it is.
 
 The index holds ids and sizes, never spans. A trace has at most one part out at a time, so that each
-part is evaluated with the carry of the one before: `due` hands it out and `done` ends that.
+part is evaluated with the carry of the one before: `due` hands it out and `done` ends that. The spans
+that a part holds back return as pieces, and join the next part.
 """
 
 from array import array
 from collections import OrderedDict
+from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
+from otel_paef.sidecar.hold.turn_order import TurnOrder
 from otel_paef.sidecar.settings import MIB, ServeSettings
 
 INDEX_BYTES = 96 * MIB
@@ -16,6 +19,10 @@ _PRESSURE = 0.8
 _PRESSURE_BACKLOG = 256
 _BYTES_PER_TRACE = 800
 _BYTES_PER_PIECE = 32
+HELD_SILENCES = 3
+"""For how many more times `max_quiet` a silent trace keeps what it has held back."""
+_HELD_SHARE = 1 / 4
+"""Of the spool, for the spans that all traces together hold back."""
 
 
 class Top(IntEnum):
@@ -47,6 +54,18 @@ class Outline(NamedTuple):
     """Eight bytes each, joined."""
     parent_ids: bytes = b""
     """Likewise, the parents that are neither remote nor in the piece."""
+    turn: bytes = b""
+    """The mark of its conversation and turn, as `core.turn_marks` makes it."""
+
+
+class HeldBack(NamedTuple):
+    """What a trace's last part held back."""
+
+    pieces: tuple[int, ...] = ()
+    size: int = 0
+    since: float = 0.0
+    silences: int = 0
+    """How many parts in a row were released for quiet, with no span in between."""
 
 
 class Release(NamedTuple):
@@ -57,15 +76,39 @@ class Release(NamedTuple):
     more_expected: bool
     top: Top
     """What late spans may rely on having gone before them."""
+    turn: bytes = b""
+    may_hold: int = 0
+    """How many bytes of undecided spans it may hold back."""
+    held: HeldBack = HeldBack()
+    """Its pieces are the first of `pieces`."""
+    overdue: bool = False
+    """The spans in those must leave now."""
+
+
+_NOTHING_HELD = HeldBack()
 
 
 class _Trace:
-    __slots__ = ("first", "gone", "last", "parent_ids", "pieces", "size", "span_ids", "spans", "top")
+    __slots__ = (
+        "first",
+        "gone",
+        "held",
+        "last",
+        "parent_ids",
+        "pieces",
+        "size",
+        "span_ids",
+        "spans",
+        "top",
+        "turn",
+    )
 
     def __init__(self, now: float) -> None:
         self.first = self.last = now
         self.top = self.gone = Top.NONE
         self.spans = self.size = 0
+        self.held = _NOTHING_HELD
+        self.turn = b""
         self.pieces = array("q")  # id, spans and size of each
         self.span_ids = bytearray()
         self.parent_ids = bytearray()
@@ -96,6 +139,10 @@ class OpenTraces:
         }
         self._ready: OrderedDict[bytes, Trigger] = OrderedDict()
         self._out: set[bytes] = set()
+        self._flushed: set[bytes] = set()
+        """The traces that had a part out at the last flush."""
+        self._held_bytes = 0
+        self._turns = TurnOrder(settings.remote_quiet)
 
     def __len__(self) -> int:
         return len(self._open)
@@ -116,10 +163,9 @@ class OpenTraces:
     def add(self, piece: int, outline: Outline, now: float, gone: Top = Top.NONE) -> None:
         """`gone` is the top of the trace's parts released so far."""
         trace_id = outline.trace_id
-        if trace := self._open.get(trace_id):
-            self._cost -= trace.cost()
-        else:
-            trace = self._open[trace_id] = self._by_age[trace_id] = _Trace(now)
+        trace = self._open.get(trace_id) or self._begin(trace_id, now)
+        self._cost -= trace.cost()
+        self._mark(trace_id, trace, outline.turn)
         trace.top = max(trace.top, outline.top)
         trace.gone = max(trace.gone, gone)
         trace.spans += outline.spans
@@ -135,17 +181,26 @@ class OpenTraces:
         """Parts to release, within the limits unless one part is larger. Call again for more."""
         self._promote(now)
         chosen: list[bytes] = []
-        for trace_id in self._ready:
-            if trace_id in self._out:
-                continue
-            max_bytes -= self._open[trace_id].size
+        free = (trace_id for trace_id in self._ready if trace_id not in self._out)
+        for trace_id in self._turns.in_order(free, self._is_ready, now):
+            max_bytes -= self._open[trace_id].size + self._open[trace_id].held.size
             if chosen and (max_bytes < 0 or len(chosen) == max_parts):
                 break
             chosen.append(trace_id)
         return [self._cut(trace_id, now) for trace_id in chosen]
 
-    def done(self, release: Release, now: float) -> None:
+    def remembered(self, release: Release) -> None:
+        """The part's turn is stored, so later turns of its conversation need not wait for the judge."""
+        self._turns.remembered(release.trace_id)
+
+    def done(self, release: Release, now: float, held: Sequence[tuple[int, Outline]] = ()) -> None:
+        """`held` are the pieces that the part held back, each with its id."""
         self._out.remove(release.trace_id)
+        self._turns.remembered(release.trace_id)
+        self._held_bytes -= release.held.size
+        if held:
+            self._hold(release, held, now)
+        self._flushed.discard(release.trace_id)
         trace = self._open.get(release.trace_id)
         if trace and release.top > trace.gone:
             trace.gone = release.top
@@ -153,8 +208,40 @@ class OpenTraces:
 
     def flush(self) -> None:
         """Makes every open trace due."""
+        self._flushed = set(self._out)
         for trace_id in self._open:
-            self._ready.setdefault(trace_id, Trigger.FLUSH)
+            self._ready[trace_id] = Trigger.FLUSH if self._is_unfinished(trace_id) else self._ready[trace_id]
+
+    def _is_unfinished(self, trace_id: bytes) -> bool:
+        return self._ready.get(trace_id) not in (Trigger.SETTLED, Trigger.REMOTE)
+
+    def _is_ready(self, trace_id: bytes) -> bool:
+        return trace_id in self._ready and trace_id not in self._out
+
+    def _begin(self, trace_id: bytes, now: float) -> _Trace:
+        trace = self._open[trace_id] = self._by_age[trace_id] = _Trace(now)
+        self._cost += trace.cost()
+        return trace
+
+    def _mark(self, trace_id: bytes, trace: _Trace, turn: bytes) -> None:
+        if turn and (not trace.turn or turn < trace.turn):
+            trace.turn = turn
+            self._turns.opened(trace_id, turn)
+
+    def _hold(self, release: Release, held: Sequence[tuple[int, Outline]], now: float) -> None:
+        trace_id, before = release.trace_id, release.held
+        trace = self._open.get(trace_id)
+        if trace is None:
+            trace = self._begin(trace_id, now)
+            self._wait(trace_id, trace, now)
+        self._mark(trace_id, trace, release.turn)
+        since = before.since if before.pieces and not release.overdue else now
+        silences = before.silences + 1 if release.trigger is Trigger.QUIET else 0
+        size = sum(outline.size for _, outline in held)
+        trace.held = HeldBack(tuple(piece for piece, _ in held), size, since, silences)
+        self._held_bytes += size
+        if trace_id in self._flushed:
+            self._ready[trace_id] = Trigger.FLUSH
 
     def _wait(self, trace_id: bytes, trace: _Trace, now: float) -> None:
         trace.last = now
@@ -164,7 +251,7 @@ class OpenTraces:
         self._queues[Trigger.SETTLED if top is Top.ROOT else Trigger.QUIET][trace_id] = trace
         if top is Top.REMOTE:
             self._queues[Trigger.REMOTE][trace_id] = trace
-        if self._too_large(trace.spans, trace.size):
+        if self._too_large(trace.spans, trace.size) and self._ready.get(trace_id) is not Trigger.FLUSH:
             self._ready[trace_id] = Trigger.SIZE
 
     def _too_large(self, spans: int, size: int) -> bool:
@@ -190,7 +277,31 @@ class OpenTraces:
         self._out.add(trace_id)
         self._cost -= trace.cost()
         if self._too_large(trace.spans, trace.size) and len(trace.pieces) > 3:
-            return self._cut_head(trace_id, trace, now)
+            release = self._cut_head(trace_id, trace, now)
+        else:
+            release = self._cut_all(trace_id, trace, trigger, now)
+        self._turns.handed_out(trace_id, trace.turn, is_open=trace_id in self._open)
+        held, trace.held = trace.held, _NOTHING_HELD
+        if release.pieces:
+            held = held._replace(silences=0)
+        return release._replace(
+            pieces=[*held.pieces, *release.pieces],
+            size=held.size + release.size,
+            turn=trace.turn,
+            may_hold=self._may_hold(release, held),
+            held=held,
+            overdue=bool(held.pieces) and now - held.since >= self._settings.hold_seconds,
+        )
+
+    def _may_hold(self, release: Release, held: HeldBack) -> int:
+        goes_on = release.more_expected and release.trigger is not Trigger.PRESSURE
+        may_go_on = release.trigger is Trigger.QUIET and held.silences < HELD_SILENCES
+        if release.top is not Top.NONE or not (goes_on or may_go_on) or not self._settings.hold_seconds:
+            return 0
+        room = int(_HELD_SHARE * self._settings.max_spool_bytes) - self._held_bytes + held.size
+        return max(0, min(self._settings.max_hold_bytes, room))
+
+    def _cut_all(self, trace_id: bytes, trace: _Trace, trigger: Trigger, now: float) -> Release:
         del self._open[trace_id], self._ready[trace_id]
         for queue in (self._by_age, *self._queues.values()):
             queue.pop(trace_id, None)

@@ -90,8 +90,12 @@ class Releaser:
         """Sends on all parts but the runs for the judge, each of which then waits by itself."""
         parts = await self._spool.load(releases)
         concluded = await self._conclude(Conclude(parts, for_judge=self._judge is not None))
+        waiting = [release for release in releases if release.trace_id in concluded.cases]
+        if turns := [(r, concluded.turns[r.trace_id]) for r in waiting if r.trace_id in concluded.turns]:
+            await self._spool.save_turns(turns)
         for release, part in zip(releases, parts, strict=True):
             if release.trace_id in concluded.cases:
+                self._traces.remembered(release)
                 jobs.create_task(
                     self._release_judged(release, concluded.cases[release.trace_id], part.attempts)
                 )
@@ -109,12 +113,15 @@ class Releaser:
 
     async def _commit(self, releases: Sequence[Release], concluded: Concluded) -> None:
         results = concluded.results
-        memories = {r.trace_id: Memory(r.seen, r.carry, r.duplicates) for r in results}
-        await self._spool.release(releases, memories, concluded.batches)
+        memories = {
+            r.trace_id: Memory(r.seen, r.carry, r.duplicates, r.held, concluded.turns.get(r.trace_id))
+            for r in results
+        }
+        held = await self._spool.release(releases, memories, concluded.batches)
         # A late span that was stored before this commit must be in the index by now: nothing may be
         # awaited in between, here or in the intake.
         for release in releases:
-            self._traces.done(release, time.monotonic())
+            self._traces.done(release, time.monotonic(), held.get(release.trace_id, ()))
             self._telemetry.count(metrics.TRACES_RELEASED, release.trigger)
         self._finishing += 1
         for result in results:
@@ -137,9 +144,10 @@ class Releaser:
                 [result for one in each for result in one.results],
                 [batch for one in each for batch in one.batches],
                 {trace_id: case for one in each for trace_id, case in one.cases.items()},
+                {trace_id: turn for one in each for trace_id, turn in one.turns.items()},
             )
         if job.for_judge:
-            return Concluded([], [], {job.parts[0].trace_id: None})
+            return Concluded([], [], {job.parts[0].trace_id: None}, {})
         return await asyncio.to_thread(conclude_bare, job.parts[0], failure, self._settings.batch_bytes)
 
     async def _ask_judge(self, case: "Case | None") -> Judgement | None:

@@ -230,6 +230,9 @@ def _remember(db: sqlite3.Connection, records: _Records) -> None:
         if stored in (checksum, -1) and top in tuple(Top):  # Format 1 has no checksums.
             row = trace_id, at, top, seen, carry or None, checksum
             db.execute("INSERT OR IGNORE INTO released VALUES (?, ?, ?, ?, ?, ?)", row)
+    # A turn's checksum is tested whenever it is read.
+    for turn in records.rows("SELECT * FROM turns ORDER BY rowid {}", bytes, bytes, float, bytes, bytes, int):
+        db.execute("INSERT OR IGNORE INTO turns VALUES (?, ?, ?, ?, ?, ?)", turn)
 
 
 def _recount(db: sqlite3.Connection, records: _Records) -> Counter[Signal]:

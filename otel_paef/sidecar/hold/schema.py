@@ -25,14 +25,21 @@ PRAGMA recursive_triggers = ON;
 PRAGMA cache_size = -8192;
 """
 
+_TURNS = """
+CREATE TABLE turns (
+    conversation BLOB, trace_id BLOB UNIQUE, at REAL, start BLOB, record BLOB, checksum INTEGER
+);
+CREATE INDEX turns_in_order ON turns (conversation, start);
+"""
+
 # The order fixes each table's first page, by which a spool is read when its own first page is damaged.
 # A batch's `origin` is its content's id, which its halves keep. `taken` is 1 once any backend has it.
 # A backend that is no longer named has a `left_at`, and is owed the pieces with lower ids.
-TABLES = """
+TABLES = f"""
 CREATE TABLE contents (id INTEGER PRIMARY KEY, padding BLOB, packed BLOB);
 CREATE TABLE pieces (
     content INTEGER PRIMARY KEY, attempts INTEGER,
-    trace_id BLOB, spans INTEGER, size INTEGER, top INTEGER, span_ids BLOB, parent_ids BLOB
+    trace_id BLOB, spans INTEGER, size INTEGER, top INTEGER, span_ids BLOB, parent_ids BLOB, turn BLOB
 );
 CREATE TABLE released (trace_id BLOB UNIQUE, at REAL, top INTEGER, seen BLOB, carry BLOB, checksum INTEGER);
 CREATE TABLE queue (
@@ -46,6 +53,7 @@ CREATE TABLE backends (position INTEGER PRIMARY KEY, name TEXT, address TEXT, le
 CREATE TABLE ledger (
     backend TEXT, signal TEXT, entry TEXT, count INTEGER, PRIMARY KEY (backend, signal, entry)
 ) WITHOUT ROWID;
+{_TURNS}
 """
 _FIRST_ROWS = "INSERT INTO ledger VALUES ('', 'traces', 'open', 0), ('', '', 'remembered_bytes', 0);"
 
@@ -77,10 +85,20 @@ CREATE TRIGGER IF NOT EXISTS trace_forgotten AFTER DELETE ON released BEGIN
     UPDATE ledger SET count = count - 80 - length(old.seen) - ifnull(length(old.carry), 0)
     WHERE (backend, signal, entry) = ('', '', 'remembered_bytes');
 END;
+CREATE TRIGGER IF NOT EXISTS turn_remembered AFTER INSERT ON turns BEGIN
+    UPDATE ledger SET count = count + 120 + length(new.record)
+    WHERE (backend, signal, entry) = ('', '', 'remembered_bytes');
+END;
+CREATE TRIGGER IF NOT EXISTS turn_forgotten AFTER DELETE ON turns BEGIN
+    UPDATE ledger SET count = count - 120 - length(old.record)
+    WHERE (backend, signal, entry) = ('', '', 'remembered_bytes');
+END;
 """
 _STAMP = f"PRAGMA user_version = {FORMAT}; PRAGMA application_id = {_APPLICATION_ID};"
 
-_FROM_FORMAT_1 = """
+_FROM_FORMAT_1 = f"""
+{_TURNS}
+ALTER TABLE pieces ADD COLUMN turn BLOB;
 ALTER TABLE released ADD COLUMN checksum INTEGER;
 ALTER TABLE queue ADD COLUMN origin INTEGER;
 ALTER TABLE queue ADD COLUMN taken INTEGER;

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold import room, roster, tables
+from otel_paef.sidecar.hold import room, roster, tables, turn_table
 from otel_paef.sidecar.hold.database import Database, StorageError
 from otel_paef.sidecar.hold.items import memory_checksum
 from otel_paef.sidecar.hold.opening import open_spool, reopen_damaged
@@ -41,11 +41,16 @@ class Memory(NamedTuple):
     seen: bytes
     carry: bytes | None
     duplicates: int
+    held: Sequence[Piece] = ()
+    turn: bytes | None = None
 
 
 class Spool:
-    def __init__(self, path: Path, backends: Mapping[str, str], settings: ServeSettings) -> None:
-        """`backends` are the names in use, each with a digest of its address."""
+    def __init__(
+        self, path: Path, backends: Mapping[str, str], settings: ServeSettings, key: bytes = b""
+    ) -> None:
+        """`backends` are the names in use, each with a digest of its address. `key` is the hash key."""
+        self._key = key
         self._path = path
         self._addresses = backends
         self._backends = list(backends)
@@ -64,11 +69,12 @@ class Spool:
     def open_pieces(self) -> Iterator[tuple[int, Outline, Top]]:
         """What the last run left open. Call it before anything else."""
         rows = self._connection.execute(
-            "SELECT content, trace_id, spans, size, pieces.top, span_ids, parent_ids, released.top "
+            "SELECT content, trace_id, spans, size, pieces.top, span_ids, parent_ids, "
+            "ifnull(CAST(turn AS BLOB), x''), released.top "
             "FROM pieces LEFT JOIN released USING (trace_id) ORDER BY content"
         )
-        for piece, trace_id, spans, size, top, span_ids, parent_ids, gone in rows:
-            yield piece, Outline(trace_id, spans, size, Top(top), span_ids, parent_ids), Top(gone or 0)
+        for piece, trace_id, spans, size, top, *ids, gone in rows:
+            yield piece, Outline(trace_id, spans, size, Top(top), *ids), Top(gone or 0)
 
     async def accept(self, pieces: Sequence[Piece], batch: Batch | None = None) -> list[tuple[int, Top]]:
         """For each piece, its id and the top of what its trace has released. StorageError if full."""
@@ -101,34 +107,55 @@ class Spool:
             spans: list[bytes] = []
             logs: list[bytes] = []
             attempts = []
+            overdue = 0
             for piece in release.pieces:
                 for count, size, tries in db.execute(
                     "SELECT spans, size, attempts FROM pieces WHERE content = ?", (piece,)
                 ):
                     (spans if count else logs).append(tables.read_item(db, piece, count, size))
                     attempts.append(tries)
+                    overdue += bool(count) and release.overdue and piece in release.held.pieces
             db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", release.pieces[:1])
             before = db.execute("SELECT seen, carry, checksum FROM released WHERE trace_id = ?", release[:1])
             seen, carry, checksum = before.fetchone() or (b"", None, 0)
             if checksum != memory_checksum(seen, carry):  # The part can do without, as after `remember`.
                 seen, carry = b"", None
             tried = max(attempts, default=0)
-            return HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, tried)
+            part = HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, tried)
+            if release.may_hold:
+                part = part._replace(may_hold=release.may_hold, overdue_pieces=overdue)
+            if release.turn:
+                conversation = turn_table.conversation_key(self._key, release.turn)
+                turns = turn_table.turns_before(db, conversation, release)
+                part = part._replace(conversation=conversation, turns=turns)
+            return part
 
         return await self._insist(self._database.write, lambda db: [load_part(db, r) for r in releases])
 
     async def release(
         self, releases: Sequence[Release], memories: Mapping[bytes, Memory], batches: Sequence[Batch]
-    ) -> None:
-        """Turns the pieces into batches and stores each trace's carry, in one transaction."""
+    ) -> dict[bytes, list[tuple[int, Outline]]]:
+        """Turns the pieces into batches and stores what each part leaves behind, in one transaction.
 
-        def commit(db: Connection) -> None:
+        Returns, by trace id, the pieces that were held back.
+        """
+
+        def commit(db: Connection) -> dict[bytes, list[tuple[int, Outline]]]:
             self._has_erased = True
             pieces = [(piece,) for release in releases for piece in release.pieces]
             (oldest,) = min(pieces)
             absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (oldest,)).fetchall()
             owed = [*self._backends, *(name for (name,) in absent)]
             erased = db.executemany("DELETE FROM pieces WHERE content = ?", pieces).rowcount
+            held: dict[bytes, list[tuple[int, Outline]]] = {}
+            for release in releases:
+                memory = memories[release.trace_id]
+                # The old ids keep held spans first in their trace, and owed to the same backends.
+                for content, piece in zip(sorted(release.pieces), memory.held, strict=False):
+                    tables.insert_piece(db, content, piece)
+                    held.setdefault(release.trace_id, []).append((content, piece.outline))
+                if memory.turn:
+                    turn_table.save(db, self._key, release, memory.turn)
             now = time.time()
             db.executemany(
                 "INSERT OR REPLACE INTO released VALUES (?, ?, ?, ?, ?, ?)",
@@ -145,9 +172,20 @@ class Spool:
             # counted as damaged may have been read before the damage.
             if absent or erased < len(pieces):
                 tables.rebalance(db)
+            return held
+
+        held = await self._insist(self._database.write, commit)
+        self._announce(Signal.TRACES)
+        return held
+
+    async def save_turns(self, turns: Sequence[tuple[Release, bytes]]) -> None:
+        """Stores the turns of parts that have yet to wait for the judge."""
+
+        def commit(db: Connection) -> None:
+            for release, turn in turns:
+                turn_table.save(db, self._key, release, turn)
 
         await self._insist(self._database.write, commit)
-        self._announce(Signal.TRACES)
 
     async def queued(self, backend: str, signal: Signal, cursor: int, max_bytes: int) -> list[Queued]:
         """The batches after `cursor` that fit in one request, and at least one if there is any."""
@@ -237,16 +275,19 @@ class Spool:
         return await self._database.read(check)
 
     async def tidy(self) -> None:
-        """Forgets old traces, and empties the write-ahead log, which still holds erased content."""
+        """Forgets old traces and turns, and empties the write-ahead log, which still holds erased content."""
 
         def forget(db: Connection) -> int:
             (size,) = db.execute("SELECT count FROM ledger WHERE entry = 'remembered_bytes'").fetchone()
             crowded = size > REMEMBERED_SHARE * self._settings.max_spool_bytes
-            return db.execute(
-                "DELETE FROM released WHERE rowid IN (SELECT rowid FROM released ORDER BY rowid LIMIT ?) "
-                "AND (? OR at < ?)",
-                (_FORGET_AT_ONCE, crowded, time.time() - self._settings.remember),
-            ).rowcount
+            return max(
+                db.execute(
+                    f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?) "
+                    "AND (? OR at < ?)",
+                    (_FORGET_AT_ONCE, crowded, time.time() - self._settings.remember),
+                ).rowcount
+                for table in ("released", "turns")
+            )
 
         def truncate(db: Connection) -> None:
             if self._has_erased:

@@ -13,10 +13,20 @@ from otel_paef.annotation.judge_events import evaluation_events
 from otel_paef.common.errors import locate
 from otel_paef.common.time_limit import time_limit
 from otel_paef.core import stages
+from otel_paef.core.holdback import Allowance, Held
+from otel_paef.core.turn_marks import MAX_TURNS
 from otel_paef.judge.case import Case, prepare
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, Setup, bare
-from otel_paef.sidecar.hold.packing import HeldPart, Unpacked, span_batches, unpack_part
+from otel_paef.sidecar.hold.packing import (
+    HeldPart,
+    Unpacked,
+    held_pieces,
+    overdue_spans,
+    span_batches,
+    unpack_part,
+    without_fingerprints,
+)
 
 
 class _OutOfTime(BaseException):
@@ -27,17 +37,25 @@ class _Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.context = stages.Context(setup.evaluation, setup.key)
+        self.turns: dict[bytes, bytes] = {}
+        """By trace id, what the parts of the job at hand leave for later turns."""
 
     def conclude(self, job: Conclude) -> Concluded:
         spans, results = [], []
         cases: dict[bytes, Case | None] = {}
+        self.turns = {}
+        left: dict[bytes, list[bytes]] = {}  # by conversation, what this job's parts have left
         for held in job.parts:
+            if held.conversation in left:
+                held = held._replace(turns=[*held.turns, *left[held.conversation]][-MAX_TURNS:])
             unpacked = unpack_part(held)
             outgoing, result = unpacked.spans, bare(held, unpacked)
             try:
                 if unpacked.spans:
                     with time_limit(self.setup.timeout, _OutOfTime):
                         evaluated = self._evaluate(job, held, unpacked)
+                    if held.conversation and held.trace_id in self.turns:
+                        left.setdefault(held.conversation, []).append(self.turns[held.trace_id])
                     if not isinstance(evaluated, tuple):
                         cases[held.trace_id] = evaluated
                         continue
@@ -48,7 +66,7 @@ class _Worker:
                 result = bare(held, unpacked, Failure("exception", locate(error)))
             spans += outgoing
             results.append(result)
-        return Concluded(results, span_batches(spans, self.setup.batch_bytes), cases)
+        return Concluded(results, span_batches(spans, self.setup.batch_bytes), cases, self.turns)
 
     def _evaluate(
         self, job: Conclude, held: HeldPart, unpacked: Unpacked
@@ -56,17 +74,20 @@ class _Worker:
         """The annotated spans with their result, or else the part's entry in `Concluded.cases`."""
         part = _trace_part(held, unpacked)
         inspection = stages.inspect(part, self.context)
-        unjudged = None
+        if inspection and inspection.turn:
+            self.turns[held.trace_id] = inspection.turn
+        unjudged = kept = None
         if job.for_judge and inspection and inspection.is_news:
             try:
                 case = prepare(inspection.graph, inspection.findings, self.setup.judge, inspection.risk)
             except (Exception, _OutOfTime):
                 return None  # The run is concluded by another job, with a time limit of its own.
-            if isinstance(case, Case):
+            if not isinstance(case, Case):
+                unjudged = case
+            elif _any_step_leaves(inspection, kept := stages.held_back(part, inspection, for_judge=True)):
                 return case
-            unjudged = case
-        result = stages.conclude(part, inspection, self.context, job.judgement)
-        if len(result.spans) != len(part.spans):
+        result = stages.conclude(part, inspection, self.context, job.judgement, kept)
+        if len(result.spans) + len(result.held.spans) != len(part.spans):
             raise AssertionError("evaluation changed the number of spans")
         events = b""
         if job.judgement and result.evaluation and self.setup.judge.events:
@@ -77,12 +98,22 @@ class _Worker:
             evaluation=result.evaluation,
             request=result.request,
             events=events,
-            unjudged=unjudged,
+            unjudged=unjudged if result.evaluation else None,
+            seen=without_fingerprints(unpacked.seen, result.held.spans),
+            held=held_pieces(*result.held),
         )
 
 
 def _trace_part(held: HeldPart, unpacked: Unpacked) -> stages.TracePart:
-    return stages.TracePart(held.trace_id, unpacked.spans, unpacked.logs, held.more_expected, held.carry)
+    may_hold = Allowance(held.may_hold, overdue_spans(held) if held.overdue_pieces else frozenset())
+    return stages.TracePart(
+        held.trace_id, unpacked.spans, unpacked.logs, held.more_expected, held.carry, held.turns, may_hold
+    )
+
+
+def _any_step_leaves(inspection: stages.Inspection, kept: Held) -> bool:
+    staying = {span.span_id.hex() for span in kept.spans}
+    return not staying or any(not (s.earlier or s.span_id in staying) for s in inspection.graph.steps)
 
 
 def _serve(connection: Connection) -> None:

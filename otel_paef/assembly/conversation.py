@@ -1,0 +1,179 @@
+"""What the turns of a conversation leave for later ones: keyed hashes and counts, never content."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import orjson
+
+from otel_paef.common.hashing import keyed_hash
+from otel_paef.model.step import Kind, Message, Step
+
+VERSION = 1
+MAX_VALUES = 256
+MAX_CHANGES = 16
+
+
+class Change(NamedTuple):
+    """A successful call that changed something."""
+
+    kind: str
+    """The kind of its verb, as the lexicon names it."""
+    tool: str
+    arguments: str
+    values: str
+    """Its arguments' values without their names, so equal for a move and the move back."""
+    targets: list[str]
+    """The ids among its arguments."""
+    results: list[str]
+    """The ids in its result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One trace of a conversation. Each text that could be content is a keyed hash."""
+
+    trace_id: str
+    conversation: str
+    agent: str
+    complete: bool
+    turns_before: int
+    """How many turns came before it, or -1 if some of them were not seen."""
+    depth: int
+    """How many earlier exchanges with the user its first prompt repeats."""
+    exchanges: int
+    """How many times the user spoke in this trace."""
+    texts: list[str]
+    """What the user said last, and the reply: the next prompt will repeat one of them."""
+    request: str | None
+    question: str | None
+    values: list[str]
+    changes: list[Change]
+    suspect: str | None = None
+    """The turn that its sign of trouble points to."""
+    notes: dict[str, int] = field(default_factory=dict)
+    """What the user's rules noted."""
+
+    def after(self, part: "Turn") -> "Turn":
+        """This turn, with what an earlier part of the same trace left."""
+        return replace(
+            self,
+            complete=self.complete or part.complete,
+            exchanges=max(self.exchanges, part.exchanges),
+            texts=self.texts or part.texts,
+            request=self.request or part.request,
+            question=self.question or part.question,
+            values=list(dict.fromkeys(self.values + part.values))[:MAX_VALUES],
+            changes=[*(c for c in part.changes if c not in self.changes), *self.changes][-MAX_CHANGES:],
+        )
+
+
+def dump_turn(turn: Turn) -> bytes:
+    return orjson.dumps([VERSION, turn], default=list)
+
+
+def load_turn(data: bytes) -> Turn:
+    version, stored = orjson.loads(data)
+    if version != VERSION:
+        raise ValueError(f"a turn of version {version}; this release reads version {VERSION}")
+    return Turn(**stored | {"changes": [Change(*change) for change in stored["changes"]]})
+
+
+class Opening(NamedTuple):
+    """What a turn's first prompt shows of the conversation."""
+
+    said: str | None = None
+    """The user's new message."""
+    depth: int = 0
+    previous: Sequence[str] = ()
+    """The user's message before that, and the reply to it."""
+    shows_results: bool = False
+    """The history has tools' results in it."""
+    continues: bool = False
+    """The history is kept by the model's provider."""
+
+
+def read_opening(steps: Iterable[Step]) -> Opening:
+    step = next((s for s in steps if s.kind is Kind.MODEL and s.prompt and not s.inside_tool), None)
+    if step is None:
+        return Opening()
+    exchanges: list[list[Message]] = []
+    for message in step.prompt or ():
+        if message.role == "user" and (not exchanges or exchanges[-1][-1].role == "assistant"):
+            exchanges.append([])
+        if exchanges and message.role != "system":
+            exchanges[-1].append(message)
+    *earlier, last = exchanges or [[]]
+    # A run that resumes after a pause has no new message.
+    is_new = step.recounts or all(message.role == "user" for message in last)
+    return Opening(
+        said=_last_text(last, "user") if is_new else None,
+        depth=len(earlier),
+        previous=[
+            text for role in ("user", "assistant") if earlier and (text := _last_text(earlier[-1], role))
+        ],
+        shows_results=any(message.role == "tool" for exchange in earlier for message in exchange),
+        continues=step.continues,
+    )
+
+
+def _last_text(messages: Sequence[Message], role: str) -> str | None:
+    return next(
+        (message.text for message in reversed(messages) if message.role == role and message.text), None
+    )
+
+
+class Conversation:
+    """The remembered turns before the one at hand. `token in conversation` asks if one had that value."""
+
+    def __init__(
+        self, key: bytes, name: str, trace_id: str, records: Sequence[bytes], opening: Opening
+    ) -> None:
+        """`records` are oldest first. Those of other services' conversations of this name are left out."""
+        self._key, self.opening, self.trace_id = key, opening, trace_id
+        self.id = keyed_hash(key, name)
+        turns = [turn for turn in map(load_turn, records) if turn.conversation == self.id]
+        self.turns = [turn for turn in turns if turn.trace_id != trace_id]
+        self.earlier_part = next((turn for turn in turns if turn.trace_id == trace_id), None)
+
+    def hash(self, text: str) -> str:
+        return keyed_hash(self._key, text.strip())[:12]
+
+    def __contains__(self, token: object) -> bool:
+        return bool(self.turns) and self.hash(str(token)) in self.values
+
+    @cached_property
+    def values(self) -> set[str]:
+        return {value for turn in self.turns for value in turn.values}
+
+    @property
+    def notes(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for turn in self.turns:
+            total.update(turn.notes)
+        return total
+
+    @cached_property
+    def is_unbroken(self) -> bool:
+        """Whether, as far as anything shows, every earlier turn is among `turns`."""
+        if self.earlier_part:
+            return self.earlier_part.turns_before == len(self.turns)
+        opening = self.opening
+        if not self.turns:
+            return not (opening.depth or opening.continues)
+        texts = {text for turn in self.turns for text in turn.texts}
+        follows_on = not (opening.previous and texts) or not texts.isdisjoint(
+            map(self.hash, opening.previous)
+        )
+        return (
+            follows_on
+            and opening.depth <= sum(turn.exchanges for turn in self.turns)
+            and all(turn.complete and 0 <= turn.turns_before <= n for n, turn in enumerate(self.turns))
+        )
+
+    @property
+    def hides_values(self) -> bool:
+        """Whether a turn that was not seen may have had results which the prompt does not repeat."""
+        return not (self.is_unbroken or self.opening.shows_results)

@@ -1,0 +1,66 @@
+"""Lets the turns of a conversation be evaluated in the order in which they began.
+
+Turns that are due together go into one job, in order. A turn waits while another job has one of its
+conversation, and for a limited time while an earlier turn is still open.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from otel_paef.core.turn_marks import conversation_of, start_of
+
+MAX_OPEN_TURNS = 256
+"""An id that more open traces share is a constant in the application, and they do not wait for each other."""
+
+
+class TurnOrder:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._conversation: dict[bytes, bytes] = {}
+        """Of each open trace that has one."""
+        self._starts: dict[bytes, dict[bytes, bytes]] = {}
+        """By conversation, the start of each of its open traces."""
+        self._out: dict[bytes, bytes] = {}
+        """The conversation of each trace that is being evaluated."""
+        self._waiting_since: dict[bytes, float] = {}
+
+    def opened(self, trace_id: bytes, mark: bytes) -> None:
+        self._close(trace_id)
+        conversation = self._conversation[trace_id] = conversation_of(mark)
+        self._starts.setdefault(conversation, {})[trace_id] = start_of(mark)
+
+    def handed_out(self, trace_id: bytes, mark: bytes, is_open: bool) -> None:
+        if mark:
+            self._out[trace_id] = conversation_of(mark)
+        if not is_open:
+            self._close(trace_id)
+
+    def remembered(self, trace_id: bytes) -> None:
+        self._out.pop(trace_id, None)
+
+    def in_order(self, due: Iterable[bytes], is_due: Callable[[bytes], bool], now: float) -> Iterator[bytes]:
+        """Those of the due traces that may go now."""
+        busy = set(self._out.values())
+        for trace_id in due:
+            conversation = self._conversation.get(trace_id)
+            if conversation is None or len(self._starts[conversation]) > MAX_OPEN_TURNS:
+                yield trace_id
+            elif conversation not in busy:
+                busy.add(conversation)
+                yield from self._next_turns(self._starts[conversation], is_due, now)
+
+    def _next_turns(
+        self, starts: dict[bytes, bytes], is_due: Callable[[bytes], bool], now: float
+    ) -> Iterator[bytes]:
+        earlier_is_open = False
+        for trace_id in sorted(starts, key=starts.__getitem__):
+            if not is_due(trace_id):
+                earlier_is_open = True
+            elif not earlier_is_open or now - self._waiting_since.setdefault(trace_id, now) >= self._patience:
+                yield trace_id
+
+    def _close(self, trace_id: bytes) -> None:
+        self._waiting_since.pop(trace_id, None)
+        if (conversation := self._conversation.pop(trace_id, None)) is not None:
+            del self._starts[conversation][trace_id]
+            if not self._starts[conversation]:
+                del self._starts[conversation]
