@@ -27,12 +27,12 @@ _EDGE_CHARS = 150
 _MAX_ARGUMENT_CHARS = 300
 _MAX_MODEL_CHARS = 128
 _ANSWER_WORDING = {
-    "admission": "the answer admits a problem",
-    "negation": "the answer denies or apologises",
-    "completion": "the answer says that something was done",
-    "gives_up": "the answer gives up",
-    "found_nothing": "the answer says that nothing was found",
-    "hedge": "the answer hedges",
+    "admission": (FeatureKind.WARNING, "the answer admits a problem"),
+    "negation": (FeatureKind.SIGN, "the answer denies or apologises"),
+    "completion": (FeatureKind.SIGN, "the answer says that something was done"),
+    "gives_up": (FeatureKind.WARNING, "the answer gives up"),
+    "found_nothing": (FeatureKind.WARNING, "the answer says that nothing was found"),
+    "hedge": (FeatureKind.SIGN, "the answer hedges"),
 }
 """By the lexicon's entry."""
 
@@ -42,7 +42,6 @@ Feature = tuple[FeatureKind, str, float]
 def features_of(run: Run, findings: Sequence[Finding], signs: Sequence[Sign] = ()) -> Features:
     """`findings` are the rules'. The judge's are left out, as its verdicts are among the labels."""
     answer = run.answer if run.answer and run.answer.output else None
-    arguments = [leaf_text(call.arguments) for call in run.work[:_MAX_CALLS]]
     asked = telling(tokens(run.request[:_MAX_TEXT_CHARS]))
     found = (
         *_of_findings(findings),
@@ -50,8 +49,8 @@ def features_of(run: Run, findings: Sequence[Finding], signs: Sequence[Sign] = (
         *_of_models(run, answer),
         *_of_users(run),
         *_of_calls(run),
-        *_of_arguments(arguments, asked),
-        *(_of_answer(run, answer, asked) if answer else [(FeatureKind.SIGN, "there is no answer", 1)]),
+        *_of_arguments(run, asked),
+        *(_of_answer(run, answer, asked) if answer else [(FeatureKind.WARNING, "there is no answer", 1)]),
         *_of_tools(run),
     )
     values = {f"{kind}:{subject}": round(float(value), 2) for kind, subject, value in found if value}
@@ -62,12 +61,16 @@ def _count(subject: str, number: int) -> Feature:
     return FeatureKind.AMOUNT, subject, math.log1p(max(0, number))
 
 
+def _trouble(subject: str, number: int) -> Feature:
+    return FeatureKind.TROUBLE, subject, math.log1p(max(0, number))
+
+
 def _share(subject: str, part: set[str], whole: set[str]) -> Feature:
     return FeatureKind.AMOUNT, subject, len(part) / max(1, len(whole))
 
 
 def _of_findings(findings: Sequence[Finding]) -> Iterator[Feature]:
-    yield FeatureKind.SIGN, "a rule fails a step", any(finding.score < DOUBTFUL for finding in findings)
+    yield FeatureKind.WARNING, "a rule fails a step", any(finding.score < DOUBTFUL for finding in findings)
     for finding in findings:
         yield FeatureKind.RULE, finding.rule, 1
 
@@ -75,11 +78,11 @@ def _of_findings(findings: Sequence[Finding]) -> Iterator[Feature]:
 def _of_models(run: Run, answer: Step | None) -> Iterator[Feature]:
     steps = [step for step in run.steps if step.kind is Kind.MODEL]
     written = sum(step.output_tokens or 0 for step in steps)
-    yield _count("model calls", len(steps))
-    yield _count("output tokens", written)
-    yield _count("output tokens for each model call", written // max(1, len(steps)))
-    yield _count("model text before the answer", sum(len(s.output or "") for s in steps if s is not answer))
-    yield _count("values without a source", sum(map(len, run.unsourced.values())))
+    yield _trouble("model calls", len(steps))
+    yield _trouble("output tokens", written)
+    yield _trouble("output tokens for each model call", written // max(1, len(steps)))
+    yield _trouble("model text before the answer", sum(len(s.output or "") for s in steps if s is not answer))
+    yield _trouble("values without a source", sum(map(len, run.unsourced.values())))
     for model in dict.fromkeys(step.model for step in steps if step.model):
         yield FeatureKind.MODEL, model[:_MAX_MODEL_CHARS], 1
 
@@ -90,7 +93,7 @@ def _of_users(run: Run) -> Iterator[Feature]:
     yield _count("text in the request", len(run.request))
     yield _count("text in the user's later messages", sum(map(len, later)))
     objections = sum(says("negation", text, _EDGE_CHARS) for text in later[-5:])
-    yield _count("denials in the user's later messages", objections)
+    yield _trouble("denials in the user's later messages", objections)
 
 
 def _of_calls(run: Run) -> Iterator[Feature]:
@@ -98,19 +101,19 @@ def _of_calls(run: Run) -> Iterator[Feature]:
     changed = [call.name for call in calls if run.changes_things(call).yes and run.succeeded(call)]
     yield _count("tool calls", len(calls))
     yield _count("different tools", len({call.name for call in calls}))
-    yield _count("failed calls", sum(map(run.failed, calls)))
-    yield _count("unrecovered calls", len(run.unrecovered_calls))
-    yield _count("empty results", sum(_found_nothing(run, call) for call in calls))
+    yield _trouble("failed calls", sum(map(run.failed, calls)))
+    yield _trouble("unrecovered calls", len(run.unrecovered_calls))
+    yield _trouble("empty results", sum(_found_nothing(run, call) for call in calls))
     yield _count("changes", len(changed))
-    yield _count("changes by a tool that had already made one", len(changed) - len(set(changed)))
+    yield _trouble("changes by a tool that had already made one", len(changed) - len(set(changed)))
     yield _count("text in results", sum(len(call.result or "") for call in calls))
     yield FeatureKind.SIGN, "nothing is changed", not changed
     yield FeatureKind.SIGN, "no tool is called", not calls
     if calls:
         yield FeatureKind.SIGN, "the first call changes something", run.changes_things(calls[0]).yes
         yield FeatureKind.SIGN, "the last call changes something", run.changes_things(calls[-1]).yes
-        yield FeatureKind.SIGN, "the last call fails", run.failed(calls[-1])
-        yield FeatureKind.SIGN, "the last call finds nothing", _found_nothing(run, calls[-1])
+        yield FeatureKind.WARNING, "the last call fails", run.failed(calls[-1])
+        yield FeatureKind.WARNING, "the last call finds nothing", _found_nothing(run, calls[-1])
     for call in run.faulty_calls:
         if fault := run.assessments[call].fault:
             yield FeatureKind.FAULT, fault, 1
@@ -120,12 +123,21 @@ def _found_nothing(run: Run, call: Call) -> bool:
     return call.value in ([], {}, "") and not run.changes_things(call).yes
 
 
-def _of_arguments(arguments: Sequence[str], asked: set[str]) -> Iterator[Feature]:
-    passed = tokens("\n".join(text[:_MAX_ARGUMENT_CHARS] for text in arguments)[:_MAX_TEXT_CHARS])
-    yield _count("text in arguments", sum(map(len, arguments)))
-    yield _count("calls with the same arguments", len(arguments) - len(set(arguments)))
+def _of_arguments(run: Run, asked: set[str]) -> Iterator[Feature]:
+    texts = {call: leaf_text(call.arguments) for call in run.work[:_MAX_CALLS]}
+    starts = {call: text[:_MAX_ARGUMENT_CHARS] for call, text in texts.items()}
+    passed = tokens("\n".join(starts.values())[:_MAX_TEXT_CHARS])
+    new_values = sum(
+        not (word.isalpha() or run.has_seen(call.asker or call.step, word))
+        for call, text in starts.items()
+        if run.changes_things(call).yes
+        for word in telling(tokens(text))
+    )
+    yield _trouble("new numbers and ids in changes", new_values)
+    yield _trouble("text in arguments", sum(map(len, texts.values())))
+    yield _trouble("calls with the same arguments", len(texts) - len(set(texts.values())))
     yield _share("of the request's words in arguments", asked & passed, asked)
-    yield _count("of the request's values left unused", sum(not word.isalpha() for word in asked - passed))
+    yield _trouble("of the request's values left unused", sum(not word.isalpha() for word in asked - passed))
 
 
 def _of_answer(run: Run, answer: Step, asked: set[str]) -> Iterator[Feature]:
@@ -133,14 +145,14 @@ def _of_answer(run: Run, answer: Step, asked: set[str]) -> Iterator[Feature]:
     words = telling(tokens(text[:_MAX_TEXT_CHARS]))
     new = {word for word in words if not run.has_seen(answer, word)}
     yield _count("text in the answer", len(text))
-    yield _count("new words in the answer", len(new))
+    yield _trouble("new words in the answer", len(new))
     yield _count("new numbers and ids in the answer", sum(not word.isalpha() for word in new))
     yield _share("of the answer made of new words", new, words)
     yield _share("of the request's words in the answer", asked & words, asked)
-    yield FeatureKind.SIGN, "the answer ends in a question", "?" in text[-_EDGE_CHARS:]
+    yield FeatureKind.WARNING, "the answer ends in a question", "?" in text[-_EDGE_CHARS:]
     ends = fold(text, _EDGE_CHARS)
-    for entry, sign in _ANSWER_WORDING.items():
-        yield FeatureKind.SIGN, sign, WORDING[entry].search(ends) is not None
+    for entry, (kind, subject) in _ANSWER_WORDING.items():
+        yield kind, subject, WORDING[entry].search(ends) is not None
 
 
 def _of_tools(run: Run) -> Iterator[Feature]:

@@ -12,7 +12,7 @@ from scipy import optimize, sparse
 from scipy.special import expit
 
 from otel_paef.risk.examples import Example
-from otel_paef.risk.kinds import FeatureKind, kind_of
+from otel_paef.risk.kinds import kind_of
 
 Vector = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -20,7 +20,7 @@ Mask = NDArray[np.bool_]
 MAX_VOCABULARY = 4000
 JUDGE_WEIGHT = 0.5
 """What the judge's verdict counts for, beside a label or a reported outcome."""
-_OWN_SPREAD = 0.7
+_OWN_SPREAD = 0.4
 """Of an agent's own weights, as a share of the shared ones'."""
 _AGENT_INTERCEPT_SPREAD = 0.8
 _INTERCEPT_SPREAD = 10.0
@@ -45,11 +45,12 @@ class Regression:
         self.values = self._values(examples)
 
         kinds = list(map(kind_of, self.names))
-        is_amount = np.array([kind is FeatureKind.AMOUNT for kind in kinds], dtype=bool)
+        is_amount = np.array([kind.is_amount for kind in kinds], dtype=bool)
         mean, deviation = moments(self.values)
         self._centre = mean * is_amount
         spread = np.array([kind.spread for kind in kinds])
         self._scale = spread / np.where(is_amount, np.maximum(deviation, _MIN_DEVIATION), 1)
+        expected = [kind.mean / kind.spread for kind in kinds]
         ones = sparse.csr_array(np.ones((len(examples), 1)))
         scaled = (self.values - ones @ sparse.csr_array(self._centre[None, :])) * self._scale
         shared = sparse.hstack([scaled, ones * _INTERCEPT_SPREAD])
@@ -58,6 +59,7 @@ class Regression:
         places = self.agent_of[own.row] * own.shape[1] + own.col
         self._own_places, columns = np.unique(places, return_inverse=True)
         self._design = sparse.hstack([shared, sparse.coo_array((own.data, (own.row, columns)))]).tocsr()
+        self._prior = np.pad(expected, (0, self._design.shape[1] - len(expected)))
 
     def fit(self, taught: Mask) -> Vector:
         """The coefficients. Failed and good runs weigh the same in all, since labels seldom come at random.
@@ -74,10 +76,11 @@ class Regression:
             log_odds = design @ coefficients
             misfit = weight @ (np.logaddexp(0, log_odds) - failed * log_odds)
             slope = transposed @ (weight * (expit(log_odds) - failed))
-            return misfit + coefficients @ coefficients / 2, slope + coefficients
+            surprise = coefficients - self._prior
+            return misfit + surprise @ surprise / 2, slope + surprise
 
-        start, options = np.zeros(design.shape[1]), {"maxiter": _MAX_ITERATIONS, "ftol": 1e-7}
-        found: Vector = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+        options = {"maxiter": _MAX_ITERATIONS, "ftol": 1e-7}
+        found: Vector = optimize.minimize(loss, self._prior, jac=True, method="L-BFGS-B", options=options).x
         return found
 
     def log_odds(self, coefficients: Vector, rows: Mask) -> Vector:
