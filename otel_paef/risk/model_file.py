@@ -15,6 +15,7 @@ from otel_paef.risk.model import AgentModel, RiskModel
 FORMAT = "otel-paef risk model"
 VERSION = 1
 MAX_BYTES = 64 << 20
+_MAX_WEIGHT = 1e6
 LEARNED = "risk-learned.json"
 GIVEN = "risk-given.json"
 """A copy of the sidecar's `--risk-model`, so that `report` can show it."""
@@ -44,6 +45,10 @@ def read_model(path: Path) -> RiskModel:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise InputError(f"{path} is a damaged risk model ({place}: {first['msg']})") from None
+    weights = [*contents.shared_weights.values()]
+    weights += (weight for entry in contents.agents for weight in (entry.intercept, *entry.weights.values()))
+    if any(abs(weight) > _MAX_WEIGHT for weight in weights):
+        raise InputError(f"{path} is a damaged risk model (a weight is out of range)")
     return RiskModel(contents.agents, contents.shared_weights)
 
 

@@ -45,9 +45,9 @@ def accuracy(scores: Vector, failed: Mask, weights: Vector, groups: Groups) -> A
     influence = share * (np.where(failed, good_below, failed_above) - auc)
     variance = max(np.sum(np.bincount(groups, influence) ** 2), share @ share / 12)
 
-    order = np.argsort(-scores, kind="stable")
-    looked_at = np.cumsum(np.r_[0, weights[order]]) / weights.sum()
-    found = np.interp(_RISKIEST_SHARE, looked_at, np.cumsum(np.r_[0, (share * failed)[order]]))
+    _, rank = np.unique(-scores, return_inverse=True)
+    looked_at = np.cumsum(np.r_[0, np.bincount(rank, weights)]) / weights.sum()
+    found = np.interp(_RISKIEST_SHARE, looked_at, np.cumsum(np.r_[0, np.bincount(rank, share * failed)]))
     standard_error = _FOLD_DEPENDENCE * math.sqrt(variance)
     return Accuracy(round(auc, 4), round(standard_error, 4), round(float(found), 4))
 

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from otel_paef.common.errors import InputError, locate
 
+_NICENESS = 5
+"""It yields to the span path, and still finishes on a busy machine."""
+
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.nice(19)  # before the slow imports
+    os.nice(_NICENESS)  # before the slow imports
     from otel_paef.risk.learning import learn
     from otel_paef.risk.model_file import LEARNED, write_model
     from otel_paef.store import database
