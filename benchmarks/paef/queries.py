@@ -61,7 +61,7 @@ def fill(folder: Path, copies: int) -> None:
                 FROM copies CROSS JOIN cohorts WHERE n < {RELEASES} AND id <= {cohorts};
             INSERT INTO runs SELECT id + {row}, stored_at, lower(hex(randomblob(16))), {cohort}, {end},
                     verdict, tools, printf('%016x', (id + {row}) / 5), NULL, score - id % 7 / 10.0,
-                    NULL, NULL, NULL, NULL
+                    NULL, judged, NULL, NULL
                 FROM copies CROSS JOIN runs WHERE id <= {SEED_RUNS};
             INSERT INTO records SELECT run + {row}, record
                 FROM copies CROSS JOIN records WHERE run <= {SEED_RUNS};

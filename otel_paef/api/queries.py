@@ -5,14 +5,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, validate_call
 
 from otel_paef.common.errors import InputError
 from otel_paef.measures.readings import timestamp
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
 from otel_paef.reports.history_json import (
     group_json,
     report_json,
@@ -100,6 +100,7 @@ class Queries:
         model: Name = None,
         tool: Name = None,
         conversation: Name = None,
+        signal: ConversationSignal | Literal["any"] | None = None,
         verdict: TraceVerdict | None = None,
         grade: Grade | None = None,
         failed: bool | None = None,
@@ -115,6 +116,7 @@ class Queries:
             model=model,
             tool=tool,
             conversation=conversation,
+            signal=signal,
             verdict=verdict,
             grade=grade,
             failed=failed,

@@ -23,6 +23,7 @@ from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import Signal, join_groups, join_spans
 from otel_paef.reports import terminal
 from otel_paef.reports.analysis_terminal import print_analysis, print_gaps
+from otel_paef.reports.conversations import conversation_json, conversations_in
 from otel_paef.reports.history_json import group_json, spell_json, unwatched_json
 from otel_paef.reports.run_json import run_json
 from otel_paef.store.report import Report
@@ -124,6 +125,7 @@ def _as_json(batch: FileEvaluator, report: Report, evaluations: list[Evaluation]
         },
         "failures": [group_json(group) for group in report.failures],
         "alerts": [spell_json(spell) for spell in report.spells],
+        "conversations": [conversation_json(turns) for turns in conversations_in(evaluations)],
         "unwatched": unwatched_json(report),
         "problems": [
             {name: printable(text) for name, text in each._asdict().items()} for each in traces.problems

@@ -15,7 +15,8 @@ from otel_paef.model.group import GROUP_ID
 
 if TYPE_CHECKING:
     from otel_paef.config.loading import Settings
-    from otel_paef.store.report import StoredRun
+    from otel_paef.model.results import Evaluation
+    from otel_paef.store.report import StoredRun, Turns
 
 
 class Label(StrEnum):
@@ -39,7 +40,8 @@ def show(
 
     import orjson
 
-    from otel_paef.reports.groups_terminal import print_groups
+    from otel_paef.reports.conversations import conversation_json, print_turns
+    from otel_paef.reports.groups_terminal import print_groups, print_heading
     from otel_paef.reports.history_json import group_json, stored_run_json
     from otel_paef.reports.run_terminal import print_whole_run
     from otel_paef.reports.terminal import console
@@ -54,12 +56,19 @@ def show(
         else:
             print_groups(console(), [group])
         return
-    runs = _find_runs(parse_trace_id(wanted), files or (), settings)
+    runs, turns = _find_runs(parse_trace_id(wanted), files or (), settings)
     if as_json:
-        typer.echo(orjson.dumps({"runs": list(map(stored_run_json, runs))}, option=orjson.OPT_INDENT_2))
+        found = {
+            "runs": list(map(stored_run_json, runs)),
+            "conversation": conversation_json(turns) if turns else None,
+        }
+        typer.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2))
     else:
         for run in runs:
             print_whole_run(console(), run)
+        if any(turn.signals or turn.turns_missing for turn in turns) or len(turns) > 1:
+            print_heading(console(), "Its conversation")
+            print_turns(console(), turns, runs[-1].evaluation.trace_id)
 
 
 def label(
@@ -124,24 +133,36 @@ def mute(
     )
 
 
-def _find_runs(trace_id: str, files: Sequence[Path], settings: "Settings") -> list["StoredRun"]:
+def _find_runs(
+    trace_id: str, files: Sequence[Path], settings: "Settings"
+) -> tuple[list["StoredRun"], "Turns"]:
+    """The trace's runs, and the turns of its conversation."""
+    from otel_paef.reports.conversations import conversations_in
     from otel_paef.store.history import open_history
     from otel_paef.store.report import StoredRun
 
     if not files:
         with open_history(settings.serve.data_dir) as history:
-            return history.trace(trace_id)
+            runs = history.trace(trace_id)
+            run = runs[-1].evaluation
+            return runs, history.turns(run.service, run.conversation) if run.conversation else ()
 
     from otel_paef.offline.evaluator import FileEvaluator
 
     # Earlier traces teach what a tool's results should hold, but are not worth a judge's requests.
     only = {bytes.fromhex(trace_id)} if settings.judge.enabled else None
     with FileEvaluator(files, settings, only=only) as batch:
+        found: dict[str, Evaluation | None] = {}
         for evaluated in batch:
-            if evaluated.part.trace_id.hex() == trace_id:
-                if evaluated.result.evaluation is None:
-                    raise InputError(
-                        f"trace {trace_id} has no agent step; `otel-paef doctor` says what it lacks"
-                    )
-                return [StoredRun(evaluated.result.evaluation)]
-    raise InputError(f"trace {trace_id} is not in those files")
+            evaluation, own_id = evaluated.result.evaluation, evaluated.part.trace_id.hex()
+            is_turn = evaluation is not None and evaluation.conversation is not None
+            if is_turn or own_id == trace_id:
+                found[own_id] = evaluation
+            if own_id == trace_id and not is_turn:
+                break
+    if trace_id not in found:
+        raise InputError(f"trace {trace_id} is not in those files")
+    if (wanted := found[trace_id]) is None:
+        raise InputError(f"trace {trace_id} has no agent step; `otel-paef doctor` says what it lacks")
+    conversations = conversations_in(filter(None, found.values()))
+    return [StoredRun(wanted)], next((turns for turns in conversations if wanted in turns), ())

@@ -9,6 +9,7 @@ from otel_paef.model.results import Evaluation
 from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.model.vocabulary import Basis, TraceVerdict
 from otel_paef.offline.evaluator import FileEvaluator
+from otel_paef.reports.conversations import print_troubled
 from otel_paef.reports.groups_terminal import SHOWN_GROUPS, print_overview
 from otel_paef.reports.history_terminal import print_measures_in_brief, print_unwatched
 from otel_paef.reports.risk import print_riskiest
@@ -25,6 +26,7 @@ def print_analysis(
 ) -> None:
     if runs:
         print_overview(console, report)
+        print_troubled(console, report.troubled, report.troubled_count)
         if batch.risk_models:
             print_riskiest(console, runs)
         print_measures_in_brief(console, report)

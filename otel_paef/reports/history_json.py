@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from otel_paef.measures.readings import Subject, timestamp
+from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.run_json import run_json
 from otel_paef.store.report import AlertSpell, FailureGroup, Measure, Report, Slice, StoredRun
 
@@ -21,6 +22,10 @@ def report_json(report: Report) -> dict[str, Any]:
         "alerts": _rises_and_clearings(report),
         "missed": {"runs": report.missed_count, "latest": [run_summary_json(run) for run in report.missed]},
         "to_review": [run_summary_json(run) for run in report.to_review],
+        "troubled": {
+            "conversations": report.troubled_count,
+            "latest": list(map(conversation_json, report.troubled)),
+        },
         "unwatched": unwatched_json(report),
         "dimensions": dimensions_json(report),
     }

@@ -9,6 +9,7 @@ from rich.text import Text
 from otel_paef.common.text import counted, printable
 from otel_paef.measures.readings import Mode, Subject
 from otel_paef.measures.stream import Unwatched
+from otel_paef.reports.conversations import print_troubled
 from otel_paef.reports.groups_terminal import BARS, clock_time, print_alerts, print_heading, print_overview
 from otel_paef.reports.terminal import NAME_WIDTH, print_indented
 from otel_paef.store.report import Measure, Report, Series, StoredRun
@@ -25,6 +26,7 @@ def print_report(console: Console, report: Report) -> None:
         print_alerts(console, report.spells)
         return
     print_overview(console, report)
+    print_troubled(console, report.troubled, report.troubled_count)
     if report.missed:
         print_heading(
             console, f"Missed: {counted(report.missed_count, 'run')} known to be bad, and not failed"

@@ -30,6 +30,9 @@ def run_json(run: Evaluation) -> dict[str, Any]:
         judge_inclusion=run.judge_inclusion,
         risk=run.risk,
         tokens=run.tokens,
+        conversation=run.conversation,
+        signals=signs_json(run) or None,
+        turns_missing=run.turns_missing or None,
         groups=list(failure_groups(run)) or None,
         muted_groups=[group.id for group in run.muted] or None,
         cascade=run.cascade._asdict() if run.cascade else None,
@@ -37,6 +40,10 @@ def run_json(run: Evaluation) -> dict[str, Any]:
         rule_errors=list(run.rule_errors) or None,
         steps=[_step_json(step, groups.get(step.span_id)) for step in run.steps],
     )
+
+
+def signs_json(run: Evaluation) -> list[dict[str, Any]]:
+    return [_measured(**sign._asdict()) for sign in run.signals]
 
 
 def _step_json(step: StepResult, group: str | None) -> dict[str, Any]:

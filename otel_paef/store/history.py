@@ -33,6 +33,7 @@ from otel_paef.store.report import (
     RunPage,
     StoredRun,
     Totals,
+    Turns,
 )
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.store import Store
@@ -91,6 +92,16 @@ class History:
             return list(runs[::-1])
         raise NotFoundError(_no_such_trace(trace_id))
 
+    def turns(self, service: str, conversation: str) -> Turns:
+        """The latest page of a conversation's runs, by its keyed hash."""
+        runs = self.runs(RunFilter(service=service, conversation=conversation)).runs
+        return tuple(sorted((run.evaluation for run in runs), key=lambda run: run.start_ns))
+
+    def troubled(self, period: Period = ALWAYS, limit: int = LISTED_RUNS) -> tuple[int, tuple[Turns, ...]]:
+        """How many conversations show a sign of trouble, and the latest of them."""
+        found = run_queries.troubled(self._db, period)
+        return len(found), tuple(self.turns(*each) for each in found[:limit])
+
     def riskiest(self, period: Period = ALWAYS, limit: int = LISTED_RUNS) -> tuple[StoredRun, ...]:
         """Runs that have no grade and did not fail: by risk where they have one, and then by lowest score."""
         return run_queries.riskiest(self._db, period, limit)
@@ -123,6 +134,7 @@ class History:
     def report(self, measures: MeasureSettings, period: Period = ALWAYS, evaluations: int = 0) -> Report:
         """All that `otel-paef report` shows, with that many of the latest runs."""
         missed = RunFilter(period, grade="bad", failed=False)
+        troubled_count, troubled = self.troubled(period)
         return Report(
             *self.totals(period),
             failures=tuple(self.groups(period)),
@@ -133,6 +145,8 @@ class History:
             missed=self.runs(missed, LISTED_RUNS).runs,
             to_review=self.riskiest(period),
             unwatched=self.unwatched(period),
+            troubled_count=troubled_count,
+            troubled=troubled,
         )
 
     def _failed_first(self, period: Period, limit: int) -> tuple[Evaluation, ...]:

@@ -12,6 +12,8 @@ from otel_paef.store.schema import LAST_NS
 Status = Literal["alert", "flagged", "errors", "ok", "learning", "not measured"]
 GroupState = Literal["new", "ongoing", "regressed", "resolved", "muted"]
 Grade = Literal["good", "bad"]
+Turns = tuple[Evaluation, ...]
+"""The runs of one conversation, oldest first."""
 
 
 class Period(NamedTuple):
@@ -172,6 +174,10 @@ class Report:
     """The riskiest runs that have no grade and did not fail."""
     unwatched: tuple[Unwatched, ...] = ()
     """The agents and tools that the limits kept out of the windows, busiest first."""
+    troubled_count: int = 0
+    """Conversations in which a turn shows a sign of trouble."""
+    troubled: tuple[Turns, ...] = ()
+    """The latest of them."""
 
     @property
     def runs(self) -> int:

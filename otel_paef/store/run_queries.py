@@ -90,6 +90,17 @@ def riskiest(db: sqlite3.Connection, period: Period, limit: int) -> tuple[Stored
     return tuple(_load(db, row) for (row,) in rows.fetchall())
 
 
+def troubled(db: sqlite3.Connection, period: Period) -> list[tuple[str, str]]:
+    """The service and the hash of each conversation that shows a sign of trouble, the latest first."""
+    return db.execute(
+        """SELECT service, conversation
+            FROM runs INDEXED BY runs_with_signals CROSS JOIN cohorts ON cohorts.id = cohort
+            WHERE signals IS NOT NULL AND end_ns BETWEEN ? AND ?
+            GROUP BY service, conversation ORDER BY max(end_ns) DESC""",
+        period,
+    ).fetchall()
+
+
 def _source(wanted: RunFilter) -> tuple[str, dict[str, object]]:
     """The FROM and WHERE clauses, and their parameters."""
     given = {f.name: value for f in fields(wanted) if (value := getattr(wanted, f.name)) is not None}
