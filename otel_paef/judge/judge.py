@@ -15,7 +15,7 @@ from otel_paef.judge.budget import Budget, OverBudget
 from otel_paef.judge.case import Case, is_majority
 from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.judge.triage import Triage, is_drawn
+from otel_paef.judge.triage import Triage, is_admitted
 from otel_paef.judge.usage import RequestStatus, RunStatus, Usage
 from otel_paef.model.judgement import Judgement
 
@@ -101,7 +101,8 @@ class Judge:
         if not self._is_planned:
             self._triage.expect(case.risk, self._size(case))
         inclusion = self._triage.inclusion(case.risk)
-        if inclusion is not None and not is_drawn(case.trace_id, inclusion, b"budget"):
+        for_risk = case.risk is not None and not is_admitted(case.trace_id, self._triage.inclusion(0.0))
+        if not is_admitted(case.trace_id, inclusion):
             return RunStatus.OVER_BUDGET, None
         ballots = [_Ballot(question) for question in case.questions]
         outcome = RunStatus.FAILED
@@ -119,7 +120,7 @@ class Judge:
         if judgement := case.judgement([ballot.usable for ballot in ballots], self._settings):
             self._misses = 0
             self._triage.paid(self._size(case), self.usage.tokens.total())
-            return RunStatus.JUDGED, replace(judgement, inclusion=inclusion)
+            return RunStatus.JUDGED, replace(judgement, inclusion=inclusion, for_risk=for_risk)
         is_own_fault = any(status in _FAULTS_OF_ONE_RUN for ballot in ballots for status in ballot.failures)
         if any(ballot.was_sent for ballot in ballots) and not is_own_fault:
             self._note_miss()

@@ -54,6 +54,11 @@ class Triage:
         return float(f"{at_random + (1 - at_random) * by_risk:.3g}")
 
 
+def is_admitted(trace_id: str, inclusion: float | None) -> bool:
+    """A run that is admitted at one inclusion is admitted at every higher one."""
+    return inclusion is None or is_drawn(trace_id, inclusion, b"budget")
+
+
 def is_drawn(trace_id: str, chance: float, purpose: bytes = b"") -> bool:
     """The same on every replica, and independent of the SDK's sampler and of draws for other purposes."""
     return int.from_bytes(blake2b(trace_id.encode(), digest_size=6, person=purpose).digest()) < chance * 2**48

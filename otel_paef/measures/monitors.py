@@ -12,7 +12,7 @@ from otel_paef.measures.distribution import DistributionWatch
 from otel_paef.measures.goal import GoalWatch
 from otel_paef.measures.latency import LatencyWatch
 from otel_paef.measures.readings import Mode
-from otel_paef.measures.regressions import RegressionWatch
+from otel_paef.measures.regressions import Episode, RegressionWatch
 from otel_paef.measures.run_scores import CascadeWatch, ExplanationWatch
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.tools import ToolWatch
@@ -76,6 +76,9 @@ class AgentMonitor(Monitor):
     consistencies: dict[str, ConsistencyWatch] = field(default_factory=dict)
     goals: dict[str, GoalWatch] = field(default_factory=dict)
     regressions: RegressionWatch = field(default_factory=RegressionWatch)
+    judged_regressions: RegressionWatch = field(default_factory=RegressionWatch)
+    """Raises the alerts of the judge's groups. It sees only a fair sample of the judged runs, since their
+    rate among all runs would follow the judge's budget and outages."""
     accuracy: float | None = None
     verdicts: Counter[str] = field(default_factory=Counter)
     cascades: Counter[bool] = field(default_factory=Counter)
@@ -84,6 +87,15 @@ class AgentMonitor(Monitor):
     explanation_scores: float = 0.0
     outputs: dict[str, Counter[int]] = field(default_factory=dict)
     pairs: dict[str, Counter[bool]] = field(default_factory=dict)
+
+    @property
+    def regression_watches(self) -> tuple[RegressionWatch, ...]:
+        return self.regressions, self.judged_regressions
+
+    def episodes(self) -> Iterator[Episode]:
+        """The regression alerts that are up."""
+        rates = (rate for watch in self.regression_watches for rate in watch.groups.values())
+        return (rate.episode for rate in rates if rate.episode)
 
     def watches(self) -> Iterator[Watched]:
         yield Mode.CASCADE, "", self.cascade

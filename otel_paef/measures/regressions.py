@@ -8,7 +8,7 @@ Positions count runs, not time, so that wrong clocks and quiet nights change not
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from math import log
 from typing import NamedTuple
@@ -132,8 +132,13 @@ class RegressionWatch:
     known_since: int = 0
     """No group that has been forgotten has failed since this position."""
 
-    def add(self, run: Occasion, titles: Mapping[str, str], significance: float) -> list[Change]:
-        """Counts a run, given the titles of the groups that it failed in, by id. Returns what changed."""
+    def add(
+        self, run: Occasion, titles: Mapping[str, str], significance: float, quiet: Container[str] = ()
+    ) -> list[Change]:
+        """Counts a run, given the titles of the groups that it failed in, by id. Returns what changed.
+
+        The `quiet` groups are counted, and raise no alert.
+        """
         for group in titles:
             self._prepare(group)
         titles = {group: title for group, title in titles.items() if group in self.groups}
@@ -150,7 +155,9 @@ class RegressionWatch:
             if episode := rate.episode:
                 if self._bears_on(episode, release) and episode.is_over_after(failed):
                     changes.append(self._clear(group, episode, run))
-            elif failed and (episode := self._rise(group, titles[group], significance)):
+            elif (
+                failed and group not in quiet and (episode := self._rise(group, titles[group], significance))
+            ):
                 rate.episode = episode
                 changes.append(Change(True, episode.regression, episode.reading))
         return changes

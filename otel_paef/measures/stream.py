@@ -12,8 +12,10 @@ from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor, Watc
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.regressions import Change, Occasion
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.finding import JUDGE
 from otel_paef.model.grouping import failure_groups, main_model
 from otel_paef.model.results import Evaluation, StepResult, ToolKey
+from otel_paef.model.vocabulary import Basis
 
 if TYPE_CHECKING:
     from otel_paef.measures.paraphrases import Paraphrases
@@ -107,7 +109,8 @@ class Stream:
                 watch.alerting = False
                 self._note_alert(subject, (mode, signal, watch))
         if isinstance(monitor, AgentMonitor):
-            self._forget_groups(subject, monitor, monitor.regressions.groups, "its baseline was discarded")
+            groups = [group for watch in monitor.regression_watches for group in watch.groups]
+            self._forget_groups(subject, monitor, groups, "its baseline was discarded")
         self._publish_profile(subject, frozenset())
         self.changed.pop(subject, None)
         self.news.forgotten.append(subject)
@@ -138,7 +141,7 @@ class Stream:
                 if watch.alerting and watch.latest:
                     yield Alert(mode, subject._replace(signal=signal), True, watch.latest)
         for subject, agent in self.agents.items():
-            for episode in filter(None, (rate.episode for rate in agent.regressions.groups.values())):
+            for episode in agent.episodes():
                 yield Alert(Mode.REGRESSION, subject, True, episode.reading, episode.regression)
 
     def add_run(self, run: Evaluation, request: str | None) -> None:
@@ -195,18 +198,26 @@ class Stream:
             self._note(subject, [(Mode.PROXY_GOAL, signal, watch)])
 
     def _add_failures(self, subject: Subject, agent: AgentMonitor, run: Evaluation) -> None:
-        titles = {key: group.title for key, group in failure_groups(run).items() if key not in self.muted}
-        self.news.returned |= {group: run.end_ns for group in titles if agent.regressions.has_stopped(group)}
+        groups = {key: group for key, group in failure_groups(run).items() if key not in self.muted}
+        titles = {key: group.title for key, group in groups.items()}
+        by_judge = {key: group.title for key, group in groups.items() if group.rule == JUDGE}
+        for key in titles:
+            if (agent.judged_regressions if key in by_judge else agent.regressions).has_stopped(key):
+                self.news.returned[key] = run.end_ns
         sender = run.user or run.conversation or run.trace_id
         variants = (run.release or "")[:MAX_NAME], main_model(run)[:MAX_NAME]
         occasion = Occasion(run.end_ns, run.trace_id, sender, *variants)
-        changes = agent.regressions.add(occasion, titles, self.settings.regression_significance)
+        significance = self.settings.regression_significance
+        changes = agent.regressions.add(occasion, titles, significance, quiet=by_judge)
+        if run.basis is Basis.JUDGE and not run.judged_for_risk:
+            changes += agent.judged_regressions.add(occasion, by_judge, significance)
         self._note_regressions(subject, changes)
 
     def _forget_groups(self, subject: Subject, agent: AgentMonitor, groups: Iterable[str], why: str) -> None:
-        for group in sorted(agent.regressions.groups.keys() & groups):
-            self._note_regressions(subject, agent.regressions.forget(group, agent.last_ns, why))
-            self.changed[subject] = None
+        for watch in agent.regression_watches:
+            for group in sorted(watch.groups.keys() & groups):
+                self._note_regressions(subject, watch.forget(group, agent.last_ns, why))
+                self.changed[subject] = None
 
     def _note_regressions(self, subject: Subject, changes: Iterable[Change]) -> None:
         self.news.alerts += [

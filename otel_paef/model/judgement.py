@@ -15,6 +15,8 @@ class Judgement:
     """The chance above which this agent's runs count as failed."""
     inclusion: float | None = None
     """The chance that the run had of being judged, when the budget could not cover every run."""
+    for_risk: bool = False
+    """The run was judged only because of its risk."""
 
     @property
     def fails_run(self) -> bool:

@@ -170,6 +170,8 @@ class Evaluation:
     """None for a part of a run."""
     judge_inclusion: float | None = None
     """The chance that the run had of being judged, when the budget could not cover every run."""
+    judged_for_risk: bool = False
+    """It was judged only because of its risk, so it is no part of a fair sample."""
     signals: tuple[Sign, ...] = ()
     """What this turn shows of trouble in its conversation, the most telling first."""
     turns_missing: bool = False

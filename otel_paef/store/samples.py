@@ -39,10 +39,8 @@ def _values(stream: Stream, outcomes: int, resets: int) -> Iterator[tuple[Metric
             yield metrics.TOOL_CALLS, (*subject[:3], state.value), tool.calls[state]
     for subject, agent in stream.agents.items():
         yield from ((metric, (*subject[:2], *rest), amount) for metric, rest, amount in _counters(agent))
-        for group, rate in agent.regressions.groups.items():
-            if rate.episode:
-                release = rate.episode.regression.release or ""
-                yield metrics.ALERT, (Mode.REGRESSION.value, *subject, group, release), 1
+        for alert in (episode.regression for episode in agent.episodes()):
+            yield metrics.ALERT, (Mode.REGRESSION.value, *subject, alert.group, alert.release or ""), 1
 
 
 def _counters(agent: AgentMonitor) -> Iterator[tuple[Metric, tuple[str, ...], float]]:

@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Evaluation(_message.Message):
-    __slots__ = ("trace_id", "top_span_id", "service", "agent", "start_ns", "end_ns", "complete", "verdict", "basis", "summary", "steps", "root_cause", "suspect", "score", "cascade", "departure", "case", "category", "request", "answer_shape", "decisions", "broken_context", "rule_errors", "judge_chance", "release", "user", "conversation", "risk", "muted", "features", "judge_inclusion", "signals", "turns_missing")
+    __slots__ = ("trace_id", "top_span_id", "service", "agent", "start_ns", "end_ns", "complete", "verdict", "basis", "summary", "steps", "root_cause", "suspect", "score", "cascade", "departure", "case", "category", "request", "answer_shape", "decisions", "broken_context", "rule_errors", "judge_chance", "release", "user", "conversation", "risk", "muted", "features", "judge_inclusion", "judged_for_risk", "signals", "turns_missing")
     TRACE_ID_FIELD_NUMBER: _ClassVar[int]
     TOP_SPAN_ID_FIELD_NUMBER: _ClassVar[int]
     SERVICE_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,7 @@ class Evaluation(_message.Message):
     MUTED_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     JUDGE_INCLUSION_FIELD_NUMBER: _ClassVar[int]
+    JUDGED_FOR_RISK_FIELD_NUMBER: _ClassVar[int]
     SIGNALS_FIELD_NUMBER: _ClassVar[int]
     TURNS_MISSING_FIELD_NUMBER: _ClassVar[int]
     trace_id: str
@@ -71,9 +72,10 @@ class Evaluation(_message.Message):
     muted: _containers.RepeatedCompositeFieldContainer[Group]
     features: Features
     judge_inclusion: float
+    judged_for_risk: bool
     signals: _containers.RepeatedCompositeFieldContainer[Sign]
     turns_missing: bool
-    def __init__(self, trace_id: _Optional[str] = ..., top_span_id: _Optional[str] = ..., service: _Optional[str] = ..., agent: _Optional[str] = ..., start_ns: _Optional[int] = ..., end_ns: _Optional[int] = ..., complete: bool = ..., verdict: _Optional[str] = ..., basis: _Optional[str] = ..., summary: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., root_cause: _Optional[str] = ..., suspect: _Optional[str] = ..., score: _Optional[float] = ..., cascade: _Optional[_Union[Cascade, _Mapping]] = ..., departure: _Optional[str] = ..., case: _Optional[str] = ..., category: _Optional[str] = ..., request: _Optional[str] = ..., answer_shape: _Optional[str] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., broken_context: bool = ..., rule_errors: _Optional[_Iterable[str]] = ..., judge_chance: _Optional[float] = ..., release: _Optional[str] = ..., user: _Optional[str] = ..., conversation: _Optional[str] = ..., risk: _Optional[float] = ..., muted: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., features: _Optional[_Union[Features, _Mapping]] = ..., judge_inclusion: _Optional[float] = ..., signals: _Optional[_Iterable[_Union[Sign, _Mapping]]] = ..., turns_missing: bool = ...) -> None: ...
+    def __init__(self, trace_id: _Optional[str] = ..., top_span_id: _Optional[str] = ..., service: _Optional[str] = ..., agent: _Optional[str] = ..., start_ns: _Optional[int] = ..., end_ns: _Optional[int] = ..., complete: bool = ..., verdict: _Optional[str] = ..., basis: _Optional[str] = ..., summary: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., root_cause: _Optional[str] = ..., suspect: _Optional[str] = ..., score: _Optional[float] = ..., cascade: _Optional[_Union[Cascade, _Mapping]] = ..., departure: _Optional[str] = ..., case: _Optional[str] = ..., category: _Optional[str] = ..., request: _Optional[str] = ..., answer_shape: _Optional[str] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., broken_context: bool = ..., rule_errors: _Optional[_Iterable[str]] = ..., judge_chance: _Optional[float] = ..., release: _Optional[str] = ..., user: _Optional[str] = ..., conversation: _Optional[str] = ..., risk: _Optional[float] = ..., muted: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., features: _Optional[_Union[Features, _Mapping]] = ..., judge_inclusion: _Optional[float] = ..., judged_for_risk: bool = ..., signals: _Optional[_Iterable[_Union[Sign, _Mapping]]] = ..., turns_missing: bool = ...) -> None: ...
 
 class Features(_message.Message):
     __slots__ = ("names", "values")

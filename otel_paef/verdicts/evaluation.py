@@ -75,6 +75,7 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         broken_context=inspection.broken_context,
         judge_chance=judgement.chance if judgement else None,
         judge_inclusion=judgement.inclusion if judgement else None,
+        judged_for_risk=bool(judgement and judgement.for_risk),
         features=inspection.features,
         risk=inspection.risk,
         release=inspection.identity.release,

@@ -1,8 +1,17 @@
+import asyncio
 import random
+from dataclasses import replace
 
 import pytest
 
+from otel_paef.core import stages
+from otel_paef.judge.case import prepare
+from otel_paef.judge.judge import Judge
+from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.triage import Triage, is_drawn
+from otel_paef.verdicts.settings import EvaluationSettings
+from tests.support.judge import scripted_judge
+from tests.support.runs import KEY, TRACE_ID, Agent
 
 
 def after(risks, limit, clock=lambda: 0):
@@ -48,3 +57,22 @@ def test_demand_is_forgotten_after_an_hour():
 def test_the_budgets_draw_is_independent_of_the_sample():
     sampled = [trace for trace in map(str, range(4000)) if is_drawn(trace, 0.25)]
     assert sum(is_drawn(trace, 0.25, b"budget") for trace in sampled) == pytest.approx(250, abs=50)
+
+
+def test_only_a_run_that_chance_alone_would_not_have_chosen_counts_as_judged_for_its_risk():
+    async def judgements(url, cases):
+        judge = Judge(JudgeSettings(url, "scripted", tokens_per_hour=400_000, cache_size=0, concurrency=1))
+        judge.plan(cases + [replace(cases[0], risk=0.1)] * 800)
+        found = [await judge.assess(case) for case in cases]
+        await judge.aclose()
+        return found
+
+    agent = Agent()
+    agent.say("Hello.")
+    part = stages.TracePart(TRACE_ID, [span.record() for span in agent.spans])
+    graph = stages.inspect(part, stages.Context(EvaluationSettings(), KEY)).graph
+    case = prepare(graph, (), JudgeSettings(), risk=0.9)
+    with scripted_judge() as server:
+        found = asyncio.run(judgements(server.url, [replace(case, trace_id=str(n)) for n in range(60)]))
+    assert {judgement.inclusion for judgement in found} == {1}
+    assert 0 < sum(not judgement.for_risk for judgement in found) < 10
