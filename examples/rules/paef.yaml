@@ -1,5 +1,6 @@
 # Rules for a support agent and a coding agent: otel-paef analyze traces.jsonl --config paef.yaml
 evaluation:
+  rule_files: [coding_rules.py]
   rules:
     verify_before_refund:
       tool: issue_refund

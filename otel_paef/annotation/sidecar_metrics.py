@@ -111,6 +111,20 @@ RECIPIENT_UP = Metric(
     "0 while the last attempt to send alerts or scores to a recipient failed, else 1.",
     ("feed", "recipient"),
 )
+RULE_RUNS = Metric(
+    "paef.rule.runs",
+    "counter",
+    "{run}",
+    "Runs on which a rule of yours was `quiet`, `fired`, was `undecided`, `raised` or was `slow`.",
+    ("rule", "outcome"),
+)
+RULE_UNSEEN = Metric(
+    "paef.rule.unseen",
+    "gauge",
+    "1",
+    "1 while no run since the start has had a `service`, `agent` or `tool` that a rule or workflow names.",
+    ("rule", "kind", "name"),
+)
 
 METRICS = (
     SPANS_ACCEPTED,
@@ -133,6 +147,8 @@ METRICS = (
     TRACES_EVALUATED,
     BROKEN_CONTEXT,
     EVALUATION_ERRORS,
+    RULE_RUNS,
+    RULE_UNSEEN,
     OUTBOX_ITEMS,
     RECIPIENT_UP,
 )

@@ -17,6 +17,7 @@ from pydantic_settings.exceptions import SettingsError
 
 from otel_paef.api.settings import ApiSettings
 from otel_paef.common.errors import InputError
+from otel_paef.config.rule_places import anchor_rule_files, keys_of, place_of, rule_keys_beside
 from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.measures.settings import MeasureSettings
@@ -26,6 +27,8 @@ from otel_paef.store.settings import HistorySettings
 from otel_paef.verdicts.settings import EvaluationSettings
 
 _QUOTED_VALUE = re.compile(r" '[^']{4,}'")
+_TYPE_LABEL = re.compile(r"str|\w*\[.*\]")
+"""What pydantic puts among a setting's keys to say which of several types it tried."""
 _SERVICE_LINK = re.compile(
     r"\w+_(SERVICE_(HOST|PORT(_\w+)?)=|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)",
     re.IGNORECASE,
@@ -84,7 +87,8 @@ def load_settings(config: Path | None = None, **flags: Mapping[str, Any]) -> Set
     try:
         layered = Layered(**{section: values for section, values in given.items() if values})  # type: ignore[arg-type]
     except ValidationError as error:
-        raise InputError("; ".join(map(_explain, error.errors()))) from None
+        faults = (place_of(keys_of(each), config) + _explain(each) for each in error.errors())
+        raise InputError("; ".join(dict.fromkeys(faults))) from None
     except SettingsError as error:
         raise InputError(f"a PAEF_* variable cannot be read: {error}") from None
     return Settings.model_construct(**dict(layered))
@@ -136,6 +140,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     document = _parse(path.read_bytes(), str(path))
     if not isinstance(document, dict | None):
         raise InputError(f"{path}: expected sections such as `evaluation:` at the top level")
+    anchor_rule_files(document or {}, path.parent)
     return _without_blanks(document or {})
 
 
@@ -151,7 +156,7 @@ def _without_blanks(mapping: dict[Any, Any], section: str = "") -> dict[str, Any
 
 def _explain(error: ErrorDetails) -> str:
     # With no space after its colon, a value becomes part of the name.
-    path = [re.split("[:=]", str(part))[0] for part in error["loc"] if part != "[key]"]
+    path = [re.split("[:=]", str(part))[0] for part in keys_of(error) if not _TYPE_LABEL.fullmatch(str(part))]
     if "headers" in path[:-1]:  # A key that was typed with no name stands where the name should.
         name = ".".join(path[: path.index("headers") + 1])
         return f"setting {name}: expected `name: value` for each header"
@@ -160,6 +165,10 @@ def _explain(error: ErrorDetails) -> str:
         names = _setting_names()
         if name in names:
             return f"setting {name}: expected a colon and a space after the name"
+        if siblings := rule_keys_beside(path):
+            close = get_close_matches(path[-1], siblings, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(siblings)}"
+            return f"unknown setting {name} ({hint})"
         close = [known for known in names if known.endswith(f".{path[-1]}")]
         close = close or get_close_matches(name, [*names, *Settings.model_fields], n=1)
         if (variable := "_".join(["PAEF", *path]).upper()) in os.environ:

@@ -39,6 +39,7 @@ from otel_paef.sidecar.hold.pool import WORKER_MODULE, Pool
 from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.releaser import Releaser
 from otel_paef.sidecar.hold.roster import FILES
+from otel_paef.sidecar.hold.rule_watch import RuleWatch
 from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.notify.notifier import Notifier
 from otel_paef.sidecar.queues import answer_request
@@ -150,6 +151,8 @@ class Sidecar:
         self._telemetry = Telemetry()
         self._intake = Intake(settings, self._traces, self._spool, self._telemetry, sender)
         stack.callback(self._intake.close)
+        self._rules = RuleWatch(self._all_settings.evaluation)
+        stack.callback(self._rules.close)
         self._releaser = Releaser(
             settings,
             self._traces,
@@ -157,6 +160,7 @@ class Sidecar:
             pool,
             self._observing,
             self._telemetry,
+            self._rules,
             self._judge,
             self._all_settings.judge.deadline,
         )
@@ -272,6 +276,7 @@ class Sidecar:
         samples = [
             *ledger_samples(await self._spool.ledger(), self._names, self._spool.absent),
             *self._telemetry.counted(),
+            *self._rules.samples(),
             *self._notifier.samples(),
             *(judge_metrics.readings(self._judge.usage) if self._judge else ()),
             sample(metrics.SPOOL_LIMIT, self._settings.max_spool_bytes),

@@ -38,8 +38,8 @@ class Marks:
 
     @property
     def fired(self) -> set[str]:
-        """The rules that found something, weak signals included."""
-        return {check for step in self._run.steps for check in step.checks}
+        """Your rules that found something, weak signals included."""
+        return set(self._reasons(RuleOutcome.FIRED))
 
     @property
     def undecided(self) -> dict[str, str]:

@@ -18,6 +18,7 @@ _COMPILE_ERROR = re.compile(r"<input>:\d+:(\d+): (.*?)(?: \(in container ''\))?$
 _MISSING_VARIABLE = re.compile(r'No value with name "(\w+)"')
 _MISSING_FIELD = re.compile(r'Key not found in map : "(.*)"')
 _WRONG_TYPES = re.compile(r"No matching overloads found : _?([^(]*?)_?\(([\w, ]*)\)")
+_MATCHES_LITERAL = re.compile(r"""\.matches\(\s*r?('[^'\n]*[^'\\]'|"[^"\n]*[^"\\]")\s*\)""")
 _EXACT_DIGITS = 15
 
 
@@ -35,9 +36,10 @@ class Condition:
             raise RuleError(f"the condition does not compile: {cause}{hint}", *keys) from None
         if self._compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise RuleError("the condition must give true or false", *keys)
-        self._variables = [name for name in variables if re.search(rf"\b{name}\b", source)]
-        if "regular expression" in str(self._evaluate({})):
-            raise RuleError("the condition holds a regular expression that is not valid", *keys)
+        self.variables = [name for name in variables if re.search(rf"\b{name}\b", source)]
+        for call in _MATCHES_LITERAL.finditer(source):  # the library would wait until it is used
+            if isinstance(error := _environment(()).compile(f"''{call[0]}").eval().value(), str):
+                raise RuleError(error.removeprefix("INVALID_ARGUMENT: "), *keys)
 
     def holds(self, values: Mapping[str, Any]) -> bool | Undecided:
         """A variable that is None was not recorded."""
@@ -46,7 +48,7 @@ class Condition:
 
     def _evaluate(self, values: Mapping[str, Any]) -> bool | str:
         """The truth, or else the library's error, which may quote content."""
-        data = {name: _as_cel(values[name]) for name in self._variables if values.get(name) is not None}
+        data = {name: _as_cel(values[name]) for name in self.variables if values.get(name) is not None}
         try:
             outcome = self._compiled.eval(data=data)
         except RuntimeError as error:  # too many iterations, or text that is not Unicode
@@ -54,7 +56,7 @@ class Condition:
         return outcome.value() if outcome.type() in (cel.Type.BOOL, cel.Type.ERROR) else ""
 
     def _explain(self, error: str) -> str:
-        if (found := _MISSING_VARIABLE.search(error)) and found[1] in self._variables:
+        if (found := _MISSING_VARIABLE.search(error)) and found[1] in self.variables:
             return f"`{found[1]}` is not in the telemetry"
         if (found := _MISSING_FIELD.search(error)) and found[1] in self.source:
             return f"there is no field `{found[1]}`; if it is optional, test it with has()"

@@ -187,11 +187,16 @@ class _Check:
         """True for a clause that the rule does not have, and None for one that is undecided."""
         if (condition := self._rule.conditions.get(clause)) is None:
             return True
-        given = {
-            name: None if (key := self._key(call, lookup.fields)) is None else self._results.get((name, key))
-            for name, lookup in self._rule.given.items()
-        }
+        given = {name: self._given(name, call) for name in self._rule.given if name in condition.variables}
         return self._decide(condition, call, given)
+
+    def _given(self, name: str, call: Call) -> Any:
+        lookup = self._rule.given[name]
+        if (key := self._key(call, lookup.fields)) is None:
+            return None
+        if (name, key) not in self._results:
+            self._doubts[Undecided(f"`{name}` has no value, as there is no earlier {lookup}")] = None
+        return self._results.get((name, key))
 
     def _meets(self, lookup: _Lookup, call: Call) -> bool | None:
         return self._decide(lookup.where, call, {}) if lookup.where else True
@@ -243,7 +248,8 @@ def _arguments(call: Call) -> dict[str, Any] | None:
 
 
 def _result(call: Call) -> Any:
-    return None if call.cut or call.result is None else call.value
+    is_cut_text = isinstance(call.value, str) and call.tool is not None and call.tool.lossy
+    return None if call.cut or is_cut_text or call.result is None else call.value
 
 
 def _field(value: Any, path: str) -> Any:

@@ -17,6 +17,7 @@ from otel_paef.sidecar.hold.observing import Observing
 from otel_paef.sidecar.hold.packing import batch_of
 from otel_paef.sidecar.hold.pool import Pool, WorkerLostError
 from otel_paef.sidecar.hold.release import OpenTraces, Release, Trigger
+from otel_paef.sidecar.hold.rule_watch import RuleWatch
 from otel_paef.sidecar.hold.spool import Memory, Spool
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.telemetry import Telemetry
@@ -42,6 +43,7 @@ class Releaser:
         pool: Pool,
         observing: Observing,
         telemetry: Telemetry,
+        rules: RuleWatch,
         judge: "Judge | None",
         judge_deadline: float,
     ) -> None:
@@ -51,6 +53,7 @@ class Releaser:
         self._pool = pool
         self._observing = observing
         self._telemetry = telemetry
+        self._rules = rules
         self._judge = judge
         self._judge_deadline = judge_deadline
         self._notices = Notices(log)
@@ -181,6 +184,7 @@ class Releaser:
             self._telemetry.count(
                 metrics.TRACES_EVALUATED, evaluation.verdict, str(evaluation.complete).lower()
             )
+            self._rules.add(evaluation)
             if evaluation.broken_context:
                 self._telemetry.count(metrics.BROKEN_CONTEXT)
                 self._hints.warning(
