@@ -38,8 +38,8 @@ class Condition:
             raise RuleError("the condition must give true or false", *keys)
         self.variables = [name for name in variables if re.search(rf"\b{name}\b", source)]
         for call in _MATCHES_LITERAL.finditer(source):  # the library would wait until it is used
-            if isinstance(error := _environment(()).compile(f"''{call[0]}").eval().value(), str):
-                raise RuleError(error.removeprefix("INVALID_ARGUMENT: "), *keys)
+            if isinstance(fault := _environment(()).compile(f"''{call[0]}").eval().value(), str):
+                raise RuleError(fault.removeprefix("INVALID_ARGUMENT: "), *keys)
 
     def holds(self, values: Mapping[str, Any]) -> bool | Undecided:
         """A variable that is None was not recorded."""
