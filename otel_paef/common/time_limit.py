@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SOON = 0.001
+_AGAIN = 0.5
+"""The least time after which the error is raised again, in case the block swallowed it."""
 
 
 @contextmanager
@@ -27,7 +29,7 @@ def time_limit(seconds: float, error: type[BaseException]) -> Iterator[None]:
     outer_handler = signal.signal(signal.SIGALRM, interrupt)
     try:
         try:
-            signal.setitimer(signal.ITIMER_REAL, seconds)
+            signal.setitimer(signal.ITIMER_REAL, seconds, max(seconds, _AGAIN))
             yield
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)

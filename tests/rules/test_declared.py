@@ -130,6 +130,14 @@ def test_what_was_not_recorded_fails_nothing(rule):
     assert marks.undecided["own"].endswith("is not in the telemetry")
 
 
+@pytest.mark.parametrize("rule", [ONCE, DeclaredRule("refund", require="args.order.startsWith('A')")])
+def test_a_redacted_field_fails_nothing(rule):
+    agent = Agent()
+    refund(agent, "[REDACTED]")
+    refund(agent, "[REDACTED]", 5)
+    assert list(check(agent, rule).undecided) == ["own"]
+
+
 @pytest.mark.parametrize(("verifies", "verdict"), [(True, "ok"), (False, "failed")])
 def test_the_order_of_calls_is_checked_without_content(verifies, verdict):
     agent = Agent(content=False)

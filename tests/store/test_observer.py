@@ -52,7 +52,7 @@ def varied(count, seed=0):
     ],
 )
 def test_the_record_has_every_field_of_an_evaluation(kind, message):
-    assert {field.name for field in fields(kind)} - {"filled_fields", "reasoning"} == set(
+    assert {field.name for field in fields(kind)} - {"filled_fields", "reasoning", "rule_audit"} == set(
         message.DESCRIPTOR.fields_by_name
     )
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from cel_expr_python import cel
 
+from otel_paef.dialects.loose import shown
 from otel_paef.rules.api import Undecided
 from otel_paef.rules.own.declaration import RuleError
 
@@ -74,10 +75,14 @@ def _environment(variables: tuple[str, ...]) -> cel.Env:
 
 
 def _as_cel(value: Any) -> Any:
-    """CEL reads each JSON number as a double, so that a total of 50 works as one of 49.9 does."""
+    """CEL reads each JSON number as a double, so that a total of 50 works as one of 49.9 does.
+
+    A redacted field is left out, which makes it unknown.
+    """
     if isinstance(value, str):
         return value
     return json.loads(
         json.dumps(value, default=str),
+        object_hook=lambda fields: {k: v for k, v in fields.items() if v is None or shown(v) is not None},
         parse_int=lambda digits: float(digits) if len(digits) <= _EXACT_DIGITS else int(digits),
     )

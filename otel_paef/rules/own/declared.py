@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from otel_paef.dialects.loose import shown
 from otel_paef.facts.repeated_calls import repeated_calls
 from otel_paef.model.finding import DOUBTFUL, FAULTY
 from otel_paef.model.step import as_text
@@ -255,7 +256,7 @@ def _result(call: Call) -> Any:
 def _field(value: Any, path: str) -> Any:
     for name in path.split("."):
         value = value.get(name) if isinstance(value, dict) else None
-    return value
+    return shown(value)
 
 
 def _quoted(names: Iterable[str]) -> str:
