@@ -33,7 +33,7 @@ def test_an_assistant_gets_from_what_broke_to_the_step_at_fault(data, recorded):
             trend = (await ask("get_group", group=group["group"]))["trend"]
             assert sum(point["failed"] for point in trend) == 30
             assert "1.1" in [alert.get("release") for alert in (await ask("list_alerts"))["alerts"]]
-            runs = (await ask("find_runs", group=group["group"], verdict="failed", limit=3))["runs"]
+            runs = (await ask("find_runs", group=group["group"], release="1.1", limit=3))["runs"]
             assert [run["trace_id"] for run in runs] == group["trace_ids"] == recorded[1][29:26:-1]
             [run] = (await ask("show_run", trace_id=runs[0]["trace_id"]))["runs"]
             [cause] = [step for step in run["steps"] if step["span_id"] == run["root_cause"]]

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -69,12 +70,18 @@ def receipt_for(answer: Response | Reply, items: int) -> Receipt:
 
 class Courier:
     def __init__(
-        self, recipient: Recipient, destination: Destination, observer: Observer, telemetry: Telemetry
+        self,
+        recipient: Recipient,
+        destination: Destination,
+        observer: Observer,
+        thread: Executor,
+        telemetry: Telemetry,
     ) -> None:
         self.recipient = recipient
         self.failures_in_a_row = 0
         self._destination = destination
         self._observer = observer
+        self._thread = thread
         self._telemetry = telemetry
         self._notices = Notices(log)
         self._finishing = asyncio.Event()
@@ -138,7 +145,9 @@ class Courier:
         self._give_up("refused", receipt.refused, "it refused them")
 
     async def _in_outbox(self, change: Callable[[Outbox], T]) -> T:
-        return await asyncio.to_thread(self._observer.in_outbox, change)
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, self._observer.in_outbox, change
+        )
 
     def _give_up(self, outcome: str, items: int, why: str) -> None:
         if items:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from otel_paef.annotation import sidecar_metrics as metrics
@@ -27,6 +28,8 @@ _LAST_ATTEMPT_SECONDS = 3.0
 class Notifier:
     def __init__(self) -> None:
         self.destinations: dict[Recipient, Destination] = {}
+        # While the history is locked, couriers must not use up the threads that export needs.
+        self._thread = ThreadPoolExecutor(1, "outbox")
         self._couriers: list[Courier] = []
         self._sending: list[asyncio.Task[None]] = []
         self._expiring: list[asyncio.Task[None]] = []
@@ -45,7 +48,9 @@ class Notifier:
                 self.destinations[Recipient("scores", backend.name)] = kind(backend, read_ledger)
 
     def start(self, observer: Observer, telemetry: Telemetry) -> None:
-        self._couriers = [Courier(*each, observer, telemetry) for each in self.destinations.items()]
+        self._couriers = [
+            Courier(*each, observer, self._thread, telemetry) for each in self.destinations.items()
+        ]
         self._sending = [asyncio.create_task(courier.run()) for courier in self._couriers]
         self._expiring = [asyncio.create_task(courier.keep_within_limits()) for courier in self._couriers]
 
@@ -66,6 +71,7 @@ class Notifier:
     async def close(self) -> None:
         for destination in self.destinations.values():
             await destination.close()
+        self._thread.shutdown()
 
     def samples(self) -> Iterator[Sample]:
         for courier in self._couriers:
