@@ -33,6 +33,7 @@ def read_examples(
             else:
                 unusable.append(trace_id)
         warnings = [f"Skipped {problem}" for problem in batch.traces.problems[:3]]
+        warnings += batch.rules.warnings()
     if not found:
         raise InputError(f"no trace in the files has a label in {labels_path}: the trace ids do not match")
 

@@ -22,6 +22,7 @@ from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.risk.settings import RiskSettings
+from otel_paef.rules.own.declaration import RuleError
 from otel_paef.sidecar.settings import ServeSettings, WebhookSettings
 from otel_paef.store.settings import HistorySettings
 from otel_paef.verdicts.settings import EvaluationSettings
@@ -89,6 +90,8 @@ def load_settings(config: Path | None = None, **flags: Mapping[str, Any]) -> Set
     except ValidationError as error:
         faults = (place_of(keys_of(each), config) + _explain(each) for each in error.errors())
         raise InputError("; ".join(dict.fromkeys(faults))) from None
+    except RuleError as error:  # in an installed package's rules, which load even with no settings
+        raise InputError(str(error)) from None
     except SettingsError as error:
         raise InputError(f"a PAEF_* variable cannot be read: {error}") from None
     return Settings.model_construct(**dict(layered))

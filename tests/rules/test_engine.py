@@ -1,18 +1,14 @@
 """The API that every rule uses, and what the engine guarantees around it."""
 
-from importlib.resources import files
-
 import networkx as nx
 import pytest
-import yaml
 
 from otel_paef.core import inspector
 from otel_paef.rules.api import Problem, rule
 from otel_paef.rules.registry import BUILT_IN_RULES
 from tests.support.runs import Agent
-from tests.support.scenarios import play
+from tests.support.scenarios import EXAMPLES, play
 
-EXAMPLES = yaml.safe_load(files("otel_paef.rules").joinpath("examples.yaml").read_text(encoding="utf-8"))
 UNCHECKED = Problem("calls {tool} with {argument} unchecked", "{tool} ran before any check.")
 
 

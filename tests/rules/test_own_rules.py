@@ -133,6 +133,11 @@ def test_an_installed_package_brings_its_rules(write, tmp_path, traces, monkeypa
     printed = subprocess.run([*COMMAND, "analyze", traces, "--json"], capture_output=True, check=True)
     assert json.loads(printed.stdout)["rules"]["any_refund"]["fired"] == 1
 
+    write("shop_rules.py", MODULE + "1 / 0")
+    printed = subprocess.run([*COMMAND, "analyze", traces], capture_output=True, text=True)
+    assert printed.returncode == 2
+    assert "shop_rules.py, line 9: ZeroDivisionError" in printed.stderr
+
 
 @pytest.mark.parametrize(
     ("fault", "reason"),

@@ -1,16 +1,12 @@
 """Writes docs/rules.md from the built-in rules and their examples: python -m tests.support.rules_page"""
 
 import json
-from importlib.resources import files
 from pathlib import Path
 
-import yaml
-
 from otel_paef.rules.registry import BUILT_IN_RULES
-from tests.support.scenarios import play
+from tests.support.scenarios import EXAMPLES, play
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
-EXAMPLES = yaml.safe_load(files("otel_paef.rules").joinpath("examples.yaml").read_text(encoding="utf-8"))
 
 INTRODUCTION = """\
 # Built-in rules

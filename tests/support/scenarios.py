@@ -1,6 +1,12 @@
 """Plays a run that is written in the shorthand of otel_paef/rules/examples.yaml."""
 
+from importlib.resources import files
+
+import yaml
+
 from tests.support.runs import SECOND, Agent
+
+EXAMPLES = yaml.safe_load(files("otel_paef.rules").joinpath("examples.yaml").read_text(encoding="utf-8"))
 
 
 def play(scenario):
