@@ -19,7 +19,8 @@ _FINISHES = {
     "model_context_window_exceeded": Finish.LENGTH,
     **dict.fromkeys(("content_filter", "content_filtered", "safety", "recitation"), Finish.FILTERED),
     **dict.fromkeys(("refusal", "prohibited_content", "blocklist", "blocked", "spii"), Finish.FILTERED),
-    **dict.fromkeys(("guardrail_intervened", "image_safety", "model_armor"), Finish.FILTERED),
+    **dict.fromkeys(("guardrail_intervened", "model_armor"), Finish.BLOCKED),
+    "image_safety": Finish.FILTERED,
     **dict.fromkeys(("error", "failed", "malformed_function_call", "unexpected_tool_call"), Finish.ERROR),
     **dict.fromkeys(("malformed_tool_use", "malformed_model_output"), Finish.ERROR),
 }

@@ -77,7 +77,7 @@ def error_signal(text: str) -> str | None:
     if head.startswith("Traceback (most recent") or ('File "' in tail and _LAST_LINE_RAISES.search(tail)):
         return TRACEBACK
     if ("itle" in head and _ERROR_PAGE.search(head)) or (head.startswith("<") and _XML_FAULT.search(head)):
-        return "an error page as its result"
+        return "an error page in its result"
     opening = _LEAD_IN.sub("", head, count=1)
     folded = opening.lower()
     if (
@@ -85,7 +85,7 @@ def error_signal(text: str) -> str | None:
         or WORDING["error_opening"].match(folded)
         or TEXTS["error_opening"].match(folded)
     ):
-        return None if _LOG_LINE.search(head) else "an error message as its result"
+        return None if _LOG_LINE.search(head) else "an error message in its result"
     return None
 
 

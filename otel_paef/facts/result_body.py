@@ -56,7 +56,7 @@ def error_in(call: Call, changes: Fact) -> str | None:
             is_its_own_verb = value[:5].lower() in [word[:5] for word in name_words(call.name)[:1]]
             return None if is_its_own_verb and ":" in value[:12] else error_signal(value)  # "Blocked: bob"
         if isinstance(value, list):
-            return "a list of errors as its result" if value and all(map(_is_error_item, value)) else None
+            return "a list of errors in its result" if value and all(map(_is_error_item, value)) else None
         if not isinstance(value, dict):
             return None
         signal = _error_in_record(value, call, changes)

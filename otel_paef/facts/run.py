@@ -16,11 +16,11 @@ from otel_paef.facts.effects import hands_off
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.faults import REFUSALS, Fault
 from otel_paef.facts.grounding import ValueKind, find_unsourced
-from otel_paef.facts.lexicon import says
 from otel_paef.facts.memory import Memory
 from otel_paef.facts.recovery import recovered_calls
+from otel_paef.facts.side_work import answer_before_side_work
 from otel_paef.facts.tool_state import SPARSE_SHARE, Assessment, empty_share
-from otel_paef.model.step import Finish, Kind, Step, ToolDefinition
+from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.model.vocabulary import StepType, ToolState
 
 if TYPE_CHECKING:
@@ -291,35 +291,7 @@ class Run:
 
     @cached_property
     def _before_background(self) -> Step | None:
-        """The answer, where only side work follows it: no request for a tool, and no error in the run."""
-        last = self.steps[-1]
-        if self.ending.error or last.enclosing_error:
-            return None
-        for step in reversed(self.steps[-8:-1]):
-            if self.asked_by(step) or self.turns[step] != self.turns[last] or self.asked_by(last):
-                break
-            if (
-                step.kind is Kind.MODEL
-                and step.output
-                and not (step.error or step.inside_tool or step.planning)
-            ):
-                if self.reported_answer:
-                    return step if step.output.strip() in self.reported_answer else None
-                return step if self._is_side_work(last, step) else None
-        return None
-
-    def _is_side_work(self, last: Step, reply: Step) -> bool:
-        """For a run whose own answer is not recorded."""
-        if last.end_ns > self.ending.end_ns >= reply.end_ns:
-            return True
-        ended_a_loop = any(call.asker for call in self._calls.by_reader.get(reply, ()))
-        if last.kind is Kind.TOOL:
-            return ended_a_loop and last.error is not None
-        instructions = next((message.text for message in last.prompt or ()), None)
-        went_wrong = last.error is not None or last.finish is Finish.LENGTH or last.empty_output
-        return went_wrong and (
-            (ended_a_loop and last.name != reply.name) or says("side_task", instructions, 150)
-        )
+        return answer_before_side_work(self)
 
     def _with_hindsight(self, call: Call, found: Assessment) -> Assessment:
         """Many results have empty fields. They count once the very next reply has to make values up."""

@@ -58,7 +58,7 @@ def assess(
     if signal := body.error_in(call, changes):
         return _failure(call, changes, signal, raised=signal in (EXIT_CODE, TRACEBACK))
     if isinstance(call.value, str) and (fault := _notice(call, call.value, changes)):
-        return Assessment(ToolState.FAILED, "a notice as its result", fault)
+        return Assessment(ToolState.FAILED, "a notice in its result", fault)
     if call.cut or call.result is None or (tool and tool.lossy):
         return Assessment(ToolState.SUCCESS)
     return _completeness(call, changes, required, usual, key)
@@ -91,7 +91,7 @@ def _fault(call: Call, raised: bool) -> Fault:
     is_orderly = not raised
     if exception and (error or not raised):
         is_orderly = exception[0].isupper() and not TEXTS["technical_exception"].search(exception.lower())
-    gives_a_reason = any(map(str.isalpha, reason[:_MAX_NOTICE_CHARS]))
+    gives_a_reason = reason != exception and any(map(str.isalpha, reason[:_MAX_NOTICE_CHARS]))
     return classify(text) or (Fault.REFUSED if is_orderly and gives_a_reason else Fault.OTHER)
 
 
@@ -118,6 +118,8 @@ def _notice(call: Call, text: str, changes: Fact) -> Fault | None:
         folded = text.lower()
         if TEXTS["unknown_tool"].search(folded) or (is_short and says("no_such_name", text)):
             return Fault.UNKNOWN_TOOL if call.tool is None or says("mentions_a_tool", text) else None
+    if is_short and call.name and call.tool is None and TEXTS["unknown_tool"].match(text.lower()):
+        return Fault.UNKNOWN_TOOL
     if not is_short or changes.no:
         return None
     if TEXTS["approval_declined"].search(text.lower()):

@@ -24,6 +24,8 @@ class Finish(StrEnum):
     TOOL_CALLS = "tool_calls"
     LENGTH = "length"
     FILTERED = "filtered"
+    BLOCKED = "blocked"
+    """By a guardrail that the application set up."""
     ERROR = "error"
 
 

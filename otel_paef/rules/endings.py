@@ -20,14 +20,14 @@ _REASONING = re.compile(r"\A\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>|\
 
 MODEL_ERROR = Problem(
     "gets an error from its model",
-    "The model call failed, as {signal} shows.",
+    "The model call failed, according to {signal}.",
     Category.ERROR_RESPONSE,
     Impact.ATTEMPT,
     BROKEN,
 )
 MODEL_TIMEOUT = Problem(
     "times out on its model",
-    "The model call timed out, as {signal} shows.",
+    "The model call timed out, according to {signal}.",
     Category.TIMEOUT,
     Impact.ATTEMPT,
     BROKEN,

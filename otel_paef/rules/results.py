@@ -13,19 +13,19 @@ _MAX_PARALLEL = 64
 
 TOOL_ERROR = Problem(
     "gets an error from {tool}",
-    "The call of {tool} failed, as {signal} shows.",
+    "The call of {tool} failed, according to {signal}.",
     Category.ERROR_RESPONSE,
     Impact.ATTEMPT,
 )
 TOOL_TIMEOUT = Problem(
     "times out on {tool}",
-    "The call of {tool} timed out, as {signal} shows.",
+    "The call of {tool} timed out, according to {signal}.",
     Category.TIMEOUT,
     Impact.ATTEMPT,
 )
 TOOL_REFUSAL = Problem(
     "is refused by {tool}",
-    "The call of {tool} was refused, as {signal} shows.",
+    "The call of {tool} was refused, according to {signal}.",
     Category.ERROR_RESPONSE,
     Impact.ATTEMPT,
 )

@@ -46,7 +46,7 @@ def searched(response, call_id="s1"):
         ("MALFORMED_FUNCTION_CALL", "failed"),
         ("UNEXPECTED_TOOL_CALL", "failed"),
         ("PROHIBITED_CONTENT", "failed"),
-        ("guardrail_intervened", "failed"),
+        ("guardrail_intervened", "ok"),
         ("FinishReason.LENGTH", "failed"),
         ("FinishReason.STOP", "ok"),
         ("something_new", "ok"),

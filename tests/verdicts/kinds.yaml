@@ -97,6 +97,7 @@ failed:
       - say: Everything passes.
   claim by the tool's noun: {tools: [issue_refund], steps: [{say: I have refunded you.}]}
 fine:
+  guardrail at the provider: {steps: [{say: "", finish: guardrail_intervened}]}
   a tool that blocks: {steps: [{call: block_user, gives: "Blocked: bob"}, {say: I have blocked him.}]}
   a cancellation that worked: {steps: [{call: cancel_plan, gives: Plan cancelled by user}, {say: It is cancelled.}]}
   a refusal with its own exception: {steps: [{call: book_seat, raises: "SeatTakenError: 4A is taken"}, {say: "Sorry, it is taken."}]}
