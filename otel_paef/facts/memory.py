@@ -94,7 +94,9 @@ def is_first_turn(first: Step | None, in_conversation: bool) -> bool:
     """By the first prompt. Without one, only a run that is in no conversation counts."""
     if first is None or not first.prompt:
         return not in_conversation
-    replied = any(message.role in ("assistant", "tool") for message in first.prompt)
+    # One fixed greeting may come before the user's first words.
+    roles = [message.role for message in first.prompt if message.role != "system"]
+    replied = any(role != "user" for role in (roles[1:] if roles[:2] == ["assistant", "user"] else roles))
     if first.recounts:  # its prompt holds this turn's own calls
         replied = sum(message.role == "user" and bool(message.text) for message in first.prompt) > 1
     return not (replied or first.continues)

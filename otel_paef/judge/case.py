@@ -10,7 +10,7 @@ from otel_paef.judge.briefing import has_content
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.triage import is_drawn
 from otel_paef.judge.usage import RunStatus
-from otel_paef.model.finding import Finding
+from otel_paef.model.finding import SOUND, Finding
 from otel_paef.model.judgement import Judgement
 
 
@@ -67,7 +67,7 @@ def prepare(
 def is_selected(graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettings) -> bool:
     """Whether `judge.runs` takes in this run. The budget may still turn it away."""
     if settings.runs == "suspects":
-        return bool(findings)
+        return any(finding.score < SOUND for finding in findings)
     if settings.runs == "sample":
         return is_drawn(graph.trace_id, settings.sample_rate)
     return True
