@@ -33,11 +33,26 @@ class Agent:
         self.service: str = caller.service if caller else service
         self.tools, self.content = tools, content
         self.history = [_text("user", request)]
+        self._earlier_turns: list[list[Span]] = []
         self.root = self._add({"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}, inside)
 
     def user(self, text: str) -> None:
         """The user speaks again."""
         self.history.append(_text("user", text))
+
+    def next_trace(self, text: str, repeats_calls: bool = True) -> None:
+        """The user speaks again, in a new trace of the same conversation. `evaluate` is about the last.
+
+        Without `repeats_calls`, later prompts hold only what the user and the agent said.
+        """
+        self.root.attributes.setdefault("gen_ai.conversation.id", "conversation")
+        self._earlier_turns.append(self.spans)
+        start = self.root.end + SECOND
+        self.spans = []
+        self.root = self._add(dict(self.root.attributes), None, start=start, end=start + SECOND)
+        if not repeats_calls:
+            self.history = [m for m in self.history if all(part["type"] == "text" for part in m["parts"])]
+        self.user(text)
 
     def say(self, text: str, finish: str | None = "stop", **fields: Any) -> Span:
         """The model replies."""
@@ -62,8 +77,9 @@ class Agent:
 
     def ask(self, *calls: tuple[str, Any], thought: str | None = None) -> tuple[Span, list[Request]]:
         """The model asks for these (name, arguments) at once. Returns its span and the requests."""
+        number = sum(map(len, (*self._earlier_turns, self.spans)))
         requests = [
-            {"type": "tool_call", "id": f"call_{len(self.spans)}_{index}", "name": name, "arguments": given}
+            {"type": "tool_call", "id": f"call_{number}_{index}", "name": name, "arguments": given}
             for index, (name, given) in enumerate(calls)
         ]
         said = _text("assistant", thought)["parts"] if thought else []
@@ -103,7 +119,7 @@ class Agent:
 
     def evaluate(self, config: Path | str | None = None, **options: Any) -> Marks:
         """Evaluates the run so far, under the settings file `config`. `marks.evaluate` lists the options."""
-        return evaluate(self.spans, config, **options)
+        return evaluate(self.spans, config, earlier_turns=self._earlier_turns, **options)
 
     def _add(self, attributes: dict[str, Any], parent: Span | None, **fields: Any) -> Span:
         start = max((span.end for span in self.spans), default=SECOND) + SECOND // 10

@@ -77,6 +77,7 @@ def evaluate(
     config: Path | str | None = None,
     *,
     strict: bool = True,
+    earlier_turns: Sequence[Iterable[Span]] = (),
     profiles: ToolProfiles | None = None,
     judged: Sequence[Finding] = (),
     chance: float | None = None,
@@ -88,6 +89,7 @@ def evaluate(
     """`config` is a settings file, and `settings` are further keys of its `evaluation` section.
 
     Unless `strict` is off, one of your rules that raises fails the test, where it would look quiet.
+    `earlier_turns` are the spans of each earlier trace of the conversation.
     `judged` and `chance` stand for a judge's answer. `more_expected` and `carry` cut a run into parts.
     """
     if config:
@@ -97,9 +99,19 @@ def evaluate(
     else:
         chosen = EvaluationSettings(**settings)
     context = stages.Context(chosen, KEY, profiles or {})
-    part = stages.TracePart(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry)
+    turns = _left_by(earlier_turns, context)
+    part = stages.TracePart(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry, turns)
     judgement = Judgement(tuple(judged), chance, threshold=0.7) if judged or chance is not None else None
     marks = Marks(stages.conclude(part, stages.inspect(part, context), context, judgement))
     if strict and marks.evaluation and marks.errors:
         raise AssertionError("; ".join(f"rule {name}: {reason}" for name, reason in marks.errors.items()))
     return marks
+
+
+def _left_by(earlier_turns: Sequence[Iterable[Span]], context: stages.Context) -> list[bytes]:
+    left: list[bytes] = []
+    for number, spans in enumerate(earlier_turns, 1):
+        part = stages.TracePart(number.to_bytes(16), [span.record() for span in spans], turns=tuple(left))
+        if (inspection := stages.inspect(part, context)) and inspection.turn:
+            left.append(inspection.turn)
+    return left

@@ -273,6 +273,8 @@ def test_suspects_are_runs_with_any_finding():
     with scripted_judge() as server:
         assert judged(server, one_reply(), runs="suspects")[1].runs == {"not_selected": 1}
         assert judged(server, one_reply(), runs="suspects", findings=[weak])[1].runs == {"judged": 1}
+        note = Finding("0" * 16, "workflow", 5, Category.TOOL_OMISSION, "A note lowers no score.")
+        assert judged(server, one_reply(), runs="suspects", findings=[note])[1].runs == {"not_selected": 1}
     assert "A check saw" not in json.dumps(server.asked[0].body)
 
 

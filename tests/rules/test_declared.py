@@ -171,6 +171,7 @@ def test_a_mistake_in_a_rule_fails_nothing_and_is_named(rule, reason):
 
 
 def next_turn(earlier, keeps_calls=True):
+    """With no memory of the earlier one, as on another replica."""
     earlier.say("Shall I go on?")
     agent = Agent("Yes.")
     kept = [m for m in earlier.history if keeps_calls or m["parts"][0]["type"] == "text"]
@@ -191,6 +192,32 @@ def test_the_calls_that_a_prompt_repeats_count(rule, amount, fires):
     refund(agent, amount=amount)
     marks = check(agent, rule)
     assert ("own" in marks.fired, marks.undecided) == (fires, {})
+
+
+@pytest.mark.parametrize("greets", [False, True])
+@pytest.mark.parametrize(("verified", "fires"), [(True, False), (False, True)])
+def test_the_memory_of_turn_one_counts_in_turn_three(verified, fires, greets):
+    agent = Agent()
+    if greets:
+        agent.history.insert(0, {"role": "assistant", "parts": [{"type": "text", "content": "Welcome!"}]})
+    agent.call("verify", {"order": "A7"}, {"verified": verified})
+    for text in ("How much was it?", "Refund it."):
+        agent.say(f"Go on from {len(agent.history)}.")
+        agent.next_trace(text, repeats_calls=False)
+    refund(agent)
+    marks = check(agent, VERIFIED)
+    assert ("own" in marks.fired, marks.undecided) == (fires, {})
+
+
+@pytest.mark.parametrize("repeats_calls", [False, True])
+@pytest.mark.parametrize(("limit", "fires"), [(1, True), (2, False)])
+def test_a_call_of_an_earlier_turn_counts_once(repeats_calls, limit, fires):
+    agent = Agent()
+    refund(agent)
+    agent.say("Refunded.")
+    agent.next_trace("Again.", repeats_calls)
+    refund(agent)
+    assert ("own" in check(agent, DeclaredRule("refund", at_most=limit, per="order")).fired) == fires
 
 
 @pytest.mark.parametrize(("within", "verdict"), [("conversation", "ok"), ("run", "failed")])
