@@ -2,6 +2,9 @@
 
 import json
 import random
+import sqlite3
+import tarfile
+from contextlib import closing
 
 import pytest
 from typer.testing import CliRunner
@@ -13,6 +16,7 @@ from otel_paef.sidecar.export import lane
 from otel_paef.sidecar.export.endpoints import PREFIX
 from otel_paef.sidecar.hold import spool
 from otel_paef.sidecar.settings import BackendSettings
+from tests.sidecar.test_damage import FORMAT_1
 from tests.sidecar.traffic import ids, logs, request, span
 from tests.support.sidecar import embedded
 from tests.support.sink import Answer, Sink, eventually
@@ -174,6 +178,39 @@ def test_a_key_does_not_slip_to_another_backend(tmp_path, sink, dead, monkeypatc
             pass
     assert not any(attempt.headers.get("x-key") == "hunter" for attempt in sink.attempts)
     assert not any(b"hunter" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_key_does_not_pass_to_the_successor_of_a_working_backend(tmp_path, sink, dead, monkeypatch):
+    monkeypatch.setenv(f"{PREFIX}HEADERS", "x-key=hunter")
+    with embedded(tmp_path, sink.http_url) as sidecar:
+        sidecar.send(request(span(1)))
+        sidecar.flush()
+    with pytest.raises(InputError, match="would now go to"), embedded(tmp_path, dead.http_url):
+        pass
+    monkeypatch.setenv(f"{PREFIX}HEADERS", "x-key=its own")
+    with embedded(tmp_path, dead.http_url) as sidecar:
+        sidecar.send(logs("a line"), Signal.LOGS)
+        eventually(lambda: dead.attempts)
+    assert {attempt.headers["x-key"] for attempt in dead.attempts} == {"its own"}
+
+
+def test_a_key_does_not_slip_at_the_first_start_after_the_upgrade(tmp_path, sink, dead, monkeypatch):
+    with tarfile.open(FORMAT_1) as archive:
+        for name in archive.getnames():
+            (tmp_path / name).write_bytes(archive.extractfile(name).read())
+    with closing(sqlite3.connect(tmp_path / "spool.db")) as db, db:
+        names = db.execute("SELECT name FROM backends ORDER BY position").fetchall()
+        for (old,), new in zip(names, (dead.http_url, sink.http_url), strict=True):
+            for table, column in (("backends", "name"), ("queue", "backend"), ("ledger", "backend")):
+                db.execute(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", (new, old))
+    monkeypatch.setenv(f"{PREFIX}HEADERS", "x-key=hunter")
+    for urls in ([sink.http_url], [sink.http_url, dead.http_url]):
+        with pytest.raises(InputError, match="has taken the place of"), embedded(tmp_path, *urls):
+            pass
+    with embedded(tmp_path, dead.http_url, sink.http_url):
+        eventually(lambda: dead.attempts and sink.attempts)
+    assert {attempt.headers.get("x-key") for attempt in dead.attempts} == {"hunter"}
+    assert {attempt.headers.get("x-key") for attempt in sink.attempts} == {None}
 
 
 def test_a_numbered_key_with_no_url_in_its_place_is_refused(tmp_path, sink, monkeypatch):

@@ -1,0 +1,28 @@
+"""What a spool says of the backends of earlier starts, read without changing the file."""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE
+
+
+class PastBackends(NamedTuple):
+    served: list[str]
+    """Those that have taken data."""
+    before_upgrade: list[str]
+    """Those of the last start, in order, if version 0.1.0 made it."""
+
+
+def past_backends(spool: Path) -> PastBackends:
+    """Knows of none if the spool is missing or damaged."""
+    # Any other way to open it would apply the write-ahead log before that has been checked.
+    unchanged = f"{spool.resolve().as_uri()}?mode=ro&immutable=1"
+    with suppress(*SIGNS_OF_DAMAGE, MemoryError), closing(sqlite3.connect(unchanged, uri=True)) as db:
+        served = db.execute("SELECT backend FROM ledger WHERE entry = 'exported' AND count > 0")
+        listed = db.execute(
+            "SELECT name FROM backends, pragma_user_version WHERE user_version = 1 ORDER BY position"
+        )
+        return PastBackends([str(name) for (name,) in served], [str(name) for (name,) in listed])
+    return PastBackends([], [])
