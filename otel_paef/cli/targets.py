@@ -1,7 +1,8 @@
 """Refuses, before any work, an output file that cannot or must not be written."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +20,8 @@ def check_targets(
 
     `enriched` is a further output, of enriched spans, which may replace an earlier one of its kind.
     """
-    taken = {file: "one of the inputs" for path in inputs if path for file in files_in(path)}
+    files = [file for path in inputs if path for file in files_in(path)]
+    taken = dict.fromkeys(files, "one of the inputs")
     for target in filter(None, [enriched, *targets]):
         if target.is_dir():
             raise InputError(f"cannot write {target}: it is a folder")
@@ -30,7 +32,7 @@ def check_targets(
                 raise InputError(f"will not write {target}: it is {role}")
         taken[target] = "named for two outputs"
         # `--html *.jsonl` makes the first trace file the option's value.
-        if _holds_traces(target) and not (target == enriched and _is_enriched(target)):
+        if _holds_traces(target) and not (target == enriched and _is_enriched(target, files)):
             raise InputError(
                 f"will not write {target}: it is a trace file. Name another file, or delete it first."
             )
@@ -49,14 +51,26 @@ def _holds_traces(path: Path) -> bool:
         return any(isinstance(item, Request) for item in islice(read_requests(file), _PLACES_TRIED))
 
 
-def _is_enriched(path: Path) -> bool:
-    """Whether a trace file has annotations, or has no agent run that would have got any."""
-    from otel_paef.config.loading import Settings
-    from otel_paef.offline.evaluator import FileEvaluator
+def _is_enriched(path: Path, inputs: Iterable[Path]) -> bool:
+    """Whether a trace file has annotations, or else, as after traces with no agent, only the inputs' spans."""
+    if any(_ANNOTATION.search(request) for request in _requests(path)):
+        return True
+    spans = _span_ids(path)
+    return bool(spans) and not spans.difference(*(_span_ids(file) for file in inputs if file.is_file()))
+
+
+def _span_ids(path: Path) -> set[bytes]:
+    from otel_paef.otlp.wire import OtlpError, split_spans
+
+    ids: set[bytes] = set()
+    for request in _requests(path):
+        with suppress(OtlpError):
+            ids.update(span.trace_id + span.span_id for span in split_spans(request).spans)
+    return ids
+
+
+def _requests(path: Path) -> Iterator[bytes]:
     from otel_paef.otlp.files import Request, read_requests
 
     with path.open("rb") as file:
-        if any(isinstance(item, Request) and _ANNOTATION.search(item.data) for item in read_requests(file)):
-            return True
-    with FileEvaluator([path], Settings.model_construct()) as traces:
-        return not any(trace.result.evaluation for trace in traces)
+        yield from (item.data for item in read_requests(file) if isinstance(item, Request))

@@ -76,6 +76,17 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     return report
 
 
+def _holds_other_traces(path: Path) -> bool:
+    """Every span of a recording names its case."""
+    if not path.is_file():
+        return False
+    from otel_paef.otlp.files import Request, read_requests
+
+    with path.open("rb") as file:
+        first = next((item for item in read_requests(file) if isinstance(item, Request)), None)
+    return first is not None and b"paef.hint.case" not in first.data
+
+
 class _Writer:
     """Writes the recording, which replaces an earlier one only if the session is not cut short."""
 
@@ -91,6 +102,11 @@ class _Writer:
             # `pytest --paef-record tests/test_agent.py` takes the test file for the option's value.
             if self._path.suffix not in (".jsonl", ".json", ".ndjson"):
                 raise pytest.UsageError(f"--paef-record: the name {self._path.name} must end in .jsonl")
+            if _holds_other_traces(self._path):
+                raise pytest.UsageError(
+                    f"--paef-record: {self._path} holds traces that are not a recording of tests. "
+                    "Name another file, or delete it first."
+                )
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._output.enter_context(open_whole(self._path))
         except OSError as error:

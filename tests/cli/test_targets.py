@@ -51,6 +51,14 @@ def test_a_command_replaces_its_own_earlier_outputs(tmp_path, has_runs):
     assert "it is a trace file" in analyze(traces, "--html", enriched, exit_code=2).stderr
 
 
+def test_recorded_traces_with_no_agent_are_not_taken_for_an_earlier_output(tmp_path):
+    recorded = request(span(1)).SerializeToString()
+    (tmp_path / "a").write_bytes(recorded)
+    write(tmp_path / "b", [STALE])
+    assert "it is a trace file" in analyze("--output", tmp_path / "a", tmp_path / "b", exit_code=2).stderr
+    assert (tmp_path / "a").read_bytes() == recorded
+
+
 def test_ctrl_c_leaves_the_earlier_output(tmp_path, monkeypatch):
     def interrupted(*_):
         yield b"part"

@@ -120,6 +120,16 @@ def test_a_test_file_taken_for_the_output_is_not_overwritten(tmp_path):
     assert (tmp_path / "test_suite.py").read_text() == dedent(SUITE)
 
 
+def test_only_an_earlier_recording_is_replaced(tmp_path):
+    path = tmp_path / "runs.jsonl"
+    run_pytest(tmp_path, "--paef-record=runs.jsonl", "-k", "logs")
+    run_pytest(tmp_path, "--paef-record=runs.jsonl", "-k", "renamed")
+    assert set(cases_by_span(path)) == {"thread", "hinted"}
+    path.write_text(other := path.read_text().replace("paef.hint.case", "case"))
+    assert "not a recording of tests" in run_pytest(tmp_path, "--paef-record=runs.jsonl").stderr
+    assert path.read_text() == other
+
+
 def test_ctrl_c_leaves_the_earlier_recording(tmp_path):
     (tmp_path / "runs.jsonl").write_text("earlier\n")
     (tmp_path / "test_then_stop.py").write_text("def test_stop():\n    raise KeyboardInterrupt\n")
