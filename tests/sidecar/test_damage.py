@@ -184,15 +184,17 @@ def test_a_file_of_junk_is_set_aside_and_new_spans_flow(tmp_path, sink, name):
     assert len(list(tmp_path.glob("*.damaged-*"))) == 1
 
 
-@pytest.mark.parametrize("damaged", [False, True])
-def test_a_spool_of_format_1_delivers_everything(tmp_path, sink, damaged):
+@pytest.mark.parametrize("lost_page", [None, 0, 1], ids=["sound", "no header", "no table of contents"])
+def test_a_spool_of_format_1_delivers_everything(tmp_path, sink, lost_page):
     with tarfile.open(FORMAT_1) as archive:
         for name in archive.getnames():
             (tmp_path / name).write_bytes(archive.extractfile(name).read())
-    if damaged:
+    if lost_page is not None:
         with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
             db.execute("PRAGMA wal_checkpoint")
-        (tmp_path / "spool.db").write_bytes(zeroed((tmp_path / "spool.db").read_bytes(), 0))
+        (tmp_path / "spool.db").write_bytes(
+            zeroed((tmp_path / "spool.db").read_bytes(), lost_page * PAGE_BYTES)
+        )
     with Sink() as second, embedded(tmp_path, sink.http_url, second.http_url) as sidecar:
         sidecar.send(request(*agent_run(2, fails=True)[1:], agent_run(3)[3]))
         sidecar.flush()

@@ -15,6 +15,7 @@ from otel_paef.sidecar.hold.items import MARK, sealed_length
 
 PAGE_BYTES = 4096
 _LINK_BYTES = 4
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _LOG_HEADER = struct.Struct(">I12x8s2I")  # magic, salt, checksum
 _FRAME_HEADER = struct.Struct(">2I8s2I")  # page, pages after a commit, salt, checksum
 _FRAME_BYTES = _FRAME_HEADER.size + PAGE_BYTES
@@ -96,6 +97,20 @@ def read_chain(file: BinaryIO, chain: list[int]) -> bytes:
     """The sealed item in these pages, without its padding."""
     data = b"".join(read_page(file, number)[_LINK_BYTES:] for number in chain)
     return data[-sealed_length(data) :]
+
+
+def find_unsealed(file: BinaryIO, passed_over: set[int]) -> Iterator[bytes]:
+    """The bytes of each chain that begins like an item of format 1: with padding, then a zstd frame."""
+    count = file.seek(0, os.SEEK_END) // PAGE_BYTES
+    for number in set(range(1, count + 1)) - passed_over:
+        start = read_page(file, number)[_LINK_BYTES:].lstrip(b"\0")[: len(_ZSTD_MAGIC)]
+        if start and _ZSTD_MAGIC.startswith(start):
+            chain: dict[int, bytes] = {}
+            while 0 < number <= count and number not in chain:
+                page = read_page(file, number)
+                chain[number] = page[_LINK_BYTES:]
+                number = int.from_bytes(page[:_LINK_BYTES])
+            yield b"".join(chain.values()).lstrip(b"\0")
 
 
 def _read_log(path: Path) -> tuple[memoryview, list[_Frame]]:

@@ -18,7 +18,7 @@ from otel_paef.common.text import counted
 from otel_paef.otlp import wire
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.folder import damaged_name, private
-from otel_paef.sidecar.hold import packing, pages, schema, tables
+from otel_paef.sidecar.hold import packing, pages, schema, tables, unsealed_items
 from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE, DamageError
 from otel_paef.sidecar.hold.items import Item, memory_checksum, unseal
 from otel_paef.sidecar.hold.release import Top
@@ -176,15 +176,14 @@ def _sound_items(file: BinaryIO, records: _Records, saved: set[int]) -> Iterator
             if item.id not in found:
                 found.add(item.id)
                 yield item
-    pieces = records.rows("SELECT content, '', spans FROM pieces ORDER BY content {}", int, str, int)
-    for content, signal, items in [*pieces, *((p.content, p.signal, p.items) for p in records.places)]:
-        if content not in found:
-            try:
-                item = schema.format_1_item(records.db, content, signal, items)
-            except (*SIGNS_OF_DAMAGE, MemoryError):
-                continue
-            found.add(content)
-            yield item
+    pieces = records.rows(
+        "SELECT content, '', spans, size FROM pieces ORDER BY content {}", int, str, int, int
+    )
+    rows = {*pieces, *((p.content, p.signal, p.items, p.size) for p in records.places)}
+    unsealed = sorted(unsealed_items.Row(*row) for row in rows if row[0] not in found)
+    ids = [number for number in (*found, *(row.content for row in unsealed)) if number < _LARGEST_ID]
+    spare_ids = itertools.count(max(ids, default=0) + 1)
+    yield from unsealed_items.recover(records.db, file, unsealed, saved, spare_ids)
 
 
 def _piece(item: Item) -> packing.Piece:
