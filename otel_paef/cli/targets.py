@@ -52,7 +52,7 @@ def _holds_traces(path: Path) -> bool:
 
 
 def _is_enriched(path: Path, inputs: Iterable[Path]) -> bool:
-    """Whether a trace file has annotations, or else, as after traces with no agent, only the inputs' spans."""
+    """Whether a trace file has annotations or, since traces with no agent get none, only input spans."""
     if any(_ANNOTATION.search(request) for request in _requests(path)):
         return True
     spans = _span_ids(path)

@@ -25,8 +25,9 @@ log = logging.getLogger(__name__)
 
 _OVERSIZE_MARGIN = 16 * MIB
 """gRPC cancels a call over its own limit without telling us why, so that limit lies above ours."""
-_HANDSHAKE_MS = 3000
 _IDLE_MS = 10_000
+_SHORT_HANDSHAKE_MS = 3000
+_FEW_CONNECTIONS = 1024
 _NO_MESSAGE = "a gRPC call timed out, was cancelled, or was far over serve.max_request_bytes"
 
 
@@ -36,12 +37,15 @@ class GrpcReceiver(grpc.aio.ServerInterceptor):
     def __init__(self, settings: ServeSettings) -> None:
         self._notices = Notices(log)
         self._reader = GrpcReader()
+        connections = connections_per_port()
+        # A short wait frees places sooner, but also cuts off senders on a busy machine.
+        handshake_ms = _SHORT_HANDSHAKE_MS if connections < _FEW_CONNECTIONS else _IDLE_MS
         options = [
             ("grpc.max_receive_message_length", settings.max_request_bytes + _OVERSIZE_MARGIN),
             # Otherwise the window grows, and calls send whole messages before their turn.
             ("grpc.http2.bdp_probe", 0),
-            ("grpc.max_allowed_incoming_connections", connections_per_port()),
-            ("grpc.server_handshake_timeout_ms", _HANDSHAKE_MS),
+            ("grpc.max_allowed_incoming_connections", connections),
+            ("grpc.server_handshake_timeout_ms", handshake_ms),
             ("grpc.max_connection_idle_ms", _IDLE_MS),
             # Otherwise a second sidecar binds the same port, and each gets half of every trace.
             ("grpc.so_reuseport", 0),
