@@ -48,8 +48,8 @@ class EvaluationSettings:
             raise ValueError("cascade_threshold must lie between 0 and 1")
         if odd := [group for group in self.muted_groups if not GROUP_ID.fullmatch(group)]:
             raise ValueError(f"muted_groups takes ids such as g3f09a1c27be, not {odd[0]}")
-        if not 0 < self.rule_timeout <= 60:
-            raise ValueError("rule_timeout must be above 0 and at most 60 seconds")
+        if not 0 < self.rule_timeout <= 10:
+            raise ValueError("rule_timeout must be above 0 and at most 10 seconds")
         own_rules = self.rulebook.rules
         if self.disabled_checks:
             from otel_paef.rules.registry import BUILT_IN_RULES  # slow to import, and seldom needed here
