@@ -87,7 +87,7 @@ def ranking(runs: Sequence[Run]) -> tuple[float, float]:
     """The AUC, and the share of the failures in the riskiest fifth."""
     risks = np.array([UNKNOWN_RISK if run.risk is None else run.risk for run in runs])
     failed = np.array([run.example.failed for run in runs])
-    found = accuracy(risks, failed, traffic_weights(runs), np.arange(len(runs)))
+    found = accuracy(risks, failed, np.ones(len(runs)), np.arange(len(runs)))
     return found.auc, found.found_in_riskiest_fifth
 
 

@@ -58,12 +58,12 @@ def print_risk_models(console: Console, models: Iterable[RiskModel]) -> None:
 
 def _describe(entry: AgentModel) -> Iterator[Text]:
     if found := entry.accuracy:
-        triage = f" The riskiest fifth of the runs holds {found.found_in_riskiest_fifth:.0%} of the failures."
-        yield Text(
-            f"AUC {found.auc:.2f} (standard error {found.standard_error:.2f}).{triage * (not entry.withheld)}"
-        )
+        yield Text(f"AUC {found.auc:.2f} (standard error {found.standard_error:.2f}).")
     if entry.withheld:
         yield Text(f"No risk is given: {printable(entry.withheld)}.", "yellow")
+    elif found:
+        share = f"{found.found_in_riskiest_fifth:.0%}"
+        yield Text(f"If one run in ten fails, {share} of the failures are in the riskiest fifth.")
     for feature, weight in list(entry.heaviest.items())[:_SHOWN_WEIGHTS]:
         change = ("raises", "red") if weight > 0 else ("lowers", "green")
         yield Text.assemble(change, (f" {weight:+.2f}  ", "dim"), printable(in_words(feature), 120))

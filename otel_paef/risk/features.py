@@ -45,7 +45,7 @@ def features_of(run: Run, findings: Sequence[Finding], signs: Sequence[Sign] = (
     asked = telling(tokens(run.request[:_MAX_TEXT_CHARS]))
     found = (
         *_of_findings(findings),
-        *((FeatureKind.SIGN, f"the conversation shows {sign.signal}", 1) for sign in signs),
+        *((FeatureKind.WARNING, f"the conversation shows {sign.signal}", 1) for sign in signs),
         *_of_models(run, answer),
         *_of_users(run),
         *_of_calls(run),

@@ -22,7 +22,7 @@ class Accuracy:
     """The chance that a failed run gets a higher risk than a good one."""
     standard_error: float
     found_in_riskiest_fifth: float
-    """The share of the failures, at the failure rate of the labelled runs."""
+    """The share of the failures, if one run in ten fails."""
 
 
 @dataclass(frozen=True, slots=True)

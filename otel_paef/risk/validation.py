@@ -14,6 +14,7 @@ Groups = NDArray[np.intp]
 
 FOLDS = 10
 _RISKIEST_SHARE = 0.2
+_FAILURE_RATE = 0.1
 _FOLD_DEPENDENCE = 1.25
 """The folds' fits share most of their runs, so on shuffled labels the AUC varies this much more than the
 formula for independent scores says."""
@@ -45,8 +46,9 @@ def accuracy(scores: Vector, failed: Mask, weights: Vector, groups: Groups) -> A
     influence = share * (np.where(failed, good_below, failed_above) - auc)
     variance = max(np.sum(np.bincount(groups, influence) ** 2), share @ share / 12)
 
+    traffic = share * np.where(failed, _FAILURE_RATE, 1 - _FAILURE_RATE)
     _, rank = np.unique(-scores, return_inverse=True)
-    looked_at = np.cumsum(np.r_[0, np.bincount(rank, weights)]) / weights.sum()
+    looked_at = np.cumsum(np.r_[0, np.bincount(rank, traffic)])
     found = np.interp(_RISKIEST_SHARE, looked_at, np.cumsum(np.r_[0, np.bincount(rank, share * failed)]))
     standard_error = _FOLD_DEPENDENCE * math.sqrt(variance)
     return Accuracy(round(auc, 4), round(standard_error, 4), round(float(found), 4))

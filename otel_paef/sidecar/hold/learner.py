@@ -1,7 +1,6 @@
 """A process that fits the risk to a data folder's history, writes the model there, and ends."""
 
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -12,7 +11,6 @@ _NICENESS = 5
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.nice(_NICENESS)  # before the slow imports
     from otel_paef.risk.learning import learn
     from otel_paef.risk.model_file import LEARNED, write_model

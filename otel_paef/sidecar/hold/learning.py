@@ -77,6 +77,7 @@ class RiskLearning:
             *(sys.executable, "-P", "-m", "otel_paef.sidecar.hold.learner", self._data_dir),
             stdin=DEVNULL,
             stderr=PIPE,
+            start_new_session=True,  # Ctrl-C is for the sidecar, which then ends this process.
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         )
         try:
