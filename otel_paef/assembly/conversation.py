@@ -12,6 +12,8 @@ from otel_paef.common.hashing import keyed_hash
 from otel_paef.model.step import Kind, Message, Step
 
 VERSION = 1
+MAX_TURNS = 64
+"""How many of its conversation's latest turns a turn is evaluated with."""
 MAX_VALUES = 256
 MAX_CHANGES = 16
 
@@ -159,21 +161,20 @@ class Conversation:
     def is_unbroken(self) -> bool:
         """Whether, as far as anything shows, every earlier turn is among `turns`."""
         if self.earlier_part:
-            return self.earlier_part.turns_before == len(self.turns)
-        opening = self.opening
-        if not self.turns:
-            return not (opening.depth or opening.continues)
-        texts = {text for turn in self.turns for text in turn.texts}
-        follows_on = not (opening.previous and texts) or not texts.isdisjoint(
-            map(self.hash, opening.previous)
-        )
-        return (
-            follows_on
-            and opening.depth <= sum(turn.exchanges for turn in self.turns)
-            and all(turn.complete and 0 <= turn.turns_before <= n for n, turn in enumerate(self.turns))
-        )
+            return 0 <= self.earlier_part.turns_before <= len(self.turns)
+        none_lost = all(turn.complete and 0 <= turn.turns_before <= n for n, turn in enumerate(self.turns))
+        return none_lost and self._explains_history and bool(self.turns or not self.opening.continues)
 
     @property
     def hides_values(self) -> bool:
         """Whether a turn that was not seen may have had results which the prompt does not repeat."""
-        return not (self.is_unbroken or self.opening.shows_results)
+        return not (self.opening.shows_results or self.is_unbroken or self._explains_history)
+
+    @cached_property
+    def _explains_history(self) -> bool:
+        """Whether the exchanges that the prompt repeats are those of the remembered turns."""
+        texts = {text for turn in self.turns for text in turn.texts}
+        previous = set(map(self.hash, self.opening.previous))
+        if previous and texts and previous.isdisjoint(texts):
+            return False
+        return min(self.opening.depth, MAX_TURNS) <= sum(turn.exchanges for turn in self.turns)

@@ -21,7 +21,7 @@ class Allowance(NamedTuple):
     """What a part may hold back."""
 
     max_bytes: int = 0
-    overdue: Set[bytes] = frozenset()
+    overdue: frozenset[bytes] = frozenset()
     """The ids of spans that have waited long enough."""
 
 
@@ -60,7 +60,8 @@ def choose_held(
     awaited = [span_id for span_id in reversed(sizes) if span_id not in parents and span_id not in steps]
     for span_id in dict.fromkeys((*undecided, *awaited)):
         if span_id not in allowance.overdue:
-            added = {*_details(span_id, inside, steps), *_wrappers(span_id, parents, held)} - held
+            needed = {*_details(span_id, inside, steps), *_wrappers(span_id, parents, held)}
+            added = needed - held - allowance.overdue
             size = sum(map(sizes.__getitem__, added))
             if size <= room and len(held) + len(added) <= MAX_HELD_SPANS:
                 held |= added
@@ -94,7 +95,8 @@ def unsettle(inspection: Inspection, held: Set[str]) -> Inspection:
     top = inspection.top_span_id
     if top in held:
         top = next((span_id for span_id in inspection.roles if span_id not in held), top)
-    return replace(inspection, circumstances=circumstances, top_span_id=top)
+    root_has_gone = inspection.root_has_gone and top == inspection.top_span_id
+    return replace(inspection, circumstances=circumstances, top_span_id=top, root_has_gone=root_has_gone)
 
 
 def without_held(evaluation: Evaluation, held: Set[str]) -> Evaluation | None:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from otel_paef.assembly.carry import Carry
 from otel_paef.assembly.conversation import Conversation, dump_turn, read_opening
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
-from otel_paef.core.carry import Carry
+from otel_paef.facts.faults import Fault
 from otel_paef.facts.gathering import ToolKnowledge, gather
 from otel_paef.facts.memory import Beginning, EarlierTurns, Memory, first_model_call, is_first_turn, sum_notes
 from otel_paef.facts.run import Run
@@ -50,9 +51,8 @@ def inspect_run(
     earlier = carry.earlier_steps(run.steps, context.key) if carry.steps else []
     if earlier:
         run.steps = in_order([*earlier, *run.steps])
-    known = ToolKnowledge(
-        context.settings.tools, context.profiles, context.key, carry.faults(), carry.recovered
-    )
+    faults = {span_id: Fault(fault) for span_id, fault in carry.faults().items()}
+    known = ToolKnowledge(context.settings.tools, context.profiles, context.key, faults, carry.recovered)
     conversation = _conversation(run, trace_id, turns, context.key)
     facts, graph, calls, values = gather(run, ending, known, conversation)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from otel_paef.annotation.annotator import annotate, encode_evaluation
 from otel_paef.annotation.attributes import OUTPUT_KEYS
+from otel_paef.assembly.carry import Carry, dump_carry, load_carry
 from otel_paef.assembly.reader import read_run
 from otel_paef.assembly.tree import SpanTree
 from otel_paef.assembly.wrapper_errors import read_ending
-from otel_paef.core.carry import Carry, dump_carry, load_carry
 from otel_paef.core.holdback import (
     NO_ALLOWANCE,
     NOTHING_HELD,
@@ -23,6 +23,7 @@ from otel_paef.core.holdback import (
     without_held,
 )
 from otel_paef.core.inspector import inspect_run
+from otel_paef.core.next_carry import next_carry
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
 from otel_paef.otlp.records import LogRecord, SpanRecord
@@ -113,13 +114,14 @@ def conclude(
     held_ids = {span.span_id.hex() for span in held.spans}
     if len(held.spans) == len(part.spans):
         return Result([], None, part.carry, None, held)
+    if held_ids:
+        inspection = unsettle(inspection, held_ids)
     evaluation = None
     if inspection.is_news:
-        leaving = unsettle(inspection, held_ids) if held_ids else inspection
-        evaluation, inspection, judgement = decide_with_mutes(leaving, context, judgement)
+        evaluation, inspection, judgement = decide_with_mutes(inspection, context, judgement)
         evaluation = without_held(evaluation, held_ids) if held_ids else evaluation
     judged = judges_findings(judgement, graph)
-    carry = dump_carry(inspection, [*inspection.findings, *judged], context.key, held_ids)
+    carry = dump_carry(next_carry(inspection, [*inspection.findings, *judged], context.key, held_ids))
     added = encode_evaluation(evaluation, judged, declared(graph, context.settings)) if evaluation else {}
     spans = annotate(part.spans, inspection, added)
     if held_ids:
@@ -128,7 +130,7 @@ def conclude(
 
 
 def held_back(part: TracePart, inspection: Inspection, for_judge: bool) -> Held:
-    """What waits for the rest of the run. Once its root has come, nothing does."""
+    """What waits for the rest of the run."""
     if not part.may_hold.max_bytes or (inspection.root_has_gone and not part.more_expected):
         return NOTHING_HELD
     return choose_held(part.spans, part.logs, inspection, part.may_hold, for_judge)

@@ -15,9 +15,6 @@ from otel_paef.dialects.identity import CONVERSATION_KEYS, read_identity
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.span import decode_span
 
-MAX_TURNS = 64
-"""How many of its conversation's latest turns a turn is evaluated with."""
-
 # In protobuf an attribute's key stands between its length and the tag of its value. Searching for that
 # tag and looking behind it takes one pass, however many keys there are.
 _KEY = re.compile(

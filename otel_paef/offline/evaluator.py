@@ -14,11 +14,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.outputs import open_whole
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
-from otel_paef.core.turn_marks import MAX_TURNS, conversation_of, start_of, turn_mark
+from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
 from otel_paef.judge.case import Case, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.usage import RunStatus

@@ -5,7 +5,7 @@ from pathlib import Path
 import orjson
 import pytest
 
-from otel_paef.core import carry
+from otel_paef.assembly import carry
 from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
 from tests.support.runs import Agent, evaluate, ids
 
@@ -131,3 +131,21 @@ def test_a_late_roots_error_fails_the_run(error, verdict):
     answer = agent.say("Hello.")
     agent.root.error = error
     assert evaluate([agent.root], carry=evaluate([answer], more_expected=True).carry).verdict == verdict
+
+
+def test_a_fragment_that_lacks_the_failing_tools_span_blames_no_model_call(interrupted):
+    agent, failed, _ = interrupted
+    agent.history[-1]["parts"][0]["response"] = '{"error": "503"}'
+    agent.call("get_room", {}, {"seats": 8})
+    agent.say("It is booked.")
+    rest = [span for span in agent.spans if span is not failed]
+
+    for marks in evaluate(rest), evaluate(rest[1:], more_expected=True):
+        assert (marks.verdict, marks.evaluation.complete) == ("unknown", False)
+
+
+def test_the_model_call_stands_in_for_a_failing_tool_where_no_tool_has_a_span(interrupted):
+    agent, failed, _ = interrupted
+    agent.history[-1]["parts"][0]["response"] = '{"error": "503"}'
+    agent.say("It is booked.")
+    assert evaluate([span for span in agent.spans if span is not failed]).verdict == "failed"

@@ -5,7 +5,7 @@ from itertools import count
 from otel_paef.otlp.records import PARENT_IS_REMOTE
 from otel_paef.otlp.wire import split_spans
 from otel_paef.sidecar.hold.packing import span_pieces
-from otel_paef.sidecar.hold.release import OpenTraces, Top, Trigger
+from otel_paef.sidecar.hold.release import HELD_SILENCES, OpenTraces, Outline, Top, Trigger
 from otel_paef.sidecar.settings import ServeSettings
 from tests.sidecar.traffic import request, span
 
@@ -147,3 +147,56 @@ def test_a_crowded_index_releases_its_oldest_traces_and_fills_only_if_nothing_is
     for trace in range(501, 601):
         rules.add(6, span(trace, 2, parent=1))
     assert rules.traces.full
+
+
+def holding(rules, now):
+    """Releases what is due, as parts that hold back all that they may."""
+    releases = rules.traces.due(now)
+    for release in releases:
+        held = [(release.pieces[0], Outline(release.trace_id, 1, 600))] if release.may_hold else []
+        rules.traces.done(release, now, held)
+    return releases
+
+
+def test_held_spans_join_each_later_part_and_are_overdue_after_two_hours():
+    rules, parts = Rules(), []
+    for minute in range(140):
+        rules.add(minute * 60, span(1, minute + 2, parent=1))
+        parts += [(minute, release) for release in holding(rules, minute * 60)]
+    assert {release.pieces[0] for _, release in parts} == {1}
+    assert [minute for minute, release in parts if release.overdue] == [130]
+
+
+def test_a_silent_trace_gives_up_its_held_spans_after_twenty_minutes():
+    rules = Rules()
+    rules.add(0, span(1, 2, parent=1))
+    allowed = [bool(release.may_hold) for now in range(0, 1201, 60) for release in holding(rules, now)]
+    assert (allowed, len(rules.traces)) == ([True] * HELD_SILENCES + [False], 0)
+
+
+def test_a_root_that_comes_just_before_the_age_limit_still_completes_its_run():
+    rules = Rules(max_quiet=900)
+    rules.add(0, span(1, 2, parent=1))
+    rules.add(599, span(1))
+    parts = holding(rules, 600) + holding(rules, 607)
+    assert [(bool(part.may_hold), part.more_expected) for part in parts] == [(True, True), (False, False)]
+
+
+def test_all_traces_together_hold_back_a_quarter_of_the_spool_at_most():
+    rules, allowed = Rules(max_spool_bytes=4800), []
+    for trace in (1, 2, 3):
+        rules.add(trace, span(trace, 2, parent=1))
+    for trace in (1, 2, 3):
+        allowed += [release.may_hold for release in holding(rules, 300 + trace)]
+    assert allowed == [1200, 600, 0]
+
+
+def test_a_turn_waits_for_an_open_earlier_one_for_thirty_seconds_at_most():
+    rules = Rules()
+    rules.add(0, span(1, 2, parent=1, attributes={"session.id": "a"}))
+    rules.add(
+        0,
+        span(2, 3, attributes={"session.id": "a"}),
+    )
+    assert rules.at(7) == rules.at(36) == []
+    assert rules.at(37) == [(2, Trigger.SETTLED, [2], False)]

@@ -117,8 +117,9 @@ def unpack_part(part: HeldPart) -> Unpacked:
     return Unpacked(spans, logs, len(arrived) - len(spans), remembered)
 
 
-def overdue_spans(part: HeldPart) -> set[bytes]:
-    return {span.span_id for span in wire.resplit_spans(unpack(part.span_pieces[: part.overdue_pieces]))}
+def overdue_spans(part: HeldPart) -> frozenset[bytes]:
+    spans = wire.resplit_spans(unpack(part.span_pieces[: part.overdue_pieces]))
+    return frozenset(span.span_id for span in spans)
 
 
 def held_pieces(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[Piece]:

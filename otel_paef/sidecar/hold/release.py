@@ -18,6 +18,7 @@ INDEX_BYTES = 96 * MIB
 _PRESSURE = 0.8
 _PRESSURE_BACKLOG = 256
 _BYTES_PER_TRACE = 800
+_BYTES_PER_TURN = 600
 _BYTES_PER_PIECE = 32
 HELD_SILENCES = 3
 """For how many more times `max_quiet` a silent trace keeps what it has held back."""
@@ -115,7 +116,12 @@ class _Trace:
 
     def cost(self) -> int:
         ids = len(self.span_ids) + len(self.parent_ids)
-        return _BYTES_PER_TRACE + len(self.pieces) // 3 * _BYTES_PER_PIECE + ids
+        return (
+            _BYTES_PER_TRACE
+            + bool(self.turn) * _BYTES_PER_TURN
+            + len(self.pieces) // 3 * _BYTES_PER_PIECE
+            + ids
+        )
 
     def lacks_only_remote_parents(self) -> bool:
         return set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids))
@@ -182,7 +188,8 @@ class OpenTraces:
         self._promote(now)
         chosen: list[bytes] = []
         free = (trace_id for trace_id in self._ready if trace_id not in self._out)
-        for trace_id in self._turns.in_order(free, self._is_ready, now):
+        is_crowded = self._cost > _PRESSURE * self._index_bytes
+        for trace_id in free if is_crowded else self._turns.in_order(free, self._is_ready, now):
             max_bytes -= self._open[trace_id].size + self._open[trace_id].held.size
             if chosen and (max_bytes < 0 or len(chosen) == max_parts):
                 break
@@ -207,13 +214,11 @@ class OpenTraces:
             self._wait(release.trace_id, trace, now)
 
     def flush(self) -> None:
-        """Makes every open trace due."""
+        """Makes every open trace due, with all that it has held back."""
         self._flushed = set(self._out)
         for trace_id in self._open:
-            self._ready[trace_id] = Trigger.FLUSH if self._is_unfinished(trace_id) else self._ready[trace_id]
-
-    def _is_unfinished(self, trace_id: bytes) -> bool:
-        return self._ready.get(trace_id) not in (Trigger.SETTLED, Trigger.REMOTE)
+            if self._ready.get(trace_id) not in (Trigger.SETTLED, Trigger.REMOTE):
+                self._ready[trace_id] = Trigger.FLUSH
 
     def _is_ready(self, trace_id: bytes) -> bool:
         return trace_id in self._ready and trace_id not in self._out
@@ -234,7 +239,9 @@ class OpenTraces:
         if trace is None:
             trace = self._begin(trace_id, now)
             self._wait(trace_id, trace, now)
+        self._cost -= trace.cost()
         self._mark(trace_id, trace, release.turn)
+        self._cost += trace.cost()
         since = before.since if before.pieces and not release.overdue else now
         silences = before.silences + 1 if release.trigger is Trigger.QUIET else 0
         size = sum(outline.size for _, outline in held)
@@ -296,7 +303,7 @@ class OpenTraces:
     def _may_hold(self, release: Release, held: HeldBack) -> int:
         goes_on = release.more_expected and release.trigger is not Trigger.PRESSURE
         may_go_on = release.trigger is Trigger.QUIET and held.silences < HELD_SILENCES
-        if release.top is not Top.NONE or not (goes_on or may_go_on) or not self._settings.hold_seconds:
+        if not (goes_on or (may_go_on and release.top is Top.NONE)) or not self._settings.hold_seconds:
             return 0
         room = int(_HELD_SHARE * self._settings.max_spool_bytes) - self._held_bytes + held.size
         return max(0, min(self._settings.max_hold_bytes, room))
@@ -307,7 +314,8 @@ class OpenTraces:
             queue.pop(trace_id, None)
         # A remote parent closes a run only if nothing else is missing.
         closed = trace.top is Top.ROOT or (trace.top is Top.REMOTE and trace.lacks_only_remote_parents())
-        settled = closed and now - trace.last >= self._settings.settle
+        only_held = bool(trace.gone) and not trace.pieces  # Nothing has come since the root's part.
+        settled = only_held or (closed and now - trace.last >= self._settings.settle)
         early = trigger in (Trigger.AGE, Trigger.SIZE, Trigger.PRESSURE) and not settled
         top = max(trace.gone, trace.top if closed else Top.NONE)
         return Release(trace_id, trace.pieces[::3].tolist(), trace.size, trigger, early, top)

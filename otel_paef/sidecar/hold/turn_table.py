@@ -4,7 +4,8 @@ import time
 from hashlib import blake2b
 from sqlite3 import Connection
 
-from otel_paef.core.turn_marks import MAX_TURNS, conversation_of, start_of
+from otel_paef.assembly.conversation import MAX_TURNS
+from otel_paef.core.turn_marks import conversation_of, start_of
 from otel_paef.sidecar.hold.items import memory_checksum
 from otel_paef.sidecar.hold.release import Release
 

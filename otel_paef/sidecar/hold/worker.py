@@ -10,11 +10,11 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from otel_paef.annotation.judge_events import evaluation_events
+from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import locate
 from otel_paef.common.time_limit import time_limit
 from otel_paef.core import stages
 from otel_paef.core.holdback import Allowance, Held
-from otel_paef.core.turn_marks import MAX_TURNS
 from otel_paef.judge.case import Case, prepare
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, Setup, bare

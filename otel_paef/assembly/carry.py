@@ -4,20 +4,17 @@ Every prompt repeats the history, so content need not be carried: the ids of the
 with what was found there, are enough to link late spans and to see a retry make up for an earlier failure.
 """
 
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import orjson
 
+from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.common.hashing import keyed_hash
-from otel_paef.facts.faults import Fault
-from otel_paef.facts.memory import sum_notes
-from otel_paef.model.finding import SOUND, Finding, Impact
+from otel_paef.model.finding import Finding, Impact
 from otel_paef.model.step import Error, Hints, Kind, Step, ToolCall
 from otel_paef.model.vocabulary import Category, StepType, ToolState
-from otel_paef.verdicts.inspection import Inspection
-from otel_paef.verdicts.policy import Ruling
 
 VERSION = 2
 MAX_STEPS = 256
@@ -41,8 +38,8 @@ class Carry:
         """Whether spans with these parents ran inside a carried step or agent, as a slow service's do."""
         return any(step["id"] in parents or step["place"][0] in parents for step in self.steps)
 
-    def faults(self) -> dict[str, Fault]:
-        return {step["id"]: Fault(step["fault"]) for step in self.steps if step["fault"]}
+    def faults(self) -> dict[str, str]:
+        return {step["id"]: step["fault"] for step in self.steps if step["fault"]}
 
     def findings(self) -> list[Finding]:
         return [_restore_finding(step["id"], stored) for step in self.steps for stored in step["findings"]]
@@ -86,30 +83,26 @@ def _upgrade_finding(
     }
 
 
-def dump_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes, held: Set[str]) -> bytes:
-    """The `held` steps are left out, since they come again with the next part."""
-    found: dict[str, list[Finding]] = {}
-    for finding in findings:
-        if finding.score < SOUND:
-            # Later parts lack the content that showed a finding to fail no run.
-            passes = inspection.ruling(finding) in (Ruling.MINOR, Ruling.UNKNOWN)
-            found.setdefault(finding.span_id, []).append(
-                replace(finding, impact=Impact.STEP) if passes else finding
-            )
-    steps = [step for step in inspection.graph.steps if step.span_id not in held]
-    faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in found]
+class Outcomes(NamedTuple):
+    """What was concluded about steps, each by span id."""
+
+    findings: Mapping[str, list[Finding]]
+    tool_states: Mapping[str, ToolState | None]
+    faults: Mapping[str, str]
+
+
+def carried_steps(
+    graph: StepGraph, steps: Sequence[Step], outcomes: Outcomes, key: bytes
+) -> list[dict[str, Any]]:
+    """The latest of these steps and the first faulty ones before them, in the form of `Carry.steps`."""
+    faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in outcomes.findings]
     kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
     hashes = _hashes(kept, key)
-    return orjson.dumps(
-        {
-            "version": VERSION,
-            "root_has_gone": inspection.root_has_gone,
-            "awaited_parents": inspection.awaited_parents[-MAX_PARENTS:],
-            "recovered": [step.span_id for step in kept if inspection.is_recovered(step.span_id)],
-            "notes": sum_notes(inspection.notes, without=held),
-            "steps": [_store(step, inspection, found.get(step.span_id, []), hashes) for step in kept],
-        }
-    )
+    return [_store(step, graph, outcomes, hashes) for step in kept]
+
+
+def dump_carry(carry: Carry) -> bytes:
+    return orjson.dumps({"version": VERSION} | {name: getattr(carry, name) for name in Carry.__slots__})
 
 
 def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
@@ -126,23 +119,23 @@ def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
 
 
 def _store(
-    step: Step, inspection: Inspection, findings: list[Finding], hashes: Mapping[str | None, str | None]
+    step: Step, graph: StepGraph, outcomes: Outcomes, hashes: Mapping[str | None, str | None]
 ) -> dict[str, Any]:
-    tool = inspection.tools.get(step.span_id)
+    findings = outcomes.findings.get(step.span_id)
     worst_first = sorted(findings, key=lambda finding: finding.score)[:2] if findings else ()
     return {
         "id": step.span_id,
         "kind": step.kind,
-        "type": inspection.graph.type_of(step),
-        "name": hashes[step.name] if tool else None,
+        "type": graph.type_of(step),
+        "name": hashes[step.name] if step.span_id in outcomes.tool_states else None,
         "time": (step.start_ns, step.end_ns),
         "place": (step.scope, step.inside_tool, step.agent[:_MAX_NAME_CHARS]),
         "call_id": hashes[step.call_id],
         "calls": [(hashes[call.id], hashes[call.name]) for call in step.calls[:_MAX_PER_STEP]],
-        "state": tool and tool.state,
-        "fault": inspection.faults.get(step.span_id),
+        "state": outcomes.tool_states.get(step.span_id),
+        "fault": outcomes.faults.get(step.span_id),
         "failed": step.error is not None,
-        "parents": [parent.span_id for parent in inspection.graph.parents(step)[-_MAX_PER_STEP:]],
+        "parents": [parent.span_id for parent in graph.parents(step)[-_MAX_PER_STEP:]],
         "findings": [{name: getattr(finding, name) for name in _FINDING_FIELDS} for finding in worst_first],
     }
 

@@ -1,0 +1,32 @@
+"""Chooses what of an inspection the trace's next part will need."""
+
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+from otel_paef.assembly.carry import MAX_PARENTS, Carry, Outcomes, carried_steps
+from otel_paef.facts.memory import sum_notes
+from otel_paef.model.finding import SOUND, Finding, Impact
+from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.policy import Ruling
+
+
+def next_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes, held: Set[str]) -> Carry:
+    """The `held` steps are left out, since they come again with the next part."""
+    found: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.score < SOUND:
+            # Later parts lack the content that showed a finding to fail no run.
+            passes = inspection.ruling(finding) in (Ruling.MINOR, Ruling.UNKNOWN)
+            found.setdefault(finding.span_id, []).append(
+                replace(finding, impact=Impact.STEP) if passes else finding
+            )
+    states = {span_id: tool.state for span_id, tool in inspection.tools.items()}
+    leaving = [step for step in inspection.graph.steps if step.span_id not in held]
+    steps = carried_steps(inspection.graph, leaving, Outcomes(found, states, inspection.faults), key)
+    return Carry(
+        root_has_gone=inspection.root_has_gone,
+        awaited_parents=inspection.awaited_parents[-MAX_PARENTS:],
+        recovered=[step["id"] for step in steps if inspection.is_recovered(step["id"])],
+        steps=steps,
+        notes=sum_notes(inspection.notes, without=held),
+    )

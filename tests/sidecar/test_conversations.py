@@ -1,0 +1,116 @@
+"""A conversation's turns through `serve`: in any order, across a restart, and as `analyze` has them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from otel_paef.cli.main import app
+from otel_paef.config.loading import load_settings
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.otlp.wire import join_spans
+from tests.support.chats import Chat
+from tests.support.judge import HANG, scripted_judge
+from tests.support.sidecar import embedded
+from tests.support.sink import attributes_of, eventually
+
+RULES = Path(__file__).parents[2] / "examples" / "rules" / "paef.yaml"
+SPANS = 6 + 2 + 4 + 2
+
+
+@pytest.fixture
+def chat():
+    """No prompt repeats an earlier turn, so only the memory can tie them."""
+    verify = "verify_identity", {"name": "Kim"}, {"verified": True}
+    lookup = "get_order", {"name": "kettle"}, {"order_id": "ORD-7731", "total": 49.9}
+    refund = "issue_refund", {"order_id": "ORD-7731", "amount": 49.9}, {"status": "refunded"}
+    chat = Chat("none").turn("Refund my kettle.", verify, lookup).turn("Well?").turn("Yes.", refund)
+    return chat.turn("That is not what I asked for.")
+
+
+def serve(folder, sink, sections=(), **settings):
+    sections = {"evaluation": load_settings(RULES).evaluation, **dict(sections)}
+    return embedded(folder, sink.http_url, sections=sections, **settings)
+
+
+def assert_remembered(sink, chat):
+    spans = sink.wait_for_spans(SPANS)
+    tops = [
+        attributes_of(span) for span in sorted(spans, key=lambda s: s.trace_id) if not span.parent_span_id
+    ]
+    assert [top["paef.trace.verdict"] for top in tops] == ["ok"] * 4
+    assert [top.get("paef.conversation.signal") for top in tops] == [None, None, None, "objection"]
+    assert tops[3]["paef.conversation.suspect"] == chat.trace_id(3).hex()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_turns_that_arrive_together_and_backwards_are_evaluated_in_order(tmp_path, sink, chat, workers):
+    with serve(tmp_path, sink, settle=0, workers=workers) as sidecar:
+        sidecar.send(chat.request(4, 3, 2, 1))
+        assert_remembered(sink, chat)
+
+
+def test_a_turn_waits_for_an_earlier_one_that_is_still_open(tmp_path, sink, chat):
+    with serve(tmp_path, sink, settle=0, remote_quiet=600) as sidecar:
+        chat.turns[0].spans[1].attributes["session.id"] = chat.turns[0].root.attributes["session.id"]
+        *steps, root = chat.records(1)
+        sidecar.send(join_spans(steps))
+        sidecar.send(chat.request(2, 3, 4))
+        other = Chat(session="another", first_trace=9).turn("Hello.")
+        sidecar.send(other.request(1))
+        assert {span.trace_id for span in sink.wait_for_spans(2)} == {other.trace_id(1)}
+        sidecar.send(join_spans([root]))
+        sidecar.flush()
+    assert [run.verdict for run in sidecar.evaluations] == ["ok"] * 5
+    assert sidecar.evaluations[-1].signals
+
+
+def test_the_memory_outlasts_a_restart_and_holds_no_content(tmp_path, sink, chat):
+    with serve(tmp_path, sink) as sidecar:
+        sidecar.send(chat.request(1))
+        sidecar.flush()
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("spool*"))
+    assert not any(word in stored.lower() for word in (b"session-of-kim", b"ord-7731", b"kettle"))
+    with serve(tmp_path, sink, settle=600) as sidecar:
+        sidecar.send(chat.request(4, 3, 2))
+    with serve(tmp_path, sink, settle=0):
+        assert_remembered(sink, chat)
+
+
+def test_a_turn_does_not_wait_for_the_judge_of_the_one_before(tmp_path, sink, chat):
+    with scripted_judge(lambda _: HANG) as judge:
+        sections = {"judge": JudgeSettings(url=judge.url, model="scripted", deadline=600)}
+        with serve(tmp_path, sink, sections, settle=0, stop_timeout=60) as sidecar:
+            for number in range(1, 5):
+                sidecar.send(chat.request(number))
+                eventually(lambda number=number: len(judge.asked) == number)
+    assert_remembered(sink, chat)
+
+
+def test_reports_show_the_turns_together_from_the_history_and_from_a_file(tmp_path, sink, chat):
+    def printed(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)))
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    folder, file, last = tmp_path / "data", tmp_path / "chat.pb", chat.trace_id(4).hex()
+    file.write_bytes(chat.request(4, 3, 2, 1))
+    with serve(folder, sink) as sidecar:
+        sidecar.send(chat.request(1, 2, 3, 4))
+        sidecar.flush()
+        listed = [
+            sidecar.request("GET", f"/api/v1/runs?signal={name}").json() for name in ("any", "hand_off")
+        ]
+    assert [[run["trace_id"] for run in page["runs"]] for page in listed] == [[last], []]
+
+    (served,) = json.loads(printed("report", "--data-dir", folder, "--json"))["troubled"]["latest"]
+    (analysed,) = json.loads(printed("analyze", file, "--config", RULES, "--json"))["conversations"]
+    assert served["turns"] == analysed["turns"]
+    assert served["turns"][3]["signals"] == [{"signal": "objection", "suspect": chat.trace_id(3).hex()}]
+    for command in (
+        ("analyze", file),
+        ("show", chat.trace_id(1).hex(), file),
+        ("show", last, "--data-dir", folder),
+    ):
+        assert "the user objects; see turn 3" in printed(*command)
