@@ -2,6 +2,7 @@
 
 import json
 import random
+import socket
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -151,6 +152,21 @@ def test_a_queue_follows_its_backend_to_a_new_name_or_path(tmp_path, dead):
     assert traces(dead) == [1, 2]
 
 
+def test_a_backend_that_hangs_gives_way_before_its_request_times_out(tmp_path, sink, monkeypatch):
+    monkeypatch.setattr(lane, "_SILENT_SECONDS", 0)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        embedded(
+            tmp_path, sink.http_url, f"http://127.0.0.1:{silent.getsockname()[1]}", stop_timeout=0.1, **SMALL
+        ) as sidecar,
+    ):
+        for trace in range(1, 13):
+            sidecar.send(request(span(trace, name=noise(trace))))
+            eventually(lambda: not sidecar.metrics()("paef_spans_held", backend=sink.http_url))
+        assert sidecar.metrics()("paef_spans_dropped_total", reason="overflow")
+    assert traces(sink) == list(range(1, 13))
+
+
 def test_a_waiting_queue_is_discarded_on_purpose_with_the_sidecar_running_or_not(tmp_path, sink, dead):
     leave_queues(tmp_path, sink.http_url, dead.http_url, dead.grpc_url)
     with embedded(tmp_path, sink.http_url) as sidecar:
@@ -194,7 +210,10 @@ def test_a_key_does_not_pass_to_the_successor_of_a_working_backend(tmp_path, sin
     assert {attempt.headers["x-key"] for attempt in dead.attempts} == {"its own"}
 
 
-def test_a_key_does_not_slip_at_the_first_start_after_the_upgrade(tmp_path, sink, dead, monkeypatch):
+@pytest.mark.parametrize("listed_first", [False, True])
+def test_a_key_does_not_slip_at_the_first_start_after_the_upgrade(
+    tmp_path, sink, dead, monkeypatch, listed_first
+):
     with tarfile.open(FORMAT_1) as archive:
         for name in archive.getnames():
             (tmp_path / name).write_bytes(archive.extractfile(name).read())
@@ -203,6 +222,8 @@ def test_a_key_does_not_slip_at_the_first_start_after_the_upgrade(tmp_path, sink
         for (old,), new in zip(names, (dead.http_url, sink.http_url), strict=True):
             for table, column in (("backends", "name"), ("queue", "backend"), ("ledger", "backend")):
                 db.execute(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", (new, old))
+    if listed_first:
+        queues(tmp_path)
     monkeypatch.setenv(f"{PREFIX}HEADERS", "x-key=hunter")
     for urls in ([sink.http_url], [sink.http_url, dead.http_url]):
         with pytest.raises(InputError, match="has taken the place of"), embedded(tmp_path, *urls):

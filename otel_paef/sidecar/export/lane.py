@@ -29,6 +29,8 @@ _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 5.0
 _LONGEST_PROBE_PAUSE = 15.0
 _LONGEST_RETRY_AFTER = 300.0
+_SILENT_SECONDS = 4.0
+"""A backend that hangs must give way before senders give up, which is long before its request times out."""
 _CROWDED = 0.8
 _SMALL_BYTES = 64 << 10
 _REGROW_EVERY = 32
@@ -87,13 +89,7 @@ class Lane:
                 continue
             request = request._replace(rows=list(packed))
             body = await asyncio.to_thread(packing.unpack, packed.values())
-            try:
-                reply = await self._transport.send(body)
-            except OtlpError:  # A log record or metric that cannot be put into JSON.
-                reply = Reply(Disposition.UNSENDABLE, "it does not decode")
-            except Exception as error:
-                reply = Reply(Disposition.HOLD, locate(error))
-            await self._settle(request, body, reply)
+            await self._settle(request, body, await self._send(body))
             del packed, body
             if min(self.streak, len(self._set_aside)) > _MAX_SET_ASIDE:  # A long outage must not fill memory.
                 self._cursor, self._set_aside, self._halves_ahead = 0, [], set()
@@ -128,6 +124,17 @@ class Lane:
                 async with asyncio.timeout(wait):
                     await arrival.wait()
         return None
+
+    async def _send(self, body: bytes) -> Reply:
+        silence = asyncio.get_running_loop().call_later(_SILENT_SECONDS, self._mark_failing)
+        try:
+            return await self._transport.send(body)
+        except OtlpError:  # A log record or metric that cannot be put into JSON.
+            return Reply(Disposition.UNSENDABLE, "it does not decode")
+        except Exception as error:
+            return Reply(Disposition.HOLD, locate(error))
+        finally:
+            silence.cancel()
 
     async def _settle(self, request: _Request, body: bytes, reply: Reply) -> None:
         if reply.verdict is Disposition.DELIVERED and reply.rejected >= request.items:
@@ -249,14 +256,17 @@ class Lane:
 
     def _pause(self, reply: Reply) -> float:
         """Treats the backend as failing, and sends it nothing until the time that is returned."""
-        now = time.monotonic()
-        before = self._spool.failing[self.backend, self.signal]
-        failing = Failing(before.since if before else now, is_outage=reply.verdict in _PASSING)
-        self._spool.failing[self.backend, self.signal] = failing
+        self._mark_failing(is_outage=reply.verdict in _PASSING)
         asked = min(reply.retry_after or 0, _LONGEST_RETRY_AFTER)
-        self._paused_until = now + max(_back_off(self.streak, reply), asked)
+        self._paused_until = time.monotonic() + max(_back_off(self.streak, reply), asked)
         self.streak += 1
         return self._paused_until
+
+    def _mark_failing(self, is_outage: bool = False) -> None:
+        """Lets the spool take this lane's room when it needs it."""
+        before = self._spool.failing[self.backend, self.signal]
+        since = before.since if before else time.monotonic()
+        self._spool.failing[self.backend, self.signal] = Failing(since, is_outage)
 
 
 def _back_off(failures: int, reply: Reply) -> float:
