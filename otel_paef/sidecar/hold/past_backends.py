@@ -21,8 +21,10 @@ def past_backends(spool: Path) -> PastBackends:
     unchanged = f"{spool.resolve().as_uri()}?mode=ro&immutable=1"
     with suppress(*SIGNS_OF_DAMAGE, MemoryError), closing(sqlite3.connect(unchanged, uri=True)) as db:
         served = db.execute("SELECT backend FROM ledger WHERE entry = 'exported' AND count > 0")
-        listed = db.execute(
-            "SELECT name FROM backends, pragma_user_version WHERE user_version = 1 ORDER BY position"
+        listed = db.execute("SELECT * FROM backends ORDER BY position").fetchall()
+        # Format 1 has only the names. An upgrade leaves the other columns empty until the next start.
+        is_of_format_1 = any(set(others) <= {None} for _, _, *others in listed)
+        return PastBackends(
+            [str(name) for (name,) in served], [str(row[1]) for row in listed if is_of_format_1]
         )
-        return PastBackends([str(name) for (name,) in served], [str(name) for (name,) in listed])
     return PastBackends([], [])
