@@ -10,6 +10,8 @@ from otel_paef.common.errors import InputError
 from otel_paef.common.folders import files_in
 
 _ANNOTATION = re.compile(rb"paef\.(step|trace)\.")
+_OTLP_JSON = re.compile(rb'\W*resource_?(spans|logs)"', re.IGNORECASE)
+_PLACES_OF_BINARY_FAULTS = ("the start", "the end")
 _PLACES_TRIED = 20
 
 
@@ -43,20 +45,30 @@ def _same_file(one: Path, other: Path) -> bool:
 
 
 def _holds_traces(path: Path) -> bool:
+    """Also true of a trace file that cannot be read, being cut off or compressed with zstd."""
     if not path.is_file():
         return False
     from otel_paef.otlp.files import Request, read_requests
 
     with path.open("rb") as file:
-        return any(isinstance(item, Request) for item in islice(read_requests(file), _PLACES_TRIED))
+        return bool(_OTLP_JSON.match(file.peek())) or any(
+            isinstance(item, Request) or item.place in _PLACES_OF_BINARY_FAULTS
+            for item in islice(read_requests(file), _PLACES_TRIED)
+        )
 
 
 def _is_enriched(path: Path, inputs: Iterable[Path]) -> bool:
-    """Whether a trace file has annotations or, since traces with no agent get none, only input spans."""
+    """Whether a trace file has annotations, or else only spans of the inputs that would not get any."""
+    from otel_paef.config.loading import Settings
+    from otel_paef.offline.evaluator import FileEvaluator
+
     if any(_ANNOTATION.search(request) for request in _requests(path)):
         return True
     spans = _span_ids(path)
-    return bool(spans) and not spans.difference(*(_span_ids(file) for file in inputs if file.is_file()))
+    if not spans or spans.difference(*(_span_ids(file) for file in inputs if file.is_file())):
+        return False
+    with FileEvaluator([path], Settings.model_construct()) as traces:
+        return not any(trace.result.evaluation for trace in traces)
 
 
 def _span_ids(path: Path) -> set[bytes]:

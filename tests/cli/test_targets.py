@@ -9,6 +9,7 @@ from otel_paef.cli import analysis
 from otel_paef.cli.main import app
 from otel_paef.otlp.json_codec import to_json
 from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar.hold.packing import zstd
 from tests.cli.test_analyze import HEALTHY, STALE, analyze, write
 from tests.otlp.messages import request, span
 from tests.support.demo_traces import record
@@ -49,6 +50,19 @@ def test_a_command_replaces_its_own_earlier_outputs(tmp_path, has_runs):
     for _ in range(2):
         analyze(traces, "--output", enriched, "--html", tmp_path / "page")
     assert "it is a trace file" in analyze(traces, "--html", enriched, exit_code=2).stderr
+
+
+@pytest.mark.parametrize("flag", ["--html", "--output"])
+@pytest.mark.parametrize(
+    "form",
+    [bytes, lambda data: data[:-50], lambda data: to_json(Signal.TRACES, data)[:-50], zstd.compress],
+    ids=["a copy of the input", "cut protobuf", "cut JSON", "zstd"],
+)
+def test_a_copied_or_unreadable_recording_is_not_replaced(tmp_path, flag, form):
+    recorded = record([HEALTHY], "shop")[1].SerializeToString()
+    (tmp_path / "a").write_bytes(form(recorded))
+    (tmp_path / "b").write_bytes(recorded)
+    assert "it is a trace file" in analyze(flag, tmp_path / "a", tmp_path / "b", exit_code=2).stderr
 
 
 def test_recorded_traces_with_no_agent_are_not_taken_for_an_earlier_output(tmp_path):
