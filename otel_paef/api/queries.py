@@ -20,6 +20,8 @@ from otel_paef.reports.history_json import (
     spell_json,
     stored_run_json,
 )
+from otel_paef.reports.risk import risk_json
+from otel_paef.risk.model_file import models_in
 from otel_paef.store.history import GROUPS, History, edit_history, open_history
 from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
 from otel_paef.store.report import FailureGroup, Grade, GroupState, Period
@@ -147,7 +149,11 @@ class Queries:
     @validate_call
     def report(self, *, since: When = None, until: When = None) -> Json:
         with self._open() as history:
-            return report_json(history.report(self.measures, parse_period(since, until)))
+            report = report_json(history.report(self.measures, parse_period(since, until)))
+        try:
+            return report | {"risk": risk_json(models_in(self.data_dir))}
+        except InputError:  # As in the command, an unreadable model does not cost the report.
+            return report | {"risk": []}
 
     @validate_call
     def label(self, *, trace_id: Id, label: Grade) -> Json:
