@@ -13,6 +13,7 @@ from otel_paef.common.errors import InputError
 from otel_paef.measures.readings import timestamp
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
+from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.history_json import (
     group_json,
     report_json,
@@ -136,7 +137,13 @@ class Queries:
     @validate_call
     def trace(self, *, trace_id: Id) -> Json:
         with self._open() as history:
-            return {"runs": [stored_run_json(run) for run in history.trace(parse_trace_id(trace_id))]}
+            runs = history.trace(parse_trace_id(trace_id))
+            last = runs[-1].evaluation
+            turns = history.turns(last.service, last.conversation) if last.conversation else ()
+        return {
+            "runs": [stored_run_json(run) for run in runs],
+            "conversation": conversation_json(turns) if turns else None,
+        }
 
     @validate_call
     def alerts(

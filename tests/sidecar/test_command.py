@@ -36,7 +36,8 @@ def test_acknowledged_spans_survive_a_kill_and_a_stop_and_are_evaluated_as_one_t
     assert attributes_of(sink.spans[-1])["paef.trace.root_cause"] == tool.span_id.hex()
     assert metrics("paef_spans_accepted_total") == 5
     for metric in sidecar_metrics.METRICS:
-        assert f"# TYPE {metric.prometheus_name} {metric.kind}" in metrics.text
+        if not {"rule", "recipient"} & set(metric.labels):  # This sidecar was given neither.
+            assert f"# TYPE {metric.prometheus_name} {metric.kind}" in metrics.text
 
 
 def test_with_no_backend_it_says_so_writes_files_and_prints_each_failed_run(tmp_path):
