@@ -74,8 +74,8 @@ def check_header_owners(
         if any(backend.placed_headers.values()) and has_slipped(before, {_host(backend)}):
             raise InputError(
                 f"{_host(backend)} has taken the place of {host} among the --export URLs, and would get "
-                f"{PREFIX}HEADERS that may have been given for that one. Start once without the variables, "
-                f"or with the earlier URLs. {NAME_THEM}"
+                f"{PREFIX}HEADERS that may have been given for that one. Unset them, and if they are for "
+                f"{_host(backend)}, set them again after one start. {NAME_THEM}"
             )
     for digest, now in owners.items():
         before = record.uses.get(digest, _Use(owners=now, others=set()))
