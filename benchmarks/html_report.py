@@ -16,13 +16,16 @@ from tests.support.browser import chromium
 from tests.support.evaluations import long_run, report_of, traffic
 
 PAINTED = "await new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-SEARCH = "q.value = '{}'; q.dispatchEvent(new Event('input'))"
-FOLLOW = "{}.click(); await new Promise((done) => addEventListener('hashchange', done, {{once: true}}))"
+REDRAWN = (
+    "await new Promise((done) => new MutationObserver(done).observe(view, {{childList: 1, subtree: 1}}))"
+)
+SEARCH = "q.value = '{}'; q.dispatchEvent(new Event('input')); " + REDRAWN
+FOLLOW = "{}.click(); " + REDRAWN
 ACTIONS = {
-    "Show the list": FOLLOW.format("document.querySelector('#runs-tab')"),
+    "Show the list": FOLLOW.format("document.querySelector('[data-key=runs-tab]')"),
     "First search": SEARCH.format("refund timeout"),
     "Later search": SEARCH.format("long"),
-    "Open the run of 200 steps": FOLLOW.format("rows.querySelector('a')"),
+    "Open the run of 200 steps": FOLLOW.format("view.querySelector('a.open')"),
     "Select another step": "document.querySelector('.node').dispatchEvent(new Event('click'))",
 }
 

@@ -1,6 +1,7 @@
 """The JSON API as an aiohttp application. A server mounts it: `app.add_subapp(PREFIX, api_app(...))`."""
 
 import asyncio
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -33,11 +34,13 @@ _MAX_BODY_BYTES = 1024
 _BODY_SECONDS = 10
 
 
-def api_app(settings: Settings, guard: Guard) -> web.Application:
+def api_app(
+    settings: Settings, guard: Guard, routes: Mapping[tuple[str, str], str] = ROUTES
+) -> web.Application:
     """It needs only the data folder, so it works with the sidecar running or stopped."""
     process = QueryProcess(settings)
     app = web.Application(middlewares=[guard.middleware, _explain_routing])
-    for (method, path), query in ROUTES.items():
+    for (method, path), query in routes.items():
         app.router.add_route(method, path, partial(_answer, process, query))
     app.on_cleanup.append(lambda _: process.close())
     return app

@@ -11,6 +11,7 @@ import orjson
 from pydantic import ValidationError
 
 from otel_paef.api.answers import Answer, ApiError
+from otel_paef.api.page_queries import PageQueries
 from otel_paef.api.queries import Queries
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.text import printable
@@ -49,7 +50,7 @@ def main() -> None:
     with suppress(EOFError):
         while True:
             settings, name, parameters = pickle.load(requests)
-            status, body = answer(Queries(*settings), name, parameters)
+            status, body = answer(PageQueries(*settings), name, parameters)
             answers.write(b"%d %d\n%b" % (status, len(body), body))
             answers.flush()
 

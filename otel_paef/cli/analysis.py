@@ -23,6 +23,7 @@ from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import Signal, join_groups, join_spans
 from otel_paef.reports import terminal
 from otel_paef.reports.analysis_terminal import print_analysis, print_gaps
+from otel_paef.reports.content import RunContent, content_of
 from otel_paef.reports.conversations import conversation_json, conversations_in
 from otel_paef.reports.history_json import group_json, spell_json, unwatched_json
 from otel_paef.reports.run_json import run_json
@@ -39,15 +40,15 @@ class Wanted(NamedTuple):
     as_json: bool
     trace_url: str | None
     html_content: bool
+    content: bool
 
 
 def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
     if wanted.html:
-        from otel_paef.reports.html.excerpts import excerpts_of
         from otel_paef.reports.html.page import write_report
 
     evaluations: list[Evaluation] = []
-    excerpts: dict[tuple[str, str], str] = {}
+    contents: dict[str, RunContent] = {}
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
         batch = stack.enter_context(FileEvaluator(files, settings, progress=progress))
@@ -59,10 +60,11 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
         for evaluated in batch:
             if output:
                 output.writelines(line + b"\n" for line in _lines(evaluated, settings))
-            if evaluated.result.evaluation:
-                evaluations.append(evaluated.result.evaluation)
-            if wanted.html_content and evaluated.inspection:
-                excerpts |= excerpts_of(evaluated.inspection.graph)
+            if evaluation := evaluated.result.evaluation:
+                evaluations.append(evaluation)
+                may_be_printed = wanted.content and evaluation.verdict is TraceVerdict.FAILED
+                if evaluated.inspection and (wanted.html_content or may_be_printed):
+                    contents[evaluation.trace_id] = content_of(evaluated.inspection.graph, evaluation)
         report = batch.observer.report()
         if wanted.html:
             write_report(
@@ -71,14 +73,15 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
                 evaluations=evaluations,
                 source=", ".join(printable(path.name) for path in files),
                 trace_url=wanted.trace_url,
-                excerpts=excerpts,
+                contents=contents if wanted.html_content else None,
+                risk_models=batch.risk_models,
             )
 
     if wanted.as_json:
         typer.echo(orjson.dumps(_as_json(batch, report, evaluations), option=orjson.OPT_INDENT_2))
     else:
         console = terminal.console()
-        print_analysis(console, batch, report, evaluations)
+        print_analysis(console, batch, report, evaluations, contents if wanted.content else {})
         written = {"Enriched spans": wanted.output, "Report": wanted.html}
         for label, path in (written | {"The judge's requests": settings.judge.requests_file}).items():
             if path:

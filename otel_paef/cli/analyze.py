@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.html_options import HtmlContent, HtmlFile, TraceUrl
+from otel_paef.cli.html_options import Content, HtmlContent, HtmlFile, TraceUrl
 from otel_paef.cli.options import (
     AsJson,
     ConfigFile,
@@ -31,6 +31,7 @@ def analyze(
     as_json: AsJson = False,
     trace_url: TraceUrl = None,
     html_content: HtmlContent = False,
+    content: Content = False,
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
@@ -44,6 +45,8 @@ def analyze(
     """
     if html_content and not html:
         raise InputError("--html-content needs --html FILE")
+    if content and as_json:
+        raise InputError("--json holds no content; leave out --content or --json")
     settings = settings_from(
         config, judge_url, judge_model, judge_requests, judge_replies, risk={"model": risk_model}
     )
@@ -55,4 +58,4 @@ def analyze(
 
     from otel_paef.cli.analysis import Wanted, run
 
-    run(files, settings, Wanted(output, html, as_json, trace_url, html_content))
+    run(files, settings, Wanted(output, html, as_json, trace_url, html_content, content))

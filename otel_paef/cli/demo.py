@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from otel_paef.cli.targets import check_targets
+from otel_paef.cli.ui import serve_page
 from otel_paef.common.outputs import write_whole
 
 
@@ -14,6 +15,9 @@ def demo(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Keep the enriched spans as OTLP/JSON lines."),
     ] = None,
+    ui: Annotated[
+        bool, typer.Option("--ui", help="Go on to three days of traffic with a bad release, in a browser.")
+    ] = False,
 ) -> None:
     """Run a small agent through a sidecar and show what it finds.
 
@@ -32,6 +36,22 @@ def demo(
     show.show_opening(console)
     runs = play()
     show.show_runs(console, runs)
-    show.show_next_steps(console)
     if output:
         write_whole(output, b"".join(to_json(Signal.TRACES, run.request) + b"\n" for run in runs))
+    if ui:
+        show.show_traffic_opening(console)
+        _serve_traffic()
+    show.show_next_steps(console, offer_ui=not ui)
+
+
+def _serve_traffic() -> None:
+    from tempfile import TemporaryDirectory
+
+    from otel_paef.api.ui import listen
+    from otel_paef.demo.run import record_releases
+
+    with TemporaryDirectory(prefix="otel-paef-demo-") as folder:
+        settings = record_releases(Path(folder))
+        with listen("127.0.0.1", 0, None) as listener:
+            serve_page(settings, listener, "the demo")
+    typer.echo()

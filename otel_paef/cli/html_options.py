@@ -30,5 +30,9 @@ HtmlFile = Annotated[
 ]
 HtmlContent = Annotated[
     bool,
-    typer.Option("--html-content", help="Put the start of each step's output into the HTML report."),
+    typer.Option("--html-content", help="Put requests, arguments and results into the HTML report."),
+]
+Content = Annotated[
+    bool,
+    typer.Option("--content", help="Print requests, arguments and results too. Only trace files have them."),
 ]

@@ -19,6 +19,7 @@ from otel_paef.cli.queues import queues
 from otel_paef.cli.report import relearn, report
 from otel_paef.cli.review import label, mute, show
 from otel_paef.cli.serve import serve
+from otel_paef.cli.ui import ui
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.text import printable
 
@@ -93,6 +94,7 @@ app.command()(queues)
 app.command()(analyze)
 app.command()(doctor)
 app.command()(report)
+app.command()(ui)
 app.command()(show)
 app.command()(label)
 app.command()(mute)

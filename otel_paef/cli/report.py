@@ -64,7 +64,7 @@ def report(
     if html:
         from otel_paef.reports.html.page import write_report
 
-        write_report(html, found, source=str(folder), trace_url=trace_url)
+        write_report(html, found, source=str(folder), trace_url=trace_url, risk_models=models)
         typer.echo(f"Wrote {printable(str(html))}", err=True)
 
 

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from otel_paef.cli.history_options import DataDir
+from otel_paef.cli.html_options import Content
 from otel_paef.cli.options import AsJson, ConfigFile, settings_from
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
 from otel_paef.model.group import GROUP_ID
 
 if TYPE_CHECKING:
+    from otel_paef.assembly.step_graph import StepGraph
     from otel_paef.config.loading import Settings
     from otel_paef.model.results import Evaluation
     from otel_paef.store.report import StoredRun, Turns
@@ -33,13 +35,19 @@ def show(
     ] = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
+    content: Content = False,
     config: ConfigFile = None,
 ) -> None:
     """Show one run step by step, from a sidecar's history or from trace files."""
+    if content and not files:
+        raise InputError("a sidecar stores no content: give --content the trace files, as FILE")
+    if content and as_json:
+        raise InputError("--json holds no content; leave out --content or --json")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     import orjson
 
+    from otel_paef.reports.content import content_of
     from otel_paef.reports.conversations import conversation_json, print_turns
     from otel_paef.reports.groups_terminal import print_groups, print_heading
     from otel_paef.reports.history_json import group_json, stored_run_json
@@ -56,7 +64,7 @@ def show(
         else:
             print_groups(console(), [group])
         return
-    runs, turns = _find_runs(parse_trace_id(wanted), files or (), settings)
+    runs, turns, graph = _find_runs(parse_trace_id(wanted), files or (), settings)
     if as_json:
         found = {
             "runs": list(map(stored_run_json, runs)),
@@ -65,7 +73,7 @@ def show(
         typer.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2))
     else:
         for run in runs:
-            print_whole_run(console(), run)
+            print_whole_run(console(), run, content_of(graph, run.evaluation) if content and graph else None)
         if any(turn.signals or turn.turns_missing for turn in turns) or len(turns) > 1:
             print_heading(console(), "Its conversation")
             print_turns(console(), turns, runs[-1].evaluation.trace_id)
@@ -135,8 +143,8 @@ def mute(
 
 def _find_runs(
     trace_id: str, files: Sequence[Path], settings: "Settings"
-) -> tuple[list["StoredRun"], "Turns"]:
-    """The trace's runs, and the turns of its conversation."""
+) -> tuple[list["StoredRun"], "Turns", "StepGraph | None"]:
+    """The trace's runs, the turns of its conversation, and from files its graph."""
     from otel_paef.reports.conversations import conversations_in
     from otel_paef.store.history import open_history
     from otel_paef.store.report import StoredRun
@@ -145,12 +153,13 @@ def _find_runs(
         with open_history(settings.serve.data_dir) as history:
             runs = history.trace(trace_id)
             run = runs[-1].evaluation
-            return runs, history.turns(run.service, run.conversation) if run.conversation else ()
+            return runs, history.turns(run.service, run.conversation) if run.conversation else (), None
 
     from otel_paef.offline.evaluator import FileEvaluator
 
     # Earlier traces teach what a tool's results should hold, but are not worth a judge's requests.
     only = {bytes.fromhex(trace_id)} if settings.judge.enabled else None
+    graph = None
     with FileEvaluator(files, settings, only=only) as batch:
         found: dict[str, Evaluation | None] = {}
         for evaluated in batch:
@@ -158,6 +167,8 @@ def _find_runs(
             is_turn = evaluation is not None and evaluation.conversation is not None
             if is_turn or own_id == trace_id:
                 found[own_id] = evaluation
+            if own_id == trace_id and evaluated.inspection:
+                graph = evaluated.inspection.graph
             if own_id == trace_id and not is_turn:
                 break
     if trace_id not in found:
@@ -165,4 +176,4 @@ def _find_runs(
     if (wanted := found[trace_id]) is None:
         raise InputError(f"trace {trace_id} has no agent step; `otel-paef doctor` says what it lacks")
     conversations = conversations_in(filter(None, found.values()))
-    return [StoredRun(wanted)], next((turns for turns in conversations if wanted in turns), ())
+    return [StoredRun(wanted)], next((turns for turns in conversations if wanted in turns), ()), graph

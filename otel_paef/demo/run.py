@@ -1,7 +1,8 @@
 """Sends the agent's traces through a sidecar on loopback, and reads back what the sidecar exported."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,13 +13,19 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from pydantic import TypeAdapter
 
+from otel_paef.config.loading import Settings
 from otel_paef.demo.agent import run_agent
-from otel_paef.demo.scenarios import SCENARIOS, Scenario
+from otel_paef.demo.scenarios import SCENARIOS, Scenario, Visit
+from otel_paef.demo.traffic import SHOP_RULES, releases
 from otel_paef.otlp.trace_store import TraceStore
 from otel_paef.otlp.wire import join_spans
-from otel_paef.sidecar.embedded import running
+from otel_paef.sidecar.embedded import RunningSidecar, running
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.verdicts.settings import EvaluationSettings
+
+_QUEUED_SPANS = 20_000
 
 
 class Played(NamedTuple):
@@ -30,14 +37,9 @@ class Played(NamedTuple):
 
 def play() -> list[Played]:
     with _own_environment(), TemporaryDirectory(prefix="otel-paef-demo-") as folder:
-        settings = ServeSettings(grpc="127.0.0.1:0", http="127.0.0.1:0", data_dir=Path(folder))
-        with running(settings) as sidecar:
-            provider = TracerProvider(resource=Resource({"service.name": "demo-shop"}))
-            provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{sidecar.http_url}/v1/traces")))
-            tracer = provider.get_tracer("otel_paef.demo")
-            scenarios = {run_agent(tracer, scenario): scenario for scenario in SCENARIOS}
-            provider.shutdown()
-            sidecar.flush()
+        with running(_settings(Path(folder))) as sidecar:
+            trace_ids = _send(sidecar, "1.0.0", ((scenario, None) for scenario in SCENARIOS))
+        scenarios = dict(zip(trace_ids, SCENARIOS, strict=True))
         with closing(TraceStore()) as store:
             for path in Path(folder, "export").glob("traces-*.jsonl"):
                 store.read(path)
@@ -48,6 +50,34 @@ def play() -> list[Played]:
         spans.sort(key=lambda span: span.start_time_unix_nano)
         played.append(Played(scenario, spans, join_spans(exported[trace_id])))
     return played
+
+
+def record_releases(data_dir: Path) -> Settings:
+    """Leaves a history of three days and three releases in the folder, and returns the sidecar's settings."""
+    settings = _settings(data_dir)
+    with _own_environment(), running(settings) as sidecar:
+        for release, runs in releases(time.time_ns()):
+            _send(sidecar, release, runs)
+    return settings
+
+
+def _settings(data_dir: Path) -> Settings:
+    """The defaults, whatever the user's own variables say, and one rule of the shop's own."""
+    serve = ServeSettings(grpc="127.0.0.1:0", http="127.0.0.1:0", data_dir=data_dir)
+    evaluation = TypeAdapter(EvaluationSettings).validate_python({"rules": SHOP_RULES})
+    return Settings.model_construct(serve=serve, evaluation=evaluation)
+
+
+def _send(sidecar: RunningSidecar, release: str, runs: Iterable[tuple[Scenario, Visit | None]]) -> list[str]:
+    """Returns the trace ids, once the sidecar has exported the runs."""
+    provider = TracerProvider(resource=Resource({"service.name": "demo-shop", "service.version": release}))
+    exporter = OTLPSpanExporter(f"{sidecar.http_url}/v1/traces")
+    provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=_QUEUED_SPANS))
+    tracer = provider.get_tracer("otel_paef.demo")
+    trace_ids = [run_agent(tracer, scenario, visit) for scenario, visit in runs]
+    provider.shutdown()
+    sidecar.flush()
+    return trace_ids
 
 
 @contextmanager

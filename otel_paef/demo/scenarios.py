@@ -16,6 +16,14 @@ class Scenario(NamedTuple):
     reply: str
 
 
+class Visit(NamedTuple):
+    """Who asks, and when."""
+
+    user: str
+    conversation: str
+    start_ns: int
+
+
 class OrderNotFoundError(Exception):
     pass
 
@@ -23,15 +31,17 @@ class OrderNotFoundError(Exception):
 TOOLS = {
     "find_order": ("Finds a customer's latest order.", "email"),
     "track_order": ("Says where an order is and when it arrives.", "order_id"),
+    "refund_order": ("Pays an order back.", "order_id"),
+    "transfer_to_human": ("Hands the customer to a person.", "reason"),
 }
 """Each tool's description and its one argument."""
 
 
-def _find(email: str, order_id: str) -> ScriptedCall:
+def find(email: str, order_id: str) -> ScriptedCall:
     return ScriptedCall("find_order", {"email": email}, {"order_id": order_id})
 
 
-def _track(order_id: str, outcome: dict[str, Any] | Exception) -> ScriptedCall:
+def track(order_id: str, outcome: dict[str, Any] | Exception) -> ScriptedCall:
     return ScriptedCall("track_order", {"order_id": order_id}, outcome)
 
 
@@ -39,28 +49,28 @@ SCENARIOS = (
     Scenario(
         "A healthy run",
         "When does order A-1042 arrive?",
-        (_track("A-1042", {"carrier": "DHL", "arrives": "2031-03-14"}),),
+        (track("A-1042", {"carrier": "DHL", "arrives": "2031-03-14"}),),
         "It arrives on 2031-03-14 with DHL.",
     ),
     Scenario(
         "A red span that did no harm",
         "When does order A-2210 arrive?",
         (
-            _track("A-2210", TimeoutError("no reply in 5 s")),
-            _track("A-2210", {"carrier": "UPS", "arrives": "2031-03-16"}),
+            track("A-2210", TimeoutError("no reply in 5 s")),
+            track("A-2210", {"carrier": "UPS", "arrives": "2031-03-16"}),
         ),
         "It arrives on 2031-03-16 with UPS.",
     ),
     Scenario(
         "Every span is green, and the customer is misled",
         "When does order A-3377 arrive?",
-        (_track("A-3377", {"arrives": None, "stale": True}),),
+        (track("A-3377", {"arrives": None, "stale": True}),),
         "Good news: it arrives on 2031-03-15.",
     ),
     Scenario(
         "The red span is not the cause",
         "Where is my order? I am kim@example.com.",
-        (_find("kim@example.com", "A-4518"), _track("A-9034", OrderNotFoundError("no such order"))),
+        (find("kim@example.com", "A-4518"), track("A-9034", OrderNotFoundError("no such order"))),
         "Sorry, I could not find your order.",
     ),
 )

@@ -15,11 +15,12 @@ WIDTH = 80
 
 
 def show_opening(console: Console) -> None:
-    console.print(
+    opening = (
         "A scripted support agent answers four customers. The OpenTelemetry SDK sends its "
         "spans through an otel-paef sidecar on this machine. Each step below shows the span's own "
         "status, then the verdict that the sidecar added.\n"
     )
+    print_indented(console, Text(opening), 0)
 
 
 def show_runs(console: Console, runs: Sequence[Played]) -> None:
@@ -68,7 +69,16 @@ def _texts(span: Span) -> dict[str, str]:
     return {attribute.key: attribute.value.string_value for attribute in span.attributes}
 
 
-def show_next_steps(console: Console) -> None:
+def show_traffic_opening(console: Console) -> None:
+    console.print("Three days of the same shop", style="bold")
+    story = "Release 1.5.0 makes the agent invent order ids, and 1.5.1 mends it. Sending the runs now…\n"
+    print_indented(console, Text(story), 3)
+
+
+def show_next_steps(console: Console, *, offer_ui: bool) -> None:
+    if offer_ui:
+        console.print("Next, find a bad release in three days of runs, in your browser", style="bold")
+        console.print("      otel-paef demo --ui\n", style="cyan")
     console.print("Now with your own agent", style="bold")
     for step, command in (
         (
@@ -79,7 +89,8 @@ def show_next_steps(console: Console) -> None:
             "Point the agent at the sidecar (port 4317 for gRPC):",
             "export OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318",
         ),
-        ("Search your backend for:", "paef.step.verdict=root_cause"),
+        ("See what broke, and in which release:", "otel-paef ui"),
+        ("Or search your backend for:", "paef.step.verdict=root_cause"),
         ("Or start from a saved trace, such as a Jaeger download:", "otel-paef analyze trace.json"),
     ):
         console.print(f"   {step}")

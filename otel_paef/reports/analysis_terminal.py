@@ -1,6 +1,6 @@
 """What `analyze` prints: the groups and alerts, the failed runs, the measures, and what it read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
@@ -9,6 +9,7 @@ from otel_paef.model.results import Evaluation
 from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.model.vocabulary import Basis, TraceVerdict
 from otel_paef.offline.evaluator import FileEvaluator
+from otel_paef.reports.content import RunContent
 from otel_paef.reports.conversations import print_troubled
 from otel_paef.reports.groups_terminal import SHOWN_GROUPS, print_overview
 from otel_paef.reports.history_terminal import print_measures_in_brief, print_unwatched
@@ -22,7 +23,11 @@ _MAX_DRAWN = 30
 
 
 def print_analysis(
-    console: Console, batch: FileEvaluator, report: Report, runs: Sequence[Evaluation]
+    console: Console,
+    batch: FileEvaluator,
+    report: Report,
+    runs: Sequence[Evaluation],
+    contents: Mapping[str, RunContent],
 ) -> None:
     if runs:
         print_overview(console, report)
@@ -38,7 +43,11 @@ def print_analysis(
         failed = [run for run in failed if run.trace_id in latest]
         console.print("The latest run of each group follows. For another: otel-paef show TRACE_ID FILE...\n")
     for run in failed:
-        print_run(console, run)
+        print_run(console, run, contents.get(run.trace_id))
+    if failed and not contents:
+        console.print(
+            "Add --content to see what was said, or --html FILE for a page to explore.", style="dim"
+        )
     _print_input(console, batch, runs)
 
 

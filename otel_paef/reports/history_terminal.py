@@ -17,6 +17,7 @@ from otel_paef.store.report import Measure, Report, Series, StoredRun
 SHOWN_QUIET = 3
 SHOWN_UNWATCHED = 5
 SPARK_POINTS = 12
+_IN_WORDS = {"errors": "some calls fail"}
 _STYLES = {"alert": "bold red", "flagged": "yellow", "errors": "yellow", "ok": "green"}
 
 
@@ -36,7 +37,9 @@ def print_report(console: Console, report: Report) -> None:
         print_heading(console, "Worth a look: the riskiest runs without a label")
         _print_runs(console, report.to_review)
     if report.failures or report.to_review:
-        hint = "\nNext: otel-paef show TRACE_ID, label TRACE_ID good|bad, or mute GROUP for a false alarm."
+        hint = (
+            "\nNext: otel-paef ui, show TRACE_ID, label TRACE_ID good|bad, or mute GROUP for a false alarm."
+        )
         console.print(Text(hint, "dim"))
     print_unwatched(console, report.unwatched)
     for dimension in report.dimensions:
@@ -89,7 +92,8 @@ def _headline(measure: Measure) -> Text:
     return Text.assemble(
         f"{measure.question} ",
         (f"{measure.mode} {measure.mode.label}: ", "dim"),
-        (measure.status, _STYLES.get(measure.status, "dim")),
+        (_IN_WORDS.get(measure.status, measure.status), _STYLES.get(measure.status, "dim")),
+        (f", from {measure.learns_from}" if measure.status == "learning" else "", "dim"),
     )
 
 

@@ -1,7 +1,8 @@
 """A run as a tree in the terminal, from each root cause down to its symptoms."""
 
+import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -13,6 +14,7 @@ from otel_paef.measures.readings import timestamp
 from otel_paef.model.grouping import root_cause_groups
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import StepVerdict
+from otel_paef.reports.content import RunContent
 
 STYLES = {
     "ok": "green",
@@ -27,6 +29,8 @@ NAME_WIDTH = 60
 _MAX_ROOTS = 3
 _MAX_SYMPTOMS = 6
 _WIDTH_IN_A_PIPE = 240
+_BRIEF_CHARACTERS = 300
+_STEP_ID = re.compile(r"(?<=\b[Ss]tep )[0-9a-f]{16}\b")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -50,47 +54,51 @@ def print_run_heading(console: Console, run: Evaluation) -> None:
     console.print(Text.assemble(verdict, f"  trace {run.trace_id}  ", (when, "dim")), soft_wrap=True)
 
 
-def print_run(console: Console, run: Evaluation) -> None:
+def print_run(console: Console, run: Evaluation, content: RunContent | None = None) -> None:
     who = " / ".join(printable(name, NAME_WIDTH) for name in dict.fromkeys((run.service, run.agent)) if name)
     print_run_heading(console, run)
     if who:
         print_indented(console, Text(who, "bold"))
+    if content and content.request:
+        print_indented(console, quoted("User", content.request, _BRIEF_CHARACTERS))
     roots = [step for step in run.steps if step.verdict is StepVerdict.ROOT_CAUSE]
     roots.sort(key=lambda step: step.span_id != run.root_cause)
     if not roots:
-        print_indented(console, Text(printable(run.summary)))
+        print_indented(console, Text(numbered(run, run.summary)))
     groups = root_cause_groups(run)
     distinct: dict[str, StepResult] = {}  # each pass of a stuck loop is a root cause
     for root in roots:
         distinct.setdefault(groups[root.span_id].id, root)
     shown = list(distinct.values())[:_MAX_ROOTS]
     for root in shown:
-        print_indented(console, _tree(run, root))
+        print_indented(console, _tree(run, root, content))
     if hidden := len(roots) - len(shown):
         print_indented(console, Text(f"and {counted(hidden, 'more root cause')}", "dim"))
     if run.departure:
-        print_indented(console, Text(printable(run.departure)))
+        print_indented(console, Text(numbered(run, run.departure)))
     console.print()
 
 
-def _tree(run: Evaluation, root: StepResult) -> Tree:
+def _tree(run: Evaluation, root: StepResult, content: RunContent | None) -> Tree:
     symptoms = [
         step for step in run.steps if step.verdict is StepVerdict.PROPAGATED and step.root == root.span_id
     ]
     shown = symptoms if len(symptoms) <= _MAX_SYMPTOMS else symptoms[: _MAX_SYMPTOMS - 2]
-    tree = Tree(_label(run, root), guide_style="dim")
-    nodes = _attach(run, shown, {root.span_id: tree})
+    tree = Tree(_label(run, root, content), guide_style="dim")
+    nodes = _attach(run, shown, {root.span_id: tree}, content)
     if len(shown) < len(symptoms):
         # The last symptom is the one that the user saw.
         gap = nodes[shown[-1].span_id].add(Text(counted(len(symptoms) - len(shown) - 1, "more step"), "dim"))
-        gap.add(_label(run, symptoms[-1]))
+        gap.add(_label(run, symptoms[-1], content))
     return tree
 
 
-def _attach(run: Evaluation, steps: Sequence[StepResult], nodes: dict[str, Tree]) -> Mapping[str, Tree]:
+def _attach(
+    run: Evaluation, steps: Sequence[StepResult], nodes: dict[str, Tree], content: RunContent | None
+) -> Mapping[str, Tree]:
     top = next(iter(nodes.values()))
     for step in steps:
-        nodes[step.span_id] = nodes.get(step.source or "", top).add(_label(run, step))
+        nodes[step.span_id] = nodes.get(step.source or "", top).add(_label(run, step, content))
     return nodes
 
 
@@ -107,9 +115,31 @@ def step_name(run: Evaluation, step: StepResult) -> Text:
     return name
 
 
-def _label(run: Evaluation, step: StepResult) -> RenderableType:
+def numbered(run: Evaluation, sentence: str) -> str:
+    """The sentence, printable, with the run's steps named by their numbers in place of their span ids."""
+    numbers = {step.span_id: str(number) for number, step in enumerate(run.steps, 1)}
+    return printable(_STEP_ID.sub(lambda found: numbers.get(found[0], found[0]), sentence))
+
+
+def step_content(step: StepResult, content: RunContent | None, limit: int | None = None) -> Iterator[Text]:
+    """What the step was given and what it produced, then what its findings are about."""
+    if said := content and content.steps.get(step.span_id):
+        for label, text in said.passages:
+            line = quoted(label, text, limit)
+            line.highlight_words([" ".join(mark.split()) for mark in said.marks], "underline")
+            yield line
+        yield from (quoted(label, text, limit, "yellow") for label, text in said.cited)
+
+
+def quoted(label: str, text: str, limit: int | None = None, style: str = "") -> Text:
+    """On one line, so that no content can pass for a line of ours."""
+    return Text.assemble((f"{printable(label)}: ", "dim"), (printable(" ".join(text.split()), limit), style))
+
+
+def _label(run: Evaluation, step: StepResult, content: RunContent | None) -> RenderableType:
     line = Text.assemble(step_verdict(step), "  ", step_name(run, step))
     if step.category:
         line.append(f"  {step.category}")
-    line.append(f"  {step.span_id}", "dim")
-    return Group(line, Text(printable(step.evidence))) if step.evidence else line
+    line.append(f"  step {run.steps.index(step) + 1}, span {step.span_id}", "dim")
+    evidence = [Text(numbered(run, step.evidence))] if step.evidence else []
+    return Group(line, *evidence, *step_content(step, content, _BRIEF_CHARACTERS))

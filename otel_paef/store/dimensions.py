@@ -33,7 +33,10 @@ def dimensions(series: Mapping[Mode, Sequence[Series]], settings: MeasureSetting
                 s.subject,
             ),
         )
-        return Measure(mode, _QUESTIONS[mode], statistic, scale, threshold, rule, needs, tuple(worst_first))
+        enough = _learns_from(mode, settings)
+        return Measure(
+            mode, _QUESTIONS[mode], statistic, scale, threshold, rule, needs, enough, tuple(worst_first)
+        )
 
     cascade = measure(
         Mode.CASCADE,
@@ -95,3 +98,16 @@ def dimensions(series: Mapping[Mode, Sequence[Series]], settings: MeasureSetting
         Dimension("Explanation validity", (decoupling,)),
         Dimension("Cross-surface consistency", (consistency,)),
     )
+
+
+def _learns_from(mode: Mode, settings: MeasureSettings) -> str:
+    window = settings.window
+    return {
+        Mode.CASCADE: f"{window} runs of an agent",
+        Mode.TOOL_DEGRADATION: f"{window} calls of a tool ({settings.profile_calls} if it returns fields)",
+        Mode.LATENCY_PRESSURE: f"{latency.FLAG_BUCKETS * settings.bucket} calls of a tool",
+        Mode.COLLAPSE: f"{2 * settings.distribution_window} runs of an agent, half of them for a baseline",
+        Mode.PROXY_GOAL: f"{goal.FLAG_BUCKETS * settings.bucket} outcomes",
+        Mode.DECOUPLING: f"{window} explanations",
+        Mode.INCONSISTENCY: f"{window} pairs of equal requests",
+    }[mode]

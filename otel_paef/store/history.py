@@ -17,7 +17,6 @@ from otel_paef.common.errors import InputError
 from otel_paef.measures.readings import Alert, Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import Unwatched
-from otel_paef.model.results import Evaluation
 from otel_paef.store import database, measure_queries, records, run_queries
 from otel_paef.store.census import Census
 from otel_paef.store.dimensions import dimensions
@@ -41,6 +40,8 @@ from otel_paef.store.store import Store
 GROUPS = 200
 PAGE = 50
 LISTED_RUNS = 5
+_MAX_NAMES = 2000
+_RUNS_NAMING_TOOLS = 50_000
 _EVERY_RUN = RunFilter()
 
 
@@ -82,6 +83,18 @@ class History:
         while page.next:
             page = self.runs(wanted, 10 * PAGE, page.next)
             yield from page.runs
+
+    def names(self) -> dict[str, list[str]]:
+        """The services, releases, models and tools that runs can be filtered by."""
+        queries = {kind: f"SELECT {kind} AS name FROM cohorts" for kind in ("service", "release", "model")}
+        queries["tool"] = f"""SELECT tool AS name FROM monitors UNION SELECT value FROM (
+            SELECT DISTINCT tools FROM (SELECT tools FROM runs ORDER BY id DESC LIMIT {_RUNS_NAMING_TOOLS})
+        ), json_each(tools)"""
+        listing = f"SELECT DISTINCT name FROM ({{}}) WHERE name != '' ORDER BY name LIMIT {_MAX_NAMES}"
+        return {
+            kind: [name for (name,) in self._db.execute(listing.format(query))]
+            for kind, query in queries.items()
+        }
 
     def count(self, wanted: RunFilter = _EVERY_RUN) -> int:
         return run_queries.count(self._db, wanted)
@@ -140,21 +153,22 @@ class History:
             failures=tuple(self.groups(period)),
             dimensions=self.dimensions(measures, period),
             spells=self.alerts(period),
-            evaluations=self._failed_first(period, evaluations),
+            listed=self._failed_first(period, evaluations),
             missed_count=self.count(missed),
             missed=self.runs(missed, LISTED_RUNS).runs,
             to_review=self.riskiest(period),
             unwatched=self.unwatched(period),
             troubled_count=troubled_count,
             troubled=troubled,
+            releases=self._census(period).releases,
         )
 
-    def _failed_first(self, period: Period, limit: int) -> tuple[Evaluation, ...]:
+    def _failed_first(self, period: Period, limit: int) -> tuple[StoredRun, ...]:
         runs: list[StoredRun] = []
         for failed in (True, False):
             if len(runs) < limit:
                 runs += self.runs(RunFilter(period, failed=failed), limit - len(runs)).runs
-        return tuple(run.evaluation for run in runs)
+        return tuple(runs)
 
     def _census(self, period: Period) -> Census:
         if period not in self._censuses:

@@ -61,6 +61,8 @@ class Measure:
     """When a window is flagged, in words."""
     needs: str
     """What would supply the input. Shown when there is no series."""
+    learns_from: str
+    """How much it must see before it calls a series healthy."""
     series: tuple[Series, ...]
     """Worst first."""
 
@@ -146,6 +148,13 @@ class AlertSpell(NamedTuple):
     clearing: Alert | None
 
 
+class Release(NamedTuple):
+    service: str
+    name: str
+    first_ns: int
+    """When its first run of the period ended."""
+
+
 class Totals(NamedTuple):
     verdicts: dict[str, int]
     """Runs by trace verdict."""
@@ -164,7 +173,7 @@ class Report:
     dimensions: tuple[Dimension, ...]
     spells: tuple[AlertSpell, ...]
     """The alerts that were up at some time in the period, oldest first."""
-    evaluations: tuple[Evaluation, ...]
+    listed: tuple[StoredRun, ...]
     """The latest runs, failed ones before all others."""
     missed_count: int = 0
     """Runs that are graded bad, and that otel-paef did not fail."""
@@ -178,6 +187,8 @@ class Report:
     """Conversations in which a turn shows a sign of trouble."""
     troubled: tuple[Turns, ...] = ()
     """The latest of them."""
+    releases: tuple[Release, ...] = ()
+    """In the order in which they appeared."""
 
     @property
     def runs(self) -> int:

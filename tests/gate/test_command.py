@@ -169,4 +169,4 @@ def test_the_html_report_holds_content_only_when_asked(builds, tmp_path):
         arguments = ["analyze", str(builds["worse"]), "--html", str(tmp_path / "r.html"), *options]
         assert CliRunner().invoke(app, arguments).exit_code == 0
         text = (tmp_path / "r.html").read_text(encoding="utf-8")
-        assert ("Sorry, I could not" in text, "Holds content" in text) == (bool(options), bool(options))
+        assert ("Sorry, I could not" in text, '"hasContent":true' in text) == (bool(options), bool(options))

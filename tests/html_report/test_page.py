@@ -20,12 +20,11 @@ def written(tmp_path, report, **options):
     return (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_dimensions_show_thresholds_alerts_and_what_is_not_measured(tmp_path, week):
-    text = written(tmp_path, week)
-    assert all(dimension.name in text for dimension in week.dimensions)
-    assert "threshold 0.7" in text
-    assert re.search(r"Raised.*?FM-2.*?track_parcel", text, re.DOTALL)
-    assert re.search(r"Not measured</span>\s*</header>\s*<p[^>]*>Needs paef.hint.attributions", text)
+def test_without_scripts_the_totals_groups_and_alerts_still_show(tmp_path, week):
+    plain = re.search("<noscript>(.*)</noscript>", written(tmp_path, week), re.DOTALL)[1]
+    assert f"{week.verdicts['failed']} of 1200 runs failed" in plain
+    assert all(group.group.title in plain for group in week.failures)
+    assert "Alert: Silent tool degradation in shop / support / track_parcel" in plain
 
 
 def test_a_long_series_is_thinned_without_losing_its_one_flag(week):
@@ -34,15 +33,14 @@ def test_a_long_series_is_thinned_without_losing_its_one_flag(week):
     drawn = plot(replace(measure, series=(replace(measure.series[0], readings=readings),)), None, None)
     [points] = drawn.lines
     assert len(points) <= 120
-    assert [point.reading.flagged for point in points if point.y > drawn.threshold_y] == [True]
+    assert [point.flagged for point in points if point.y > drawn.threshold_y] == [True]
 
 
-def test_past_the_limit_failed_runs_are_kept_and_the_page_says_so(tmp_path, monkeypatch):
+def test_past_the_limit_failed_runs_are_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "MAX_RUNS", 4)
     runs = suite(10, failing=[0, 1])
     text = written(tmp_path, report_of(runs), evaluations=runs)
     assert [index for index, run in enumerate(runs) if run.trace_id in text] == [0, 1, 8, 9]
-    assert "lists 4 of the 10 runs" in text
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_the_file_stops_growing_and_keeps_the_newest_runs(tmp_path, monkeypatch,
             Traffic(observer).send([newest := run(summary=random.randbytes(5000).hex())])
         report = observer.report(1)
     assert 50 < report.runs < 300
-    assert report.evaluations[0].trace_id == newest.trace_id
+    assert report.listed[0].evaluation.trace_id == newest.trace_id
     assert (tmp_path / database.FILE_NAME).stat().st_size < 1.05 * (1 << 20)
 
 

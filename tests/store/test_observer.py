@@ -82,7 +82,7 @@ def test_a_run_in_parts_counts_once_and_keeps_its_failure(traffic, late):
     report = traffic.observer.report(1)
     assert report.verdicts == {"failed": 1}
     assert [(group.group.tool, group.runs) for group in report.failures] == [("find_order", 1)]
-    assert len(report.evaluations[0].steps) == 5
+    assert len(report.listed[0].evaluation.steps) == 5
     assert (total(traffic.observer, metrics.RUNS), total(traffic.observer, metrics.TOOL_CALLS)) == (1, 2)
 
 
@@ -157,7 +157,8 @@ def test_retention_by_count_and_by_age(tmp_path):
         sent = [run() for _ in range(60)]
         Traffic(observer).send(sent)
         Traffic(observer).report(sent, [{"proxy": 1}] * 60)
-        assert {r.trace_id for r in observer.report(60).evaluations} == {r.trace_id for r in sent[-10:]}
+        kept = {run.evaluation.trace_id for run in observer.report(60).listed}
+        assert kept == {r.trace_id for r in sent[-10:]}
     with Observer(history=HistorySettings(retention_days=1e-12), data_dir=tmp_path) as observer:
         observer.tick()
     with database.opened(tmp_path) as db:

@@ -76,7 +76,7 @@ def test_a_measure_is_not_ok_without_a_baseline_or_beside_failed_calls(tmp_path)
         assert statuses == [("learning", "not measured")] * 2 + [("ok", "learning"), ("ok", "ok")]
         traffic.send(run(ToolState.FAILED if number < 13 else ToolState.SUCCESS) for number in range(50))
     text = command("report", "--data-dir", tmp_path).stdout
-    assert "Do tools answer in full? FM-2 silent tool degradation: errors" in text
+    assert "Do tools answer in full? FM-2 silent tool degradation: some calls fail" in text
     assert "0 of 50 calls partial, 13 failed\n" in text
 
 

@@ -1,1 +1,1 @@
-"""The HTML report: one file that works offline."""
+"""The page: saved as one file that works offline, or served live by `otel-paef ui`."""

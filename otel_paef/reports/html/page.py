@@ -1,4 +1,4 @@
-"""Puts the page together. Python draws the overview, which needs no script; a script draws the runs."""
+"""Puts the page together. A saved page holds its data; a live one asks its server (assets/sources.js)."""
 
 from base64 import b64encode
 from collections.abc import Iterable
@@ -7,23 +7,30 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from otel_paef.common.outputs import write_whole
-from otel_paef.common.text import counted, printable
+from otel_paef.common.text import printable
 from otel_paef.model.results import Evaluation
+from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import TraceVerdict
-from otel_paef.reports.html import plots
-from otel_paef.reports.html.causes import causes_among
-from otel_paef.reports.html.payload import Excerpts, payload
+from otel_paef.reports.conversations import MEANINGS
+from otel_paef.reports.html.overview import overview
+from otel_paef.reports.html.payload import Contents, packed
 from otel_paef.reports.trace_link import link_template
-from otel_paef.store.report import Report
+from otel_paef.risk.model import RiskModel
+from otel_paef.rules.registry import BUILT_IN_RULES
+from otel_paef.store.report import Report, StoredRun
 
 MAX_RUNS = 20_000
 MAX_STEPS = 500_000
-_SCRIPTS = ("dom", "data", "list", "layout", "graph", "step", "run", "main")
-_STYLES = ("base", "overview", "runs")
+_SCRIPTS = (
+    *("dom", "wording", "data", "sources", "address", "search", "list", "charts", "alerts", "overview"),
+    *("group", "review", "health", "conversation", "layout", "graph", "step", "run", "main"),
+)
+_STYLES = ("base", "overview", "runs", "run")
 _WORST_FIRST = (TraceVerdict.FAILED, TraceVerdict.RECOVERED, TraceVerdict.UNKNOWN, TraceVerdict.OK)
 
 
@@ -34,40 +41,65 @@ def write_report(
     evaluations: Iterable[Evaluation] | None = None,
     source: str = "",
     trace_url: str | None = None,
-    excerpts: Excerpts | None = None,
+    contents: Contents | None = None,
+    risk_models: Iterable[RiskModel] = (),
 ) -> None:
-    """`evaluations` stands in for those of the report, when the caller has more."""
+    """`evaluations` stands in for the report's runs, when the caller has more."""
     runs = sorted(
-        report.evaluations if evaluations is None else evaluations,
-        key=lambda run: (_WORST_FIRST.index(run.verdict), -run.start_ns),
+        _runs_in(report) if evaluations is None else map(StoredRun, evaluations),
+        key=lambda run: (_WORST_FIRST.index(run.evaluation.verdict), -run.evaluation.start_ns),
     )
-    causes = causes_among(runs, report.failures)
-    listed = _within_limits(runs)
+    saved = {
+        "about": about(source, trace_url) | {"hasContent": bool(contents)},
+        "overview": overview(report, [run.evaluation for run in runs], risk_models),
+        "runs": packed(_within_limits(runs), contents),
+    }
+    write_whole(path, _page(saved))
+
+
+def live_page() -> str:
+    """It holds no data, so it can be served to a browser that has not given its token yet."""
+    return _page(None)
+
+
+def about(source: str, trace_url: str | None) -> dict[str, Any]:
+    """Where a page's runs come from, and where they link to."""
+    return {"source": printable(source, 500), "traceUrl": trace_url and link_template(trace_url)}
+
+
+def _runs_in(report: Report) -> Iterable[StoredRun]:
+    turns = (StoredRun(turn) for turns in report.troubled for turn in turns)
+    runs = (*turns, *report.to_review, *report.missed, *report.listed)
+    return {(run.evaluation.trace_id, run.evaluation.top_span_id): run for run in runs}.values()
+
+
+def _within_limits(runs: list[StoredRun]) -> list[StoredRun]:
+    steps = 0
+    for count, run in enumerate(runs):
+        if count == MAX_RUNS or steps >= MAX_STEPS:
+            return runs[:count]
+        steps += len(run.evaluation.steps)
+    return runs
+
+
+def _page(saved: dict[str, Any] | None) -> str:
+    data = {
+        "saved": saved,
+        "categories": {category.value: taxon.description for category, taxon in TAXONOMY.items()},
+        "rules": {rule.name: rule.description for rule in BUILT_IN_RULES},
+        "signals": {signal.value: meaning for signal, meaning in MEANINGS.items()},
+    }
     script, style = _assets(_SCRIPTS, "js"), _assets(_STYLES, "css")
-    page = _templates().get_template("page.html")
-    text = page.render(
-        report=report,
-        source=source,
-        causes=causes,
-        failed_runs_ranked=sum(run.verdict is TraceVerdict.FAILED for run in runs),
-        listed=len(listed),
-        has_content=bool(excerpts),
-        data=Markup(payload(listed, causes, trace_url and link_template(trace_url), excerpts or {})),
+    loader = PackageLoader(__package__, "assets")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return templates.get_template("page.html").render(
+        overview=saved and saved["overview"],
+        data=Markup(orjson.dumps(data).decode().replace("<", "\\u003c")),
         script=Markup(script),
         style=Markup(style),
         script_hash=_digest(script),
         style_hash=_digest(style),
     )
-    write_whole(path, text)
-
-
-def _within_limits(runs: list[Evaluation]) -> list[Evaluation]:
-    steps = 0
-    for count, run in enumerate(runs):
-        if count == MAX_RUNS or steps >= MAX_STEPS:
-            return runs[:count]
-        steps += len(run.steps)
-    return runs
 
 
 def _assets(names: Iterable[str], suffix: str) -> str:
@@ -77,27 +109,3 @@ def _assets(names: Iterable[str], suffix: str) -> str:
 
 def _digest(text: str) -> str:
     return b64encode(sha256(text.encode()).digest()).decode()
-
-
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_shown,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(counted=counted, utc=plots.utc, number="{:,}".format, percent=_percent)
-    templates.globals.update(plot=plots.plot, LINES=plots.LINES)
-    return templates
-
-
-def _shown(value: Any) -> Any:
-    return value if isinstance(value, Markup) else printable(str(value), 500)
-
-
-def _percent(part: int, whole: int) -> str:
-    """Never rounds some down to none, or most up to all."""
-    text = f"{part / whole:.0%}"
-    return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < part < whole else text

@@ -1,22 +1,21 @@
-"""The runs as the page's script reads them (assets/data.js).
+"""Runs as the page's script reads them (assets/data.js), from a saved file or from the server.
 
 Records are rows under one list of field names, and each text is stored once, which keeps a report on ten
 thousand runs to a few megabytes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import orjson
-
-from otel_paef.common.text import printable
+from otel_paef.model.grouping import failure_groups, main_model, root_cause_groups
 from otel_paef.model.places import places
-from otel_paef.model.results import Evaluation, StepResult
-from otel_paef.model.taxonomy import TAXONOMY
-from otel_paef.reports.html.causes import Cause
+from otel_paef.model.results import StepResult
+from otel_paef.reports.content import RunContent
+from otel_paef.reports.legible import legible
+from otel_paef.store.report import StoredRun
 
-Excerpts = Mapping[tuple[str, str], str]
-_LONGEST_LINE = 1000
+Contents = Mapping[str, RunContent]
+"""By trace id."""
 
 
 class _Table:
@@ -33,41 +32,29 @@ class _Table:
         ]
 
 
-def payload(
-    runs: Sequence[Evaluation], causes: Sequence[Cause], trace_url: str | None, excerpts: Excerpts
-) -> str:
-    """JSON that is safe inside a script element."""
+def packed(runs: Iterable[StoredRun], contents: Contents | None = None) -> dict[str, Any]:
     texts: dict[str | None, int] = {None: 0}
-    run_table, step_table = _Table(texts), _Table(texts)
-    rows = [_run(run, run_table, step_table, excerpts) for run in runs]
-    data = {
-        "traceUrl": trace_url,
-        "categories": {category.value: taxon.description for category, taxon in TAXONOMY.items()},
-        "causes": [
-            {"name": printable(cause.failures.group.title, 200), "runs": sorted(cause.runs)}
-            for cause in causes
-        ],
-        "runFields": run_table.fields,
-        "stepFields": step_table.fields,
-        "texts": [text and _readable(text) for text in texts],
-        "runs": rows,
+    tables = {name: _Table(texts) for name in ("run", "step", "finding", "group")}
+    rows = [_run(run, tables, (contents or {}).get(run.evaluation.trace_id)) for run in runs]
+    return {
+        "fields": {name: table.fields for name, table in tables.items()},
+        "texts": [text and legible(text) for text in texts],
+        "rows": rows,
     }
-    return orjson.dumps(data).decode().replace("<", "\\u003c")
 
 
-def _readable(text: str) -> str:
-    return "\n".join(printable(line, _LONGEST_LINE) for line in text.expandtabs(4).splitlines())
-
-
-def _run(run: Evaluation, run_table: _Table, step_table: _Table, excerpts: Excerpts) -> list[Any]:
+def _run(stored: StoredRun, tables: Mapping[str, _Table], content: RunContent | None) -> list[Any]:
+    run = stored.evaluation
     position: dict[str | None, int] = {step.span_id: index for index, step in enumerate(run.steps)}
-    place = places(run)
+    place, root_groups = places(run), root_cause_groups(run)
 
     def step_row(step: StepResult) -> list[Any]:
-        return step_table.row(
+        group, said = root_groups.get(step.span_id), content and content.steps.get(step.span_id)
+        return tables["step"].row(
             {
                 "type": step.type,
                 "name": step.name,
+                "model": step.model,
                 "tool": place[step.span_id].tool,
                 "agent": step.agent,
                 "verdict": step.verdict,
@@ -75,8 +62,7 @@ def _run(run: Evaluation, run_table: _Table, step_table: _Table, excerpts: Excer
                 "toolState": step.tool_state,
                 "category": step.category,
                 "evidence": step.evidence,
-                "checks": ", ".join(step.checks),
-                "excerpt": excerpts.get((run.trace_id, step.span_id)),
+                "group": group.id if group else None,
             },
             id=step.span_id,
             start=_milliseconds(step.start_ns - run.start_ns),
@@ -87,17 +73,29 @@ def _run(run: Evaluation, run_table: _Table, step_table: _Table, excerpts: Excer
             uses=[(position.get(edge.source), edge.evidence) for edge in step.depends_on],
             source=position.get(step.source),
             root=position.get(step.root),
+            findingRows=[
+                tables["finding"].row({"rule": finding.rule, "evidence": finding.evidence})
+                for finding in step.findings
+            ],
+            content=said and [said.heard, *(list(map(list, part)) for part in said[1:3]), said.marks],
         )
 
-    return run_table.row(
+    groups = [(group, False) for group in failure_groups(run).values()] + [(g, True) for g in run.muted]
+    return tables["run"].row(
         {
             "service": run.service,
             "agent": run.agent,
+            "release": run.release,
+            "model": main_model(run),
             "verdict": run.verdict,
             "basis": run.basis,
             "summary": run.summary,
             "departure": run.departure,
             "case": run.case,
+            "conversation": run.conversation,
+            "label": stored.label,
+            "grade": stored.grade,
+            "ruleErrors": ", ".join(run.rule_errors),
         },
         id=run.trace_id,
         top=run.top_span_id,
@@ -106,8 +104,19 @@ def _run(run: Evaluation, run_table: _Table, step_table: _Table, excerpts: Excer
         complete=run.complete,
         score=_rounded(run.score),
         cascade=_rounded(run.cascade.score) if run.cascade else None,
+        risk=_rounded(run.risk),
+        judgeChance=_rounded(run.judge_chance),
+        correctness=stored.correctness,
+        tokens=run.tokens,
+        signals=list(map(list, run.signals)),
+        turnsMissing=run.turns_missing,
+        request=content and content.request,
         rootCause=position.get(run.root_cause),
         suspect=position.get(run.suspect),
+        groupRows=[
+            tables["group"].row({"id": group.id, "title": group.title, "rule": group.rule}, muted=muted)
+            for group, muted in groups
+        ],
         stepRows=[step_row(step) for step in run.steps],
     )
 

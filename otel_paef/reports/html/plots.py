@@ -1,4 +1,4 @@
-"""The geometry of a measure's plot over time. The template draws it."""
+"""The geometry of a measure's plot over time. The page's script draws it."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,7 +16,9 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 34, 410, 10, 126
 class Point(NamedTuple):
     x: float
     y: float
-    reading: Reading
+    flagged: bool
+    provisional: bool
+    caption: str
 
 
 class Plot(NamedTuple):
@@ -44,16 +46,20 @@ def plot(measure: Measure, start_ns: int | None, end_ns: int | None) -> Plot:
     def y(score: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * (min(max(score, low), high) - low) / (high - low), 1)
 
+    def point(reading: Reading) -> Point:
+        caption = f"{_utc(reading.end_ns, '%b %d %H:%M')}: {reading.score:.2f}. {reading.detail}"
+        return Point(x(reading.end_ns), y(reading.score), reading.flagged, reading.provisional, caption)
+
     clock = "%H:%M:%S" if span < 3600e9 else "%b %d %H:%M" if span < 5 * 86400e9 else "%b %d"
     return Plot(
-        [[Point(x(r.end_ns), y(r.score), r) for r in _thinned(readings)] for readings in shown],
+        [list(map(point, _thinned(readings))) for readings in shown],
         None if measure.threshold is None else y(measure.threshold),
         [(y(score), f"{score:g}") for score in (low, (low + high) / 2, high)],
-        [(x(time), utc(time, clock)) for time in (first, first + span // 2, first + span)],
+        [(x(time), _utc(time, clock)) for time in (first, first + span // 2, first + span)],
     )
 
 
-def utc(nanoseconds: int, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+def _utc(nanoseconds: int, pattern: str) -> str:
     return datetime.fromtimestamp(nanoseconds // 10**9, UTC).strftime(pattern)
 
 

@@ -3,13 +3,19 @@
 
 const byId = (id) => document.getElementById(id);
 
-/** Attributes named `on…` are listeners. Absent attributes and children are left out. */
-function filled(element, attributes, children) {
+/** Attributes named `on…` are listeners, and `style` is an object. Absent attributes and children are left out. */
+function filled(element, { style = {}, ...attributes }, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== null && value !== undefined && value !== false) element.setAttribute(name, value);
   }
-  for (const child of children.flat()) if (child) element.append(child);
+  Object.assign(element.style, style);
+  return refill(element, children);
+}
+
+function refill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
   return element;
 }
 
@@ -18,30 +24,38 @@ const html = (tag, attributes = {}, ...children) => filled(document.createElemen
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+const div = (name, ...children) => html("div", { class: name }, children);
+const quiet = (...children) => html("span", { class: "quiet" }, children);
+const note = (...children) => html("p", { class: "note" }, children);
+const lead = (...children) => html("p", { class: "lead" }, children);
+const code = (text) => html("code", {}, text);
+const tag = (tone, ...children) => html("span", { class: `tag ${tone}` }, children);
+const heading = (...children) => html("h1", { tabindex: -1 }, children);
+const button = (attributes, ...children) => html("button", { type: "button", ...attributes }, children);
+const section = (title, about, ...children) => html("section", {}, html("h2", {}, title), about && lead(about), children);
+
+/** The parts that are present, with a dot between them. */
+const dotted = (...parts) => parts.filter(Boolean).map((part, index) => [index > 0 && " · ", part]);
+
 /** A description list of the pairs that have a value. */
-const facts = (pairs) =>
+const facts = (pairs, kind = "") =>
   html(
     "dl",
-    { class: "facts" },
+    { class: `facts ${kind}` },
     pairs.filter(([, value]) => value).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
   );
 
-const VERDICTS = {
-  failed: "✕ Failed",
-  root_cause: "✕ Root cause",
-  propagated: "↓ Propagated",
-  recovered: "↻ Recovered",
-  unknown: "? Unknown",
-  ok: "✓ OK",
-};
+/** A text with each of the `pieces` marked in it, whatever their case. */
+function marked(text, pieces) {
+  const patterns = pieces.filter(Boolean).map((piece) => piece.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  if (!patterns.length) return text;
+  return text.split(new RegExp(`(${patterns.join("|")})`, "i")).map((part, index) => (index % 2 ? html("mark", {}, part) : part));
+}
 
-const verdictLabel = (verdict) => html("span", { class: `verdict ${verdict}` }, VERDICTS[verdict]);
-const words = (name) => name?.replaceAll("_", " ");
-const number = (value) => value.toLocaleString("en");
-const clock = (milliseconds) => new Date(milliseconds).toISOString().slice(0, 19).replace("T", " ");
-const outOfFive = (score) => (score === null ? "not scored" : `${score.toFixed(1)} of 5`);
+let toastTimer;
 
-function duration(milliseconds) {
-  if (milliseconds < 1000) return `${milliseconds < 10 ? milliseconds : Math.round(milliseconds)} ms`;
-  return milliseconds < 120_000 ? `${(milliseconds / 1000).toFixed(1)} s` : `${Math.round(milliseconds / 60_000)} min`;
+function toast(text) {
+  byId("toast").textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (byId("toast").textContent = ""), 5000);
 }

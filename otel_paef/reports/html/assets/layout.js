@@ -1,42 +1,28 @@
-// Places a run's steps. Time runs down the page, and steps that ran side by side share a row.
-// An edge to the next row goes straight there; a longer one takes a lane in the left margin.
+// Arranges a run's steps. Time runs down the page, and steps that ran side by side share a row. The browser
+// sizes the boxes, so that no label is cut. An edge to the next row goes straight there; a longer one takes
+// a lane in the left margin.
 
-const NODE = { width: 280, narrowest: 200, height: 52, across: 14, down: 34 };
-const MARGIN = 14;
+const NARROWEST_NODE = 220;
+/** Edges stop this far short of their step, and the arrowhead covers the rest. */
+const ARROW = 8;
 
 function layOut(steps, available) {
-  const columns = Math.max(1, Math.floor((available - 90) / (NODE.narrowest + NODE.across)));
-  const rows = intoRows(steps, columns);
+  const rows = intoRows(steps, Math.max(1, Math.floor((available - 90) / NARROWEST_NODE)));
   const nodes = new Map(rows.flatMap((row, r) => row.map((step, c) => [step.index, { step, row: r, column: c }])));
   const edges = steps.flatMap((step) =>
     step.uses
       .filter(([source]) => nodes.has(source))
       .map(([source, evidence]) => ({ from: nodes.get(source), to: nodes.get(step.index), evidence })),
   );
-
   const lanes = assignLanes(edges.filter((edge) => edge.to.row - edge.from.row !== 1));
-  const laneWidth = Math.min(12, available / 6 / lanes);
-  const left = MARGIN + (lanes ? lanes * laneWidth + 14 : 0);
-  const widest = rows.reduce((most, row) => Math.max(most, row.length), 1);
-  const share = (available - left - MARGIN + NODE.across) / widest - NODE.across;
-  const width = Math.max(NODE.narrowest, Math.min(NODE.width + (widest === 1 ? 30 : 0), share));
-  for (const node of nodes.values()) {
-    node.x = left + node.column * (width + NODE.across);
-    node.y = MARGIN + node.row * (NODE.height + NODE.down);
-    node.width = width;
-  }
-  for (const edge of edges) {
-    edge.path = edge.lane === undefined ? directPath(edge) : lanePath(edge, left - 20 - edge.lane * laneWidth);
+  const laneWidth = Math.min(12, available / 9 / lanes);
+  const margin = lanes ? lanes * laneWidth + 16 : 0;
+  for (const edge of edges.filter(({ lane }) => lane !== undefined)) {
+    edge.x = margin - 20 - edge.lane * laneWidth;
     // Packed lanes would drown out the edges of the selected step and of the failure.
-    edge.faint = edge.lane !== undefined && laneWidth < 6;
+    edge.faint = laneWidth < 6;
   }
-  return {
-    nodes,
-    rows: rows.map((row) => row.map((step) => nodes.get(step.index))),
-    edges,
-    width: Math.max(available, left + widest * (width + NODE.across)),
-    height: rows.length * (NODE.height + NODE.down) - NODE.down + 2 * MARGIN,
-  };
+  return { nodes, rows: rows.map((row) => row.map((step) => nodes.get(step.index))), edges, margin };
 }
 
 function intoRows(steps, columns) {
@@ -71,29 +57,26 @@ function assignLanes(edges) {
   return lanes.length;
 }
 
+/** Call it once each node has its `x`, `y`, `width` and `height`. */
+const edgePath = (edge) => (edge.lane === undefined ? directPath(edge) : lanePath(edge));
+
 function directPath({ from, to }) {
-  const shift = Math.sign(to.column - from.column) * 34;
+  const [left, right] = [Math.max(from.x, to.x), Math.min(from.x + from.width, to.x + to.width)];
+  const [y1, y2] = [from.y + from.height, to.y - ARROW];
+  if (right - left > 60) return `M${(left + right) / 2} ${y1}V${y2}`;
+  const shift = Math.sign(to.x - from.x) * 34;
   const [x1, x2] = [from.x + from.width / 2 + shift, to.x + to.width / 2 - shift];
-  const [y1, y2] = [from.y + NODE.height, to.y - ARROW];
-  const turn = y1 + 15;
-  if (x1 === x2) return `M${x1} ${y1}V${y2}`;
-  return roundedPath([[x1, y1], [x1, turn], [x2, turn], [x2, y2]]);
+  return roundedPath([[x1, y1], [x1, y1 + 10], [x2, y1 + 10], [x2, y2]]);
 }
 
 /** A step that is not first in its row reaches the margin through the gap under or over the row. */
-function lanePath({ from, to }, x) {
-  const [under, over] = [from.y + NODE.height + 9, to.y - ARROW - 5];
-  const leaving = from.column
-    ? [[from.x + 20, from.y + NODE.height], [from.x + 20, under], [x, under]]
-    : [[from.x, from.y + 38], [x, from.y + 38]];
-  const arriving = to.column
-    ? [[x, over], [to.x + 30, over], [to.x + 30, to.y - ARROW]]
-    : [[x, to.y + 22], [to.x - ARROW, to.y + 22]];
+function lanePath({ from, to, x }) {
+  const bottom = from.y + from.height;
+  const [under, over] = [bottom + 7, to.y - ARROW - 5];
+  const leaving = from.column ? [[from.x + 20, bottom], [from.x + 20, under], [x, under]] : [[from.x, bottom - 12], [x, bottom - 12]];
+  const arriving = to.column ? [[x, over], [to.x + 30, over], [to.x + 30, to.y - ARROW]] : [[x, to.y + 14], [to.x - ARROW, to.y + 14]];
   return roundedPath([...leaving, ...arriving]);
 }
-
-/** Edges stop this far short of their step, and the arrowhead covers the rest. */
-const ARROW = 8;
 
 function roundedPath(points) {
   const toward = ([x, y], [x2, y2]) => {

@@ -1,77 +1,162 @@
-// The list of runs. Its filters live in the address, so that the Back button and bookmarks keep them.
+// The list of runs, with its filters and its search.
 
 const PAGE_SIZE = 50;
-const FILTERS = ["q", "verdict", "service", "cause", "order"];
-const ORDERS = new Map([
-  ["newest", (a, b) => b.start - a.start],
-  ["score", (a, b) => (a.score ?? 6) - (b.score ?? 6)],
-  ["steps", (a, b) => b.stepRows.length - a.stepRows.length],
-]);
+const TYPING_MILLISECONDS = 200;
 
-const list = { matches: runs, page: 0, address: "#runs" };
+const rowsAskedFor = (parameters) => Math.min(Math.max(parseInt(parameters.rows) || 0, PAGE_SIZE), 20_000);
 
-const runAddress = (run) => `#run?trace=${run.id}&top=${run.top}`;
-
-function setUpList() {
-  const offer = (id, choices) => choices.forEach(([value, text]) => byId(id).append(html("option", { value }, text)));
-  offer("verdict", ["failed", "recovered", "ok", "unknown"].map((verdict) => [verdict, VERDICTS[verdict]]));
-  offer("service", [...new Set(runs.map((run) => run.service))].filter(Boolean).sort().map((name) => [name, name]));
-  offer("cause", data.causes.map((cause, index) => [index, `${cause.name} (${number(cause.runs.length)})`]));
-  for (const id of FILTERS) byId(id).addEventListener("input", () => filterList(0));
-  for (const [id, change] of [["previous-page", -1], ["next-page", 1]]) {
-    byId(id).addEventListener("click", () => {
-      filterList(list.page + change);
-      byId("rows").querySelector("a").focus();
-    });
-  }
+/** What a run is listed as: its failures, or else what it did. */
+function runTitle(run) {
+  const failures = failuresOf(run);
+  if (failures.length) return failures.map((group, index) => [index > 0 && "; ", prose(group.title)]);
+  const steps = stepsOf(run);
+  const mended = steps.find((step) => step.verdict === "recovered" && step.evidence);
+  if (mended || run.verdict !== "ok") return prose(mended?.evidence ?? run.summary, steps);
+  const tools = [...new Set(steps.filter((step) => step.type === "EXEC").map(stepTitle))];
+  if (!tools.length) return "Answers with no tool";
+  return ["Calls ", tools.slice(0, 4).map((tool, index) => [index > 0 && ", ", code(tool)]), tools.length > 4 && ` and ${tools.length - 4} more`];
 }
 
-function showList(parameters) {
-  for (const id of FILTERS) byId(id).value = parameters.get(id) ?? "";
-  filterList(parseInt(parameters.get("page")) - 1 || 0);
-}
+const runTags = (run) => [
+  failuresOf(run).slice(0, 1).map((group) => ruleTag(group.rule)),
+  run.signals.map(([signal]) => tag("warn", capital(data.signals[signal]))),
+  groupsOf(run).some((group) => group.muted) && tag("", "Muted failure"),
+  run.risk !== null && tag("", `Risk ${chance(run.risk)}`),
+  run.judgeChance !== null && tag("", `Judge ${chance(run.judgeChance)}`),
+];
 
-function matchingRuns({ q, verdict, service, cause, order }) {
-  const terms = q.toLowerCase().split(/\s+/).filter(Boolean);
-  const caused = cause && new Set(data.causes[cause].runs);
-  const matches = runs.filter(
-    (run) =>
-      (!verdict || run.verdict === verdict) &&
-      (!service || run.service === service) &&
-      (!caused || caused.has(run.index)) &&
-      terms.every((term) => searchText(run).includes(term)),
-  );
-  return ORDERS.has(order) ? matches.sort(ORDERS.get(order)) : matches;
-}
+const gradeTag = (run) => run.grade && tag(run.grade, `${run.label ? "Labelled" : "Reported"} ${run.grade}`);
 
-function filterList(page) {
-  const chosen = Object.fromEntries(FILTERS.map((id) => [id, byId(id).value]));
-  list.matches = matchingRuns(chosen);
-  list.page = Math.max(0, Math.min(page, Math.ceil(list.matches.length / PAGE_SIZE) - 1));
-
-  const first = list.page * PAGE_SIZE;
-  const shown = list.matches.slice(first, first + PAGE_SIZE);
-  byId("rows").replaceChildren(...shown.map(runRow));
-  byId("matches").textContent = shown.length
-    ? `${number(first + 1)} to ${number(first + shown.length)} of ${number(list.matches.length)}`
-    : "No run matches.";
-  byId("previous-page").disabled = first === 0;
-  byId("next-page").disabled = first + PAGE_SIZE >= list.matches.length;
-
-  const set = Object.entries({ ...chosen, page: list.page && list.page + 1 }).filter(([, value]) => value);
-  list.address = set.length ? `#runs?${new URLSearchParams(set)}` : "#runs";
-  history.replaceState(null, "", list.address);
-}
-
-function runRow(run) {
+/** `remarks` go under the title, `actions` at the end in place of the time, and `address` replaces the run's own. */
+function runRow(run, origin, { remarks, actions, address } = {}) {
+  const where = [whereOf(run), run.release, counted(run.stepRows.length, "step"), actions && moment(run.start)];
   return html(
-    "tr",
-    {},
-    html("td", {}, verdictLabel(run.verdict)),
-    html("td", {}, html("a", { href: runAddress(run) }, prose(run.summary || run.id, stepsOf(run))), html("code", { class: "id" }, run.case ?? run.id)),
-    html("td", { class: "optional" }, whereOf(run)),
-    html("td", { class: "optional quiet" }, clock(run.start)),
-    html("td", { class: "number optional" }, number(run.stepRows.length)),
-    html("td", { class: "number" }, run.score?.toFixed(1) ?? "–"),
+    "li",
+    { class: "row run" },
+    verdictLabel(run.verdict),
+    div(
+      "what",
+      html("a", { class: "open", href: address ?? runAddress(run, origin), "data-key": runKey(run) }, runTitle(run)),
+      run.request && div("request", run.request),
+      div("meta", html("span", {}, dotted(...where, html("code", { class: "id" }, run.case ?? run.id.slice(0, 8)))), runTags(run), !actions && gradeTag(run)),
+      remarks,
+    ),
+    actions ?? moment(run.start),
   );
+}
+
+function listStatus(list, shown) {
+  if (!list.terms.length) return shown ? `${number(shown)} of ${counted(list.total, "run")}` : "No run matches.";
+  if (list.done) return shown ? `${number(shown)} of ${counted(list.runs.length, "matching run")}` : "No run matches.";
+  return `${counted(shown, "run")} found in the latest ${number(list.read)} of ${number(list.total)}`;
+}
+
+/** Fills `card` with the runs that the address asks for. */
+async function showRuns(card, reuse) {
+  const { view, parameters } = here();
+  const list = listFor(parameters, reuse);
+  const count = rowsAskedFor(parameters);
+  card.ariaBusy = true;
+  await list.fill(count);
+  if (list !== latestList) return;
+  card.ariaBusy = null;
+  const shown = list.runs.slice(0, count);
+  const origin = { ...picked(parameters, LIST_PARAMETERS), from: view === "runs" ? null : view };
+  const showMore = async () => {
+    amendAddress({ rows: shown.length + PAGE_SIZE });
+    await showRuns(card, true);
+    card.querySelectorAll(".open")[shown.length]?.focus();
+  };
+  const hasMore = !list.done || list.runs.length > count;
+  refill(
+    card,
+    html("ol", { class: "rows" }, shown.map((run) => runRow(run, origin, { remarks: list.reasons(run) }))),
+    div(
+      "pager",
+      html("span", { id: "matches", role: "status" }, listStatus(list, shown.length)),
+      hasMore && button({ onclick: attempt(showMore) }, shown.length < count ? "Search further" : "Show more"),
+    ),
+  );
+}
+
+function filterChoices(overview, names) {
+  const plain = (kind) => names[kind].map((name) => [name, name]);
+  return {
+    verdict: ["Verdict", [...["failed", "recovered", "ok", "unknown"].map((each) => [each, VERDICTS[each]]), ["not_failed", "Not failed"]]],
+    group: ["Failure", overview.groups.map((group) => [group.id, `${group.title.replaceAll("`", "")} (${number(group.runs)})`])],
+    tool: ["Tool", plain("tool")],
+    service: ["Service", plain("service")],
+    release: ["Release", plain("release")],
+    model: ["Model", plain("model")],
+    signal: ["Conversation", [["any", "Any sign of trouble"], ...Object.entries(data.signals).map(([name, text]) => [name, capital(text)])]],
+    grade: ["Label", [["good", "Good"], ["bad", "Bad"]]],
+    order: ["Order", source.live ? [] : [["score", "Lowest score"], ["steps", "Most steps"]]],
+  };
+}
+
+async function runsView(parameters, isReturn) {
+  const [overview, names] = [await source.overview(currentPeriod()), await source.names()];
+  const card = div("card");
+  const notes = div("notes");
+  const choices = filterChoices(overview, names);
+  const isKnown = (name, value) => !value || choices[name][1].some(([choice]) => choice === value);
+
+  function noteUnknown() {
+    const unknown = ["tool", "service", "release", "model"].filter((name) => !isKnown(name, here().parameters[name]));
+    refill(notes, unknown.map((name) => note(`No run here has the ${name} `, code(here().parameters[name]), ".")));
+  }
+
+  const change = attempt((changes) => {
+    amendAddress({ ...changes, rows: null });
+    noteUnknown();
+    return showRuns(card, false);
+  });
+
+  function select([name, [title, offered]]) {
+    const value = parameters[name] ?? "";
+    if (!offered.length && !value) return null;
+    const all = [["", name === "order" ? "Newest" : "Any"], ...offered, ...(isKnown(name, value) ? [] : [[value, value]])];
+    const options = all.map(([choice, text]) => html("option", { value: choice, selected: choice === value && "" }, text));
+    return html("label", {}, title, html("select", { id: name, onchange: ({ target }) => change({ [name]: target.value }) }, options));
+  }
+
+  let typing;
+  const search = html("input", {
+    type: "search",
+    id: "q",
+    value: parameters.q,
+    autocomplete: "off",
+    "aria-label": "Search",
+    placeholder: "Search ids, failures, tools and evidence",
+    oninput() {
+      amendAddress({ q: search.value });
+      clearTimeout(typing);
+      typing = setTimeout(() => search.isConnected && change({}), source.live ? TYPING_MILLISECONDS : 0);
+    },
+    onkeydown: ({ key }) => key === "Enter" && setTimeout(() => card.querySelector(".open")?.focus()),
+  });
+  const inContent = html("input", {
+    type: "checkbox",
+    checked: Boolean(parameters.content) && "",
+    onchange: () => change({ content: inContent.checked && "yes" }),
+  });
+  const isOpen = !isNarrow() || FILTERS.some((name) => parameters[name]);
+  noteUnknown();
+  await showRuns(card, isReturn);
+  return {
+    title: "Runs",
+    content: [
+      heading("Runs"),
+      source.listed < overview.runs &&
+        note(`This file lists ${number(source.listed)} of the ${counted(overview.runs, "run")}: the latest, failed ones first. `, code("otel-paef ui"), " has all that a sidecar stores."),
+      html(
+        "search",
+        {},
+        div("words", search, about.hasContent && html("label", {}, inContent, "Search content too")),
+        html("details", { open: isOpen && "" }, html("summary", {}, "Filters"), div("filters", Object.entries(choices).map(select))),
+      ),
+      notes,
+      card,
+    ],
+  };
 }

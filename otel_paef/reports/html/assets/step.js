@@ -1,51 +1,65 @@
 // The panel that says all that is known about the selected step.
 
-function stepPanel(run, steps, step, onSelect) {
-  const jump = (other) => html("button", { type: "button", onclick: () => onSelect(other.index) }, stepLabel(other));
-  const section = (title, edges) =>
+const STEP_TYPES = {
+  PLAN: "Plan",
+  TOOLSEL: "Choice of a tool",
+  PARAMGEN: "A tool's arguments",
+  EXEC: "Tool call",
+  SYNTH: "Reply",
+};
+
+function stepContent(step) {
+  const { heard, cited, passages, marks } = contentOf(step);
+  const block = (kind, pieces) => ([label, text]) => [html("h3", {}, label), html("pre", { class: kind, dir: "auto" }, marked(text, pieces))];
+  return [cited.map(block("cited", [])), heard && block("", [])(["The user said", heard]), passages.map(block("", marks))];
+}
+
+function stepFindings(step, steps) {
+  const findings = findingsOf(step);
+  const own = findings.find((finding) => finding.evidence === step.evidence);
+  const others = findings.filter((finding) => finding !== own);
+  const foundBy = ({ rule }) => div("meta", ruleTag(rule), rule !== "judge" && html("span", { title: data.rules[rule] }, "Rule ", code(rule)));
+  return [
+    step.evidence && html("p", {}, prose(step.evidence, steps)),
+    own && foundBy(own),
+    others.length > 0 && html("h3", {}, step.evidence ? "Also noticed" : "Noticed, and no failure"),
+    others.map((finding) => [html("p", {}, prose(finding.evidence, steps)), foundBy(finding)]),
+  ];
+}
+
+function stepPanel(run, step, onSelect) {
+  const steps = stepsOf(run);
+  const jump = (other) => button({ class: "link", onclick: () => onSelect(other.index, true) }, stepLabel(other));
+  const related = (title, edges) =>
     edges.length > 0 && [
       html("h3", {}, title),
-      html(
-        "ul",
-        {},
-        edges.map(([other, why]) =>
-          html("li", {}, other ? jump(other) : "A step in an earlier part of the trace", html("span", { class: "quiet" }, why)),
-        ),
-      ),
+      html("ul", {}, edges.map(([other, why]) => html("li", {}, other ? jump(other) : "A step in an earlier part of the trace", quiet(why)))),
     ];
-  const uses = step.uses.map(([source, evidence]) => [steps[source], edgeEvidence(evidence)]);
+  const uses = step.uses.map(([source, evidence]) => [steps[source], EDGE_EVIDENCE[evidence]]);
   const usedBy = steps.flatMap((other) =>
-    other.uses.filter(([source]) => source === step.index).map(([, evidence]) => [other, edgeEvidence(evidence)]),
+    other.uses.filter(([source]) => source === step.index).map(([, evidence]) => [other, EDGE_EVIDENCE[evidence]]),
   );
   const causes = [[steps[step.root], "the root cause"]];
   if (step.source !== step.root) causes.push([steps[step.source], "passed the failure on"]);
-  const suspected = run.suspect === step.index && run.rootCause === null && step.evidence;
+  const isSuspected = run.suspect === step.index && run.rootCause === null && step.evidence;
 
-  return html(
-    "div",
-    {},
-    html("h2", {}, stepLabel(step), " ", html("span", { class: "type" }, step.type)),
-    html("p", {}, verdictLabel(step.verdict), step.category && ` · ${words(step.category)}`),
-    step.evidence && html("p", {}, prose(step.evidence, steps)),
-    step.category && html("p", { class: "quiet" }, `Category: ${data.categories[step.category].replace(/^./, (c) => c.toLowerCase())}`),
-    suspected && html("p", { class: "quiet" }, "If this run did go wrong, look here first."),
-    step.excerpt && [html("h3", {}, "Output"), html("pre", {}, step.excerpt)],
+  return [
+    html("p", {}, dotted(verdictLabel(step.verdict), step.category && html("span", { title: data.categories[step.category] }, words(step.category)))),
+    stepFindings(step, steps),
+    isSuspected && html("p", { class: "quiet" }, "If this run did go wrong, look here first."),
+    stepContent(step),
+    step.verdict === "propagated" && related("Failed because of", causes),
     facts([
-      ["Score", outOfFive(step.score)],
+      ["Kind", `${STEP_TYPES[step.type]} (${step.type})`],
+      ["Score", !(step.verdict === "root_cause" && step.score === 5) && outOfFive(step.score)],
       ["Confidence", step.confidence !== null && `${step.confidence.toFixed(2)}, ${step.confidenceSource ?? "inferred"}`],
       ["Tool state", step.toolState],
-      ["Model", step.type !== "EXEC" && step.name],
+      ["Model", step.type !== "EXEC" && (step.model || step.name)],
       ["Agent", step.agent],
-      ["Pass through the loop", step.iteration && `${step.iteration + 1}`],
       ["Time", `${duration(step.duration)}, at +${duration(step.start)}`],
-      ["Checks", words(step.checks)],
-      ["Span", data.traceUrl ? backendLink(run, step.id, html("code", {}, step.id)) : html("code", {}, step.id)],
+      ["Span", about.traceUrl ? backendLink(run, step.id, code(step.id)) : code(step.id)],
     ]),
-    step.verdict === "propagated" && section("Failed because of", causes),
-    section("Uses the output of", uses),
-    section("Its output is used by", usedBy),
-  );
+    related("Uses the output of", uses),
+    related("Its output is used by", usedBy),
+  ];
 }
-
-const backendLink = (run, spanId, content, attributes = {}) =>
-  html("a", { href: traceLink(run, spanId), target: "_blank", rel: "noopener noreferrer", ...attributes }, content);

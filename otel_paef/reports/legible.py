@@ -1,0 +1,19 @@
+"""Users' text on its way to a reader."""
+
+import unicodedata
+
+_KEPT = "\n\u200c\u200d"
+"""The joiners belong to Persian words and to emoji."""
+
+
+def legible(text: str) -> str:
+    """Keeps lines and spaces. Controls, direction marks and hidden characters show as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(map(_shown, text.replace("\r\n", "\n").expandtabs(4)))
+
+
+def _shown(character: str) -> str:
+    if character.isprintable() or character in _KEPT:
+        return character
+    return " " if unicodedata.category(character) == "Zs" else character.encode("unicode_escape").decode()

@@ -1,0 +1,75 @@
+"""Content on request, in the page and in the terminal."""
+
+import pytest
+from playwright.sync_api import expect
+
+from otel_paef.demo.scenarios import SCENARIOS, Scenario, track
+from tests.cli.test_analyze import write
+from tests.store.traffic import command
+
+*_, INVENTED = SCENARIOS
+LONG_LOG = Scenario(
+    "",
+    "Where is\xa0A-1042? <b id=x>\x1b[31m",
+    (track("A-1042", {"log": "Asking\xa0the carrier. " * 300, "error": "carrier is down", "id": "q" * 900}),),
+    "It is on its way.",
+)
+UNSOURCED = Scenario("", "Where is A-1042?", (track("A-1042", {"sent": True}),), "Its parcel is ZX-77341-Q.")
+
+
+@pytest.fixture
+def traces(tmp_path):
+    return tmp_path / "traces.jsonl", write(tmp_path / "traces.jsonl", [INVENTED, LONG_LOG, UNSOURCED])
+
+
+@pytest.fixture
+def report(traces, tmp_path):
+    command("analyze", traces[0], "--html", tmp_path / "report.html", "--html-content")
+    return (tmp_path / "report.html").as_uri()
+
+
+def test_the_page_shows_the_request_the_arguments_the_value_and_the_error(open_page, report, traces):
+    page = open_page(report, f"run?trace={traces[1][0]}")
+    expect(page.locator(".asked")).to_contain_text(INVENTED.question)
+    expect(page.locator(".step .cited")).to_have_text("A-9034")
+    expect(page.locator(".step mark")).to_have_text("A-9034")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".step pre")).to_contain_text(["OrderNotFoundError: no such order", '"A-9034"'])
+
+    page.goto(f"{report}#run?trace={traces[1][2]}")
+    page.locator(".node").last.click()
+    expect(page.locator(".step .cited")).to_have_text("ZX-77341-Q")
+
+
+def test_an_error_deep_in_a_long_result_is_kept_and_spaces_are_spaces(open_page, report, traces):
+    page = open_page(report, f"run?trace={traces[1][1]}")
+    expect(page.locator(".step mark")).to_contain_text("carrier is down")
+    expect(page.locator(".step")).to_contain_text("characters left out")
+    expect(page.locator(".asked")).to_contain_text(r"Where is A-1042? <b id=x>\x1b[31m")
+    expect(page.locator("main")).not_to_contain_text("xa0")
+    expect(page.locator(".step")).to_contain_text("failed, according to an error field in its result")
+
+
+def test_a_run_that_only_mentions_a_word_is_found_on_request(open_page, report):
+    page = open_page(report, "runs?q=parcel")
+    expect(page.locator("#matches")).to_have_text("No run matches.")
+    page.get_by_label("Search content too").check()
+    expect(page.locator(".reason")).to_contain_text(["Content in step 3:"])
+
+
+def test_the_terminal_shows_the_same_on_request(traces):
+    path, (invented, long_log, _) = traces
+    for arguments in (("analyze", path), ("show", invented, path)):
+        assert "A-9034" not in command(*arguments).stdout
+        shown = command(*arguments, "--content").stdout
+        assert f"User: {INVENTED.question}" in shown
+        assert "Value of order_id: A-9034" in shown
+        assert "Error: OrderNotFoundError: no such order" in shown
+    shown = command("show", long_log, path, "--content").stdout
+    assert 'In its result: "error": "carrier is down"' in shown
+    assert ("\x1b" in shown, "xa0" in shown) == (False, False)
+
+
+def test_content_is_refused_where_there_is_none(traces):
+    assert "stores no content" in command("show", traces[1][0], "--content").stderr
+    assert "holds no content" in command("analyze", traces[0], "--content", "--json").stderr
