@@ -34,7 +34,7 @@ function problemView(error) {
 }
 
 function tokenView() {
-  const field = html("input", { type: "password", id: "token", required: "", pattern: "[ -~]+", autocomplete: "current-password" });
+  const field = html("input", { type: "password", id: "token", required: "", pattern: "[ -~]+", autocomplete: "one-time-code" });
   const onsubmit = (event) => {
     event.preventDefault();
     sessionStorage.setItem("token", field.value.trim());
