@@ -14,8 +14,8 @@ storage:
     backend: local
     wal:
       path: /var/tempo/wal
-      # Searches can miss spans that arrive later than this, and otel-paef holds a run for up to 10 minutes.
-      ingestion_time_range_slack: 1h
+      # Searches can miss spans that arrive later than this, and otel-paef holds some spans for over two hours.
+      ingestion_time_range_slack: 3h
     local:
       path: /var/tempo/blocks
 

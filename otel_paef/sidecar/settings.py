@@ -100,7 +100,7 @@ class ServeSettings:
     max_quiet: float = 300.0
     """Seconds of quiet after which a trace with no root is released as an incomplete part."""
     max_age: float = 600.0
-    """Seconds after which what a trace has so far is released, however busy it is."""
+    """Seconds after which a trace's decided spans are released, however busy it is."""
     max_hold: float | None = None
     """Seconds that a long run's undecided spans may wait for the rest. By default 12 times `max_age`."""
     remember: float = 86400.0

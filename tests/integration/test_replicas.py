@@ -8,6 +8,7 @@ from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.otlp.wire import Signal, groups, join_groups
 from tests.integration.programs import Collector, free_address
 from tests.integration.traffic import SPANS_IN_SCENES, captured_requests, spans_in
+from tests.support.chats import Chat
 from tests.support.demo_traces import record
 from tests.support.sidecar import Serve
 from tests.support.sink import Sink, attributes_of
@@ -46,12 +47,12 @@ def from_one_sidecar(otelcol, requests, tmp_path_factory):
 
 
 class Fleet:
-    def __init__(self, otelcol, start, folder, flags=()):
+    def __init__(self, otelcol, start, folder, *overlays, flags=()):
         self._start, self._folder = start, folder
         self._addresses = [free_address(), free_address()]
         self.sink = start(Sink())
         env = {"BACKEND_URL": self.sink.http_url, "REPLICAS": json.dumps(self._addresses)}
-        self.collector = start(Collector(otelcol, folder, "replicas.yaml", flags=flags, **env))
+        self.collector = start(Collector(otelcol, folder, "replicas.yaml", *overlays, flags=flags, **env))
         self.replicas = [self.start_replica(0), self.start_replica(1)]
 
     def start_replica(self, number):
@@ -112,3 +113,17 @@ def test_routing_by_service_keeps_an_agents_runs_together(otelcol, start, tmp_pa
     )
     fleet.collector.send(record(SCENARIOS * 10)[1].SerializeToString())
     assert sorted(fleet.accepted()) == [0, 10 * SPANS_IN_SCENES]
+
+
+def test_routing_by_conversation_keeps_its_turns_together(otelcol, start, tmp_path):
+    fleet = Fleet(otelcol, start, tmp_path, "conversations.yaml")
+    for number in range(20):
+        chat = Chat(session=f"session-{number}", first_trace=10 * number + 1)
+        chat.turn("Where is my parcel?").turn("Where is my parcel?")
+        for span in (span for turn in chat.turns for span in turn.spans):
+            span.attributes["session.id"] = f"session-{number}"
+        fleet.collector.send(chat.request(1, 2))
+
+    marks = [attributes_of(span) for span in fleet.finish()]
+    assert sum(found.get("paef.conversation.signal") == "repeated_request" for found in marks) == 20
+    assert not any("paef.route" in found for found in marks)
