@@ -8,7 +8,7 @@ from otel_paef.model.step import Kind, Step, call_text
 from otel_paef.verdicts.inspection import Inspection
 from otel_paef.verdicts.policy import Ruling
 
-_MAX_LOOP_STEPS = 64
+_RECENT_STEPS = 64
 
 
 def undecided_steps(inspection: Inspection, for_judge: bool) -> Iterator[Step]:
@@ -29,7 +29,13 @@ def undecided_steps(inspection: Inspection, for_judge: bool) -> Iterator[Step]:
         for span_id in (*finding.rests_on, finding.span_id)
         if span_id in graph
     ]
-    for step in (*_latest(under_way), *doubted, *_repeating(under_way), *_awaiting_tools(graph, under_way)):
+    for step in (
+        *_latest(under_way),
+        *doubted,
+        *_repeating(under_way),
+        *_awaiting_tools(graph, under_way),
+        *_needed_later(graph, under_way),
+    ):
         yield from filter(is_under_way, (step, *_same_pass(graph, step)))
     if for_judge:
         yield from reversed(under_way)
@@ -46,7 +52,7 @@ def _latest(steps: list[Step]) -> Iterator[Step]:
 def _repeating(steps: list[Step]) -> Iterator[Step]:
     """The recent model calls that ask for the same as another, which may be the start of a loop."""
     askers: dict[str, list[Step]] = {}
-    for step in steps[-_MAX_LOOP_STEPS:]:
+    for step in steps[-_RECENT_STEPS:]:
         for call in step.calls:
             askers.setdefault(call_text(call.name, call.arguments), []).append(step)
     return (step for same in askers.values() if len(same) > 1 for step in same)
@@ -56,6 +62,15 @@ def _awaiting_tools(graph: StepGraph, steps: list[Step]) -> Iterator[Step]:
     """Each agent's last model call, if a tool that it asked for has not ended."""
     last = {step.thread: step for step in steps if step.kind is Kind.MODEL}
     return (step for step in last.values() if len(step.calls) > len(_tools_of(graph, step)))
+
+
+def _needed_later(graph: StepGraph, steps: list[Step]) -> Iterator[Step]:
+    """Hand-offs, and the calls that code made, such as retrievals. No later prompt repeats them as calls."""
+    for step in reversed(steps[-_RECENT_STEPS:]):
+        if step.handoff or (
+            step.kind is Kind.TOOL and not any(parent.calls for parent in graph.parents(step))
+        ):
+            yield step
 
 
 def _same_pass(graph: StepGraph, step: Step) -> Iterator[Step]:
