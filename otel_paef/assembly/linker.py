@@ -81,6 +81,7 @@ class _Linker:
         carried = (graph.position[s] for s in graph.steps if s.earlier and s.kind is Kind.MODEL)
         self.read_earlier = max(carried, default=0)
         """Results before this position were read by a model call of an earlier part."""
+        self.has_earlier = any(step.earlier for step in graph.steps)
         self.unused: dict[str, list[tuple[int, int, Step]]] = {}
         """For each host, a heap by end time of the steps that no prompt is known to hold."""
         self.last_join: dict[str, tuple[Step, list[Step]]] = {}
@@ -123,6 +124,8 @@ class _Linker:
                 self.values.add_instructions(step, message.text)
             elif message.text and message.text not in self.outputs and message.call_id not in read:
                 self.values.add_given(step, leaf_text(parse(message.text).value))
+            if self.has_earlier and message.calls:  # carried steps have lost their arguments
+                self.values.add_arguments(step, tokens(leaf_text([call.arguments for call in message.calls])))
         echoed = (hosted for message in step.prompt or () for hosted in message.hosted)
         for hosted in (*echoed, *step.hosted):
             self.values.add_given(step, leaf_text(parse(hosted.result).value))

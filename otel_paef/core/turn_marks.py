@@ -15,26 +15,19 @@ from otel_paef.dialects.identity import CONVERSATION_KEYS, read_identity
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.span import decode_span
 
-# In protobuf an attribute's key stands between its length and the tag of its value. Searching for that
-# tag and looking behind it takes one pass, however many keys there are.
+# In protobuf a key follows its tag and its length. What comes after it depends on the encoder.
 _KEY = re.compile(
-    b"\x12(?<=[%b]\x12)(?:%b)"
-    % (
-        "".join({key[-1] for key in CONVERSATION_KEYS}).encode(),
-        b"|".join(
-            b"(?<=%b\x12)()" % re.escape(bytes([len(key)]) + key.encode()) for key in CONVERSATION_KEYS
-        ),
-    )
+    b"\x0a(?:%b)"
+    % b"|".join(re.escape(bytes([len(key)]) + key.encode()) + b"()" for key in CONVERSATION_KEYS)
 )
 
 
 def turn_mark(spans: Sequence[SpanRecord]) -> bytes:
     """Empty when no span names a conversation."""
-    holders = [
-        (found.lastindex or 0, Span.FromString(span.data).start_time_unix_nano, index)
-        for index, span in enumerate(spans)
-        for found in _KEY.finditer(span.data)
-    ]
+    holders = []
+    for index, record in enumerate(spans):
+        if rank := min((found.lastindex or 0 for found in _KEY.finditer(record.data)), default=0):
+            holders.append((rank, Span.FromString(record.data).start_time_unix_nano, index))
     for rank, start_ns, index in sorted(holders):
         span = decode_span(spans[index])
         if conversation := read_identity([span], span).conversation:

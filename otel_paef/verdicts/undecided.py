@@ -1,6 +1,7 @@
 """Finds the steps of an unfinished run whose verdicts later spans could change."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.model.finding import SOUND
@@ -42,11 +43,16 @@ def undecided_steps(inspection: Inspection, for_judge: bool) -> Iterator[Step]:
 
 
 def _latest(steps: list[Step]) -> Iterator[Step]:
-    """The last model call and what follows it. No prompt shows yet what came of them."""
-    for step in reversed(steps):
+    """The last model call and what follows it. No prompt shows yet what came of them.
+
+    A reply just before it may be the real answer, after which only a title or a memory was written.
+    """
+    backwards = reversed(steps)
+    for step in backwards:
         yield step
         if step.kind is Kind.MODEL:
             break
+    yield from (step for step in islice(backwards, 1) if step.kind is Kind.MODEL and not step.calls)
 
 
 def _repeating(steps: list[Step]) -> Iterator[Step]:

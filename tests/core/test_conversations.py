@@ -160,3 +160,13 @@ def test_each_key_ties_turns_before_they_are_evaluated(key):
     assert conversation_of(mark({key: "a"})) == conversation_of(mark({"session.id": "a"})) != b""
     assert conversation_of(mark({key: "b"})) != conversation_of(mark({key: "a"}))
     assert mark({f"app.{key}": "a", "note": key}) == b""
+
+
+def test_a_key_is_found_where_the_encoder_writes_the_value_first_as_the_collector_does():
+    def field(number, data):
+        return bytes([number << 3 | 2, len(data)]) + data
+
+    record = Agent().root.record()
+    key, value = field(1, b"session.id"), field(2, field(1, b"a"))
+    usual, reverse = (record._replace(data=record.data + field(9, p)) for p in (key + value, value + key))
+    assert turn_mark([reverse]) == turn_mark([usual]) != b""
