@@ -5,12 +5,10 @@ from typing import Literal
 from pydantic import validate_call
 
 from otel_paef.api.queries import Id, Json, Limit, Name, Offset, Queries, When
-from otel_paef.common.errors import InputError
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
 from otel_paef.reports.html.overview import group_view, overview
 from otel_paef.reports.html.payload import packed
 from otel_paef.reports.legible import legible
-from otel_paef.risk.model_file import models_in
 from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
 from otel_paef.store.report import Grade
 from otel_paef.store.run_queries import RunFilter
@@ -24,11 +22,7 @@ class PageQueries(Queries):
     def page_overview(self, *, since: When = None, until: When = None) -> Json:
         with self._open() as history:
             report = history.report(self.measures, parse_period(since, until), _SAMPLED_RUNS)
-        try:
-            models = models_in(self.data_dir)
-        except InputError:  # `report` names the damaged file, and the page is of use without it.
-            models = []
-        return overview(report, [run.evaluation for run in report.listed], models)
+        return overview(report, [run.evaluation for run in report.listed], self._risk_models())
 
     @validate_call
     def page_names(self) -> Json:

@@ -22,6 +22,7 @@ from otel_paef.reports.history_json import (
     stored_run_json,
 )
 from otel_paef.reports.risk import risk_json
+from otel_paef.risk.model import RiskModel
 from otel_paef.risk.model_file import models_in
 from otel_paef.store.history import GROUPS, History, edit_history, open_history
 from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
@@ -157,10 +158,7 @@ class Queries:
     def report(self, *, since: When = None, until: When = None) -> Json:
         with self._open() as history:
             report = report_json(history.report(self.measures, parse_period(since, until)))
-        try:
-            return report | {"risk": risk_json(models_in(self.data_dir))}
-        except InputError:  # As in the command, an unreadable model does not cost the report.
-            return report | {"risk": []}
+        return report | {"risk": risk_json(self._risk_models())}
 
     @validate_call
     def label(self, *, trace_id: Id, label: Grade) -> Json:
@@ -189,6 +187,12 @@ class Queries:
         with edit_history(self.data_dir) as editor:
             editor.label(trace_id, label)
         return {"trace_id": trace_id, "label": label}
+
+    def _risk_models(self) -> list[RiskModel]:
+        try:
+            return models_in(self.data_dir)
+        except InputError:  # `otel-paef report` names the damaged file, and the rest is of use without it.
+            return []
 
     def _open(self) -> AbstractContextManager[History]:
         return open_history(self.data_dir, self.muted_groups)

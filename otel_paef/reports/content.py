@@ -16,6 +16,8 @@ from otel_paef.reports.legible import legible
 
 PASSAGE_CHARACTERS = 1600
 """A longer text keeps its start, its end, and the places that a finding is about."""
+REQUEST_CHARACTERS = 8000
+"""Frameworks wrap the task in instructions, so a request keeps more."""
 _HEAD, _TAIL, _AROUND = 600, 300, 150
 _MAX_MARKS = 6
 _MAX_MARK_CHARACTERS = 200
@@ -60,17 +62,20 @@ def content_of(graph: StepGraph, run: Evaluation) -> RunContent:
             found = [*_values(graph, step, result), *_error(step, result, texts)]
             marks = [mark[:_MAX_MARK_CHARACTERS] for _, pieces in found for mark in pieces][:_MAX_MARKS]
             steps[result.span_id] = StepContent(
-                _heard(step),
+                _excerpt(_heard(step)) or None,
                 [Passage(label, _excerpt(", ".join(pieces))) for label, pieces in dict(found).items()],
                 [Passage(label, _excerpt(text, marks)) for label, text in texts],
                 list(map(legible, marks)),
             )
-    return RunContent(next(filter(None, (step.heard for step in steps.values())), None), steps)
+    request = next(filter(None, map(_heard, graph.steps)), "")
+    return RunContent(
+        (legible(request) if len(request) <= REQUEST_CHARACTERS else _excerpt(request)) or None, steps
+    )
 
 
-def _heard(step: Step) -> str | None:
+def _heard(step: Step) -> str:
     said = [message.text for message in step.prompt or () if message.role == "user" and message.text]
-    return _excerpt(said[-1].strip()) if said else None
+    return said[-1].strip() if said else ""
 
 
 def _parts(step: Step) -> Iterator[tuple[str, Any]]:

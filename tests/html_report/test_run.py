@@ -132,6 +132,11 @@ def test_parallel_steps_share_rows_and_never_overlap(open_report, width, rows):
     assert all(box["x"] + box["width"] <= width for box in boxes)
 
 
+def test_a_failure_is_drawn_where_it_spreads_without_an_edge(open_report):
+    run = with_step(evaluation(fails_at=3), 4, depends_on=())
+    expect(open_report([run], address(run)).locator(".dag .spread")).to_have_count(1)
+
+
 def test_the_path_is_unbroken_where_a_sound_step_carries_the_failure(open_report):
     run = evaluation(fails_at=2)
     *sound, root, tool, answer = run.steps

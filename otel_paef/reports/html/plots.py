@@ -47,10 +47,10 @@ def plot(measure: Measure, start_ns: int | None, end_ns: int | None) -> Plot:
         return round(_BOTTOM - (_BOTTOM - _TOP) * (min(max(score, low), high) - low) / (high - low), 1)
 
     def point(reading: Reading) -> Point:
-        caption = f"{_utc(reading.end_ns, '%b %d %H:%M')}: {reading.score:.2f}. {reading.detail}"
+        caption = f"{_utc(reading.end_ns, '%d %b, %H:%M')}: {reading.score:.2f}. {reading.detail}"
         return Point(x(reading.end_ns), y(reading.score), reading.flagged, reading.provisional, caption)
 
-    clock = "%H:%M:%S" if span < 3600e9 else "%b %d %H:%M" if span < 5 * 86400e9 else "%b %d"
+    clock = "%H:%M:%S" if span < 3600e9 else "%d %b, %H:%M" if span < 5 * 86400e9 else "%d %b"
     return Plot(
         [list(map(point, _thinned(readings))) for readings in shown],
         None if measure.threshold is None else y(measure.threshold),

@@ -51,7 +51,7 @@ async function conversationView(parameters) {
     tab: "runs",
     content: [
       heading(`A conversation of ${counted(total, "turn")}`),
-      lead(dotted(whereOf(turns[0]), [moment(turns[0].start), " to ", moment(turns.at(-1).start)], total > turns.length && `the latest ${turns.length} are listed`)),
+      lead(dotted(whereOf(turns[0]), stretch(turns[0].start, turns.at(-1).start), total > turns.length && `the latest ${turns.length} are listed`)),
       html("ol", { class: "card rows conversation" }, turns.map(row)),
     ],
   };

@@ -1,12 +1,15 @@
 // Draws a run's steps. A failure shows in words, symbols, border and line weight as well as colour.
 
+/** Up to this many passes through an agent's loop are not worth numbering. */
+const FEW_LOOPS = 3;
+
 /** Fills `canvas`, which must be on the page. Returns a function that marks a step and returns its element. */
 function drawGraph(canvas, steps, shown, path, onSelect) {
-  const { nodes: byIndex, rows, edges, margin } = layOut(shown, canvas.clientWidth);
+  const { nodes: byIndex, rows, edges, margin } = layOut(shown, linksOf(steps), canvas.clientWidth);
   const nodes = [...byIndex.values()];
-  const severalAgents = new Set(steps.map((step) => step.agent)).size > 1;
+  const shows = { agent: new Set(steps.map((step) => step.agent)).size > 1, loop: steps.some((step) => step.iteration >= FEW_LOOPS) };
   nodes.forEach((node, position) => {
-    node.element = drawNode(node.step, steps, path.length > 1 && node.step === path.at(-1), severalAgents);
+    node.element = drawNode(node.step, steps, path.length > 1 && node.step === path.at(-1), shows);
     node.element.addEventListener("click", () => onSelect(node.step.index, true));
     node.element.addEventListener("keydown", (event) => {
       const moves = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1, Home: -position, End: nodes.length };
@@ -26,11 +29,8 @@ function drawGraph(canvas, steps, shown, path, onSelect) {
     const { offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height } = node.element;
     Object.assign(node, { x, y, width, height });
   }
-  const hops = (route) => route.slice(1).map((step, i) => `${route[i].index} ${step.index}`);
-  const spreading = new Set(steps.flatMap((step) => hops(spreadRoute(step, steps))));
   for (const edge of edges) {
-    const kind = spreading.has(`${edge.from.step.index} ${edge.to.step.index}`) ? "spread" : edge.evidence === "order" ? "weak" : "";
-    edge.element = edgeLayer.appendChild(svg("path", { class: `edge ${kind}${edge.faint ? " faint" : ""}`, d: edgePath(edge) }));
+    edge.element = edgeLayer.appendChild(svg("path", { class: `edge ${edge.kind}${edge.faint ? " faint" : ""}`, d: edgePath(edge) }));
   }
 
   return (index) => {
@@ -45,6 +45,14 @@ function drawGraph(canvas, steps, shown, path, onSelect) {
   };
 }
 
+/** The graph's edges, and the way of each failure, which may lead where a finding points and no edge does. */
+function linksOf(steps) {
+  const uses = steps.flatMap((step) => step.uses.map(([source, evidence]) => [source, step.index, evidence === "order" ? "weak" : ""]));
+  const hops = (route) => route.slice(1).map((step, i) => [route[i].index, step.index, "spread"]);
+  const spreads = steps.flatMap((step) => hops(spreadRoute(step, steps)));
+  return [...new Map([...uses, ...spreads].map((link) => [`${link[0]} ${link[1]}`, link])).values()];
+}
+
 const arrowhead = (id, size) =>
   svg(
     "marker",
@@ -52,7 +60,7 @@ const arrowhead = (id, size) =>
     svg("path", { d: `M0 0L${ARROW} ${size / 2}L0 ${size}z` }),
   );
 
-function drawNode(step, steps, isSymptom, severalAgents) {
+function drawNode(step, steps, isSymptom, shows) {
   const { heard, cited, passages, marks } = contentOf(step);
   const said = (step.type === "EXEC" && cited.at(-1)) || passages.at(-1);
   const line = (kind, ...children) => html("span", { class: kind }, children);
@@ -62,7 +70,7 @@ function drawNode(step, steps, isSymptom, severalAgents) {
     line(
       "title",
       html("strong", {}, stepLabel(step)),
-      quiet(dotted(step.type === "EXEC" ? "tool" : "model", severalAgents && step.agent, step.iteration > 0 && `loop ${step.iteration + 1}`)),
+      quiet(dotted(step.type === "EXEC" ? "tool" : "model", shows.agent && step.agent, shows.loop && `loop ${step.iteration + 1}`)),
       isSymptom ? line("verdict", "◎ Symptom") : verdictLabel(step.verdict),
     ),
     step.evidence && line("why", prose(step.evidence, steps)),

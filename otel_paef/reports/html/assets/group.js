@@ -65,7 +65,7 @@ async function groupView(parameters, isReturn) {
       group.runs > 0 && section("Share of the agent's runs that failed this way", null, div("card", trendChart(group, overview))),
       div("pair", sliceTable(group, overview, "release"), sliceTable(group, overview, "model")),
       alertSection("Alerts", overview.alerts.filter((alert) => alert.group === group.id)),
-      section("Runs", null, runs),
+      section("Runs", null, latestList.total < group.runs && limitNote(overview), runs),
     ],
   };
 }

@@ -6,21 +6,18 @@ const NARROWEST_NODE = 220;
 /** Edges stop this far short of their step, and the arrowhead covers the rest. */
 const ARROW = 8;
 
-function layOut(steps, available) {
+/** `links` are pairs of a step's index and that of a later step, with the kind of edge between them. */
+function layOut(steps, links, available) {
   const rows = intoRows(steps, Math.max(1, Math.floor((available - 90) / NARROWEST_NODE)));
   const nodes = new Map(rows.flatMap((row, r) => row.map((step, c) => [step.index, { step, row: r, column: c }])));
-  const edges = steps.flatMap((step) =>
-    step.uses
-      .filter(([source]) => nodes.has(source))
-      .map(([source, evidence]) => ({ from: nodes.get(source), to: nodes.get(step.index), evidence })),
-  );
+  const edges = links.map(([from, to, kind]) => ({ from: nodes.get(from), to: nodes.get(to), kind })).filter(({ from, to }) => from && to);
   const lanes = assignLanes(edges.filter((edge) => edge.to.row - edge.from.row !== 1));
   const laneWidth = Math.min(12, available / 9 / lanes);
   const margin = lanes ? lanes * laneWidth + 16 : 0;
   for (const edge of edges.filter(({ lane }) => lane !== undefined)) {
     edge.x = margin - 20 - edge.lane * laneWidth;
-    // Packed lanes would drown out the edges of the selected step and of the failure.
-    edge.faint = laneWidth < 6;
+    // Many lanes would drown out the edges of the selected step and of the failure.
+    edge.faint = lanes > 3;
   }
   return { nodes, rows: rows.map((row) => row.map((step) => nodes.get(step.index))), edges, margin };
 }

@@ -37,7 +37,7 @@ function runRow(run, origin, { remarks, actions, address } = {}) {
     div(
       "what",
       html("a", { class: "open", href: address ?? runAddress(run, origin), "data-key": runKey(run) }, runTitle(run)),
-      run.request && div("request", run.request),
+      run.request && div("request", run.request.slice(0, 300)),
       div("meta", html("span", {}, dotted(...where, html("code", { class: "id" }, run.case ?? run.id.slice(0, 8)))), runTags(run), !actions && gradeTag(run)),
       remarks,
     ),
@@ -57,9 +57,8 @@ async function showRuns(card, reuse) {
   const list = listFor(parameters, reuse);
   const count = rowsAskedFor(parameters);
   card.ariaBusy = true;
-  await list.fill(count);
+  await list.fill(count).finally(() => list === latestList && (card.ariaBusy = null));
   if (list !== latestList) return;
-  card.ariaBusy = null;
   const shown = list.runs.slice(0, count);
   const origin = { ...picked(parameters, LIST_PARAMETERS), from: view === "runs" ? null : view };
   const showMore = async () => {
@@ -78,6 +77,10 @@ async function showRuns(card, reuse) {
     ),
   );
 }
+
+const limitNote = ({ runs }) =>
+  source.listed < runs &&
+  note(`This file lists ${number(source.listed)} of the ${counted(runs, "run")}: the latest, failed ones first. `, code("otel-paef ui"), " has all that a sidecar stores.");
 
 function filterChoices(overview, names) {
   const plain = (kind) => names[kind].map((name) => [name, name]);
@@ -133,7 +136,13 @@ async function runsView(parameters, isReturn) {
       clearTimeout(typing);
       typing = setTimeout(() => search.isConnected && change({}), source.live ? TYPING_MILLISECONDS : 0);
     },
-    onkeydown: ({ key }) => key === "Enter" && setTimeout(() => card.querySelector(".open")?.focus()),
+    async onkeydown(event) {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      clearTimeout(typing);
+      await change({});
+      card.querySelector(".open")?.focus();
+    },
   });
   const inContent = html("input", {
     type: "checkbox",
@@ -147,8 +156,7 @@ async function runsView(parameters, isReturn) {
     title: "Runs",
     content: [
       heading("Runs"),
-      source.listed < overview.runs &&
-        note(`This file lists ${number(source.listed)} of the ${counted(overview.runs, "run")}: the latest, failed ones first. `, code("otel-paef ui"), " has all that a sidecar stores."),
+      limitNote(overview),
       html(
         "search",
         {},

@@ -30,7 +30,7 @@ function problemView(error) {
   if (error.status === 401) return tokenView();
   const title = error.status === 404 ? "Not found" : "This cannot be shown";
   const actions = div("toolbar", html("a", { href: "#overview" }, "← Failures"), source.live && button({ onclick: refresh }, "Try again"));
-  return { title, content: [actions, heading(title), lead(prose(capital(error.message)))] };
+  return { title, refreshes: !error.status, content: [actions, heading(title), lead(prose(capital(error.message)))] };
 }
 
 function tokenView() {
@@ -86,11 +86,11 @@ async function show() {
 async function refresh() {
   const page = await build(false);
   if (!page) return;
-  const [key, y] = [document.activeElement.dataset.key, scrollY];
+  const [focused, y] = [document.activeElement, scrollY];
   put(page);
   page.shown?.();
   scrollTo(0, y);
-  withKey(key)?.focus({ preventScroll: true });
+  (withKey(focused.dataset.key) || [...document.links].find((link) => link.href === focused.href))?.focus({ preventScroll: true });
 }
 
 function periodSelect() {
@@ -113,8 +113,8 @@ function drawHeader(tab) {
     about && html("span", { class: "source", title: about.source }, about.source),
     about?.hasContent && tag("warn", "Holds content"),
     source.live && periodSelect(),
-    button({ class: "optional", "aria-label": "Keys", onclick: () => byId("keys").showModal() }, "?"),
-    button({ id: "theme", "aria-label": "Switch between light and dark", onclick: switchTheme }, "◐"),
+    button({ class: "optional", "data-key": "keys", "aria-label": "Keys", onclick: () => byId("keys").showModal() }, "?"),
+    button({ id: "theme", "data-key": "theme", "aria-label": "Switch between light and dark", onclick: switchTheme }, "◐"),
   );
 }
 

@@ -47,7 +47,7 @@ const groupRow = (group, overview) =>
     ),
     releaseRates(group, overview),
     trendBars(group),
-    div("count", html("strong", {}, number(group.runs)), quiet(percent(group.runs, group.agentRuns))),
+    div("count", html("strong", { "data-unit": group.runs === 1 ? "run" : "runs" }, number(group.runs)), quiet(percent(group.runs, group.agentRuns))),
   );
 
 function groupTable(overview) {
@@ -102,7 +102,7 @@ async function overviewView() {
     refreshes: true,
     content: [
       heading(runs ? `${number(verdicts.failed ?? 0)} of ${counted(runs, "run")} failed` : "No agent runs"),
-      runs ? [lead(moment(overview.start), " to ", moment(overview.end), ". Times are UTC."), verdictTiles(overview)] : noRuns(),
+      runs ? [lead(stretch(overview.start, overview.end), ". Times are UTC."), verdictTiles(overview)] : noRuns(),
       alertSection("Alerts that are up", alerts.filter((alert) => !alert.cleared)),
       groups.length > 0 && section("What broke", "Runs that failed for the same reason are one group.", groupTable(overview), spreadLine(overview)),
       runs > 0 && !groups.length && section("What broke", "No failure was found. Rules find the faults that are certain; a judge model finds more."),

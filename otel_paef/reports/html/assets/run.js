@@ -2,6 +2,7 @@
 
 const BASES = { structure: "its structure only", judge: "by rules and the judge" };
 const PATH_ENDS = 2;
+const SHORT_REQUEST = 160;
 
 /** On a narrow screen the step's panel is a sheet that opens on request. Keep it equal to the width in run.css. */
 const isNarrow = () => matchMedia("(max-width: 900px)").matches;
@@ -47,7 +48,7 @@ async function runView(parameters) {
       runToolbar(run, origin, parameters.from),
       heading(verdictLabel(run.verdict), failuresOf(run).length ? failuresOf(run).map((group, index) => [index > 0 && "; ", groupLink(group)]) : prose(run.summary, steps)),
       runFacts(run),
-      run.request && html("p", { class: "asked" }, html("b", {}, "The user asked: "), run.request),
+      run.request && requestLine(run.request),
       turnStrip(run, turns),
       !run.complete && note("This is part of a run: some of its spans had not arrived."),
       run.departure && note(prose(run.departure, steps)),
@@ -125,11 +126,17 @@ function runToolbar(run, origin, from) {
   return div(
     "toolbar",
     html("a", { href: origin.address, title: "Key: Esc" }, `← ${origin.name}`),
-    source.live ? labelButtons(run) : gradeTag(run),
+    source.live ? [html("span", { class: "quiet optional" }, "This run was"), labelButtons(run)] : gradeTag(run),
     neighbour("previous-run", "Previous", "k", origin.runs[position - 1]),
     neighbour("next-run", "Next", "j", origin.runs[position + 1]),
     about.traceUrl && backendLink(run, stepsOf(run)[run.rootCause]?.id ?? run.top, "Open the trace ↗", { id: "trace-link", class: "button" }),
   );
+}
+
+function requestLine(request) {
+  const line = [html("b", {}, "The user asked: "), request];
+  if (request.length <= SHORT_REQUEST) return html("p", { class: "asked" }, line);
+  return html("details", { class: "asked" }, html("summary", {}, line), html("p", { dir: "auto" }, request));
 }
 
 const runFacts = (run) =>

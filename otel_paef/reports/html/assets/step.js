@@ -11,7 +11,7 @@ const STEP_TYPES = {
 function stepContent(step) {
   const { heard, cited, passages, marks } = contentOf(step);
   const block = (kind, pieces) => ([label, text]) => [html("h3", {}, label), html("pre", { class: kind, dir: "auto" }, marked(text, pieces))];
-  return [cited.map(block("cited", [])), heard && block("", [])(["The user said", heard]), passages.map(block("", marks))];
+  return [cited.map(block("cited", [])), passages.map(block("", marks)), heard && block("", [])(["The user's message before it", heard])];
 }
 
 function stepFindings(step, steps) {

@@ -38,7 +38,9 @@ function percent(part, whole) {
 const CLOCK_FIELDS = { timeZone: "UTC", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
 const [RECENT_CLOCK, OLD_CLOCK] = [{}, { year: "numeric" }].map((year) => new Intl.DateTimeFormat("en-GB", { ...CLOCK_FIELDS, ...year }));
 const HALF_A_YEAR = 182 * 86_400_000;
-const clock = (milliseconds) => (Math.abs(Date.now() - milliseconds) < HALF_A_YEAR ? RECENT_CLOCK : OLD_CLOCK).format(milliseconds);
+const clockFor = (milliseconds) => (Math.abs(Date.now() - milliseconds) < HALF_A_YEAR ? RECENT_CLOCK : OLD_CLOCK);
+const clock = (milliseconds) => clockFor(milliseconds).format(milliseconds);
+const stretch = (start, end) => [...new Set([start, end].map(clockFor(start).format))].join(" to ");
 const fullClock = (milliseconds) => `${new Date(milliseconds).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 const moment = (milliseconds) => html("time", { title: fullClock(milliseconds) }, clock(milliseconds));
 
