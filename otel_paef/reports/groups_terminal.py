@@ -81,11 +81,14 @@ def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) ->
     if found.runs:
         whole = Slice(None, found.agent_runs, found.runs, found.users, found.tokens)
         where = f", in {printable(group.service, NAME_WIDTH)}" if group.service else ""
+        if len(found.releases) == 1 and (release := found.releases[0].name):
+            where += f", release {printable(release, NAME_WIDTH)}"
         yield Text(_impact(whole) + where)
-    seen = Text(f"first seen {clock_time(found.first_ns)}, last {clock_time(found.last_ns)}")
+    first, last = clock_time(found.first_ns), clock_time(found.last_ns)
+    seen = Text(f"seen {first}" if first == last else f"first seen {first}, last {last}")
     yield seen if ascii_only or found.runs < 2 else Text.assemble(seen, "  ", (_trend(found), "red"))
     for kind, slices in (("release", found.releases), ("model", found.models)):
-        if len(slices) > 1 or (kind == "release" and any(each.name for each in slices)):
+        if len(slices) > 1:
             for each in _most_telling(slices, most_slices):
                 yield Text(f"{kind} {printable(each.name or '(not named)', NAME_WIDTH)}: {_impact(each)}")
     yield Text(

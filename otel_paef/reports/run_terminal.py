@@ -9,6 +9,7 @@ from rich.text import Text
 from otel_paef.common.text import counted, printable
 from otel_paef.measures.readings import Subject
 from otel_paef.model.grouping import failure_groups
+from otel_paef.model.places import Place, places
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.reports.content import RunContent
@@ -18,7 +19,8 @@ from otel_paef.reports.terminal import (
     print_run_heading,
     quoted,
     step_content,
-    step_name,
+    step_details,
+    step_title,
     step_verdict,
 )
 from otel_paef.store.report import StoredRun
@@ -34,10 +36,13 @@ def print_whole_run(console: Console, stored: StoredRun, content: RunContent | N
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     numbers = {step.span_id: number for number, step in enumerate(run.steps, 1)}
+    place = places(run)
     for step in run.steps:
         if said := content and step.span_id in content.steps and content.steps[step.span_id].heard:
             table.add_row("", "", quoted("User", said))
-        lines = Text("\n").join((*_step(run, step, numbers), *step_content(step, content)))
+        lines = Text("\n").join(
+            (*_step(run, step, place[step.span_id], numbers), *step_content(step, content))
+        )
         table.add_row(str(numbers[step.span_id]), step_verdict(step), lines)
     console.print()
     print_indented(console, table)
@@ -48,7 +53,7 @@ def _about(stored: StoredRun) -> Iterator[str]:
     figures = (
         str(Subject(run.service, run.agent)),
         run.release and f"release {run.release}",
-        f"{max(0, run.end_ns - run.start_ns) / 1e9:,.1f} s",
+        f"{max(0, run.end_ns - run.start_ns) / 1e9:,.2f} s",
         run.tokens and counted(run.tokens, "token"),
         # A mean over the steps, which one fatal step in a long run would leave near 5.
         run.verdict is not TraceVerdict.FAILED and run.score and f"score {run.score:.1f} of 5",
@@ -67,12 +72,12 @@ def _about(stored: StoredRun) -> Iterator[str]:
         yield f"Reported correctness: {stored.correctness:g}."
 
 
-def _step(run: Evaluation, step: StepResult, numbers: dict[str, int]) -> Iterator[Text]:
-    line = step_name(run, step)
+def _step(run: Evaluation, step: StepResult, place: Place, numbers: dict[str, int]) -> Iterator[Text]:
+    line = step_title(run, step, place)
     if step.tool_state:
         line.append(f"  {step.tool_state}")
     uses = ", ".join(str(numbers.get(edge.source, edge.source)) for edge in step.depends_on)
-    yield line.append(f"  span {step.span_id}" + (f", uses step {uses}" if uses else ""), "dim")
+    yield line.append(f"  {step_details(step)}" + (f", uses step {uses}" if uses else ""), "dim")
     for finding in step.findings:
         yield Text(
             numbered(run, f"{finding.rule}: {finding.evidence}"), "" if finding is step.failure else "dim"

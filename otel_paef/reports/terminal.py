@@ -12,8 +12,9 @@ from rich.tree import Tree
 from otel_paef.common.text import counted, printable
 from otel_paef.measures.readings import timestamp
 from otel_paef.model.grouping import root_cause_groups
+from otel_paef.model.places import Place, places
 from otel_paef.model.results import Evaluation, StepResult
-from otel_paef.model.vocabulary import StepVerdict
+from otel_paef.model.vocabulary import StepType, StepVerdict
 from otel_paef.reports.content import RunContent
 
 STYLES = {
@@ -26,6 +27,13 @@ STYLES = {
 }
 NAME_WIDTH = 60
 
+_DEEDS = {
+    StepType.PLAN: "plans",
+    StepType.TOOLSEL: "picks tools",
+    StepType.PARAMGEN: "writes arguments",
+    StepType.EXEC: "a tool",
+    StepType.SYNTH: "answers",
+}
 _MAX_ROOTS = 3
 _MAX_SYMPTOMS = 6
 _WIDTH_IN_A_PIPE = 240
@@ -106,13 +114,20 @@ def step_verdict(step: StepResult) -> Text:
     return Text(step.verdict.replace("_", " "), STYLES[step.verdict])
 
 
-def step_name(run: Evaluation, step: StepResult) -> Text:
-    name = Text(step.type)
-    if step.name:
-        name.append(f" {printable(step.name, NAME_WIDTH)}", "bold")
+def step_title(run: Evaluation, step: StepResult, place: Place) -> Text:
+    """What the step did, such as "get_order" or "asks for get_order"."""
+    tool = printable(place.tool, NAME_WIDTH)
+    title = Text(
+        f"{'' if step.type is StepType.EXEC else 'asks for '}{tool}" if tool else _DEEDS[step.type], "bold"
+    )
     if step.agent and step.agent != run.agent:
-        name.append(f" in {printable(step.agent, NAME_WIDTH)}")
-    return name
+        title.append(f" in {printable(step.agent, NAME_WIDTH)}", "not bold")
+    return title
+
+
+def step_details(step: StepResult) -> str:
+    model = "" if step.type is StepType.EXEC else printable(step.name, NAME_WIDTH)
+    return f"{step.type} {model}".rstrip() + f", span {step.span_id}"
 
 
 def numbered(run: Evaluation, sentence: str) -> str:
@@ -137,9 +152,10 @@ def quoted(label: str, text: str, limit: int | None = None, style: str = "") -> 
 
 
 def _label(run: Evaluation, step: StepResult, content: RunContent | None) -> RenderableType:
-    line = Text.assemble(step_verdict(step), "  ", step_name(run, step))
+    title = step_title(run, step, places(run)[step.span_id])
+    line = Text.assemble(step_verdict(step), f"  {run.steps.index(step) + 1}. ", title)
     if step.category:
-        line.append(f"  {step.category}")
-    line.append(f"  step {run.steps.index(step) + 1}, span {step.span_id}", "dim")
+        line.append(f"  {step.category.replace('_', ' ')}")
+    line.append(f"  {step_details(step)}", "dim")
     evidence = [Text(numbered(run, step.evidence))] if step.evidence else []
     return Group(line, *evidence, *step_content(step, content, _BRIEF_CHARACTERS))

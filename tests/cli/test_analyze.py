@@ -75,7 +75,7 @@ def test_failed_runs_are_trees_and_the_others_are_counted(traces):
         True,
     ]
     tree = result.stdout.split(invented)[-1].split("\n\n")[0]
-    assert tree.index("root cause  PARAMGEN") < tree.index("└── propagated  EXEC track_order")
+    assert tree.index("root cause  3. asks for track_order") < tree.index("└── propagated  4. track_order")
     assert result.stdout.startswith("4 runs: 2 failed, 1 recovered, 1 ok\n")
     assert result.stdout.endswith("20 spans in 4 traces\n")
     assert "A-9034" not in result.stdout

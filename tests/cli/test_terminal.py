@@ -20,10 +20,10 @@ def draw(capsys, steps, root_cause="s0"):
 
 def test_symptoms_hang_under_their_source(capsys):
     assert draw(capsys, (step(0), step(1, "s0"), step(2, "s0"), step(3, "s1"))) == [
-        "  root cause  EXEC  step 1, span s0",
-        "  ├── propagated  EXEC  step 2, span s1",
-        "  │   └── propagated  EXEC  step 4, span s3",
-        "  └── propagated  EXEC  step 3, span s2",
+        "  root cause  1. a tool  EXEC, span s0",
+        "  ├── propagated  2. a tool  EXEC, span s1",
+        "  │   └── propagated  4. a tool  EXEC, span s3",
+        "  └── propagated  3. a tool  EXEC, span s2",
     ]
 
 
@@ -31,16 +31,16 @@ def test_a_long_chain_keeps_its_start_and_its_last_symptom(capsys):
     lines = draw(capsys, (step(0), *(step(number, f"s{number - 1}") for number in range(1, 2000))))
 
     assert [line.split("── ")[-1] for line in lines[4:]] == [
-        "propagated  EXEC  step 5, span s4",
+        "propagated  5. a tool  EXEC, span s4",
         "1,994 more steps",
-        "propagated  EXEC  step 2000, span s1999",
+        "propagated  2000. a tool  EXEC, span s1999",
     ]
 
 
 def test_the_main_root_cause_comes_first(capsys):
     lines = draw(capsys, tuple(map(step, range(5))), root_cause="s4")
 
-    assert (lines[0], lines[-1]) == ("  root cause  EXEC  step 5, span s4", "  and 4 more root causes")
+    assert (lines[0], lines[-1]) == ("  root cause  5. a tool  EXEC, span s4", "  and 4 more root causes")
 
 
 def test_a_run_without_a_root_cause_shows_its_summary(capsys):

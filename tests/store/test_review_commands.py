@@ -97,7 +97,7 @@ def test_a_label_shows_on_the_run_and_lists_a_missed_failure(tmp_path):
         sidecar.send(body)
         sidecar.flush()
         assert command("show", failed, *data).stdout == command("show", failed, traces).stdout
-        assert "root cause  EXEC search_catalog" in command("show", f" 0x{failed.upper()}", *data).stdout
+        assert "root cause  search_catalog" in command("show", f" 0x{failed.upper()}", *data).stdout
         for trace_id in (failed, missed):
             assert command("label", trace_id, "BAD", *data).exit_code == 0
         assert printed("show", missed, *data)["runs"][0]["label"] == "bad"
