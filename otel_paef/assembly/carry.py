@@ -53,6 +53,17 @@ class Carry:
         return [_restore(step, restored, heir) for step in self.steps if step["id"] not in taken]
 
 
+def mark_lost_prompts(steps: Sequence[Step]) -> None:
+    """Some emitters record only what each prompt adds. After a carried model call, the rest is then lost."""
+    follows_carried, needed = False, {"user"}
+    for step in steps:
+        if step.kind is Kind.MODEL:
+            if not step.earlier:
+                step.lossy |= follows_carried and needed.isdisjoint(m.role for m in step.prompt or ())
+                needed = {"user", "assistant"}
+            follows_carried = step.earlier
+
+
 def load_carry(data: bytes | None) -> Carry:
     if not data:
         return Carry()

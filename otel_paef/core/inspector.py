@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from otel_paef.assembly.carry import Carry
+from otel_paef.assembly.carry import Carry, mark_lost_prompts
 from otel_paef.assembly.conversation import Conversation, dump_turn, read_opening
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
@@ -51,6 +51,7 @@ def inspect_run(
     earlier = carry.earlier_steps(run.steps, context.key) if carry.steps else []
     if earlier:
         run.steps = in_order([*earlier, *run.steps])
+        mark_lost_prompts(run.steps)
     faults = {span_id: Fault(fault) for span_id, fault in carry.faults().items()}
     known = ToolKnowledge(context.settings.tools, context.profiles, context.key, faults, carry.recovered)
     conversation = _conversation(run, trace_id, turns, context.key)

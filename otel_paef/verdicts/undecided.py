@@ -15,7 +15,8 @@ _RECENT_STEPS = 64
 def undecided_steps(inspection: Inspection, for_judge: bool) -> Iterator[Step]:
     """The most important first. A step may come more than once.
 
-    Only the turn that is under way has any. A judge can blame any of its steps, so then all are undecided.
+    Only the turn that is under way has any. All of its steps count if a judge, who may blame any, is to
+    read it, or if later prompts will not repeat them.
     """
     graph = inspection.graph
     last_turn = graph.turns[graph.steps[-1]]
@@ -38,8 +39,13 @@ def undecided_steps(inspection: Inspection, for_judge: bool) -> Iterator[Step]:
         *_needed_later(graph, under_way),
     ):
         yield from filter(is_under_way, (step, *_same_pass(graph, step)))
-    if for_judge:
+    if for_judge or any(map(_omits_history, under_way)):
         yield from reversed(under_way)
+
+
+def _omits_history(step: Step) -> bool:
+    """Its prompt is recorded only as what was added: a result, without the request for it."""
+    return step.continues or {message.role for message in step.prompt or ()} == {"tool"}
 
 
 def _latest(steps: list[Step]) -> Iterator[Step]:

@@ -149,3 +149,10 @@ def test_the_model_call_stands_in_for_a_failing_tool_where_no_tool_has_a_span(in
     agent.history[-1]["parts"][0]["response"] = '{"error": "503"}'
     agent.say("It is booked.")
     assert evaluate([span for span in agent.spans if span is not failed]).verdict == "failed"
+
+
+def test_a_value_is_not_invented_when_its_source_left_and_prompts_hold_only_what_is_new(interrupted):
+    agent, _, first = interrupted
+    del agent.history[:-1]
+    retry, tool = agent.call("book_room", {"room_id": "R-204"}, {"ok": True})
+    assert "invented_argument" not in evaluate([retry, tool], carry=first.carry).checks(retry)
