@@ -1,1 +1,1 @@
-"""Records real agent frameworks against a scripted model; see docs/frameworks.md."""
+"""Records real agent frameworks against a scripted model; see CONTRIBUTING.md."""

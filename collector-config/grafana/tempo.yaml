@@ -15,6 +15,7 @@ storage:
     wal:
       path: /var/tempo/wal
       # Searches can miss spans that arrive later than this, and otel-paef holds some spans for over two hours.
+      # Raise it to the longest outage that the spool should bridge. Tempo 3 has it under live_store.wal too.
       ingestion_time_range_slack: 3h
     local:
       path: /var/tempo/blocks

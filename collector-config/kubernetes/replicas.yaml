@@ -1,5 +1,5 @@
 # Collectors that route by trace id to three replicas of otel-paef. Applications send to
-# collector:4317 or :4318. docs/scaling.md has the commands that make the ConfigMap and the Secret.
+# collector:4317 or :4318. docs/deployment.md shows how to make the ConfigMap and the Secret.
 apiVersion: v1
 kind: Service
 metadata:

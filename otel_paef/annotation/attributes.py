@@ -33,7 +33,7 @@ _ANY = "every span of an agent trace"
 _STEP = "steps"
 _FAILING = "failing steps"
 _PROPAGATED = "propagated steps"
-_TOP = "the top span"
+TOP_SPAN = "the top span"
 _DECISION = "spans with attribution hints"
 
 
@@ -46,13 +46,18 @@ class Attribute(_Documented):
         "string[]",
         f"Span ids of the steps whose output it uses; the latest {MAX_DEPENDENCIES}",
     )
-    EDGE_EVIDENCE = "paef.step.edge_evidence", _STEP, "string[]", "The evidence for each of those edges"
+    EDGE_EVIDENCE = (
+        "paef.step.edge_evidence",
+        _STEP,
+        "string[]",
+        "The [evidence](architecture.md#the-graph) for each of those edges",
+    )
     ITERATION = "paef.step.iteration", _STEP, "int", "The pass through the agent's loop, from 0"
     STEP_SCORE = "paef.step.score", _STEP, "double", "Quality from 1 to 5"
     CONFIDENCE = "paef.step.confidence", _STEP, "double", "From 0 to 1"
     CONFIDENCE_SOURCE = "paef.step.confidence_source", _STEP, "string", _one_of(ConfidenceSource)
     STEP_VERDICT = "paef.step.verdict", _STEP, "string", _one_of(StepVerdict)
-    CHECKS = "paef.step.checks", _STEP, "string", "The checks that found something, weak signals included"
+    CHECKS = "paef.step.checks", _STEP, "string", "The rules that found something, weak signals included"
     JUDGE_REASONING = (
         "paef.judge.reasoning",
         _STEP,
@@ -62,7 +67,7 @@ class Attribute(_Documented):
     TOOL_STATE = "paef.tool.state", "tool steps", "string", _one_of(ToolState)
     FAILURE_CHECK = "paef.failure.check", _FAILING, "string", "The rule that failed the step, or `judge`"
     GROUP = "paef.failure.group", "root causes", "string", "The id of its failure group, as in `report`"
-    CATEGORY = "paef.failure.category", _FAILING, "string", "A leaf of the taxonomy below"
+    CATEGORY = "paef.failure.category", _FAILING, "string", "A [category](#failure-categories)"
     EVIDENCE = "paef.failure.evidence", _FAILING, "string", "One sentence, which quotes no content"
     SOURCE = (
         "paef.propagation.source",
@@ -76,60 +81,65 @@ class Attribute(_Documented):
         "string",
         "Span id of the root cause at the end of that chain",
     )
-    TRACE_VERDICT = "paef.trace.verdict", _TOP, "string", _one_of(TraceVerdict)
-    BASIS = "paef.trace.basis", _TOP, "string", f"How deep evaluation could look: {_one_of(Basis)}"
-    ROOT_CAUSE = "paef.trace.root_cause", _TOP, "string", "Span id of the main root cause"
-    SUMMARY = "paef.trace.summary", _TOP, "string", "One sentence"
+    TRACE_VERDICT = "paef.trace.verdict", TOP_SPAN, "string", _one_of(TraceVerdict)
+    BASIS = "paef.trace.basis", TOP_SPAN, "string", f"How deep evaluation could look: {_one_of(Basis)}"
+    ROOT_CAUSE = "paef.trace.root_cause", TOP_SPAN, "string", "Span id of the main root cause"
+    SUMMARY = "paef.trace.summary", TOP_SPAN, "string", "One sentence"
     SUSPECT = (
         "paef.trace.suspect",
-        _TOP,
+        TOP_SPAN,
         "string",
         "Span id of the likeliest culprit if the run went wrong. It is no alarm: `ok` runs have it too",
     )
-    TRACE_SCORE = "paef.trace.score", _TOP, "double", "AgentEval's workflow score, from 1 to 5"
+    TRACE_SCORE = "paef.trace.score", TOP_SPAN, "double", "AgentEval's workflow score, from 1 to 5"
     RISK = (
         "paef.trace.risk",
-        _TOP,
+        TOP_SPAN,
         "double",
-        "From 0 to 1: how much the run is worth a look. Only with a [model](risk.md) that beats chance",
+        "From 0 to 1: how much the run is [worth a look](calibration.md#risk)",
     )
     JUDGE_INCLUSION = (
         "paef.judge.inclusion",
-        _TOP,
+        TOP_SPAN,
         "double",
         "The run's chance of being judged, when the budget is short. Divide by it to count without bias",
     )
-    JUDGE_CHANCE = "paef.judge.chance", _TOP, "double", "The judge's chance that the run failed, from 0 to 1"
+    JUDGE_CHANCE = (
+        "paef.judge.chance",
+        TOP_SPAN,
+        "double",
+        "The judge's chance that the run failed, from 0 to 1",
+    )
     COMPLETE = (
         "paef.trace.complete",
-        _TOP,
+        TOP_SPAN,
         "bool",
         "False for a part that left early or late, or that lacks steps",
     )
-    CASCADE_SCORE = "paef.cascade.score", _TOP, "double", "Mean confidence, less half the coherence illusion"
+    CASCADE_SCORE = "paef.cascade.score", TOP_SPAN, "double", "Mean confidence, less half the illusion"
     ILLUSION = (
         "paef.cascade.illusion",
-        _TOP,
+        TOP_SPAN,
         "double",
         "Mean confidence of the steps that rest on an unsure one",
     )
-    CASCADE_FLAGGED = "paef.cascade.flagged", _TOP, "bool", "Later steps rest on an unsure one"
+    CASCADE_FLAGGED = "paef.cascade.flagged", TOP_SPAN, "bool", "Later steps rest on an unsure one"
     DEPARTED = (
         "paef.workflow.departed",
-        _TOP,
+        TOP_SPAN,
         "bool",
         "The run left its declared workflow. Absent without one",
     )
-    DEPARTURE = "paef.workflow.departure", _TOP, "string", "One sentence on how"
+    DEPARTURE = "paef.workflow.departure", TOP_SPAN, "string", "How it did, in one sentence"
     CONVERSATION_SIGNAL = (
         "paef.conversation.signal",
-        _TOP,
+        TOP_SPAN,
         "string",
-        f"A [sign of trouble](conversations.md): {_one_of(ConversationSignal)}",
+        f"A [sign of trouble](failures.md#conversations): {_one_of(ConversationSignal)}",
     )
     CONVERSATION_SUSPECT = (
         "paef.conversation.suspect",
-        _TOP,
+        TOP_SPAN,
         "string",
         "The trace id of the earlier turn that the sign points to",
     )

@@ -1,6 +1,9 @@
 """AgentEval's rule: a failing step is propagated from its worst failing parent, or else is a root cause.
 
 A failing step that the policy lets pass takes no part in it, unless a failure of the run follows from it.
+
+It departs from the paper twice. Only a failing parent can be the source, where the paper takes the lowest of
+all. And a tool that did as it was asked hands on its asker's fault, so one wrong argument is one root cause.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

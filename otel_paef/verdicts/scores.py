@@ -18,6 +18,7 @@ _FAILED_AT_WORST = 0.1
 def confidence(
     step: Step, found: StepScore, findings: Sequence[Finding], cascade_threshold: float
 ) -> tuple[float, ConfidenceSource] | None:
+    """How sound a step's output looks, from the best source at hand. Inferred values are not calibrated."""
     declared = step.hints.confidence if step.hints.confidence is not None else _stated_confidence(step)
     if declared is not None:
         return declared, ConfidenceSource.DECLARED

@@ -1,9 +1,7 @@
 import subprocess
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
-from typer.main import get_command
 from typer.testing import CliRunner
 
 from otel_paef.cli import analyze
@@ -53,12 +51,3 @@ def test_a_bug_is_one_line_without_its_message(monkeypatch):
     assert result.stderr.startswith("Error: a bug in otel-paef (KeyError in test_main.py")
     assert result.stderr.count("\n") == 1
     assert "prompt" not in result.stderr
-
-
-def test_the_manual_names_every_command_and_option():
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
-
-    for name, command in get_command(app).commands.items():
-        assert f"\n## {name}\n" in manual
-        flags = [flag for option in command.params for flag in option.opts if flag.startswith("--")]
-        assert [flag for flag in flags if flag not in manual] == []

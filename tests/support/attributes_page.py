@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from otel_paef.annotation import judge_metrics, measure_metrics, sidecar_metrics
-from otel_paef.annotation.attributes import MAX_VALUE_BYTES, Attribute, Hint
+from otel_paef.annotation.attributes import MAX_VALUE_BYTES, TOP_SPAN, Attribute, Hint
 from otel_paef.model.taxonomy import TAXONOMY
 
 PATH = Path(__file__).parents[2] / "docs" / "attributes.md"
@@ -18,52 +18,57 @@ def attributes(registry):
     return table(("Key", "On", "Type", "Meaning"), rows)
 
 
+def run_attributes():
+    rows = ((f"`{item.key}`", item.value_type, item.meaning) for item in Attribute if item.where == TOP_SPAN)
+    return table(("Key", "Type", "Meaning"), rows)
+
+
+def series(metric):
+    return metric.prometheus_name + (f"{{{','.join(metric.labels)}}}" if metric.labels else "")
+
+
 def metrics(module):
-    rows = (
-        (
-            f"`{m.name}`",
-            f"`{m.prometheus_name}`",
-            m.kind,
-            ", ".join(f"`{x}`" for x in m.labels),
-            m.description,
-        )
-        for m in module.METRICS
-    )
-    return table(("OTLP name", "Prometheus name", "Kind", "Labels", "Meaning"), rows)
+    rows = ((f"`{series(metric)}`", f"`{metric.name}`", metric.description) for metric in module.METRICS)
+    return table(("Prometheus", "OTLP", "Meaning"), rows)
 
 
 def render():
-    leaves = ((f"`{leaf}`", taxon.phase, taxon.family, taxon.description) for leaf, taxon in TAXONOMY.items())
+    categories = "".join(f"- `{leaf}`: {taxon.description}\n" for leaf, taxon in TAXONOMY.items())
     return f"""# Attributes and metrics
 
 <!-- Generated from otel_paef/annotation by: python -m tests.support.attributes_page -->
 
-## What otel-paef writes
+otel-paef adds these to the spans of agents' traces, and changes nothing else. What cannot be measured is left
+out. Text is at most {MAX_VALUE_BYTES} bytes, so that every backend indexes it. [Evaluation](evaluation.md)
+explains the values.
 
-Span ids are lower-case hex. What cannot be measured is left out. Text is at most
-{MAX_VALUE_BYTES} bytes, so that every backend indexes it. All else in a span leaves as it came, and a trace
-with no agent step leaves untouched. A span that passes twice has these keys replaced.
-[Evaluation](evaluation.md) explains the values.
+## Steps
 
-{attributes(Attribute)}
+{attributes(item for item in Attribute if item.where != TOP_SPAN)}
+## Runs
+
+These are on the run's top span.
+
+{run_attributes()}
 ## Hints
 
-An application may set these in any language; [`otel_paef.sdk`](sdk.md) sets them from Python. They outrank
-inference and are never removed. A hint of the wrong type is ignored.
+Your application [may set these](sdk.md#hints). They outrank inference. A hint of the wrong type is ignored.
 
 {attributes(Hint)}
-## Failure taxonomy
+## Failure categories
 
-The values of `paef.failure.category`.
+{categories}
+## Metrics
 
-{table(("Leaf", "Phase", "Family", "Meaning"), leaves)}
-## Metrics of the sidecar
+Those that end in `_total` are counters. The rest are gauges, but for one histogram of seconds.
+
+### The sidecar
 
 {metrics(sidecar_metrics)}
-## Metrics of the measures
+### Runs and measures
 
 {metrics(measure_metrics)}
-## Metrics of the judge
+### The judge
 
 {metrics(judge_metrics)}"""
 

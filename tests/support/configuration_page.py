@@ -6,6 +6,7 @@ import inspect
 import json
 import types
 import typing
+from decimal import Decimal
 from enum import Enum
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from otel_paef.config.loading import Settings
+from otel_paef.model.vocabulary import Category
 
 PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
 
@@ -21,13 +23,7 @@ INTRODUCTION = """\
 
 <!-- Generated from the settings' docstrings: python -m tests.support.configuration_page -->
 
-Every setting has a default. A flag outranks a variable, and a variable outranks the file.
-
-| Source | Example |
-|---|---|
-| Flag, for the [commonest settings](cli.md) | `--settle 10` |
-| Variable, named `PAEF_<SECTION>_<SETTING>` | `PAEF_SERVE_SETTLE=10` |
-| YAML file, named by `--config` or `PAEF_CONFIG` | see below |
+Settings go in a YAML file, which `--config` or `PAEF_CONFIG` names:
 
 ```yaml
 serve:
@@ -38,11 +34,11 @@ evaluation:
   control_flow_errors: [ApprovalNeeded]
 ```
 
-In a variable, a list is `a,b` or YAML, and a map is YAML: `PAEF_EVALUATION_THRESHOLDS='{SYNTH: 3.5}'`.
-An empty variable counts as unset. Relative paths start from the working directory.
+Each is also a variable, named `PAEF_<SECTION>_<SETTING>`, such as `PAEF_SERVE_SETTLE=10`. There a list is
+`a,b`, and a map is YAML. A [flag](cli.md) outranks a variable, and a variable outranks the file. An unknown
+key or a bad value stops the command, which names it.
 
-An unknown or repeated key, or a value out of range, stops the command with exit code 2 and a line
-that names it.
+**Value** shows a setting's default, or else its type.
 """
 
 _WORDS = {str: "text", SecretStr: "text", int: "integer", float: "number", bool: "boolean", Path: "path"}
@@ -71,26 +67,31 @@ def _type(annotation, nested):
         if annotation not in nested:
             nested.append(annotation)
         return f"[{annotation.__name__}](#{annotation.__name__.lower()})"
+    if annotation is Category:
+        return "[category](attributes.md#failure-categories)"
     if issubclass(annotation, Enum):
         return ", ".join(f"`{each.value}`" for each in annotation)
     return _WORDS[annotation]
 
 
-def _default(field):
+def _value(field, annotation, nested):
+    """A setting's default, or its type if it has none. Choices are all listed, with the default marked."""
+    kind = _type(annotation, nested)
     value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
     if value is dataclasses.MISSING:
-        return "required"
+        return f"{kind}, required"
     if value in (None, (), {}, ""):
-        return ""
+        return kind
     if field.name.endswith("_bytes") and value % 2**20 == 0:
         return f"`{value}` ({value >> 20} MiB)"
     if isinstance(value, float):
-        return f"`{value:f}".rstrip("0").rstrip(".") + "`"
-    return f"`{value if isinstance(value, str | Path) else json.dumps(value)}`"
+        return f"`{Decimal(str(value)).normalize():f}`"
+    default = f"`{value if isinstance(value, str | Path) else json.dumps(value)}`"
+    return kind.replace(default, f"{default} (default)") if default in kind else default
 
 
 def _table(rows):
-    lines = ["| Setting | Type | Default | Meaning |", "|---|---|---|---|"]
+    lines = ["| Setting | Value | Meaning |", "|---|---|---|"]
     return "\n".join(
         lines + ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
     )
@@ -99,7 +100,7 @@ def _table(rows):
 def _section(heading, cls, nested):
     hints, meanings = typing.get_type_hints(cls), _docstrings(cls)
     rows = [
-        (f"`{field.name}`", _type(hints[field.name], nested), _default(field), meanings.get(field.name, ""))
+        (f"`{field.name}`", _value(field, hints[field.name], nested), meanings.get(field.name, ""))
         for field in dataclasses.fields(cls)
     ]
     return f"{heading}\n\n{_table(rows)}\n"
@@ -114,7 +115,7 @@ def render():
             for cls in nested:  # The list grows while it is walked.
                 sections.append(_section(f"### {cls.__name__}", cls, nested))
         else:
-            top.append((f"`{name}`", _type(field.annotation, []), "", " ".join(field.description.split())))
+            top.append((f"`{name}`", _type(field.annotation, []), " ".join(field.description.split())))
     return "\n".join([INTRODUCTION, f"## Top level\n\n{_table(top)}\n", *sections])
 
 

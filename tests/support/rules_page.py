@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from otel_paef.rules.registry import BUILT_IN_RULES
-from tests.support.scenarios import EXAMPLES, play
+from tests.support.scenarios import EXAMPLES
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
 
@@ -13,7 +13,7 @@ INTRODUCTION = """\
 
 <!-- Generated from the rules' docstrings and rules/examples.yaml: python -m tests.support.rules_page -->
 
-Each rule has a run in which it fires, what it says there, and a near miss in which it stays quiet.
+Each rule is shown with a run in which it fires, and a near miss in which it stays quiet.
 `evaluation.disabled_checks` turns a rule off, and you can [write your own](own-rules.md).
 """
 
@@ -37,7 +37,7 @@ def _step(step):
         case {"call": _}:
             return _call(step)
         case {"calls": calls}:
-            return "at once: " + "; ".join(map(_call, calls))
+            return "at once: " + " and ".join(map(_call, calls))
         case {"say": text, "finish": reason}:
             return f'reply, ended by `{reason}`: "{text}"'
         case {"say": text}:
@@ -60,17 +60,14 @@ def _run(scenario):
     shown = list(map(_step, steps))
     if len(shown) > 6:
         shown[2:-1] = [f"{len(shown) - 3} more steps"]
-    return "<br>".join([*lines, *shown]).replace("|", "\\|").replace("\n", " ")
+    return "; ".join([*lines, *shown]).replace("\n", " ")
 
 
 def _section(rule):
     example = EXAMPLES[rule.name]
-    steps = play(example["fires"]).evaluate().evaluation.steps
-    finding = next(finding for step in steps for finding in step.findings if finding.rule == rule.name)
     return (
         f"## {rule.name}\n\n{' '.join(rule.description.split())}\n\n"
-        "| Fires | It says | Stays quiet |\n|---|---|---|\n"
-        f"| {_run(example['fires'])} | {finding.evidence} | {_run(example['quiet'])} |\n"
+        f"- **Fires:** {_run(example['fires'])}\n- **Quiet:** {_run(example['quiet'])}\n"
     )
 
 
