@@ -233,7 +233,7 @@ def test_the_page_of_rules_is_current():
 
 def test_the_manuals_examples_work(write, tmp_path, monkeypatch):
     blocks = (ROOT / "docs" / "own-rules.md").read_text(encoding="utf-8").split("```")[1::2]
-    settings, module, test = (block.partition("\n")[2] for block in blocks)
+    settings, module, test = (block.partition("\n")[2] for block in blocks[:3])
     write("paef.yaml", settings)
     monkeypatch.chdir(tmp_path)
     exec(test + "test_a_refund_needs_a_verified_customer()", {})
