@@ -8,20 +8,23 @@ from typing import Any
 MAX_TEXT_CHARS = 200_000
 DATE_PREFIX = "date:"
 
-_TOKEN = re.compile(r"\w+(?:[-.@:/+]\w+)*")
+_TOKEN = re.compile(r"\w++(?:[-.@:/+]\w++)*")
+_SEPARATORS = b"!\"#$%&'()*,;<=>?[\\]^`{|}~"
+_SEPARATORS_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
-_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d\s?(?:€|eur))")
+_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d\d\s?(?:€|eur))")
 _DECIMAL = re.compile(r"\d{1,15}\.\d{1,15}")
 _TIME = re.compile(r"(\d\d?:\d\d):\d\d(?:\+\d+|\.\d+)?")
 _PARTS = re.compile(r"\d+(?:\.\d+)?")
 _NAME = re.compile(r"[A-Z]\w{2,}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_INITIALS = "".join(month[0] for month in _MONTHS)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[uyrcietoa][a-z]{0,5})?\b\.?"
 _DAY = r"(\d{1,2})(?:st|nd|rd|th)?\b"
 _TO = r"[-\N{EN DASH}]"
 _PROSE_DATE = re.compile(
-    rf"\b(?:{_DAY}(?:{_TO}\d\d?)?(?: of)? {_MONTH}|{_MONTH} (?:the )?{_DAY}(?:{_TO}\d\d?\b)?)"
-    r"(?:,? \d{4}\b)?"
+    rf"\b(?=[\d{_INITIALS}])(?:{_DAY}(?:{_TO}\d\d?)?(?: of)? {_MONTH}"
+    rf"|{_MONTH} (?:the )?{_DAY}(?:{_TO}\d\d?\b)?)(?:,? \d{{4}}\b)?"
 )
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]+")
 """Scripts whose words run into the ids and numbers beside them: Thai, Japanese, Chinese and Korean."""
@@ -50,14 +53,16 @@ def tokens(text: str) -> set[str]:
     text = text[:MAX_TEXT_CHARS].lower()
     if "€" in text or "eur" in text:
         text = _DECIMAL_COMMA.sub(".", text)
-    if not text.isascii():
+    if not text.isascii() and _UNSPACED.search(text):
         text = _UNSPACED.sub(r" \g<0> ", _UNSPACED_DATE.sub(r" 2000-\1-\2 ", text))
-    found = set(_TOKEN.findall(_THOUSANDS.sub("", text) if "," in text else text))
+    found, punctuated = _split(text)
     if not found.isdisjoint(_MONTH_WORDS):
         rest, dates = _PROSE_DATE.subn(_date_token, text)
         if dates:
-            found = set(_TOKEN.findall(_THOUSANDS.sub("", rest)))
-    for token in [token for token in found if not token.isalnum() and token[0].isdigit()]:
+            found, punctuated = _split(rest)
+    for token in punctuated:
+        if not token[0].isdigit():
+            continue
         if _DECIMAL.fullmatch(token):
             found.remove(token)
             found.add(token.rstrip("0").rstrip("."))
@@ -68,6 +73,21 @@ def tokens(text: str) -> set[str]:
             found.remove(token)
             found.update(_date_tokens(date))
     return found
+
+
+def _split(text: str) -> tuple[set[str], list[str]]:
+    """The tokens, and those of them that hold punctuation.
+
+    Nearly every word is a token as it stands. The pattern, which is slow, sees only the others, each once.
+    """
+    data = (_THOUSANDS.sub("", text) if "," in text else text).encode(errors="replace")
+    found = set(data.translate(_SEPARATORS_TO_SPACES).decode().split())
+    if not (others := list(filterfalse(str.isalnum, found))):
+        return found, []
+    found.difference_update(others)
+    inside = set(_TOKEN.findall(" ".join(others)))
+    found |= inside
+    return found, list(filterfalse(str.isalnum, inside))
 
 
 def _date_token(date: re.Match[str]) -> str:
@@ -99,8 +119,8 @@ def telling(found: set[str]) -> set[str]:
 
 def telling_in_prose(text: str, found: set[str]) -> set[str]:
     """In running text, only names and numbers tell."""
-    names = {name.lower() for name in set(_NAME.findall(text[:MAX_TEXT_CHARS]))}
-    return {token for token in telling(found) if token in names or not token.isalpha()}
+    names = " ".join(_NAME.findall(text[:MAX_TEXT_CHARS])).lower().split()
+    return telling(found.intersection(names).union(filterfalse(str.isalpha, found)))
 
 
 def leaves(value: Any) -> list[tuple[str, Any]]:

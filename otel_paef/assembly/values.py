@@ -33,7 +33,7 @@ class _Audience:
     """What the steps inside one tool call, or outside all of them, have been told."""
 
     given: set[str] = field(default_factory=set)
-    producers: dict[str, list[Step]] = field(default_factory=dict)
+    producers: dict[str, tuple[Step, ...]] = field(default_factory=dict)
 
 
 class ValueIndex:
@@ -94,7 +94,7 @@ class ValueIndex:
     def has_seen(self, token: str, position: int) -> bool:
         return self.first_seen.get(token, position) < position or token in self.remembered
 
-    def producers(self, step: Step, found: set[str]) -> list[list[Step]]:
+    def producers(self, step: Step, found: set[str]) -> list[tuple[Step, ...]]:
         """For each of these tokens that a step produced, the first step to do so in each scope."""
         producers = self._audience(step).producers
         return [producers[token] for token in producers.keys() & found]
@@ -116,7 +116,7 @@ class ValueIndex:
 
     def produced_by_others(self, step: Step, words: list[str]) -> set[str]:
         producers = self._audience(step).producers
-        return {word for word in producers.keys() & words if producers[word] != [step]}
+        return {word for word in producers.keys() & words if producers[word] != (step,)}
 
     def _audience(self, step: Step) -> _Audience:
         return self._audiences.get(step.inside_tool) or self._audiences.setdefault(
@@ -125,12 +125,13 @@ class ValueIndex:
 
     def _produce(self, step: Step, found: set[str]) -> None:
         audience = self._audience(step)
+        producers, alone = audience.producers, (step,)
         for token in found - audience.given:
-            known = audience.producers.get(token)
-            if known is None:
-                audience.producers[token] = [step]
-            elif len(known) < _MAX_PRODUCERS and all(other.scope != step.scope for other in known):
-                known.append(step)
+            known = producers.setdefault(token, alone)
+            if known[0].scope == step.scope or len(known) >= _MAX_PRODUCERS:
+                continue
+            if all(other.scope != step.scope for other in known):
+                producers[token] = (*known, step)
 
     def _add_amounts(self, found: set[str], text: str) -> None:
         """Numbers that stand in text, as in "2 nights at 80.50"."""

@@ -18,9 +18,9 @@ from otel_paef.model.results import Evaluation
 from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator
-from otel_paef.otlp.json_codec import to_json
-from otel_paef.otlp.records import SpanRecord
-from otel_paef.otlp.wire import Signal, join_groups, join_spans
+from otel_paef.otlp.json_codec import groups_to_json, to_json
+from otel_paef.otlp.records import Origin
+from otel_paef.otlp.wire import Signal, join_groups
 from otel_paef.reports import terminal
 from otel_paef.reports.analysis_terminal import print_analysis, print_gaps
 from otel_paef.reports.content import RunContent, content_of
@@ -59,7 +59,8 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
                 output = stack.enter_context(gzip.GzipFile(wanted.output, "wb", fileobj=output))
         for evaluated in batch:
             if output:
-                output.writelines(line + b"\n" for line in _lines(evaluated, settings))
+                for line in _lines(evaluated, settings):
+                    output.writelines((line, b"\n"))
             if evaluation := evaluated.result.evaluation:
                 evaluations.append(evaluation)
                 may_be_printed = wanted.content and evaluation.verdict is TraceVerdict.FAILED
@@ -94,15 +95,15 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
     if logs := evaluated.part.logs:
         paired = zip(evaluated.log_origins, logs, strict=True)
         yield to_json(Signal.LOGS, join_groups((origin, [log.data]) for origin, log in paired))
-    line: list[SpanRecord] = []
+    line: dict[Origin, list[bytes]] = {}
     size = 0
     for span in evaluated.result.spans:
         if line and size + len(span.data) > _LINE_BYTES:
-            yield to_json(Signal.TRACES, join_spans(line))
-            line, size = [], 0
-        line.append(span)
+            yield groups_to_json(Signal.TRACES, line.items())
+            line, size = {}, 0
+        line.setdefault(span.origin, []).append(span.data)
         size += len(span.data)
-    yield to_json(Signal.TRACES, join_spans(line))
+    yield groups_to_json(Signal.TRACES, line.items())
     if settings.judge.events and evaluated.judgement and (evaluation := evaluated.result.evaluation):
         from otel_paef.annotation.judge_events import evaluation_events
 

@@ -1,5 +1,6 @@
 """The `otel-paef` command. Each command imports its machinery when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import os
 import sys
@@ -83,6 +84,7 @@ def main(
 
     New here? Run: otel-paef demo
     """
+    gc.set_threshold(20_000)  # At Python's 700, searching for cycles takes a tenth of `analyze`.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

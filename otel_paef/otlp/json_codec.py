@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import orjson
@@ -128,10 +128,15 @@ def _serialise(level: _Level, source: Any) -> bytes | Rejection:
 
 def to_json(signal: Signal, request: bytes) -> bytes:
     """One line of OTLP/JSON, without a line end. JSON has no place for unknown protobuf fields."""
+    return groups_to_json(signal, groups(request))
+
+
+def groups_to_json(signal: Signal, grouped: Iterable[tuple[Origin, Iterable[bytes]]]) -> bytes:
+    """Like `to_json`, for items that are not joined into a request."""
     resources, scopes, items = _LEVELS[signal]
     written: dict[bytes, dict[str, Any]] = {}
     try:
-        for origin, members in groups(request):
+        for origin, members in grouped:
             if origin.resource not in written:
                 resource = to_object(resources.message.FromString(origin.resource))
                 written[origin.resource] = resource | {scopes.keys[0]: []}

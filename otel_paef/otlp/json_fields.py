@@ -86,13 +86,16 @@ def to_object(message: Any) -> dict[str, Any]:
     target = {}
     for descriptor, value in message.ListFields():
         field = fields[descriptor.name]
-        target[field.json_name] = list(map(field.write, value)) if field.repeated else field.write(value)
+        target[field.json_name] = list(map(field.write, value[:])) if field.repeated else field.write(value)
     return target
 
 
 def _write_attribute(attribute: Any) -> dict[str, Any]:
-    if (text := attribute.value.string_value) and (key := attribute.key):
+    key, value = attribute.key, attribute.value
+    if key and (text := value.string_value):
         return {"key": key, "value": {"stringValue": text}}
+    if key and (number := value.int_value):
+        return {"key": key, "value": {"intValue": str(number)}}
     return to_object(attribute)
 
 

@@ -52,8 +52,9 @@ class _Entry(NamedTuple):
 class _Index:
     end_ns: int = 0
     spans: dict[bytes, _Entry] = field(default_factory=dict)
-    """By the digest of their bytes, so that an identical copy finds its place taken."""
+    """The first span with each id by that id, and differing copies by the digest of their bytes."""
     logs: dict[bytes, _Entry] = field(default_factory=dict)
+    """By the digest of their bytes."""
 
 
 class TraceStore:
@@ -92,7 +93,6 @@ class TraceStore:
         """Raises InputError for a required file in which nothing can be read."""
         recognised, first_failure, failures = False, None, 0
         earlier_problems = self.problem_count
-        self._bytes.seek(0, os.SEEK_END)
         with path.open("rb") as file:
             for item in read_requests(file):
                 failure = item if isinstance(item, Unreadable) else self._add(path, item)
@@ -144,12 +144,14 @@ class TraceStore:
 
     def _add_span(self, span: SpanRecord) -> None:
         index = self._traces.setdefault(span.trace_id, _Index())
-        digest = _digest(span.data)
-        if digest in index.spans:
-            self.duplicates += 1
-            return
+        key = span.span_id
+        if first := index.spans.get(key):
+            key = _digest(span.data)
+            if key in index.spans or (first.length == len(span.data) and self._load(first) == span.data):
+                self.duplicates += 1
+                return
         self.spans += 1
-        index.spans[digest] = self._keep(span.data, span.span_id, span.origin, span.parent_id, span.flags)
+        index.spans[key] = self._keep(span.data, span.span_id, span.origin, span.parent_id, span.flags)
         index.end_ns = max(index.end_ns, Span.FromString(span.data).end_time_unix_nano)
 
     def _add_logs(self, request: bytes) -> bool:
@@ -165,7 +167,7 @@ class TraceStore:
     def _keep(
         self, data: bytes, span_id: bytes, origin: Origin, parent: bytes = b"", flags: int = 0
     ) -> _Entry:
-        offset = self._bytes.tell()
+        offset = self._bytes.seek(0, os.SEEK_END)
         self._bytes.write(data)
         return _Entry(offset, len(data), span_id, self._origins.setdefault(origin, origin), parent, flags)
 

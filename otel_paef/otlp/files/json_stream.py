@@ -1,8 +1,9 @@
 """Finds the JSON objects in a text: one a line, in arrays, or pretty-printed one after another.
 
 Parsed JSON takes many times the room of its text, so only a window of the text is held, and a large
-request comes out as many small ones. The standard parser does the work: it can start anywhere, and
-takes the lone surrogates and NaN that real exporters write.
+request comes out as many small ones. A line that is one whole request goes to orjson. The rest goes to the
+standard parser, which is slower, but can start anywhere and takes the lone surrogates and NaN that real
+exporters write.
 """
 
 import json
@@ -10,6 +11,8 @@ import marshal
 import re
 from collections.abc import Iterator
 from typing import Any
+
+import orjson
 
 from otel_paef.otlp.wire import OtlpError
 
@@ -52,8 +55,12 @@ class ForeignTextError(OtlpError):
 def objects(chunks: Iterator[str]) -> Iterator[tuple[int, Any]]:
     """Each object with its line number. What cannot be read comes as an OtlpError in the object's place."""
     window = _Window(chunks)
+    line = 0
     while first := window.skip(_BETWEEN_OBJECTS):
-        line, start = window.line, window.offset
+        is_new_line, line, start = window.line > line, window.line, window.offset
+        if is_new_line and window.is_at(_REQUEST_START) and (request := window.whole_line()):
+            yield line, request
+            continue
         is_telemetry = window.is_at(_RECORD_START)
         try:
             if first != "{":
@@ -143,6 +150,19 @@ class _Window:
                 raise OtlpError(_CUT_OFF)
             yield
         self._advance(self._at + 1)
+
+    def whole_line(self) -> Any:
+        """The rest of the line, parsed. None unless it is strict JSON and not large."""
+        while (end := self._text.find("\n", self._at, self._at + LARGE)) < 0:
+            if len(self._text) - self._at >= LARGE or not self._grow():
+                return None
+        try:
+            value = orjson.loads(self._text[self._at : end])
+        except orjson.JSONDecodeError:
+            return None
+        self.offset += end - self._at
+        self._at = end
+        return value
 
     def value(self, limit: int | None = None) -> Any:
         while True:
