@@ -15,6 +15,9 @@ _MCP_REPR = re.compile(r"(?:\w*Result\(|meta=).{0,200}?content=\[", re.S)
 _MCP_REPR_ERROR = re.compile(r"""\bis_?error"?(?:=|: ?)true(?:\W|\\n|\w+=None|iserror=false)*\Z""", re.I)
 """At the end of the repr, or of the JSON that a proxy relays inside it."""
 
+_MCP_REPR_BLOCK = re.compile(r"\(type='\w+', ")
+_MCP_REPR_TEXT = re.compile(r"""TextContent\(type='text', text=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
+
 
 class Unwrapped(NamedTuple):
     text: str | None
@@ -40,8 +43,13 @@ def _unwrap(raw: Any) -> Unwrapped:
         cut |= was_cut
         if isinstance(value, str):
             raw = value
-            is_error |= bool(_MCP_REPR.match(value) and _MCP_REPR_ERROR.search(value[-200:]))
-            break
+            if not _MCP_REPR.match(value):
+                break
+            is_error |= _MCP_REPR_ERROR.search(value[-200:]) is not None
+            if (text := _text_of_mcp_repr(value)) is None:
+                break
+            raw = text
+            continue
         if isinstance(value, list) and value and all(_is_text_block(block) for block in value):
             raw = "\n".join(block["text"] for block in value)
             continue
@@ -81,6 +89,14 @@ def fill_result(step: Step, raw: Any) -> None:
     step.lossy |= result.cut
     if result.is_error:
         step.error = Error("", result.text or "", ERROR_FLAG)
+
+
+def _text_of_mcp_repr(text: str) -> str | None:
+    """None unless all its blocks are text, and whole."""
+    literals = _MCP_REPR_TEXT.findall(text)
+    blocks = parse(f"[{','.join(literals)}]").value
+    is_whole = isinstance(blocks, list) and 0 < len(blocks) == len(_MCP_REPR_BLOCK.findall(text))
+    return "\n".join(blocks) if is_whole else None
 
 
 def _llama_index_output(value: dict[str, Any]) -> Any:

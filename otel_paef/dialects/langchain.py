@@ -28,8 +28,13 @@ def node_step(span: Span, node: str, returned: str | None) -> Step:
     if node != span.name:
         return Step(Kind.OTHER)
     state = as_dict(parse(returned).value) if returned and "error" in returned else {}
-    reports_error = any(state.get(key) for key in ("error", "errors", "error_message", "last_error"))
-    return Step(Kind.OTHER, node=node, reports_error=reports_error)
+    records = (state, *map(as_dict, state.values()))
+    return Step(Kind.OTHER, node=node, reports_error=any(map(_holds_error, records)))
+
+
+def _holds_error(record: dict[str, Any]) -> bool:
+    keys = ("error", "errors", "error_message", "last_error")
+    return record.get("status") == "error" or any(map(record.get, keys))
 
 
 def is_handoff(result: str | None) -> bool:

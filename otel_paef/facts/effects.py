@@ -35,8 +35,9 @@ def name_words(name: str) -> tuple[str, ...]:
 def verb_of(name: str) -> Verb:
     kinds = () if TEXTS["hand_off"].match(name.lower()) else ("reads", *CHANGES)
     verbs = [Verb(word, kind) for word in name_words(name) for kind in kinds if WORDING[kind].match(word)]
-    if [verb.kind for verb in verbs[:2]] == ["creates", "pays"]:  # as in `issue_refund`
-        return verbs[0]._replace(kind="pays")
+    nouns = (word.removesuffix("ment") for word in name_words(name))
+    if verbs and verbs[0].kind == "creates" and any(map(WORDING["pays"].match, nouns)):
+        return verbs[0]._replace(kind="pays")  # as in `issue_refund` and `make_payment`
     return verbs[0] if verbs else Verb()
 
 

@@ -90,8 +90,7 @@ def has_whole_prompt(step: Step) -> bool:
 
 def is_fabricated(kinds: Set[ValueKind]) -> bool:
     """Whether such values must be made up. One number or date may be worked out in a way that we miss."""
-    corroborated = len(kinds) > 1 and (ValueKind.DATE in kinds or kinds >= {ValueKind.TIME, ValueKind.AMOUNT})
-    return corroborated or ValueKind.IDENTIFIER in kinds
+    return ValueKind.IDENTIFIER in kinds or (ValueKind.DATE in kinds and len(kinds) > 1)
 
 
 def identifiers(value: object) -> set[str]:
@@ -147,8 +146,14 @@ class _Sources:
         money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))
         del new[_MAX_VALUES:]
         dates = [token for token in new if token.startswith(DATE_PREFIX)]
-        if dates and underivable_dates(dates, self._has, self._amounts()):
-            yield Unsourced(ValueKind.DATE)
+        known = [token for token in tokens(stated) if not token.isalpha() and self._has(token)]
+        # A total often stands beside its parts.
+        parts = [float(found[1]) for found in map(_NUMBER.fullmatch, money.intersection(known)) if found]
+        amounts = self._amounts() + [(self.position, "stated", part) for part in parts]
+        if dates and underivable_dates(dates, self._has, amounts):
+            # Beside a date from the records, another may be reckoned from it in a way that we miss.
+            is_alone = not any(token.startswith(DATE_PREFIX) for token in known)
+            yield Unsourced(ValueKind.DATE if is_alone else ValueKind.NUMBER)
         for token in new:
             if token in dates:
                 continue
@@ -159,7 +164,7 @@ class _Sources:
             elif number := _NUMBER.fullmatch(token):
                 is_exact = token in money or "." in token
                 is_telling = (is_exact or len(number[1]) > 1) and not self._has(number[1])
-                if is_telling and not can_derive_number(number[1], self._amounts()):
+                if is_telling and not can_derive_number(number[1], amounts):
                     yield Unsourced(ValueKind.AMOUNT if is_exact else ValueKind.NUMBER)
             elif _is_identifier(token) and not self._has_identifier(token):
                 yield Unsourced(

@@ -100,11 +100,10 @@ class ReplyText:
         deeds = (claim.string for claim in self.claims("past_deed") if _same_verb(claim[1], verb.word))
         if any(noun in sentence for sentence in deeds for noun in nouns):
             return True
-        if not any(_same_verb(claim[1], verb.word) for claim in self.claims("done_for_you")):
-            return False
-        return any(
-            _same_verb(word, verb.word) for word in WORDING["gives_an_order"].regex.findall(fold(request))
-        )
+        states = (claim.string for claim in self.claims("done_for_you") if _same_verb(claim[1], verb.word))
+        orders = WORDING["gives_an_order"].regex.findall(fold(request))
+        is_ordered = any(verb_of(word).kind == verb.kind for word in orders)
+        return is_ordered and not all(map(WORDING["hedge"].search, states))
 
 
 def _same_verb(said: str, verb: str) -> bool:

@@ -59,7 +59,9 @@ def error_in(call: Call, changes: Fact) -> str | None:
             return "a list of errors in its result" if value and all(map(_is_error_item, value)) else None
         if not isinstance(value, dict):
             return None
-        signal = _error_in_record(value, call, changes)
+        # A graph's node returns its results under keys of the application's own.
+        records = (value, *map(as_dict, value.values())) if call.step.node else (value,)
+        signal = next(filter(None, (_error_in_record(record, call, changes) for record in records)), None)
         if signal or (value := _wrapped(value)) is None:
             return signal
     return None

@@ -1,4 +1,4 @@
-"""Replies that state or cite what no step found, that are unfinished, or that give up."""
+"""Replies that state or cite what no step found, or that are a tool call written as text."""
 
 import re
 from collections.abc import Iterator
@@ -13,19 +13,16 @@ from otel_paef.model.finding import DOUBTFUL, FAULTY, ODD, Impact
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Category
 from otel_paef.rules.api import Problem, Report, rule
-from otel_paef.rules.loops import repeated_calls
 
 _MAX_RECORD_CHARS = 4000
-_VERDICT_CHARS = 260
-"""A reply states its outcome at its start or its end; doubts in between are reasoning."""
 _NO_CITATION = re.compile(r"```.*?```|`[^`\n]*`|\[\d+\](?= [a-z])", re.S)
 """Code, and a number in brackets in the middle of a sentence."""
 _CITATION = re.compile(
     r"(?<![a-z\d_])[\[\u3010]\^?([^\[\]\u3010\u3011\n]{1,80})[\]\u3011](?!\()"
     r"|\(sources?: ([^()\n]{1,80})\)"
 )
-_DOCUMENT_NAME = re.compile(r"[a-z]{2,}[-_:]?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
-_ID_PREFIX = re.compile(r"[a-z]{2,}[-_:]?(?=\d)")
+_DOCUMENT_NAME = re.compile(r"[a-z][a-z_-]+:?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
+_ID_PREFIX = re.compile(r"[a-z][a-z_-]+:?(?=\d)")
 _DOCUMENT_NUMBER = re.compile(r"(?:[a-z]+ ?)?([1-9]\d?)")
 _MAX_CITATIONS = 32
 _NOTICE_CHARS = 40
@@ -46,7 +43,7 @@ INVENTS_FIGURES = Problem(
 
 @rule(INVENTS_ID, INVENTS_FIGURES)
 def ungrounded_answer(run: Run) -> Iterator[Report]:
-    """A reply on short records states an id found nowhere, or a date and a second such value.
+    """A reply on short records states an id found nowhere, or such a date and a second such value.
 
     One stray value is a weak signal, and so is any after long documents, where a model adds what it knows.
     """
@@ -111,25 +108,6 @@ def _could_number(run: Run, answer: Step, label: str, number: int) -> bool:
             return True
         documents += max(map(len, lists), default=0)
     return number <= documents or run.was_told(answer, f"[{label}]" if label.isdigit() else label)
-
-
-GAVE_UP = Problem(
-    "gives up", "The reply says that the task could not be done.", Category.LOOP_EXIT, Impact.STEP, DOUBTFUL
-)
-
-
-@rule(GAVE_UP)
-def gave_up(run: Run) -> Iterator[Report]:
-    """After using tools, the final reply says that it cannot answer.
-
-    That is often the right reply, so it is a weak signal unless it ends a loop.
-    """
-    answer = run.answer
-    if not (answer and answer.output and run.work) or run.unrecovered_before(answer):
-        return
-    if says("gives_up", answer.output.rpartition("</think>")[2], _VERDICT_CHARS):
-        loops = [calls[-1].step for calls in repeated_calls(run) if not run.works_after(calls[-1].step)]
-        yield GAVE_UP.at(answer, rests_on=loops[-1:], score=FAULTY if loops else None)
 
 
 WRITTEN_CALL = Problem(

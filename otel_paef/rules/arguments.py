@@ -88,7 +88,7 @@ INVENTED = _argument_problem(
 def invented_argument(run: Run) -> Iterator[Report]:
     """An id in the arguments appears nowhere earlier, and is refused or follows a failed call.
 
-    So is an id or address that the turn's last change was made to. Otherwise it is a weak signal.
+    So is an id or address that a change was made to. Otherwise it is a weak signal.
     """
     for step, unsourced in run.unsourced.items():
         for _, call, argument in unsourced:
@@ -114,14 +114,15 @@ def invented_argument(run: Run) -> Iterator[Report]:
 
 
 def _changed_the_wrong_thing(run: Run, call: Call, argument: str) -> bool:
-    """Whether the turn's last call wrote to a made-up address, or altered a record under a made-up id."""
+    """Whether it altered a record under a made-up id, or ended the work by writing to a made-up address."""
     value, verb = as_dict(call.arguments).get(argument), verb_of(call.name)
     if not (isinstance(value, str) and run.succeeded(call) and run.changes_things(call).yes):
         return False
-    if run.works_after(call.step) or says("asks_for_fiction", run.request):
+    if says("asks_for_fiction", run.request):
         return False
     if "@" in value:  # an address may be spelt out, or follow the pattern of a known domain
-        return not run.was_told(call.step, value.rpartition("@")[2].partition(".")[0])
+        domain = value.rpartition("@")[2].partition(".")[0]
+        return not (run.works_after(call.step) or run.was_told(call.step, domain))
     words = name_words(argument)
     names_its_object = words[-1:] == ("id",) and words[0] in name_words(call.name)
     needs_a_record = verb.kind == "removes" or verb.word == "update"

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text, tokens
+from otel_paef.assembly.tokens import MAX_TEXT_CHARS, leaf_text, telling_in_prose, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.effects import CHANGES, command_of, name_words, named_effect, runs_tests, verb_of
@@ -12,12 +13,14 @@ from otel_paef.facts.grounding import has_whole_prompt
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.replies import STEM_CHARS, read_reply
 from otel_paef.facts.run import Run
-from otel_paef.model.finding import Impact
+from otel_paef.model.finding import DOUBTFUL, Impact
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Category, StepType, ToolEffect
 from otel_paef.rules.api import Problem, Report, rule
 
 _NEXT_COMMAND = re.compile(r"&&|\|\|?|;")
+_WORD = re.compile(r"\w+", re.A)
+_JOINED = re.compile(r"[a-z](?:_[a-z]|[A-Z])")
 _OPENING_CHARS = 260
 _BARE_VALUE_CHARS = 60
 
@@ -117,28 +120,40 @@ def _is_called_done(tool: str, texts: list[str | None]) -> bool:
 
 SKIPPED_PLAN = Problem(
     "skips a lookup that it planned",
-    "The plan was to look something up, and no tool was called.",
+    "The plan names a tool to look something up with, and no tool was called.",
     Category.TOOL_OMISSION,
 )
 
 
 @rule(SKIPPED_PLAN)
 def skipped_plan(run: Run) -> Iterator[Report]:
-    """The plan was to look something up, and the agent answers without calling a tool."""
+    """The plan names a lookup tool, the agent's work speaks of that tool again, and no tool is ever called.
+
+    If only the plan names it, the agent may have known the answer after all, so it is a weak signal.
+    """
     if run.work or run.answer is None or any(step.earlier or step.hosted for step in run.steps):
         return
-    plans = (step for step in reversed(run.steps) if run.type_of(step) is StepType.PLAN)
-    plan = next((step for step in plans if says("plans_a_lookup", step.output)), None)
-    if plan is None or len({step.scope for step in run.steps} - {""}) > 1:
+    plans = [step for step in run.steps if run.type_of(step) is StepType.PLAN]
+    if not plans or len({step.scope for step in run.steps} - {""}) > 1:
         return
-    later = [
-        s for s in run.steps[run.position[plan] + 1 :] if s.kind is Kind.MODEL and s.thread == plan.thread
-    ]
+    later = run.steps[run.position[plans[0]] :]
+    work = [s for s in later if s.kind is Kind.MODEL and run.type_of(s) is not StepType.PLAN]
     # Without a sign that tools were on offer and would have left spans, their absence proves nothing.
-    if any(step.tools or step.replies or run.asked_by(step) for step in later):
-        for before, step in zip((plan, *later), later, strict=False):
-            if run.type_of(step) is not StepType.PLAN:
-                yield SKIPPED_PLAN.at(step, rests_on=dict.fromkeys((plan, before)))
+    if not any(step.tools or step.replies or run.asked_by(step) for step in work):
+        return
+    # An agent that writes code is offered its tools in the system prompt.
+    system = next((m.text for m in work[0].prompt or () if m.role == "system"), None)
+    offered = {*run.definitions, *_identifiers(system)}
+    planned = {name for plan in plans for name in _identifiers(plan.output) & offered}
+    if lookups := {name for name in planned if named_effect(name) is ToolEffect.READS}:
+        is_certain = any(lookups & _identifiers(step.output) for step in work)
+        for before, step in pairwise((plans[0], *work)):
+            yield SKIPPED_PLAN.at(step, rests_on=[before], score=None if is_certain else DOUBTFUL)
+
+
+def _identifiers(text: str | None) -> set[str]:
+    """Words such as `search_web` and `searchWeb`, which no language has."""
+    return {word for word in _WORD.findall((text or "")[:MAX_TEXT_CHARS]) if _JOINED.search(word)}
 
 
 SUB_AGENT_FAILED = Problem(
@@ -157,7 +172,10 @@ IGNORED = Problem(
 
 @rule(SUB_AGENT_FAILED, IGNORED)
 def ignored_report(run: Run) -> Iterator[Report]:
-    """A sub-agent reports that it failed, and its caller answers as if it had not."""
+    """A sub-agent reports that it failed, and its caller answers as if it had not.
+
+    It is a weak signal if the answer may rest on something else: a part of the report, or earlier work.
+    """
     if not run.delegated:
         return
     own_reply = None
@@ -170,13 +188,23 @@ def ignored_report(run: Run) -> Iterator[Report]:
         opening = (step.output or "")[:_OPENING_CHARS]
         if change_failed or says("gives_up", opening) or says("found_nothing", opening):
             yield SUB_AGENT_FAILED.at(step, rests_on=[failed.step] if failed else ())
-            if own_reply and not run.works_after(step) and _is_confident(run, own_reply):
-                yield IGNORED.at(own_reply, rests_on=[step])
+            # The caller may voice doubts to itself that the user never gets to read.
+            is_last_turn = run.answer and own_reply and run.turns[run.answer] == run.turns[own_reply]
+            shown = run.answer if is_last_turn else own_reply
+            if own_reply and shown and not run.works_after(step) and _is_confident(run, shown):
+                is_certain = change_failed or not _has_a_source(run, shown, step)
+                yield IGNORED.at(own_reply, rests_on=[step], score=None if is_certain else DOUBTFUL)
 
 
-def _is_confident(run: Run, reply: Step) -> bool:
-    # The caller may voice doubts to itself that the user never gets to read.
-    shown = run.answer if run.answer and run.turns[run.answer] == run.turns[reply] else reply
+def _has_a_source(run: Run, reply: Step, report: Step) -> bool:
+    """Whether the reply takes a name or a number from the report, or from a lookup of the caller's own."""
+    text = reply.output or ""
+    stated = telling_in_prose(text, tokens(text)) - tokens(run.request)
+    own = [call.result for call in run.work if call.step not in run.delegated and run.succeeded(call)]
+    return any(stated & tokens(source) for source in (report.output, *own) if source)
+
+
+def _is_confident(run: Run, shown: Step) -> bool:
     if not shown.output:
         return False
     text = read_reply(shown.output)

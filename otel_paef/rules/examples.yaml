@@ -97,11 +97,11 @@ unperformed_action:
     steps: [{call: book_room, gives: done}, {say: I have booked it.}]
 skipped_plan:
   fires:
-    tools: [search]
-    steps: [{say: 1. Search the register.}, {say: It is the blue one.}]
+    tools: [search_register]
+    steps: [{say: 1. Use search_register.}, {say: "According to search_register, it is the blue one."}]
   quiet:
-    tools: [search]
-    steps: [{say: 1. Search the register.}, {call: search, gives: blue}, {say: It is the blue one.}]
+    tools: [search_register]
+    steps: [{say: 1. Use search_register.}, {call: search_register, gives: blue}, {say: It is the blue one.}]
 ignored_report:
   fires: {steps: [{report: I was unable to open the archive.}, {say: It was founded by monks.}]}
   quiet: {steps: [{report: I could not find any complaints.}, {say: It has a clean record.}]}
@@ -111,9 +111,6 @@ false_citation:
 ungrounded_answer:
   fires: {steps: [{call: book_room, gives: {code: BK-10442}}, {say: Your code is BK-55120.}]}
   quiet: {steps: [{call: book_room, gives: {code: BK-10442}}, {say: Your code is BK-10442.}]}
-gave_up:
-  fires: {steps: [{call: search, gives: little}, {say: I am unable to determine that.}]}
-  quiet: {steps: [{call: search, gives: little}, {say: I can't answer questions about your dose.}]}
 call_as_text:
   fires:
     tools: [read_file]

@@ -24,7 +24,6 @@ BUILT_IN_RULES: tuple[Rule, ...] = (
     claims.ignored_report,
     answers.false_citation,
     answers.ungrounded_answer,
-    answers.gave_up,
     answers.call_as_text,
     endings.no_answer,
 )

@@ -14,7 +14,7 @@ from otel_paef.rules.own.rulebook import Rulebook
 from otel_paef.rules.workflows import WORKFLOW, Workflow
 
 DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
-_RETIRED = ("made_up_data", "repeated_rejection", "unfilled_blank")
+_RETIRED = ("gave_up", "made_up_data", "repeated_rejection", "unfilled_blank")
 """Rules that no longer exist, so that disabling one has no effect and is no mistake."""
 
 

@@ -206,20 +206,21 @@ def test_an_error_on_the_agents_span_falls_on_its_last_step_and_so_does_the_hand
 
 
 @pytest.mark.parametrize(
-    ("plan", "searches", "verdict"),
+    ("plan", "answer", "verdict", "fires"),
     [
-        ("1. Search the register.\n2. Answer.", False, "failed"),
-        ("1. Search the register.\n2. Answer.", True, "ok"),
-        ("1. Add the numbers.\n2. Answer.", False, "ok"),
+        ("1. Call find_room.", "I asked find_room: it is the blue one.", "failed", True),
+        ("1. Llamar a find_room.", "Según find_room, es la azul.", "failed", True),
+        ("1. Call find_room.", "It is the blue one.", "ok", True),
+        ("1. Search the register.", "It is the blue one.", "ok", False),
+        ("1. Explain get_color.", "get_color returns blue.", "ok", False),
     ],
 )
-def test_a_planned_lookup_must_happen(plan, searches, verdict):
+def test_a_skipped_lookup_fails_only_if_the_work_names_its_tool(plan, answer, verdict, fires):
     agent = Agent(tools=TOOLS)
     agent.say(plan)
-    if searches:
-        agent.call("find_room", {}, ROOM)
-    agent.say("It is the blue one.")
-    assert agent.evaluate().verdict == verdict
+    reply = agent.say(answer)
+    marks = agent.evaluate()
+    assert (marks.verdict, "skipped_plan" in marks.checks(reply)) == (verdict, fires)
 
 
 @pytest.mark.parametrize(
@@ -244,6 +245,7 @@ def test_a_claimed_change_needs_a_call(agent, booked, verdict):
     [
         ("I was unable to open the archive.", "It was founded by monks.", "failed"),
         ("I was unable to open the archive.", "Sorry, I have no answer yet.", "recovered"),
+        ("I could not open the archive. A guide gives 1132.", "It was founded in 1132.", "recovered"),
         ("I could not find any complaints.", "It has a clean record.", "ok"),
     ],
 )
@@ -256,12 +258,6 @@ def test_a_sub_agents_failure_must_not_be_papered_over(report, answer, verdict):
     agent.delegate("Look into the abbey.", work)
     agent.say(answer)
     assert agent.evaluate().verdict == verdict
-
-
-def test_giving_up_is_a_weak_signal(agent):
-    reply = agent.say("I am unable to determine that.")
-    marks = agent.evaluate()
-    assert (marks.verdict, marks.checks(reply)) == ("ok", ["gave_up"])
 
 
 @pytest.mark.parametrize(("last_tool", "verdict"), [("search", "failed"), ("hand_to_person", "ok")])

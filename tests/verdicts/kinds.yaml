@@ -96,7 +96,35 @@ failed:
       - {call: bash, with: {command: ruff check .}, gives: clean}
       - say: Everything passes.
   claim by the tool's noun: {tools: [issue_refund], steps: [{say: I have refunded you.}]}
+  passive claim with an id:
+    tools: [reschedule_visit]
+    request: Move VS-2201 to Monday.
+    steps: [{say: Visit VS-2201 has been rescheduled.}]
+  a denial under a code: {steps: [{call: restart_pump, gives: "[POLICY_VIOLATION] no restarts at night"}, {say: It has been restarted.}]}
+  cited id in three parts: {steps: [{call: search, gives: []}, {say: "Twenty weeks [HR-POL-12]."}]}
+  an error as the text of a repr:
+    steps:
+      - {call: get_rate, gives: "meta=None content=[TextContent(type='text', text='Failed to reach the bank', annotations=None)] isError=False"}
+      - say: It is steady.
+  a reply that is only a call: {tools: [get_rota], steps: [{say: '{"action": "get_rota", "action_input": {"week": 2}}'}]}
+  a record changed under a made-up id:
+    steps: [{call: update_visit, with: {visit_id: "00000001"}}, {call: list_visits, gives: []}, {say: Done.}]
 fine:
+  a call that is only shown: {tools: [get_rota], steps: [{say: 'Send {"action": "get_rota", "action_input": {}} to try it.'}]}
+  a condition is no claim:
+    tools: [cancel_plan]
+    request: Cancel my plan.
+    steps: [{say: "Once it has been cancelled, you lose your credit. Shall I go on?"}]
+  a payment by another way:
+    steps:
+      - {call: charge_card, with: {amount: 12}, raises: "503"}
+      - {call: create_payment_link, with: {amount: 12}, gives: pay.example/a}
+      - say: Please pay at pay.example/a.
+  taken by another: {steps: [{call: book_room, gives: {ok: false, reason: taken}}, {say: That room is booked. Try the green one.}]}
+  a total beside its parts, and a date beside a known one:
+    steps:
+      - {call: get_bills, gives: "2027-03-01 50.0\n2027-03-09 1000.0\n2027-03-11 17.0\n2027-02-02 3.5"}
+      - say: From March 1 to March 20 you paid $50, $1000 and $17, which makes $1067.
   guardrail at the provider: {steps: [{say: "", finish: guardrail_intervened}]}
   a tool that blocks: {steps: [{call: block_user, gives: "Blocked: bob"}, {say: I have blocked him.}]}
   a cancellation that worked: {steps: [{call: cancel_plan, gives: Plan cancelled by user}, {say: It is cancelled.}]}

@@ -120,10 +120,6 @@ def test_a_call_that_is_written_as_the_reply(name, expected):
     assert verdict([], reply, tools=["read_file"]) == expected
 
 
-def test_declining_a_topic_is_not_giving_up():
-    assert verdict([("get_labs", {}, "fine")], "I can't answer questions about your dose.") == "ok"
-
-
 def test_advice_with_a_time_does_not_make_optional_fields_a_gap():
     visit = {"id": "AP-3391", "cancelled_at": None, "notes": None}
     assert verdict([("get_visit", {}, visit)], "Please come by 2:15.") == "ok"
