@@ -34,7 +34,7 @@ GROUP_RUNS = Metric(
     "paef.group.runs",
     "counter",
     "{run}",
-    "Those of them that failed in a group, for an agent's 50 latest groups. Muted groups are left out.",
+    "Runs that failed in a group, for an agent's 50 latest groups. Muted groups are left out.",
     (*_AGENT, "release", "group"),
 )
 HISTORY_RESETS = Metric(

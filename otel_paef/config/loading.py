@@ -52,7 +52,7 @@ class Settings(BaseSettings):
     )
 
     hash_key: SecretStr | None = Field(default=None, min_length=16)
-    """A secret of 16 characters or more, from which the hashes that stand in for content are keyed. Give
+    """A secret of 16 characters or more. It keys the hashes that are stored in place of content. Give
     replicas the same one. Without it `serve` keeps a random key in its data folder, and other commands
     draw a new one each time."""
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)

@@ -61,7 +61,7 @@ class JudgeSettings:
     threshold: float = 0.85
     """A run fails when the judge puts the chance of that above this. `calibrate` fits it."""
     agent_thresholds: dict[str, float] = field(default_factory=dict)
-    """By an agent's name, or its service's, a `threshold` of its own."""
+    """Overrides `threshold` for an agent or a service, by its name."""
     questions: tuple[str, ...] = ()
     """Your own questions about a whole run, each put so that the answer "no" means a failure."""
     requests_file: Path | None = None

@@ -22,7 +22,7 @@ class MeasureSettings:
     partial_rate: float = 0.2
     """The limit on the share of a tool's calls that are partial."""
     silent_accuracy: float = 0.7
-    """Degradation counts as silent while reported correctness is at least this."""
+    """A tool's degradation counts as silent while reported correctness is at least this."""
     profile_calls: int = 100
     """A result field is expected once this many calls have filled it and none has left it out."""
     bucket: int = 20

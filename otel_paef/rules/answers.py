@@ -43,9 +43,10 @@ INVENTS_FIGURES = Problem(
 
 @rule(INVENTS_ID, INVENTS_FIGURES)
 def ungrounded_answer(run: Run) -> Iterator[Report]:
-    """A reply on short records states an id found nowhere, or such a date and a second such value.
+    """The reply states an id that is in no result or message, or two such values of which one is a date.
 
-    One stray value is a weak signal, and so is any after long documents, where a model adds what it knows.
+    A single date or amount is a weak signal. So is any value after long documents, since a model then adds
+    what it knows.
     """
     sizes = [len(call.result) for call in run.calls if call.result] if run.unsourced else []
     for step in run.unsourced if sizes else ():

@@ -86,9 +86,10 @@ INVENTED = _argument_problem(
 
 @rule(INVENTED)
 def invented_argument(run: Run) -> Iterator[Report]:
-    """An id in the arguments appears nowhere earlier, and is refused or follows a failed call.
+    """An id or address in a call's arguments appears nowhere earlier in the run.
 
-    So is an id or address that a change was made to. Otherwise it is a weak signal.
+    It fails the step if the call is refused, follows a failed call, or makes a change. Otherwise it is a weak
+    signal.
     """
     for step, unsourced in run.unsourced.items():
         for _, call, argument in unsourced:

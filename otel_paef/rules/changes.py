@@ -87,7 +87,7 @@ NAMES_OTHER = Problem(
 
 @rule(CHANGES_OTHER, NAMES_OTHER)
 def wrong_target(run: Run) -> Iterator[Report]:
-    """A reply names another id than the one that a change was made to, and never that one."""
+    """A change was made to one id, and the reply names a different one in its place."""
     for changes in run.successful_changes.values():
         reply = run.reply_to(changes[-1])
         if not (reply and reply.output and (named := _ids(reply.output))):

@@ -123,7 +123,7 @@ HANDLER_RAISED = Problem(
 
 @rule(TOOL_REFUSED, ARGUMENTS_REFUSED, STEP_LIMIT, BAD_OUTPUT, RAISED, HANDLER_RAISED)
 def step_aborted(run: Run) -> Iterator[Report]:
-    """Only a span around the steps records an error: the agent's, the top span or the request's handler.
+    """The agent's span, the top span or the request's handler ends in an error that no step records.
 
     A user's cancel and a guardrail's block are no errors.
     """

@@ -26,10 +26,10 @@ LOOP = Problem(
 
 @rule(LOOP)
 def stuck_loop(run: Run) -> Iterator[Report]:
-    """One call gives one result three times in a turn, with no change or pause between, and no news after.
+    """The same call gives the same result three times in a turn, with no change or pause between.
 
-    A pending status gets a fourth try. Repeating a call that fails is a weak signal, and the run is
-    recovered if its reply uses the result.
+    Polling a pending status may take four tries. It is a weak signal if the call fails each time, and the
+    run is recovered if the agent then makes progress or its reply uses the result.
     """
     for calls in repeated_calls(run):
         last = calls[-1].step

@@ -110,7 +110,7 @@ SWAPPED = Problem(
 
 @rule(SWAPPED)
 def swapped_results(run: Run) -> Iterator[Report]:
-    """A prompt gives one of several parallel calls the result that another one's span records."""
+    """The results of parallel calls were mixed up before the model saw them."""
     for step in run.steps:
         calls = run.asked_by(step)
         if not 2 <= len(calls) <= _MAX_PARALLEL or (reader := calls[0].reader) is None:

@@ -41,7 +41,7 @@ class Workflow:
     agent: str | None = None
     """Applies to this agent's steps only."""
     other_tools: bool = False
-    """Calling a tool that is not listed is no departure."""
+    """Allow calls of tools that are not listed."""
     severity: Severity = Severity.NOTE
     """What a departure does. `note` changes no score, `weak` lowers its step's, and `fail` fails the run."""
 

@@ -23,11 +23,11 @@ class EvaluationSettings:
     thresholds: dict[StepType, float] = field(default_factory=dict)
     """A step fails when it scores below its type's threshold. Types left out keep their default."""
     cascade_threshold: float = 0.5
-    """A step less confident than this starts a cascade."""
+    """A step less confident than this starts a [cascade](measures.md#fm-1-cascading-errors)."""
     control_flow_errors: tuple[str, ...] = ()
-    """Exception types that pause or steer a run and are no failure, beside the built-in ones."""
+    """Your own exception types that pause or steer a run, and so are not failures."""
     disabled_checks: tuple[str, ...] = ()
-    """Names of checks to leave out, as in `paef.step.checks`."""
+    """Names of [rules](rules.md) to turn off."""
     muted_groups: tuple[str, ...] = ()
     """Ids of failure groups that fail no run and raise no alert. `otel-paef mute` prints the line."""
     rules: dict[str, DeclaredRule] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class EvaluationSettings:
     workflows: tuple[Workflow, ...] = ()
     """The tool calls that a service or agent is expected to make, and their order."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
-    """By a tool's name, its effect and the fields that its result must fill."""
+    """What you [declare about each tool](evaluation.md#tool-calls), by its name."""
 
     def __post_init__(self) -> None:
         if not all(1 <= threshold <= 5 for threshold in self.thresholds.values()):

@@ -36,7 +36,7 @@ evaluation:
 
 Each is also a variable, named `PAEF_<SECTION>_<SETTING>`, such as `PAEF_SERVE_SETTLE=10`. There a list is
 `a,b`, and a map is YAML. A [flag](cli.md) outranks a variable, and a variable outranks the file. An unknown
-key or a bad value stops the command, which names it.
+key or a bad value stops the command, which names it. Relative paths start from the working directory.
 
 **Value** shows a setting's default, or else its type.
 """

@@ -58,7 +58,7 @@ class DeclaredRule:
     at_most: int | None = None
     """How many calls may succeed. 0 forbids the tool."""
     per: Names = ()
-    """Arguments for each value of which `at_most` counts apart."""
+    """Makes `at_most` count separately for each value of these arguments."""
     given: dict[str, EarlierCall] = field(default_factory=dict)
     """Names that the conditions may use, each for the result of the latest such call."""
     within: Literal["conversation", "run"] = "conversation"
