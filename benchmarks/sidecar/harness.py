@@ -1,10 +1,12 @@
 """A sender, a counting backend, and readings of a process tree. All of it stays on loopback."""
 
 import argparse
+import shlex
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +17,7 @@ import urllib3
 from benchmarks.sidecar.traffic import FIXTURES, Message
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.protocol import PROTOBUF
-from tests.support.sidecar import Serve
+from tests.support.sidecar import COMMAND, Serve
 from tests.support.sink import Received, Sink, eventually
 
 MB = 10**6
@@ -87,23 +89,23 @@ class Usage:
 
     def __init__(self, pid: int) -> None:
         self._process = psutil.Process(pid)
-        self._children: list[psutil.Process] = []
         self.peak = (0.0, 0.0)
 
     def cpu(self) -> tuple[float, float]:
-        children = self._process.children()
-        return sum(self._process.cpu_times()[:2]), sum(sum(child.cpu_times()[:2]) for child in children)
+        own = self._process.cpu_times()
+        running = sum(sum(child.cpu_times()[:2]) for child in self._process.children())
+        return own.user + own.system, running + own.children_user + own.children_system
 
     def memory(self) -> tuple[float, float]:
-        self._children = self._children or self._process.children()
-        return self._process.memory_info().rss / MB, sum(c.memory_info().rss for c in self._children) / MB
+        children = self._process.children()
+        return self._process.memory_info().rss / MB, sum(child.memory_info().rss for child in children) / MB
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         done = threading.Event()
 
         def watch() -> None:
-            while not done.wait(0.05):
+            while not done.wait(0.25):
                 with suppress(psutil.Error):
                     own, children = self.memory()
                     self.peak = max(self.peak[0], own), max(self.peak[1], children)
@@ -115,13 +117,22 @@ class Usage:
             done.set()
 
 
+def command_of(build: str) -> list[str]:
+    """`build` is a command that runs otel-paef, or a folder that holds the package `otel_paef`."""
+    if Path(build).is_dir():
+        return ["env", f"PYTHONPATH={Path(build).resolve()}", sys.executable, "-P", *COMMAND[1:]]
+    return shlex.split(build)
+
+
 @contextmanager
-def sidecar(*flags: object) -> Iterator[tuple[Serve, Sender, Usage, Counting]]:
+def sidecar(
+    *flags: object, command: Sequence[str] = COMMAND
+) -> Iterator[tuple[Serve, Sender, Usage, Counting]]:
     """With default settings, but for `flags`. Fails if any trace went out without its annotations."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Counting() as backend,
-        Serve(folder, "--export", backend.http_url, *flags) as serve,
+        Serve(folder, "--export", backend.http_url, *flags, command=command) as serve,
     ):
         yield serve, Sender(serve.http_url, backend), Usage(serve.process.pid), backend
         assert "without annotations" not in serve.output, serve.output

@@ -1,30 +1,36 @@
-"""CPU for each span, acknowledgement latency and peak memory of `serve`, beside two references.
+"""CPU for each span, acknowledgement latency and peak memory of `serve`, beside its references.
 
-    python -m benchmarks.sidecar.speed [--traffic DIR] [--spans N]
+    python -m benchmarks.sidecar.speed [--mix] [--against BUILD] [--traffic DIR] [--spans N]
 
 The floor decodes each request, reads every attribute, parses those that hold JSON and encodes again.
 The Collector runs with groupbytrace and a queue on disk; `python tests/integration/peers.py otelcol`
-builds it.
+builds it. A shared machine's speed swings within seconds, so all of them take turns on one CPU.
 """
 
 import json
+import os
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.sidecar import traffic
-from benchmarks.sidecar.harness import Counting, Sender, Usage, parser, percentile, sidecar
+from benchmarks.sidecar.harness import Counting, Sender, Usage, command_of, parser, percentile, sidecar
+from benchmarks.sidecar.services import among_services
 from benchmarks.sidecar.traffic import Message
 from tests.integration import peers
 from tests.support.sink import eventually
+
+_SPANS_PER_TURN = 1000
 
 
 def floor(messages: list[Message]) -> float:
@@ -90,55 +96,85 @@ def collector(binary: Path) -> Iterator[tuple[Sender, Usage]]:
                 process.kill()
 
 
-def measure(name: str, sender: Sender, usage: Usage, messages: list[Message], spans: int) -> None:
-    stream = traffic.replay(messages)
-    each_round = sum(message.spans for message in messages)
-    rounds = max(1, spans // each_round)
-    sender.send(next(stream) for _ in range(len(messages) * max(1, rounds // 10)))
-    sender.drain()
-    # A shared machine's speed swings within seconds, so the floor is taken all through the run.
-    floors, latencies = [], []
-    before = usage.cpu()
-    with usage.watching():
-        for _ in range(rounds):
-            latencies += sender.send(next(stream) for _ in messages)
-            floors.append(floor(messages))
-        while not sender.is_drained():
-            time.sleep(0.5)
-            floors.append(floor(messages))
-        time.sleep(2)  # The spool is erased just after the export.
-    own, workers = (
-        (now - then) / (rounds * each_round) for now, then in zip(usage.cpu(), before, strict=True)
-    )
-    reference = fmean(floors)
-    print(
-        f"{name}: {1 / (own + workers):,.0f} spans per CPU second, {(own + workers) * 1e6:.0f} us a span"
-        f" ({workers * 1e6:.0f} in workers) = {(own + workers) / reference:.1f} x the floor of"
-        f" {reference * 1e6:.1f} us; acknowledgement p50 {percentile(latencies, 0.5) * 1e3:.1f} ms,"
-        f" p99 {percentile(latencies, 0.99) * 1e3:.1f} ms; peak memory {usage.peak[0]:.0f} MB"
-        f" + {usage.peak[1]:.0f} MB in workers"
-    )
+class Contender(NamedTuple):
+    name: str
+    sender: Sender
+    usage: Usage
+
+
+def take_turns(
+    contenders: list[Contender], messages: Iterator[Message], for_floor: Iterator[Message]
+) -> tuple[float, dict[str, list[float]]]:
+    """Sends each the same messages, and waits for them. Returns the floor, and the latencies by name."""
+    floors, latencies = [], {contender.name: [] for contender in contenders}
+    while turn := list(traffic.take(messages, _SPANS_PER_TURN)):
+        for name, sender, _usage in contenders:
+            latencies[name] += sender.send(turn)
+        floors.append(floor(list(traffic.take(for_floor, _SPANS_PER_TURN))))
+    while not all(contender.sender.is_drained() for contender in contenders):
+        time.sleep(0.25)
+        floors.append(floor(list(traffic.take(for_floor, _SPANS_PER_TURN))))
+    time.sleep(2)  # The spool is erased just after the export.
+    return fmean(floors), latencies
+
+
+def measure(contenders: list[Contender], messages: list[Message], spans: int) -> None:
+    stream, for_floor = traffic.replay(messages), cycle(messages)
+    # Only whole rounds, since a trace that is cut short waits minutes for its root.
+    rounds = max(1, round(spans / sum(message.spans for message in messages)))
+    take_turns(contenders, islice(stream, len(messages)), for_floor)
+    before = [(sender.sent, usage.cpu()) for _, sender, usage in contenders]
+    with ExitStack() as stack:
+        for contender in contenders:
+            stack.enter_context(contender.usage.watching())
+        reference, latencies = take_turns(contenders, islice(stream, rounds * len(messages)), for_floor)
+    print(f"floor: {reference * 1e6:.1f} us a span")
+    costs = {}
+    for (name, sender, usage), (sent, cpu) in zip(contenders, before, strict=True):
+        own, workers = (
+            (now - then) / (sender.sent - sent) for now, then in zip(usage.cpu(), cpu, strict=True)
+        )
+        cost = costs[name] = own + workers
+        print(
+            f"{name}: {1 / cost:,.0f} spans per CPU second, {cost * 1e6:.0f} us a span"
+            f" ({workers * 1e6:.0f} in workers) = {cost / reference:.1f} x the floor; acknowledgement"
+            f" p50 {percentile(latencies[name], 0.5) * 1e3:.1f} ms,"
+            f" p99 {percentile(latencies[name], 0.99) * 1e3:.1f} ms;"
+            f" peak memory {usage.peak[0]:.0f} MB + {usage.peak[1]:.0f} MB in workers"
+        )
+    ours = costs.pop(contenders[0].name)
+    for name, cost in costs.items():
+        print(f"{contenders[0].name} takes {ours / cost:.2f} x the CPU of {name}")
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--spans", type=int, default=100_000)
+    options.add_argument("--mix", action="store_true", help="add nine HTTP and database spans to each span")
+    options.add_argument(
+        "--against", action="append", default=[], help="another build: its command, or its source folder"
+    )
+    options.add_argument("--spans", type=int, default=40_000)
     options.add_argument("--spans-per-request", type=int, default=traffic.SPANS_PER_REQUEST)
     options.add_argument("--no-collector", action="store_true")
     arguments = options.parse_args()
     messages = traffic.load(arguments.traffic, arguments.spans_per_request)
+    if arguments.mix:
+        messages = among_services(messages, arguments.spans_per_request)
     spans, size = sum(m.spans for m in messages), sum(len(m.body) for m in messages)
     traces = len(frozenset().union(*(message.trace_ids for message in messages)))
     print(f"traffic: {size / spans:,.0f} bytes a span, {spans / traces:.1f} spans a trace")
-    with sidecar() as (_, sender, usage, _):
-        measure("otel-paef", sender, usage, messages, arguments.spans)
-    if arguments.no_collector:
-        return
-    if binary := peers.find("otelcol"):
-        with collector(binary) as (sender, usage):
-            measure("Collector", sender, usage, messages, arguments.spans)
-    else:
-        print("Collector: not built. Run: python tests/integration/peers.py otelcol")
+    if hasattr(os, "sched_setaffinity"):  # Child processes inherit it.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with ExitStack() as stack:
+        contenders = [Contender("otel-paef", *stack.enter_context(sidecar())[1:3])]
+        for build in arguments.against:
+            contenders.append(Contender(build, *stack.enter_context(sidecar(command=command_of(build)))[1:3]))
+        if not arguments.no_collector:
+            if binary := peers.find("otelcol"):
+                contenders.append(Contender("the Collector", *stack.enter_context(collector(binary))))
+            else:
+                print("The Collector is not built. Run: python tests/integration/peers.py otelcol")
+        measure(contenders, messages, arguments.spans)
 
 
 if __name__ == "__main__":

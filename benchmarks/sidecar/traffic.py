@@ -22,7 +22,7 @@ class Message(NamedTuple):
     trace_ids: frozenset[bytes]
 
 
-def _message(signal: Signal, body: bytes) -> Message:
+def message_of(signal: Signal, body: bytes) -> Message:
     records = split_spans(body).spans if signal is Signal.TRACES else split_logs(body)
     spans = len(records) if signal is Signal.TRACES else 0
     return Message(signal, body, spans, frozenset(record.trace_id for record in records))
@@ -34,7 +34,7 @@ def load(folder: Path, spans_per_request: int = SPANS_PER_REQUEST) -> list[Messa
     for path in sorted(folder.glob("*.otlp.*")) if folder.is_dir() else [folder]:
         with open(path, "rb") as file:
             captured = [
-                _message(r.signal or Signal.TRACES, r.data)
+                message_of(r.signal or Signal.TRACES, r.data)
                 for r in read_requests(file)
                 if isinstance(r, Request)
             ]
@@ -44,7 +44,7 @@ def load(folder: Path, spans_per_request: int = SPANS_PER_REQUEST) -> list[Messa
             if spans >= spans_per_request or end == len(captured):
                 for signal in (Signal.LOGS, Signal.TRACES):
                     if body := b"".join(m.body for m in captured[start:end] if m.signal is signal):
-                        messages.append(_message(signal, body))
+                        messages.append(message_of(signal, body))
                 start, spans = end, 0
     if not messages:
         raise SystemExit(f"no *.otlp.* file in {folder}")
@@ -63,8 +63,7 @@ def replay(messages: list[Message], seed: int = 0) -> Iterator[Message]:
 
 
 def take(stream: Iterator[Message], spans: int) -> Iterator[Message]:
-    while spans > 0:
-        message = next(stream)
+    while spans > 0 and (message := next(stream, None)):
         spans -= message.spans
         yield message
 
@@ -98,4 +97,4 @@ def long_run(trace: int, steps: int) -> list[Message]:
     agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "reader"}
     spans.append(span(trace, 1, None, agent, end_time_unix_nano=spans[-1].end_time_unix_nano))
     starts = range(0, len(spans), SPANS_PER_REQUEST)
-    return [_message(Signal.TRACES, request(*spans[i : i + SPANS_PER_REQUEST])) for i in starts]
+    return [message_of(Signal.TRACES, request(*spans[i : i + SPANS_PER_REQUEST])) for i in starts]

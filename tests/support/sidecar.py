@@ -73,7 +73,7 @@ class Client:
 class Serve(Client):
     """The real command in a process. Flags given later win, so `--http` may be given again."""
 
-    def __init__(self, data_dir, *flags, env=None):
+    def __init__(self, data_dir, *flags, env=None, command=COMMAND):
         self.data_dir = data_dir
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         inherited = {
@@ -81,7 +81,7 @@ class Serve(Client):
         }
         arguments = ["--grpc", ANY_PORT, "--http", ANY_PORT, "--data-dir", data_dir, *flags]
         self.process = subprocess.Popen(
-            [*COMMAND, "serve", *map(str, arguments)],
+            [*command, "serve", *map(str, arguments)],
             stdout=self._log,
             stderr=self._log,
             env=inherited | (env or {}),
