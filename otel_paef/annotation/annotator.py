@@ -77,17 +77,13 @@ def _encode_step(step: StepResult) -> bytes:
     """Steps differ mostly in span ids, which all have one length, so those fill a cached template."""
     edges = step.depends_on[-MAX_DEPENDENCIES:]
     ids, evidence = zip(*edges, strict=True) if edges else ((), ())
-    common = _step_template(
-        evidence,
-        step.type,
-        step.iteration,
-        step.score,
-        step.confidence,
-        step.confidence_source,
-        step.verdict,
-        step.checks,
-        step.tool_state,
-    ) % tuple(map(str.encode, ids))
+    common = (
+        _place_template(step.type, evidence) % tuple(map(str.encode, ids))
+        + _encode_one(Attribute.ITERATION.key, step.iteration)
+        + _encode_outcome(
+            step.score, step.confidence, step.confidence_source, step.verdict, step.checks, step.tool_state
+        )
+    )
     if step.category is None:
         return common
     return common + _encode(
@@ -101,11 +97,20 @@ def _encode_step(step: StepResult) -> bytes:
     )
 
 
+@lru_cache(maxsize=1024)
+def _place_template(step_type: str, evidence: tuple[str, ...]) -> bytes:
+    encoded = _encode(
+        (
+            (Attribute.STEP_TYPE, step_type),
+            (Attribute.DEPENDS_ON, (_ANY_ID,) * len(evidence) or None),
+            (Attribute.EDGE_EVIDENCE, evidence or None),
+        )
+    )
+    return encoded.replace(b"%", b"%%").replace(_ANY_ID.encode(), b"%b")
+
+
 @lru_cache(maxsize=1024, typed=True)
-def _step_template(
-    evidence: tuple[str, ...],
-    step_type: str,
-    iteration: int,
+def _encode_outcome(
     score: float | None,
     confidence: float | None,
     confidence_source: str | None,
@@ -113,12 +118,8 @@ def _step_template(
     checks: tuple[str, ...],
     tool_state: str | None,
 ) -> bytes:
-    encoded = _encode(
+    return _encode(
         (
-            (Attribute.STEP_TYPE, step_type),
-            (Attribute.DEPENDS_ON, (_ANY_ID,) * len(evidence) or None),
-            (Attribute.EDGE_EVIDENCE, evidence or None),
-            (Attribute.ITERATION, iteration),
             (Attribute.STEP_SCORE, score),
             (Attribute.CONFIDENCE, confidence),
             (Attribute.CONFIDENCE_SOURCE, confidence_source),
@@ -127,7 +128,6 @@ def _step_template(
             (Attribute.TOOL_STATE, tool_state),
         )
     )
-    return encoded.replace(b"%", b"%%").replace(_ANY_ID.encode(), b"%b")
 
 
 def _trace_attributes(evaluation: Evaluation, has_workflow: bool) -> Iterator[tuple[Attribute, Value | None]]:

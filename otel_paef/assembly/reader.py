@@ -14,6 +14,7 @@ from otel_paef.dialects.envelopes import forget_results
 from otel_paef.dialects.errors import read_error
 from otel_paef.dialects.hints import read_hints
 from otel_paef.dialects.identity import read_identity
+from otel_paef.dialects.prompt_parser import PROMPTS
 from otel_paef.dialects.usage import read_usage
 from otel_paef.model.step import (
     NO_HINTS,
@@ -101,6 +102,7 @@ class _Reader:
             steps = in_order(self.steps.values())
         read_prompts(steps, self.prompts, has_ended=root is not None)
         forget_results()
+        PROMPTS.forget()
         last_inside = wrapper_errors.last_steps(self.tree, self.steps)
         wrapper_errors.pass_down(self.tree, self.steps, last_inside, reversed(self.found), self.control_flow)
         wrappers = [span for span in self.found if span in last_inside or span.span_id in self.known_wrappers]

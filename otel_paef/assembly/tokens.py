@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import filterfalse, repeat
 from typing import Any
 
@@ -46,8 +47,13 @@ _COMMON_WORDS = frozenset(
 )
 
 
+@lru_cache(maxsize=128)
 def tokens(text: str) -> set[str]:
-    """Lower-case words, ids and numbers. A date becomes its month and day, and 24.50 becomes 24.5."""
+    """Lower-case words, ids and numbers. A date becomes its month and day, and 24.50 becomes 24.5.
+
+    The graph, the rules and the risk ask about the same texts and share the set, which must not be changed.
+    The core empties the cache after each run.
+    """
     if not text:
         return set()
     text = text[:MAX_TEXT_CHARS].lower()

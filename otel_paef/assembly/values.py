@@ -54,25 +54,25 @@ class ValueIndex:
     def add_instructions(self, step: Step, text: str) -> None:
         found, marks = (_instructions if len(text) <= _MAX_CACHED_CHARS else _instructions.__wrapped__)(text)
         self._audience(step).given |= found
-        self._see(marks, text)
+        self._mark(marks, text)
 
     def add_given(self, step: Step, text: str) -> None:
         """Text that no step produced, such as the user's."""
         found = tokens(text)
         self._audience(step).given |= found
-        self._see(_marks(found), text)
+        self._see(found, text)
         self._add_amounts(found, text)
 
     def add_arguments(self, step: Step, found: set[str]) -> None:
         """A tool that echoes its arguments has produced nothing."""
         self._audience(step).given |= found
-        self._see(_marks(found))
+        self._see(found)
 
     def add_prose(self, step: Step, text: str, found: set[str]) -> None:
         self._produce(
             step, telling(found) if len(text) <= _MAX_FIELD_CHARS else telling_in_prose(text, found)
         )
-        self._see(_marks(found), text)
+        self._see(found, text)
 
     def add_result(self, step: Step, value: Any) -> None:
         fields: list[str] = []
@@ -85,7 +85,7 @@ class ValueIndex:
         text = "\n".join(fields)
         found = tokens(text)
         self._produce(step, telling(found))
-        self._see(_marks(found), text)
+        self._see(found, text)
         self._add_amounts(found, text)
         if prose:
             text = "\n".join(prose)
@@ -140,12 +140,16 @@ class ValueIndex:
         if not _UNITS_OF_DAYS.isdisjoint(found):
             self.amounts += ((self.position, unit, float(count)) for count, unit in _DURATION.findall(text))
 
-    def _see(self, marks: set[str], text: str = "") -> None:
+    def _see(self, found: set[str], text: str = "") -> None:
+        self._mark(_marks(found.difference(self.first_seen)), text)
+
+    def _mark(self, marks: set[str], text: str) -> None:
         self.overflowed |= len(text) > MAX_TEXT_CHARS
         self.first_seen.update(dict.fromkeys(marks.difference(self.first_seen), self.position))
 
 
 def _marks(found: set[str]) -> set[str]:
+    """The tokens, and the numbers inside those such as ids."""
     mixed = filterfalse(str.isdigit, filterfalse(str.isalpha, found))
     compound = [token for token in mixed if not token.startswith(DATE_PREFIX)]
     return found.union(numbers_in(" ".join(compound))) if compound else found

@@ -48,7 +48,6 @@ class Settings(BaseSettings):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
     )
 
     hash_key: SecretStr | None = Field(default=None, min_length=16)

@@ -60,10 +60,20 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         return None
     prompt = genai.fill(span, step)
     step.calls = [call._replace(id=_as_in_prompts(call.id, call.name)) for call in step.calls]
-    for message in prompt or ():
-        for response in _responses(as_dict(message).get("parts")):
-            response["response"] = _plain_result(response)
-    return prompt
+    return prompt and list(map(_with_plain_results, prompt))
+
+
+def _with_plain_results(message: Any) -> Any:
+    """A copy, since prompts share their messages."""
+    parts = as_list(as_dict(message).get("parts"))
+    if not _responses(parts):
+        return message
+    return message | {"parts": list(map(_with_plain_result, parts))}
+
+
+def _with_plain_result(part: Any) -> Any:
+    response = as_dict(as_dict(part).get("functionResponse"))
+    return part | {"functionResponse": response | {"response": _plain_result(response)}} if response else part
 
 
 def _fill_tool(span: Span, step: Step) -> None:

@@ -14,6 +14,7 @@ from otel_paef.dialects.model_call import (
     read_logprobs,
     read_tools,
 )
+from otel_paef.dialects.prompt_parser import PROMPTS
 from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.otlp.span import Attributes, Event, Span
 
@@ -135,8 +136,9 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     if step.finish is None and written and written == attributes.get("gen_ai.request.max_tokens"):
         step.finish = Finish.LENGTH
 
-    prompt = as_list(read_json(step, first(attributes, "gen_ai.input.messages", "gen_ai.prompt")))
-    prompt = prompt or [_message(event) for event in span.events if event.name in _MESSAGE_EVENTS]
+    messages, cut = PROMPTS.parse(shown(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")))
+    step.lossy |= cut
+    prompt = as_list(messages) or [_message(event) for event in span.events if event.name in _MESSAGE_EVENTS]
     if instructions := attributes.get("gen_ai.system_instructions"):
         return [{"role": "system", "parts": read_json(step, instructions)}, *prompt] if prompt else None
     return prompt or None

@@ -115,7 +115,7 @@ def render():
             for cls in nested:  # The list grows while it is walked.
                 sections.append(_section(f"### {cls.__name__}", cls, nested))
         else:
-            top.append((f"`{name}`", _type(field.annotation, []), " ".join(field.description.split())))
+            top.append((f"`{name}`", _type(field.annotation, []), _docstrings(Settings)[name]))
     return "\n".join([INTRODUCTION, f"## Top level\n\n{_table(top)}\n", *sections])
 
 
