@@ -9,7 +9,7 @@ SHOP_RULES = {
     "track_before_refund": {
         "tool": "refund_order",
         "after": {"tool": "track_order"},
-        "title": "calls {tool} without checking where the order is",
+        "title": "calls `refund_order` before it has tracked the order",
     }
 }
 _RELEASES = (("1.4.0", 300, 0.0), ("1.5.0", 220, 0.18), ("1.5.1", 200, 0.0))

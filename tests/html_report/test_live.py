@@ -68,6 +68,17 @@ def test_it_reaches_the_runs_that_a_saved_page_leaves_out_and_narrows_the_period
     expect(page.locator("h1")).to_have_text("0 of 1 run failed")
 
 
+def test_the_failures_keep_up_with_new_runs(serve, open_page, tmp_path):
+    page = open_page(serve([evaluation()]))
+    page.clock.install()
+    page.reload()
+    expect(page.locator("h1")).to_have_text("0 of 1 run failed")
+    with Observer(data_dir=tmp_path) as observer:
+        observer.observe(evaluation(fails_at=1))
+    page.clock.fast_forward(30_000)
+    expect(page.locator("h1")).to_have_text("1 of 2 runs failed")
+
+
 def test_other_names_and_other_sites_are_refused(serve):
     url = serve([evaluation()])
     for path in ("", "about", "api/page/overview"):
@@ -105,7 +116,7 @@ def test_the_demo_ends_in_a_page_that_shows_its_bad_release(open_page, tmp_path)
         first = page.locator("#groups .row").first
         expect(first).to_contain_text("support invents order_id for track_order")
         expect(first.locator(".blamed small")).to_have_text("1.5.0")
-        expect(page.locator("#groups")).to_contain_text("Your rule")
+        expect(page.locator("#groups")).to_contain_text("before it has tracked the orderOngoingYour rule")
     assert not list(tmp_path.iterdir())
     page.get_by_role("link", name="Runs", exact=True).click()
     expect(page.locator("main")).to_contain_text("Is otel-paef ui still running?")

@@ -26,6 +26,7 @@ from otel_paef.store.report import Report, StoredRun
 
 MAX_RUNS = 20_000
 MAX_STEPS = 500_000
+MAX_STEPS_WITH_CONTENT = 50_000
 _SCRIPTS = (
     *("dom", "wording", "data", "sources", "address", "search", "list", "charts", "alerts", "overview"),
     *("group", "review", "health", "conversation", "layout", "graph", "step", "run", "main"),
@@ -52,7 +53,7 @@ def write_report(
     saved = {
         "about": about(source, trace_url) | {"hasContent": bool(contents)},
         "overview": overview(report, [run.evaluation for run in runs], risk_models),
-        "runs": packed(_within_limits(runs), contents),
+        "runs": packed(_within_limits(runs, MAX_STEPS_WITH_CONTENT if contents else MAX_STEPS), contents),
     }
     write_whole(path, _page(saved))
 
@@ -73,10 +74,10 @@ def _runs_in(report: Report) -> Iterable[StoredRun]:
     return {(run.evaluation.trace_id, run.evaluation.top_span_id): run for run in runs}.values()
 
 
-def _within_limits(runs: list[StoredRun]) -> list[StoredRun]:
+def _within_limits(runs: list[StoredRun], most_steps: int) -> list[StoredRun]:
     steps = 0
     for count, run in enumerate(runs):
-        if count == MAX_RUNS or steps >= MAX_STEPS:
+        if count == MAX_RUNS or steps >= most_steps:
             return runs[:count]
         steps += len(run.evaluation.steps)
     return runs

@@ -10,7 +10,10 @@ function trendBars(group) {
   const bar = ([start, runs, failed]) =>
     html(
       "span",
-      { class: runs ? "" : "empty", title: `From ${clock(start)}: ${number(failed)} of ${counted(runs, "run")} (${percent(failed, runs)})` },
+      {
+        class: runs ? "" : "empty",
+        title: `From ${clock(start)}: ${number(failed)} of ${counted(runs, "run")} (${percent(failed, runs)})`,
+      },
       failed > 0 && html("i", { style: { height: `${(100 * failed) / runs / top}%` } }),
     );
   const label = `Its share of the runs over time, which reaches ${percent(highestRate(group), 1)}`;
@@ -26,7 +29,11 @@ function trendChart(group, { start, end, releases }) {
   const mark = (release, index) => {
     const left = Math.max(0, place(release.start));
     const style = { left: `${left}%`, width: `${(own[index + 1] ? place(own[index + 1].start) : 100) - left}%` };
-    return html("div", { class: "release", style, title: `Release ${release.name}, from ${clock(release.start)}` }, release.name);
+    return html(
+      "div",
+      { class: "release", style, title: `Release ${release.name}, from ${clock(release.start)}` },
+      release.name,
+    );
   };
   return div(
     "chart",
@@ -43,14 +50,33 @@ function measurePlot({ plot, statistic, threshold }) {
   const point = ([x, y, flagged, provisional, caption], _, all) =>
     flagged
       ? svg("path", { class: "flag", d: `M${x} ${y}m0-4 4 4-4 4-4-4z` }, svg("title", {}, caption))
-      : svg("circle", { cx: x, cy: y, r: 3, class: provisional ? "provisional" : all.length > 12 && "hover" }, svg("title", {}, caption));
+      : svg(
+          "circle",
+          { cx: x, cy: y, r: 3, class: provisional ? "provisional" : all.length > 12 && "hover" },
+          svg("title", {}, caption),
+        );
   const line = (points, index) =>
-    svg("g", { class: `series-${index}` }, svg("polyline", { points: points.map(([x, y]) => `${x},${y}`).join(" ") }), points.map(point));
+    svg(
+      "g",
+      { class: `series-${index}` },
+      svg("polyline", { points: points.map(([x, y]) => `${x},${y}`).join(" ") }),
+      points.map(point),
+    );
   return svg(
     "svg",
-    { class: "plot", viewBox: "0 0 420 148", role: "img", "aria-label": `${statistic} over time. The latest values follow.` },
-    plot.y_ticks.map(([y, text]) => [across("grid", y), svg("text", { x: plot.left - 6, y: y + 3.5, "text-anchor": "end" }, text)]),
-    anchors.map((anchor, index) => svg("text", { x: plot.x_ticks[index][0], y: plot.bottom + 16, "text-anchor": anchor }, plot.x_ticks[index][1])),
+    {
+      class: "plot",
+      viewBox: "0 0 420 148",
+      role: "img",
+      "aria-label": `${statistic} over time. The latest values follow.`,
+    },
+    plot.y_ticks.map(([y, text]) => [
+      across("grid", y),
+      svg("text", { x: plot.left - 6, y: y + 3.5, "text-anchor": "end" }, text),
+    ]),
+    anchors.map((anchor, index) =>
+      svg("text", { x: plot.x_ticks[index][0], y: plot.bottom + 16, "text-anchor": anchor }, plot.x_ticks[index][1]),
+    ),
     threshold !== null && [
       across("threshold", plot.threshold_y),
       svg("text", { class: "threshold", x: plot.left + 4, y: plot.threshold_y + 12 }, `threshold ${threshold}`),

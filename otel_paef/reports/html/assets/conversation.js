@@ -13,7 +13,9 @@ async function turnsOf(parameters) {
 function signLines(run, turns) {
   return run.signals.map(([signal, suspect]) => {
     const position = turns.findIndex((turn) => turn.id === suspect) + 1;
-    const link = suspect && html("a", { href: addressOf("run", { trace: suspect }) }, position ? `turn ${position}` : "an earlier turn");
+    const link =
+      suspect &&
+      html("a", { href: addressOf("run", { trace: suspect }) }, position ? `turn ${position}` : "an earlier turn");
     return div("sign", capital(data.signals[signal]), link ? [". Look at ", link, "."] : ".");
   });
 }
@@ -34,7 +36,10 @@ function turnStrip(run, turns) {
       `${index + 1}`,
     );
   const title = own < 0 ? "Its conversation" : `Turn ${own + 1} of ${turns.length}`;
-  return (turns.length > 1 || run.signals.length > 0) && div("turns", html("a", { href: conversationAddress(run) }, title), turns.map(link), signLines(run, turns));
+  return (
+    (turns.length > 1 || run.signals.length > 0) &&
+    div("turns", html("a", { href: conversationAddress(run) }, title), turns.map(link), signLines(run, turns))
+  );
 }
 
 async function conversationView(parameters) {
@@ -51,7 +56,13 @@ async function conversationView(parameters) {
     tab: "runs",
     content: [
       heading(`A conversation of ${counted(total, "turn")}`),
-      lead(dotted(whereOf(turns[0]), stretch(turns[0].start, turns.at(-1).start), total > turns.length && `the latest ${turns.length} are listed`)),
+      lead(
+        dotted(
+          whereOf(turns[0]),
+          stretch(turns[0].start, turns.at(-1).start),
+          total > turns.length && `the latest ${turns.length} are listed`,
+        ),
+      ),
       html("ol", { class: "card rows conversation" }, turns.map(row)),
     ],
   };

@@ -16,6 +16,12 @@ const unpackRuns = (pack) => unpack(pack, "run", pack.rows);
 const stepsOf = (run) => (run.steps ??= unpack(run.pack, "step", run.stepRows));
 const findingsOf = (step) => unpack(step.pack, "finding", step.findingRows);
 
+/** Reads two columns of the rows, since the list of tools would otherwise unpack every step of a file. */
+function toolsOf({ pack, stepRows }) {
+  const [type, name] = ["type", "name"].map((field) => pack.fields.step.texts.indexOf(field));
+  return stepRows.filter((row) => pack.texts[row[type]] === "EXEC").map((row) => pack.texts[row[name]]);
+}
+
 /** The groups that a run failed in, that of its main root cause first, and then the muted ones. */
 function groupsOf(run) {
   if (!run.groups) {
@@ -41,7 +47,8 @@ function spreadRoute(step, steps) {
   for (const [index, route] of routes) {
     if (index === step.source) return route;
     for (const [source] of steps[index].uses) {
-      if (source !== null && source >= step.source && !routes.has(source)) routes.set(source, [steps[source], ...route]);
+      if (source !== null && source >= step.source && !routes.has(source))
+        routes.set(source, [steps[source], ...route]);
     }
   }
   return [steps[step.source], step];

@@ -32,7 +32,8 @@ const code = (text) => html("code", {}, text);
 const tag = (tone, ...children) => html("span", { class: `tag ${tone}` }, children);
 const heading = (...children) => html("h1", { tabindex: -1 }, children);
 const button = (attributes, ...children) => html("button", { type: "button", ...attributes }, children);
-const section = (title, about, ...children) => html("section", {}, html("h2", {}, title), about && lead(about), children);
+const section = (title, about, ...children) =>
+  html("section", {}, html("h2", {}, title), about && lead(about), children);
 
 /** The parts that are present, with a dot between them. */
 const dotted = (...parts) => parts.filter(Boolean).map((part, index) => [index > 0 && " · ", part]);
@@ -42,14 +43,18 @@ const facts = (pairs, kind = "") =>
   html(
     "dl",
     { class: `facts ${kind}` },
-    pairs.filter(([, value]) => value).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
+    pairs
+      .filter(([, value]) => value)
+      .map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
   );
 
 /** A text with each of the `pieces` marked in it, whatever their case. */
 function marked(text, pieces) {
   const patterns = pieces.filter(Boolean).map((piece) => piece.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   if (!patterns.length) return text;
-  return text.split(new RegExp(`(${patterns.join("|")})`, "i")).map((part, index) => (index % 2 ? html("mark", {}, part) : part));
+  return text
+    .split(new RegExp(`(${patterns.join("|")})`, "i"))
+    .map((part, index) => (index % 2 ? html("mark", {}, part) : part));
 }
 
 let toastTimer;

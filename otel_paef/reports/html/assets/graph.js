@@ -7,7 +7,10 @@ const FEW_LOOPS = 3;
 function drawGraph(canvas, steps, shown, path, onSelect) {
   const { nodes: byIndex, rows, edges, margin } = layOut(shown, linksOf(steps), canvas.clientWidth);
   const nodes = [...byIndex.values()];
-  const shows = { agent: new Set(steps.map((step) => step.agent)).size > 1, loop: steps.some((step) => step.iteration >= FEW_LOOPS) };
+  const shows = {
+    agent: new Set(steps.map((step) => step.agent)).size > 1,
+    loop: steps.some((step) => step.iteration >= FEW_LOOPS),
+  };
   nodes.forEach((node, position) => {
     node.element = drawNode(node.step, steps, path.length > 1 && node.step === path.at(-1), shows);
     node.element.addEventListener("click", () => onSelect(node.step.index, true));
@@ -21,8 +24,18 @@ function drawGraph(canvas, steps, shown, path, onSelect) {
 
   const edgeLayer = svg("g");
   const markers = svg("defs", {}, arrowhead("arrow", 7), arrowhead("arrow-near", 8), arrowhead("arrow-spread", 13));
-  const attributes = { class: "dag", role: "group", "aria-label": "Steps. Arrow keys move between them.", style: { paddingLeft: `${margin}px` } };
-  const levels = rows.map((row) => div("level", row.map((node) => node.element)));
+  const attributes = {
+    class: "dag",
+    role: "group",
+    "aria-label": "Steps. Arrow keys move between them.",
+    style: { paddingLeft: `${margin}px` },
+  };
+  const levels = rows.map((row) =>
+    div(
+      "level",
+      row.map((node) => node.element),
+    ),
+  );
   refill(canvas, html("div", attributes, svg("svg", { "aria-hidden": true }, markers, edgeLayer), levels));
 
   for (const node of nodes) {
@@ -30,7 +43,9 @@ function drawGraph(canvas, steps, shown, path, onSelect) {
     Object.assign(node, { x, y, width, height });
   }
   for (const edge of edges) {
-    edge.element = edgeLayer.appendChild(svg("path", { class: `edge ${edge.kind}${edge.faint ? " faint" : ""}`, d: edgePath(edge) }));
+    edge.element = edgeLayer.appendChild(
+      svg("path", { class: `edge ${edge.kind}${edge.faint ? " faint" : ""}`, d: edgePath(edge) }),
+    );
   }
 
   return (index) => {
@@ -47,7 +62,9 @@ function drawGraph(canvas, steps, shown, path, onSelect) {
 
 /** The graph's edges, and the way of each failure, which may lead where a finding points and no edge does. */
 function linksOf(steps) {
-  const uses = steps.flatMap((step) => step.uses.map(([source, evidence]) => [source, step.index, evidence === "order" ? "weak" : ""]));
+  const uses = steps.flatMap((step) =>
+    step.uses.map(([source, evidence]) => [source, step.index, evidence === "order" ? "weak" : ""]),
+  );
   const hops = (route) => route.slice(1).map((step, i) => [route[i].index, step.index, "spread"]);
   const spreads = steps.flatMap((step) => hops(spreadRoute(step, steps)));
   return [...new Map([...uses, ...spreads].map((link) => [`${link[0]} ${link[1]}`, link])).values()];
@@ -56,7 +73,15 @@ function linksOf(steps) {
 const arrowhead = (id, size) =>
   svg(
     "marker",
-    { id, markerUnits: "userSpaceOnUse", markerWidth: ARROW, markerHeight: size, refX: 1, refY: size / 2, orient: "auto" },
+    {
+      id,
+      markerUnits: "userSpaceOnUse",
+      markerWidth: ARROW,
+      markerHeight: size,
+      refX: 1,
+      refY: size / 2,
+      orient: "auto",
+    },
     svg("path", { d: `M0 0L${ARROW} ${size / 2}L0 ${size}z` }),
   );
 
@@ -70,7 +95,13 @@ function drawNode(step, steps, isSymptom, shows) {
     line(
       "title",
       html("strong", {}, stepLabel(step)),
-      quiet(dotted(step.type === "EXEC" ? "tool" : "model", shows.agent && step.agent, shows.loop && `loop ${step.iteration + 1}`)),
+      quiet(
+        dotted(
+          step.type === "EXEC" ? "tool" : "model",
+          shows.agent && step.agent,
+          shows.loop && `loop ${step.iteration + 1}`,
+        ),
+      ),
       isSymptom ? line("verdict", "◎ Symptom") : verdictLabel(step.verdict),
     ),
     step.evidence && line("why", prose(step.evidence, steps)),
@@ -80,6 +111,11 @@ function drawNode(step, steps, isSymptom, shows) {
 
 function graphKey() {
   const line = (kind, meaning) =>
-    html("span", {}, svg("svg", { "aria-hidden": true }, svg("path", { class: `edge ${kind}`, d: "M0 4H26" })), meaning);
+    html(
+      "span",
+      {},
+      svg("svg", { "aria-hidden": true }, svg("path", { class: `edge ${kind}`, d: "M0 4H26" })),
+      meaning,
+    );
   return [line("spread", "the failure spreads"), line("", "uses the output"), line("weak", "order in time only")];
 }

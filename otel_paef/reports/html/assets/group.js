@@ -9,13 +9,29 @@ function sliceTable(group, overview, kind) {
     html(
       "tr",
       { class: isBlamed(overview, group, kind, slice.name) && "blamed" },
-      html("td", {}, slice.name && slice.failed ? html("a", { href: addressOf("runs", { group: group.id, [kind]: slice.name }) }, slice.name) : (slice.name ?? "Not named")),
+      html(
+        "td",
+        {},
+        slice.name && slice.failed
+          ? html("a", { href: addressOf("runs", { group: group.id, [kind]: slice.name }) }, slice.name)
+          : (slice.name ?? "Not named"),
+      ),
       figure(percent(slice.failed, slice.runs)),
       figure(`${number(slice.failed)} of ${number(slice.runs)}`),
       extras.map((name) => figure(number(slice[name] ?? 0), true)),
     );
-  const titles = ["Share", "Runs", ...extras.map(capital)].map((title, index) => html("th", { class: `number${index > 1 ? " optional" : ""}` }, title));
-  return div("card slices", html("table", { id: `${kind}s` }, html("thead", {}, html("tr", {}, html("th", {}, capital(kind)), titles)), html("tbody", {}, slices.map(row).reverse())));
+  const titles = ["Share", "Runs", ...extras.map(capital)].map((title, index) =>
+    html("th", { class: `number${index > 1 ? " optional" : ""}` }, title),
+  );
+  return div(
+    "card slices",
+    html(
+      "table",
+      { id: `${kind}s` },
+      html("thead", {}, html("tr", {}, html("th", {}, capital(kind)), titles)),
+      html("tbody", {}, slices.map(row).reverse()),
+    ),
+  );
 }
 
 function muteButton(group) {
@@ -32,7 +48,9 @@ function muteButton(group) {
 function ruleLine({ rule, category }) {
   if (rule === "judge") return ["Found by the judge. ", data.categories[category]];
   if (!rule) return "Stored by an earlier version, which did not keep the rule.";
-  return Object.hasOwn(data.rules, rule) ? html("span", { title: data.rules[rule] }, "Found by the rule ", code(rule), ".") : ["Found by your own rule ", code(rule), "."];
+  return Object.hasOwn(data.rules, rule)
+    ? html("span", { title: data.rules[rule] }, "Found by the rule ", code(rule), ".")
+    : ["Found by your own rule ", code(rule), "."];
 }
 
 async function groupView(parameters, isReturn) {
@@ -51,7 +69,13 @@ async function groupView(parameters, isReturn) {
       div("meta", stateTag(group), ruleTag(group.rule), html("span", {}, dotted(whereOf(group), code(group.id)))),
       html("p", { class: "evidence" }, prose(group.evidence), html("br"), quiet(ruleLine(group))),
       group.state === "muted" &&
-        note("Muted: new runs do not fail or alert for it. For other replicas and CI, add ", code(group.id), " to ", code("evaluation.muted_groups"), "."),
+        note(
+          "Muted: new runs do not fail or alert for it. For other replicas and CI, add ",
+          code(group.id),
+          " to ",
+          code("evaluation.muted_groups"),
+          ".",
+        ),
       facts(
         [
           ["Runs", [number(group.runs), " ", html("small", {}, percent(group.runs, group.agentRuns))]],
@@ -62,10 +86,14 @@ async function groupView(parameters, isReturn) {
         ],
         "card figures",
       ),
-      group.runs > 0 && section("Share of the agent's runs that failed this way", null, div("card", trendChart(group, overview))),
+      group.runs > 0 &&
+        section("Share of the agent's runs that failed this way", null, div("card", trendChart(group, overview))),
       div("pair", sliceTable(group, overview, "release"), sliceTable(group, overview, "model")),
-      alertSection("Alerts", overview.alerts.filter((alert) => alert.group === group.id)),
-      section("Runs", null, latestList.total < group.runs && limitNote(overview), runs),
+      alertSection(
+        "Alerts",
+        overview.alerts.filter((alert) => alert.group === group.id),
+      ),
+      section("Runs", null, runs.list.total < group.runs && limitNote(overview), runs),
     ],
   };
 }

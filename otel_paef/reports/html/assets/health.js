@@ -19,10 +19,19 @@ const legend = (all) =>
       html(
         "li",
         {},
-        svg("svg", { "aria-hidden": true, viewBox: "0 0 22 8", class: `series-${index}` }, series.drawn && svg("polyline", { points: "0,4 22,4" })),
+        svg(
+          "svg",
+          { "aria-hidden": true, viewBox: "0 0 22 8", class: `series-${index}` },
+          series.drawn && svg("polyline", { points: "0,4 22,4" }),
+        ),
         html("span", {}, series.name, quiet(series.detail)),
         // The tool score is about partial results alone, and would look perfect beside calls that failed.
-        html("span", { class: "latest" }, series.status !== "ok" && statusTag(series.status), series.status !== "errors" && ` ${series.score.toFixed(2)}`),
+        html(
+          "span",
+          { class: "latest" },
+          series.status !== "ok" && statusTag(series.status),
+          series.status !== "errors" && ` ${series.score.toFixed(2)}`,
+        ),
       ),
     ),
   );
@@ -41,8 +50,10 @@ function measureBlock(measure) {
             "div",
             {},
             legend(measure.series.filter((series) => series.drawn)),
-            others.length > 0 && html("details", {}, html("summary", {}, `${number(others.length)} more`), legend(others)),
-            isLearning && html("p", { class: "footnote" }, `Learning: it takes ${measure.learnsFrom} to call one healthy.`),
+            others.length > 0 &&
+              html("details", {}, html("summary", {}, `${number(others.length)} more`), legend(others)),
+            isLearning &&
+              html("p", { class: "footnote" }, `Learning: it takes ${measure.learnsFrom} to call one healthy.`),
             html("p", { class: "footnote" }, `Plotted: ${measure.statistic}. Flagged when: ${measure.rule}.`),
           ),
         )
@@ -57,8 +68,12 @@ async function healthView() {
     title: "Health",
     content: [
       heading("Health in five dimensions"),
-      lead("Slow decay that no single run shows. Each point is a window of runs: ◆ past its limit, ○ not full yet. An alert rises only once chance is ruled out."),
-      dimensions.map(({ name, measures }) => html("article", { class: "card dimension" }, html("h2", {}, name), measures.map(measureBlock))),
+      lead(
+        "Slow decay that no single run shows. Each point is a window of runs: ◆ past its limit, ○ not full yet. An alert rises only once chance is ruled out.",
+      ),
+      dimensions.map(({ name, measures }) =>
+        html("article", { class: "card dimension" }, html("h2", {}, name), measures.map(measureBlock)),
+      ),
       unwatched.length > 0 &&
         section(
           "Not watched, so no alert can rise for them",

@@ -10,7 +10,9 @@ const ARROW = 8;
 function layOut(steps, links, available) {
   const rows = intoRows(steps, Math.max(1, Math.floor((available - 90) / NARROWEST_NODE)));
   const nodes = new Map(rows.flatMap((row, r) => row.map((step, c) => [step.index, { step, row: r, column: c }])));
-  const edges = links.map(([from, to, kind]) => ({ from: nodes.get(from), to: nodes.get(to), kind })).filter(({ from, to }) => from && to);
+  const edges = links
+    .map(([from, to, kind]) => ({ from: nodes.get(from), to: nodes.get(to), kind }))
+    .filter(({ from, to }) => from && to);
   const lanes = assignLanes(edges.filter((edge) => edge.to.row - edge.from.row !== 1));
   const laneWidth = Math.min(12, available / 9 / lanes);
   const margin = lanes ? lanes * laneWidth + 16 : 0;
@@ -63,15 +65,38 @@ function directPath({ from, to }) {
   if (right - left > 60) return `M${(left + right) / 2} ${y1}V${y2}`;
   const shift = Math.sign(to.x - from.x) * 34;
   const [x1, x2] = [from.x + from.width / 2 + shift, to.x + to.width / 2 - shift];
-  return roundedPath([[x1, y1], [x1, y1 + 10], [x2, y1 + 10], [x2, y2]]);
+  return roundedPath([
+    [x1, y1],
+    [x1, y1 + 10],
+    [x2, y1 + 10],
+    [x2, y2],
+  ]);
 }
 
 /** A step that is not first in its row reaches the margin through the gap under or over the row. */
 function lanePath({ from, to, x }) {
   const bottom = from.y + from.height;
   const [under, over] = [bottom + 7, to.y - ARROW - 5];
-  const leaving = from.column ? [[from.x + 20, bottom], [from.x + 20, under], [x, under]] : [[from.x, bottom - 12], [x, bottom - 12]];
-  const arriving = to.column ? [[x, over], [to.x + 30, over], [to.x + 30, to.y - ARROW]] : [[x, to.y + 14], [to.x - ARROW, to.y + 14]];
+  const leaving = from.column
+    ? [
+        [from.x + 20, bottom],
+        [from.x + 20, under],
+        [x, under],
+      ]
+    : [
+        [from.x, bottom - 12],
+        [x, bottom - 12],
+      ];
+  const arriving = to.column
+    ? [
+        [x, over],
+        [to.x + 30, over],
+        [to.x + 30, to.y - ARROW],
+      ]
+    : [
+        [x, to.y + 14],
+        [to.x - ARROW, to.y + 14],
+      ];
   return roundedPath([...leaving, ...arriving]);
 }
 

@@ -12,13 +12,19 @@ function runTitle(run) {
   const steps = stepsOf(run);
   const mended = steps.find((step) => step.verdict === "recovered" && step.evidence);
   if (mended || run.verdict !== "ok") return prose(mended?.evidence ?? run.summary, steps);
-  const tools = [...new Set(steps.filter((step) => step.type === "EXEC").map(stepTitle))];
+  const tools = [...new Set(toolsOf(run).map((tool) => tool || "a tool"))];
   if (!tools.length) return "Answers with no tool";
-  return ["Calls ", tools.slice(0, 4).map((tool, index) => [index > 0 && ", ", code(tool)]), tools.length > 4 && ` and ${tools.length - 4} more`];
+  return [
+    "Calls ",
+    tools.slice(0, 4).map((tool, index) => [index > 0 && ", ", code(tool)]),
+    tools.length > 4 && ` and ${tools.length - 4} more`,
+  ];
 }
 
 const runTags = (run) => [
-  failuresOf(run).slice(0, 1).map((group) => ruleTag(group.rule)),
+  failuresOf(run)
+    .slice(0, 1)
+    .map((group) => ruleTag(group.rule)),
   run.signals.map(([signal]) => tag("warn", capital(data.signals[signal]))),
   groupsOf(run).some((group) => group.muted) && tag("", "Muted failure"),
   run.risk !== null && tag("", `Risk ${chance(run.risk)}`),
@@ -38,7 +44,12 @@ function runRow(run, origin, { remarks, actions, address } = {}) {
       "what",
       html("a", { class: "open", href: address ?? runAddress(run, origin), "data-key": runKey(run) }, runTitle(run)),
       run.request && div("request", run.request.slice(0, 300)),
-      div("meta", html("span", {}, dotted(...where, html("code", { class: "id" }, run.case ?? run.id.slice(0, 8)))), runTags(run), !actions && gradeTag(run)),
+      div(
+        "meta",
+        html("span", {}, dotted(...where, html("code", { class: "id" }, run.case ?? run.id.slice(0, 8)))),
+        runTags(run),
+        !actions && gradeTag(run),
+      ),
       remarks,
     ),
     actions ?? moment(run.start),
@@ -56,9 +67,10 @@ async function showRuns(card, reuse) {
   const { view, parameters } = here();
   const list = listFor(parameters, reuse);
   const count = rowsAskedFor(parameters);
+  card.list = list;
   card.ariaBusy = true;
-  await list.fill(count).finally(() => list === latestList && (card.ariaBusy = null));
-  if (list !== latestList) return;
+  await list.fill(count).finally(() => list === card.list && (card.ariaBusy = null));
+  if (list !== card.list) return;
   const shown = list.runs.slice(0, count);
   const origin = { ...picked(parameters, LIST_PARAMETERS), from: view === "runs" ? null : view };
   const showMore = async () => {
@@ -69,7 +81,11 @@ async function showRuns(card, reuse) {
   const hasMore = !list.done || list.runs.length > count;
   refill(
     card,
-    html("ol", { class: "rows" }, shown.map((run) => runRow(run, origin, { remarks: list.reasons(run) }))),
+    html(
+      "ol",
+      { class: "rows" },
+      shown.map((run) => runRow(run, origin, { remarks: list.reasons(run) })),
+    ),
     div(
       "pager",
       html("span", { id: "matches", role: "status" }, listStatus(list, shown.length)),
@@ -80,20 +96,47 @@ async function showRuns(card, reuse) {
 
 const limitNote = ({ runs }) =>
   source.listed < runs &&
-  note(`This file lists ${number(source.listed)} of the ${counted(runs, "run")}: the latest, failed ones first. `, code("otel-paef ui"), " has all that a sidecar stores.");
+  note(
+    `This file lists ${number(source.listed)} of the ${counted(runs, "run")}: the latest, failed ones first. `,
+    code("otel-paef ui"),
+    " has all that a sidecar stores.",
+  );
 
 function filterChoices(overview, names) {
   const plain = (kind) => names[kind].map((name) => [name, name]);
   return {
-    verdict: ["Verdict", [...["failed", "recovered", "ok", "unknown"].map((each) => [each, VERDICTS[each]]), ["not_failed", "Not failed"]]],
-    group: ["Failure", overview.groups.map((group) => [group.id, `${group.title.replaceAll("`", "")} (${number(group.runs)})`])],
+    verdict: [
+      "Verdict",
+      [...["failed", "recovered", "ok", "unknown"].map((each) => [each, VERDICTS[each]]), ["not_failed", "Not failed"]],
+    ],
+    group: [
+      "Failure",
+      overview.groups.map((group) => [group.id, `${group.title.replaceAll("`", "")} (${number(group.runs)})`]),
+    ],
     tool: ["Tool", plain("tool")],
     service: ["Service", plain("service")],
     release: ["Release", plain("release")],
     model: ["Model", plain("model")],
-    signal: ["Conversation", [["any", "Any sign of trouble"], ...Object.entries(data.signals).map(([name, text]) => [name, capital(text)])]],
-    grade: ["Label", [["good", "Good"], ["bad", "Bad"]]],
-    order: ["Order", source.live ? [] : [["score", "Lowest score"], ["steps", "Most steps"]]],
+    signal: [
+      "Conversation",
+      [["any", "Any sign of trouble"], ...Object.entries(data.signals).map(([name, text]) => [name, capital(text)])],
+    ],
+    grade: [
+      "Label",
+      [
+        ["good", "Good"],
+        ["bad", "Bad"],
+      ],
+    ],
+    order: [
+      "Order",
+      source.live
+        ? []
+        : [
+            ["score", "Lowest score"],
+            ["steps", "Most steps"],
+          ],
+    ],
   };
 }
 
@@ -106,7 +149,10 @@ async function runsView(parameters, isReturn) {
 
   function noteUnknown() {
     const unknown = ["tool", "service", "release", "model"].filter((name) => !isKnown(name, here().parameters[name]));
-    refill(notes, unknown.map((name) => note(`No run here has the ${name} `, code(here().parameters[name]), ".")));
+    refill(
+      notes,
+      unknown.map((name) => note(`No run here has the ${name} `, code(here().parameters[name]), ".")),
+    );
   }
 
   const change = attempt((changes) => {
@@ -118,9 +164,20 @@ async function runsView(parameters, isReturn) {
   function select([name, [title, offered]]) {
     const value = parameters[name] ?? "";
     if (!offered.length && !value) return null;
-    const all = [["", name === "order" ? "Newest" : "Any"], ...offered, ...(isKnown(name, value) ? [] : [[value, value]])];
-    const options = all.map(([choice, text]) => html("option", { value: choice, selected: choice === value && "" }, text));
-    return html("label", {}, title, html("select", { id: name, onchange: ({ target }) => change({ [name]: target.value }) }, options));
+    const all = [
+      ["", name === "order" ? "Newest" : "Any"],
+      ...offered,
+      ...(isKnown(name, value) ? [] : [[value, value]]),
+    ];
+    const options = all.map(([choice, text]) =>
+      html("option", { value: choice, selected: choice === value && "" }, text),
+    );
+    return html(
+      "label",
+      {},
+      title,
+      html("select", { id: name, onchange: ({ target }) => change({ [name]: target.value }) }, options),
+    );
   }
 
   let typing;
@@ -161,7 +218,12 @@ async function runsView(parameters, isReturn) {
         "search",
         {},
         div("words", search, about.hasContent && html("label", {}, inContent, "Search content too")),
-        html("details", { open: isOpen && "" }, html("summary", {}, "Filters"), div("filters", Object.entries(choices).map(select))),
+        html(
+          "details",
+          { open: isOpen && "" },
+          html("summary", {}, "Filters"),
+          div("filters", Object.entries(choices).map(select)),
+        ),
       ),
       notes,
       card,

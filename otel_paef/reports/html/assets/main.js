@@ -3,10 +3,24 @@
 // row there; `refreshes`; and the hooks `shown`, `resized` and `close`.
 
 const VIEWS = new Map(
-  Object.entries({ overview: overviewView, group: groupView, runs: runsView, run: runView, conversation: conversationView, review: reviewView, health: healthView }),
+  Object.entries({
+    overview: overviewView,
+    group: groupView,
+    runs: runsView,
+    run: runView,
+    conversation: conversationView,
+    review: reviewView,
+    health: healthView,
+  }),
 );
 const TABS = { overview: "Failures", runs: "Runs", review: "Review", health: "Health" };
-const PERIODS = { "": "All time", "1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days" };
+const PERIODS = {
+  "": "All time",
+  "1h": "Last hour",
+  "24h": "Last 24 hours",
+  "7d": "Last 7 days",
+  "30d": "Last 30 days",
+};
 const REFRESH_MILLISECONDS = 20_000;
 
 const scrolledTo = new Map();
@@ -29,20 +43,39 @@ function problemView(error) {
   if (!(error instanceof SourceError)) throw error;
   if (error.status === 401) return tokenView();
   const title = error.status === 404 ? "Not found" : "This cannot be shown";
-  const actions = div("toolbar", html("a", { href: "#overview" }, "← Failures"), source.live && button({ onclick: refresh }, "Try again"));
+  const actions = div(
+    "toolbar",
+    html("a", { href: "#overview" }, "← Failures"),
+    source.live && button({ onclick: refresh }, "Try again"),
+  );
   return { title, refreshes: !error.status, content: [actions, heading(title), lead(prose(capital(error.message)))] };
 }
 
 function tokenView() {
-  const field = html("input", { type: "password", id: "token", required: "", pattern: "[ -~]+", autocomplete: "one-time-code" });
+  const field = html("input", {
+    type: "password",
+    id: "token",
+    required: "",
+    pattern: "[ -~]+",
+    autocomplete: "one-time-code",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     sessionStorage.setItem("token", field.value.trim());
     show();
   };
-  const form = html("form", { class: "words", onsubmit }, html("label", {}, "Token", field), html("button", {}, "Open"));
+  const form = html(
+    "form",
+    { class: "words", onsubmit },
+    html("label", {}, "Token", field),
+    html("button", {}, "Open"),
+  );
   const refused = sessionStorage.getItem("token") && note("That is not the token.");
-  const explanation = lead("This server was started with ", code("PAEF_API_TOKEN"), ". The token is kept until you close this tab.");
+  const explanation = lead(
+    "This server was started with ",
+    code("PAEF_API_TOKEN"),
+    ". The token is kept until you close this tab.",
+  );
   return { title: "Token", shown: () => field, content: [heading("Enter the token"), explanation, refused, form] };
 }
 
@@ -90,13 +123,17 @@ async function refresh() {
   put(page);
   page.shown?.();
   scrollTo(0, y);
-  (withKey(focused.dataset.key) || [...document.links].find((link) => link.href === focused.href))?.focus({ preventScroll: true });
+  (withKey(focused.dataset.key) || [...document.links].find((link) => link.href === focused.href))?.focus({
+    preventScroll: true,
+  });
 }
 
 function periodSelect() {
   const { since = "", until } = currentPeriod();
   const isOffered = !until && Object.hasOwn(PERIODS, since);
-  const options = Object.entries(PERIODS).map(([value, text]) => html("option", { value, selected: isOffered && value === since && "" }, text));
+  const options = Object.entries(PERIODS).map(([value, text]) =>
+    html("option", { value, selected: isOffered && value === since && "" }, text),
+  );
   const onchange = ({ target }) => {
     amendAddress({ since: target.value, until: null, rows: null });
     refresh();
@@ -106,15 +143,22 @@ function periodSelect() {
 }
 
 function drawHeader(tab) {
-  const link = ([view, title]) => html("a", { href: addressOf(view), "aria-current": view === tab && "page", "data-key": `${view}-tab` }, title);
+  const link = ([view, title]) =>
+    html("a", { href: addressOf(view), "aria-current": view === tab && "page", "data-key": `${view}-tab` }, title);
   refill(byId("tabs"), Object.entries(TABS).map(link));
   refill(
     byId("tools"),
     about && html("span", { class: "source", title: about.source }, about.source),
     about?.hasContent && tag("warn", "Holds content"),
     source.live && periodSelect(),
-    button({ class: "optional", "data-key": "keys", "aria-label": "Keys", onclick: () => byId("keys").showModal() }, "?"),
-    button({ id: "theme", "data-key": "theme", "aria-label": "Switch between light and dark", onclick: switchTheme }, "◐"),
+    button(
+      { class: "optional", "data-key": "keys", "aria-label": "Keys", onclick: () => byId("keys").showModal() },
+      "?",
+    ),
+    button(
+      { id: "theme", "data-key": "theme", "aria-label": "Switch between light and dark", onclick: switchTheme },
+      "◐",
+    ),
   );
 }
 
@@ -141,7 +185,9 @@ async function startSearch() {
 }
 
 const pressLabel = (label) =>
-  (document.activeElement.closest(".row") ?? document.querySelector(".run-view"))?.querySelector(`[data-label="${label}"]`)?.click();
+  (document.activeElement.closest(".row") ?? document.querySelector(".run-view"))
+    ?.querySelector(`[data-label="${label}"]`)
+    ?.click();
 
 const KEYS = new Map(
   Object.entries({
@@ -179,7 +225,10 @@ if (!location.hash) history.replaceState(history.state, "", "#overview");
 if (source.live) {
   if (localStorage.getItem("theme")) document.documentElement.dataset.theme = localStorage.getItem("theme");
   setInterval(() => {
-    const isInUse = document.activeElement.matches("select") || !getSelection().isCollapsed || byId("groups")?.children.length > GROUPS_AT_ONCE;
+    const isInUse =
+      document.activeElement.matches("select") ||
+      !getSelection().isCollapsed ||
+      byId("groups")?.children.length > GROUPS_AT_ONCE;
     if (current.refreshes && !document.hidden && !isInUse && !byId("view").ariaBusy) refresh();
   }, REFRESH_MILLISECONDS);
 }

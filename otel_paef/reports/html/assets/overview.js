@@ -16,20 +16,27 @@ const VERDICT_MEANINGS = {
   unknown: "the trace does not show the outcome",
 };
 
-const stateTag = ({ state }) => html("span", { class: `tag ${STATES[state][0]}`, title: STATES[state][1] }, capital(state));
+const stateTag = ({ state }) =>
+  html("span", { class: `tag ${STATES[state][0]}`, title: STATES[state][1] }, capital(state));
 
 /** Whether an alert names this release or model as the one that the group's rise came with. */
-const isBlamed = (overview, group, kind, name) => name && overview.alerts.some((alert) => alert.group === group.id && alert[kind] === name);
+const isBlamed = (overview, group, kind, name) =>
+  name && overview.alerts.some((alert) => alert.group === group.id && alert[kind] === name);
 
 /** The group's rate in the latest releases, and in the one where it failed most. */
 function releaseRates(group, overview) {
   const named = group.releases.filter(({ name }) => name);
   const worst = named.toSorted((a, b) => b.failed - a.failed)[0];
-  const shown = named.filter((release, index) => release === worst || index >= named.length - SHOWN_RELEASES).slice(0, SHOWN_RELEASES + 1);
+  const shown = named
+    .filter((release, index) => release === worst || index >= named.length - SHOWN_RELEASES)
+    .slice(0, SHOWN_RELEASES + 1);
   const rate = ({ name, runs, failed }) =>
     html(
       "span",
-      { class: isBlamed(overview, group, "release", name) && "blamed", title: `Release ${name}: ${number(failed)} of ${counted(runs, "run")}` },
+      {
+        class: isBlamed(overview, group, "release", name) && "blamed",
+        title: `Release ${name}: ${number(failed)} of ${counted(runs, "run")}`,
+      },
       html("small", {}, name),
       percent(failed, runs),
     );
@@ -43,26 +50,54 @@ const groupRow = (group, overview) =>
     div(
       "what",
       html("a", { class: "open", href: groupAddress(group.id), "data-key": group.id }, prose(group.title)),
-      div("meta", stateTag(group), ruleTag(group.rule), html("span", {}, dotted(group.service, group.users && counted(group.users, "user"), ["last seen ", moment(group.last)]))),
+      div(
+        "meta",
+        stateTag(group),
+        ruleTag(group.rule),
+        html(
+          "span",
+          {},
+          dotted(group.service, group.users && counted(group.users, "user"), ["last seen ", moment(group.last)]),
+        ),
+      ),
     ),
     releaseRates(group, overview),
     trendBars(group),
-    div("count", html("strong", { "data-unit": group.runs === 1 ? "run" : "runs" }, number(group.runs)), quiet(percent(group.runs, group.agentRuns))),
+    div(
+      "count",
+      html("strong", { "data-unit": group.runs === 1 ? "run" : "runs" }, number(group.runs)),
+      quiet(percent(group.runs, group.agentRuns)),
+    ),
   );
 
 function groupTable(overview) {
-  const rows = html("ol", { class: "rows", id: "groups" }, overview.groups.map((group) => groupRow(group, overview)));
+  const rows = html(
+    "ol",
+    { class: "rows", id: "groups" },
+    overview.groups.map((group) => groupRow(group, overview)),
+  );
   const pager = div("pager");
   const showMore = async () => {
     const groups = await source.groups(currentPeriod(), rows.children.length);
     rows.append(...groups.map((group) => groupRow(group, overview)));
     pager.hidden = groups.length < GROUPS_AT_ONCE;
   };
-  refill(pager, quiet("The groups with the most runs."), source.live && button({ onclick: attempt(showMore) }, "Show more"));
+  refill(
+    pager,
+    quiet("The groups with the most runs."),
+    source.live && button({ onclick: attempt(showMore) }, "Show more"),
+  );
   pager.hidden = overview.groups.length < GROUPS_AT_ONCE;
   const hasReleases = overview.groups.some((group) => group.releases.some(({ name }) => name));
-  const titles = ["Failure", hasReleases && "Share of runs, by release", "Trend", "Runs"].map((title) => html("span", {}, title));
-  return div(`card${hasReleases ? "" : " no-releases"}`, html("div", { class: "row group head", "aria-hidden": true }, titles), rows, pager);
+  const titles = ["Failure", hasReleases && "Share of runs, by release", "Trend", "Runs"].map((title) =>
+    html("span", {}, title),
+  );
+  return div(
+    `card${hasReleases ? "" : " no-releases"}`,
+    html("div", { class: "row group head", "aria-hidden": true }, titles),
+    rows,
+    pager,
+  );
 }
 
 function verdictTiles({ verdicts, runs }) {
@@ -72,7 +107,13 @@ function verdictTiles({ verdicts, runs }) {
       "a",
       { class: "card tile", href: addressOf("runs", { verdict }) },
       verdictLabel(verdict),
-      html("span", { class: "figure" }, number(verdicts[verdict] ?? 0), " ", html("small", {}, percent(verdicts[verdict] ?? 0, runs))),
+      html(
+        "span",
+        { class: "figure" },
+        number(verdicts[verdict] ?? 0),
+        " ",
+        html("small", {}, percent(verdicts[verdict] ?? 0, runs)),
+      ),
       quiet(meaning),
     );
   return div("tiles", Object.entries(VERDICT_MEANINGS).map(tile));
@@ -81,11 +122,19 @@ function verdictTiles({ verdicts, runs }) {
 function spreadLine({ spread: { runs, causes, propagated }, verdicts }) {
   const among = runs < verdicts.failed ? `In the latest ${counted(runs, "failed run")}, ` : "";
   const share = `${number(propagated)} of ${counted(causes + propagated, "failing step")} (${percent(propagated, causes + propagated)})`;
-  return propagated > 0 && html("p", { class: "footnote", id: "propagated" }, `${among}${share} only inherited the failure of an earlier step.`);
+  return (
+    propagated > 0 &&
+    html(
+      "p",
+      { class: "footnote", id: "propagated" },
+      `${among}${share} only inherited the failure of an earlier step.`,
+    )
+  );
 }
 
 function noRuns() {
-  if (!source.live) return lead("No trace had a model or tool call. ", code("otel-paef doctor FILE"), " says what the traces lack.");
+  if (!source.live)
+    return lead("No trace had a model or tool call. ", code("otel-paef doctor FILE"), " says what the traces lack.");
   if (Object.keys(currentPeriod()).length) return lead("None ended in this period. Choose a longer one above.");
   return lead("A run appears here a few seconds after the sidecar gets its last span.");
 }
@@ -103,11 +152,28 @@ async function overviewView() {
     content: [
       heading(runs ? `${number(verdicts.failed ?? 0)} of ${counted(runs, "run")} failed` : "No agent runs"),
       runs ? [lead(stretch(overview.start, overview.end), ". Times are UTC."), verdictTiles(overview)] : noRuns(),
-      alertSection("Alerts that are up", alerts.filter((alert) => !alert.cleared)),
-      groups.length > 0 && section("What broke", "Runs that failed for the same reason are one group.", groupTable(overview), spreadLine(overview)),
-      runs > 0 && !groups.length && section("What broke", "No failure was found. Rules find the faults that are certain; a judge model finds more."),
+      alertSection(
+        "Alerts that are up",
+        alerts.filter((alert) => !alert.cleared),
+      ),
+      groups.length > 0 &&
+        section(
+          "What broke",
+          "Runs that failed for the same reason are one group.",
+          groupTable(overview),
+          spreadLine(overview),
+        ),
+      runs > 0 &&
+        !groups.length &&
+        section(
+          "What broke",
+          "No failure was found. Rules find the faults that are certain; a judge model finds more.",
+        ),
       toReview.length > 0 && section("Also worth a look", html("a", { href: addressOf("review") }, toReview)),
-      alertSection("Alerts that have cleared", alerts.filter((alert) => alert.cleared)),
+      alertSection(
+        "Alerts that have cleared",
+        alerts.filter((alert) => alert.cleared),
+      ),
     ],
   };
 }

@@ -17,7 +17,12 @@ async function originOf(parameters) {
   if (position >= 0) await list.fill(position + 2);
   const rows = position >= rowsAskedFor(parameters) ? position + PAGE_SIZE : parameters.rows;
   const filters = { ...picked(parameters, LIST_PARAMETERS), rows };
-  return { runs: list.runs, filters, name: from === "group" ? "Failure group" : "Runs", address: addressOf(from === "group" ? from : "runs", filters) };
+  return {
+    runs: list.runs,
+    filters,
+    name: from === "group" ? "Failure group" : "Runs",
+    address: addressOf(from === "group" ? from : "runs", filters),
+  };
 }
 
 async function runView(parameters) {
@@ -28,7 +33,11 @@ async function runView(parameters) {
     return runs.find(isAsked) ?? runs[0];
   };
   const run = origin?.runs.find(isAsked) ?? (await lookUp());
-  if (!run) throw new SourceError(`no run of trace ${parameters.trace} is ${source.live ? "in the history" : "in this report"}`, 404);
+  if (!run)
+    throw new SourceError(
+      `no run of trace ${parameters.trace} is ${source.live ? "in the history" : "in this report"}`,
+      404,
+    );
   const { turns } = run.conversation ? await turnsOf(run) : { turns: [] };
   origin ??= { runs: turns, name: "Conversation", address: conversationAddress(run) };
 
@@ -46,7 +55,12 @@ async function runView(parameters) {
     content: div(
       "run-view",
       runToolbar(run, origin, parameters.from),
-      heading(verdictLabel(run.verdict), failuresOf(run).length ? failuresOf(run).map((group, index) => [index > 0 && "; ", groupLink(group)]) : prose(run.summary, steps)),
+      heading(
+        verdictLabel(run.verdict),
+        failuresOf(run).length
+          ? failuresOf(run).map((group, index) => [index > 0 && "; ", groupLink(group)])
+          : prose(run.summary, steps),
+      ),
       runFacts(run),
       run.request && requestLine(run.request),
       turnStrip(run, turns),
@@ -68,9 +82,14 @@ function graphWorkspace(run, path, askedSpan) {
   const troubled = steps.filter((step) => involved.has(step));
   const asked = steps.find((step) => step.id === askedSpan);
   const canvas = div("canvas");
-  const panel = html("aside", { class: `card step${asked ? " raised" : ""}`, "aria-label": "Selected step", tabindex: 0 });
+  const panel = html("aside", {
+    class: `card step${asked ? " raised" : ""}`,
+    "aria-label": "Selected step",
+    tabindex: 0,
+  });
   const onlyTroubled = html("input", { type: "checkbox", onchange: () => draw() });
-  let selected = asked?.index ?? run.rootCause ?? troubled[0]?.index ?? run.suspect ?? 0;
+  let selected =
+    asked?.index ?? run.rootCause ?? troubled[0]?.index ?? (steps[run.suspect]?.findingRows.length ? run.suspect : 0);
   let mark;
 
   function draw() {
@@ -83,7 +102,11 @@ function graphWorkspace(run, path, askedSpan) {
 
   function describe() {
     const closer = button({ class: "close", "aria-label": "Close", onclick: close }, "✕");
-    refill(panel, html("header", {}, html("h2", {}, stepLabel(steps[selected])), closer), stepPanel(run, steps[selected], select));
+    refill(
+      panel,
+      html("header", {}, html("h2", {}, stepLabel(steps[selected])), closer),
+      stepPanel(run, steps[selected], select),
+    );
     panel.scrollTop = 0;
     return mark(selected);
   }
@@ -116,20 +139,34 @@ function graphWorkspace(run, path, askedSpan) {
 
   const canHide = troubled.length > 0 && troubled.length < steps.length;
   const key = div("key", graphKey(), canHide && html("label", {}, onlyTroubled, "Only failing steps"));
-  return { element: div("workspace", div("card graph", key, canvas), panel), select, hooks: { shown, resized: draw, close } };
+  return {
+    element: div("workspace", div("card graph", key, canvas), panel),
+    select,
+    hooks: { shown, resized: draw, close },
+  };
 }
 
 function runToolbar(run, origin, from) {
   const position = origin.runs.findIndex((other) => runKey(other) === runKey(run));
   const neighbour = (id, text, key, other) =>
-    position >= 0 && other && html("a", { id, class: "button", href: runAddress(other, { ...origin.filters, from }), title: `Key: ${key}` }, text);
+    position >= 0 &&
+    other &&
+    html(
+      "a",
+      { id, class: "button", href: runAddress(other, { ...origin.filters, from }), title: `Key: ${key}` },
+      text,
+    );
   return div(
     "toolbar",
     html("a", { href: origin.address, title: "Key: Esc" }, `← ${origin.name}`),
     source.live ? [html("span", { class: "quiet optional" }, "This run was"), labelButtons(run)] : gradeTag(run),
     neighbour("previous-run", "Previous", "k", origin.runs[position - 1]),
     neighbour("next-run", "Next", "j", origin.runs[position + 1]),
-    about.traceUrl && backendLink(run, stepsOf(run)[run.rootCause]?.id ?? run.top, "Open the trace ↗", { id: "trace-link", class: "button" }),
+    about.traceUrl &&
+      backendLink(run, stepsOf(run)[run.rootCause]?.id ?? run.top, "Open the trace ↗", {
+        id: "trace-link",
+        class: "button",
+      }),
   );
 }
 
@@ -145,7 +182,10 @@ const runFacts = (run) =>
     ["Release", run.release],
     ["Case", run.case],
     ["Start", moment(run.start)],
-    ["Took", dotted(duration(run.duration), counted(run.stepRows.length, "step"), run.tokens && counted(run.tokens, "token"))],
+    [
+      "Took",
+      dotted(duration(run.duration), counted(run.stepRows.length, "step"), run.tokens && counted(run.tokens, "token")),
+    ],
     // It is a mean over the steps, so one fatal step in a long run would leave it near 5.
     ["Score", run.verdict !== "failed" && outOfFive(run.score)],
     ["Judge", run.judgeChance !== null && `${chance(run.judgeChance)} chance that it failed`],
@@ -159,10 +199,25 @@ const runFacts = (run) =>
 /** The main root cause's way to its symptom, and then the first root cause of each other group. */
 function pathList(run, path, onSelect) {
   const item = (step, role, kind = null) =>
-    html("li", { class: kind }, button({ class: step.verdict, onclick: () => onSelect(step.index, true) }, role && html("strong", {}, `${role}: `), stepLabel(step)));
+    html(
+      "li",
+      { class: kind },
+      button(
+        { class: step.verdict, onclick: () => onSelect(step.index, true) },
+        role && html("strong", {}, `${role}: `),
+        stepLabel(step),
+      ),
+    );
   const items = path.map((step, index) => item(step, index === 0 ? "Root cause" : step === path.at(-1) && "Symptom"));
   const between = path.length - 2 * PATH_ENDS;
   if (between > 1) items.splice(PATH_ENDS, between, html("li", { class: "quiet" }, `${between} more`));
-  const others = failuresOf(run).filter((group) => group.id !== path[0].group).map((group) => stepsOf(run).find((step) => step.group === group.id));
-  return html("ol", { class: "path", "aria-label": "From root cause to symptom" }, items, others.filter(Boolean).map((step) => item(step, "Another root cause", "other")));
+  const others = failuresOf(run)
+    .filter((group) => group.id !== path[0].group)
+    .map((group) => stepsOf(run).find((step) => step.group === group.id));
+  return html(
+    "ol",
+    { class: "path", "aria-label": "From root cause to symptom" },
+    items,
+    others.filter(Boolean).map((step) => item(step, "Another root cause", "other")),
+  );
 }

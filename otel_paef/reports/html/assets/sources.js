@@ -11,7 +11,6 @@ class SourceError extends Error {
 
 function savedSource({ about, overview, runs: pack }) {
   const runs = unpackRuns(pack).sort((a, b) => b.start - a.start);
-  const toolsOf = (run) => stepsOf(run).filter((step) => step.type === "EXEC").map((step) => step.name);
   const distinct = (names) => [...new Set(names)].filter(Boolean).sort();
   const tests = {
     trace: (run, id) => run.id === id.toLowerCase().padStart(32, "0"),
@@ -28,7 +27,9 @@ function savedSource({ about, overview, runs: pack }) {
     overview: async () => overview,
     names: async () =>
       (names ??= {
-        ...Object.fromEntries(["service", "release", "model"].map((kind) => [kind, distinct(runs.map((run) => run[kind]))])),
+        ...Object.fromEntries(
+          ["service", "release", "model"].map((kind) => [kind, distinct(runs.map((run) => run[kind]))]),
+        ),
         tool: distinct(runs.flatMap(toolsOf)),
       }),
     async group(id) {

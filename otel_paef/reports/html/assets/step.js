@@ -10,15 +10,22 @@ const STEP_TYPES = {
 
 function stepContent(step) {
   const { heard, cited, passages, marks } = contentOf(step);
-  const block = (kind, pieces) => ([label, text]) => [html("h3", {}, label), html("pre", { class: kind, dir: "auto" }, marked(text, pieces))];
-  return [cited.map(block("cited", [])), passages.map(block("", marks)), heard && block("", [])(["The user's message before it", heard])];
+  const block =
+    (kind, pieces) =>
+    ([label, text]) => [html("h3", {}, label), html("pre", { class: kind, dir: "auto" }, marked(text, pieces))];
+  return [
+    cited.map(block("cited", [])),
+    passages.map(block("", marks)),
+    heard && block("", [])(["The user's message before it", heard]),
+  ];
 }
 
 function stepFindings(step, steps) {
   const findings = findingsOf(step);
   const own = findings.find((finding) => finding.evidence === step.evidence);
   const others = findings.filter((finding) => finding !== own);
-  const foundBy = ({ rule }) => div("meta", ruleTag(rule), rule !== "judge" && html("span", { title: data.rules[rule] }, "Rule ", code(rule)));
+  const foundBy = ({ rule }) =>
+    div("meta", ruleTag(rule), rule !== "judge" && html("span", { title: data.rules[rule] }, "Rule ", code(rule)));
   return [
     step.evidence && html("p", {}, prose(step.evidence, steps)),
     own && foundBy(own),
@@ -33,7 +40,13 @@ function stepPanel(run, step, onSelect) {
   const related = (title, edges) =>
     edges.length > 0 && [
       html("h3", {}, title),
-      html("ul", {}, edges.map(([other, why]) => html("li", {}, other ? jump(other) : "A step in an earlier part of the trace", quiet(why)))),
+      html(
+        "ul",
+        {},
+        edges.map(([other, why]) =>
+          html("li", {}, other ? jump(other) : "A step in an earlier part of the trace", quiet(why)),
+        ),
+      ),
     ];
   const uses = step.uses.map(([source, evidence]) => [steps[source], EDGE_EVIDENCE[evidence]]);
   const usedBy = steps.flatMap((other) =>
@@ -44,7 +57,14 @@ function stepPanel(run, step, onSelect) {
   const isSuspected = run.suspect === step.index && run.rootCause === null && step.evidence;
 
   return [
-    html("p", {}, dotted(verdictLabel(step.verdict), step.category && html("span", { title: data.categories[step.category] }, words(step.category)))),
+    html(
+      "p",
+      {},
+      dotted(
+        verdictLabel(step.verdict),
+        step.category && html("span", { title: data.categories[step.category] }, words(step.category)),
+      ),
+    ),
     stepFindings(step, steps),
     isSuspected && html("p", { class: "quiet" }, "If this run did go wrong, look here first."),
     stepContent(step),
@@ -52,7 +72,10 @@ function stepPanel(run, step, onSelect) {
     facts([
       ["Kind", `${STEP_TYPES[step.type]} (${step.type})`],
       ["Score", !(step.verdict === "root_cause" && step.score === 5) && outOfFive(step.score)],
-      ["Confidence", step.confidence !== null && `${step.confidence.toFixed(2)}, ${step.confidenceSource ?? "inferred"}`],
+      [
+        "Confidence",
+        step.confidence !== null && `${step.confidence.toFixed(2)}, ${step.confidenceSource ?? "inferred"}`,
+      ],
       ["Tool state", step.toolState],
       ["Model", step.type !== "EXEC" && (step.model || step.name)],
       ["Agent", step.agent],

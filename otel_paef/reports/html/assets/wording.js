@@ -36,7 +36,9 @@ function percent(part, whole) {
 }
 
 const CLOCK_FIELDS = { timeZone: "UTC", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
-const [RECENT_CLOCK, OLD_CLOCK] = [{}, { year: "numeric" }].map((year) => new Intl.DateTimeFormat("en-GB", { ...CLOCK_FIELDS, ...year }));
+const [RECENT_CLOCK, OLD_CLOCK] = [{}, { year: "numeric" }].map(
+  (year) => new Intl.DateTimeFormat("en-GB", { ...CLOCK_FIELDS, ...year }),
+);
 const HALF_A_YEAR = 182 * 86_400_000;
 const clockFor = (milliseconds) => (Math.abs(Date.now() - milliseconds) < HALF_A_YEAR ? RECENT_CLOCK : OLD_CLOCK);
 const clock = (milliseconds) => clockFor(milliseconds).format(milliseconds);
@@ -58,7 +60,10 @@ const numbered = (text, steps) =>
   });
 
 /** A title or a sentence of evidence, with its `names` set as code. */
-const prose = (text, steps = []) => numbered(text, steps).split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+const prose = (text, steps = []) =>
+  numbered(text, steps)
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 ? code(part) : part));
 
 /** Says so when a finding is the judge's, or comes from one of the user's own rules. */
 function ruleTag(rule) {
