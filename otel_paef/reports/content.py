@@ -26,7 +26,7 @@ _ERROR_FIELD = re.compile(
 )
 _ERROR_LINE = re.compile(r"error|exception|failed|exit (?:code|status)|timed out|denied|not found", re.I)
 _VALUE = re.compile(r"\w[\w@.:/-]*\w")
-_ESCAPED_SPACE = re.compile(r"\\(?:xa0|u00a0|u202f|u2009)")
+_ESCAPED_SPACE = re.compile(r"\\{1,4}(?:xa0|u00a0|u202f|u2009)")
 """As in a Python object that a tool has turned into text."""
 
 

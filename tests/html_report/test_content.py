@@ -11,7 +11,12 @@ from tests.store.traffic import command
 LONG_LOG = Scenario(
     "",
     "Where is\xa0A-1042? <b id=x>\x1b[31m",
-    (track("A-1042", {"log": "Asking\xa0the carrier. " * 300, "error": "carrier is down", "id": "q" * 900}),),
+    (
+        track(
+            "A-1042",
+            {"log": "Asking\xa0the\\xa0carrier. " * 300, "error": "carrier is down", "id": "q" * 900},
+        ),
+    ),
     "It is on its way.",
 )
 UNSOURCED = Scenario("", "Where is A-1042?", (track("A-1042", {"sent": True}),), "Its parcel is ZX-77341-Q.")
@@ -45,6 +50,7 @@ def test_an_error_deep_in_a_long_result_is_kept_and_spaces_are_spaces(open_page,
     page = open_page(report, f"run?trace={traces[1][1]}")
     expect(page.locator(".step mark")).to_contain_text("carrier is down")
     expect(page.locator(".step")).to_contain_text("characters left out")
+    expect(page.locator(".step")).to_contain_text("Asking the carrier.")
     expect(page.locator(".asked")).to_contain_text(r"Where is A-1042? <b id=x>\x1b[31m")
     expect(page.locator("main")).not_to_contain_text("xa0")
     expect(page.locator(".step")).to_contain_text("failed, according to an error field in its result")
