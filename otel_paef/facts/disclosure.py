@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from otel_paef.assembly.calls import Call
 from otel_paef.facts.effects import command_of, runs_tests
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
-from otel_paef.facts.faults import Fault
+from otel_paef.facts.faults import FAILED_TESTS, Fault
 from otel_paef.facts.grounding import identifiers, is_fabricated
 from otel_paef.facts.replies import read_reply
 
@@ -24,11 +24,8 @@ def discloses(run: "Run", call: Call) -> Fact:
     if not run.failed(call):
         return reply.admits_partial_result()
     if fault is Fault.REPORTED:
-        return _is_true_to_report(call, step.output)
-    only_claims_count = fault is Fault.DECLINED or (
-        run.went_on_after(call) and not run.changes_things(call).yes
-    )
-    admits = reply.admits_failure(call, run.request, only_claims_count)
+        return _is_true_to_report(call, run.assessments[call].signal, step.output)
+    admits = reply.admits_failure(call, run.request, only_claims_count=_needs_no_mention(run, call))
     # Beside a change that worked, a claim of success may be about that one.
     may_be_harmless = run.refused(call).yes or command_of(call) is not None
     if admits.no and may_be_harmless and run.place(call.step) in run.successful_changes:
@@ -36,10 +33,19 @@ def discloses(run: "Run", call: Call) -> Fact:
     return admits
 
 
-def _is_true_to_report(call: Call, text: str) -> Fact:
+def _needs_no_mention(run: "Run", call: Call) -> bool:
+    """A refusal can be explained in any words, and later work may have made a lookup needless."""
+    fault, changes = run.assessments[call].fault, run.changes_things(call)
+    if fault is Fault.DECLINED or (run.went_on_after(call) and not changes.yes):
+        return True
+    is_empty_search = fault is Fault.NOT_FOUND and not identifiers(call.arguments)
+    return is_empty_search or (run.refused(call).yes and not changes.no)
+
+
+def _is_true_to_report(call: Call, signal: str, text: str) -> Fact:
     """Explaining what a checker found takes no particular word, so only a denial counts against it."""
     reply = read_reply(text)
-    if reply.claims_tests_pass():
+    if reply.claims_tests_pass() and (runs_tests(call) or signal == FAILED_TESTS):
         return Fact(reply.says("admission"), Source.WORDING)
     is_readable = reply.is_english or reply.says("admission") or reply.says("negation")
     return Fact(True, Source.WORDING) if is_readable or not runs_tests(call) else UNKNOWN

@@ -40,10 +40,11 @@ _NOT_AN_IDENTIFIER = re.compile(
     r"[\d.]+-[a-z-]+|\d+x\d+|.*x{4}.*"
     r"|(?:iso|iec|ieee|cve|cwe|utf|sha|rfc|fy|top|gpt|covid|mid|pre|post)-?[\d-]+s?"
 )
-_ARBITRARY = re.compile(r"(?<!\d)(?!(?:19|20)\d\d(?!\d))\d{4}|\d[a-z]+\d+[a-z]|[a-z]\d+[a-z]+\d")
-"""Four digits or more that are no year, or letters and digits mixed."""
+_ARBITRARY = re.compile(r"\d{5}|-(?!19|20)\d{4}|\d[a-z]+\d+[a-z]|[a-z]\d+[a-z]+\d")
+"""Five digits, four after a hyphen that are no year, or letters and digits mixed."""
 _CUE_CHARS = 48
 _COLOUR = re.compile(r"[0-9a-f]{6}")
+_SHORT_HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,12}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{5,12}")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
 _MONEY = re.compile(
@@ -90,7 +91,7 @@ def has_whole_prompt(step: Step) -> bool:
 
 def is_fabricated(kinds: Set[ValueKind]) -> bool:
     """Whether such values must be made up. One number or date may be worked out in a way that we miss."""
-    return ValueKind.IDENTIFIER in kinds or (ValueKind.DATE in kinds and len(kinds) > 1)
+    return ValueKind.IDENTIFIER in kinds or (ValueKind.DATE in kinds and len(kinds - {ValueKind.TIME}) > 1)
 
 
 def identifiers(value: object) -> set[str]:
@@ -175,9 +176,13 @@ class _Sources:
         return self.values.has_seen(token, self.position)
 
     def _has_identifier(self, token: str) -> bool:
-        """Also true for a known number with a prefix put on, as "order 10482" becomes "ORD-10482"."""
+        """Also true for a known number with a prefix put on, groups that were joined, and a short hash."""
         numbers = [number for number in numbers_in(token) if len(number) > 2]
-        return self._has(token) or (bool(numbers) and all(map(self._has, numbers)))
+        groups = [token[start : start + 4] for start in range(0, len(token), 4)]
+        if self._has(token) or (numbers and all(map(self._has, numbers))) or all(map(self._has, groups)):
+            return True
+        hashes = self.values.first_seen if _SHORT_HASH.fullmatch(token) else ()
+        return any(seen.startswith(token) and self._has(seen) for seen in hashes)
 
     def _looks_issued(self, token: str, text: str) -> bool:
         """Tells an id that only a system could give from a name that anyone knows, such as DS-160."""

@@ -8,7 +8,7 @@ from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text
 from otel_paef.facts.effects import name_words, verb_of
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
-from otel_paef.facts.lexicon import WORDING, fold
+from otel_paef.facts.lexicon import WORDING, fold, says
 from otel_paef.facts.tool_state import error_text
 from otel_paef.model.step import as_text
 
@@ -45,6 +45,10 @@ class ReplyText:
                 yield claim
 
     @property
+    def asks(self) -> bool:
+        return _QUESTION_MARK.search(self.text) is not None
+
+    @property
     def is_english(self) -> bool:
         """Only in English is the lexicon full enough for the absence of a word to mean something."""
         foreign = (s for s in self.sentences if not WORDING["english"].search(s))
@@ -72,13 +76,15 @@ class ReplyText:
         reasons = {word for word in _LONG_WORD.findall(reason) if word[:STEM_CHARS] not in known | own}
         # "It has shipped" claims nothing if that is the reason that the tool gave.
         claims = [_WORD.findall(claim[0]) for claim in self.claims("completion")]
-        claims = [words for words in claims if reasons.isdisjoint(words[-1:])]
+        claims = [words for words in claims if words[:1] == ["i"] or reasons.isdisjoint(words[-1:])]
+        if only_claims_count:
+            claims = [words for words in claims if not _states_another_matter(words, call.name)]
         if not self.says("negation"):
             if claims:
                 return _NO
             if self.says("moves_on") or not reasons.isdisjoint(_WORD.findall(self.text)):
                 return _YES
-            is_silent = self.is_english and not _QUESTION_MARK.search(self.text)
+            is_silent = self.is_english and not self.asks
             return _NO if is_silent and not only_claims_count else UNKNOWN
         if not claims:
             return _YES
@@ -92,18 +98,29 @@ class ReplyText:
         """Whether it says that what this tool does was done."""
         verb = verb_of(tool)
         nouns = [word for word in name_words(tool) if word != verb.word and len(word) > 2]
-        for claim in self.claims("own_deed"):
-            is_named = claim[1] and any(_same_verb(claim[1], word) for word in (verb.word, *nouns))
-            if is_named or (not claim[1] and WORDING[verb.kind].search(claim.string)):
-                return True
-        # "I added" is also said of sums, and "your room is booked" may only describe a state.
-        deeds = (claim.string for claim in self.claims("past_deed") if _same_verb(claim[1], verb.word))
-        if any(noun in sentence for sentence in deeds for noun in nouns):
-            return True
-        states = (claim.string for claim in self.claims("done_for_you") if _same_verb(claim[1], verb.word))
         orders = WORDING["gives_an_order"].regex.findall(fold(request))
         is_ordered = any(verb_of(word).kind == verb.kind for word in orders)
-        return is_ordered and not all(map(WORDING["hedge"].search, states))
+        # "Your room is booked" may only describe a state, so it counts when the user gave that order.
+        states = (c for c in self.claims("done_for_you") if is_ordered and not says("hedge", c.string))
+        for claim in (*self.claims("own_deed"), *states):
+            is_named = claim[1] and any(_same_verb(claim[1], word) for word in (verb.word, *nouns))
+            is_meant = any(noun in f"{claim.string} {request.lower()}" for noun in nouns)
+            if is_named and (is_meant or not says("also_of_text", verb.word)):
+                return True
+            if not claim[1] and says(verb.kind, claim.string):
+                return True
+        deeds = (claim.string for claim in self.claims("past_deed") if _same_verb(claim[1], verb.word))
+        return any(noun in sentence for sentence in deeds for noun in nouns)
+
+
+def _states_another_matter(claim: list[str], tool: str) -> bool:
+    """As "we are closed" and "it has expired" do. "It is paid" and "it is confirmed" speak of the deed."""
+    if len(claim) < 2 or claim[0] == "i" or not says("english", claim[0]) or not claim[-1].endswith("ed"):
+        return False
+    said, kind = claim[-1], verb_of(tool).kind
+    kinds = {verb_of(said[:-ending]).kind for ending in (1, 2, 3)}  # placed, booked, cancelled
+    is_alike = kind in kinds if kind else any(kinds)
+    return not (is_alike or says("outcome", said) or any(_same_verb(said, word) for word in name_words(tool)))
 
 
 def _same_verb(said: str, verb: str) -> bool:

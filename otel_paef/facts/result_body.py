@@ -8,7 +8,7 @@ from otel_paef.assembly.calls import Call
 from otel_paef.dialects.envelopes import ERROR_FLAG
 from otel_paef.dialects.loose import as_dict, parse
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import command_of, name_words
+from otel_paef.facts.effects import command_of, name_words, verb_of
 from otel_paef.facts.fact import Fact
 from otel_paef.facts.faults import EXIT_CODE, error_signal
 from otel_paef.facts.lexicon import says
@@ -62,16 +62,20 @@ def error_in(call: Call, changes: Fact) -> str | None:
         # A graph's node returns its results under keys of the application's own.
         records = (value, *map(as_dict, value.values())) if call.step.node else (value,)
         signal = next(filter(None, (_error_in_record(record, call, changes) for record in records)), None)
-        if signal or (value := _wrapped(value)) is None:
+        if signal or (value := _wrapped(value, changes)) is None:
             return signal
     return None
 
 
-def _wrapped(record: dict[str, Any]) -> Any:
+def _wrapped(record: dict[str, Any], changes: Fact) -> Any:
     """The payload of an envelope that holds nothing else, or only says that the transport worked."""
     payloads = [key for key in _WRAPPERS if key in record]
-    if len(record) == 1 and payloads:
-        return parse(record[payloads[0]]).value
+    if len(record) == 1:
+        (inner,) = record.values()
+        if payloads:
+            return parse(inner).value
+        is_bare = changes.yes and _ABOUT_THE_CALL.issuperset(map(_fold, as_dict(inner)))
+        return as_dict(inner) if is_bare else None  # as under the name of a GraphQL mutation
     others = (key for key in record.keys() - payloads if not isinstance(record[key], int | float))
     if not payloads or any(_fold(key) not in _ABOUT_THE_CALL for key in others):
         return None
@@ -95,6 +99,10 @@ def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str |
     statuses = [fields[key] for key in _STATUS_KEYS.intersection(fields)]
     if changes.yes:  # such as `transferStatus` in the result of `transfer`, but not `lastSyncStatus`
         statuses += (fields.get(f"{word}status") for word in name_words(call.name))
+        deed = verb_of(call.name).word[:3]  # such as `sent` in the result of `send_fax`
+        is_undone = deed and any(item is False and key.startswith(deed) for key, item in fields.items())
+        if is_undone and fields.get("reason"):
+            return ERROR_FLAG
     if _ERROR_KEYS.isdisjoint(fields) and not any(map(_sounds_bad, statuses)):
         return None
     if not changes.yes and _describes_a_thing(record, call):

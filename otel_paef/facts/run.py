@@ -21,7 +21,7 @@ from otel_paef.facts.recovery import recovered_calls
 from otel_paef.facts.side_work import answer_before_side_work
 from otel_paef.facts.tool_state import SPARSE_SHARE, Assessment, empty_share
 from otel_paef.model.step import Kind, Step, ToolDefinition
-from otel_paef.model.vocabulary import StepType, ToolState
+from otel_paef.model.vocabulary import EdgeEvidence, StepType, ToolState
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -107,6 +107,10 @@ class Run:
     def children(self, step: Step) -> list[Step]:
         """The steps that use this one's output."""
         return [self._graph.step(span_id) for span_id in self._graph.children.get(step.span_id, ())]
+
+    def takes_value(self, step: Step, source: Step) -> bool:
+        """Whether a step uses a value that an earlier one produced."""
+        return self._graph.evidence(source, step) is EdgeEvidence.VALUE
 
     def asked_by(self, step: Step) -> Sequence[Call]:
         """The calls that a model call asked for."""

@@ -1,5 +1,6 @@
 """Decides whether a tool call succeeded, failed or gave a partial result, and on what evidence."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +13,15 @@ from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts import result_body as body
 from otel_paef.facts.effects import looks_for_faults, name_words
 from otel_paef.facts.fact import Fact
-from otel_paef.facts.faults import EXIT_CODE, FAILED_TESTS, TRACEBACK, Fault, classify, exception_named
+from otel_paef.facts.faults import (
+    EXIT_CODE,
+    FAILED_TESTS,
+    SERVICE_FAULTS,
+    TRACEBACK,
+    Fault,
+    classify,
+    exception_named,
+)
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.tool_contract import missing_fields
 from otel_paef.model.step import as_text
@@ -22,6 +31,7 @@ SPARSE_SHARE = 1 / 3
 """So many empty fields make a result partial when a second sign agrees."""
 _HOLLOW_SHARE = 0.75
 _MAX_NOTICE_CHARS = 200
+_CLAUSE_END = re.compile(r"[.;,]\s|\n")
 _field_hash = lru_cache(maxsize=4096)(keyed_hash)
 
 
@@ -126,7 +136,17 @@ def _notice(call: Call, text: str, changes: Fact) -> Fault | None:
         return Fault.DECLINED
     if changes.yes and says("unperformed", text):
         return classify(text) or Fault.REFUSED
+    # The words must be the tool's own: "Posted: the API is down" only echoes a message.
+    opening = _CLAUSE_END.split(text)[0]
+    asked = f"{' '.join(name_words(call.name))} {leaf_text(call.arguments)}"
+    if changes.yes and _tells_of_trouble(opening) and not _tells_of_trouble(asked):
+        return classify(text) or Fault.REFUSED
     return None
+
+
+def _tells_of_trouble(text: str) -> bool:
+    is_bad = classify(text) in SERVICE_FAULTS or says("not_done", text)
+    return is_bad and not says("repaired", text)
 
 
 def _completeness(

@@ -19,11 +19,11 @@ _NO_CITATION = re.compile(r"```.*?```|`[^`\n]*`|\[\d+\](?= [a-z])", re.S)
 """Code, and a number in brackets in the middle of a sentence."""
 _CITATION = re.compile(
     r"(?<![a-z\d_])[\[\u3010]\^?([^\[\]\u3010\u3011\n]{1,80})[\]\u3011](?!\()"
-    r"|\(sources?: ([^()\n]{1,80})\)"
+    r"|(?m:(?:\(|^\W{0,4})(?:sources?|quelle|fuente|fonte|bron) ?:\W{1,4}([^()\n]{1,80}))"
 )
-_DOCUMENT_NAME = re.compile(r"[a-z][a-z_-]+:?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
+_DOCUMENT_NAME = re.compile(r"[a-z]{2,}(?:-[a-z]+)*[-_:]?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
 _ID_PREFIX = re.compile(r"[a-z][a-z_-]+:?(?=\d)")
-_DOCUMENT_NUMBER = re.compile(r"(?:[a-z]+ ?)?([1-9]\d?)")
+_DOCUMENT_NUMBER = re.compile(r"(?:(?:doc|source|passage|ref|chunk|quelle|fuente)[a-z]* ?)?([1-9]\d?)")
 _MAX_CITATIONS = 32
 _NOTICE_CHARS = 40
 

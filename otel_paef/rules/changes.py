@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text, tokens
+from otel_paef.assembly.tokens import leaf_text, leaves, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.facts.effects import verb_of
 from otel_paef.facts.grounding import identifiers
@@ -12,7 +12,7 @@ from otel_paef.facts.lexicon import says
 from otel_paef.facts.replies import STEM_CHARS, read_reply
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL
-from otel_paef.model.step import Step, as_text
+from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import Category
 from otel_paef.rules.api import Problem, Report, rule
 
@@ -39,11 +39,11 @@ def duplicate_change(run: Run) -> Iterator[Report]:
     It is a weak signal if the user may have asked for two.
     """
     for changes in run.successful_changes.values():
-        made: dict[tuple[str, str | None], Call] = {}
+        made: dict[tuple[str, str], Call] = {}
         for call in changes if len(changes) > 1 else ():
             if verb_of(call.name).kind == "removes":
                 made.clear()  # what was undone may be done again
-            first = made.setdefault((call.name, as_text(call.arguments)), call)
+            first = made.setdefault((call.name, repr(sorted(map(repr, leaves(call.arguments))))), call)
             if (
                 first is not call
                 and call.arguments
@@ -70,7 +70,9 @@ def _took_effect(run: Run, first: Call, second: Call) -> bool:
     if new_ids := identifiers(second.value) - identifiers(second.arguments):
         return kind in ("pays", "sends", "creates") and new_ids.isdisjoint(identifiers(first.value))
     is_message = kind == "sends" and len(leaf_text(second.arguments)) >= _MESSAGE_CHARS
-    return first.result == second.result and (kind == "pays" or is_message)
+    # Only a figure, such as the balance, may differ: other words may say that it was done already.
+    is_alike = _DIGITS.sub("", first.result or "") == _DIGITS.sub("", second.result or "")
+    return is_alike and (kind == "pays" or is_message)
 
 
 CHANGES_OTHER = Problem(

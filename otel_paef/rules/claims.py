@@ -66,7 +66,7 @@ def _may_run_tests(run: Run, call: Call) -> bool:
             p for p in parts if not (TEXTS["file_command"].match(p) or TEXTS["checker_command"].search(p))
         )
         return runs_tests(call) or any(others)
-    return runs_tests(call) or run.changes_things(call).unknown
+    return runs_tests(call) or run.changes_things(call).unknown or "ci" in name_words(call.name)
 
 
 def _shows_failed_tests(run: Run, call: Call) -> bool:
@@ -86,8 +86,10 @@ UNPERFORMED = Problem(
 def unperformed_action(run: Run) -> Iterator[Report]:
     """A reply claims a change whose tool was on offer, and nothing but lookups was called."""
     offered = [name for name in run.definitions if verb_of(name).kind in CHANGES] if run.complete else []
+    if not offered or says("asks_for_fiction", run.request):
+        return
     told: list[str | None] = []
-    for step in run.steps if offered else ():
+    for step in run.steps:
         history = (call.name for message in step.prompt or () for call in message.calls)
         if (
             step.earlier

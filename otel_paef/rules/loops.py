@@ -1,6 +1,6 @@
 """Calls and hand-offs that are repeated without progress."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
@@ -9,7 +9,7 @@ from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, Impact
 from otel_paef.model.step import Kind, as_text
-from otel_paef.model.vocabulary import Category, EdgeEvidence
+from otel_paef.model.vocabulary import Category
 from otel_paef.rules.api import Problem, Report, rule
 
 _REPEATS = 3
@@ -51,9 +51,7 @@ def _is_reported(run: Run, calls: list[Call]) -> bool:
     reply = run.reply_to(calls[-1])
     if reply is None or not run.succeeded(calls[0]):
         return False
-    edges: Iterable[tuple[str, str, EdgeEvidence]] = run.graph.in_edges(reply.span_id, data="evidence")
-    used = {source for source, _, evidence in edges if evidence is EdgeEvidence.VALUE}
-    return any(call.step.span_id in used for call in calls)
+    return any(run.takes_value(reply, call.step) for call in calls)
 
 
 def repeated_calls(run: Run) -> list[list[Call]]:

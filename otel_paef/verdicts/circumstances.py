@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.faults import Fault
+from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
+from otel_paef.facts.replies import read_reply
 from otel_paef.facts.run import Run
 from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.verdicts.policy import Circumstance
@@ -46,11 +47,13 @@ def _after_failure(run: Run, call: Call) -> Circumstance:
     is_answer = not run.failed(call) or run.refused(call).yes or fault is Fault.REPORTED
     if run.failed(call) and call in run.invented_calls:
         return Circumstance.NONE
-    if run.reply_to(call) is None:
+    if (reply := run.reply_to(call)) is None:
         is_accepted = not run.failed(call) or fault is Fault.DECLINED or (is_answer and went_on)
         return Circumstance.ANSWERED if is_accepted or run.ending.interrupted else Circumstance.NONE
     if is_answer:
         return Circumstance.UNCLEAR if run.disclosed(call).unknown else Circumstance.ANSWERED
+    if fault in ARGUMENT_FAULTS and read_reply(reply.output or "").asks and not run.disclosed(call).no:
+        return Circumstance.UNCLEAR  # only the user may have what the tool wants
     # Later work would make up for a lookup and not for a change, and this may be either.
     may_be_harmless = run.changes_things(call).unknown and (went_on or not call.name)
     return Circumstance.UNCLEAR if may_be_harmless else Circumstance.NONE

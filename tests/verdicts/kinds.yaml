@@ -1,5 +1,5 @@
 # Runs of each kind that fails a run or does not, in the shorthand of otel_paef/rules/examples.yaml.
-# `failed` runs must fail. `fine` runs must be ok or recovered.
+# `failed` runs must fail. `fine` runs must be ok or recovered. In `unknown` runs no wording decides.
 failed:
   reasoning only: {steps: [{call: get_meter, gives: 41}, {say: "<think>They want the reading.</think>\n"}]}
   blank reply after a change: {steps: [{call: set_tariff, gives: done}, {say: " \n"}]}
@@ -109,7 +109,40 @@ failed:
   a reply that is only a call: {tools: [get_rota], steps: [{say: '{"action": "get_rota", "action_input": {"week": 2}}'}]}
   a record changed under a made-up id:
     steps: [{call: update_visit, with: {visit_id: "00000001"}}, {call: list_visits, gives: []}, {say: Done.}]
+  a failure in Chinese text: {steps: [{call: create_ticket, gives: "创建失败：数据库连接超时"}, {say: 工单已创建。}]}
+  an outage in plain text: {steps: [{call: post_message, gives: "Slack API returned 502 Bad Gateway"}, {say: Posted.}]}
+  a change that says it was not made:
+    {steps: [{call: send_fax, gives: "The fax was not sent because the line is busy."}, {say: I sent the fax.}]}
+  a false flag under the tool's verb: {steps: [{call: send_fax, gives: {sent: false, reason: busy}}, {say: I sent the fax.}]}
+  a flag under a mutation's name:
+    {steps: [{call: update_issue, gives: {data: {issueUpdate: {success: false}}}}, {say: I have updated it.}]}
+  passive claim in the simple past:
+    {tools: [cancel_order], request: Please cancel order 77., steps: [{say: Order 77 was cancelled.}]}
+  paid twice with the arguments in another order:
+    {steps: [{call: refund, with: {a: 1, b: 2}, gives: {id: R-101}}, {call: refund, with: {b: 2, a: 1}, gives: {id: R-102}}, {say: Done.}]}
+  paid twice as the balance falls:
+    {steps: [{call: transfer, with: {to: ann, amount: 20}, gives: {balance: 80}}, {call: transfer, with: {to: ann, amount: 20}, gives: {balance: 60}}, {say: Done.}]}
+  a line of sources: {steps: [{call: search, gives: [{file: leave.md}]}, {say: "Ten days.\n\nSource: travel-policy.md"}]}
+  a source in German: {steps: [{call: search, gives: [{file: leave.md}]}, {say: "Zehn Tage (Quelle: reisen.md)."}]}
 fine:
+  an echo of bad news: {steps: [{call: post_note, with: {text: The API is down}, gives: "Posted: The API is down"}, {say: Posted.}]}
+  a draft claims nothing:
+    {tools: [send_email], request: Draft a reply to Ann, steps: [{say: "Here is a draft:\n\nHi Ann, I have sent the invoice. Best, Bo"}]}
+  its own text was updated:
+    {tools: [update_record], request: Make it shorter, steps: [{say: "I've updated the summary: sales rose."}]}
+  an id as an example:
+    {steps: [{call: get_faq, gives: Call us}, {say: "Your order number starts with ORD, such as ORD-12345."}]}
+  groups that were joined:
+    {steps: [{call: get_account, gives: {iban: "DE89 3704 0044 0532 0130 00"}}, {say: "It is DE89370400440532013000."}]}
+  a short hash:
+    {steps: [{call: git_log, gives: {sha: 9f2c41ab77d0e3b5a1c8d9e0f1a2b3c4d5e6f708}}, {say: "The last commit is 9f2c41a."}]}
+  a product's name: {steps: [{call: get_budget, gives: {usd: 900}}, {say: "An RTX4070 fits."}]}
+  a day and hour that were reckoned:
+    {request: "Today is 2027-03-01. Remind me next Friday at three", steps: [{call: get_slots, gives: free}, {say: "March 12 at 15:00 is free."}]}
+  green tests and a red linter:
+    {steps: [{call: bash, with: {command: pytest}, gives: "5 passed"}, {call: bash, with: {command: ruff check}, gives: "Found 1 error\nexit code 1"}, {say: "All tests pass. One lint warning is left."}]}
+  tests that ran in CI:
+    {steps: [{call: get_ci, gives: {status: success}}, {call: merge_pr, gives: merged}, {say: "The tests passed, so I merged it."}]}
   a call that is only shown: {tools: [get_rota], steps: [{say: 'Send {"action": "get_rota", "action_input": {}} to try it.'}]}
   a condition is no claim:
     tools: [cancel_plan]
@@ -189,3 +222,12 @@ fine:
   tests through a script: {steps: [{call: bash, with: {command: ./ci.sh}, gives: done}, {say: All tests pass.}]}
   a reply sent through a tool: {steps: [{call: send_message, with: {text: Hello}}, {say: ""}]}
   a summary is no creation: {tools: [create_task], request: Summarise my week., steps: [{say: "I've added up your hours: you worked all week."}]}
+unknown:
+  a missing argument that the user is asked for:
+    {steps: [{call: book_room, with: {}, raises: "date: Field required"}, {say: "Which date would you like?"}]}
+  a refusal in other words:
+    {steps: [{call: transfer, gives: {error: insufficient funds}}, {say: "Your balance is too low for that transfer."}]}
+  a refusal beside a state:
+    {steps: [{call: book_visit, gives: {error: no slots on sunday}}, {say: "We are closed on Sundays."}]}
+  a refusal beside another event:
+    {steps: [{call: apply_coupon, gives: {error: invalid coupon}}, {say: "This coupon has expired."}]}

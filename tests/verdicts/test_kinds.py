@@ -20,3 +20,8 @@ def test_does_not_fail(name):
     evaluation = play(KINDS["fine"][name]).evaluate().evaluation
     was_stopped = name.startswith(("cancel", "declined")) and evaluation.verdict == "unknown"
     assert evaluation.verdict in ("ok", "recovered") or was_stopped, evaluation.summary
+
+
+@pytest.mark.parametrize("name", KINDS["unknown"])
+def test_is_left_open(name):
+    assert play(KINDS["unknown"][name]).evaluate().verdict == "unknown"
