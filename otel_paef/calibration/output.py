@@ -70,7 +70,7 @@ def print_study(console: Console, study: Study) -> None:
     outcomes = f"{study.count(True):,} failed, {study.count(False):,} passed"
     unknown = f", {study.count(None):,} unknown" if study.count(None) else ""
     console.print(f"{counted(len(study.labels), 'labelled run')}: {outcomes}{unknown}. Intervals are at 95%.")
-    columns = {"Checks": study.checks} | ({"Checks and judge": study.judge.figures} if study.judge else {})
+    columns = {"Rules": study.checks} | ({"Rules and judge": study.judge.figures} if study.judge else {})
     _print_table(console, columns)
     if study.judge:
         _print_judge(console, study.judge)

@@ -38,7 +38,7 @@ def calibrate(
 ) -> None:
     """Measure accuracy on your labelled traces, and fit thresholds to them.
 
-    With a judge, shows the checks with and without it, and what it cost.
+    With a judge, shows the accuracy with and without it, and what it cost.
     """
     settings = settings_from(config, judge_url, judge_model, judge_requests, judge_replies)
     check_targets([settings.judge.requests_file], [*files, labels, config, settings.judge.replies_file])

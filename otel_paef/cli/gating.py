@@ -73,7 +73,7 @@ def run(
     def evaluate(using: Settings) -> tuple[_Build, _Build]:
         return _evaluate("baseline", baseline, using, key), _evaluate("candidate", candidate, using, key)
 
-    # The checks are free, so the smoke tier is decided on them alone.
+    # The rules are free, so the smoke tier is decided on them alone.
     before, after = evaluate(settings.model_copy(update={"judge": JudgeSettings()}))
     if smoke_only:
         decision = _with_omissions(decide_smoke(before.runs, after.runs, settings.gate), before, after)
@@ -91,7 +91,7 @@ def run(
         judged = decide(before.runs, after.runs, settings.gate, earlier)
         decision = _with_omissions(replace(judged, smoke=decision.smoke), before, after)
     elif judging:
-        spared = Omission(Status.PASS, "The judge was not called. These figures come from the checks alone.")
+        spared = Omission(Status.PASS, "The judge was not called. These figures come from the rules alone.")
         decision = replace(decision, omissions=[*decision.omissions, spared])
     decision = replace(decision, floors=after.floors)
 

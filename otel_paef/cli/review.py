@@ -56,7 +56,11 @@ def show(
     from otel_paef.store.history import open_history
     from otel_paef.store.parsing import parse_trace_id
 
-    if GROUP_ID.fullmatch(wanted.strip().lower()) and not files:
+    if GROUP_ID.fullmatch(wanted.strip().lower()):
+        if files:
+            raise InputError(
+                "with files, give a trace's id; `otel-paef analyze FILE` lists each group's traces"
+            )
         with open_history(settings.serve.data_dir, settings.evaluation.muted_groups) as history:
             group = history.group(wanted.strip().lower())
         if as_json:

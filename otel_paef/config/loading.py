@@ -176,7 +176,9 @@ def _explain(error: ErrorDetails) -> str:
         if (variable := "_".join(["PAEF", *path]).upper()) in os.environ:
             name += f", from {variable}"
         return f"unknown setting {name}" + (f" (did you mean {close[0]}?)" if close else "")
-    if error["type"] == "dataclass_type":
+    if error["type"] == "dataclass_type" and rule_keys_beside(path):
+        return f"setting {name}: expected its keys, as in `{{tool: NAME}}`"
+    if error["type"] in ("dataclass_type", "dict_type"):
         return f"setting {name}: expected `name: value` lines under it"
     message = error["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
     return f"setting {name}: {message}"

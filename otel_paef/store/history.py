@@ -229,4 +229,6 @@ def edit_history(data_dir: Path) -> Iterator[Editor]:
 
 
 def _no_such_trace(trace_id: str) -> str:
-    return f"no run of trace {trace_id} is in the history. A run appears a few seconds after its last span."
+    is_short = trace_id.startswith("0" * 16)
+    hint = "Is that a span's id?" if is_short else "A run appears a few seconds after its last span."
+    return f"no run of trace {trace_id} is in the history. {hint}"

@@ -24,6 +24,10 @@ def parse_period(since: str | None, until: str | None, prefix: str = "") -> Peri
 def parse_trace_id(text: str) -> str:
     """Jaeger leaves leading zeros out, and some backends show an id as a UUID."""
     digits = text.strip().lower().removeprefix("0x").replace("-", "")
+    if GROUP_ID.fullmatch(digits):
+        raise InputError(
+            f"{digits} is a group, not a trace; `otel-paef show {digits}` lists its latest traces"
+        )
     if not re.fullmatch("[0-9a-f]{16,32}", digits):
         raise InputError(f"a trace id has 32 hex digits, unlike {text!r}")
     return digits.zfill(32)

@@ -83,6 +83,11 @@ def traces(tmp_path):
     ("line", "cause"),
     [
         ("require: args.amount <", "Syntax error"),
+        ("require: args.amount > 0 and args.amount < 5", "write `&&` for `and`"),
+        ("require: args.confirmed == True", "write `true` for `True`"),
+        ("require: args.amount = 5", "write `==` for `=`"),
+        ("require: arg.note != 'this or that'", "the variables are args"),
+        ("after: verify", "expected its keys, as in `{tool: NAME}`"),
         ("require: arg.amount < 5", "undeclared reference to 'arg.amount'"),
         ("never: args.path.startswith('a')", "undeclared reference to 'startswith'"),
         ("never: args.path.matches('(')", "regular expression"),

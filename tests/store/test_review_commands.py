@@ -112,6 +112,9 @@ def test_a_label_shows_on_the_run_and_lists_a_missed_failure(tmp_path):
     [
         (("show", "a" * 32), "no run of trace"),
         (("show", "checkout"), "32 hex digits"),
+        (("show", "a" * 16), "a span's id?"),
+        (("show", "g0123456789a", "traces.jsonl"), "with files, give a trace's id"),
+        (("label", "g0123456789a", "bad"), "is a group, not a trace"),
         (("label", "a" * 32, "good"), "no run of trace"),
         (("mute", "g0123456789a"), "there is no group"),
         (("mute", "timeouts"), "not a group's id"),

@@ -20,6 +20,9 @@ _MISSING_VARIABLE = re.compile(r'No value with name "(\w+)"')
 _MISSING_FIELD = re.compile(r'Key not found in map : "(.*)"')
 _WRONG_TYPES = re.compile(r"No matching overloads found : _?([^(]*?)_?\(([\w, ]*)\)")
 _MATCHES_LITERAL = re.compile(r"""\.matches\(\s*r?('[^'\n]*[^'\\]'|"[^"\n]*[^"\\]")\s*\)""")
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_FOREIGN_WORD = re.compile(r"(?<![\w.])(?:and|or|not|True|False|None)\b|(?<![=!<>])=(?!=)")
+_IN_CEL = {"and": "&&", "or": "||", "not": "!", "True": "true", "False": "false", "None": "null", "=": "=="}
 _EXACT_DIGITS = 15
 
 
@@ -33,7 +36,7 @@ class Condition:
         except RuntimeError as error:
             found = _COMPILE_ERROR.search(str(error))
             cause = f"{found[2]}, at column {found[1]}" if found else str(error)
-            hint = f"; the variables are {', '.join(variables)}" if "undeclared" in cause else ""
+            hint = _hint(source, cause, variables)
             raise RuleError(f"the condition does not compile: {cause}{hint}", *keys) from None
         if self._compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise RuleError("the condition must give true or false", *keys)
@@ -66,6 +69,13 @@ class Condition:
         if "SELECT" in error:
             return f"`{self.source}` reads a field of something that is not an object"
         return f"`{self.source}` gave neither true nor false"
+
+
+def _hint(source: str, cause: str, variables: tuple[str, ...]) -> str:
+    """What to write instead. Most conditions that do not compile were written as if in Python."""
+    if word := _FOREIGN_WORD.search(_QUOTED.sub("", source)):
+        return f"; in CEL, write `{_IN_CEL[word[0]]}` for `{word[0]}`"
+    return f"; the variables are {', '.join(variables)}" if "undeclared" in cause else ""
 
 
 @cache
