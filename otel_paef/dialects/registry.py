@@ -1,6 +1,7 @@
 """The dialects that spans are tried against."""
 
 import re
+from collections.abc import Set
 from functools import lru_cache
 
 from otel_paef.dialects import (
@@ -68,18 +69,27 @@ _MARKS = {mark for dialect in DIALECTS for mark in (*dialect.marks, *dialect.own
 
 def identify(span: Span) -> tuple[Dialect, Step] | None:
     """An HTTP or database span has none of the marks, and so costs one set operation."""
-    marks = span.attributes.keys() & _MARKS
-    if span.dropped_attributes:  # OpenInference's many attributes can push its own mark out
-        marks.update(openinference.MARKS)
-    for dialect in _candidates(span.scope_name, frozenset(marks)):
+    for dialect in _dialects_for(span.scope_name, span.attributes.keys(), span.dropped_attributes > 0):
         if step := dialect.identify(span):
             return dialect, step
     return None
 
 
+def may_identify(scope: str, keys: Set[str], some_dropped: bool) -> bool:
+    """False if `identify` knows no span of this scope whose attributes are among these."""
+    return bool(_dialects_for(scope, keys, some_dropped))
+
+
 def records_tools(span: Span) -> bool:
     """Whether it comes from a framework that gives each tool call that it runs a span."""
     return _RECORDS_TOOLS.fullmatch(span.scope_name) is not None
+
+
+def _dialects_for(scope: str, keys: Set[str], some_dropped: bool) -> tuple[Dialect, ...]:
+    marks = frozenset(keys & _MARKS)
+    if some_dropped:  # OpenInference's many attributes can push its own mark out
+        marks = marks.union(openinference.MARKS)
+    return _candidates(scope, marks)
 
 
 @lru_cache(maxsize=512)

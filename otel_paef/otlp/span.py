@@ -53,7 +53,7 @@ class Span:
     @property
     def scope_name(self) -> str:
         """The name of the instrumentation that made it."""
-        return _scope_name(self.record.origin.scope)
+        return scope_name(self.record.origin.scope)
 
     def text(self, *keys: str) -> str | None:
         """The first of these attributes that holds text."""
@@ -118,7 +118,7 @@ def _plain(value: AnyValue) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _scope_name(scope: bytes) -> str:
+def scope_name(scope: bytes) -> str:
     try:
         return trace_pb2.ScopeSpans.FromString(scope).scope.name
     except DecodeError:

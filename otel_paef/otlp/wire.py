@@ -40,14 +40,21 @@ class Split(NamedTuple):
     rejected: Counter[Rejection]
 
 
-def _shallow_classes() -> tuple[Any, Any]:
-    """The nesting that the requests of all three signals share, and a span with nothing but its ids."""
+class AttributeKeys(NamedTuple):
+    keys: set[str]
+    some_dropped: bool
+    """The emitter left some attributes out."""
+
+
+def _shallow_classes() -> list[Any]:
+    """The nesting that the requests of all three signals share, a span's ids, and spans' attribute keys."""
     field = descriptor_pb2.FieldDescriptorProto
     schema = descriptor_pb2.FileDescriptorProto(name="envelope.proto", syntax="proto3")
     for name, member in {
         "Scope": field(name="items", number=2, type=field.TYPE_BYTES),
         "Resource": field(name="scopes", number=2, type=field.TYPE_MESSAGE, type_name=".Scope"),
         "Request": field(name="resources", number=1, type=field.TYPE_MESSAGE, type_name=".Resource"),
+        "Keys": field(name="keys", number=1, type=field.TYPE_STRING),
     }.items():
         member.label = field.LABEL_REPEATED
         schema.message_type.add(name=name, field=[member])
@@ -55,13 +62,17 @@ def _shallow_classes() -> tuple[Any, Any]:
     for name in ("trace_id", "span_id", "parent_span_id", "flags"):
         real = trace_pb2.Span.DESCRIPTOR.fields_by_name[name]
         ids.field.add(name=name, number=real.number, type=real.type)
+    # Protobuf merges the occurrences of a field that is not repeated, which gathers all keys in one list.
+    keys = schema.message_type.add(name="SpanKeys")
+    keys.field.add(name="attributes", number=9, type=field.TYPE_MESSAGE, type_name=".Keys")
+    keys.field.add(name="dropped", number=10, type=field.TYPE_UINT32, label=field.LABEL_REPEATED)
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(schema.SerializeToString())
-    request, span_ids = map(pool.FindMessageTypeByName, ("Request", "SpanIds"))
-    return message_factory.GetMessageClass(request), message_factory.GetMessageClass(span_ids)
+    names = "Request", "SpanIds", "SpanKeys"
+    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
 
 
-_Envelope, _SpanIds = _shallow_classes()
+_Envelope, _SpanIds, _SpanKeys = _shallow_classes()
 
 
 def groups(request: bytes) -> Iterator[tuple[Origin, list[bytes]]]:
@@ -135,6 +146,12 @@ def resplit_spans(request: bytes) -> list[SpanRecord]:
             parent_id = parent if any(parent := ids.parent_span_id) else b""
             records.append(SpanRecord(ids.trace_id, ids.span_id, parent_id, ids.flags, origin, data))
     return records
+
+
+def attribute_keys(spans: Iterable[SpanRecord]) -> AttributeKeys:
+    """Of all the spans together, which `split_spans` must have passed. It decodes no value."""
+    merged = _SpanKeys.FromString(b"".join([span.data for span in spans]))
+    return AttributeKeys(set(merged.attributes.keys[:]), any(merged.dropped[:]))
 
 
 def _span_record(origin: Origin, data: bytes) -> SpanRecord | Rejection:

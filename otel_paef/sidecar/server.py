@@ -126,8 +126,10 @@ class Sidecar:
         stack.push_async_callback(self._notifier.close)
         self._notifier.add_webhooks(self._all_settings.webhooks)
         self._notifier.add_backends(self.backends, lambda: self._spool.ledger())
-        pool = self._start_pool(key)
+        pool, self._pool_for_large = self._new_pool(key), self._new_pool(key)
         stack.callback(pool.close)
+        stack.callback(self._pool_for_large.close)
+        pool.start()
         self._start_judge_and_history(stack, key)
         sender = secrets.token_hex(8)
         transports = {}
@@ -158,6 +160,7 @@ class Sidecar:
             self._traces,
             self._spool,
             pool,
+            self._pool_for_large,
             self._observing,
             self._telemetry,
             self._rules,
@@ -178,7 +181,7 @@ class Sidecar:
         self._start_tasks()
         stack.push_async_callback(self._stop)
 
-    def _start_pool(self, key: bytes) -> Pool:
+    def _new_pool(self, key: bytes) -> Pool:
         settings = self._settings
         setup = Setup(
             evaluation=self._all_settings.evaluation,
@@ -229,6 +232,7 @@ class Sidecar:
             _every(_TIDY_SECONDS, self._spool.tidy),
             _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
             _every(_TIDY_SECONDS, self._observing.tick),
+            _every(_TIDY_SECONDS, self._pool_for_large.retire_if_idle),
         ]
         if self._all_settings.risk.learn:
             chores.append(self._risk.run(self._observer.count_labels))

@@ -23,7 +23,7 @@ class Rules:
 
     def release(self, now):
         released = []
-        while due := self.traces.due(now):
+        while due := self.traces.due(now) + self.traces.due(now, large=True):
             for release in due:
                 self.traces.done(release, now)
             released += due

@@ -74,7 +74,18 @@ def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> 
     return PartResult(held.trace_id, unpacked.seen, held.carry, unpacked.duplicates, failure)
 
 
-def conclude_bare(held: HeldPart, failure: Failure, batch_bytes: int) -> Concluded:
+def conclude_bare(parts: Sequence[HeldPart], batch_bytes: int, failure: Failure | None = None) -> Concluded:
     """Needs no worker."""
-    unpacked = unpack_part(held)
-    return Concluded([bare(held, unpacked, failure)], span_batches(unpacked.spans, batch_bytes), {}, {})
+    unpacked = list(map(unpack_part, parts))
+    results = [bare(held, its, failure) for held, its in zip(parts, unpacked, strict=True)]
+    spans = [span for part in unpacked for span in part.spans]
+    return Concluded(results, span_batches(spans, batch_bytes), {}, {})
+
+
+def together(each: Sequence[Concluded]) -> Concluded:
+    return Concluded(
+        [result for one in each for result in one.results],
+        [batch for one in each for batch in one.batches],
+        {trace_id: case for one in each for trace_id, case in one.cases.items()},
+        {trace_id: turn for one in each for trace_id, turn in one.turns.items()},
+    )

@@ -41,6 +41,8 @@ class Observing:
 
     def observe(self, results: Sequence[PartResult]) -> None:
         """Returns at once. `flush` and `close` come after all that it has taken."""
+        if not results:
+            return
         if self._taken - self._done >= MAX_WAITING:
             self._notices.error("behind", "The history lags, and misses runs. Spans are not affected.")
             return

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
+from otel_paef.core.screening import are_plain
 from otel_paef.core.turn_marks import turn_mark
+from otel_paef.dialects.identity import CONVERSATION_KEYS
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import PARENT_IS_REMOTE, LogRecord, Origin, SpanRecord
 from otel_paef.otlp.wire import Signal
@@ -59,6 +61,8 @@ class HeldPart(NamedTuple):
     """The keyed hash under which its conversation's turns are stored."""
     turns: Sequence[bytes] = ()
     """What those turns left behind."""
+    is_plain: bool = False
+    """Its trace has no agent's step so far, so it needs no evaluation."""
 
 
 class Unpacked(NamedTuple):
@@ -92,9 +96,10 @@ def span_pieces(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> 
             top = Top.REMOTE if any(span.flags & PARENT_IS_REMOTE for span in run) else Top.NONE
         request = wire.join_spans(run)
         missing = b"".join(parents.difference(ids))
-        outline = Outline(
-            run[0].trace_id, len(run), len(request), top, b"".join(ids), missing, turn_mark(run)
-        )
+        attributes = wire.attribute_keys(run)
+        turn = b"" if attributes.keys.isdisjoint(CONVERSATION_KEYS) else turn_mark(run)
+        plain = are_plain(attributes, {span.origin.scope for span in run})
+        outline = Outline(run[0].trace_id, len(run), len(request), top, b"".join(ids), missing, turn, plain)
         yield Piece(outline, pack(request))
 
 

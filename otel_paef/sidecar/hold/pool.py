@@ -5,16 +5,18 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from queue import LifoQueue
 from typing import Any
 
 from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Lessons, Setup
 
 WORKER_MODULE = "otel_paef.sidecar.hold.worker"
 _START_SECONDS = 60.0
+_IDLE_SECONDS = 60.0
 _GRACE_SECONDS = 2.0
 """A worker interrupts itself at the time limit. After this much more it is stuck in compiled code."""
 
@@ -31,9 +33,10 @@ class _Worker:
         self._module = module
         self._setup = setup
         self._killed = False
-        self._spawn()
+        self._process: subprocess.Popen[bytes] | None = None
 
-    def _spawn(self) -> None:
+    def spawn(self) -> None:
+        self.retire()
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -48,9 +51,10 @@ class _Worker:
         self._lessons: Lessons | None = None
 
     def prepare(self) -> None:
-        if self._process.poll() is not None and not self._killed:
-            self._connection.close()
-            self._spawn()
+        if not self._killed and (self._process is None or self._process.poll() is not None):
+            self.spawn()
+        if self._process is None:
+            raise ProcessLookupError
         if not self._ready:
             self._ask(self._setup, _START_SECONDS)
             self._ready = True
@@ -70,27 +74,38 @@ class _Worker:
             failure = Failure("timeout", "it ran out of time")
         except (EOFError, OSError):
             failure = Failure("crash", "its worker died")
-        self._process.kill()
-        self._process.wait()
+        self.retire()
         raise WorkerLostError(failure)
 
     def kill(self) -> None:
         self._killed = True
-        self._process.kill()
+        if process := self._process:
+            process.kill()
 
-    def close(self) -> None:
-        self.kill()
-        self._process.wait()
-        self._connection.close()
+    def retire(self) -> None:
+        """Ends the process. The next job starts another."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+            self._connection.close()
+            self._process = None
 
 
 class Pool:
+    """Workers that start when a job needs them, or else at `start`."""
+
     def __init__(self, size: int, setup: Setup, module: str = WORKER_MODULE) -> None:
         self._workers: Sequence[_Worker] = [_Worker(module, setup) for _ in range(size)]
         self._threads = ThreadPoolExecutor(size, "worker")
-        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        self._idle: LifoQueue[_Worker] = LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
+        self._jobs = 0
+        self._last_job_at = 0.0
+
+    def start(self) -> None:
+        for worker in self._workers:
+            worker.spawn()
 
     async def warm_up(self) -> None:
         """Returns when each worker has started or failed to."""
@@ -99,7 +114,18 @@ class Pool:
         await asyncio.gather(*starts, return_exceptions=True)
 
     async def run(self, job: Conclude, lessons: Lessons) -> Concluded:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, job, lessons)
+        self._jobs += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, job, lessons)
+        finally:
+            self._jobs -= 1
+            self._last_job_at = time.monotonic()
+
+    async def retire_if_idle(self, seconds: float = _IDLE_SECONDS) -> None:
+        """Gives the workers' memory back if there has been no job for this long."""
+        if not self._jobs and time.monotonic() - self._last_job_at >= seconds:
+            for worker in self._workers:
+                worker.retire()
 
     def _run(self, job: Conclude, lessons: Lessons) -> Concluded:
         worker = self._idle.get()
@@ -115,4 +141,4 @@ class Pool:
             worker.kill()
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers:
-            worker.close()
+            worker.retire()

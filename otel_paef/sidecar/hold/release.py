@@ -20,6 +20,9 @@ _PRESSURE_BACKLOG = 256
 _BYTES_PER_TRACE = 800
 _BYTES_PER_TURN = 600
 _BYTES_PER_PIECE = 32
+LARGE_BYTES = MIB
+LARGE_SPANS = 500
+"""A part with more of either may take seconds to evaluate, and is handed out apart from the small ones."""
 HELD_SILENCES = 3
 """For how many more times `max_quiet` a silent trace keeps what it has held back."""
 _HELD_SHARE = 1 / 4
@@ -57,6 +60,8 @@ class Outline(NamedTuple):
     """Likewise, the parents that are neither remote nor in the piece."""
     turn: bytes = b""
     """The mark of its conversation and turn, as `core.turn_marks` makes it."""
+    is_plain: bool = False
+    """None of its spans can be an agent's step. It is not stored, so after a restart a worker looks again."""
 
 
 class HeldBack(NamedTuple):
@@ -84,6 +89,8 @@ class Release(NamedTuple):
     """Its pieces are the first of `pieces`."""
     overdue: bool = False
     """The spans in those must leave now."""
+    is_plain: bool = False
+    """So is each of its pieces."""
 
 
 _NOTHING_HELD = HeldBack()
@@ -94,6 +101,7 @@ class _Trace:
         "first",
         "gone",
         "held",
+        "is_plain",
         "last",
         "parent_ids",
         "pieces",
@@ -110,6 +118,7 @@ class _Trace:
         self.spans = self.size = 0
         self.held = _NOTHING_HELD
         self.turn = b""
+        self.is_plain = True
         self.pieces = array("q")  # id, spans and size of each
         self.span_ids = bytearray()
         self.parent_ids = bytearray()
@@ -122,6 +131,9 @@ class _Trace:
             + len(self.pieces) // 3 * _BYTES_PER_PIECE
             + ids
         )
+
+    def is_large(self) -> bool:
+        return self.size + self.held.size > LARGE_BYTES or self.spans > LARGE_SPANS
 
     def lacks_only_remote_parents(self) -> bool:
         return set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids))
@@ -144,6 +156,8 @@ class OpenTraces:
             trigger: OrderedDict() for trigger in self._patience
         }
         self._ready: OrderedDict[bytes, Trigger] = OrderedDict()
+        self._large: dict[bytes, None] = {}
+        """The open traces whose next part is large, in the order in which they became so."""
         self._out: set[bytes] = set()
         self._flushed: set[bytes] = set()
         """The traces that had a part out at the last flush."""
@@ -174,6 +188,7 @@ class OpenTraces:
         self._mark(trace_id, trace, outline.turn)
         trace.top = max(trace.top, outline.top)
         trace.gone = max(trace.gone, gone)
+        trace.is_plain &= outline.is_plain
         trace.spans += outline.spans
         trace.size += outline.size
         trace.pieces.extend((piece, outline.spans, outline.size))
@@ -181,15 +196,24 @@ class OpenTraces:
             trace.span_ids += outline.span_ids
             trace.parent_ids += outline.parent_ids
         self._cost += trace.cost()
+        self._note_size(trace_id, trace)
         self._wait(trace_id, trace, now)
 
-    def due(self, now: float, max_bytes: int = MIB, max_parts: int = 256) -> list[Release]:
-        """Parts to release, within the limits unless one part is larger. Call again for more."""
+    def due(
+        self, now: float, large: bool = False, max_bytes: int = MIB, max_parts: int = 256
+    ) -> list[Release]:
+        """The small or the large parts to release, within the limits unless one exceeds them alone."""
+
+        def is_due(trace_id: bytes) -> bool:
+            return (
+                trace_id in self._ready and trace_id not in self._out and (trace_id in self._large) is large
+            )
+
         self._promote(now)
         chosen: list[bytes] = []
-        free = (trace_id for trace_id in self._ready if trace_id not in self._out)
+        free = filter(is_due, self._large if large else self._ready)
         is_crowded = self._cost > _PRESSURE * self._index_bytes
-        for trace_id in free if is_crowded else self._turns.in_order(free, self._is_ready, now):
+        for trace_id in free if is_crowded else self._turns.in_order(free, is_due, now):
             max_bytes -= self._open[trace_id].size + self._open[trace_id].held.size
             if chosen and (max_bytes < 0 or len(chosen) == max_parts):
                 break
@@ -220,8 +244,9 @@ class OpenTraces:
             if self._ready.get(trace_id) not in (Trigger.SETTLED, Trigger.REMOTE):
                 self._ready[trace_id] = Trigger.FLUSH
 
-    def _is_ready(self, trace_id: bytes) -> bool:
-        return trace_id in self._ready and trace_id not in self._out
+    def _note_size(self, trace_id: bytes, trace: _Trace) -> None:
+        if trace.is_large():
+            self._large[trace_id] = None
 
     def _begin(self, trace_id: bytes, now: float) -> _Trace:
         trace = self._open[trace_id] = self._by_age[trace_id] = _Trace(now)
@@ -246,6 +271,7 @@ class OpenTraces:
         silences = before.silences + 1 if release.trigger is Trigger.QUIET else 0
         size = sum(outline.size for _, outline in held)
         trace.held = HeldBack(tuple(piece for piece, _ in held), size, since, silences)
+        self._note_size(trace_id, trace)
         self._held_bytes += size
         if trace_id in self._flushed:
             self._ready[trace_id] = Trigger.FLUSH
@@ -289,6 +315,9 @@ class OpenTraces:
             release = self._cut_all(trace_id, trace, trigger, now)
         self._turns.handed_out(trace_id, trace.turn, is_open=trace_id in self._open)
         held, trace.held = trace.held, _NOTHING_HELD
+        self._large.pop(trace_id, None)
+        if trace_id in self._open:
+            self._note_size(trace_id, trace)
         if release.pieces:
             held = held._replace(silences=0)
         return release._replace(
@@ -298,6 +327,7 @@ class OpenTraces:
             may_hold=self._may_hold(release, held),
             held=held,
             overdue=bool(held.pieces) and now - held.since >= self._settings.hold_seconds,
+            is_plain=trace.is_plain and not held.pieces,
         )
 
     def _may_hold(self, release: Release, held: HeldBack) -> int:

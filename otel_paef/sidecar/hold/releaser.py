@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.notices import Notices
@@ -12,7 +12,7 @@ from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, conclude_bare
+from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, conclude_bare, together
 from otel_paef.sidecar.hold.observing import Observing
 from otel_paef.sidecar.hold.packing import batch_of
 from otel_paef.sidecar.hold.pool import Pool, WorkerLostError
@@ -34,6 +34,14 @@ _MAX_WAITING_TOKENS = 10_000_000
 """Of the runs that wait for the judge: about 30 MB, and more than it could read within their deadline."""
 
 
+class _Track(NamedTuple):
+    """Small parts and large ones each have their own workers, so that a small one never waits for a large."""
+
+    large: bool
+    pool: Pool
+    slots: asyncio.Semaphore
+
+
 class Releaser:
     def __init__(
         self,
@@ -41,6 +49,7 @@ class Releaser:
         traces: OpenTraces,
         spool: Spool,
         pool: Pool,
+        pool_for_large: Pool,
         observing: Observing,
         telemetry: Telemetry,
         rules: RuleWatch,
@@ -50,7 +59,6 @@ class Releaser:
         self._settings = settings
         self._traces = traces
         self._spool = spool
-        self._pool = pool
         self._observing = observing
         self._telemetry = telemetry
         self._rules = rules
@@ -59,8 +67,9 @@ class Releaser:
         self._notices = Notices(log)
         self._hints = Notices(log, every=3600)
         self._finishing = 0
-        # One job more than workers, so that a worker need not wait for the disk.
-        self._slots = asyncio.Semaphore(settings.workers + 1)
+        # One small job more than workers, so that a worker need not wait for the disk.
+        self._small = _Track(False, pool, asyncio.Semaphore(settings.workers + 1))
+        self._large = _Track(True, pool_for_large, asyncio.Semaphore(settings.workers))
         self._assessments: set[asyncio.Task[Judgement | None]] = set()
         self._waiting_tokens = 0
         telemetry.count(metrics.BROKEN_CONTEXT, by=0)
@@ -72,27 +81,36 @@ class Releaser:
         return self._traces.busy or self._finishing > 0
 
     async def run(self) -> None:
-        await self._pool.warm_up()
+        await self._small.pool.warm_up()
         async with asyncio.TaskGroup() as jobs:
-            while True:
-                await self._slots.acquire()
-                if releases := self._traces.due(time.monotonic()):
-                    jobs.create_task(self._release(releases, jobs))
-                    if self._traces.has_due:
-                        continue
-                else:
-                    self._slots.release()
-                await asyncio.sleep(_TICK_SECONDS)
+            for track in (self._small, self._large):
+                jobs.create_task(self._hand_out(track, jobs))
 
     def stop_judging(self) -> None:
         self._judge = None
         for assessment in self._assessments:
             assessment.cancel()
 
-    async def _release(self, releases: Sequence[Release], jobs: asyncio.TaskGroup) -> None:
+    async def _hand_out(self, track: _Track, jobs: asyncio.TaskGroup) -> None:
+        while True:
+            await track.slots.acquire()
+            if releases := self._traces.due(time.monotonic(), track.large):
+                jobs.create_task(self._release(track, releases, jobs))
+                if self._traces.has_due:
+                    continue
+            else:
+                track.slots.release()
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _release(self, track: _Track, releases: Sequence[Release], jobs: asyncio.TaskGroup) -> None:
         """Sends on all parts but the runs for the judge, each of which then waits by itself."""
         parts = await self._spool.load(releases)
-        concluded = await self._conclude(Conclude(parts, for_judge=self._judge is not None))
+        each = []
+        if plain := [part for part in parts if part.is_plain]:
+            each.append(await asyncio.to_thread(conclude_bare, plain, self._settings.batch_bytes))
+        if others := [part for part in parts if not part.is_plain]:
+            each.append(await self._conclude(track, Conclude(others, for_judge=self._judge is not None)))
+        concluded = together(each)
         waiting = [release for release in releases if release.trace_id in concluded.cases]
         if turns := [(r, concluded.turns[r.trace_id]) for r in waiting if r.trace_id in concluded.turns]:
             await self._spool.save_turns(turns)
@@ -100,19 +118,21 @@ class Releaser:
             if release.trace_id in concluded.cases:
                 self._traces.remembered(release)
                 jobs.create_task(
-                    self._release_judged(release, concluded.cases[release.trace_id], part.attempts)
+                    self._release_judged(track, release, concluded.cases[release.trace_id], part.attempts)
                 )
         if finished := [release for release in releases if release.trace_id not in concluded.cases]:
             await self._commit(finished, concluded)
-        self._slots.release()
+        track.slots.release()
 
-    async def _release_judged(self, release: Release, case: "Case | None", attempts: int) -> None:
+    async def _release_judged(
+        self, track: _Track, release: Release, case: "Case | None", attempts: int
+    ) -> None:
         """The spans wait on disk, so that a large run takes no memory from the others."""
         judgement = await self._ask_judge(case)
-        async with self._slots:
+        async with track.slots:
             (part,) = await self._spool.load([release])
             job = Conclude([part._replace(attempts=attempts)], judgement=judgement)
-            await self._commit([release], await self._conclude(job))
+            await self._commit([release], await self._conclude(track, job))
 
     async def _commit(self, releases: Sequence[Release], concluded: Concluded) -> None:
         results = concluded.results
@@ -129,29 +149,23 @@ class Releaser:
         self._finishing += 1
         for result in results:
             await self._report(result)
-        self._observing.observe(results)
+        self._observing.observe([result for result in results if result.evaluation])
         self._finishing -= 1
 
-    async def _conclude(self, job: Conclude) -> Concluded:
+    async def _conclude(self, track: _Track, job: Conclude) -> Concluded:
         """Only a part that fails on its own, and without the judge's work, goes out bare."""
         if any(part.attempts >= _MAX_ATTEMPTS for part in job.parts):
             failure = Failure("crash", f"the sidecar ended {_MAX_ATTEMPTS} times while evaluating it")
         else:
             try:
-                return await self._pool.run(job, self._observing.lessons)
+                return await track.pool.run(job, self._observing.lessons)
             except WorkerLostError as error:
                 failure = error.failure
         if len(job.parts) > 1:
-            each = [await self._conclude(job._replace(parts=[part])) for part in job.parts]
-            return Concluded(
-                [result for one in each for result in one.results],
-                [batch for one in each for batch in one.batches],
-                {trace_id: case for one in each for trace_id, case in one.cases.items()},
-                {trace_id: turn for one in each for trace_id, turn in one.turns.items()},
-            )
+            return together([await self._conclude(track, job._replace(parts=[part])) for part in job.parts])
         if job.for_judge:
             return Concluded([], [], {job.parts[0].trace_id: None}, {})
-        return await asyncio.to_thread(conclude_bare, job.parts[0], failure, self._settings.batch_bytes)
+        return await asyncio.to_thread(conclude_bare, job.parts, self._settings.batch_bytes, failure)
 
     async def _ask_judge(self, case: "Case | None") -> Judgement | None:
         if self._judge is None:

@@ -115,13 +115,15 @@ class Spool:
                     (spans if count else logs).append(tables.read_item(db, piece, count, size))
                     attempts.append(tries)
                     overdue += bool(count) and release.overdue and piece in release.held.pieces
-            db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", release.pieces[:1])
             before = db.execute("SELECT seen, carry, checksum FROM released WHERE trace_id = ?", release[:1])
             seen, carry, checksum = before.fetchone() or (b"", None, 0)
             if checksum != memory_checksum(seen, carry):  # The part can do without, as after `remember`.
                 seen, carry = b"", None
             tried = max(attempts, default=0)
             part = HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, tried)
+            if release.is_plain and carry is None:
+                return part._replace(is_plain=True)
+            db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", release.pieces[:1])
             if release.may_hold:
                 part = part._replace(may_hold=release.may_hold, overdue_pieces=overdue)
             if release.turn:

@@ -64,7 +64,7 @@ def read_item(db: Connection, content: int, items: int, size: int) -> bytes:
 
 def insert_piece(db: Connection, content: int, piece: Piece) -> None:
     insert_item(db, Item(content, None, piece.outline.spans, piece.outline.size, piece.packed))
-    db.execute("INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?)", (content, *piece.outline))
+    db.execute("INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?)", (content, *piece.outline[:-1]))
 
 
 def enqueue(

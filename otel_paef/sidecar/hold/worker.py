@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from multiprocessing.connection import Connection
 
 from otel_paef.annotation.judge_events import evaluation_events
@@ -27,6 +28,8 @@ from otel_paef.sidecar.hold.packing import (
     unpack_part,
     without_fingerprints,
 )
+
+_JOBS_PER_FULL_COLLECTION = 100
 
 
 class _OutOfTime(BaseException):
@@ -124,12 +127,13 @@ def _serve(connection: Connection) -> None:
     gc.freeze()
     gc.disable()  # A long trace would be searched again and again. Once after each job is enough.
     connection.send(None)
-    while True:
+    for number in count(1):
         job, lessons = connection.recv()
         if lessons is not None:
             worker.context = replace(worker.context, **lessons._asdict())
         connection.send(worker.conclude(job))
-        gc.collect()
+        # Searching the caches too takes as long as a small job.
+        gc.collect(0 if number % _JOBS_PER_FULL_COLLECTION else 2)
 
 
 def main() -> None:
