@@ -57,6 +57,8 @@ def test_an_empty_file_gives_the_defaults(load):
     ("text", "message"),
     [
         ("serve: {setle: 1}", r"unknown setting serve.setle \(did you mean serve.settle\?\)"),
+        ("webhooks: {url: x}", r"did you mean webhooks.urls\?"),
+        ("judge: {settle: 1}", r"did you mean serve.settle\?"),
         ("settle: 1", r"did you mean serve.settle\?"),
         ("serve: {settle: soon}", "serve.settle: Input should be a valid number"),
         ("serve: {settle: -1}", "settle must be"),

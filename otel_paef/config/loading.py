@@ -171,7 +171,9 @@ def _explain(error: ErrorDetails) -> str:
             close = get_close_matches(path[-1], siblings, n=1)
             hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(siblings)}"
             return f"unknown setting {name} ({hint})"
-        close = [known for known in names if known.endswith(f".{path[-1]}")]
+        beside = [known.partition(".")[2] for known in names if known.startswith(f"{path[0]}.")]
+        close = [f"{path[0]}.{key}" for key in get_close_matches(path[-1], beside, n=1, cutoff=0.8)]
+        close = close or [known for known in names if known.endswith(f".{path[-1]}")]
         close = close or get_close_matches(name, [*names, *Settings.model_fields], n=1)
         if (variable := "_".join(["PAEF", *path]).upper()) in os.environ:
             name += f", from {variable}"

@@ -63,7 +63,7 @@ class BatchJudge:
 
     def _answer(self, name: str, question: Question[Any], model: str, trace_id: str) -> Any:
         """The first usable answer. The output of a batch that was tried again may follow the first one's."""
-        problem = "" if self._requests else "gave no reply that is in the file"
+        problem = "" if self._requests else "has no reply in the replies file"
         for line in self._replies.get(name, ()):
             reply = _read_line(question, line)
             self.usage.requests[model, reply.status] += 1
