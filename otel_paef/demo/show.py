@@ -92,6 +92,10 @@ def show_next_steps(console: Console, *, offer_ui: bool) -> None:
         ("See what broke, and in which release:", "otel-paef ui"),
         ("Or search your backend for:", "paef.step.verdict=root_cause"),
         ("Or start from a saved trace, such as a Jaeger download:", "otel-paef analyze trace.json"),
+        (
+            "Most real failures need a model to read the run. Add to serve or analyze:",
+            "--judge-url URL --judge-model NAME",
+        ),
     ):
         console.print(f"   {step}")
         console.print(f"      {command}", style="cyan", soft_wrap=True)

@@ -131,7 +131,8 @@ class History:
         return [(row, records.parse(records.ALERT, alert)) for row, alert in rows]
 
     def dimensions(self, measures: MeasureSettings, period: Period = ALWAYS) -> tuple[Dimension, ...]:
-        return dimensions(measure_queries.series(self._db, period, measures, self.alerts(period)), measures)
+        series = measure_queries.series(self._db, period, measures, self.alerts(period))
+        return dimensions(series, measures, period)
 
     def unwatched(self, period: Period = ALWAYS) -> tuple[Unwatched, ...]:
         """Agents and tools that were left out of the windows, and still are, busiest first."""

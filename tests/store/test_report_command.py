@@ -44,6 +44,12 @@ def test_terminal(live, tmp_path):
     assert "[red]\\x1b[2J" in text
 
 
+@pytest.mark.parametrize("period", [(), ("--since", "2026-01-01")])
+def test_the_period_is_named_as_a_reason_for_an_unmeasured_mode(live, tmp_path, period):
+    text = command("report", "--data-dir", tmp_path, "--json", *period).stdout
+    assert ("in a window that ends in this period" in text) == bool(period)
+
+
 def test_html(live, tmp_path):
     assert command("report", "--data-dir", tmp_path, "--html", tmp_path / "report.html").exit_code == 0
     assert "find_order" in (tmp_path / "report.html").read_text(encoding="utf-8")
