@@ -17,6 +17,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+|(?<=[\u3002\uff01\uff1f])")
 _QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
 _WORD = re.compile(r"[^\W\d_]+")
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}")
+_DOUBTS = ("negation", "admission", "moves_on")
 STEM_CHARS = 4
 _IRREGULAR_STEMS = {"emai": "send", "sent": "send", "paid": "pay", "froz": "free"}
 
@@ -35,13 +36,7 @@ class ReplyText:
         """Where the entry matches in a sentence that is no question and has no negation."""
         for sentence in self.sentences:
             claim = WORDING[entry].search(sentence)
-            doubts = (
-                _QUESTION_MARK,
-                WORDING["negation"].regex,
-                WORDING["admission"].regex,
-                WORDING["moves_on"].regex,
-            )
-            if claim and not any(doubt.search(sentence) for doubt in doubts):
+            if claim and not _QUESTION_MARK.search(sentence) and not any(says(d, sentence) for d in _DOUBTS):
                 yield claim
 
     @property

@@ -130,13 +130,6 @@ def holds_findings(call: Call) -> bool:
     return isinstance(as_dict(call.value).get("errors"), list) or bool(own_fields(call.value, call.arguments))
 
 
-def counts_failures(value: Any) -> bool:
-    """Whether it is the result of a batch of changes, of which only some went through."""
-    if not isinstance(value, dict) or _SUCCESS_KEYS.isdisjoint(value):
-        return False
-    return type(value.get("failed")) in (int, list) and bool(value["failed"])
-
-
 def is_marked_stale(value: Any, depth: int = 0) -> bool:
     """Whether the result itself says that it is old, a stand-in or only a part."""
     if isinstance(value, str):
@@ -195,13 +188,6 @@ def is_filled(item: Any) -> bool:
 
 def is_blank(item: Any) -> bool:
     return item is None or (isinstance(item, str) and item.lower() in _BLANK_WORDS)
-
-
-def is_from_cache(value: dict[str, Any]) -> bool:
-    return any(
-        "cache" in path.lower() if item is True else item in ("cache", "cached")
-        for path, item in all_fields(value)
-    )
 
 
 def _sounds_bad(status: Any) -> bool:

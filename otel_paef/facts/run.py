@@ -19,12 +19,14 @@ from otel_paef.facts.grounding import ValueKind, find_unsourced
 from otel_paef.facts.memory import Memory
 from otel_paef.facts.recovery import recovered_calls
 from otel_paef.facts.side_work import answer_before_side_work
-from otel_paef.facts.tool_state import SPARSE_SHARE, Assessment, empty_share
+from otel_paef.facts.tool_state import Assessment, empty_share
 from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.model.vocabulary import EdgeEvidence, StepType, ToolState
 
 if TYPE_CHECKING:
     import networkx as nx
+
+_SPARSE_SHARE = 1 / 3
 
 
 class Run:
@@ -305,6 +307,6 @@ class Run:
             return found._replace(certain=True)
         if found.state is not ToolState.SUCCESS or call.reader is not reply or self._effects[call].yes:
             return found
-        if guessed - {ValueKind.NUMBER, ValueKind.TIME} and empty_share(call) >= SPARSE_SHARE:
+        if guessed - {ValueKind.NUMBER, ValueKind.TIME} and empty_share(call) >= _SPARSE_SHARE:
             return found._replace(state=ToolState.PARTIAL, signal="fields that the reply needed are empty")
         return found

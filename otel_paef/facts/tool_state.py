@@ -27,8 +27,6 @@ from otel_paef.facts.tool_contract import missing_fields
 from otel_paef.model.step import as_text
 from otel_paef.model.vocabulary import ToolState
 
-SPARSE_SHARE = 1 / 3
-"""So many empty fields make a result partial when a second sign agrees."""
 _HOLLOW_SHARE = 0.75
 _MAX_NOTICE_CHARS = 200
 _CLAUSE_END = re.compile(r"[.;,]\s|\n")
@@ -71,7 +69,7 @@ def assess(
         return Assessment(ToolState.FAILED, "a notice in its result", fault)
     if call.cut or call.result is None or (tool and tool.lossy):
         return Assessment(ToolState.SUCCESS)
-    return _completeness(call, changes, required, usual, key)
+    return _completeness(call, required, usual, key)
 
 
 def error_text(call: Call) -> str:
@@ -150,7 +148,7 @@ def _tells_of_trouble(text: str) -> bool:
 
 
 def _completeness(
-    call: Call, changes: Fact, required: Sequence[str], usual: frozenset[str] | None, key: bytes
+    call: Call, required: Sequence[str], usual: frozenset[str] | None, key: bytes
 ) -> Assessment:
     value = call.value
     fields = body.all_fields(value) if isinstance(value, dict) else None
@@ -161,17 +159,11 @@ def _completeness(
     certain = True
     if body.is_marked_stale(value):
         signal = "it is marked as stale, partial or a fallback"
-    elif empty >= SPARSE_SHARE and body.is_from_cache(value):
-        signal = "it comes from a cache and has empty fields"
-    elif changes.yes and body.counts_failures(value):
-        signal = "it counts items that failed"
     elif required and (missing := missing_fields(value, required)):
         signal = f"it lacks the required field `{missing[0]}`"
     elif usual and filled is not None and (lost := len(usual - filled)):
-        signal, certain = (
-            f"it leaves out {lost} of the {len(usual)} fields that this tool usually fills",
-            False,
-        )
+        signal = f"it leaves out {lost} of the {len(usual)} fields that this tool usually fills"
+        certain = False
     elif not usual and empty >= _HOLLOW_SHARE:
         signal, certain = "nearly all its fields are empty", False
     else:

@@ -95,23 +95,15 @@ def invented_argument(run: Run) -> Iterator[Report]:
         for _, call, argument in unsourced:
             if call is None:
                 continue
-            refused = run.failed(call) and run.assessments[call].fault not in (
-                *SERVICE_FAULTS,
-                Fault.DECLINED,
-            )
-            failed = run.unrecovered_before(step)
-            found_nothing = isinstance(call.value, dict) and call.value.get("found") is False
+            fault, failed = run.assessments[call].fault, run.unrecovered_before(step)
+            refused = run.failed(call) and fault not in (*SERVICE_FAULTS, Fault.DECLINED)
             if _changed_the_wrong_thing(run, call, argument):
                 yield INVENTED.at(step, call, argument=argument, impact=Impact.TURN)
-                continue
-            yield INVENTED.at(
-                step,
-                call,
-                argument=argument,
-                rests_on=[failed.step] if failed else (),
-                score=FAULTY if refused or failed or found_nothing else ODD,
-                impact=None if refused or failed else Impact.STEP,
-            )
+            elif refused or failed:
+                yield INVENTED.at(step, call, argument=argument, rests_on=[failed.step] if failed else ())
+            else:
+                score = FAULTY if as_dict(call.value).get("found") is False else ODD
+                yield INVENTED.at(step, call, argument=argument, score=score, impact=Impact.STEP)
 
 
 def _changed_the_wrong_thing(run: Run, call: Call, argument: str) -> bool:
@@ -151,9 +143,8 @@ def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
     keyword = error.schema_path[-1] if error.schema_path else ""
     if keyword == "required":
         return MISSING, str(getattr(error.kind, "property", ""))
-    return WRONG_TYPE if keyword == "type" else NOT_ALLOWED, str(
-        error.instance_path[0]
-    ) if error.instance_path else ""
+    argument = str(error.instance_path[0]) if error.instance_path else ""
+    return WRONG_TYPE if keyword == "type" else NOT_ALLOWED, argument
 
 
 def _refuse_to_fetch(uri: str) -> NoReturn:

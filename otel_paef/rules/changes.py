@@ -44,18 +44,12 @@ def duplicate_change(run: Run) -> Iterator[Report]:
             if verb_of(call.name).kind == "removes":
                 made.clear()  # what was undone may be done again
             first = made.setdefault((call.name, repr(sorted(map(repr, leaves(call.arguments))))), call)
-            if (
-                first is not call
-                and call.arguments
-                and call.tool
-                and first.tool
-                and _took_effect(run, first, call)
-            ):
+            has_spans = call.tool and first.tool
+            if first is not call and call.arguments and has_spans and _took_effect(run, first, call):
                 ran_twice = call.id is not None and call.id == first.id and call.asker is first.asker
                 was_wanted = not ran_twice and says("asks_to_repeat", run.user_message(call.step))
-                yield DUPLICATE.at(
-                    call.step, call, rests_on=[first.step], score=DOUBTFUL if was_wanted else None
-                )
+                score = DOUBTFUL if was_wanted else None
+                yield DUPLICATE.at(call.step, call, rests_on=[first.step], score=score)
 
 
 def _took_effect(run: Run, first: Call, second: Call) -> bool:

@@ -91,20 +91,13 @@ def unperformed_action(run: Run) -> Iterator[Report]:
     told: list[str | None] = []
     for step in run.steps:
         history = (call.name for message in step.prompt or () for call in message.calls)
-        if (
-            step.earlier
-            or step.lossy
-            or step.continues
-            or any(named_effect(n) is not ToolEffect.READS for n in history)
-        ):
-            return
-        if not all(run.changes_things(call).no for call in (*run.asked_by(step), *run.calls_at(step))):
-            return
-        told += (
-            [step.output]
-            if step.kind is Kind.TOOL
-            else [m.text for m in step.prompt or () if m.role != "system"]
+        has_only_read = all(named_effect(name) is ToolEffect.READS for name in history) and all(
+            run.changes_things(call).no for call in (*run.asked_by(step), *run.calls_at(step))
         )
+        if step.earlier or step.lossy or step.continues or not has_only_read:
+            return
+        messages = (message.text for message in step.prompt or () if message.role != "system")
+        told += [step.output] if step.kind is Kind.TOOL else messages
         if run.type_of(step) is StepType.SYNTH and step.output and step.prompt:
             reply = read_reply(step.output)
             if any(map(reply.says, ("own_deed", "past_deed", "done_for_you"))):

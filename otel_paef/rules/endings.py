@@ -68,12 +68,7 @@ def cut_off(run: Run) -> Iterator[Report]:
             is_last = step is run.answer or step is run.steps[-1]
             yield TOKEN_LIMIT.at(step, impact=Impact.TURN if is_last else Impact.STEP)
     answer = run.answer
-    if (
-        answer
-        and answer.kind is Kind.MODEL
-        and answer.finish is None
-        and not (answer.lossy or answer.interrupted)
-    ):
+    if answer and answer.kind is Kind.MODEL and not (answer.finish or answer.lossy or answer.interrupted):
         last_line = (answer.output or "")[-300:].rpartition("\n")[2]
         if last_line.count(" ") >= 5 and says("dangling_word", last_line):
             yield MID_SENTENCE.at(answer)

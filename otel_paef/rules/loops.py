@@ -31,7 +31,7 @@ def stuck_loop(run: Run) -> Iterator[Report]:
     Polling a pending status may take four tries. It is a weak signal if the call fails each time, and the
     run is recovered if the agent then makes progress or its reply uses the result.
     """
-    for calls in repeated_calls(run):
+    for calls in _loops(run):
         last = calls[-1].step
         is_harmless = run.works_after(last) or says("asks_to_repeat", run.user_message(last)[-500:])
         is_harmless = is_harmless or _is_reported(run, calls)
@@ -49,12 +49,10 @@ def stuck_loop(run: Run) -> Iterator[Report]:
 def _is_reported(run: Run, calls: list[Call]) -> bool:
     """Whether the reply uses a value of the repeated result, so that the repeats only wasted time."""
     reply = run.reply_to(calls[-1])
-    if reply is None or not run.succeeded(calls[0]):
-        return False
-    return any(run.takes_value(reply, call.step) for call in calls)
+    return bool(reply and run.succeeded(calls[0]) and any(run.takes_value(reply, c.step) for c in calls))
 
 
-def repeated_calls(run: Run) -> list[list[Call]]:
+def _loops(run: Run) -> list[list[Call]]:
     """Each series of calls that is long enough to be a loop."""
     if len(run.calls) - len({call.result for call in run.calls}) < _REPEATS - 1:
         return []

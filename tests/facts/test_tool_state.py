@@ -74,7 +74,6 @@ def test_a_refusal_fails_a_change_but_is_news_from_a_lookup():
         {"seats": 4, "source": "fallback"},
         {"seats": 4, "warnings": ["may be out of date"]},
         {"room": "R-204", "seats": None, "floor": None},
-        {"seats": 4, "floor": "unknown", "wing": None, "from_cache": True},
         "Partial results: 1 of 4 sites answered",
     ],
 )

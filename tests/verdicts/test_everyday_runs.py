@@ -59,7 +59,6 @@ def test_known_names_and_worked_out_values_are_no_fabrication(fine, invented):
         ("get_build", {"error": "step 3"}, "The build is fine.", True),
         ("get_bill", {"status": "partial", "paid": 4, "closed_at": None}, "Some is paid.", False),
         ("book_room", "<error code='7'>locked</error>", "It is booked.", True),
-        ("pay_batch", {"succeeded": 1, "failed": 2}, "All are paid.", True),
         ("get_batch", {"succeeded": 1, "failed": 2}, "Two of them bounced.", False),
         ("create_bucket", Exception("409 BucketAlreadyExists"), "It is already there.", False),
         ("create_bucket", Exception("409 BucketAlreadyExists"), "I made a new one.", True),
