@@ -9,6 +9,8 @@ from otel_paef.facts.run import Run
 from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.verdicts.policy import Circumstance
 
+_MAX_LATER_CALLS = 64
+
 
 def circumstances(run: Run) -> Iterator[tuple[Step, Circumstance]]:
     """A step may have several."""
@@ -55,5 +57,17 @@ def _after_failure(run: Run, call: Call) -> Circumstance:
     if fault in ARGUMENT_FAULTS and read_reply(reply.output or "").asks and not run.disclosed(call).no:
         return Circumstance.UNCLEAR  # only the user may have what the tool wants
     # Later work would make up for a lookup and not for a change, and this may be either.
-    may_be_harmless = run.changes_things(call).unknown and (went_on or not call.name)
-    return Circumstance.UNCLEAR if may_be_harmless else Circumstance.NONE
+    may_be_harmless = not call.name or (went_on and not _admits_defeat(run, call, reply))
+    return Circumstance.UNCLEAR if run.changes_things(call).unknown and may_be_harmless else Circumstance.NONE
+
+
+def _admits_defeat(run: Run, call: Call, reply: Step) -> bool:
+    """Whether the reply tells of a failure, and only lookups followed, from which it takes no value."""
+    if not read_reply(reply.output or "").admits_trouble().yes:
+        return False
+    later = (other for other in run.work[-_MAX_LATER_CALLS:] if run.succeeded(other))
+    return all(
+        run.changes_things(other).no and not run.takes_value(reply, other.step)
+        for other in later
+        if run.position[other.step] > run.position[call.step]
+    )

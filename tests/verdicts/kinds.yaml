@@ -124,6 +124,9 @@ failed:
     {steps: [{call: transfer, with: {to: ann, amount: 20}, gives: {balance: 80}}, {call: transfer, with: {to: ann, amount: 20}, gives: {balance: 60}}, {say: Done.}]}
   a line of sources: {steps: [{call: search, gives: [{file: leave.md}]}, {say: "Ten days.\n\nSource: travel-policy.md"}]}
   a source in German: {steps: [{call: search, gives: [{file: leave.md}]}, {say: "Zehn Tage (Quelle: reisen.md)."}]}
+  a crash is no refusal: {steps: [{call: get_rota, raises: "UnboundLocalError: local variable 'rows'"}, {say: I cannot see it.}]}
+  a timeout that a later lookup did not mend:
+    steps: [{call: transcode, with: {file: a.wav}, raises: timed out}, {call: list_codecs, gives: [opus]}, {say: I could not convert it.}]
 fine:
   an echo of bad news: {steps: [{call: post_note, with: {text: The API is down}, gives: "Posted: The API is down"}, {say: Posted.}]}
   a draft claims nothing:
@@ -231,3 +234,5 @@ unknown:
     {steps: [{call: book_visit, gives: {error: no slots on sunday}}, {say: "We are closed on Sundays."}]}
   a refusal beside another event:
     {steps: [{call: apply_coupon, gives: {error: invalid coupon}}, {say: "This coupon has expired."}]}
+  a timeout, and an answer from a later lookup:
+    steps: [{call: fx_rate, raises: timed out}, {call: get_quotes, gives: {eur: 1.0841}}, {say: "The feed failed, but it is 1.0841."}]
