@@ -1,6 +1,7 @@
 """The one table that decides what a failing finding means for its run."""
 
 from enum import Enum, Flag, auto
+from functools import cache
 from typing import NamedTuple
 
 from otel_paef.model.finding import Impact
@@ -60,5 +61,6 @@ POLICY = (
 """The first row that fits decides."""
 
 
+@cache
 def ruling(impact: Impact, circumstances: Circumstance) -> Ruling:
     return next(row.ruling for row in POLICY if impact in row.impacts and row.circumstance in circumstances)
