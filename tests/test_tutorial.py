@@ -53,6 +53,7 @@ class Reader:
             "PAEF_SERVE_HTTP": self.sidecar.http_url.removeprefix("http://"),
             "PAEF_SERVE_GRPC": ANY_PORT,
             "PAEF_SERVE_SETTLE": "0.1",
+            "OTEL_EXPORTER_OTLP_TIMEOUT": "120",
             "NO_PROXY": "127.0.0.1",
             "COLUMNS": "120",
         }
