@@ -36,11 +36,14 @@ class Counting(Sink):
         super().__init__(self._count, keep=False)
         self.count = 0
         self.last_at = 0.0
+        self.awaited: dict[bytes, float | None] = {}
+        """By trace id, when it arrived."""
         self._lock = threading.Lock()
 
     def _count(self, received: Received) -> None:
         if received.signal is Signal.TRACES:
             with self._lock:
+                self.awaited |= {trace: received.at for trace in self.awaited if trace in received.body}
                 self.count += count_items(received.body)
                 self.last_at = received.at
 

@@ -1,6 +1,6 @@
 """How `serve` behaves at its edges. The timed ones need an otherwise idle machine.
 
-python -m benchmarks.sidecar.limits {start,workers,latency,scaling,holding,flood,soak}... [--traffic DIR]
+python -m benchmarks.sidecar.limits {start,workers,latency,passing,scaling,holding,flood,soak}... [--traffic DIR]
 """
 
 import random
@@ -17,12 +17,12 @@ from statistics import median
 import grpc
 
 from benchmarks.sidecar import traffic
-from benchmarks.sidecar.harness import MB, Counting, parser, percentile, sidecar
+from benchmarks.sidecar.harness import MB, Counting, Sender, command_of, parser, percentile, sidecar
 from benchmarks.sidecar.traffic import Message
 from otel_paef.otlp.wire import Signal, join_spans, split_spans
 from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.settings import MIB
-from tests.sidecar.traffic import request, span
+from tests.sidecar.traffic import agent_run, request, span
 from tests.support.sidecar import COMMAND, Serve
 
 SETTLE = 7
@@ -86,6 +86,31 @@ def latency(messages: list[Message], arguments: Namespace) -> None:
         f"latency at {rate:,.0f} spans/s and a long trace every 5 s: p50 {percentile(times, 0.5):.1f} ms,"
         f" p99 {percentile(times, 0.99):.1f} ms, longest {max(times):.0f} ms ({len(times):,} requests)"
     )
+
+
+def _seconds_to_leave(sender: Sender, backend: Counting, first_trace: int) -> list[float]:
+    """Of an HTTP trace and of a small agent's trace, which are sent together."""
+    small = [span(first_trace, attributes={"http.request.method": "GET"})], agent_run(first_trace + 1)
+    backend.awaited = left = {spans[0].trace_id: None for spans in small}
+    sender.send(traffic.message_of(Signal.TRACES, request(*spans)) for spans in small)
+    sent = time.monotonic()
+    sender.drain()
+    return [at - sent for at in left.values()]
+
+
+def passing(_: list[Message], arguments: Namespace) -> None:
+    """Small traces alone, and then half a second behind a trace of 8,000 model calls."""
+    large = traffic.long_run(1, 16_000)
+    for build in ("", *arguments.against):
+        with sidecar(command=command_of(build) if build else COMMAND) as (_, sender, _, backend):
+            alone = _seconds_to_leave(sender, backend, 10)
+            sender.send(large)
+            time.sleep(0.5)
+            behind = _seconds_to_leave(sender, backend, 20)
+        for kind, first, then in zip(("an HTTP trace", "a small agent trace"), alone, behind, strict=True):
+            print(
+                f"passing, {build or 'otel-paef'}: {kind} leaves in {first:.2f} s alone, {then:.2f} s behind"
+            )
 
 
 def scaling(_: list[Message], __: Namespace) -> None:
@@ -182,10 +207,13 @@ def soak(messages: list[Message], arguments: Namespace) -> None:
 
 
 def main() -> None:
-    runs = {run.__name__: run for run in (start, workers, latency, scaling, holding, flood, soak)}
+    runs = {run.__name__: run for run in (start, workers, latency, passing, scaling, holding, flood, soak)}
     options = parser(__doc__)
     options.add_argument("runs", nargs="+", choices=runs)
     options.add_argument("--peak", type=float, help="latency: peak spans a second, if already measured")
+    options.add_argument(
+        "--against", action="append", default=[], help="passing: another build, as for speed"
+    )
     options.add_argument("--minutes", type=int, default=10, help="soak: how long")
     options.add_argument("--rate", type=int, default=1000, help="soak: spans a second")
     arguments = options.parse_args()

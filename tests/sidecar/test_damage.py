@@ -102,6 +102,45 @@ def flipped(data, offset, bit=0):
     return data[:offset] + bytes([data[offset] ^ 1 << bit]) + data[offset + 1 :]
 
 
+async def fill_with_a_bundle(folder):
+    """Traces 1 to 3 came together, and trace 1 has left."""
+    spool = Spool(folder / "spool.db", BACKENDS, ServeSettings())
+    traces = [split_spans(request(span(trace))).spans for trace in (1, 2, 3)]
+    _, bundles = packing.pieces_and_bundles(traces, 1 << 20, 9, lambda _: True)
+    (first, top), *_ = await spool.accept((), None, bundles)
+    releases = [Release((1).to_bytes(16), [first], 1, Trigger.SETTLED, False, top)]
+    (unpacked,) = packing.unpack_parts(await spool.load(releases))
+    memories = {(1).to_bytes(16): Memory(unpacked.seen, None, 0)}
+    await spool.release(releases, memories, packing.span_batches(unpacked.spans, 1 << 20))
+    await spool.close()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM ledger WHERE entry = 'nothing'",
+        "UPDATE pieces SET bundle = NULL WHERE content = 2",
+        "UPDATE pieces SET checksum = 0 WHERE content = 3",
+        "DROP TRIGGER piece_removed; DELETE FROM pieces",
+    ],
+)
+def test_a_rebuild_keeps_the_open_traces_of_a_bundle_under_their_ids(tmp_path, damage):
+    async def open_traces():
+        spool = Spool(tmp_path / "spool.db", BACKENDS, ServeSettings())
+        releases = [Release(o.trace_id, [n], 1, Trigger.FLUSH, False, t) for n, o, t in spool.open_pieces()]
+        parts, ledger = await spool.load(releases), await spool.ledger()
+        await spool.close()
+        return [[int.from_bytes(s.trace_id) for s in p.spans] for p in packing.unpack_parts(parts)], ledger
+
+    asyncio.run(fill_with_a_bundle(tmp_path))
+    with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
+        db.executescript(damage)
+    traces, ledger = asyncio.run(open_traces())
+    assert traces == [[2], [3]]
+    assert ledger["", "", "rebuilds"] == ("nothing" not in damage)
+    assert [ledger["a", TRACES, entry] for entry in ("accepted", "open", "queued", "damaged")] == [3, 2, 1, 0]
+
+
 def test_a_sound_spool_is_not_rebuilt(tmp_path, stored):
     for files in stored:
         assert lost_after(tmp_path, files) == 0

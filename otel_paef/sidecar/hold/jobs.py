@@ -8,7 +8,7 @@ from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.risk.model import RiskModel
-from otel_paef.sidecar.hold.packing import Batch, HeldPart, Piece, Unpacked, span_batches, unpack_part
+from otel_paef.sidecar.hold.packing import Batch, HeldPart, Piece, Unpacked, span_batches, unpack_parts
 from otel_paef.verdicts.settings import EvaluationSettings
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> 
 
 def conclude_bare(parts: Sequence[HeldPart], batch_bytes: int, failure: Failure | None = None) -> Concluded:
     """Needs no worker."""
-    unpacked = list(map(unpack_part, parts))
+    unpacked = list(unpack_parts(parts))
     results = [bare(held, its, failure) for held, its in zip(parts, unpacked, strict=True)]
     spans = [span for part in unpacked for span in part.spans]
     return Concluded(results, span_batches(spans, batch_bytes), {}, {})

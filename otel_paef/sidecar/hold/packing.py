@@ -1,11 +1,14 @@
 """The forms that spans take in the spool: pieces on the way in, batches on the way out.
 
 Both are OTLP requests, compressed. Prompts repeat their history, so compressing them costs less
-than writing and then erasing them in full.
+than writing and then erasing them in full. Traces with no agent are many and small, so the pieces that one
+request holds of them are stored together, in bundles.
 """
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 from zlib import crc32
 
@@ -23,6 +26,10 @@ else:
     from backports import zstd as zstd
 
 MAX_REMEMBERED_SPANS = 100_000
+MAX_BUNDLE_SPANS = 128
+_MAX_BUNDLE_BYTES = 128 << 10
+"""Both are low, because the whole bundle is read for any one of its traces."""
+_BUNDLES_KEPT_OPEN = 32
 _FINGERPRINT_BYTES = 12
 _FRAMING_BYTES = 16
 _NO_ORIGIN = Origin(b"", b"")
@@ -31,6 +38,14 @@ _COMPRESSOR = zstd.ZstdCompressor(level=1)  # It takes a lock, and each call bel
 
 class Piece(NamedTuple):
     outline: Outline
+    packed: bytes
+
+
+class Bundle(NamedTuple):
+    """Pieces of different traces in one OTLP request. The outlines are in the order of their trace ids."""
+
+    outlines: list[Outline]
+    size: int
     packed: bytes
 
 
@@ -47,12 +62,15 @@ class HeldPart(NamedTuple):
     trace_id: bytes
     more_expected: bool
     span_pieces: list[bytes]
+    """A piece that is in a bundle comes as that whole bundle."""
     log_pieces: list[bytes]
     seen: bytes
     """Fingerprints of the spans in the trace's earlier parts."""
     carry: bytes | None
     attempts: int
     """How often the sidecar ended while it was evaluating these spans."""
+    is_plain: bool = False
+    """Its trace has no agent's step so far, so it needs no evaluation."""
     may_hold: int = 0
     """How many bytes of undecided spans it may hold back."""
     overdue_pieces: int = 0
@@ -61,8 +79,6 @@ class HeldPart(NamedTuple):
     """The keyed hash under which its conversation's turns are stored."""
     turns: Sequence[bytes] = ()
     """What those turns left behind."""
-    is_plain: bool = False
-    """Its trace has no agent's step so far, so it needs no evaluation."""
 
 
 class Unpacked(NamedTuple):
@@ -85,22 +101,75 @@ def batch_of(signal: Signal, request: bytes, items: int) -> Batch:
     return Batch(signal, items, len(request), pack(request))
 
 
+def pieces_and_bundles(
+    traces: Iterable[Sequence[SpanRecord]],
+    max_bytes: int,
+    max_spans: int,
+    may_bundle: Callable[[bytes], bool],
+) -> tuple[list[Piece], list[Bundle]]:
+    """The spans of a request, given by trace, in pieces that each fit in a part.
+
+    `may_bundle` takes a trace id.
+    """
+    pieces: list[Piece] = []
+    groups: list[list[tuple[Outline, Sequence[SpanRecord]]]] = []
+    spare_bytes = spare_spans = 0
+    for spans in traces:
+        size = _size_at_most(spans)
+        if size > min(max_bytes, _MAX_BUNDLE_BYTES) or len(spans) > min(max_spans, MAX_BUNDLE_SPANS):
+            pieces += span_pieces(spans, max_bytes, max_spans)
+        elif not (outline := _outline(spans, size)).is_plain or not may_bundle(outline.trace_id):
+            pieces.append(_piece(outline, spans))
+        else:
+            if size > spare_bytes or len(spans) > spare_spans:
+                groups.append([])
+                spare_bytes, spare_spans = _MAX_BUNDLE_BYTES, MAX_BUNDLE_SPANS
+            groups[-1].append((outline, spans))
+            spare_bytes -= size
+            spare_spans -= len(spans)
+    pieces += [_piece(*group[0]) for group in groups if len(group) == 1]
+    return pieces, [_bundle(group) for group in groups if len(group) > 1]
+
+
+def outlines_of(pieces: Iterable[Piece], bundles: Iterable[Bundle]) -> list[Outline]:
+    return [*(piece.outline for piece in pieces), *chain(*(bundle.outlines for bundle in bundles))]
+
+
 def span_pieces(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> Iterator[Piece]:
     """The spans of one trace, in pieces that each fit in a part."""
-    for run in _runs(spans, max_bytes, max_spans):
-        ids = [span.span_id for span in run]
-        parents = {span.parent_id for span in run if not span.flags & PARENT_IS_REMOTE}
-        if not all(span.parent_id for span in run):
-            top = Top.ROOT
-        else:
-            top = Top.REMOTE if any(span.flags & PARENT_IS_REMOTE for span in run) else Top.NONE
-        request = wire.join_spans(run)
-        missing = b"".join(parents.difference(ids))
-        attributes = wire.attribute_keys(run)
-        turn = b"" if attributes.keys.isdisjoint(CONVERSATION_KEYS) else turn_mark(run)
-        plain = are_plain(attributes, {span.origin.scope for span in run})
-        outline = Outline(run[0].trace_id, len(run), len(request), top, b"".join(ids), missing, turn, plain)
-        yield Piece(outline, pack(request))
+    return (_piece(_outline(run, 0), run) for run in _runs(spans, max_bytes, max_spans))
+
+
+def _outline(spans: Sequence[SpanRecord], size: int) -> Outline:
+    ids = [span.span_id for span in spans]
+    parents = {span.parent_id for span in spans if not span.flags & PARENT_IS_REMOTE}
+    if not all(span.parent_id for span in spans):
+        top = Top.ROOT
+    else:
+        top = Top.REMOTE if any(span.flags & PARENT_IS_REMOTE for span in spans) else Top.NONE
+    missing = b"".join(parents.difference(ids))
+    attributes = wire.attribute_keys(spans)
+    turn = b"" if attributes.keys.isdisjoint(CONVERSATION_KEYS) else turn_mark(spans)
+    plain = are_plain(attributes, {span.origin.scope for span in spans})
+    return Outline(spans[0].trace_id, len(spans), size, top, b"".join(ids), missing, turn, plain)
+
+
+def _piece(outline: Outline, spans: Sequence[SpanRecord]) -> Piece:
+    request = wire.join_spans(spans)
+    return Piece(outline._replace(size=len(request)), pack(request))
+
+
+def _bundle(traces: Sequence[tuple[Outline, Sequence[SpanRecord]]]) -> Bundle:
+    request = wire.join_spans([span for _, spans in traces for span in spans])
+    return Bundle(sorted(outline for outline, _ in traces), len(request), pack(request))
+
+
+def spans_by_trace(packed: bytes) -> dict[bytes, list[SpanRecord]]:
+    """Of a piece or a bundle."""
+    traces: dict[bytes, list[SpanRecord]] = {}
+    for span in wire.resplit_spans(zstd.decompress(packed)):
+        traces.setdefault(span.trace_id, []).append(span)
+    return traces
 
 
 def log_piece(logs: Sequence[LogRecord]) -> Piece:
@@ -108,9 +177,17 @@ def log_piece(logs: Sequence[LogRecord]) -> Piece:
     return Piece(Outline(logs[0].trace_id, 0, len(request)), pack(request))
 
 
-def unpack_part(part: HeldPart) -> Unpacked:
-    """Leaves out each span that is an identical copy of one in this part or an earlier one."""
-    arrived = wire.resplit_spans(unpack(part.span_pieces))
+def unpack_parts(parts: Iterable[HeldPart]) -> Iterator[Unpacked]:
+    """Leaves out each span that is an identical copy of one in its part or an earlier one."""
+    read = lru_cache(_BUNDLES_KEPT_OPEN)(spans_by_trace)
+    for part in parts:
+        arrived: list[SpanRecord] = []
+        for traces in map(read, part.span_pieces):
+            arrived += traces[part.trace_id] if len(traces) > 1 else chain(*traces.values())
+        yield _without_copies(part, arrived)
+
+
+def _without_copies(part: HeldPart, arrived: Sequence[SpanRecord]) -> Unpacked:
     seen = dict.fromkeys(_fingerprints(part.seen))
     spans = []
     for span, fingerprint in zip(arrived, _fingerprints_of(arrived), strict=True):
@@ -137,6 +214,10 @@ def without_fingerprints(seen: bytes, spans: Sequence[SpanRecord]) -> bytes:
     if not (held := set(_fingerprints_of(spans))):
         return seen
     return b"".join([fingerprint for fingerprint in _fingerprints(seen) if fingerprint not in held])
+
+
+def have_left(seen: bytes, spans: Sequence[SpanRecord]) -> bool:
+    return set(_fingerprints_of(spans)).issubset(_fingerprints(seen))
 
 
 def _fingerprints_of(spans: Sequence[SpanRecord]) -> Iterator[bytes]:
@@ -178,9 +259,15 @@ def _span_batch(spans: Sequence[SpanRecord]) -> Batch:
     return batch_of(Signal.TRACES, wire.join_spans(spans), len(spans))
 
 
+def _size_at_most(spans: Sequence[SpanRecord]) -> int:
+    """Of the request that holds them."""
+    origins = {span.origin for span in spans}
+    origin_bytes = sum([len(origin.resource) + len(origin.scope) + _FRAMING_BYTES for origin in origins])
+    return origin_bytes + sum([len(span.data) for span in spans]) + _FRAMING_BYTES * len(spans)
+
+
 def _runs(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> Iterator[Sequence[SpanRecord]]:
-    at_most = sum([len(s.data) + len(s.origin.resource) + len(s.origin.scope) for s in spans])
-    if spans and len(spans) <= max_spans and at_most + _FRAMING_BYTES * len(spans) <= max_bytes:
+    if spans and len(spans) <= max_spans and _size_at_most(spans) <= max_bytes:
         yield spans
         return
     start = size = 0

@@ -20,6 +20,7 @@ _PRESSURE_BACKLOG = 256
 _BYTES_PER_TRACE = 800
 _BYTES_PER_TURN = 600
 _BYTES_PER_PIECE = 32
+_FEW_PIECES = 4
 LARGE_BYTES = MIB
 LARGE_SPANS = 500
 """A part with more of either may take seconds to evaluate, and is handed out apart from the small ones."""
@@ -179,6 +180,11 @@ class OpenTraces:
     def busy(self) -> bool:
         """Whether any part is out, or due and not yet handed out."""
         return bool(self._ready or self._out)
+
+    def is_short(self, trace_id: bytes) -> bool:
+        """Whether few of its pieces wait, so that its part would not have to read many bundles."""
+        trace = self._open.get(trace_id)
+        return trace is None or len(trace.pieces) // 3 < _FEW_PIECES
 
     def add(self, piece: int, outline: Outline, now: float, gone: Top = Top.NONE) -> None:
         """`gone` is the top of the trace's parts released so far."""

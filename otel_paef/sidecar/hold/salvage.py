@@ -60,6 +60,7 @@ class _Records:
             "FROM queue ORDER BY id {}"
         )
         self.places = set(map(_Place._make, self.rows(query, *_Place.__annotations__.values())))
+        self.pieces = {row[0] for row in self.rows("SELECT content FROM pieces ORDER BY content {}", int)}
         counted_for = {key[0] for key in self.ledger if key[2] == "accepted"}
         queued_for = {place.backend for place in self.places}
         listed = {
@@ -151,17 +152,18 @@ def _copy(
         records = _Records(old, named)
         new.execute("PRAGMA journal_mode = OFF")  # A draft needs none, and a log would double its size.
         new.execute("BEGIN")
+        _remember(new, records)
         saved: set[int] = set()
         batches: dict[int, tuple[Item, int]] = {}
         for item in _sound_items(file, records, saved):
             if item.signal is None:
-                with suppress(wire.OtlpError, IndexError, StopIteration):  # Format 1 has no checksums.
-                    tables.insert_piece(new, item.id, _piece(item))
+                with suppress(wire.OtlpError, IndexError):  # Format 1 has no checksums.
+                    for number, piece in _pieces(new, records, item):
+                        tables.insert_piece(new, number, piece)
             else:
                 batches[item.id] = item._replace(packed=b""), tables.insert_item(new, item)
         new.executemany("INSERT INTO backends VALUES (NULL, ?, ?, ?)", records.members)
         _requeue(new, records, batches, itertools.count(max(first_id, tables.first_free_id(new))))
-        _remember(new, records)
         lost = _recount(new, records)
         new.commit()
     return saved, lost
@@ -177,7 +179,11 @@ def _sound_items(file: BinaryIO, records: _Records, saved: set[int]) -> Iterator
                 found.add(item.id)
                 yield item
     pieces = records.rows(
-        "SELECT content, '', spans, size FROM pieces ORDER BY content {}", int, str, int, int
+        "SELECT content, '', spans, size FROM pieces WHERE bundle IS NULL ORDER BY content {}",
+        int,
+        str,
+        int,
+        int,
     )
     rows = {*pieces, *((p.content, p.signal, p.items, p.size) for p in records.places)}
     unsealed = sorted(unsealed_items.Row(*row) for row in rows if row[0] not in found)
@@ -186,12 +192,19 @@ def _sound_items(file: BinaryIO, records: _Records, saved: set[int]) -> Iterator
     yield from unsealed_items.recover(records.db, file, unsealed, saved, spare_ids)
 
 
-def _piece(item: Item) -> packing.Piece:
-    request = packing.unpack([item.packed])
+def _pieces(db: sqlite3.Connection, records: _Records, item: Item) -> Iterator[tuple[int, packing.Piece]]:
+    """Each with its id. A bundle is taken apart, without the pieces that are known to have left."""
     if not item.items:
-        return packing.log_piece(wire.split_logs(request))
-    spans = wire.resplit_spans(request)
-    return next(packing.span_pieces(spans, _LARGEST_ID, len(spans)))
+        yield item.id, packing.log_piece(wire.split_logs(packing.unpack([item.packed])))
+        return
+    traces = sorted(packing.spans_by_trace(item.packed).items())
+    is_bundle = len(traces) > 1
+    for number, (trace_id, spans) in enumerate(traces, item.id - len(traces) if is_bundle else item.id):
+        if is_bundle and number not in records.pieces:
+            before = list(tables.released_rows(db, "seen", [trace_id]))
+            if before and packing.have_left(before[0][1], spans):
+                continue
+        yield number, next(packing.span_pieces(spans, _LARGEST_ID, len(spans)))
 
 
 def _requeue(

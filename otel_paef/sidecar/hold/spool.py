@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from sqlite3 import Connection
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
@@ -20,7 +20,7 @@ from otel_paef.sidecar.hold import room, roster, tables, turn_table
 from otel_paef.sidecar.hold.database import Database, StorageError
 from otel_paef.sidecar.hold.items import memory_checksum
 from otel_paef.sidecar.hold.opening import open_spool, reopen_damaged
-from otel_paef.sidecar.hold.packing import Batch, HeldPart, Piece
+from otel_paef.sidecar.hold.packing import Batch, Bundle, HeldPart, Piece, outlines_of
 from otel_paef.sidecar.hold.release import Outline, Release, Top
 from otel_paef.sidecar.hold.tables import Ledger, Queued
 from otel_paef.sidecar.settings import ServeSettings
@@ -76,18 +76,26 @@ class Spool:
         for piece, trace_id, spans, size, top, *ids, gone in rows:
             yield piece, Outline(trace_id, spans, size, Top(top), *ids), Top(gone or 0)
 
-    async def accept(self, pieces: Sequence[Piece], batch: Batch | None = None) -> list[tuple[int, Top]]:
-        """For each piece, its id and the top of what its trace has released. StorageError if full."""
+    async def accept(
+        self, pieces: Sequence[Piece], batch: Batch | None = None, bundles: Sequence[Bundle] = ()
+    ) -> list[tuple[int, Top]]:
+        """For each of `outlines_of` them, its id and the top of what its trace has released.
+
+        StorageError if the spool is full.
+        """
+        outlines = outlines_of(pieces, bundles)
 
         def store(db: Connection) -> list[tuple[int, Top]] | str:
             if shortage := self._make_room(db, self._backends if batch else ()):
                 return shortage
-            stored = []
-            for piece in pieces:
-                tables.insert_piece(db, content := next(self._ids), piece)
-                gone = db.execute("SELECT top FROM released WHERE trace_id = ?", piece.outline[:1]).fetchone()
-                stored.append((content, Top(gone[0]) if gone else Top.NONE))
-            tables.count(db, self._backends, Signal.TRACES, "accepted", sum(p.outline.spans for p in pieces))
+            ids = list(itertools.islice(self._ids, len(pieces)))
+            for content, piece in zip(ids, pieces, strict=True):
+                tables.insert_piece(db, content, piece)
+            for bundle in bundles:
+                ids += tables.insert_bundle(db, self._ids, bundle)
+            gone = dict(tables.released_rows(db, "top", [outline.trace_id for outline in outlines]))
+            stored = [(n, Top(gone.get(o.trace_id, 0))) for n, o in zip(ids, outlines, strict=True)]
+            tables.count(db, self._backends, Signal.TRACES, "accepted", sum([o.spans for o in outlines]))
             if batch:
                 tables.enqueue(db, self._ids, self._backends, batch)
                 tables.count(db, self._backends, batch.signal, "accepted", batch.items)
@@ -103,26 +111,22 @@ class Spool:
     async def load(self, releases: Sequence[Release]) -> list[HeldPart]:
         """Also notes the attempt, so that a trace that takes the process down is known afterwards."""
 
-        def load_part(db: Connection, release: Release) -> HeldPart:
+        def load_part(db: Connection, release: Release, before: Any, bundles: dict[int, bytes]) -> HeldPart:
             spans: list[bytes] = []
             logs: list[bytes] = []
-            attempts = []
-            overdue = 0
+            tried = overdue = 0
             for piece in release.pieces:
-                for count, size, tries in db.execute(
-                    "SELECT spans, size, attempts FROM pieces WHERE content = ?", (piece,)
-                ):
-                    (spans if count else logs).append(tables.read_item(db, piece, count, size))
-                    attempts.append(tries)
-                    overdue += bool(count) and release.overdue and piece in release.held.pieces
-            before = db.execute("SELECT seen, carry, checksum FROM released WHERE trace_id = ?", release[:1])
-            seen, carry, checksum = before.fetchone() or (b"", None, 0)
+                if stored := tables.read_piece(db, piece, release.trace_id, bundles):
+                    (spans if stored.spans else logs).append(stored.packed)
+                    tried = max(tried, stored.attempts)
+                    overdue += bool(stored.spans) and release.overdue and piece in release.held.pieces
+            seen, carry, checksum = before or (b"", None, 0)
             if checksum != memory_checksum(seen, carry):  # The part can do without, as after `remember`.
                 seen, carry = b"", None
-            tried = max(attempts, default=0)
-            part = HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, tried)
-            if release.is_plain and carry is None:
-                return part._replace(is_plain=True)
+            plain = release.is_plain and carry is None
+            part = HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, tried, plain)
+            if plain:
+                return part
             db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", release.pieces[:1])
             if release.may_hold:
                 part = part._replace(may_hold=release.may_hold, overdue_pieces=overdue)
@@ -132,7 +136,13 @@ class Spool:
                 part = part._replace(conversation=conversation, turns=turns)
             return part
 
-        return await self._insist(self._database.write, lambda db: [load_part(db, r) for r in releases])
+        def load_all(db: Connection) -> list[HeldPart]:
+            rows = tables.released_rows(db, "seen, carry, checksum", [r.trace_id for r in releases])
+            before = {row[0]: row[1:] for row in rows}
+            bundles: dict[int, bytes] = {}
+            return [load_part(db, release, before.get(release.trace_id), bundles) for release in releases]
+
+        return await self._insist(self._database.write, load_all)
 
     async def release(
         self, releases: Sequence[Release], memories: Mapping[bytes, Memory], batches: Sequence[Batch]

@@ -25,7 +25,7 @@ from otel_paef.sidecar.hold.packing import (
     held_pieces,
     overdue_spans,
     span_batches,
-    unpack_part,
+    unpack_parts,
     without_fingerprints,
 )
 
@@ -48,10 +48,9 @@ class _Worker:
         cases: dict[bytes, Case | None] = {}
         self.turns = {}
         left: dict[bytes, list[bytes]] = {}  # by conversation, what this job's parts have left
-        for held in job.parts:
+        for held, unpacked in zip(job.parts, unpack_parts(job.parts), strict=True):
             if held.conversation in left:
                 held = held._replace(turns=[*held.turns, *left[held.conversation]][-MAX_TURNS:])
-            unpacked = unpack_part(held)
             outgoing, result = unpacked.spans, bare(held, unpacked)
             try:
                 if unpacked.spans:

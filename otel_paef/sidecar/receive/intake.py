@@ -19,7 +19,16 @@ from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.records import LogRecord, SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal
 from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.packing import Batch, Piece, batch_of, log_piece, span_pieces, zstd
+from otel_paef.sidecar.hold.packing import (
+    Batch,
+    Bundle,
+    Piece,
+    batch_of,
+    log_piece,
+    outlines_of,
+    pieces_and_bundles,
+    zstd,
+)
 from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.protocol import SERVICES
@@ -44,6 +53,7 @@ _UNREADY_SECONDS = 3.0
 
 class _Prepared(NamedTuple):
     pieces: list[Piece]
+    bundles: list[Bundle]
     batch: Batch | None
     rejected: Counter[Rejection]
 
@@ -112,7 +122,8 @@ class Intake:
             threads = self._thread_for_large if len(body) > _LARGE_BYTES else self._threads
             prepared = await loop.run_in_executor(threads, self._prepare, signal, body, json, encoding)
         # What reaches the disk must reach the index, even if the sender hangs up.
-        if (prepared.pieces or prepared.batch) and (refusal := await asyncio.shield(self._store(prepared))):
+        is_empty = not (prepared.pieces or prepared.bundles or prepared.batch)
+        if not is_empty and (refusal := await asyncio.shield(self._store(prepared))):
             raise refusal
         self._telemetry.acknowledged(time.monotonic() - start)
         return self._response(signal, prepared.rejected)
@@ -123,14 +134,15 @@ class Intake:
 
     async def _store(self, prepared: _Prepared) -> RefusedError | None:
         try:
-            stored = await self._spool.accept(prepared.pieces, prepared.batch)
+            stored = await self._spool.accept(prepared.pieces, prepared.batch, prepared.bundles)
         except StorageError as error:
             if prepared.batch is None:
                 self._unready_until = time.monotonic() + _UNREADY_SECONDS
             return RefusedError(Reason.OVERLOADED, f"cannot store it now: {error}")
         now = time.monotonic()
-        for piece, (piece_id, gone) in zip(prepared.pieces, stored, strict=True):
-            self._traces.add(piece_id, piece.outline, now, gone)
+        outlines = outlines_of(prepared.pieces, prepared.bundles)
+        for outline, (piece_id, gone) in zip(outlines, stored, strict=True):
+            self._traces.add(piece_id, outline, now, gone)
         return None
 
     def _prepare(self, signal: Signal, body: bytes, json: bool, encoding: str) -> _Prepared:
@@ -146,15 +158,15 @@ class Intake:
                 split = wire.split_spans(request)
                 limits = self._settings.max_part_bytes, self._settings.max_part_spans
                 self._check_repetition(split.spans)
-                pieces = [piece for spans in _by_trace(split.spans) for piece in span_pieces(spans, *limits)]
-                return _Prepared(pieces, None, rejected + split.rejected)
+                pieces, bundles = pieces_and_bundles(_by_trace(split.spans), *limits, self._traces.is_short)
+                return _Prepared(pieces, bundles, None, rejected + split.rejected)
             items = wire.count_items(request)
             lends = signal is Signal.LOGS and may_be_read(request)
             logs = [log for log in wire.split_logs(request) if may_be_read(log.data)] if lends else []
         except OtlpError as error:
             raise RefusedError(Reason.UNDECODABLE, str(error)) from None
         batch = batch_of(signal, request, items) if items else None
-        return _Prepared([log_piece(trace) for trace in _by_trace(logs)], batch, rejected)
+        return _Prepared([log_piece(trace) for trace in _by_trace(logs)], [], batch, rejected)
 
     def _check_repetition(self, spans: list[SpanRecord]) -> None:
         """Each trace is stored with its own copy of its resource and scope."""

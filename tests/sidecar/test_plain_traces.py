@@ -1,0 +1,118 @@
+"""Traces with no agent share their storage and skip the workers, and small traces pass large ones."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import psutil
+
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.otlp.wire import split_spans
+from otel_paef.sidecar.hold.jobs import Conclude, Lessons, Setup
+from otel_paef.sidecar.hold.packing import MAX_BUNDLE_SPANS, outlines_of, pieces_and_bundles
+from otel_paef.sidecar.hold.pool import Pool
+from otel_paef.sidecar.hold.release import LARGE_SPANS
+from otel_paef.verdicts.settings import EvaluationSettings
+from tests.sidecar.test_holding import annotations
+from tests.sidecar.traffic import agent_run, ids, request, span
+from tests.support.sidecar import embedded
+from tests.support.sink import eventually
+
+FAULTY = "tests.sidecar.faulty_worker"
+
+
+def stored_items(folder):
+    with closing(sqlite3.connect(folder / "spool.db")) as db:
+        return db.execute("SELECT count(*) FROM contents").fetchone()[0]
+
+
+def test_only_short_plain_traces_are_bundled():
+    plain = [[span(trace)] for trace in range(1, MAX_BUNDLE_SPANS + 4)]
+    traces = [split_spans(request(*spans)).spans for spans in (agent_run(1000), *plain)]
+    pieces, bundles = pieces_and_bundles(traces, 1 << 20, 99, lambda trace_id: trace_id != (1).to_bytes(16))
+    assert [int.from_bytes(piece.outline.trace_id) for piece in pieces] == [1000, 1]
+    assert [len(bundle.outlines) for bundle in bundles] == [MAX_BUNDLE_SPANS, 2]
+    assert sum(outline.spans for outline in outlines_of(pieces, bundles)) == len(plain) + 4
+
+
+def test_plain_traces_meet_no_worker_and_their_copies_are_dropped(tmp_path, sink):
+    spans = [span(trace, name="fault:raise") for trace in (1, 2, 3)]
+    with embedded(tmp_path, sink.http_url, worker_module=FAULTY) as sidecar:
+        for copies in (2, 1):
+            for _ in range(copies):
+                sidecar.send(request(*spans))
+            sidecar.flush()
+        metrics = sidecar.metrics()
+    assert sorted(sink.spans, key=lambda span: span.trace_id) == spans
+    assert metrics("paef_evaluation_errors_total") == 0
+    assert metrics("paef_spans_dropped_total", reason="duplicate") == 6
+    assert stored_items(tmp_path) == 0
+
+
+def test_a_bundle_outlasts_a_restart_and_is_erased_with_its_last_trace(tmp_path, sink):
+    with embedded(tmp_path, sink.http_url, settle=0) as sidecar:
+        sidecar.send(request(span(1), span(2, 2, parent=1), span(3)))
+        eventually(lambda: len(sink.spans) == 2)
+    assert stored_items(tmp_path) == 1
+    with embedded(tmp_path, sink.http_url) as sidecar:
+        sidecar.flush()
+    assert ids(sink.spans) == [(1, 1), (2, 2), (3, 1)]
+    assert stored_items(tmp_path) == 0
+
+
+def test_an_agents_plain_spans_belong_to_its_run_whichever_arrives_first(tmp_path, sink):
+    def halves(trace):
+        *steps, agent = agent_run(trace)
+        agent.parent_span_id = (9).to_bytes(8)
+        return [*steps, agent], [span(trace, 9, name="GET /chat"), span(trace, 8, 3, name="SELECT")]
+
+    (agent_1, plain_1), (agent_2, plain_2), (agent_3, plain_3) = map(halves, (1, 2, 3))
+    with embedded(tmp_path, sink.http_url) as sidecar:
+        sidecar.send(request(*agent_1, *plain_1, *agent_2, *plain_3, span(4)))
+        sidecar.send(request(*plain_2, *agent_3, span(5)))
+        sidecar.flush()
+    together = annotations(sink.spans, 1)
+    assert together[9]["paef.trace.verdict"] == "ok"
+    assert annotations(sink.spans, 2) == annotations(sink.spans, 3) == together
+    assert len(sink.spans) == 20
+
+
+def test_a_plain_root_that_comes_after_its_agents_part_gets_the_verdict(tmp_path, sink):
+    with embedded(tmp_path, sink.http_url) as sidecar:
+        for spans in (agent_run(1)[:-1], [span(1), span(2)]):
+            sidecar.send(request(*spans))
+            sidecar.flush()
+    assert "paef.trace.verdict" in annotations(sink.spans, 1)[1]
+    assert annotations(sink.spans, 2) == {1: {}}
+
+
+def test_small_traces_leave_while_large_ones_are_evaluated(tmp_path, sink):
+    def large(trace):
+        details = [span(trace, 10 + number, 1, name="fault:stall") for number in range(LARGE_SPANS)]
+        return request(*agent_run(trace), *details)
+
+    settings = {"settle": 0, "evaluation_timeout": 100, "stop_timeout": 0.1}
+    with embedded(tmp_path, sink.http_url, worker_module=FAULTY, **settings) as sidecar:
+        for body in (large(1), large(2), request(*agent_run(3), span(4))):
+            sidecar.send(body)
+        eventually(lambda: len(sink.spans) == 5)
+    assert annotations(sink.spans, 3)[1]["paef.trace.verdict"] == "ok"
+
+
+def test_a_worker_starts_for_a_job_and_ends_when_idle():
+    def children():
+        return len(psutil.Process().children()) - others
+
+    async def scenario():
+        with closing(
+            Pool(2, Setup(EvaluationSettings(), b"key", 30, 1 << 31, 1 << 20, JudgeSettings()))
+        ) as pool:
+            for _ in range(2):
+                assert children() == 0
+                await pool.run(Conclude([]), Lessons({}, frozenset(), ()))
+                await pool.retire_if_idle()
+                assert children() == 1
+                await pool.retire_if_idle(0)
+
+    others = len(psutil.Process().children())
+    asyncio.run(scenario())
