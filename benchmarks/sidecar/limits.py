@@ -1,6 +1,6 @@
 """How `serve` behaves at its edges. The timed ones need an otherwise idle machine.
 
-python -m benchmarks.sidecar.limits {start,workers,latency,passing,scaling,holding,flood,soak}... [--traffic DIR]
+python -m benchmarks.sidecar.limits {start,workers,latency,passing,scaling,holding,flood,soak}...
 """
 
 import random
