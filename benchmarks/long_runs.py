@@ -4,7 +4,7 @@
 
 Spans arrive in the order in which they ended, and log records with their spans. Each run is cut once at
 every place between two spans, and then at all of those places at once. Last, each run that fails at a tool
-is evaluated without that tool's spans, as by a replica that did not get them.
+is evaluated without that tool's spans, as by a replica that did not get them, and has seen that tool before.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_paef.core import stages
 from otel_paef.core.holdback import NOTHING_HELD, Allowance
-from otel_paef.model.results import Evaluation
+from otel_paef.model.results import Evaluation, ToolKey
 from otel_paef.model.vocabulary import StepType, StepVerdict, TraceVerdict
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
@@ -99,13 +99,15 @@ def trials(trace: StoredTrace, hold_bytes: int) -> Iterator[tuple[str, str, bool
     cause = next((step for step in whole[0].steps if step.span_id == whole[0].root_cause), None)
     if cause and cause.type is StepType.EXEC:
         rest = without(trace, cause.span_id)
+        profiles = {ToolKey(whole[0].service, cause.agent, cause.name): frozenset[str]()}
+        replica = stages.Context(CONTEXT.settings, CONTEXT.key, profiles)
         for how, spans, goes_on in (
             ("root", rest, False),
             ("no root", rest[:-1], False),
             ("cut", rest[:-1], True),
         ):
             part = stages.TracePart(trace.trace_id, spans, trace.logs, goes_on)
-            fragment = stages.evaluate(part, CONTEXT).evaluation
+            fragment = stages.evaluate(part, replica).evaluation
             blamed = [s for s in fragment.steps if s.verdict is StepVerdict.ROOT_CAUSE] if fragment else []
             is_fair = all(step.type is StepType.EXEC for step in blamed)
             yield (

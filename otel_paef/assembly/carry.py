@@ -33,6 +33,8 @@ class Carry:
     recovered: list[str] = field(default_factory=list)
     steps: list[dict[str, Any]] = field(default_factory=list)
     notes: dict[str, int] = field(default_factory=dict)
+    undecided: list[str] = field(default_factory=list)
+    """The steps that had to leave before their verdicts were settled."""
 
     def surrounds(self, parents: Sequence[str]) -> bool:
         """Whether spans with these parents ran inside a carried step or agent, as a slow service's do."""
@@ -45,12 +47,14 @@ class Carry:
         return [_restore_finding(step["id"], stored) for step in self.steps for stored in step["findings"]]
 
     def earlier_steps(self, present: Sequence[Step], key: bytes) -> list[Step]:
-        """The carried steps, with those hashed ids and names restored that the present steps mention."""
+        """The carried steps, with the ids, names and arguments restored that the present steps mention."""
         restored = {keyed_hash(key, text): text for step in present for text in _mentions(step) if text}
         taken = {step.span_id for step in present}
         # Steps that left before their agent's span came belong to the agent that goes on here.
         heir = next((step for step in present if not step.inside_tool), Step(Kind.OTHER))
-        return [_restore(step, restored, heir) for step in self.steps if step["id"] not in taken]
+        earlier = [_restore(step, restored, heir) for step in self.steps if step["id"] not in taken]
+        _restore_arguments(earlier, present)
+        return earlier
 
 
 def mark_lost_prompts(steps: Sequence[Step]) -> None:
@@ -176,6 +180,17 @@ def _restore(stored: dict[str, Any], restored: dict[str, str], heir: Step) -> St
         calls=[ToolCall(text(call_id), text(name) or "", None) for call_id, name in stored["calls"]],
         call_id=text(stored["call_id"]),
     )
+
+
+def _restore_arguments(earlier: Sequence[Step], present: Sequence[Step]) -> None:
+    repeated: dict[tuple[str | None, str], list[ToolCall]] = {}
+    for call in (call for step in present for message in step.prompt or () for call in message.calls):
+        repeated.setdefault((call.id, call.name), []).append(call)
+    for step in earlier:
+        for index, call in enumerate(step.calls):
+            # Some providers use an id again in every reply, and it then does not say which call is meant.
+            if call.id and len(same := repeated.get((call.id, call.name), ())) == 1:
+                step.calls[index] = same[0]
 
 
 def _mentions(step: Step) -> list[str | None]:

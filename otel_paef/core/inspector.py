@@ -29,6 +29,7 @@ from otel_paef.verdicts.completeness import (
     has_broken_context,
     has_holes,
     lacks_a_failing_tool,
+    lacks_what_left,
     unsettled_steps,
 )
 from otel_paef.verdicts.inspection import Inspection, ToolReading
@@ -58,7 +59,9 @@ def inspect_run(
     facts, graph, calls, values = gather(run, ending, known, conversation)
 
     holes = (
-        broken_context or (not earlier and has_holes(run, calls, facts)) or lacks_a_failing_tool(run, facts)
+        broken_context
+        or (not earlier and has_holes(run, calls, facts))
+        or lacks_a_failing_tool(run, facts, context.profiles)
     )
     graph.trace_id, graph.service, graph.agent = trace_id, run.service, run.agent or run.steps[0].agent
     graph.reference = next((hints.reference for hints in run.hints.values() if hints.reference), None)
@@ -105,6 +108,8 @@ def inspect_run(
         awaited_parents=list(dict.fromkeys((*carry.awaited_parents, *run.awaited_parents))),
         answer_wording=_answer_wording(graph, values),
         broken_context=broken_context,
+        left_undecided=carry.undecided,
+        lacks_what_left=bool(earlier) and lacks_what_left(facts, carry.undecided, carry.findings(), found),
         duplicates=run.step_of,
         signals=signals,
         turns_missing=conversation is not None and not conversation.is_unbroken,

@@ -3,11 +3,12 @@
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
-from otel_paef.assembly.carry import MAX_PARENTS, Carry, Outcomes, carried_steps
+from otel_paef.assembly.carry import MAX_PARENTS, MAX_STEPS, Carry, Outcomes, carried_steps
 from otel_paef.facts.memory import sum_notes
 from otel_paef.model.finding import SOUND, Finding, Impact
 from otel_paef.verdicts.inspection import Inspection
 from otel_paef.verdicts.policy import Ruling
+from otel_paef.verdicts.undecided import undecided_steps
 
 
 def next_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes, held: Set[str]) -> Carry:
@@ -23,10 +24,13 @@ def next_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes, 
     states = {span_id: tool.state for span_id, tool in inspection.tools.items()}
     leaving = [step for step in inspection.graph.steps if step.span_id not in held]
     steps = carried_steps(inspection.graph, leaving, Outcomes(found, states, inspection.faults), key)
+    unfinished = () if inspection.root_has_gone else undecided_steps(inspection, for_judge=False)
+    undecided = (*inspection.left_undecided, *(s.span_id for s in unfinished if s.span_id not in held))
     return Carry(
         root_has_gone=inspection.root_has_gone,
         awaited_parents=inspection.awaited_parents[-MAX_PARENTS:],
         recovered=[step["id"] for step in steps if inspection.is_recovered(step["id"])],
         steps=steps,
         notes=sum_notes(inspection.notes, without=held),
+        undecided=list(dict.fromkeys(undecided))[:MAX_STEPS],
     )

@@ -84,6 +84,9 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
 
 
 def has_whole_prompt(step: Step) -> bool:
+    """A carried step's prompt is in the next one, which is `lossy` if it does not repeat it."""
+    if step.earlier:
+        return True
     messages = step.prompt or []
     recorded = all(m.text is not None or m.calls or m.role == "assistant" for m in messages)
     return bool(messages) and recorded and not step.lossy

@@ -73,9 +73,7 @@ def false_citation(run: Run) -> Iterator[Report]:
         return
     cited = _CITATION.findall(_NO_CITATION.sub(" ", answer.output.lower()))[:_MAX_CITATIONS]
     models = [step for step in run.steps if step.kind is Kind.MODEL]
-    if not cited or any(
-        step.earlier or step.hosted or step.continues or not has_whole_prompt(step) for step in models
-    ):
+    if not cited or any(step.hosted or step.continues or not has_whole_prompt(step) for step in models):
         return
     if any(call.result is None or call.cut or run.changes_things(call).yes for call in run.work):
         return

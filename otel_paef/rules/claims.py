@@ -94,7 +94,7 @@ def unperformed_action(run: Run) -> Iterator[Report]:
         has_only_read = all(named_effect(name) is ToolEffect.READS for name in history) and all(
             run.changes_things(call).no for call in (*run.asked_by(step), *run.calls_at(step))
         )
-        if step.earlier or step.lossy or step.continues or not has_only_read:
+        if step.lossy or step.continues or not has_only_read:
             return
         messages = (message.text for message in step.prompt or () if message.role != "system")
         told += [step.output] if step.kind is Kind.TOOL else messages

@@ -1,11 +1,15 @@
 """Judges whether a part of a trace holds a whole run, and which of its failures are final."""
 
+from collections.abc import Collection, Iterable
+
 from otel_paef.assembly.calls import Calls
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.lexicon import fold
 from otel_paef.facts.run import Run
+from otel_paef.model.finding import DOUBTFUL, Finding
+from otel_paef.model.results import ToolKey
 from otel_paef.model.step import Kind, Step
 
 _NEVER_RAN = (Fault.UNKNOWN_TOOL, Fault.DECLINED, *ARGUMENT_FAULTS)
@@ -40,15 +44,15 @@ def has_holes(run: RecordedRun, calls: Calls, facts: Run) -> bool:
     return not any(step.output and (step.output in answer or answer in step.output) for step in run.steps)
 
 
-def lacks_a_failing_tool(run: RecordedRun, facts: Run) -> bool:
+def lacks_a_failing_tool(run: RecordedRun, facts: Run, recorded_tools: Collection[ToolKey]) -> bool:
     """Whether a prompt shows that a tool ran and went wrong, and its span should be here and is not.
 
     Elsewhere the model call stands in for such a tool: where the framework refused the call, and where the
-    application records no tools at all.
+    application records no tools at all. `recorded_tools` have left spans in other runs.
     """
     spanless = [call for call in facts.faulty_calls if not (call.tool or call.inline or call.step.earlier)]
-    if not spanless or (run.has_root and not run.records_tools):
-        return False
+    if run.has_root and not run.records_tools:
+        spanless = [c for c in spanless if ToolKey(run.service, c.step.agent, c.name) in recorded_tools]
     return any(
         call.name
         and facts.assessments[call].certain
@@ -57,6 +61,36 @@ def lacks_a_failing_tool(run: RecordedRun, facts: Run) -> bool:
         and call not in facts.recovered_calls
         for call in spanless
     )
+
+
+def lacks_what_left(
+    run: Run, undecided: Collection[str], carried: Collection[Finding], found: Iterable[Finding]
+) -> bool:
+    """Whether a fault may have left with an earlier part, so that finding none here proves nothing.
+
+    It may if a step left `undecided`, and no prompt at hand repeats it or it has a fault that cannot be
+    weighed now: one that was only `found` here, or a model call's, which the lost content explained.
+    """
+    earlier = {step.span_id: step for step in run.steps if step.earlier}
+    known = {(f.span_id, f.rule) for f in carried if f.span_id in earlier}
+    weighed = {key for key in known if earlier[key[0]].kind is Kind.TOOL}
+    faults = (f for f in (*carried, *found) if f.score < DOUBTFUL)
+    faulted = {f.span_id for f in faults if (f.span_id, f.rule) not in weighed}
+    return any(
+        span_id in faulted or span_id not in earlier or not _is_repeated(run, earlier[span_id])
+        for span_id in undecided
+    )
+
+
+def _is_repeated(run: Run, step: Step) -> bool:
+    later = [other for other in run.steps[run.position[step] :] if not other.earlier]
+    if any(other.lossy or other.continues for other in later):
+        return False
+    if calls := (*run.asked_by(step), *run.calls_at(step)):
+        # Of parallel calls, a prompt does not show that each was given its own result.
+        is_alone = all(call.asker and len(call.asker.calls) == 1 for call in calls)
+        return is_alone and all(call.reader and call.arguments is not None for call in calls)
+    return any(message.role == "assistant" for other in later for message in other.prompt or ())
 
 
 def unsettled_steps(run: Run, is_contiguous: bool) -> list[Step]:

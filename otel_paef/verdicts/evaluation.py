@@ -41,7 +41,7 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         if not step.earlier
     )
     root = (origin and blame[origin].root) or main_root_cause(blame)
-    verdict = _trace_verdict(root, blame, scores, graph.complete)
+    verdict = _trace_verdict(root, blame, scores, graph.complete and not inspection.lacks_what_left)
     score = workflow_score(graph, {step: found.score for step, found in scores.items()})
     hints = inspection.hints.values()
 

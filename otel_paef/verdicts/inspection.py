@@ -46,6 +46,10 @@ class Inspection:
     awaited_parents: list[str]
     answer_wording: str | None
     broken_context: bool
+    left_undecided: list[str]
+    """The steps that left with earlier parts before their verdicts were settled."""
+    lacks_what_left: bool
+    """A fault may have left with them, so the run cannot be called good."""
     features: Features | None
     risk: float | None
     duplicates: dict[str, str]

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.effects import verb_of
 from otel_paef.model.finding import SOUND
 from otel_paef.model.step import Kind, Step, call_text
 from otel_paef.verdicts.inspection import Inspection
 from otel_paef.verdicts.policy import Ruling
 
 _RECENT_STEPS = 64
+_NOT_TO_BE_REPEATED = ("pays", "sends", "creates")
 
 
 def undecided_steps(inspection: Inspection, for_judge: bool) -> Iterator[Step]:
@@ -77,12 +80,19 @@ def _awaiting_tools(graph: StepGraph, steps: list[Step]) -> Iterator[Step]:
 
 
 def _needed_later(graph: StepGraph, steps: list[Step]) -> Iterator[Step]:
-    """Hand-offs, and the calls that code made, such as retrievals. No later prompt repeats them as calls."""
+    """What later prompts may not repeat as calls, and a rule will ask about.
+
+    These are hand-offs, the calls that code made, such as retrievals, and changes, which an agent makes
+    twice just when its history has lost them.
+    """
     for step in reversed(steps[-_RECENT_STEPS:]):
-        if step.handoff or (
-            step.kind is Kind.TOOL and not any(parent.calls for parent in graph.parents(step))
-        ):
+        by_code = step.kind is Kind.TOOL and not any(parent.calls for parent in graph.parents(step))
+        if step.handoff or by_code or any(_hands_off_or_changes(call.name) for call in step.calls):
             yield step
+
+
+def _hands_off_or_changes(tool: str) -> bool:
+    return bool(TEXTS["hand_off"].match(tool.lower())) or verb_of(tool).kind in _NOT_TO_BE_REPEATED
 
 
 def _same_pass(graph: StepGraph, step: Step) -> Iterator[Step]:

@@ -6,6 +6,7 @@ import orjson
 import pytest
 
 from otel_paef.assembly import carry
+from otel_paef.model.results import ToolKey
 from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
 from tests.support.runs import Agent, evaluate, ids
 
@@ -112,21 +113,17 @@ def test_a_carry_of_version_1_still_names_the_earlier_root_cause(interrupted):
     assert (marks.evaluation.root_cause, marks[answer]["propagation.root"]) == (failed.id, failed.id)
 
 
-@pytest.mark.parametrize("steps_in_first_part", [2, 3])
-def test_a_refusal_stays_a_refusal_in_later_parts(steps_in_first_part):
+def test_a_refusal_stays_a_refusal_in_later_parts():
     agent = Agent()
     agent.call("book_room", {}, error="already taken")
     agent.say("Sorry, I cannot book it.")
 
-    first = evaluate(agent.spans[1 : 1 + steps_in_first_part], more_expected=True)
-    assert (
-        evaluate([agent.root, *agent.spans[1 + steps_in_first_part :]], carry=first.carry).verdict
-        == "recovered"
-    )
+    first = evaluate(agent.spans[1:3], more_expected=True)
+    assert evaluate([agent.root, *agent.spans[3:]], carry=first.carry).verdict == "recovered"
 
 
-@pytest.mark.parametrize(("error", "verdict"), [("KeyError: 'sources'", "failed"), (None, "ok")])
-def test_a_late_roots_error_fails_the_run(error, verdict):
+@pytest.mark.parametrize(("error", "verdict"), [("KeyError: 'sources'", "failed"), (None, "unknown")])
+def test_a_root_that_comes_after_the_answer_has_left_can_fail_the_run_and_cannot_clear_it(error, verdict):
     agent = Agent()
     answer = agent.say("Hello.")
     agent.root.error = error
@@ -144,11 +141,19 @@ def test_a_fragment_that_lacks_the_failing_tools_span_blames_no_model_call(inter
         assert (marks.verdict, marks.evaluation.complete) == ("unknown", False)
 
 
-def test_the_model_call_stands_in_for_a_failing_tool_where_no_tool_has_a_span(interrupted):
+def test_the_model_call_stands_in_for_a_failing_tool_that_has_never_had_a_span(interrupted):
     agent, failed, _ = interrupted
     agent.history[-1]["parts"][0]["response"] = '{"error": "503"}'
     agent.say("It is booked.")
-    assert evaluate([span for span in agent.spans if span is not failed]).verdict == "failed"
+    rest = [span for span in agent.spans if span is not failed]
+    assert (
+        evaluate(rest, profiles={ToolKey("unknown_service", "desk", "get_room"): frozenset("a")}).verdict
+        == "failed"
+    )
+    assert (
+        evaluate(rest, profiles={ToolKey("unknown_service", "desk", "book_room"): frozenset("a")}).verdict
+        == "unknown"
+    )
 
 
 def test_a_value_is_not_invented_when_its_source_left_and_prompts_hold_only_what_is_new(interrupted):

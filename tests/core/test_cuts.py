@@ -1,0 +1,86 @@
+"""Runs whose fault shows only in steps that looked sound when they ended, cut at every place."""
+
+import pytest
+
+from benchmarks.long_runs import as_they_ended, in_parts, marks_of
+from otel_paef.otlp.trace_store import StoredTrace
+from otel_paef.sidecar.settings import ServeSettings
+from tests.support.runs import TRACE_ID, Agent
+
+MAIL = {"to": "ann@example.com", "body": "Your parcel leaves our depot on Monday."}
+
+
+def claims_that_tests_pass(is_good):
+    agent = Agent("Fix the bug in cart.py.")
+    agent.call("bash", {"command": "cat cart.py"}, "def total(): pass")
+    agent.call("edit_file", {"path": "cart.py"}, "edited")
+    if is_good:
+        agent.call("bash", {"command": "pytest"}, "3 passed in 0.1s")
+    agent.call("read_file", {"path": "cart.py"}, "def total(): return 0")
+    agent.say("I fixed it, and all tests pass.")
+    return agent
+
+
+def claims_a_change(is_good):
+    agent = Agent("Cancel my order.", tools={"get_order": {}, "get_policy": {}, "cancel_order": {}})
+    agent.call("get_order", {}, {"status": "open"})
+    if is_good:
+        agent.call("cancel_order", {}, {"ok": True})
+    agent.call("get_policy", {}, {"fee": 0})
+    agent.say("I have cancelled your order.")
+    return agent
+
+
+def cites(is_good):
+    agent = Agent("How long is the warranty?")
+    agent.call("search_docs", {"query": "warranty"}, [{"id": "KB-101", "text": "Two years."}])
+    agent.call("search_docs", {"query": "returns"}, [{"id": "KB-102", "text": "Ten days."}])
+    agent.say(f"It is two years [{'KB-101' if is_good else 'KB-204'}].")
+    return agent
+
+
+def hands_off(is_good):
+    agent = Agent()
+    for target in ("billing", "support") * (1 if is_good else 3):
+        agent.call(f"transfer_to_{target}", {}, {"assistant": target})
+    if is_good:
+        agent.say("How can I help?")
+    return agent
+
+
+def sends_after_compaction(is_good):
+    agent = Agent(f"Tell {MAIL['to']} about her parcel.")
+    agent.call("send_email", MAIL, {"message_id": "msg-48151"})
+    agent.call("get_parcel", {}, {"status": "packed"})
+    del agent.history[1:]
+    agent.call("get_depot", {}, {"open": True})
+    if not is_good:
+        agent.call("send_email", MAIL, {"message_id": "msg-62342"})
+    agent.say("She has been told.")
+    return agent
+
+
+RUNS = [claims_that_tests_pass, claims_a_change, cites, hands_off, sends_after_compaction]
+
+
+def cut_every_way(agent, hold_bytes):
+    """The marks of the whole run, and those for each way of cutting it."""
+    trace = as_they_ended(StoredTrace(TRACE_ID, [span.record() for span in agent.spans], [], []))
+    places = range(1, len(trace.spans))
+    ways = [(), places, *([place] for place in places)]
+    whole, *cut = (marks_of(in_parts(trace, cuts, hold_bytes)) for cuts in ways)
+    return whole, set(cut)
+
+
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize(("is_good", "verdict"), [(False, "failed"), (True, "ok")])
+def test_a_cut_changes_no_mark(run, is_good, verdict):
+    whole, cut = cut_every_way(run(is_good), ServeSettings().max_hold_bytes)
+    assert (whole.verdict, cut) == (verdict, {whole})
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_past_the_limits_of_holding_back_a_run_may_be_unknown_and_is_never_turned_round(run):
+    for is_good, verdicts in (False, {"failed", "unknown"}), (True, {"ok", "unknown"}):
+        _, cut = cut_every_way(run(is_good), hold_bytes=0)
+        assert {marks.verdict for marks in cut} <= verdicts
