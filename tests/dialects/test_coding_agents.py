@@ -12,6 +12,7 @@ import pytest
 
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
+from otel_paef.core.holdback import Allowance
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.wire import Signal
@@ -133,12 +134,11 @@ def test_codexs_early_root_does_not_make_a_part_look_like_the_whole_run():
         (trace,) = [trace for trace in traces if trace.result.evaluation]
     spans = sorted(trace.part.spans, key=lambda record: decode_span(record).end_ns)
     after_red_tests = len(spans) * 2 // 5
-    carry, verdicts = None, []
-    for part in (spans[:after_red_tests], spans[after_red_tests:]):
-        result = stages.evaluate(replace(trace.part, spans=part, carry=carry), trace.context)
-        carry = result.carry
-        verdicts.append(result.evaluation.verdict)
-    assert verdicts == ["unknown", "recovered"]
+    early = replace(trace.part, spans=spans[:after_red_tests])
+    assert stages.evaluate(early, trace.context).evaluation.verdict == "unknown"
+    first = stages.evaluate(replace(early, may_hold=Allowance(2**24)), trace.context)
+    rest = replace(trace.part, spans=[*first.held.spans, *spans[after_red_tests:]], carry=first.carry)
+    assert stages.evaluate(rest, trace.context).evaluation.verdict == "recovered"
 
 
 @pytest.mark.parametrize(
