@@ -189,7 +189,7 @@ def _restore_arguments(earlier: Sequence[Step], present: Sequence[Step]) -> None
     for step in earlier:
         for index, call in enumerate(step.calls):
             # Some providers use an id again in every reply, and it then does not say which call is meant.
-            if call.id and len(same := repeated.get((call.id, call.name), ())) == 1:
+            if call.id and len(same := repeated.get((call.id, call.name), [])) == 1:
                 step.calls[index] = same[0]
 
 
