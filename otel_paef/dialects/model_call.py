@@ -39,6 +39,8 @@ def read_json(step: Step, raw: Any) -> Any:
 def read_finish(reason: Any) -> Finish | None:
     if reason is None:
         return None
+    if isinstance(reason, str) and reason in _FINISHES:
+        return _FINISHES[reason]
     reasons = as_list(parse(reason).value)
     # Semantic Kernel joins its choices' reasons, and writes each as "FinishReason.STOP".
     word = str(reasons[0]).partition(",")[0].rpartition(".")[2] if reasons else ""
@@ -56,7 +58,8 @@ def fill_output(step: Step, items: Iterable[Any]) -> None:
                 step.calls += message.calls
                 step.hosted += message.hosted
                 texts += [] if message.text is None else [message.text]
-                step.empty_output = not message.opaque and _records_content(item)
+                is_blank = not (message.opaque or message.calls or (message.text or "").strip())
+                step.empty_output = is_blank and _records_content(item)
     if texts:
         step.output = "\n".join(texts)
     step.empty_output &= not (step.calls or any(map(str.strip, texts)))

@@ -24,6 +24,7 @@ _NODE = re.compile(r'"langgraph_node": ?"([^"]*)"')
 _HOSTED_TOOL = re.compile(
     r'"(?:\w+_search_call|code_interpreter_call|mcp_call|server_tool_use|mcp_tool_use)"'
 )
+_HOSTED_TOOL_SIGNS = ("_search_call", "code_interpreter_call", '"mcp_', "server_tool_use")
 _KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 _HIDDEN = "__REDACTED__"
 
@@ -98,7 +99,7 @@ def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     are_choices = len(replies) > 1 and ('"choices"' in raw_output or '"generations"' in raw_output)
     fill_output(step, replies[:1] if are_choices else replies)
     is_incomplete = span.dropped_attributes or not (step.calls or step.finish)
-    if is_incomplete or '"logprob"' in raw_output or _HOSTED_TOOL.search(raw_output):
+    if is_incomplete or '"logprob"' in raw_output or _names_a_hosted_tool(raw_output):
         _fill_from_response(step, read_json(step, raw_output))
     if not span.dropped_attributes:
         read_tools(step, _tool_schemas(attributes))
@@ -112,6 +113,11 @@ def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     raw_input = _shown(span, "input.value") or ""
     step.lossy |= raw_input.startswith(("{", "[")) and not raw_input.endswith(("}", "]"))
     return prompt
+
+
+def _names_a_hosted_tool(response: str) -> bool:
+    """The pattern is slow, since it starts at every quotation mark."""
+    return any(map(response.__contains__, _HOSTED_TOOL_SIGNS)) and _HOSTED_TOOL.search(response) is not None
 
 
 def _tool_schemas(attributes: Attributes) -> list[Any]:

@@ -68,16 +68,19 @@ def _fill_repeated(target: Any, field: _Field, values: Any, depth: int) -> None:
     shortcut = field.is_attributes and depth < MAX_DEPTH
     for value in values:
         member = target.add()
-        # Most of any trace is string attributes.
+        # Most of any trace is attributes that hold text or a whole number.
         if shortcut and type(value) is dict and len(value) == 2:
             inner = value.get("value")
-            if type(inner) is dict and type(text := inner.get("stringValue")) is str:
-                try:
-                    member.key = value["key"]
+            try:
+                member.key = value["key"]
+                if type(text := inner.get("stringValue")) is str:
                     member.value.string_value = text
                     continue
-                except (KeyError, TypeError, ValueError):
-                    pass
+                if len(inner) == 1 and type(text := inner.get("intValue")) is str:
+                    member.value.int_value = int(text)
+                    continue
+            except (AttributeError, KeyError, TypeError, ValueError):
+                pass
         fill(member, value, depth)
 
 
