@@ -56,7 +56,8 @@ def read_runs(traces: Path, labels_path: Path) -> Iterator[Run]:
         seconds.append(time.process_time() - start)
         return features
 
-    with patch.object(inspector, "features_of", timed_features), FileEvaluator([traces], settings) as batch:
+    evaluator = FileEvaluator([traces], settings, for_learning=True)
+    with patch.object(inspector, "features_of", timed_features), evaluator as batch:
         for evaluated in batch:
             label, run = labels[evaluated.part.trace_id.hex()], evaluated.result.evaluation
             if run and label["failed"] is not None and (example := Example.of(run, label["failed"])):

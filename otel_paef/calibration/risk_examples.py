@@ -22,7 +22,8 @@ def read_examples(
     labels = read_labels(labels_path)
     rules_only = settings.model_copy(update={"judge": JudgeSettings(), "risk": RiskSettings()})
     examples, found, unusable = [], set(), []
-    with FileEvaluator(paths, rules_only, only=set(map(bytes.fromhex, labels)), progress=progress) as batch:
+    labelled = set(map(bytes.fromhex, labels))
+    with FileEvaluator(paths, rules_only, only=labelled, for_learning=True, progress=progress) as batch:
         for evaluated in batch:
             trace_id, run = evaluated.part.trace_id.hex(), evaluated.result.evaluation
             found.add(trace_id)

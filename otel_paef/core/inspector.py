@@ -83,7 +83,8 @@ def inspect_run(
     found = own + found  # of two findings that weigh the same, the first explains the step
     findings = _with_carried(found, carry, graph) if earlier else found
     signals, turn = _take_turn(facts, values, conversation) if conversation else ((), None)
-    features = features_of(facts, findings, signals) if graph.complete else None
+    needs_features = graph.complete and (context.for_learning or context.risk_models)
+    features = features_of(facts, findings, signals) if needs_features else None
     return Inspection(
         graph=graph,
         findings=findings,

@@ -54,7 +54,7 @@ class FileEvaluator:
     """Entering reads the files. Iterating, once, evaluates each trace in the order in which they ended.
 
     Batches whose keyed hashes will be compared need the same `key`. With `only`, traces that have
-    other ids are passed over.
+    other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
     """
 
     def __init__(
@@ -64,6 +64,7 @@ class FileEvaluator:
         *,
         key: bytes | None = None,
         only: Set[bytes] | None = None,
+        for_learning: bool = False,
         progress: Progress | None = None,
     ) -> None:
         self.errors: dict[str, str] = {}
@@ -72,6 +73,7 @@ class FileEvaluator:
         self.rules = RuleTally(settings.evaluation.rulebook, settings.evaluation.disabled_checks)
         self._paths = paths
         self._only = only
+        self._for_learning = for_learning
         self._settings = settings
         self._key = key or settings.key() or secrets.token_bytes(32)
         self.risk_models = (read_model(settings.risk.model),) if settings.risk.model else ()
@@ -149,7 +151,11 @@ class FileEvaluator:
     def _inspect(self, trace: StoredTrace, turns: Sequence[bytes]) -> Evaluated:
         part = stages.TracePart(trace.trace_id, trace.spans, trace.logs, turns=turns)
         context = stages.Context(
-            self._settings.evaluation, self._key, self.observer.profiles(), risk_models=self.risk_models
+            self._settings.evaluation,
+            self._key,
+            self.observer.profiles(),
+            risk_models=self.risk_models,
+            for_learning=self._for_learning,
         )
         bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans, None, None, None))
         try:

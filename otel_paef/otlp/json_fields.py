@@ -70,9 +70,8 @@ def _fill_repeated(target: Any, field: _Field, values: Any, depth: int) -> None:
         member = target.add()
         # Most of any trace is attributes that hold text or a whole number.
         if shortcut and type(value) is dict and len(value) == 2:
-            inner = value.get("value")
             try:
-                member.key = value["key"]
+                member.key, inner = value["key"], value["value"]
                 if type(text := inner.get("stringValue")) is str:
                     member.value.string_value = text
                     continue

@@ -80,3 +80,5 @@ class Context:
     """The groups that are muted in the history, beside those of the settings."""
     risk_models: tuple[RiskModel, ...] = ()
     """The first that has proved itself on an agent gives its risk."""
+    for_learning: bool = True
+    """A risk model may be learned from the evaluations, so they need the runs' features."""
