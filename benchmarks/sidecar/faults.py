@@ -1,6 +1,6 @@
 """Sends traffic through `serve` to two backends while things break, then looks for every span.
 
-    python -m benchmarks.sidecar.faults [--rounds N] [--seed N] [--small-disk DIR]
+    python -m benchmarks.sidecar.faults [--mix] [--rounds N] [--seed N] [--small-disk DIR]
 
 Each round brings every fault once, in random order. A full disk is imitated with a file size limit
 (Linux). With --small-disk, a folder on a file system of at most 1 GB, that one is really filled.
@@ -27,9 +27,11 @@ import psutil
 import urllib3
 
 from benchmarks.sidecar import traffic
-from benchmarks.sidecar.harness import parser
+from benchmarks.sidecar.harness import chosen_traffic, parser
 from benchmarks.sidecar.traffic import Message
-from otel_paef.otlp.wire import Signal, split_spans
+from otel_paef.core.screening import are_plain
+from otel_paef.otlp.records import SpanRecord
+from otel_paef.otlp.wire import Signal, attribute_keys, split_spans
 from tests.support.sidecar import Serve
 from tests.support.sink import Answer, Received, Sink, eventually
 
@@ -40,6 +42,10 @@ _CODES = {
 }
 _STATUSES = {"flapping": 503, "refusing our key": 401, "refusing every payload": 400}
 _EXCUSED = ("overflow", "damaged")
+
+
+def _lacks_annotations(span: SpanRecord) -> bool:
+    return b"paef." not in span.data and not are_plain(attribute_keys([span]), [span.origin.scope])
 
 
 class Backend:
@@ -70,7 +76,7 @@ class Backend:
         if received.signal is Signal.TRACES:
             spans = split_spans(received.body).spans
             self.copies.update(span.trace_id + span.span_id for span in spans)
-            self.bare.update(span.trace_id + span.span_id for span in spans if b"paef." not in span.data)
+            self.bare.update(span.trace_id + span.span_id for span in spans if _lacks_annotations(span))
         return None
 
 
@@ -228,7 +234,7 @@ def main() -> None:
     if arguments.small_disk and shutil.disk_usage(arguments.small_disk).total > 1 << 30:
         options.error("--small-disk would be filled, so it must be a file system of at most 1 GB")
     draw = random.Random(arguments.seed)
-    messages = traffic.load(arguments.traffic)
+    messages = chosen_traffic(arguments)
     with tempfile.TemporaryDirectory(dir=arguments.small_disk) as folder:
         run = Run(Path(folder), arguments.small_disk is not None, draw)
         threads = [threading.Thread(target=run.scrape)]

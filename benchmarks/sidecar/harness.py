@@ -14,7 +14,8 @@ from pathlib import Path
 import psutil
 import urllib3
 
-from benchmarks.sidecar.traffic import FIXTURES, Message
+from benchmarks.sidecar.services import among_services
+from benchmarks.sidecar.traffic import FIXTURES, SPANS_PER_REQUEST, Message, load
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.protocol import PROTOBUF
 from tests.support.sidecar import COMMAND, Serve
@@ -28,7 +29,17 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument(
         "--traffic", type=Path, default=FIXTURES, help="a trace file, or a folder of *.otlp.*"
     )
+    parser.add_argument(
+        "--mix", action="store_true", help="add nine HTTP and database spans to each of those"
+    )
     return parser
+
+
+def chosen_traffic(
+    arguments: argparse.Namespace, spans_per_request: int = SPANS_PER_REQUEST
+) -> list[Message]:
+    messages = load(arguments.traffic, spans_per_request)
+    return among_services(messages, spans_per_request) if arguments.mix else messages
 
 
 class Counting(Sink):
@@ -43,7 +54,9 @@ class Counting(Sink):
     def _count(self, received: Received) -> None:
         if received.signal is Signal.TRACES:
             with self._lock:
-                self.awaited |= {trace: received.at for trace in self.awaited if trace in received.body}
+                for trace_id, at in list(self.awaited.items()):
+                    if at is None and trace_id in received.body:
+                        self.awaited[trace_id] = received.at
                 self.count += count_items(received.body)
                 self.last_at = received.at
 

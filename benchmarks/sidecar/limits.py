@@ -17,7 +17,16 @@ from statistics import median
 import grpc
 
 from benchmarks.sidecar import traffic
-from benchmarks.sidecar.harness import MB, Counting, Sender, command_of, parser, percentile, sidecar
+from benchmarks.sidecar.harness import (
+    MB,
+    Counting,
+    Sender,
+    chosen_traffic,
+    command_of,
+    parser,
+    percentile,
+    sidecar,
+)
 from benchmarks.sidecar.traffic import Message
 from otel_paef.otlp.wire import Signal, join_spans, split_spans
 from otel_paef.sidecar.protocol import SERVICES
@@ -88,28 +97,32 @@ def latency(messages: list[Message], arguments: Namespace) -> None:
     )
 
 
-def _seconds_to_leave(sender: Sender, backend: Counting, first_trace: int) -> list[float]:
-    """Of an HTTP trace and of a small agent's trace, which are sent together."""
-    small = [span(first_trace, attributes={"http.request.method": "GET"})], agent_run(first_trace + 1)
-    backend.awaited = left = {spans[0].trace_id: None for spans in small}
-    sender.send(traffic.message_of(Signal.TRACES, request(*spans)) for spans in small)
-    sent = time.monotonic()
+def _longest_waits(sender: Sender, backend: Counting, pairs: int) -> list[float]:
+    """Of HTTP traces and of small agent traces, of which a pair is sent every quarter of a second."""
+    sent = {}
+    for _ in range(pairs):
+        time.sleep(0.25)
+        http = span(random.getrandbits(128), attributes={"http.request.method": "GET"})
+        for spans in ([http], agent_run(random.getrandbits(128))):
+            backend.awaited[spans[0].trace_id] = None
+            sender.send([traffic.message_of(Signal.TRACES, request(*spans))])
+            sent[spans[0].trace_id] = time.monotonic()
     sender.drain()
-    return [at - sent for at in left.values()]
+    waits = [backend.awaited[trace_id] - at for trace_id, at in sent.items()]
+    return [max(waits[::2]), max(waits[1::2])]
 
 
 def passing(_: list[Message], arguments: Namespace) -> None:
-    """Small traces alone, and then half a second behind a trace of 8,000 model calls."""
+    """Small traces alone, and then in the 12 seconds behind a trace of 8,000 model calls."""
     large = traffic.long_run(1, 16_000)
     for build in ("", *arguments.against):
         with sidecar(command=command_of(build) if build else COMMAND) as (_, sender, _, backend):
-            alone = _seconds_to_leave(sender, backend, 10)
+            alone = _longest_waits(sender, backend, 4)
             sender.send(large)
-            time.sleep(0.5)
-            behind = _seconds_to_leave(sender, backend, 20)
-        for kind, first, then in zip(("an HTTP trace", "a small agent trace"), alone, behind, strict=True):
+            behind = _longest_waits(sender, backend, 48)
+        for kind, first, then in zip(("HTTP traces", "small agent traces"), alone, behind, strict=True):
             print(
-                f"passing, {build or 'otel-paef'}: {kind} leaves in {first:.2f} s alone, {then:.2f} s behind"
+                f"passing, {build or 'otel-paef'}: {kind} take up to {first:.2f} s alone, {then:.2f} s behind"
             )
 
 
@@ -217,7 +230,7 @@ def main() -> None:
     options.add_argument("--minutes", type=int, default=10, help="soak: how long")
     options.add_argument("--rate", type=int, default=1000, help="soak: spans a second")
     arguments = options.parse_args()
-    messages = traffic.load(arguments.traffic)
+    messages = chosen_traffic(arguments)
     for name in arguments.runs:
         runs[name](messages, arguments)
 

@@ -24,8 +24,16 @@ import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.sidecar import traffic
-from benchmarks.sidecar.harness import Counting, Sender, Usage, command_of, parser, percentile, sidecar
-from benchmarks.sidecar.services import among_services
+from benchmarks.sidecar.harness import (
+    Counting,
+    Sender,
+    Usage,
+    chosen_traffic,
+    command_of,
+    parser,
+    percentile,
+    sidecar,
+)
 from benchmarks.sidecar.traffic import Message
 from tests.integration import peers
 from tests.support.sink import eventually
@@ -149,7 +157,6 @@ def measure(contenders: list[Contender], messages: list[Message], spans: int) ->
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--mix", action="store_true", help="add nine HTTP and database spans to each span")
     options.add_argument(
         "--against", action="append", default=[], help="another build: its command, or its source folder"
     )
@@ -157,9 +164,7 @@ def main() -> None:
     options.add_argument("--spans-per-request", type=int, default=traffic.SPANS_PER_REQUEST)
     options.add_argument("--no-collector", action="store_true")
     arguments = options.parse_args()
-    messages = traffic.load(arguments.traffic, arguments.spans_per_request)
-    if arguments.mix:
-        messages = among_services(messages, arguments.spans_per_request)
+    messages = chosen_traffic(arguments, arguments.spans_per_request)
     spans, size = sum(m.spans for m in messages), sum(len(m.body) for m in messages)
     traces = len(frozenset().union(*(message.trace_ids for message in messages)))
     print(f"traffic: {size / spans:,.0f} bytes a span, {spans / traces:.1f} spans a trace")

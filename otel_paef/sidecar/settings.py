@@ -122,7 +122,7 @@ class ServeSettings:
     """The largest request sent to a backend, before compression, unless one span is larger."""
 
     workers: int = 1
-    """Processes that evaluate traces."""
+    """Processes that evaluate traces. Up to as many more run while there are large traces."""
     evaluation_timeout: float = 30.0
     """Seconds that one trace's evaluation may take before its spans go out without annotations."""
     worker_memory_bytes: int = 2048 * MIB
