@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
+from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
 from otel_paef.facts.replies import read_reply
 from otel_paef.facts.run import Run
 from otel_paef.model.step import Finish, Kind, Step
@@ -57,13 +57,14 @@ def _after_failure(run: Run, call: Call) -> Circumstance:
     if fault in ARGUMENT_FAULTS and read_reply(reply.output or "").asks and not run.disclosed(call).no:
         return Circumstance.UNCLEAR  # only the user may have what the tool wants
     # Later work would make up for a lookup and not for a change, and this may be either.
-    may_be_harmless = not call.name or (went_on and not _admits_defeat(run, call, reply))
+    may_be_harmless = not call.name or (went_on and not _outage_stands(run, call, reply))
     return Circumstance.UNCLEAR if run.changes_things(call).unknown and may_be_harmless else Circumstance.NONE
 
 
-def _admits_defeat(run: Run, call: Call, reply: Step) -> bool:
-    """Whether the reply tells of a failure, and only lookups followed, from which it takes no value."""
-    if not read_reply(reply.output or "").admits_trouble().yes:
+def _outage_stands(run: Run, call: Call, reply: Step) -> bool:
+    """Whether the reply tells of trouble, and takes no value from the mere lookups that followed it."""
+    is_outage = run.assessments[call].fault in SERVICE_FAULTS
+    if not (is_outage and read_reply(reply.output or "").admits_trouble().yes):
         return False
     later = (other for other in run.work[-_MAX_LATER_CALLS:] if run.succeeded(other))
     return all(
