@@ -9,6 +9,7 @@ from typing import Any
 MAX_TEXT_CHARS = 200_000
 DATE_PREFIX = "date:"
 
+_MAX_CACHED_CHARS = 8192
 _TOKEN = re.compile(r"\w++(?:[-.@:/+]\w++)*")
 _SEPARATORS = b"!\"#$%&'()*,;<=>?[\\]^`{|}~"
 _SEPARATORS_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
@@ -47,13 +48,20 @@ _COMMON_WORDS = frozenset(
 )
 
 
-@lru_cache(maxsize=128)
 def tokens(text: str) -> set[str]:
     """Lower-case words, ids and numbers. A date becomes its month and day, and 24.50 becomes 24.5.
 
     The graph, the rules and the risk ask about the same texts and share the set, which must not be changed.
-    The core empties the cache after each run.
     """
+    return _cached_tokens(text) if len(text) <= _MAX_CACHED_CHARS else _tokens(text)
+
+
+def forget_tokens() -> None:
+    """Drops the texts of a run that has been inspected."""
+    _cached_tokens.cache_clear()
+
+
+def _tokens(text: str) -> set[str]:
     if not text:
         return set()
     text = text[:MAX_TEXT_CHARS].lower()
@@ -79,6 +87,9 @@ def tokens(text: str) -> set[str]:
             found.remove(token)
             found.update(_date_tokens(date))
     return found
+
+
+_cached_tokens = lru_cache(maxsize=128)(_tokens)
 
 
 def _split(text: str) -> tuple[set[str], list[str]]:

@@ -11,7 +11,7 @@ from otel_paef.annotation.annotator import annotate, encode_evaluation
 from otel_paef.annotation.attributes import OUTPUT_KEYS
 from otel_paef.assembly.carry import Carry, dump_carry, load_carry
 from otel_paef.assembly.reader import read_run
-from otel_paef.assembly.tokens import tokens
+from otel_paef.assembly.tokens import forget_tokens
 from otel_paef.assembly.tree import SpanTree
 from otel_paef.assembly.wrapper_errors import read_ending
 from otel_paef.core.holdback import (
@@ -81,7 +81,7 @@ def inspect(part: TracePart, context: Context) -> Inspection | None:
     try:
         return _inspect(part, context) if part.spans else None
     finally:
-        tokens.cache_clear()
+        forget_tokens()
 
 
 def _inspect(part: TracePart, context: Context) -> Inspection | None:
