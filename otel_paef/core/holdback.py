@@ -58,7 +58,7 @@ def choose_held(
     undecided = (bytes.fromhex(step.span_id) for step in undecided_steps(inspection, for_judge))
     # Log records can come before their span.
     awaited = [span_id for span_id in reversed(sizes) if span_id not in parents and span_id not in steps]
-    for span_id in dict.fromkeys((*undecided, *awaited)):
+    for span_id in dict.fromkeys((*undecided, *awaited, *_inside_unended_steps(parents, steps))):
         if span_id not in allowance.overdue:
             needed = {*_details(span_id, inside, steps), *_wrappers(span_id, parents, held)}
             added = needed - held - allowance.overdue
@@ -67,6 +67,19 @@ def choose_held(
                 held |= added
                 room -= size
     return Held([s for s in spans if s.span_id in held], [log for log in logs if log.span_id in held])
+
+
+def _inside_unended_steps(parents: Mapping[bytes, bytes], steps: Set[bytes]) -> list[bytes]:
+    """The spans whose parent has not come and may be a step, whose error they may hold. Latest first."""
+    around: set[bytes] = set()
+    for step in steps & parents.keys():
+        around.update((step, *_wrappers(step, parents, around)))
+    no_steps = {parents[span_id] for span_id in around}
+    return [
+        span_id
+        for span_id, parent in reversed(list(parents.items()))
+        if parent and not (parent in parents or parent in steps or parent in no_steps)
+    ]
 
 
 def _details(step: bytes, inside: Mapping[bytes, list[bytes]], steps: Set[bytes]) -> set[bytes]:

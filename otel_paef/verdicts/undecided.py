@@ -47,8 +47,9 @@ def undecided_steps(inspection: Inspection, for_judge: bool) -> Iterator[Step]:
 
 
 def _omits_history(step: Step) -> bool:
-    """Its prompt is recorded only as what was added: a result, without the request for it."""
-    return step.continues or {message.role for message in step.prompt or ()} == {"tool"}
+    """Its prompt is recorded in part, or only as what was added: a result, without the request for it."""
+    is_partial = step.kind is Kind.MODEL and step.lossy
+    return is_partial or step.continues or {message.role for message in step.prompt or ()} == {"tool"}
 
 
 def _latest(steps: list[Step]) -> Iterator[Step]:

@@ -60,6 +60,15 @@ def sends_after_compaction(is_good):
     return agent
 
 
+def fails_inside_a_tool(is_good):
+    agent = Agent()
+    agent.call("get_room", {}, {"seats": 8})
+    _, tool = agent.call("book_room", {}, "")
+    agent.span({"db.system.name": "postgresql"}, tool, error=None if is_good else "connection refused")
+    agent.say("It is booked.")
+    return agent
+
+
 RUNS = [claims_that_tests_pass, claims_a_change, cites, hands_off, sends_after_compaction]
 
 
@@ -72,7 +81,7 @@ def cut_every_way(agent, hold_bytes):
     return whole, set(cut)
 
 
-@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("run", [*RUNS, fails_inside_a_tool])
 @pytest.mark.parametrize(("is_good", "verdict"), [(False, "failed"), (True, "ok")])
 def test_a_cut_changes_no_mark(run, is_good, verdict):
     whole, cut = cut_every_way(run(is_good), ServeSettings().max_hold_bytes)
