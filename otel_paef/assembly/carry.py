@@ -76,7 +76,7 @@ def load_carry(data: bytes | None) -> Carry:
     if version == 1:
         stored["recovered"] = stored.pop("mended")
         for step in stored["steps"]:
-            step["fault"] = None
+            step["fault"] = step["output_tokens"] = None
             step["findings"] = [_upgrade_finding(*finding) for finding in step["findings"]]
     elif version != VERSION:
         raise ValueError(f"carry of version {version}; this release reads versions 1 to {VERSION}")
@@ -149,6 +149,7 @@ def _store(
         "calls": [(hashes[call.id], hashes[call.name]) for call in step.calls[:_MAX_PER_STEP]],
         "state": outcomes.tool_states.get(step.span_id),
         "fault": outcomes.faults.get(step.span_id),
+        "output_tokens": step.output_tokens,
         "failed": step.error is not None,
         "parents": [parent.span_id for parent in graph.parents(step)[-_MAX_PER_STEP:]],
         "findings": [{name: getattr(finding, name) for name in _FINDING_FIELDS} for finding in worst_first],
@@ -175,6 +176,7 @@ def _restore(stored: dict[str, Any], restored: dict[str, str], heir: Step) -> St
             depends_on=tuple(stored["parents"]),
         ),
         error=Error("", "", "its error status") if stored["failed"] else None,
+        output_tokens=stored["output_tokens"],
         finished=True,
         earlier=True,
         calls=[ToolCall(text(call_id), text(name) or "", None) for call_id, name in stored["calls"]],

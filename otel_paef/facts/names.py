@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 
 from otel_paef.assembly.calls import Call
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.faults import Fault
+from otel_paef.facts.effects import hands_off
+from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.tool_state import Assessment, error_text
 from otel_paef.model.step import ToolDefinition
@@ -20,7 +21,8 @@ def real_tools(assessments: Mapping[Call, Assessment], known: Collection[str]) -
     """`known` are the tools that were offered, are declared in the settings or have worked before."""
     names = set(known)
     for call, assessment in assessments.items():
-        if call.tool and call.name not in names and _reached_a_tool(call, assessment):
+        is_hash = call.step.earlier and call.name.startswith("#")  # all that the carry keeps of a name
+        if call.tool and call.name not in names and not is_hash and _reached_a_tool(call, assessment):
             names.add(call.name)
     return set(filter(_is_presentable, names))
 
@@ -30,7 +32,7 @@ def _reached_a_tool(call: Call, assessment: Assessment) -> bool:
     if call.asker is None:
         return True
     failed = assessment.state is ToolState.FAILED
-    if assessment.fault is Fault.UNKNOWN_TOOL or (failed and call.asker.tools):
+    if assessment.fault is Fault.UNKNOWN_TOOL or (failed and (call.asker.tools or hands_off(call))):
         return False
     if not failed and (len(call.result or "") > _MAX_NOTICE_CHARS or call.name not in (call.result or "")):
         return True
@@ -38,11 +40,21 @@ def _reached_a_tool(call: Call, assessment: Assessment) -> bool:
     return not (says("mentions_a_tool", text) or ((failed or call.asker.tools) and call.name.lower() in text))
 
 
-def is_real_argument(call: Call, name: str, definition: ToolDefinition | None) -> bool:
-    """Whether the tool's schema has it, or else it is a top-level key such as a programmer would write."""
+def is_in_schema(argument: str, definition: ToolDefinition | None) -> bool:
+    schema = definition.schema if definition else None
+    return f'"{argument}"' in (schema or "") and _is_presentable(argument)
+
+
+def is_real_argument(call: Call, name: str, definition: ToolDefinition | None, fault: Fault | None) -> bool:
+    """Whether the tool's schema has it.
+
+    With no schema, it must be a top-level key such as a programmer would write, in a call whose arguments
+    the tool did not reject.
+    """
     if definition and definition.schema:
-        return f'"{name}"' in definition.schema and _is_presentable(name)
-    return isinstance(call.arguments, dict) and name in call.arguments and bool(_FIELD_NAME.fullmatch(name))
+        return is_in_schema(name, definition)
+    is_key = isinstance(call.arguments, dict) and name in call.arguments
+    return is_key and fault not in ARGUMENT_FAULTS and bool(_FIELD_NAME.fullmatch(name))
 
 
 def _is_presentable(name: str) -> bool:

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text, telling, tokens
 from otel_paef.facts.lexicon import WORDING, fold, says
-from otel_paef.facts.names import is_real_argument
+from otel_paef.facts.names import is_in_schema
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, Finding
 from otel_paef.model.results import Features, Sign
@@ -88,7 +88,8 @@ def _of_models(run: Run, answer: Step | None) -> Iterator[Feature]:
 
 
 def _of_users(run: Run) -> Iterator[Feature]:
-    later = [m.text for step in run.steps[1:] for m in step.prompt or () if m.role == "user" and m.text]
+    prompts = [step.prompt for step in run.steps if step.prompt]
+    later = [m.text for prompt in prompts[1:] for m in prompt if m.role == "user" and m.text]
     yield _count("turns", max(run.turns.values()))
     yield _count("text in the request", len(run.request))
     yield _count("text in the user's later messages", sum(map(len, later)))
@@ -156,8 +157,7 @@ def _of_answer(run: Run, answer: Step, asked: set[str]) -> Iterator[Feature]:
 
 
 def _of_tools(run: Run) -> Iterator[Feature]:
-    # A call from an earlier part of the trace is known only by a keyed hash of its name.
-    calls = [call for call in run.work if call.name in run.real_tools and not call.step.earlier]
+    calls = [call for call in run.work if call.name in run.real_tools]
     for name, times in Counter(call.name for call in calls).items():
         yield FeatureKind.TOOL, name, 1 + math.log(times) / 2
     for before, after in pairwise(["(start)", *(call.name for call in calls), "(end)"] if calls else ()):
@@ -166,5 +166,5 @@ def _of_tools(run: Run) -> Iterator[Feature]:
         yield FeatureKind.FAILING_TOOL, call.name, run.failed(call)
         yield FeatureKind.EMPTY_TOOL, call.name, _found_nothing(run, call)
         for name in islice(call.arguments, _MAX_ARGUMENTS) if isinstance(call.arguments, dict) else ():
-            if isinstance(name, str) and is_real_argument(call, name, run.definitions.get(call.name)):
+            if isinstance(name, str) and is_in_schema(name, run.definitions.get(call.name)):
                 yield FeatureKind.ARGUMENT, f"{call.name}.{name}", 1

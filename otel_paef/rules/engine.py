@@ -43,7 +43,9 @@ def _finding(run: Run, rule: Rule, report: Report) -> Finding:
     if problem not in rule.problems:
         raise ValueError("a rule may report only the problems that it declares")
     tool = call.name if call else report.tool
-    is_real = call is not None and is_real_argument(call, report.argument, run.definitions.get(tool))
+    is_real = call is not None and is_real_argument(
+        call, report.argument, run.definitions.get(tool), run.assessments[call].fault
+    )
     tool = tool if tool in run.real_tools or tool in rule.tools else ""
     argument = report.argument if is_real else ""
     rests_on = tuple(other.span_id for other in report.rests_on if run.position[other] < run.position[step])

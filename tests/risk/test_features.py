@@ -4,13 +4,15 @@ from otel_paef.risk.features import MAX_FEATURES
 from otel_paef.store import records
 from tests.support.runs import Agent, evaluate
 
+TOOLS = {"get_order": {}, "search_orders": {}, "refund": {"properties": {"order": {"type": "string"}}}}
+
 
 def features(agent, **options):
     return dict(zip(*agent.evaluate(**options).evaluation.features, strict=True))
 
 
 def refund_run():
-    agent = Agent("Refund Zelda's order A-7731.")
+    agent = Agent("Refund Zelda's order A-7731.", tools=TOOLS)
     agent.call("get_order", {"order": "A-7731"}, error="TimeoutError: too slow")
     agent.call("search_orders", {"name": "Zelda"}, [])
     agent.call("refund", {"order": "A-7731"}, {"refunded": True})
@@ -36,6 +38,7 @@ def test_features_quote_no_content_and_no_name_that_the_model_made_up():
     _, (request,) = agent.ask(("pay_zelda", {"zelda": 1}))
     agent.tell(request, "Unknown tool: pay_zelda")
     agent.call("refund", {"order": "A-7731", "zelda_too": True}, {"zelda": "paid"})
+    agent.call("save_notes", {"zelda_smith": "paid"}, {"ok": True})
     agent.say("Done, Zelda.")
     names = " ".join(features(agent)).lower()
     assert "argument:refund.order" in names
@@ -52,6 +55,13 @@ def test_the_judges_findings_are_no_features():
 def test_a_part_of_a_run_has_no_features():
     agent, _ = refund_run()
     assert evaluate(agent.spans[1:], more_expected=True).evaluation.features is None
+
+
+def test_a_run_in_parts_has_the_features_of_the_whole_where_its_prompts_repeat_what_left():
+    agent, _ = refund_run()
+    first = evaluate(agent.spans[1:3], more_expected=True)
+    last = evaluate([agent.root, *agent.spans[3:]], carry=first.carry)
+    assert dict(zip(*last.evaluation.features, strict=True)) == features(agent)
 
 
 def test_a_run_with_many_tools_keeps_a_bounded_number_of_features():

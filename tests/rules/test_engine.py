@@ -109,6 +109,22 @@ def test_a_tool_name_that_the_model_made_up_is_never_repeated(answer, tools):
     assert "ann_lee" not in repr(marks.evaluation)
 
 
+def test_the_target_of_a_failed_hand_off_is_not_repeated():
+    marks = play({"steps": [{"call": "transfer_to_ann_lee", "raises": "no such agent"}]}).evaluate()
+    assert "ann_lee" not in repr(marks.evaluation)
+
+
+@pytest.mark.parametrize(
+    ("error", "is_named"), [("got an unexpected keyword argument 'lee_id'", False), ("not found", True)]
+)
+def test_with_no_schema_an_argument_is_named_unless_the_tool_rejects_the_arguments(error, is_named):
+    agent = Agent("Where is my order?")
+    asker, _ = agent.call("get_order", {"lee_id": "AB-4471902"}, error=error)
+    marks = agent.evaluate()
+    assert "invented_argument" in marks.checks(asker)
+    assert ("lee_id" in repr(marks.evaluation)) is is_named
+
+
 @pytest.mark.parametrize("name", ["Search the web", "注文を検索", "mcp__" + "warehouse_" * 8])
 @pytest.mark.parametrize("is_offered", [True, False])
 def test_a_real_tool_is_named_whatever_its_name(name, is_offered):
