@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -104,13 +104,14 @@ class Stream:
         monitor = self.tools.pop(subject, None) or self.agents.pop(subject, None)
         if monitor is None:
             return
+        why = "its baseline was discarded"
         for mode, signal, watch in monitor.watches():
-            if watch.alerting:
-                watch.alerting = False
+            if watch.alerting and watch.latest:
+                watch.alerting, watch.latest = False, replace(watch.latest, detail=why)
                 self._note_alert(subject, (mode, signal, watch))
         if isinstance(monitor, AgentMonitor):
             groups = [group for watch in monitor.regression_watches for group in watch.groups]
-            self._forget_groups(subject, monitor, groups, "its baseline was discarded")
+            self._forget_groups(subject, monitor, groups, why)
         self._publish_profile(subject, frozenset())
         self.changed.pop(subject, None)
         self.news.forgotten.append(subject)

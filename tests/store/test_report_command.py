@@ -109,5 +109,6 @@ def test_relearn_accepts_a_field_that_was_removed_on_purpose(live, tmp_path):
         == "Relearning shop / support / lookup\n"
     )
     assert live.send([]) == [("FM-2", False)]
+    assert "its baseline was discarded" in command("report", "--data-dir", tmp_path).stdout
     assert live.send(run(filled={"price"}) for _ in range(200)) == []
     assert list(live.observer.profiles().values()) == [{"price"}]
