@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from otel_paef.common.errors import InputError
@@ -9,6 +11,15 @@ def test_keeps_the_latest_builds_of_the_same_kind(tmp_path):
     for number in range(8):
         AcceptedBuilds.of(tmp_path, suite(1), judged=number == 6).record({"score": number})
     assert AcceptedBuilds.of(tmp_path, suite(1), judged=False).earlier(3) == [{"score": n} for n in (4, 5, 7)]
+
+
+def test_reads_the_records_that_the_first_release_wrote():
+    folder = Path(__file__).parents[1] / "fixtures" / "gate_history_1"
+    builds = AcceptedBuilds.of(folder, suite(1), judged=False).earlier(20)
+    assert [(build["failure_rate"], build["score"]) for build in builds] == [
+        (0.25, 4.64004375),
+        (0.3125, 4.3529625),
+    ]
 
 
 def test_a_repeated_job_counts_once_and_not_for_itself(tmp_path):
