@@ -17,8 +17,8 @@ from statistics import mean
 from tempfile import TemporaryDirectory
 
 from benchmarks.paef.queries import SEED_RUNS, fill
-from benchmarks.sidecar.harness import Counting, Sender, Usage, parser, percentile
-from benchmarks.sidecar.traffic import load, replay
+from benchmarks.sidecar.harness import Counting, Sender, Usage, chosen_traffic, parser, percentile
+from benchmarks.sidecar.traffic import replay
 from tests.support.sidecar import Serve
 
 QUERIES = ("report", "groups", "runs?limit=500", "runs?tool=absent")
@@ -52,7 +52,7 @@ def main() -> None:
     options.add_argument("--seconds", type=int, default=8)
     options.add_argument("--rounds", type=int, default=4)
     arguments = options.parse_args()
-    messages = load(arguments.traffic, spans_per_request=10)
+    messages = chosen_traffic(arguments, spans_per_request=10)
     count = int(arguments.seconds * arguments.rate / mean(message.spans for message in messages))
     stream = replay(messages)
     latencies: dict[int, list[float]] = {0: [], CLIENTS: []}

@@ -5,7 +5,7 @@ from itertools import count
 from otel_paef.otlp.records import PARENT_IS_REMOTE
 from otel_paef.otlp.wire import split_spans
 from otel_paef.sidecar.hold.packing import span_pieces
-from otel_paef.sidecar.hold.release import HELD_SILENCES, OpenTraces, Outline, Top, Trigger
+from otel_paef.sidecar.hold.release import HELD_SILENCES, LARGE_SPANS, OpenTraces, Outline, Top, Trigger
 from otel_paef.sidecar.settings import ServeSettings
 from tests.sidecar.traffic import request, span
 
@@ -200,3 +200,24 @@ def test_a_turn_waits_for_an_open_earlier_one_for_thirty_seconds_at_most():
     )
     assert rules.at(7) == rules.at(36) == []
     assert rules.at(37) == [(2, Trigger.SETTLED, [2], False)]
+
+
+def test_large_and_small_parts_are_handed_out_apart_and_turns_keep_their_order():
+    def turn(trace, spans):
+        root = span(trace, trace, attributes={"session.id": "chat"})
+        return root, *(span(trace, 10 + number, trace) for number in range(spans - 1))
+
+    def hand_out(large):
+        releases = rules.traces.due(1000, large)
+        for release in releases:
+            rules.traces.done(release, 1000)
+        return [int.from_bytes(release.trace_id) for release in releases]
+
+    rules = Rules()
+    for spans in (turn(3, 1), turn(2, LARGE_SPANS + 1), turn(1, LARGE_SPANS), [span(4)]):
+        rules.add(0, *spans)
+    assert hand_out(large=True) == []
+    assert hand_out(large=False) == [1, 4]
+    assert hand_out(large=False) == []
+    assert hand_out(large=True) == [2]
+    assert hand_out(large=False) == [3]

@@ -210,16 +210,16 @@ class OpenTraces:
     ) -> list[Release]:
         """The small or the large parts to release, within the limits unless one exceeds them alone."""
 
-        def is_due(trace_id: bytes) -> bool:
-            return (
-                trace_id in self._ready and trace_id not in self._out and (trace_id in self._large) is large
-            )
+        def fits(trace_id: bytes) -> bool:
+            return (trace_id in self._large) is large
 
         self._promote(now)
         chosen: list[bytes] = []
-        free = filter(is_due, self._large if large else self._ready)
+        free = filter(self._is_ready, self._large if large else self._ready)
         is_crowded = self._cost > _PRESSURE * self._index_bytes
-        for trace_id in free if is_crowded else self._turns.in_order(free, is_due, now):
+        for trace_id in (
+            filter(fits, free) if is_crowded else self._turns.in_order(free, self._is_ready, fits, now)
+        ):
             max_bytes -= self._open[trace_id].size + self._open[trace_id].held.size
             if chosen and (max_bytes < 0 or len(chosen) == max_parts):
                 break
@@ -249,6 +249,9 @@ class OpenTraces:
         for trace_id in self._open:
             if self._ready.get(trace_id) not in (Trigger.SETTLED, Trigger.REMOTE):
                 self._ready[trace_id] = Trigger.FLUSH
+
+    def _is_ready(self, trace_id: bytes) -> bool:
+        return trace_id in self._ready and trace_id not in self._out
 
     def _note_size(self, trace_id: bytes, trace: _Trace) -> None:
         if trace.is_large():

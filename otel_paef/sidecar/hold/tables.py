@@ -32,6 +32,7 @@ OUTCOMES = (
 _IDS_PER_QUERY = 32
 """Few enough that a statement for each length stays in the connection's cache."""
 _INSERT_PIECE = "INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+"""Takes its id, its outline but for the last field, its bundle and its checksum."""
 
 
 class StoredPiece(NamedTuple):

@@ -5,6 +5,7 @@ conversation, and for a limited time while an earlier turn is still open.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 
 from otel_paef.core.turn_marks import conversation_of, start_of
 
@@ -37,16 +38,18 @@ class TurnOrder:
     def remembered(self, trace_id: bytes) -> None:
         self._out.pop(trace_id, None)
 
-    def in_order(self, due: Iterable[bytes], is_due: Callable[[bytes], bool], now: float) -> Iterator[bytes]:
-        """Those of the due traces that may go now."""
+    def in_order(
+        self, due: Iterable[bytes], is_due: Callable[[bytes], bool], fits: Callable[[bytes], bool], now: float
+    ) -> Iterator[bytes]:
+        """Those of the due traces that may go now, in a job that takes only the traces that it `fits`."""
         busy = set(self._out.values())
-        for trace_id in due:
+        for trace_id in filter(fits, due):
             conversation = self._conversation.get(trace_id)
             if conversation is None or len(self._starts[conversation]) > MAX_OPEN_TURNS:
                 yield trace_id
             elif conversation not in busy:
                 busy.add(conversation)
-                yield from self._next_turns(self._starts[conversation], is_due, now)
+                yield from takewhile(fits, self._next_turns(self._starts[conversation], is_due, now))
 
     def _next_turns(
         self, starts: dict[bytes, bytes], is_due: Callable[[bytes], bool], now: float
