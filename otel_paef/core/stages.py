@@ -74,6 +74,8 @@ class Result:
     """What the user asked, for the embedder. It is content, and is never stored."""
     held: Held = NOTHING_HELD
     """What is not among `spans`, and belongs in the next part."""
+    judgement: Judgement | None = None
+    """The judge's answer, without what is muted."""
 
 
 def inspect(part: TracePart, context: Context) -> Inspection | None:
@@ -132,7 +134,7 @@ def conclude(
     spans = annotate(part.spans, inspection, added)
     if held_ids:
         spans = [span for span in spans if span.span_id.hex() not in held_ids]
-    return Result(spans, evaluation, carry, graph.request, held)
+    return Result(spans, evaluation, carry, graph.request, held, judgement)
 
 
 def held_back(part: TracePart, inspection: Inspection, for_judge: bool) -> Held:

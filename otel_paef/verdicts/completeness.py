@@ -1,6 +1,7 @@
 """Judges whether a part of a trace holds a whole run, and which of its failures are final."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 
 from otel_paef.assembly.calls import Calls
 from otel_paef.assembly.reader import RecordedRun
@@ -8,9 +9,9 @@ from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.lexicon import fold
 from otel_paef.facts.run import Run
-from otel_paef.model.finding import DOUBTFUL, Finding
+from otel_paef.model.finding import SOUND, Finding
 from otel_paef.model.results import ToolKey
-from otel_paef.model.step import Kind, Step
+from otel_paef.model.step import Kind, Step, call_text
 
 _NEVER_RAN = (Fault.UNKNOWN_TOOL, Fault.DECLINED, *ARGUMENT_FAULTS)
 
@@ -74,22 +75,29 @@ def lacks_what_left(
     earlier = {step.span_id: step for step in run.steps if step.earlier}
     known = {(f.span_id, f.rule) for f in carried if f.span_id in earlier}
     weighed = {key for key in known if earlier[key[0]].kind is Kind.TOOL}
-    faults = (f for f in (*carried, *found) if f.score < DOUBTFUL)
+    faults = (f for f in (*carried, *found) if f.score < SOUND)
     faulted = {f.span_id for f in faults if (f.span_id, f.rule) not in weighed}
-    return any(
-        span_id in faulted or span_id not in earlier or not _is_repeated(run, earlier[span_id])
-        for span_id in undecided
-    )
+    if any(span_id in faulted or span_id not in earlier for span_id in undecided):
+        return True
+    worked = filter(run.succeeded, run.calls) if undecided else ()
+    times = Counter(call_text(call.name, call.arguments) for call in worked)
+    return not all(_is_repeated(run, earlier[span_id], times) for span_id in undecided)
 
 
-def _is_repeated(run: Run, step: Step) -> bool:
+def _is_repeated(run: Run, step: Step, times: Mapping[str, int]) -> bool:
     later = [other for other in run.steps[run.position[step] :] if not other.earlier]
     if any(other.lossy or other.continues for other in later):
         return False
     if calls := (*run.asked_by(step), *run.calls_at(step)):
-        # Of parallel calls, a prompt does not show that each was given its own result.
-        is_alone = all(call.asker and len(call.asker.calls) == 1 for call in calls)
-        return is_alone and all(call.reader and call.arguments is not None for call in calls)
+        # Only the tools' own results show whether parallel calls were mixed up, or equal calls were a loop.
+        return all(
+            call.reader
+            and call.arguments is not None
+            and call.asker
+            and len(call.asker.calls) == 1
+            and times[call_text(call.name, call.arguments)] <= 1
+            for call in calls
+        )
     return any(message.role == "assistant" for other in later for message in other.prompt or ())
 
 

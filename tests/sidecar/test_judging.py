@@ -1,3 +1,6 @@
+import re
+from itertools import count
+
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.wire import Signal
 from tests.sidecar.traffic import agent_run, request, span
@@ -22,6 +25,24 @@ def test_a_judges_finding_reaches_the_spans_the_events_and_the_metrics(tmp_path,
     answer, root = map(attributes_of, sink.spans[2:])
     assert (answer["paef.step.verdict"], root["paef.trace.basis"]) == ("root_cause", "judge")
     assert b"gen_ai.evaluation.result" in sink.requests(Signal.LOGS)[0].body
+
+
+def test_a_muted_verdict_of_the_judge_fails_no_event(tmp_path, sink):
+    with (
+        scripted_judge(faults_last_step) as judge,
+        judging(tmp_path, sink, judge, events=True, deadline=60) as sidecar,
+    ):
+
+        def labels(trace):
+            sidecar.send(request(*agent_run(trace)))
+            sidecar.flush()
+            return set(re.findall(rb"\x04(fail|pass)", sink.requests(Signal.LOGS)[-1].body))
+
+        assert labels(1) == {b"fail"}
+        group = attributes_of(sink.spans[2])["paef.failure.group"]
+        assert sidecar.request("PUT", f"/api/v1/groups/{group}/mute").status == 200
+        traces = count(2)
+        eventually(lambda: labels(next(traces)) == {b"pass"})
 
 
 def test_a_silent_judge_holds_spans_only_until_the_deadline(tmp_path, sink):

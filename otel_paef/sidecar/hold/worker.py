@@ -92,9 +92,11 @@ class _Worker:
         if len(result.spans) + len(result.held.spans) != len(part.spans):
             raise AssertionError("evaluation changed the number of spans")
         events = b""
-        if job.judgement and result.evaluation and self.setup.judge.events:
+        if result.judgement and result.evaluation and self.setup.judge.events:
             settings = self.setup.evaluation
-            events = evaluation_events(part.spans, job.judgement, result.evaluation, settings, time.time_ns())
+            events = evaluation_events(
+                part.spans, result.judgement, result.evaluation, settings, time.time_ns()
+            )
         return result.spans, bare(held, unpacked)._replace(
             carry=result.carry,
             evaluation=result.evaluation,
