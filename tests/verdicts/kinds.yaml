@@ -128,6 +128,10 @@ failed:
   a timeout that a later lookup did not mend:
     steps: [{call: transcode, with: {file: a.wav}, raises: timed out}, {call: list_codecs, gives: [opus]}, {say: I could not convert it.}]
 fine:
+  one of two pages cannot be scraped:
+    steps:
+      - calls: [{call: scrape, with: {site: news}, gives: "Error: 429 Too Many Requests"}, {call: scrape, with: {site: blog}, gives: It makes sensors.}]
+      - say: It makes sensors.
   an echo of bad news: {steps: [{call: post_note, with: {text: The API is down}, gives: "Posted: The API is down"}, {say: Posted.}]}
   a draft claims nothing:
     {tools: [send_email], request: Draft a reply to Ann, steps: [{say: "Here is a draft:\n\nHi Ann, I have sent the invoice. Best, Bo"}]}
