@@ -26,8 +26,8 @@ from otel_paef.facts.replies import read_reply
 from otel_paef.model.results import Evaluation
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.rules.registry import BUILT_IN_RULES
+from otel_paef.testing.spans import TRACE_ID
 from otel_paef.verdicts.settings import EvaluationSettings
-from tests.support.runs import TRACE_ID
 from tests.support.scenarios import play
 from tests.verdicts.test_kinds import KINDS
 

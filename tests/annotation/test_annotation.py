@@ -2,9 +2,11 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_paef.core import stages
 from otel_paef.rules.workflows import Workflow
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import KEY, evaluate
+from otel_paef.testing.spans import TRACE_ID
 from otel_paef.verdicts.settings import EvaluationSettings
 from tests.support import attributes_page
-from tests.support.runs import KEY, TRACE_ID, Agent, evaluate
 
 UNKNOWN_FIELD = b"\xf8\x07\x2a"
 

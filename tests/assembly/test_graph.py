@@ -1,4 +1,5 @@
-from tests.support.runs import Agent, ids
+from otel_paef.testing import Agent
+from tests.support.spans import ids
 
 
 def test_a_step_depends_on_where_its_values_first_appeared_not_on_the_step_before():

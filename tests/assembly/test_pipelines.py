@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.runs import SECOND, Agent
+from otel_paef.testing import Agent
+from otel_paef.testing.spans import SECOND
 
 LOAN = {"type": "object", "required": ["book_id", "due"]}
 RECORD = {"book_id": "BK-4471", "due": "2027-01-14"}

@@ -3,8 +3,9 @@ from otel_paef.calibration.labels import Label
 from otel_paef.core import stages
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.judgement import Judgement
+from otel_paef.testing import Agent
+from otel_paef.testing.spans import TRACE_ID
 from otel_paef.verdicts.settings import EvaluationSettings
-from tests.support.runs import TRACE_ID, Agent
 
 CONTEXT = stages.Context(EvaluationSettings(), b"key")
 

@@ -8,8 +8,8 @@ from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.config.loading import load_settings
 from otel_paef.core.turn_marks import conversation_of, turn_mark
 from otel_paef.dialects.identity import CONVERSATION_KEYS
+from otel_paef.testing import Agent
 from tests.support.chats import Chat
-from tests.support.runs import Agent
 
 RULES = Path(__file__).parents[2] / "examples" / "rules" / "paef.yaml"
 LOOKUP = "get_order", {"name": "kettle"}, {"order_id": "ORD-7731", "total": 49.9}

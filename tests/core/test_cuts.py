@@ -5,7 +5,8 @@ import pytest
 from benchmarks.long_runs import as_they_ended, in_parts, marks_of
 from otel_paef.otlp.trace_store import StoredTrace
 from otel_paef.sidecar.settings import ServeSettings
-from tests.support.runs import TRACE_ID, Agent
+from otel_paef.testing import Agent
+from otel_paef.testing.spans import TRACE_ID
 
 MAIL = {"to": "ann@example.com", "body": "Your parcel leaves our depot on Monday."}
 

@@ -6,7 +6,10 @@ from dataclasses import replace
 import pytest
 
 from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
-from tests.support.runs import SECOND, Agent, evaluate, ids
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import evaluate
+from otel_paef.testing.spans import SECOND
+from tests.support.spans import ids
 
 ROOM = {"room_id": "R-204", "wing": "Aspen"}
 

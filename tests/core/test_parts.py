@@ -8,7 +8,9 @@ import pytest
 from otel_paef.assembly import carry
 from otel_paef.model.results import ToolKey
 from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
-from tests.support.runs import Agent, evaluate, ids
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import evaluate
+from tests.support.spans import ids
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from otel_paef.core.holdback import Allowance
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.wire import Signal
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 from tests.support.sidecar import embedded
 from tests.support.sink import Sink, attributes_of
 

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from otel_paef.dialects.loose import parse
-from tests.support.runs import Agent, ids
+from otel_paef.testing import Agent
+from tests.support.spans import ids
 
 CALL = {"id": "c1", "function": {"name": "get_room", "arguments": '{"room_id": "R-999"}'}}
 QUESTION = {"role": "user", "content": "Is R-204 free?"}

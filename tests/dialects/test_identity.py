@@ -3,7 +3,8 @@
 import pytest
 
 from otel_paef.common.hashing import keyed_hash
-from tests.support.runs import KEY, Agent
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import KEY
 
 USAGE = {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 7}
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 ORDER = {"order_id": "A-1042", "status": "shipped"}
 TRACKED = "It has shipped. Its tracking number is JD884412907."

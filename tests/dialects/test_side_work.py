@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 EMBEDDING = {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": "e"}
 

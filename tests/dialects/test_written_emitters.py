@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 QUESTION = "Where is order A-1042?"
 ARGUMENTS = {"order_id": "A-1042"}

@@ -6,7 +6,7 @@ import pytest
 
 from otel_paef.facts.tool_contract import ToolContract
 from otel_paef.model.vocabulary import ToolEffect
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 
 def verdict(tool, hint=None, annotations=None, **settings):

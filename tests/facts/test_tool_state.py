@@ -3,7 +3,8 @@ import pytest
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.facts.tool_contract import ToolContract
 from otel_paef.model.results import ToolKey
-from tests.support.runs import KEY, Agent
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import KEY
 
 
 def state_of(result, tool="get_room", **options):

@@ -9,9 +9,11 @@ from otel_paef.judge.case import prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.triage import Triage, is_drawn
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import KEY
+from otel_paef.testing.spans import TRACE_ID
 from otel_paef.verdicts.settings import EvaluationSettings
 from tests.support.judge import scripted_judge
-from tests.support.runs import KEY, TRACE_ID, Agent
 
 
 def after(risks, limit, clock=lambda: 0):

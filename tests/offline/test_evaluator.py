@@ -3,7 +3,7 @@ import pytest
 from otel_paef.config.loading import Settings
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.otlp.wire import join_spans
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 
 @pytest.mark.parametrize("for_learning", [False, True])

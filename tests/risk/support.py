@@ -10,7 +10,7 @@ from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import join_spans
 from otel_paef.risk.examples import Example
 from otel_paef.risk.model import AgentKey
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 DESK = AgentKey("shop", "desk")
 

@@ -2,7 +2,8 @@ from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.vocabulary import Category
 from otel_paef.risk.features import MAX_FEATURES
 from otel_paef.store import records
-from tests.support.runs import Agent, evaluate
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import evaluate
 
 TOOLS = {"get_order": {}, "search_orders": {}, "refund": {"properties": {"order": {"type": "string"}}}}
 

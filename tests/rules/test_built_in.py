@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 ROOM = {"room_id": "R-204", "seats": 8, "rate": 42.5, "free_on": "2027-05-03"}
 BOOK_SCHEMA = {

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from otel_paef.rules.own.declaration import DeclaredRule, EarlierCall, Severity
-from tests.support.runs import Agent, evaluate
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import evaluate
 
 VERIFIED = DeclaredRule("refund", after=EarlierCall("verify", "result.verified == true", same="order"))
 WITHIN_TOTAL = DeclaredRule(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 
 def report(agent, text):

@@ -6,7 +6,7 @@ import pytest
 from otel_paef.core import inspector
 from otel_paef.rules.api import Problem, rule
 from otel_paef.rules.registry import BUILT_IN_RULES
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 from tests.support.scenarios import EXAMPLES, play
 
 UNCHECKED = Problem("calls {tool} with {argument} unchecked", "{tool} ran before any check.")

@@ -15,8 +15,10 @@ from otel_paef.config.loading import load_settings
 from otel_paef.core import stages
 from otel_paef.otlp.wire import join_spans
 from otel_paef.rules.own.guard import SLOW_RUNS_BEFORE_REST
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import KEY
+from otel_paef.testing.spans import TRACE_ID
 from tests.support import rules_page
-from tests.support.runs import KEY, TRACE_ID, Agent
 from tests.support.sidecar import COMMAND, Serve
 from tests.support.sink import eventually
 

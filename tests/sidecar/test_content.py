@@ -6,9 +6,10 @@ import zlib
 from contextlib import closing
 
 from otel_paef.otlp.wire import join_spans
+from otel_paef.testing import Agent
+from otel_paef.testing.spans import TRACE_ID
 from tests.sidecar.recipients import Recipient
 from tests.support.judge import opinion, scripted_judge
-from tests.support.runs import TRACE_ID, Agent
 from tests.support.sidecar import Serve
 from tests.support.sink import attributes_of, eventually
 

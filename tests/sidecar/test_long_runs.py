@@ -8,9 +8,9 @@ from benchmarks.long_runs import as_they_ended, in_parts, marks_of
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.trace_store import TraceStore
 from otel_paef.otlp.wire import Signal, join_groups, join_spans
+from otel_paef.testing import Agent
 from tests.sidecar.traffic import agent_run, ids, request
 from tests.support.judge import faults_last_step, scripted_judge
-from tests.support.runs import Agent
 from tests.support.sidecar import Serve, embedded
 from tests.support.sink import attributes_of, eventually
 

@@ -4,8 +4,10 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_paef.core import stages
 from otel_paef.otlp.wire import join_spans
+from otel_paef.testing import Agent
+from otel_paef.testing.marks import KEY
+from otel_paef.testing.spans import SECOND
 from otel_paef.verdicts.settings import EvaluationSettings
-from tests.support.runs import KEY, SECOND, Agent
 
 START = 1_750_000_000 * SECOND
 

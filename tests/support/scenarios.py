@@ -4,7 +4,8 @@ from importlib.resources import files
 
 import yaml
 
-from tests.support.runs import SECOND, Agent
+from otel_paef.testing import Agent
+from otel_paef.testing.spans import SECOND
 
 EXAMPLES = yaml.safe_load(files("otel_paef.rules").joinpath("examples.yaml").read_text(encoding="utf-8"))
 

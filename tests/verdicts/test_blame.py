@@ -6,7 +6,7 @@ import pytest
 
 from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.vocabulary import Category
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 
 def declared_graph(*steps):

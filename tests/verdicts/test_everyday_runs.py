@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 TRIP = {"ref": "HB-77120", "check_in": "2027-04-28", "nights": 4, "iban": "DE89370400440532013000"}
 RED = {"exit_code": 1, "stdout": "1 failed, 11 passed"}

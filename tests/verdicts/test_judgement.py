@@ -2,7 +2,7 @@
 
 from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.vocabulary import Category
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 
 def faults(*spans, score=1.0):

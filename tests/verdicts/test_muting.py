@@ -3,7 +3,7 @@
 from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.grouping import failure_groups
 from otel_paef.model.vocabulary import Category
-from tests.support.runs import Agent
+from otel_paef.testing import Agent
 
 
 def invents(tool="track_order", reply="Sorry, I could not find your order.", **outcome):
