@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from random import Random
 from statistics import median
 
-from otel_paef.measures.regressions import Change, Occasion, RegressionWatch
+from otel_paef.measures.regressions import Occasion, RegressionUpdate, RegressionWatch
 from otel_paef.measures.settings import MeasureSettings
 
 BACKGROUND = {f"group {rank}": 0.03 / rank for rank in range(1, 41)}
@@ -20,7 +20,7 @@ Traffic = Iterable[tuple[str, Mapping[str, float]]]
 """For each run, its release and the chance of each group."""
 
 
-def changes(traffic: Traffic, random: Random) -> Iterator[tuple[int, Change]]:
+def changes(traffic: Traffic, random: Random) -> Iterator[tuple[int, RegressionUpdate]]:
     watch, significance = RegressionWatch(), MeasureSettings().regression_significance
     for number, (release, chances) in enumerate(traffic):
         draw, failed = random.random(), {}
@@ -41,7 +41,7 @@ def healthy(random: Random) -> bool:
 
 def bad_release(
     random: Random, usual: float, raised: float, before: int, share: float, name: str = "2"
-) -> list[tuple[int, Change]]:
+) -> list[tuple[int, RegressionUpdate]]:
     """Release `name` has 1,000 bad runs, as `share` of the traffic, and release 3 mends it."""
     good, bad = {WATCHED: usual, **BACKGROUND}, {WATCHED: raised, **BACKGROUND}
     length = round(1000 / share)
@@ -55,7 +55,7 @@ def bad_release(
     ]
 
 
-def _row(name: str, play: Callable[[Random], list[tuple[int, Change]]], streams: int) -> str:
+def _row(name: str, play: Callable[[Random], list[tuple[int, RegressionUpdate]]], streams: int) -> str:
     played = [play(Random(seed)) for seed in range(streams)]
     rises = [found[0] for found in played if found]
     cleared = [found[1][0] for found in played if len(found) == 2 and found[1][0] >= 0]

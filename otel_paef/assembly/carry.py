@@ -98,7 +98,7 @@ def _upgrade_finding(
     }
 
 
-class Outcomes(NamedTuple):
+class Conclusions(NamedTuple):
     """What was concluded about steps, each by span id."""
 
     findings: Mapping[str, list[Finding]]
@@ -107,13 +107,13 @@ class Outcomes(NamedTuple):
 
 
 def carried_steps(
-    graph: StepGraph, steps: Sequence[Step], outcomes: Outcomes, key: bytes
+    graph: StepGraph, steps: Sequence[Step], conclusions: Conclusions, key: bytes
 ) -> list[dict[str, Any]]:
     """The latest of these steps and the first faulty ones before them, in the form of `Carry.steps`."""
-    faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in outcomes.findings]
+    faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in conclusions.findings]
     kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
     hashes = _hashes(kept, key)
-    return [_store(step, graph, outcomes, hashes) for step in kept]
+    return [_store(step, graph, conclusions, hashes) for step in kept]
 
 
 def dump_carry(carry: Carry) -> bytes:
@@ -134,21 +134,21 @@ def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
 
 
 def _store(
-    step: Step, graph: StepGraph, outcomes: Outcomes, hashes: Mapping[str | None, str | None]
+    step: Step, graph: StepGraph, conclusions: Conclusions, hashes: Mapping[str | None, str | None]
 ) -> dict[str, Any]:
-    findings = outcomes.findings.get(step.span_id)
+    findings = conclusions.findings.get(step.span_id)
     worst_first = sorted(findings, key=lambda finding: finding.score)[:2] if findings else ()
     return {
         "id": step.span_id,
         "kind": step.kind,
         "type": graph.type_of(step),
-        "name": hashes[step.name] if step.span_id in outcomes.tool_states else None,
+        "name": hashes[step.name] if step.span_id in conclusions.tool_states else None,
         "time": (step.start_ns, step.end_ns),
         "place": (step.scope, step.inside_tool, step.agent[:_MAX_NAME_CHARS]),
         "call_id": hashes[step.call_id],
         "calls": [(hashes[call.id], hashes[call.name]) for call in step.calls[:_MAX_PER_STEP]],
-        "state": outcomes.tool_states.get(step.span_id),
-        "fault": outcomes.faults.get(step.span_id),
+        "state": conclusions.tool_states.get(step.span_id),
+        "fault": conclusions.faults.get(step.span_id),
         "output_tokens": step.output_tokens,
         "failed": step.error is not None,
         "parents": [parent.span_id for parent in graph.parents(step)[-_MAX_PER_STEP:]],

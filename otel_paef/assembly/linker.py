@@ -52,12 +52,12 @@ def _known_edges(run: RecordedRun, calls: Calls) -> Iterator[tuple[Step, Step, E
     for call in calls.all:
         if call.asker and call.tool:
             inferred.append((call.asker, call.tool, call.evidence))
-    hosted: dict[str, list[Step]] = {}
+    by_enclosing_tool: dict[str, list[Step]] = {}
     for step in run.steps:
         if step.inside_tool in by_id:
-            hosted.setdefault(step.inside_tool, []).append(step)
-    for host_id, inside in hosted.items():
-        inside_tool = by_id[host_id]
+            by_enclosing_tool.setdefault(step.inside_tool, []).append(step)
+    for tool_id, inside in by_enclosing_tool.items():
+        inside_tool = by_id[tool_id]
         if asker := calls.by_step[inside_tool][0].asker:
             inferred.append((asker, inside[0], EdgeEvidence.DELEGATION))
         inferred.append((max(inside, key=lambda step: step.end_ns), inside_tool, EdgeEvidence.DELEGATION))
@@ -83,10 +83,10 @@ class _Linker:
         """Results before this position were read by a model call of an earlier part."""
         self.has_earlier = any(step.earlier for step in graph.steps)
         self.unused: dict[str, list[tuple[int, int, Step]]] = {}
-        """For each host, a heap by end time of the steps that no prompt is known to hold."""
+        """By `Step.inside_tool`, a heap by end time of the steps that no prompt is known to hold."""
         self.last_join: dict[str, tuple[Step, list[Step]]] = {}
         self.unanswered: dict[str, list[Call]] = {}
-        """For each host, the faulty calls that no step has reacted to."""
+        """By `Step.inside_tool`, the faulty calls that no step has reacted to."""
 
     def add(self, step: Step) -> None:
         self.values.position = self.graph.position[step]

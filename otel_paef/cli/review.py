@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from otel_paef.store.report import StoredRun, Turns
 
 
-class Label(StrEnum):
+class LabelChoice(StrEnum):
     GOOD = "good"
     BAD = "bad"
     NONE = "none"
@@ -86,7 +86,7 @@ def show(
 def label(
     trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID", show_default=False)],
     grade: Annotated[
-        Label, typer.Argument(metavar="LABEL", case_sensitive=False, help="none removes a label.")
+        LabelChoice, typer.Argument(metavar="LABEL", case_sensitive=False, help="none removes a label.")
     ],
     data_dir: DataDir = None,
     config: ConfigFile = None,
@@ -103,9 +103,11 @@ def label(
     from otel_paef.store.history import edit_history
 
     with edit_history(settings.serve.data_dir) as editor:
-        editor.label(trace_id, None if grade is Label.NONE else "good" if grade is Label.GOOD else "bad")
+        editor.label(
+            trace_id, None if grade is LabelChoice.NONE else "good" if grade is LabelChoice.GOOD else "bad"
+        )
     typer.echo(
-        f"Trace {trace_id} " + ("has no label now." if grade is Label.NONE else f"is labelled {grade}.")
+        f"Trace {trace_id} " + ("has no label now." if grade is LabelChoice.NONE else f"is labelled {grade}.")
     )
 
 

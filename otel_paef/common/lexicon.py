@@ -19,7 +19,7 @@ _UNSPACED_SCRIPT = re.compile(r"[\u0600-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
 
 
 @dataclass
-class Entry:
+class LexiconEntry:
     matches: str
     misses: str
     words: str = ""
@@ -42,6 +42,6 @@ class Entry:
         return self.regex.match(text)
 
 
-def load_lexicon(package: str, name: str) -> dict[str, Entry]:
+def load_lexicon(package: str, name: str) -> dict[str, LexiconEntry]:
     tables = tomllib.loads(files(package).joinpath(name).read_text(encoding="utf-8"))
-    return {key: Entry(**table) for key, table in tables.items()}
+    return {key: LexiconEntry(**table) for key, table in tables.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
-from otel_paef.assembly.carry import MAX_PARENTS, MAX_STEPS, Carry, Outcomes, carried_steps
+from otel_paef.assembly.carry import MAX_PARENTS, MAX_STEPS, Carry, Conclusions, carried_steps
 from otel_paef.facts.memory import sum_notes
 from otel_paef.model.finding import SOUND, Finding, Impact
 from otel_paef.verdicts.inspection import Inspection
@@ -23,7 +23,7 @@ def next_carry(inspection: Inspection, findings: Sequence[Finding], key: bytes, 
             )
     states = {span_id: tool.state for span_id, tool in inspection.tools.items()}
     leaving = [step for step in inspection.graph.steps if step.span_id not in held]
-    steps = carried_steps(inspection.graph, leaving, Outcomes(found, states, inspection.faults), key)
+    steps = carried_steps(inspection.graph, leaving, Conclusions(found, states, inspection.faults), key)
     unfinished = () if inspection.root_has_gone else undecided_steps(inspection, for_judge=False)
     undecided = (*inspection.left_undecided, *(s.span_id for s in unfinished if s.span_id not in held))
     return Carry(

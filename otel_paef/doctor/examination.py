@@ -30,7 +30,7 @@ class Diagnosis(NamedTuple):
     fix: str
 
 
-class Source(NamedTuple):
+class TraceSource(NamedTuple):
     service: str
     instrumentation: str
     traces: int
@@ -41,7 +41,7 @@ class Examination(NamedTuple):
     runs: int
     other_traces: int
     """Those without an agent step."""
-    sources: list[Source]
+    sources: list[TraceSource]
 
 
 @dataclass(slots=True)
@@ -125,7 +125,7 @@ def examine(traces: Iterable[Evaluated]) -> Examination:
     for tally in unread_agents.values():
         tally.disproved.add(Gap.AGENT_SPANS)
     sources = [
-        Source(service, name, tally.traces, tally.diagnoses())
+        TraceSource(service, name, tally.traces, tally.diagnoses())
         for (service, name), tally in sorted(
             ((agents | unread_agents) or others).items(), key=lambda item: item[0]
         )

@@ -21,7 +21,7 @@ class Status(StrEnum):
     UNDECIDED = "undecided"
 
 
-class Measure(NamedTuple):
+class GateMeasure(NamedTuple):
     key: str
     """Its name in the history."""
     title: str
@@ -42,18 +42,21 @@ def _score_at(step_type: StepType, run: Evaluation) -> float | None:
     return fmean(scores) if scores else None
 
 
-FAILURE_RATE = Measure("failure_rate", "Failure rate", failed, True)
+FAILURE_RATE = GateMeasure("failure_rate", "Failure rate", failed, True)
 MEASURES = (
     FAILURE_RATE,
-    Measure("score", "Workflow score", lambda run: run.score, False),
-    *(Measure(f"failure_rate.{t}", f"Failures from {t}", partial(_failed_at, t), True, t) for t in StepType),
-    *(Measure(f"score.{t}", f"{t} score", partial(_score_at, t), False, t) for t in StepType),
+    GateMeasure("score", "Workflow score", lambda run: run.score, False),
+    *(
+        GateMeasure(f"failure_rate.{t}", f"Failures from {t}", partial(_failed_at, t), True, t)
+        for t in StepType
+    ),
+    *(GateMeasure(f"score.{t}", f"{t} score", partial(_score_at, t), False, t) for t in StepType),
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    measure: Measure
+    measure: GateMeasure
     cases: int
     baseline: float
     candidate: float
@@ -81,7 +84,7 @@ def compare(
     return comparisons
 
 
-def _trials(measure: Measure, cases: Sequence[Case]) -> list[Trials]:
+def _trials(measure: GateMeasure, cases: Sequence[Case]) -> list[Trials]:
     """Signed so that higher is better."""
 
     def values(runs: Runs) -> list[float]:
@@ -91,12 +94,12 @@ def _trials(measure: Measure, cases: Sequence[Case]) -> list[Trials]:
     return [(before, after) for before, after in both if before and after]
 
 
-def _sign(measure: Measure) -> float:
+def _sign(measure: GateMeasure) -> float:
     return -1.0 if measure.is_rate else 1.0
 
 
 def _compare(
-    measure: Measure, trials: list[Trials], past: list[float], alpha: float, settings: GateSettings
+    measure: GateMeasure, trials: list[Trials], past: list[float], alpha: float, settings: GateSettings
 ) -> Comparison:
     sign = _sign(measure)
     tolerance = ROUNDING + (0 if measure.is_rate else settings.score_tolerance)

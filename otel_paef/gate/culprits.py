@@ -17,7 +17,7 @@ SHOWN = 3
 _BEST_SCORE = 5.0
 
 
-class Example(NamedTuple):
+class ExampleRun(NamedTuple):
     case: str
     trace_id: str
     step: StepResult
@@ -32,7 +32,7 @@ class Culprit:
     """The share of runs that have it, each case weighing the same."""
     candidate: float = 0.0
     added_loss: float = 0.0
-    examples: list[Example] = field(default_factory=list)
+    examples: list[ExampleRun] = field(default_factory=list)
 
 
 def culprits(cases: Sequence[Case]) -> list[Culprit]:
@@ -50,7 +50,7 @@ def culprits(cases: Sequence[Case]) -> list[Culprit]:
                         culprit.group = group
                         culprit.candidate += weight
                         culprit.added_loss += loss
-                        examples[key].append((key in seen_before, Example(case.name, run.trace_id, step)))
+                        examples[key].append((key in seen_before, ExampleRun(case.name, run.trace_id, step)))
                     else:
                         culprit.baseline += weight
                         culprit.added_loss -= loss

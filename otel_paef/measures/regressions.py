@@ -53,7 +53,7 @@ class Occasion(NamedTuple):
     model: str = ""
 
 
-class Change(NamedTuple):
+class RegressionUpdate(NamedTuple):
     raised: bool
     regression: Regression
     reading: Reading
@@ -134,7 +134,7 @@ class RegressionWatch:
 
     def add(
         self, run: Occasion, titles: Mapping[str, str], significance: float, quiet: Container[str] = ()
-    ) -> list[Change]:
+    ) -> list[RegressionUpdate]:
         """Counts a run, given the titles of the groups that it failed in, by id. Returns what changed.
 
         The `quiet` groups are counted, and raise no alert.
@@ -159,7 +159,7 @@ class RegressionWatch:
                 failed and group not in quiet and (episode := self._rise(group, titles[group], significance))
             ):
                 rate.episode = episode
-                changes.append(Change(True, episode.regression, episode.reading))
+                changes.append(RegressionUpdate(True, episode.regression, episode.reading))
         return changes
 
     def has_stopped(self, group: str, significance: float = STOPPED) -> bool:
@@ -171,11 +171,11 @@ class RegressionWatch:
             return True  # It has not been seen since its alert cleared.
         return Share(rate.failed, rate.last - rate.origin).has_stopped(self.runs - rate.last, significance)
 
-    def forget(self, group: str, time_ns: int, why: str) -> Iterator[Change]:
+    def forget(self, group: str, time_ns: int, why: str) -> Iterator[RegressionUpdate]:
         """Stops watching a group, and clears its alert."""
         if (episode := self._drop(group).episode) is not None:
             reading = replace(episode.reading, end_ns=time_ns, flagged=False, detail=why)
-            yield Change(False, episode.regression, reading)
+            yield RegressionUpdate(False, episode.regression, reading)
 
     def _drop(self, group: str) -> GroupRate:
         rate = self.groups.pop(group)
@@ -253,10 +253,10 @@ class RegressionWatch:
         bad = self.releases.get(episode.regression.release) if episode.regression.release else None
         return bad is None or release.first >= bad.first or self.runs - bad.last > _ROLLED_BACK_RUNS
 
-    def _clear(self, group: str, episode: Episode, run: Occasion) -> Change:
+    def _clear(self, group: str, episode: Episode, run: Occasion) -> RegressionUpdate:
         self._restart(group, episode.usual.plus(episode.calm))
         reading = _reading(episode.reading.start_ns, run.time_ns, episode.calm, episode.usual, False)
-        return Change(False, replace(episode.regression, cleared_in=run.release or None), reading)
+        return RegressionUpdate(False, replace(episode.regression, cleared_in=run.release or None), reading)
 
 
 def _p_value(share: Share, usual: Share) -> float:

@@ -10,7 +10,7 @@ from otel_paef.measures.goal import GoalWatch, Payoff
 from otel_paef.measures.latency import Bucket, TimedCall
 from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor, Watched
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
-from otel_paef.measures.regressions import Change, Occasion
+from otel_paef.measures.regressions import Occasion, RegressionUpdate
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.grouping import failure_groups, main_model
@@ -220,7 +220,7 @@ class Stream:
                 self._note_regressions(subject, watch.forget(group, agent.last_ns, why))
                 self.changed[subject] = None
 
-    def _note_regressions(self, subject: Subject, changes: Iterable[Change]) -> None:
+    def _note_regressions(self, subject: Subject, changes: Iterable[RegressionUpdate]) -> None:
         self.news.alerts += [
             Alert(Mode.REGRESSION, subject, c.raised, c.reading, c.regression) for c in changes
         ]

@@ -23,7 +23,7 @@ _IN_MEMORY_BYTES = 32 << 20
 _REJECTIONS = {Rejection.INVALID_ID: "with an invalid id", Rejection.UNDECODABLE: "that cannot be decoded"}
 
 
-class Problem(NamedTuple):
+class FileProblem(NamedTuple):
     file: str
     place: str
     cause: str
@@ -63,7 +63,7 @@ class TraceStore:
         self.duplicates = 0
         self.rejected: Counter[Rejection] = Counter()
         self.problem_count = 0
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
         """The first places that could not be read."""
         self._bytes = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._traces: dict[bytes, _Index] = {}
@@ -140,7 +140,7 @@ class TraceStore:
     def _note(self, path: Path, place: str, cause: str) -> None:
         self.problem_count += 1
         if len(self.problems) < MAX_PROBLEMS_KEPT:
-            self.problems.append(Problem(str(path), place, cause))
+            self.problems.append(FileProblem(str(path), place, cause))
 
     def _add_span(self, span: SpanRecord) -> None:
         index = self._traces.setdefault(span.trace_id, _Index())

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from otel_paef.store.report import Period, Release, Totals
+from otel_paef.store.report import Period, ReleaseStart, Totals
 
 _COUNT = "SELECT count(*) FROM runs WHERE cohort = ? AND verdict = ? AND end_ns >= ? AND end_ns < ?"
 
@@ -53,7 +53,9 @@ class Census:
             self.of_agent[tally.service, tally.agent].append(tally)
             verdicts[tally.verdict] += tally.runs
             starts.setdefault((tally.service, tally.release), tally.first_ns)
-        self.releases = tuple(Release(*names, first_ns) for names, first_ns in starts.items() if names[1])
+        self.releases = tuple(
+            ReleaseStart(*names, first_ns) for names, first_ns in starts.items() if names[1]
+        )
         self.totals = Totals(
             dict(sorted(verdicts.items())),
             min((tally.first_ns for tally in tallies), default=None),

@@ -148,7 +148,7 @@ class AlertSpell(NamedTuple):
     clearing: Alert | None
 
 
-class Release(NamedTuple):
+class ReleaseStart(NamedTuple):
     service: str
     name: str
     first_ns: int
@@ -187,7 +187,7 @@ class Report:
     """Conversations in which a turn shows a sign of trouble."""
     troubled: tuple[Turns, ...] = ()
     """The latest of them."""
-    releases: tuple[Release, ...] = ()
+    releases: tuple[ReleaseStart, ...] = ()
     """In the order in which they appeared."""
 
     @property

@@ -45,9 +45,9 @@ def test_steps_that_fail_together_widen_the_interval():
     assert together.low < apart.low - 0.1
 
 
-@pytest.mark.parametrize(("mended", "real"), [(1, False), (15, True)])
-def test_a_gain_must_be_more_than_chance(mended, real):
+@pytest.mark.parametrize(("gained", "real"), [(1, False), (15, True)])
+def test_a_gain_must_be_more_than_chance(gained, real):
     before = runs(missed=20, rightly_quiet=20)
-    gain = kappa_gain(before, runs(caught=mended, missed=20 - mended, rightly_quiet=20))
-    assert gain.value == pytest.approx(mended / 20)
+    gain = kappa_gain(before, runs(caught=gained, missed=20 - gained, rightly_quiet=20))
+    assert gain.value == pytest.approx(gained / 20)
     assert (gain.low > 0) == real

@@ -21,8 +21,8 @@ from tests.support.judge import faults_last_step, scripted_judge
 HEALTHY, RECOVERED, STALE, INVENTED = SCENARIOS
 
 
-def write(path, scenes, service="shop"):
-    trace_ids, sent = record(scenes, service)
+def write(path, scenarios, service="shop"):
+    trace_ids, sent = record(scenarios, service)
     path.write_bytes(to_json(Signal.TRACES, sent.SerializeToString()) + b"\n")
     return trace_ids
 

@@ -13,7 +13,7 @@ import urllib3
 from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.sidecar.protocol import PROTOBUF
 from tests.integration.programs import ROOT, Program, clean_environment, free_address, run
-from tests.integration.traffic import SPANS_IN_SCENES
+from tests.integration.traffic import DEMO_SPANS
 from tests.support.demo_traces import record
 from tests.support.sink import Sink, attributes_of
 
@@ -42,7 +42,7 @@ def assert_annotates_and_stops(server, http, sink):
         "POST", f"http://{http}/v1/traces", body=body, headers={"Content-Type": PROTOBUF}, timeout=60
     )
     assert reply.status == 200
-    verdicts = [attributes_of(span).get("paef.step.verdict") for span in sink.wait_for_spans(SPANS_IN_SCENES)]
+    verdicts = [attributes_of(span).get("paef.step.verdict") for span in sink.wait_for_spans(DEMO_SPANS)]
     assert verdicts.count("root_cause") == 2
     server.process.terminate()
     assert server.process.wait(60) == 0

@@ -61,14 +61,14 @@ def test_prometheus_rebuilds_the_fleets_measures_from_real_replicas(prometheus, 
     replicas = [start(Serve(tmp_path / name, "--settle", 0, env=env)) for name in "ab"]
     server = start(Prometheus(prometheus, tmp_path, replicas))
 
-    def play(*scenes_of_each):
-        for replica, scenes in zip(replicas, scenes_of_each, strict=True):
-            replica.send(fresh(scenes))
+    def play(*scenarios_of_each):
+        for replica, scenarios in zip(replicas, scenarios_of_each, strict=True):
+            replica.send(fresh(scenarios))
 
-    def fresh(scenes):
-        _, request = record(scenes)
+    def fresh(scenarios):
+        _, request = record(scenarios)
         for span in request.resource_spans[0].scope_spans[0].spans:
-            span.trace_id = len(scenes).to_bytes(2) + span.trace_id[2:]
+            span.trace_id = len(scenarios).to_bytes(2) + span.trace_id[2:]
         return request.SerializeToString()
 
     # Prometheus counts from a series' first sample, so the measured traffic comes after that.

@@ -13,7 +13,7 @@ from otel_paef.demo.agent import run_agent
 from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.otlp.wire import Signal
 from tests.integration.programs import ROOT, Collector, Jaeger, free_address
-from tests.integration.traffic import SPANS_IN_SCENES, captured_requests, spans_in
+from tests.integration.traffic import DEMO_SPANS, captured_requests, spans_in
 from tests.support.demo_traces import record
 from tests.support.sidecar import Serve, embedded
 from tests.support.sink import Answer, Sink, attributes_of, eventually
@@ -42,9 +42,11 @@ def test_a_tag_search_in_jaeger_finds_the_root_cause(jaeger, pipeline, start, tm
     provider = TracerProvider(resource=Resource({"service.name": "shop"}))
     exporter = OTLPSpanExporter(collector.grpc_address, insecure=True, timeout=60)
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=600_000))
-    healthy, retried, stale, invented = (run_agent(provider.get_tracer("test"), scene) for scene in SCENARIOS)
+    healthy, retried, stale, invented = (
+        run_agent(provider.get_tracer("test"), scenario) for scenario in SCENARIOS
+    )
     provider.shutdown()
-    eventually(lambda: sum(map(len, backend.search("shop").values())) == SPANS_IN_SCENES)
+    eventually(lambda: sum(map(len, backend.search("shop").values())) == DEMO_SPANS)
 
     found = backend.search("shop", "paef.step.verdict=root_cause")
     assert found.keys() == {stale, invented}
@@ -90,8 +92,8 @@ def test_span_metrics_do_not_wait_for_held_traces(pipeline, start):
     collector, sidecar = pipeline(sink.http_url, settle=600)
     collector.send(record(SCENARIOS)[1].SerializeToString())
 
-    eventually(lambda: collector.span_metrics()("traces_span_metrics_calls_total") == SPANS_IN_SCENES)
-    eventually(lambda: sidecar.metrics()("paef_spans_held") == SPANS_IN_SCENES)
+    eventually(lambda: collector.span_metrics()("traces_span_metrics_calls_total") == DEMO_SPANS)
+    eventually(lambda: sidecar.metrics()("paef_spans_held") == DEMO_SPANS)
     assert not sink.spans
 
 
@@ -101,10 +103,10 @@ def test_spans_that_the_backend_does_not_take_wait_in_the_sidecar(status, pipeli
     collector, sidecar = pipeline(sink.http_url)
     collector.send(record(SCENARIOS)[1].SerializeToString())
     eventually(lambda: sidecar.metrics()("paef_export_failures_total"))
-    assert sidecar.metrics()("paef_spans_held") == SPANS_IN_SCENES
+    assert sidecar.metrics()("paef_spans_held") == DEMO_SPANS
 
     sink.script = None
-    assert len({span.span_id for span in sink.wait_for_spans(SPANS_IN_SCENES, 120)}) == SPANS_IN_SCENES
+    assert len({span.span_id for span in sink.wait_for_spans(DEMO_SPANS, 120)}) == DEMO_SPANS
 
 
 def test_a_request_past_grpcs_default_limit_gets_through(pipeline, start):
@@ -115,7 +117,7 @@ def test_a_request_past_grpcs_default_limit_gets_through(pipeline, start):
         span.attributes.add(key="padding").value.string_value = "x" * 1_000_000
 
     collector.call(request.SerializeToString())
-    assert all("paef.span.role" in attributes_of(span) for span in sink.wait_for_spans(SPANS_IN_SCENES))
+    assert all("paef.span.role" in attributes_of(span) for span in sink.wait_for_spans(DEMO_SPANS))
 
 
 def test_only_the_named_services_pass_through_the_sidecar(pipeline, start):
@@ -124,7 +126,7 @@ def test_only_the_named_services_pass_through_the_sidecar(pipeline, start):
     for service in ("shop", "shop-front"):
         collector.send(record(SCENARIOS, service)[1].SerializeToString())
 
-    spans = sink.wait_for_spans(2 * SPANS_IN_SCENES)
-    assert sum("paef.span.role" in attributes_of(span) for span in spans) == SPANS_IN_SCENES
-    assert sidecar.metrics()("paef_spans_accepted_total") == SPANS_IN_SCENES
-    eventually(lambda: collector.span_metrics()("traces_span_metrics_calls_total") == 2 * SPANS_IN_SCENES)
+    spans = sink.wait_for_spans(2 * DEMO_SPANS)
+    assert sum("paef.span.role" in attributes_of(span) for span in spans) == DEMO_SPANS
+    assert sidecar.metrics()("paef_spans_accepted_total") == DEMO_SPANS
+    eventually(lambda: collector.span_metrics()("traces_span_metrics_calls_total") == 2 * DEMO_SPANS)

@@ -7,7 +7,7 @@ import pytest
 from otel_paef.demo.scenarios import SCENARIOS
 from otel_paef.otlp.wire import Signal, groups, join_groups
 from tests.integration.programs import Collector, free_address
-from tests.integration.traffic import SPANS_IN_SCENES, captured_requests, spans_in
+from tests.integration.traffic import DEMO_SPANS, captured_requests, spans_in
 from tests.support.chats import Chat
 from tests.support.demo_traces import record
 from tests.support.sidecar import Serve
@@ -112,7 +112,7 @@ def test_routing_by_service_keeps_an_agents_runs_together(otelcol, start, tmp_pa
         otelcol, start, tmp_path, flags=["--set=exporters.load_balancing.routing_attributes=[service.name]"]
     )
     fleet.collector.send(record(SCENARIOS * 10)[1].SerializeToString())
-    assert sorted(fleet.accepted()) == [0, 10 * SPANS_IN_SCENES]
+    assert sorted(fleet.accepted()) == [0, 10 * DEMO_SPANS]
 
 
 def test_routing_by_conversation_keeps_its_turns_together(otelcol, start, tmp_path):

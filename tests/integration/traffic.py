@@ -5,7 +5,7 @@ from otel_paef.otlp.files import read_requests
 from otel_paef.otlp.wire import Signal, count_items
 from tests.integration.programs import ROOT
 
-SPANS_IN_SCENES = sum(2 + 2 * len(scene.calls) for scene in SCENARIOS)
+DEMO_SPANS = sum(2 + 2 * len(scenario.calls) for scenario in SCENARIOS)
 
 
 def captured_requests(*stacks):

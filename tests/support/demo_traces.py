@@ -22,12 +22,12 @@ class _CountingIds(IdGenerator):
     generate_trace_id = generate_span_id
 
 
-def record(scenes, service="shop"):
+def record(scenarios, service="shop"):
     """The trace ids, and one request that holds all the spans."""
     exporter = InMemorySpanExporter()
     provider = TracerProvider(
         resource=Resource({"service.name": service}), shutdown_on_exit=False, id_generator=_CountingIds()
     )
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    trace_ids = [run_agent(provider.get_tracer("test"), scene) for scene in scenes]
+    trace_ids = [run_agent(provider.get_tracer("test"), scenario) for scenario in scenarios]
     return trace_ids, encode_spans(exporter.get_finished_spans())

@@ -13,7 +13,7 @@ from otel_paef.reports.gate.terminal import culprit_lines
 _SUITE = "otel-paef gate"
 
 
-class _Check(NamedTuple):
+class _TestCase(NamedTuple):
     name: str
     status: Status
     message: str
@@ -25,27 +25,29 @@ def to_junit(decision: GateResult, trace_url: str | None = None) -> bytes:
     checks = [_coverage(decision)]
     if smoke := decision.smoke:
         status = Status.PASS if smoke.passed else Status.REGRESSION
-        checks.append(_Check("Smoke tier", status, wording.smoke_sentence(smoke), worse))
+        checks.append(_TestCase("Smoke tier", status, wording.smoke_sentence(smoke), worse))
     for c in decision.comparisons:
-        checks.append(_Check(c.measure.title, c.status, wording.comparison_sentence(c), worse))
+        checks.append(_TestCase(c.measure.title, c.status, wording.comparison_sentence(c), worse))
     for floor in decision.floors:
-        checks.append(_Check(f"PAEF {floor.dimension}", floor.status, wording.floor_sentence(floor), worse))
+        checks.append(
+            _TestCase(f"PAEF {floor.dimension}", floor.status, wording.floor_sentence(floor), worse)
+        )
     return _document(checks)
 
 
 def error_junit(message: str) -> bytes:
-    return _document([_Check("Coverage", Status.UNDECIDED, printable(message))])
+    return _document([_TestCase("Coverage", Status.UNDECIDED, printable(message))])
 
 
-def _coverage(decision: GateResult) -> _Check:
+def _coverage(decision: GateResult) -> _TestCase:
     gaps = sorted(decision.omissions, key=lambda gap: -list(Status).index(gap.status))
     lines = [printable(line) for gap in gaps for line in (gap.text, *(f"  - {name}" for name in gap.names))]
     if not gaps:
-        return _Check("Coverage", Status.PASS, wording.scope(decision))
-    return _Check("Coverage", gaps[0].status, lines[0], "\n".join(lines))
+        return _TestCase("Coverage", Status.PASS, wording.scope(decision))
+    return _TestCase("Coverage", gaps[0].status, lines[0], "\n".join(lines))
 
 
-def _document(checks: Sequence[_Check]) -> bytes:
+def _document(checks: Sequence[_TestCase]) -> bytes:
     totals = {
         "name": _SUITE,
         "tests": str(len(checks)),

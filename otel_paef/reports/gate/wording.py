@@ -19,7 +19,7 @@ TITLES = {
 }
 
 
-class Row(NamedTuple):
+class ComparisonRow(NamedTuple):
     measure: str
     baseline: str
     candidate: str
@@ -55,21 +55,25 @@ def scope(decision: GateResult) -> str:
     return text
 
 
-def rows(decision: GateResult) -> list[Row]:
+def rows(decision: GateResult) -> list[ComparisonRow]:
     table = []
     if smoke := decision.smoke:
         status = Status.PASS if smoke.passed else Status.REGRESSION
         title = f"Smoke pass rate ({counted(len(smoke.cases), 'case')})"
-        table.append(Row(title, "", _percent(smoke.pass_rate), "", _percent(smoke.floor), status))
+        table.append(ComparisonRow(title, "", _percent(smoke.pass_rate), "", _percent(smoke.floor), status))
     for c in decision.comparisons:
         test = "" if c.p is None else f"{_p(c.p)} ({c.alpha:.2g})"
         limit = "" if c.history_limit is None else _value(c, c.history_limit)
         table.append(
-            Row(c.measure.title, _value(c, c.baseline), _value(c, c.candidate), test, limit, c.status)
+            ComparisonRow(
+                c.measure.title, _value(c, c.baseline), _value(c, c.candidate), test, limit, c.status
+            )
         )
     for floor in decision.floors:
         score = "not measured" if floor.score is None else f"{floor.score:.3f}"
-        table.append(Row(f"PAEF {floor.dimension}", "", score, "", f"{floor.floor:g}", floor.status))
+        table.append(
+            ComparisonRow(f"PAEF {floor.dimension}", "", score, "", f"{floor.floor:g}", floor.status)
+        )
     return table
 
 

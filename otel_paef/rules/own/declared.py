@@ -28,7 +28,7 @@ def compile_rule(name: str, declared: DeclaredRule) -> Rule:
     compiled = _Compiled(name, declared)
     tools = tuple(tool for names in declared.named_tools for tool in listed(names))
     problems = tuple(compiled.problems.values())
-    return Rule(name, declared.title or "", problems, lambda run: _Check(compiled, run).reports(), tools)
+    return Rule(name, declared.title or "", problems, lambda run: _Pass(compiled, run).reports(), tools)
 
 
 class _Lookup:
@@ -84,7 +84,7 @@ class _Compiled:
             yield "at_most", f"was called more than {often}{same}.", Category.SUBOPTIMAL_SEQUENCE
 
 
-class _Check:
+class _Pass:
     """One rule's pass over one run's calls, in order."""
 
     def __init__(self, rule: _Compiled, run: Run) -> None:

@@ -21,7 +21,7 @@ class _OutOfTime(BaseException):
     """Not an Exception, so that a rule's own `except Exception` does not swallow it."""
 
 
-class Guard:
+class RuleGuard:
     """A rule that is slow on several runs in a row is rested, or it would hold up every trace."""
 
     def __init__(self) -> None:

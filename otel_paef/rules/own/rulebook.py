@@ -15,7 +15,7 @@ from otel_paef.rules.workflows import WORKFLOW, Workflow
 
 if TYPE_CHECKING:
     from otel_paef.rules.api import Rule
-    from otel_paef.rules.own.guard import Guard
+    from otel_paef.rules.own.guard import RuleGuard
 
 _RULE_NAME = re.compile(r"\w[\w.-]{0,63}")
 
@@ -58,10 +58,10 @@ class Rulebook:
         return (*rules, workflow_rule(self.workflows)) if self.workflows else tuple(rules)
 
     @cached_property
-    def guard(self) -> "Guard":
-        from otel_paef.rules.own.guard import Guard
+    def guard(self) -> "RuleGuard":
+        from otel_paef.rules.own.guard import RuleGuard
 
-        return Guard()
+        return RuleGuard()
 
     def _compiled(self) -> Self:
         if self.rules and (self.files or self.entry_points):

@@ -10,8 +10,8 @@ function runTitle(run) {
   const failures = failuresOf(run);
   if (failures.length) return failures.map((group, index) => [index > 0 && "; ", prose(group.title)]);
   const steps = stepsOf(run);
-  const mended = steps.find((step) => step.verdict === "recovered" && step.evidence);
-  if (mended || run.verdict !== "ok") return prose(mended?.evidence ?? run.summary, steps);
+  const recovered = steps.find((step) => step.verdict === "recovered" && step.evidence);
+  if (recovered || run.verdict !== "ok") return prose(recovered?.evidence ?? run.summary, steps);
   const tools = [...new Set(toolsOf(run).map((tool) => tool || "a tool"))];
   if (!tools.length) return "Answers with no tool";
   return [

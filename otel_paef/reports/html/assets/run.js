@@ -79,7 +79,7 @@ function graphWorkspace(run, path, askedSpan) {
   const steps = stepsOf(run);
   const failing = steps.filter((step) => ["root_cause", "propagated", "recovered"].includes(step.verdict));
   const involved = new Set(failing.flatMap((step) => spreadRoute(step, steps)));
-  const troubled = steps.filter((step) => involved.has(step));
+  const involvedSteps = steps.filter((step) => involved.has(step));
   const asked = steps.find((step) => step.id === askedSpan);
   const canvas = div("canvas");
   const panel = html("aside", {
@@ -87,14 +87,14 @@ function graphWorkspace(run, path, askedSpan) {
     "aria-label": "Selected step",
     tabindex: 0,
   });
-  const onlyTroubled = html("input", { type: "checkbox", onchange: () => draw() });
+  const onlyInvolved = html("input", { type: "checkbox", onchange: () => draw() });
   let selected =
-    asked?.index ?? run.rootCause ?? troubled[0]?.index ?? (steps[run.suspect]?.findingRows.length ? run.suspect : 0);
+    asked?.index ?? run.rootCause ?? involvedSteps[0]?.index ?? (steps[run.suspect]?.findingRows.length ? run.suspect : 0);
   let mark;
 
   function draw() {
-    if (onlyTroubled.checked && !involved.has(steps[selected])) selected = troubled[0].index;
-    mark = drawGraph(canvas, steps, onlyTroubled.checked ? troubled : steps, path, select);
+    if (onlyInvolved.checked && !involved.has(steps[selected])) selected = involvedSteps[0].index;
+    mark = drawGraph(canvas, steps, onlyInvolved.checked ? involvedSteps : steps, path, select);
     const node = describe();
     canvas.scrollTop = node.offsetTop - Math.max(0, canvas.clientHeight - node.offsetHeight) / 3;
     return node;
@@ -115,8 +115,8 @@ function graphWorkspace(run, path, askedSpan) {
     selected = index;
     amendAddress({ step: steps[index].id });
     if (opensPanel) panel.classList.add("raised");
-    const isHidden = onlyTroubled.checked && !involved.has(steps[index]);
-    if (isHidden) onlyTroubled.checked = false;
+    const isHidden = onlyInvolved.checked && !involved.has(steps[index]);
+    if (isHidden) onlyInvolved.checked = false;
     const node = isHidden ? draw() : describe();
     node.focus({ preventScroll: true });
     node.scrollIntoView({ block: "nearest" });
@@ -137,8 +137,8 @@ function graphWorkspace(run, path, askedSpan) {
     return isNarrow() ? null : node;
   }
 
-  const canHide = troubled.length > 0 && troubled.length < steps.length;
-  const key = div("key", graphKey(), canHide && html("label", {}, onlyTroubled, "Only failing steps"));
+  const canHide = involvedSteps.length > 0 && involvedSteps.length < steps.length;
+  const key = div("key", graphKey(), canHide && html("label", {}, onlyInvolved, "Only failing steps"));
   return {
     element: div("workspace", div("card graph", key, canvas), panel),
     select,
