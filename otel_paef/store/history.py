@@ -14,10 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from otel_paef.common.errors import InputError
-from otel_paef.measures.readings import Alert, Subject
+from otel_paef.measures.readings import Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import Unwatched
-from otel_paef.store import database, measure_queries, records, run_queries
+from otel_paef.store import database, measure_queries, run_queries
 from otel_paef.store.census import Census
 from otel_paef.store.dimensions import dimensions
 from otel_paef.store.group_queries import GroupQuery
@@ -67,7 +67,7 @@ class History:
     def group(self, group: str, period: Period = ALWAYS) -> FailureGroup:
         for found in self._group_query(period).describe([group]):
             return found
-        raise NotFoundError(f"there is no group {group} in the history; `otel-paef report` lists the groups")
+        raise NotFoundError(_no_such_group(group))
 
     def muted(self) -> frozenset[str]:
         return self._muted_here | Store(self._db).muted()
@@ -75,14 +75,6 @@ class History:
     def runs(self, wanted: RunFilter = _EVERY_RUN, limit: int = PAGE, cursor: str | None = None) -> RunPage:
         """Newest first. Runs that arrive in the meantime do not shift the pages that follow a cursor."""
         return run_queries.page(self._db, wanted, limit, cursor)
-
-    def each_run(self, wanted: RunFilter = _EVERY_RUN) -> Iterator[StoredRun]:
-        """Every match, newest first, read a page at a time."""
-        page = self.runs(wanted)
-        yield from page.runs
-        while page.next:
-            page = self.runs(wanted, 10 * PAGE, page.next)
-            yield from page.runs
 
     def names(self) -> dict[str, list[str]]:
         """The services, releases, models and tools that runs can be filtered by."""
@@ -122,13 +114,6 @@ class History:
     def alerts(self, period: Period = ALWAYS) -> tuple[AlertSpell, ...]:
         """The alerts that were up at some time in the period, oldest first."""
         return measure_queries.spells(self._db, period)
-
-    def alerts_after(self, number: int, limit: int = PAGE) -> list[tuple[int, Alert]]:
-        """The rises and clearings after the one with this number, each with its own. Numbers start at 1."""
-        rows = self._db.execute(
-            "SELECT id, alert FROM alerts WHERE id > ? ORDER BY id LIMIT ?", (number, limit)
-        )
-        return [(row, records.parse(records.ALERT, alert)) for row, alert in rows]
 
     def dimensions(self, measures: MeasureSettings, period: Period = ALWAYS) -> tuple[Dimension, ...]:
         series = measure_queries.series(self._db, period, measures, self.alerts(period))
@@ -196,9 +181,7 @@ class Editor:
     def mute(self, group: str) -> str:
         """Returns the group's title."""
         if (title := self._store.title_of(group)) is None:
-            raise NotFoundError(
-                f"there is no group {group} in the history; `otel-paef report` lists the groups"
-            )
+            raise NotFoundError(_no_such_group(group))
         self._store.mute(group)
         return title
 
@@ -227,6 +210,10 @@ def edit_history(data_dir: Path) -> Iterator[Editor]:
     """Commits on leaving. The sidecar's own writes wait meanwhile, so leave soon."""
     with database.opened(data_dir, to_change=True) as db:
         yield Editor(db)
+
+
+def _no_such_group(group: str) -> str:
+    return f"there is no group {group} in the history; `otel-paef report` lists the groups"
 
 
 def _no_such_trace(trace_id: str) -> str:

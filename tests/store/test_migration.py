@@ -48,7 +48,7 @@ def assert_whole(folder):
         assert all(old.items() <= new.items() for old, new in zip(RELEASED[name], found[name], strict=True))
     assert readings(found) == readings(RELEASED)
     with open_history(folder) as history:
-        assert [len(stored.evaluation.steps) for stored in history.each_run()] == [3] * 160
+        assert [len(stored.evaluation.steps) for stored in history.runs(limit=1000).runs] == [3] * 160
         assert [history.count(RunFilter(grade=grade)) for grade in ("good", "bad")] == [54, 6]
 
 

@@ -103,7 +103,6 @@ def test_an_alert_belongs_to_every_period_in_which_it_was_up(live, tmp_path):
         assert history.alerts(Period(at(400), at(450))) == ((rise, None),)
         assert history.alerts(Period(at(500))) == ((rise, clearing),)
         assert history.alerts(Period(0, at(300))) == history.alerts(Period(at(650))) == ()
-        assert history.alerts_after(1) == [(2, clearing)]
         report = history.report(MeasureSettings(), Period(at(400), at(450)))
     assert (report.runs, report.failures[0].runs, report.failures[0].first_ns // MINUTE_NS) == (
         50,
