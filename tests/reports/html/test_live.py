@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from otel_paef.store.history import open_history
 from otel_paef.store.observer import Observer
-from tests.html_report.conftest import running
+from tests.reports.html.conftest import running
 from tests.store.traffic import command
 from tests.support.evaluations import evaluation, suite
 
