@@ -89,7 +89,10 @@ function graphWorkspace(run, path, askedSpan) {
   });
   const onlyInvolved = html("input", { type: "checkbox", onchange: () => draw() });
   let selected =
-    asked?.index ?? run.rootCause ?? involvedSteps[0]?.index ?? (steps[run.suspect]?.findingRows.length ? run.suspect : 0);
+    asked?.index ??
+    run.rootCause ??
+    involvedSteps[0]?.index ??
+    (steps[run.suspect]?.findingRows.length ? run.suspect : 0);
   let mark;
 
   function draw() {
