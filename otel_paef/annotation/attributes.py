@@ -38,6 +38,8 @@ _DECISION = "spans with attribution hints"
 
 
 class Attribute(_Documented):
+    """The attributes that we write, each with its place, type and meaning."""
+
     ROLE = "paef.span.role", _ANY, "string", _one_of(SpanRole)
     STEP_TYPE = "paef.step.type", _STEP, "string", _one_of(StepType)
     DEPENDS_ON = (
@@ -153,7 +155,10 @@ class Attribute(_Documented):
 
 
 class Hint(_Documented):
-    """Each is named after the field of `Hints` that it fills, which gives it its key."""
+    """The attributes that an application may set to tell us what its spans cannot show.
+
+    Each is named after the field of `Hints` that it fills, which gives it its key.
+    """
 
     def __init__(self, where: str, value_type: str, meaning: str) -> None:
         super().__init__(HINT_KEYS[self.name.lower()], where, value_type, meaning)

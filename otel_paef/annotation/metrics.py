@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 
 class Metric(NamedTuple):
+    """One metric's declaration."""
+
     name: str
     """As OTLP carries it, such as `paef.spans.accepted`."""
     kind: Literal["counter", "gauge", "histogram"]

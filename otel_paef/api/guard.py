@@ -22,7 +22,10 @@ PRIVATE_HEADERS = {
 
 
 class Guard:
-    """`local` says that the server listens on loopback alone, and that being there is credential enough."""
+    """Refuses the requests that may not use the API.
+
+    `local` says that the server listens on loopback alone, and that being there is credential enough.
+    """
 
     def __init__(self, token: str | None, *, local: bool) -> None:
         self._token = token.strip().encode(errors="replace") if token else None

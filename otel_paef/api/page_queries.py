@@ -18,6 +18,8 @@ _SAMPLED_RUNS = 200
 
 
 class PageQueries(Queries):
+    """The API's queries, and those that only the live page uses."""
+
     @validate_call
     def page_overview(self, *, since: When = None, until: When = None) -> Json:
         with self._open() as history:

@@ -44,7 +44,10 @@ Offset = Annotated[int, Field(ge=0, le=1_000_000)]
 
 @dataclass(frozen=True)
 class Queries:
-    """Its methods block. Each opens the history anew, so it follows a sidecar that starts or stops."""
+    """The API's queries, a method for each.
+
+    Its methods block. Each opens the history anew, so it follows a sidecar that starts or stops.
+    """
 
     data_dir: Path
     measures: MeasureSettings

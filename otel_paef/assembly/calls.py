@@ -23,6 +23,8 @@ _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
 
 @dataclass(slots=True, eq=False)
 class Call:
+    """One tool call, from whichever of its three records exist."""
+
     step: Step
     """The tool's span, else the model call that asked."""
     name: str
@@ -48,6 +50,8 @@ class Call:
 
 @dataclass(slots=True)
 class Calls:
+    """A run's tool calls, indexed by the steps that asked for, ran and read them."""
+
     all: list[Call]
     """In order of time."""
     unexplained: int

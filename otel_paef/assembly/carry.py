@@ -28,6 +28,8 @@ _FINDING_FIELDS = [name for name in Finding.__slots__ if name not in ("span_id",
 
 @dataclass(slots=True)
 class Carry:
+    """What is remembered of a trace's released parts. It holds no content."""
+
     root_has_gone: bool = False
     awaited_parents: list[str] = field(default_factory=list)
     recovered: list[str] = field(default_factory=list)

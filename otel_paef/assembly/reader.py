@@ -32,6 +32,8 @@ from otel_paef.otlp.span import Span
 
 @dataclass(slots=True)
 class RecordedRun:
+    """A run's steps and the roles of its spans, before any edge is drawn."""
+
     steps: list[Step]
     """In order of their start."""
     roles: dict[str, SpanRole]

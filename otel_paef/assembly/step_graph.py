@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class StepGraph:
+    """A run's steps, with their types and the edges between them."""
+
     steps: list[Step]
     """In topological order."""
     types: dict[Step, StepType]

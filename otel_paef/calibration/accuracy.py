@@ -32,6 +32,8 @@ class Counts(NamedTuple):
 
 
 class Figure(NamedTuple):
+    """A measured value, with its interval and the number of cases behind it."""
+
     value: float
     low: float
     high: float

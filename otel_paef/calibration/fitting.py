@@ -20,6 +20,8 @@ _CHANCES = tuple(percent / 100 for percent in range(5, 100, 5))
 
 @dataclass(frozen=True, slots=True)
 class Thresholds:
+    """The thresholds that can be fitted: one for each step type, and the judge's."""
+
     steps: dict[StepType, float]
     judge: JudgeSettings
     """Its `threshold` and `agent_thresholds` are what counts here."""
@@ -27,6 +29,8 @@ class Thresholds:
 
 @dataclass(frozen=True, slots=True)
 class LabelledRun:
+    """A run and its label, kept so that it can be scored under other thresholds."""
+
     label: Label
     inspection: stages.Inspection | None
     context: stages.Context
@@ -56,6 +60,8 @@ class LabelledRun:
 
 @dataclass(frozen=True, slots=True)
 class Fit:
+    """Fitted thresholds, and how the held-out runs fare before and after."""
+
     fitted_on: int
     scored_on: int
     thresholds: Thresholds

@@ -17,6 +17,8 @@ from otel_paef.offline.evaluator import Evaluated, FileEvaluator, Progress
 
 @dataclass(frozen=True, slots=True)
 class JudgeStudy:
+    """What the judge adds to the rules, and what it cost."""
+
     figures: Figures
     """Of the checks and the judge together."""
     kappa_gain: Figure | None
@@ -25,6 +27,8 @@ class JudgeStudy:
 
 @dataclass(frozen=True, slots=True)
 class Study:
+    """All that `calibrate` reports."""
+
     labels: Sequence[Label]
     """Those whose trace was found."""
     thresholds: Thresholds

@@ -35,6 +35,8 @@ _LINE_BYTES = 3 << 20
 
 
 class Wanted(NamedTuple):
+    """The outputs that the user asked for."""
+
     output: Path | None
     html: Path | None
     as_json: bool

@@ -30,6 +30,8 @@ from otel_paef.reports.gate.terminal import print_decision
 
 
 class Outputs(NamedTuple):
+    """The files to which the gate writes its decision."""
+
     markdown: Path | None
     junit: Path | None
     trace_url: str | None

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class LabelChoice(StrEnum):
+    """What `label` accepts. `none` removes a label."""
+
     GOOD = "good"
     BAD = "bad"
     NONE = "none"

@@ -20,6 +20,8 @@ _UNSPACED_SCRIPT = re.compile(r"[\u0600-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
 
 @dataclass
 class LexiconEntry:
+    """One named pattern, with an example and a near miss."""
+
     matches: str
     misses: str
     words: str = ""

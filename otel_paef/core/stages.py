@@ -66,6 +66,8 @@ class TracePart:
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What evaluating one part of a trace gives: its annotated spans, and what is kept for later."""
+
     spans: list[SpanRecord]
     evaluation: Evaluation | None
     """None when the part adds nothing to an agent's run."""

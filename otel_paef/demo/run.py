@@ -29,6 +29,8 @@ _QUEUED_SPANS = 20_000
 
 
 class Played(NamedTuple):
+    """One scenario, and its spans after the sidecar."""
+
     scenario: Scenario
     spans: list[Span]
     """As the sidecar exported them, in the order in which they started."""

@@ -4,12 +4,16 @@ from typing import Any, NamedTuple
 
 
 class ScriptedCall(NamedTuple):
+    """A tool call, and what the tool returns or raises."""
+
     tool: str
     arguments: dict[str, str]
     outcome: dict[str, Any] | Exception
 
 
 class Scenario(NamedTuple):
+    """One scripted run of the demo's agent."""
+
     title: str
     question: str
     calls: tuple[ScriptedCall, ...]

@@ -13,6 +13,8 @@ Parents = Mapping[Span, Span | None]
 
 
 class Dialect(NamedTuple):
+    """The functions that read one emitter's spans, and the marks by which it is chosen."""
+
     identify: Callable[[Span], Step | None]
     """Returns the kind and name of a span that it knows. It sees wrappers too, so it parses no content."""
     fill: Callable[[Span, Step], RawPrompt | None]

@@ -20,6 +20,8 @@ _MCP_REPR_TEXT = re.compile(r"""TextContent\(type='text', text=('(?:[^'\\]|\\.)*
 
 
 class Unwrapped(NamedTuple):
+    """A tool's result, and what its envelope said about it."""
+
     text: str | None
     is_error: bool = False
     call_id: str | None = None

@@ -15,6 +15,8 @@ _MAX_PLACEHOLDER_CHARS = max(map(len, _PLACEHOLDERS))
 
 
 class Parsed(NamedTuple):
+    """A parsed value, and whether its text was cut short."""
+
     value: Any
     cut: bool = False
 

@@ -22,6 +22,8 @@ _MAX_KEY_CHARS = 60
 
 
 class Diagnosis(NamedTuple):
+    """One gap, how many traces have it, and what to do about it."""
+
     gap: Gap
     traces: int
     example_trace_id: str
@@ -31,6 +33,8 @@ class Diagnosis(NamedTuple):
 
 
 class TraceSource(NamedTuple):
+    """The traces of one service and instrumentation, and their gaps."""
+
     service: str
     instrumentation: str
     traces: int
@@ -38,6 +42,8 @@ class TraceSource(NamedTuple):
 
 
 class Examination(NamedTuple):
+    """All that `doctor` reports."""
+
     runs: int
     other_traces: int
     """Those without an agent step."""

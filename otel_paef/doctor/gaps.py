@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Gap(StrEnum):
-    """In the order in which to mend them."""
+    """What a trace can lack, in the order in which to fix it."""
 
     UNREAD_SPANS = "unread_spans"
     AGENT_SPANS = "agent_spans"
@@ -30,6 +30,8 @@ class Gap(StrEnum):
 
 
 class Advice(NamedTuple):
+    """What is said about a gap: the problem, what it rules out, and the fix."""
+
     problem: str
     rules_out: str
     fix: str

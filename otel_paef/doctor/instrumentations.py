@@ -10,6 +10,8 @@ from otel_paef.otlp.span import Span
 
 
 class Instrumentation(NamedTuple):
+    """An instrumentation library, and its own fix for each gap."""
+
     name: str
     fixes: Mapping[Gap, str]
     needs_logs: bool = False

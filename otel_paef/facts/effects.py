@@ -21,6 +21,8 @@ _EFFECTS = {(e, source): Fact(e is ToolEffect.CHANGES, source) for e in ToolEffe
 
 
 class Verb(NamedTuple):
+    """The verb in a tool's name, and the kind of effect that it implies."""
+
     word: str = ""
     kind: str = ""
     """`reads`, one of `CHANGES`, or empty for a name with no known verb."""

@@ -20,6 +20,8 @@ from otel_paef.model.vocabulary import StepType
 
 
 class ValueKind(StrEnum):
+    """A kind of value that needs a source, in words that fit into a sentence of evidence."""
+
     IDENTIFIER = "an identifier"
     DATE = "a date"
     TIME = "a time"
@@ -28,6 +30,8 @@ class ValueKind(StrEnum):
 
 
 class Unsourced(NamedTuple):
+    """A value with no source: its kind, and the argument that holds it unless it is in a reply."""
+
     kind: ValueKind
     call: Call | None = None
     argument: str = ""

@@ -15,6 +15,8 @@ Notes = dict[str, Counter[str]]
 
 
 class EarlierTurns(NamedTuple):
+    """What a conversation's earlier traces left for this one."""
+
     notes: Mapping[str, int] = {}
     """The sum of the notes of the conversation's earlier traces."""
     unbroken: bool = False

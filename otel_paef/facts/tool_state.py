@@ -34,6 +34,8 @@ _field_hash = lru_cache(maxsize=4096)(keyed_hash)
 
 
 class Assessment(NamedTuple):
+    """How a tool call went, and what shows it."""
+
     state: ToolState | None
     """None when the call did not finish, or nothing records how."""
     signal: str = ""

@@ -15,6 +15,8 @@ from otel_paef.model.vocabulary import StepType, StepVerdict
 
 
 class Status(StrEnum):
+    """The outcome of one of the gate's tests."""
+
     PASS = "pass"
     WARNING = "warning"
     REGRESSION = "regression"
@@ -22,6 +24,8 @@ class Status(StrEnum):
 
 
 class GateMeasure(NamedTuple):
+    """A rate or score of a run, by which two builds are compared."""
+
     key: str
     """Its name in the history."""
     title: str
@@ -56,6 +60,8 @@ MEASURES = (
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
+    """One measure in both builds, and whether the candidate is worse."""
+
     measure: GateMeasure
     cases: int
     baseline: float

@@ -12,6 +12,8 @@ from otel_paef.model.vocabulary import StepType
 
 
 class Omission(NamedTuple):
+    """Cases or traces that were left out of the comparison, and why."""
+
     status: Status
     text: str
     names: Sequence[str] = ()

@@ -18,6 +18,8 @@ _BEST_SCORE = 5.0
 
 
 class ExampleRun(NamedTuple):
+    """A run, and the step in it, that shows a culprit."""
+
     case: str
     trace_id: str
     step: StepResult
@@ -25,6 +27,8 @@ class ExampleRun(NamedTuple):
 
 @dataclass(slots=True)
 class Culprit:
+    """A failure group that got worse in the candidate."""
+
     group: Group
     root_cause: bool
     """Otherwise the step lost points in runs that did not fail from it."""

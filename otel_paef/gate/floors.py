@@ -19,6 +19,8 @@ _DIMENSIONS = {
 
 
 class Floor(NamedTuple):
+    """A dimension's lowest allowed score, beside the candidate's."""
+
     dimension: str
     floor: float
     score: float | None

@@ -14,6 +14,8 @@ _DEPTH = {Basis.STRUCTURE: 0, Basis.CONTENT: 1, Basis.JUDGE: 2}
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """One test case, with its runs in each build."""
+
     name: str
     baseline: Runs
     candidate: Runs
@@ -21,6 +23,8 @@ class Case:
 
 @dataclass(slots=True)
 class Pairing:
+    """The cases of two builds, sorted by whether they can be compared."""
+
     cases: list[Case] = field(default_factory=list)
     """Those with comparable runs on both sides, holding only these runs."""
     lost: list[Case] = field(default_factory=list)

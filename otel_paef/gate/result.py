@@ -16,6 +16,8 @@ _EXIT_CODES = {Status.PASS: 0, Status.WARNING: 0, Status.REGRESSION: 1, Status.U
 
 @dataclass(frozen=True, slots=True)
 class GateResult:
+    """The gate's decision, and all that it rests on."""
+
     pairing: Pairing
     omissions: Sequence[Omission]
     smoke: Smoke | None

@@ -17,6 +17,8 @@ _FALSE_ALARM = 0.002
 
 @dataclass(frozen=True, slots=True)
 class Smoke:
+    """The smoke tier's cases, and their pass rate against the floor."""
+
     cases: Sequence[Case]
     pass_rate: float
     floor: float

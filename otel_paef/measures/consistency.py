@@ -14,6 +14,8 @@ MAX_AGE_NS = 24 * 3600 * 10**9
 
 @dataclass(slots=True)
 class Sighting:
+    """The decision that one surface gave for an intent."""
+
     time_ns: int
     surface: str
     decision: str
@@ -24,6 +26,8 @@ class Sighting:
 
 @dataclass(slots=True)
 class ConsistencyWatch(ScoreWatch):
+    """Watches whether surfaces decide alike for the same intent."""
+
     sightings: dict[str, list[Sighting]] = field(default_factory=dict)
     """For each recent intent, the latest decision on each surface."""
 

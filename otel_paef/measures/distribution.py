@@ -18,6 +18,8 @@ CALM_WINDOWS = 2
 
 
 class Health(NamedTuple):
+    """How varied a window's outputs are."""
+
     entropy: float
     diversity: float
     repeat_rate: float
@@ -79,6 +81,8 @@ class Baseline:
 
 @dataclass(slots=True)
 class DistributionWatch(Watch):
+    """Watches the variety of outputs against a learned baseline."""
+
     window: Window = field(default_factory=Window)
     labels: list[str] = field(default_factory=list)
     baseline: Baseline = field(default_factory=Baseline)

@@ -20,6 +20,8 @@ P_TREND = 0.01
 
 
 class Payoff(NamedTuple):
+    """One run's proxy and its delayed reward."""
+
     time_ns: int
     """When the run ended, not when its reward became known."""
     proxy: float
@@ -28,6 +30,8 @@ class Payoff(NamedTuple):
 
 @dataclass(slots=True)
 class GoalWatch(Watch):
+    """Watches for a reward that falls while its proxy does not."""
+
     recovery: float = 0.0
     """The reward at which the alert clears. The trend alone vanishes once the reward stays low."""
     since_ns: int = 0

@@ -27,6 +27,8 @@ class TimedCall(NamedTuple):
 
 
 class Bucket(NamedTuple):
+    """A tool's 95th-percentile latency and the mean quality, over a stretch of calls."""
+
     start_ns: int
     end_ns: int
     p95: float
@@ -51,6 +53,8 @@ def latency_correlation(buckets: Sequence[Bucket]) -> float | None:
 
 @dataclass(slots=True)
 class LatencyWatch(Watch):
+    """Watches whether quality falls as one tool's latency rises."""
+
     calls: list[TimedCall] = field(default_factory=list)
     buckets: list[Bucket] = field(default_factory=list)
     recovery: float = 0.0

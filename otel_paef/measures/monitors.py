@@ -33,6 +33,8 @@ Watched = tuple[Mode, str, Watch]
 
 @dataclass(slots=True)
 class Monitor:
+    """The watches of one agent or tool, and when it was last seen."""
+
     first_ns: int = 0
     """Set by `relearn`, so that older outcomes stay out of the new windows."""
     seen: int = 0
@@ -46,6 +48,8 @@ class Monitor:
 
 @dataclass(slots=True)
 class ToolMonitor(Monitor):
+    """One tool's watches: reliability and latency."""
+
     reliability: ToolWatch = field(default_factory=ToolWatch)
     latency: LatencyWatch = field(default_factory=LatencyWatch)
     outcome_latency: LatencyWatch = field(default_factory=LatencyWatch)
@@ -70,6 +74,8 @@ class ToolMonitor(Monitor):
 
 @dataclass(slots=True)
 class AgentMonitor(Monitor):
+    """One agent's watches."""
+
     cascade: CascadeWatch = field(default_factory=CascadeWatch)
     explanation: ExplanationWatch = field(default_factory=ExplanationWatch)
     distributions: dict[str, DistributionWatch] = field(default_factory=dict)

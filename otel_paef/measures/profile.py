@@ -21,6 +21,8 @@ LATECOMER_FACTOR = 20
 
 @dataclass(slots=True)
 class FieldRecord:
+    """How reliably one field of a tool's results has been filled."""
+
     needed: int
     """Healthy calls to see before the field is expected. It can slip after half as many."""
     gaps: Rate = field(default_factory=Rate)
@@ -30,6 +32,8 @@ class FieldRecord:
 
 @dataclass(slots=True)
 class Profile:
+    """The fields that one tool's results are expected to fill."""
+
     fields: dict[str, FieldRecord] = field(default_factory=dict)
     expected: frozenset[str] = frozenset()
     started: bool = False

@@ -92,6 +92,8 @@ class Regression:
 
 @dataclass(frozen=True, slots=True)
 class Alert:
+    """The rise or the clearing of an alert."""
+
     mode: Mode
     subject: Subject
     raised: bool

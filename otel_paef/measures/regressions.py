@@ -54,6 +54,8 @@ class Occasion(NamedTuple):
 
 
 class RegressionUpdate(NamedTuple):
+    """The start or the end of a regression, with its reading."""
+
     raised: bool
     regression: Regression
     reading: Reading
@@ -112,6 +114,8 @@ class Episode:
 
 @dataclass(slots=True)
 class GroupRate:
+    """The count of one group's failures among an agent's runs."""
+
     origin: int
     """The position from which `failed` counts. Moving it keeps past alerts out of the baseline."""
     last: int = 0
@@ -125,6 +129,8 @@ class GroupRate:
 
 @dataclass(slots=True)
 class RegressionWatch:
+    """Watches the rate of each failure group in one agent's runs."""
+
     runs: int = 0
     groups: dict[str, GroupRate] = field(default_factory=dict)
     releases: dict[str, Variant] = field(default_factory=dict)

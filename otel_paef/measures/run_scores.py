@@ -10,6 +10,8 @@ from otel_paef.model.results import Cascade, Explanation
 
 @dataclass(slots=True)
 class CascadeWatch(ScoreWatch):
+    """Watches the cascade scores of an agent's runs."""
+
     illusions: float = 0.0
     divergence: float | None = None
     """The mean gap between a run's confidence and its reported correctness."""
@@ -46,6 +48,8 @@ class CascadeWatch(ScoreWatch):
 
 @dataclass(slots=True)
 class ExplanationWatch(ScoreWatch):
+    """Watches the explanation scores of an agent's decisions."""
+
     def add(self, time_ns: int, explanation: Explanation, settings: MeasureSettings) -> Reading | None:
         self._count(time_ns, explanation.score, explanation.decoupled)
         if self.window.size < settings.window:

@@ -9,6 +9,8 @@ STOPPED = 1e-3
 
 
 class Share(NamedTuple):
+    """A count of failed runs, out of a count of runs."""
+
     failed: int
     runs: int
 

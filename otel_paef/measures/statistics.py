@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 
 class Trend(NamedTuple):
+    """Kendall's tau against time, and the one-sided p-value of a fall."""
+
     tau: float
     p_falling: float
 

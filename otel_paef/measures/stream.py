@@ -75,7 +75,10 @@ def in_buckets(items: Sequence[T], size: int) -> list[Sequence[T]]:
 
 
 class Stream:
-    """Its owner collects `news` and `changed` as they accumulate."""
+    """Feeds each run to the monitors of its agent and its tools.
+
+    Its owner collects `news` and `changed` as they accumulate.
+    """
 
     def __init__(self, settings: MeasureSettings, paraphrases: "Paraphrases | None" = None) -> None:
         self.settings, self._paraphrases = settings, paraphrases

@@ -28,6 +28,8 @@ class Shape:
 
 @dataclass(slots=True)
 class ToolWatch(RateWatch):
+    """Watches the share of one tool's calls that give a partial result."""
+
     window: Window = field(default_factory=Window)
     shapes: list[Shape] = field(default_factory=list)
     profile: Profile = field(default_factory=Profile)

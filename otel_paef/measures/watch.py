@@ -21,6 +21,8 @@ CERTAIN = 10_000
 
 @dataclass(slots=True)
 class Window:
+    """The time span and the size of the window that is being filled."""
+
     start_ns: int = 0
     end_ns: int = 0
     size: int = 0
@@ -41,6 +43,8 @@ class Window:
 
 @dataclass(slots=True)
 class Watch:
+    """One measure of one subject: its latest reading, and whether its alert is up."""
+
     latest: Reading | None = None
     alerting: bool = False
 

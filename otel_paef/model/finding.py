@@ -30,7 +30,10 @@ class Impact(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """No field but `reasoning` holds content. A rule makes findings through `rules.Problem`."""
+    """What a rule or the judge found at one step.
+
+    No field but `reasoning` holds content. A rule makes findings through `rules.Problem`.
+    """
 
     span_id: str
     rule: str

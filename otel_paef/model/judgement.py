@@ -7,6 +7,8 @@ from otel_paef.model.finding import Finding
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    """The judge's findings, and its estimate that the run failed."""
+
     findings: tuple[Finding, ...]
     """From a whole-run read, the steps that it would blame, the main one first. Otherwise every step."""
     chance: float | None = None

@@ -10,6 +10,8 @@ _ASKED_FOR = (EdgeEvidence.CALL_ID, EdgeEvidence.CALL_MATCH)
 
 
 class Place(NamedTuple):
+    """A step's agent, type and tool."""
+
     agent: str
     type: StepType
     tool: str

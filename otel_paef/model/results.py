@@ -22,18 +22,24 @@ from otel_paef.model.vocabulary import (
 
 
 class Edge(NamedTuple):
+    """A step's dependency on an earlier step."""
+
     source: str
     """The span id of the step whose output is used. It may lie in an earlier part of the trace."""
     evidence: EdgeEvidence
 
 
 class Cascade(NamedTuple):
+    """A run's cascade score. `illusion` is the mean confidence downstream of an unsure step."""
+
     score: float
     illusion: float
     flagged: bool
 
 
 class Explanation(NamedTuple):
+    """How well a decision's stated reasons match their measured impacts, from 0 to 1."""
+
     score: float
     decoupled: bool
 
@@ -54,6 +60,8 @@ class Sign(NamedTuple):
 
 
 class ToolKey(NamedTuple):
+    """Names one tool of one agent."""
+
     service: str
     agent: str
     tool: str
@@ -65,6 +73,8 @@ ToolProfiles = Mapping[ToolKey, frozenset[str]]
 
 @dataclass(slots=True)  # not frozen, which would make it five times as slow to build
 class StepResult:
+    """What evaluation concludes about one step."""
+
     span_id: str
     type: StepType
     name: str

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class RuleOutcome(StrEnum):
+    """How one rule's pass over a run ended."""
+
     QUIET = "quiet"
     FIRED = "fired"
     UNDECIDED = "undecided"
@@ -14,6 +16,8 @@ class RuleOutcome(StrEnum):
 
 
 class RuleResult(NamedTuple):
+    """One rule's outcome on one run."""
+
     rule: str
     outcome: RuleOutcome
     reason: str = ""
@@ -21,6 +25,8 @@ class RuleResult(NamedTuple):
 
 
 class RuleAudit(NamedTuple):
+    """The outcomes of the user's rules on one run."""
+
     results: tuple[RuleResult, ...]
     tools: frozenset[str]
     """The application's tools that this run called or had on offer."""

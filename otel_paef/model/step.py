@@ -11,6 +11,8 @@ from otel_paef.model.vocabulary import StepType, ToolEffect, ToolState
 
 
 class Kind(StrEnum):
+    """What a span records."""
+
     MODEL = "model"
     TOOL = "tool"
     AGENT = "agent"
@@ -20,6 +22,8 @@ class Kind(StrEnum):
 
 
 class Finish(StrEnum):
+    """Why a model stopped writing."""
+
     STOP = "stop"
     TOOL_CALLS = "tool_calls"
     LENGTH = "length"
@@ -30,6 +34,8 @@ class Finish(StrEnum):
 
 
 class ToolCall(NamedTuple):
+    """A model's request for a tool."""
+
     id: str | None
     name: str
     arguments: Any
@@ -46,6 +52,8 @@ class InlineCall(NamedTuple):
 
 
 class Message(NamedTuple):
+    """One message of a prompt."""
+
     role: str
     """`system`, `user`, `assistant` or `tool`."""
     text: str | None
@@ -60,6 +68,8 @@ class Message(NamedTuple):
 
 
 class ToolDefinition(NamedTuple):
+    """A tool as it was offered to the model."""
+
     description: str
     schema: str | None
     """The JSON Schema of the arguments, as JSON text."""
@@ -68,6 +78,8 @@ class ToolDefinition(NamedTuple):
 
 
 class Error(NamedTuple):
+    """An error that a span records."""
+
     type: str
     message: str
     signal: str
@@ -78,6 +90,8 @@ class Error(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Hints:
+    """The `paef.hint.*` attributes that the application set on a span."""
+
     step_type: StepType | None = None
     confidence: float | None = None
     tool_state: ToolState | None = None
@@ -108,6 +122,8 @@ class Identity(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Step:
+    """One model call, tool call or other unit of an agent's work, with its content."""
+
     kind: Kind
     name: str = ""
     """The tool's, model's or agent's name. A graph's model call goes by its node's."""

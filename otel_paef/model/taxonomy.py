@@ -6,6 +6,8 @@ from otel_paef.model.vocabulary import Category
 
 
 class Taxon(NamedTuple):
+    """A category's place in the taxonomy, and what it means."""
+
     phase: str
     """Level 1."""
     family: str

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class StepType(StrEnum):
+    """AgentEval's step types: planning, tool selection, parameter generation, execution and synthesis."""
+
     PLAN = "PLAN"
     TOOLSEL = "TOOLSEL"
     PARAMGEN = "PARAMGEN"
@@ -12,6 +14,8 @@ class StepType(StrEnum):
 
 
 class SpanRole(StrEnum):
+    """What a span is to the run's graph."""
+
     STEP = "step"
     DUPLICATE = "duplicate"
     CONTAINER = "container"
@@ -19,17 +23,23 @@ class SpanRole(StrEnum):
 
 
 class ToolState(StrEnum):
+    """How a tool call went."""
+
     SUCCESS = "success"
     PARTIAL = "partial"
     FAILED = "failed"
 
 
 class ToolEffect(StrEnum):
+    """Whether a tool only reads, or changes things."""
+
     READS = "reads"
     CHANGES = "changes"
 
 
 class StepVerdict(StrEnum):
+    """Whether a step failed, and if so whether the failure began there."""
+
     OK = "ok"
     ROOT_CAUSE = "root_cause"
     PROPAGATED = "propagated"
@@ -38,6 +48,8 @@ class StepVerdict(StrEnum):
 
 
 class TraceVerdict(StrEnum):
+    """Whether a run failed."""
+
     OK = "ok"
     RECOVERED = "recovered"
     FAILED = "failed"
@@ -45,12 +57,16 @@ class TraceVerdict(StrEnum):
 
 
 class Basis(StrEnum):
+    """How deep evaluation could look."""
+
     STRUCTURE = "structure"
     CONTENT = "content"
     JUDGE = "judge"
 
 
 class ConfidenceSource(StrEnum):
+    """Where a step's confidence came from."""
+
     DECLARED = "declared"
     LOGPROBS = "logprobs"
     JUDGE = "judge"
@@ -70,6 +86,8 @@ class EdgeEvidence(StrEnum):
 
 
 class ConversationSignal(StrEnum):
+    """A kind of sign that a conversation is in trouble."""
+
     UNDONE_CHANGE = "undone_change"
     OBJECTION = "objection"
     REPEATED_REQUEST = "repeated_request"

@@ -39,6 +39,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Evaluated:
+    """One trace of a file, with the result of each stage of its evaluation."""
+
     part: stages.TracePart
     log_origins: Sequence[Origin]
     """Where each of `part.logs` came from."""

@@ -42,6 +42,8 @@ _LEVELS = {
 
 
 class Converted(NamedTuple):
+    """An OTLP/JSON request after conversion to protobuf."""
+
     request: bytes
     """The serialised protobuf request."""
     rejected: Counter[Rejection]

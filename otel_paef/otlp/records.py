@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Origin(NamedTuple):
+    """The resource and the scope under which a record arrived."""
+
     resource: bytes
     """A serialised `ResourceSpans` without its `scope_spans`."""
     scope: bytes
@@ -11,6 +13,8 @@ class Origin(NamedTuple):
 
 
 class SpanRecord(NamedTuple):
+    """A span's original bytes, with its ids and origin."""
+
     trace_id: bytes
     span_id: bytes
     parent_id: bytes
@@ -22,6 +26,8 @@ class SpanRecord(NamedTuple):
 
 
 class LogRecord(NamedTuple):
+    """A log record's original bytes, with the ids of its span."""
+
     trace_id: bytes
     span_id: bytes
     data: bytes

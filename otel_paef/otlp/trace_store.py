@@ -24,6 +24,8 @@ _REJECTIONS = {Rejection.INVALID_ID: "with an invalid id", Rejection.UNDECODABLE
 
 
 class FileProblem(NamedTuple):
+    """A place in a trace file that could not be read, and why."""
+
     file: str
     place: str
     cause: str
@@ -33,6 +35,8 @@ class FileProblem(NamedTuple):
 
 
 class StoredTrace(NamedTuple):
+    """All the spans and log records of one trace."""
+
     trace_id: bytes
     spans: list[SpanRecord]
     logs: list[LogRecord]

@@ -25,17 +25,23 @@ class OtlpError(ValueError):
 
 
 class Signal(StrEnum):
+    """OTLP's three kinds of telemetry."""
+
     TRACES = "traces"
     LOGS = "logs"
     METRICS = "metrics"
 
 
 class Rejection(StrEnum):
+    """Why a record was left out of a request that was otherwise read."""
+
     UNDECODABLE = "undecodable"
     INVALID_ID = "invalid_id"
 
 
 class Split(NamedTuple):
+    """A request's spans, and the count of those that were rejected."""
+
     spans: list[SpanRecord]
     rejected: Counter[Rejection]
 

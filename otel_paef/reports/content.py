@@ -31,11 +31,15 @@ _ESCAPED_SPACE = re.compile(r"\\{1,4}(?:xa0|u00a0|u202f|u2009)")
 
 
 class Passage(NamedTuple):
+    """A labelled piece of a run's content."""
+
     label: str
     text: str
 
 
 class StepContent(NamedTuple):
+    """The content to show for one step."""
+
     heard: str | None
     """What the user said just before this step."""
     cited: list[Passage]
@@ -47,6 +51,8 @@ class StepContent(NamedTuple):
 
 
 class RunContent(NamedTuple):
+    """The content to show for one run."""
+
     request: str | None
     """The user's latest message at the start of the run."""
     steps: dict[str, StepContent]

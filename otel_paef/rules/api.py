@@ -112,6 +112,8 @@ Finder = Callable[[Run], Iterable[Report | Undecided]]
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """A named rule, built in or the user's own."""
+
     name: str
     """As in `paef.failure.check` and `disabled_checks`."""
     description: str

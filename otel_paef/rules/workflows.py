@@ -60,6 +60,8 @@ class Workflow:
 
 
 class Departure(NamedTuple):
+    """One way in which a run left its workflow."""
+
     step: Step
     category: Category
     tool: str

@@ -13,7 +13,7 @@ _IS_LABELLED = "(grade IS NOT NULL OR judged)"
 
 
 class LabelCounts(NamedTuple):
-    """It changes when a label is added, turned round or removed."""
+    """A summary of the labelled runs, which changes when a label is added, turned round or removed."""
 
     runs: int = 0
     graded: int = 0

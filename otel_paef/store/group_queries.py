@@ -44,7 +44,10 @@ class _Found:
 
 
 class GroupQuery:
-    """`alerting` has the regressions that are up at the end of the period, by group."""
+    """Ranks and describes the failure groups of one period.
+
+    `alerting` has the regressions that are up at the end of the period, by group.
+    """
 
     def __init__(
         self,

@@ -46,11 +46,11 @@ _EVERY_RUN = RunFilter()
 
 
 class NotFoundError(InputError):
-    pass
+    """The history has no such trace or group."""
 
 
 class History:
-    """`muted` has the groups that the reader's own settings mute."""
+    """Reads one snapshot of the history. `muted` has the groups that the reader's own settings mute."""
 
     def __init__(self, db: sqlite3.Connection, muted: Iterable[str] = ()) -> None:
         self._db, self._muted_here = db, frozenset(muted)
@@ -168,7 +168,10 @@ class History:
 
 
 class Editor:
-    """A running sidecar takes up these changes within about a second."""
+    """Labels runs, mutes groups and discards baselines.
+
+    A running sidecar takes up these changes within about a second.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._store = Store(db)

@@ -20,6 +20,8 @@ DAY_NS = 86_400 * 10**9
 
 
 class Outcome(NamedTuple):
+    """What the application reported about how a run turned out."""
+
     trace_id: str
     correctness: float | None = None
     proxy: float | None = None
@@ -27,6 +29,8 @@ class Outcome(NamedTuple):
 
 
 class Outcomes:
+    """The history's table of outcomes."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 

@@ -17,7 +17,7 @@ Turns = tuple[Evaluation, ...]
 
 
 class Period(NamedTuple):
-    """Runs belong to it by the time at which they ended. Both ends are included."""
+    """A stretch of time. Runs belong to it by the time at which they ended. Both ends are included."""
 
     since_ns: int = 0
     until_ns: int = LAST_NS
@@ -28,6 +28,8 @@ ALWAYS = Period()
 
 @dataclass(frozen=True, slots=True)
 class Series:
+    """One measure's readings for one agent or tool."""
+
     subject: Subject
     readings: tuple[Reading, ...]
     """Oldest first, never empty."""
@@ -73,6 +75,8 @@ class Measure:
 
 @dataclass(frozen=True, slots=True)
 class Dimension:
+    """One of PAEF's dimensions, with its measures."""
+
     name: str
     measures: tuple[Measure, ...]
 
@@ -90,6 +94,8 @@ class Slice(NamedTuple):
 
 
 class TrendPoint(NamedTuple):
+    """The runs, and a group's failures, in one stretch of a period."""
+
     start_ns: int
     runs: int
     failed: int
@@ -125,6 +131,8 @@ class FailureGroup:
 
 @dataclass(frozen=True, slots=True)
 class StoredRun:
+    """A run from the history, with what was later said about it."""
+
     evaluation: Evaluation
     label: Grade | None = None
     """What a person said."""
@@ -135,6 +143,8 @@ class StoredRun:
 
 
 class RunPage(NamedTuple):
+    """One page of a list of runs."""
+
     runs: tuple[StoredRun, ...]
     """Newest first."""
     next: str | None
@@ -149,6 +159,8 @@ class AlertSpell(NamedTuple):
 
 
 class ReleaseStart(NamedTuple):
+    """Where a service's release first appears in a period."""
+
     service: str
     name: str
     first_ns: int
@@ -156,6 +168,8 @@ class ReleaseStart(NamedTuple):
 
 
 class Totals(NamedTuple):
+    """The runs of a period, and the time that they span."""
+
     verdicts: dict[str, int]
     """Runs by trace verdict."""
     start_ns: int | None
@@ -164,6 +178,8 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    """All that `otel-paef report` shows."""
+
     verdicts: dict[str, int]
     """Runs by trace verdict."""
     start_ns: int | None

@@ -16,6 +16,8 @@ _TRIAL = re.compile(r"\[paef_trial\d+\]$|-paef_trial\d+(?=\]$)")
 
 @dataclass
 class Case:
+    """The test case that a test's runs are recorded under."""
+
     id: str
     """What the gate pairs runs by. It starts as the test's id; set it to survive a renaming."""
     reference: str | None = None

@@ -37,6 +37,8 @@ Stream = io.BufferedReader | gzip.GzipFile
 
 
 class Request(NamedTuple):
+    """One OTLP request from a file, and where in the file it stood."""
+
     place: str
     signal: Signal | None
     """None for protobuf, which does not say."""
@@ -45,6 +47,8 @@ class Request(NamedTuple):
 
 
 class Unreadable(NamedTuple):
+    """A place in a file that could not be read, and why."""
+
     place: str
     cause: str
     looks_like: str | None = None

@@ -20,6 +20,8 @@ TITLES = {
 
 
 class ComparisonRow(NamedTuple):
+    """One row of the gate's table, as text."""
+
     measure: str
     baseline: str
     candidate: str

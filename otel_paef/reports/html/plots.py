@@ -14,6 +14,8 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 34, 410, 10, 126
 
 
 class Point(NamedTuple):
+    """One reading, in the plot's coordinates."""
+
     x: float
     y: float
     flagged: bool
@@ -22,6 +24,8 @@ class Point(NamedTuple):
 
 
 class Plot(NamedTuple):
+    """One measure's lines, threshold and axes, in the plot's coordinates."""
+
     lines: list[list[Point]]
     """Of the worst few series."""
     threshold_y: float | None

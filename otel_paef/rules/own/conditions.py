@@ -27,6 +27,8 @@ _EXACT_DIGITS = 15
 
 
 class Condition:
+    """One compiled CEL condition."""
+
     def __init__(self, source: str, keys: tuple[str, ...], given: Iterable[str] = ()) -> None:
         """`keys` say where in the settings it stands, and `given` are its variables beside a call's own."""
         self.source = " ".join(source.split())

@@ -22,7 +22,10 @@ class _OutOfTime(BaseException):
 
 
 class RuleGuard:
-    """A rule that is slow on several runs in a row is rested, or it would hold up every trace."""
+    """Applies the user's rules to a run, each under a time limit.
+
+    A rule that is slow on several runs in a row is rested, or it would hold up every trace.
+    """
 
     def __init__(self) -> None:
         self._slow_runs: Counter[str] = Counter()

@@ -17,7 +17,10 @@ ENTRY_POINT_GROUP = "otel_paef.rules"
 
 
 class RuleFile(NamedTuple):
-    """Read once, so that a worker that starts later runs the rules that were checked at start-up."""
+    """The source of a file of rules.
+
+    Read once, so that a worker that starts later runs the rules that were checked at start-up.
+    """
 
     path: Path
     source: bytes

@@ -22,7 +22,10 @@ _RULE_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 @dataclass(frozen=True)
 class Rulebook:
-    """It goes to a worker as the rules' sources, and is compiled again there."""
+    """The user's declared rules, Python rules and workflows.
+
+    It goes to a worker as the rules' sources, and is compiled again there.
+    """
 
     declared: Mapping[str, DeclaredRule]
     files: tuple[python.RuleFile, ...]

@@ -22,6 +22,8 @@ _MAX_SEEN_NAMES = 1000
 
 
 class DeclaredName(NamedTuple):
+    """A service, agent or tool that one of the user's rules names."""
+
     rule: str
     kind: str
     """`service`, `agent` or `tool`."""
