@@ -33,7 +33,7 @@ def as_json(study: Study) -> dict[str, Any]:
         "version": VERSION,
         "runs": {"failed": study.count(True), "passed": study.count(False), "unknown": study.count(None)},
         **_thresholds_json(study.thresholds),
-        "checks": _figures_json(study.checks),
+        "checks": _figures_json(study.rules),
         "with_judge": judge and _figures_json(judge.figures),
         "judge": judge and {"kappa_gain": _figure_json(judge.kappa_gain), **judge.usage.as_json()},
         "fit": fit
@@ -70,7 +70,7 @@ def print_study(console: Console, study: Study) -> None:
     outcomes = f"{study.count(True):,} failed, {study.count(False):,} passed"
     unknown = f", {study.count(None):,} unknown" if study.count(None) else ""
     console.print(f"{counted(len(study.labels), 'labelled run')}: {outcomes}{unknown}. Intervals are at 95%.")
-    columns = {"Rules": study.checks} | ({"Rules and judge": study.judge.figures} if study.judge else {})
+    columns = {"Rules": study.rules} | ({"Rules and judge": study.judge.figures} if study.judge else {})
     _print_table(console, columns)
     if study.judge:
         _print_judge(console, study.judge)

@@ -20,7 +20,7 @@ class JudgeStudy:
     """What the judge adds to the rules, and what it cost."""
 
     figures: Figures
-    """Of the checks and the judge together."""
+    """Of the rules and the judge together."""
     kappa_gain: Figure | None
     usage: Usage
 
@@ -32,7 +32,7 @@ class Study:
     labels: Sequence[Label]
     """Those whose trace was found."""
     thresholds: Thresholds
-    checks: Figures
+    rules: Figures
     judge: JudgeStudy | None
     fit: Fit | None
     warnings: Sequence[str]

@@ -27,7 +27,7 @@ class AcceptedBuilds:
     build: str
     """Names the candidate, so that a job that is run again neither counts twice nor vouches for itself."""
     judged: bool
-    """A judge's scores and the checks' are on different footings, so each has its own series."""
+    """A judge's scores and the rules' are on different footings, so each has its own series."""
 
     @classmethod
     def of(cls, folder: Path, candidate: Iterable[Evaluation], judged: bool) -> "AcceptedBuilds":

@@ -94,7 +94,7 @@ class StepResult:
     source: str | None = None
     root: str | None = None
     checks: tuple[str, ...] = ()
-    """The checks that found something here, weak signals included."""
+    """The rules that found something here, weak signals included."""
     findings: tuple[Finding, ...] = ()
     """All of them, whole but for a judge's reasoning. On a failing step, the one that failed it is first."""
     filled_fields: frozenset[str] | None = None

@@ -22,17 +22,15 @@ class _TestCase(NamedTuple):
 
 def to_junit(decision: GateResult, trace_url: str | None = None) -> bytes:
     worse = "\n".join(culprit_lines(decision, trace_url))
-    checks = [_coverage(decision)]
+    cases = [_coverage(decision)]
     if smoke := decision.smoke:
         status = Status.PASS if smoke.passed else Status.REGRESSION
-        checks.append(_TestCase("Smoke tier", status, wording.smoke_sentence(smoke), worse))
+        cases.append(_TestCase("Smoke tier", status, wording.smoke_sentence(smoke), worse))
     for c in decision.comparisons:
-        checks.append(_TestCase(c.measure.title, c.status, wording.comparison_sentence(c), worse))
+        cases.append(_TestCase(c.measure.title, c.status, wording.comparison_sentence(c), worse))
     for floor in decision.floors:
-        checks.append(
-            _TestCase(f"PAEF {floor.dimension}", floor.status, wording.floor_sentence(floor), worse)
-        )
-    return _document(checks)
+        cases.append(_TestCase(f"PAEF {floor.dimension}", floor.status, wording.floor_sentence(floor), worse))
+    return _document(cases)
 
 
 def error_junit(message: str) -> bytes:
@@ -47,16 +45,16 @@ def _coverage(decision: GateResult) -> _TestCase:
     return _TestCase("Coverage", gaps[0].status, lines[0], "\n".join(lines))
 
 
-def _document(checks: Sequence[_TestCase]) -> bytes:
+def _document(cases: Sequence[_TestCase]) -> bytes:
     totals = {
         "name": _SUITE,
-        "tests": str(len(checks)),
-        "failures": str(sum(check.status is Status.REGRESSION for check in checks)),
-        "errors": str(sum(check.status is Status.UNDECIDED for check in checks)),
+        "tests": str(len(cases)),
+        "failures": str(sum(case.status is Status.REGRESSION for case in cases)),
+        "errors": str(sum(case.status is Status.UNDECIDED for case in cases)),
     }
     root = Element("testsuites", totals)
     suite = SubElement(root, "testsuite", totals)
-    for name, status, message, details in checks:
+    for name, status, message, details in cases:
         case = SubElement(suite, "testcase", classname=_SUITE, name=name)
         if status is Status.PASS:
             SubElement(case, "system-out").text = message
