@@ -2,14 +2,13 @@
 
 import re
 import time
-from datetime import UTC, datetime, timedelta
 
 from otel_paef.common.errors import InputError
+from otel_paef.common.times import parse_iso_time
 from otel_paef.model.group import GROUP_ID
 from otel_paef.store.report import ALWAYS, Period
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def parse_period(since: str | None, until: str | None, prefix: str = "") -> Period:
@@ -43,9 +42,8 @@ def _moment(name: str, text: str) -> int:
     if age := re.fullmatch(r"(\d{1,6}(?:\.\d{1,9})?) ?([mhdw])", text.strip().lower()):
         return time.time_ns() - int(float(age[1]) * _SECONDS[age[2]] * 1e9)
     try:
-        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC"))
+        return parse_iso_time(text.strip().upper().removesuffix(" UTC"))
     except ValueError:
         raise InputError(
             f"{name} takes an age such as 30m, 6h or 7d, or a time such as 2026-03-02T09:00, not {text!r}"
         ) from None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000

@@ -2,11 +2,11 @@
 
 import re
 from base64 import b64decode
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
 
+from otel_paef.common.times import parse_iso_time
 from otel_paef.otlp.wire import SPAN_ID_BYTES, TRACE_ID_BYTES
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -15,7 +15,6 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 _HEX = re.compile("[0-9a-f]+")
 _BASE64 = re.compile("[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,9})?")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def trace_id(value: Any) -> str:
@@ -57,8 +56,7 @@ def time_ns(value: Any) -> int:
         seconds, nanoseconds = value
         return int(seconds) * 10**9 + int(nanoseconds)
     if isinstance(value, str) and not _NUMBER.fullmatch(value):
-        moment = datetime.fromisoformat(value)
-        return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+        return parse_iso_time(value)
     return int(Decimal(str(value)) * unit_ns(float(value)))
 
 
