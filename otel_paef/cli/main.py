@@ -18,8 +18,9 @@ from otel_paef.cli.learn import learn
 from otel_paef.cli.mcp import mcp
 from otel_paef.cli.queues import queues
 from otel_paef.cli.report import relearn, report
-from otel_paef.cli.review import label, mute, show
+from otel_paef.cli.review import label, mute
 from otel_paef.cli.serve import serve
+from otel_paef.cli.show import show
 from otel_paef.cli.ui import ui
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.text import printable

@@ -27,7 +27,7 @@ STYLES = {
 }
 NAME_WIDTH = 60
 
-_DEEDS = {
+_ACTIONS = {
     StepType.PLAN: "plans",
     StepType.TOOLSEL: "picks tools",
     StepType.PARAMGEN: "writes arguments",
@@ -118,7 +118,7 @@ def step_title(run: Evaluation, step: StepResult, place: Place) -> Text:
     """What the step did, such as "get_order" or "asks for get_order"."""
     tool = printable(place.tool, NAME_WIDTH)
     title = Text(
-        f"{'' if step.type is StepType.EXEC else 'asks for '}{tool}" if tool else _DEEDS[step.type], "bold"
+        f"{'' if step.type is StepType.EXEC else 'asks for '}{tool}" if tool else _ACTIONS[step.type], "bold"
     )
     if step.agent and step.agent != run.agent:
         title.append(f" in {printable(step.agent, NAME_WIDTH)}", "not bold")

@@ -1,0 +1,113 @@
+"""`otel-paef show`: one run step by step, or one failure group."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from otel_paef.cli.history_options import DataDir
+from otel_paef.cli.html_options import Content
+from otel_paef.cli.options import AsJson, ConfigFile, settings_from
+from otel_paef.common.errors import InputError
+from otel_paef.model.group import GROUP_ID
+
+if TYPE_CHECKING:
+    from otel_paef.assembly.step_graph import StepGraph
+    from otel_paef.config.loading import Settings
+    from otel_paef.model.results import Evaluation
+    from otel_paef.store.report import StoredRun, Turns
+
+
+def show(
+    wanted: Annotated[str, typer.Argument(metavar="TRACE_ID", help="A trace's id, or a failure group's.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="Trace files or folders to look in, in place of the history."),
+    ] = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+    content: Content = False,
+    config: ConfigFile = None,
+) -> None:
+    """Show one run step by step, from a sidecar's history or from trace files."""
+    if content and not files:
+        raise InputError("a sidecar stores no content: give --content the trace files, as FILE")
+    if content and as_json:
+        raise InputError("--json holds no content; leave out --content or --json")
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    import orjson
+
+    from otel_paef.reports.content import content_of
+    from otel_paef.reports.conversations import conversation_json, print_turns
+    from otel_paef.reports.groups_terminal import print_groups, print_heading
+    from otel_paef.reports.history_json import group_json, stored_run_json
+    from otel_paef.reports.run_terminal import print_whole_run
+    from otel_paef.reports.terminal import console
+    from otel_paef.store.history import open_history
+    from otel_paef.store.parsing import parse_trace_id
+
+    if GROUP_ID.fullmatch(wanted.strip().lower()):
+        if files:
+            raise InputError(
+                "with files, give a trace's id; `otel-paef analyze FILE` lists each group's traces"
+            )
+        with open_history(settings.serve.data_dir, settings.evaluation.muted_groups) as history:
+            group = history.group(wanted.strip().lower())
+        if as_json:
+            typer.echo(orjson.dumps(group_json(group), option=orjson.OPT_INDENT_2))
+        else:
+            print_groups(console(), [group])
+        return
+    runs, turns, graph = _find_runs(parse_trace_id(wanted), files or (), settings)
+    if as_json:
+        found = {
+            "runs": list(map(stored_run_json, runs)),
+            "conversation": conversation_json(turns) if turns else None,
+        }
+        typer.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2))
+    else:
+        for run in runs:
+            print_whole_run(console(), run, content_of(graph, run.evaluation) if content and graph else None)
+        if any(turn.signals or turn.turns_missing for turn in turns) or len(turns) > 1:
+            print_heading(console(), "Its conversation")
+            print_turns(console(), turns, runs[-1].evaluation.trace_id)
+
+
+def _find_runs(
+    trace_id: str, files: Sequence[Path], settings: "Settings"
+) -> tuple[list["StoredRun"], "Turns", "StepGraph | None"]:
+    """The trace's runs, the turns of its conversation, and from files its graph."""
+    from otel_paef.reports.conversations import conversations_in
+    from otel_paef.store.history import open_history
+    from otel_paef.store.report import StoredRun
+
+    if not files:
+        with open_history(settings.serve.data_dir) as history:
+            runs = history.trace(trace_id)
+            run = runs[-1].evaluation
+            return runs, history.turns(run.service, run.conversation) if run.conversation else (), None
+
+    from otel_paef.offline.evaluator import FileEvaluator
+
+    # Earlier traces teach what a tool's results should hold, but are not worth a judge's requests.
+    only = {bytes.fromhex(trace_id)} if settings.judge.enabled else None
+    graph = None
+    with FileEvaluator(files, settings, only=only) as batch:
+        found: dict[str, Evaluation | None] = {}
+        for evaluated in batch:
+            evaluation, own_id = evaluated.result.evaluation, evaluated.part.trace_id.hex()
+            is_turn = evaluation is not None and evaluation.conversation is not None
+            if is_turn or own_id == trace_id:
+                found[own_id] = evaluation
+            if own_id == trace_id and evaluated.inspection:
+                graph = evaluated.inspection.graph
+            if own_id == trace_id and not is_turn:
+                break
+    if trace_id not in found:
+        raise InputError(f"trace {trace_id} is not in those files")
+    if (wanted := found[trace_id]) is None:
+        raise InputError(f"trace {trace_id} has no agent step; `otel-paef doctor` says what it lacks")
+    conversations = conversations_in(filter(None, found.values()))
+    return [StoredRun(wanted)], next((turns for turns in conversations if wanted in turns), ()), graph
