@@ -13,6 +13,7 @@ from pathlib import Path
 import urllib3
 import yaml
 
+from tests.support.processes import ChildProcess
 from tests.support.sidecar import Client, Metrics
 from tests.support.sink import eventually
 
@@ -52,7 +53,7 @@ def get(url, **fields):
     return urllib3.request("GET", url, fields=fields, retries=False, timeout=60)
 
 
-class Program:
+class Program(ChildProcess):
     """Runs from entering until leaving, and can be entered again. Its log is shown if a test fails."""
 
     def __init__(self, command, ready_url, folder, env=None):
@@ -61,19 +62,10 @@ class Program:
 
     def __enter__(self):
         self.process = self._spawn()
-        try:
-            eventually(self._is_ready, timeout=120)
-        except BaseException:
-            self.kill()
-            raise
-        return self
+        return super().__enter__()
 
-    def __exit__(self, *_):
-        self.kill()
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+    def wait_until_ready(self):
+        eventually(self._is_ready, timeout=120)
 
     def _is_ready(self):
         assert self.process.poll() is None, f"{self.process.args[0]} ended"

@@ -18,6 +18,7 @@ from otel_paef.sidecar.embedded import running
 from otel_paef.sidecar.hold.pool import WORKER_MODULE
 from otel_paef.sidecar.protocol import PROTOBUF, SERVICES
 from otel_paef.sidecar.settings import ServeSettings
+from tests.support.processes import ChildProcess
 from tests.support.sink import eventually
 
 COMMAND = [sys.executable, "-c", "from otel_paef.cli.main import app; app()"]
@@ -70,7 +71,7 @@ class Client:
         return metrics
 
 
-class Serve(Client):
+class Serve(ChildProcess, Client):
     """The real command in a process. Flags given later win, so `--http` may be given again."""
 
     def __init__(self, data_dir, *flags, env=None, command=COMMAND):
@@ -92,29 +93,17 @@ class Serve(Client):
         with open(self._log.name) as log:
             return log.read()
 
-    def __enter__(self):
+    def wait_until_ready(self):
         def listening():
             assert self.process.poll() is None, self.output
             return re.search(r"on (\S+) \(gRPC\) and (\S+) \(HTTP\)", self.output)
 
-        try:
-            self.grpc_address, self.http_url = eventually(listening).groups()
-        except BaseException:
-            self.kill()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
+        self.grpc_address, self.http_url = eventually(listening).groups()
 
     def stop(self):
         """SIGTERM. Returns the exit code."""
         self.process.send_signal(signal.SIGTERM)
         return self.process.wait(60)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
 
 @contextmanager
