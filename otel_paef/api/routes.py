@@ -37,7 +37,7 @@ _BODY_SECONDS = 10
 def api_app(
     settings: Settings, guard: Guard, routes: Mapping[tuple[str, str], str] = ROUTES
 ) -> web.Application:
-    """It needs only the data folder, so it works with the sidecar running or stopped."""
+    """The API as a web application. It needs only the data folder, so the sidecar may be stopped."""
     process = QueryProcess(settings)
     app = web.Application(middlewares=[guard.middleware, _explain_routing])
     for (method, path), query in routes.items():

@@ -30,7 +30,7 @@ def identify(span: Span) -> Step | None:
 
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
-    """It records every error as a plain `Exception` whose message is the real one's repr and traceback.
+    """Restores each error, which LangSmith records as an `Exception` that quotes its repr and traceback.
 
     It also sets the status to OK when it sends a run's start on its own, and the SDK keeps that status.
     """

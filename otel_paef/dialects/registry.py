@@ -76,7 +76,7 @@ def identify(span: Span) -> tuple[Dialect, Step] | None:
 
 
 def may_identify(scope: str, keys: Set[str], some_dropped: bool) -> bool:
-    """False if `identify` knows no span of this scope whose attributes are among these."""
+    """Whether `identify` might know a span of this scope whose attributes are among these."""
     return bool(_dialects_for(scope, keys, some_dropped))
 
 

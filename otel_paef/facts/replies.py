@@ -45,7 +45,7 @@ class ReplyText:
 
     @property
     def is_english(self) -> bool:
-        """Only in English is the lexicon full enough for the absence of a word to mean something."""
+        """Whether the text is English, the one language in which the absence of a word means something."""
         foreign = (s for s in self.sentences if not WORDING["english"].search(s))
         return self.says("english") and all(s.isascii() and len(_WORD.findall(s)) < 3 for s in foreign)
 

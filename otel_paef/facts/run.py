@@ -86,7 +86,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        """False for a part of a run, from which the absence of a step proves nothing."""
+        """Whether this is the whole run. In a part of one, the absence of a step proves nothing."""
         return self._graph.complete
 
     @property

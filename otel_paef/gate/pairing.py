@@ -43,7 +43,7 @@ class Pairing:
 
     @property
     def unmeasured_share(self) -> float:
-        """Of the cases that the baseline leads us to expect."""
+        """The share that could not be compared, of the cases that the baseline leads us to expect."""
         unmeasured = sum(map(len, (self.lost, self.thinner_candidate, self.thinner_baseline, self.undecided)))
         return (unmeasured + self.thinned) / max(1, unmeasured + len(self.cases))
 

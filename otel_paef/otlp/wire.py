@@ -155,7 +155,7 @@ def resplit_spans(request: bytes) -> list[SpanRecord]:
 
 
 def attribute_keys(spans: Iterable[SpanRecord]) -> AttributeKeys:
-    """Of all the spans together, which `split_spans` must have passed. It decodes no value."""
+    """The attribute keys of all these spans, which `split_spans` must have passed. No value is decoded."""
     merged = _SpanKeys.FromString(b"".join([span.data for span in spans]))
     return AttributeKeys(set(merged.attributes.keys[:]), any(merged.dropped[:]))
 

@@ -67,7 +67,7 @@ def print_troubled(console: Console, conversations: Sequence[Turns], count: int)
 
 
 def print_turns(console: Console, turns: Turns, marked: str | None = None) -> None:
-    """Of a long conversation, the turns that matter most. `marked` is a trace id to point at."""
+    """Prints the turns, or of many those that matter most. `marked` is a trace id to point at."""
     who = printable(str(Subject(turns[0].service, turns[0].agent)), 2 * NAME_WIDTH)
     print_indented(console, Text.assemble((who, "bold"), f"  {counted(len(turns), 'turn')}"))
     numbers = {turn.trace_id: number for number, turn in enumerate(turns, 1)}

@@ -42,7 +42,7 @@ _STEP_ID = re.compile(r"(?<=\b[Ss]tep )[0-9a-f]{16}\b")
 
 
 def console(*, stderr: bool = False) -> Console:
-    """It reads no markup, so a name from a trace cannot style or link anything."""
+    """A console that reads no markup, so that a name from a trace cannot style or link anything."""
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     width = None if is_terminal else _WIDTH_IN_A_PIPE
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)

@@ -59,7 +59,7 @@ def write_report(
 
 
 def live_page() -> str:
-    """It holds no data, so it can be served to a browser that has not given its token yet."""
+    """The HTML of `otel-paef ui`. It holds no data, so it can be served before a token is given."""
     return _page(None)
 
 
