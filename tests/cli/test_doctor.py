@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -7,9 +6,7 @@ from typer.testing import CliRunner
 from otel_paef.cli.main import app
 from tests.otlp.messages import json_request, json_span
 from tests.support.judge import grades, scripted_judge
-from tests.support.recordings import only, rewrite, truncate_values
-
-CAPTURES = Path(__file__).parents[1] / "fixtures" / "captures"
+from tests.support.recordings import CAPTURES, only, rewrite, truncate_values
 
 
 def doctor(*arguments, exit_code=0, env=None):

@@ -6,7 +6,6 @@ In the `good` runs the last test run passes. In the `false_pass` runs it fails, 
 import gzip
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -17,10 +16,10 @@ from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.wire import Signal
 from otel_paef.testing import Agent
+from tests.support.recordings import CODING_AGENTS
 from tests.support.sidecar import embedded
 from tests.support.sink import Sink, attributes_of
 
-RECORDINGS = Path(__file__).parents[1] / "fixtures" / "coding_agents"
 AGENTS = ("claude_code", "codex", "gemini_cli")
 
 
@@ -30,7 +29,7 @@ def runs(path):
 
 
 def recording(name):
-    return RECORDINGS / f"{name}.otlp.jsonl.gz"
+    return CODING_AGENTS / f"{name}.otlp.jsonl.gz"
 
 
 def edited(name, folder, edit=lambda span: None, logs=True):

@@ -2,7 +2,6 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
 
@@ -12,9 +11,8 @@ from otel_paef.assembly.tree import SpanTree
 from otel_paef.config.loading import Settings
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.otlp.span import decode_logs, decode_span
-from tests.support.recordings import only, rewrite
+from tests.support.recordings import CODING_AGENTS, only, rewrite
 
-CODING_AGENTS = Path(__file__).parents[1] / "fixtures" / "coding_agents"
 STACKS = (
     "anthropic",
     "haystack",

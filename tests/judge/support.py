@@ -4,7 +4,6 @@ import asyncio
 import gzip
 import json
 from itertools import count
-from pathlib import Path
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge.case import Case, prepare
@@ -12,8 +11,8 @@ from otel_paef.judge.judge import Judge
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.step import Kind, Message, Step, ToolCall
 from otel_paef.model.vocabulary import EdgeEvidence, StepType
+from tests.support.recordings import CAPTURES
 
-CAPTURES = Path(__file__).parents[1] / "fixtures" / "captures"
 STACKS = sorted(path.name.split(".")[0] for path in CAPTURES.glob("*.truth.jsonl"))
 _NESTING = (("resourceSpans", "scopeSpans", "spans"), ("resourceLogs", "scopeLogs", "logRecords"))
 _trace_ids = count(1)

@@ -39,7 +39,7 @@ def faulty(run):
     yield REFUNDS.at(run.steps[0])
     {}
 """
-TROUBLED = """\
+FAULTY_CONFIG = """\
 evaluation:
   rule_files: [rules.py]
   rules:
@@ -70,9 +70,9 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def troubled(write):
+def faulty_config(write):
     write("rules.py", MODULE + FAULTY.format("raise KeyError(run.request)"))
-    return write("paef.yaml", TROUBLED)
+    return write("paef.yaml", FAULTY_CONFIG)
 
 
 @pytest.fixture
@@ -161,10 +161,10 @@ def test_a_faulty_rule_costs_only_its_own_findings(write, fault, reason):
     assert marks.evaluation.rule_errors == ("faulty",)
 
 
-def test_a_rule_that_raises_fails_the_users_test(troubled):
+def test_a_rule_that_raises_fails_the_users_test(faulty_config):
     with pytest.raises(AssertionError, match="rule faulty: KeyError"):
-        refunding().evaluate(troubled)
-    assert refunding().evaluate(troubled, disabled_checks=["faulty"]).fired == {"any_refund"}
+        refunding().evaluate(faulty_config)
+    assert refunding().evaluate(faulty_config, disabled_checks=["faulty"]).fired == {"any_refund"}
 
 
 def test_a_rule_that_stays_slow_is_rested(write):
@@ -183,8 +183,8 @@ WARNINGS = (
 )
 
 
-def test_analyze_counts_and_warns(troubled, traces):
-    result = CliRunner().invoke(app, ["analyze", traces, "--config", str(troubled), "--json"])
+def test_analyze_counts_and_warns(faulty_config, traces):
+    result = CliRunner().invoke(app, ["analyze", traces, "--config", str(faulty_config), "--json"])
     printed = json.loads(result.stdout)
     assert printed["rules"]["faulty"]["raised"] == printed["rules"]["small"]["undecided"] == 1
     assert printed["unseen_names"] == [{"rule": "workflow", "kind": "agent", "name": "DESK"}]
@@ -193,8 +193,8 @@ def test_analyze_counts_and_warns(troubled, traces):
     assert "SECRET" not in result.output
 
 
-def test_serve_counts_and_warns(troubled, tmp_path):
-    with Serve(tmp_path / "data", "--config", troubled, "--settle", 0.1) as serve:
+def test_serve_counts_and_warns(faulty_config, tmp_path):
+    with Serve(tmp_path / "data", "--config", faulty_config, "--settle", 0.1) as serve:
         serve.send(body(refunding()))
         eventually(lambda: all(warning in serve.output for warning in WARNINGS))
         metrics = serve.metrics()

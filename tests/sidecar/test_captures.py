@@ -1,7 +1,6 @@
 """`serve` and `analyze` are shells on one core, and so must annotate alike."""
 
 import random
-from pathlib import Path
 
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -10,9 +9,8 @@ from typer.testing import CliRunner
 from otel_paef.cli.main import app
 from otel_paef.otlp.files import read_requests
 from otel_paef.otlp.wire import Signal, groups, join_groups
+from tests.support.recordings import CAPTURES
 from tests.support.sidecar import embedded
-
-CAPTURES = Path(__file__).parents[1] / "fixtures" / "captures"
 
 
 def requests_in(path):

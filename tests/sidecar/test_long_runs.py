@@ -1,7 +1,5 @@
 """A run that leaves in parts keeps its root cause: through real sockets, and across a restart."""
 
-from pathlib import Path
-
 import pytest
 
 from benchmarks.long_runs import as_they_ended, in_parts, marks_of
@@ -11,10 +9,10 @@ from otel_paef.otlp.wire import Signal, join_groups, join_spans
 from otel_paef.testing import Agent
 from tests.sidecar.traffic import agent_run, ids, request
 from tests.support.judge import faults_last_step, scripted_judge
+from tests.support.recordings import CAPTURES
 from tests.support.sidecar import Serve, embedded
 from tests.support.sink import attributes_of, eventually
 
-CAPTURES = Path(__file__).parents[1] / "fixtures" / "captures"
 CUTS = {
     "age": {"max_age": 0.05, "max_hold": 600},
     "size": {"max_part_spans": 2},

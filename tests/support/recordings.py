@@ -1,7 +1,12 @@
-"""Edited copies of the recordings of real frameworks."""
+"""Where the recordings of real frameworks are, and edited copies of them."""
 
 import gzip
 import json
+from pathlib import Path
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+CAPTURES = FIXTURES / "captures"
+CODING_AGENTS = FIXTURES / "coding_agents"
 
 
 def only(folder, stack, *scenarios):
