@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class OverBudget(Exception):
-    pass
+    """A request would spend more tokens than the hour has left."""
 
 
 class Budget:

@@ -32,6 +32,8 @@ _ADVICE = {
 
 
 class Reply(NamedTuple):
+    """How one request to the judge ended, and its answer if it gave one."""
+
     status: RequestStatus
     answer: Any = None
     problem: str = ""

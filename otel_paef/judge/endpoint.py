@@ -63,7 +63,7 @@ def key_for(member: Panelist, settings: JudgeSettings) -> str:
     return key
 
 
-class Endpoint:
+class JudgeEndpoint:
     def __init__(self, member: Panelist, settings: JudgeSettings, usage: Usage, budget: Budget) -> None:
         url = member.url or settings.url or ""
         self.model = member.model

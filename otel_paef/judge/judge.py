@@ -51,14 +51,17 @@ class _Ballot:
 
 
 class Judge:
-    """Use it on one event loop. Raises ValueError, with a message for the user, if it cannot be set up."""
+    """Judges runs through live endpoints, within a budget.
+
+    Use it on one event loop. Raises ValueError, with a message for the user, if it cannot be set up.
+    """
 
     def __init__(self, settings: JudgeSettings) -> None:
         if settings.uses_files:
             raise ValueError("serve needs a live judge: unset judge.requests_file and judge.replies_file")
         if find_spec("openai") is None:
             raise ValueError("the judge needs an extra: in otel-paef's folder, run pip install '.[judge]'")
-        from otel_paef.judge.endpoint import Endpoint
+        from otel_paef.judge.endpoint import JudgeEndpoint
 
         self.usage = Usage()
         self._settings = settings
@@ -66,7 +69,7 @@ class Judge:
         self._triage = Triage(settings.tokens_per_hour)
         self._is_planned = False
         self._endpoints = [
-            Endpoint(member, settings, self.usage, self._budget) for member in settings.members
+            JudgeEndpoint(member, settings, self.usage, self._budget) for member in settings.members
         ]
         self._cache: OrderedDict[tuple[int, bytes], Any] = OrderedDict()
         self._turn = asyncio.Semaphore(2)  # two, so that short runs pass a long one

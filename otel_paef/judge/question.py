@@ -25,7 +25,10 @@ _TOKEN_AT_LEAST = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]{2,}")
 
 @dataclass
 class Question(ABC, Generic[Answer]):
-    """Its sizes are worked out when it is made, in a worker, and not where spans are received."""
+    """One request to the judge, and how to read its answer.
+
+    Its sizes are worked out when it is made, in a worker, and not where spans are received.
+    """
 
     span_ids: tuple[str, ...]
     """The steps that it asks about."""

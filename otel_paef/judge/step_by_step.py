@@ -73,6 +73,8 @@ class Attempt(NamedTuple):
 
 @dataclass
 class StepQuestion(Question[Grades]):
+    """Asks for one step's grades."""
+
     rubrics: Rubrics
     """Only those of the types that this step is scored as."""
     attempt: Attempt

@@ -19,6 +19,8 @@ _MOST_SEPARATE_CALLS = 16
 
 @dataclass(eq=False)
 class Entry:
+    """One instruction, tool, message or step of a transcript."""
+
     labels: dict[str, Any]
     """Short fields, which are never cut."""
     texts: dict[str, str] = field(default_factory=dict)

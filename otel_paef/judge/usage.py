@@ -7,6 +7,8 @@ from typing import Any
 
 
 class RunStatus(StrEnum):
+    """Whether a run was judged, and if not, why."""
+
     JUDGED = "judged"
     NOT_SELECTED = "not_selected"
     NO_CONTENT = "no_content"
@@ -19,6 +21,8 @@ class RunStatus(StrEnum):
 
 
 class RequestStatus(StrEnum):
+    """How a request to the judge ended."""
+
     OK = "ok"
     CACHED = "cached"
     JUNK = "junk"
@@ -43,6 +47,8 @@ _WHY_NOT = {
 
 @dataclass(slots=True)
 class Usage:
+    """Counts of the judge's runs, requests and tokens."""
+
     runs: Counter[RunStatus] = field(default_factory=Counter)
     requests: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By model and outcome."""

@@ -76,7 +76,9 @@ eight in ten should have a wrong outcome.
 _UNFINISHED = {"note": "This is only part of the run. What is not done here may be done in another part."}
 
 
-class Fault(NamedTuple):
+class FaultyStep(NamedTuple):
+    """A step that the judge blames."""
+
     step: int
     """Its number in the transcript."""
     score: int
@@ -87,12 +89,14 @@ class Opinion(NamedTuple):
     """One judge's view of a run."""
 
     chance: float
-    faults: tuple[Fault, ...]
+    faults: tuple[FaultyStep, ...]
     reasoning: str
 
 
 @dataclass
 class RunQuestion(Question[Opinion]):
+    """Asks whether a whole run failed, and at which step."""
+
     types: tuple[StepType, ...]
     """Of each step in `span_ids`."""
     threshold: float
@@ -116,11 +120,11 @@ class RunQuestion(Question[Opinion]):
         chance = answer["failure_chance"]
         if isinstance(chance, bool) or not 0 <= chance <= 1:
             raise ValueError("the chance is not from 0 to 1")
-        faults: dict[int, Fault] = {}
+        faults: dict[int, FaultyStep] = {}
         for named in answer["steps"]:
             if isinstance(named["step"], bool) or named["step"] not in range(1, len(self.span_ids) + 1):
                 raise ValueError("the run has no such step")
-            fault = Fault(
+            fault = FaultyStep(
                 int(named["step"]), score_from(named["score"]), category_from(named.get("category"))
             )
             faults.setdefault(fault.step, fault)
@@ -161,7 +165,7 @@ def judgement(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSe
     harshest = max(opinions, key=lambda opinion: opinion.chance)
     who = "The judge" if len(opinions) == 1 else f"A panel of {len(opinions)} judges"
 
-    def finding(fault: Fault, is_main: bool) -> Finding:
+    def finding(fault: FaultyStep, is_main: bool) -> Finding:
         step_type = asked.types[fault.step - 1]
         if step_type is StepType.TOOLSEL and fault.category in _ARGUMENT_FAULTS:
             step_type = StepType.PARAMGEN

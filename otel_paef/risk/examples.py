@@ -14,6 +14,8 @@ MAX_EXAMPLES = 10_000
 
 
 class Example(NamedTuple):
+    """One labelled run, as its features."""
+
     agent: AgentKey
     request: str | None
     """Equal for the runs of one test case or request, which are not independent."""

@@ -5,7 +5,9 @@ from typing import Self
 
 
 class FeatureKind(StrEnum):
-    """Each says what weight its features are expected to have before any label is seen, in log odds.
+    """The kinds of feature.
+
+    Each says what weight its features are expected to have before any label is seen, in log odds.
 
     Signs of trouble start above 0, which is most of what a model knows while its labels are few. Kinds with
     many features, of which few will matter, have a small spread.

@@ -8,7 +8,7 @@ import numpy as np
 
 from otel_paef.risk.examples import MIN_GROUPS, MIN_OF_EACH, MIN_OF_EACH_FOR_AGENT, Example
 from otel_paef.risk.model import Accuracy, AgentKey, AgentModel, RiskModel
-from otel_paef.risk.regression import Mask, Regression, Vector, moments
+from otel_paef.risk.regression import LogisticRegression, Mask, Vector, moments
 from otel_paef.risk.validation import Groups, accuracy, held_out_log_odds, margin_over_chance
 
 HEAVIEST = 8
@@ -39,7 +39,7 @@ def learn(examples: Sequence[Example]) -> RiskModel:
     if len(set(groups)) < MIN_GROUPS:
         return RiskModel(tuple(replace(entry, withheld=TOO_FEW_REQUESTS) for entry in entries))
 
-    regression = Regression(examples)
+    regression = LogisticRegression(examples)
     scores = held_out_log_odds(regression, groups)
     by_judge = np.array([example.by_judge for example in examples])
     measured: dict[int, Accuracy] = {}
@@ -90,7 +90,9 @@ def _rows_to_measure(own: Mask, by_judge: Mask, failed: Mask) -> Mask:
     return sure if has_both and sure.sum() >= ENOUGH_WITHOUT_JUDGE else own
 
 
-def _with_weights(entry: AgentModel, regression: Regression, coefficients: Vector, agent: int) -> AgentModel:
+def _with_weights(
+    entry: AgentModel, regression: LogisticRegression, coefficients: Vector, agent: int
+) -> AgentModel:
     weights, intercept = regression.own_weights(coefficients, agent)
     _, deviation = moments(regression.values[regression.agent_of == agent])
     effects = _by_name(regression, (regression.shared_weights(coefficients) + weights) * deviation)
@@ -100,6 +102,6 @@ def _with_weights(entry: AgentModel, regression: Regression, coefficients: Vecto
     )
 
 
-def _by_name(regression: Regression, weights: Vector) -> dict[str, float]:
+def _by_name(regression: LogisticRegression, weights: Vector) -> dict[str, float]:
     rounded = zip(regression.names, weights.round(4).tolist(), strict=True)
     return {name: weight for name, weight in rounded if weight}

@@ -10,6 +10,8 @@ from otel_paef.model.results import Features
 
 
 class AgentKey(NamedTuple):
+    """Names one agent of one service."""
+
     service: str
     agent: str
 
@@ -27,6 +29,8 @@ class Accuracy:
 
 @dataclass(frozen=True, slots=True)
 class AgentModel:
+    """One agent's weights, with the labels behind them and their measured accuracy."""
+
     service: str
     agent: str
     failed: int
@@ -47,6 +51,8 @@ class AgentModel:
 
 @dataclass(frozen=True)
 class RiskModel:
+    """The weights that all agents share, and each agent's own."""
+
     agents: tuple[AgentModel, ...] = ()
     shared_weights: dict[str, float] = field(default_factory=dict)
 

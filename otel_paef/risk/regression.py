@@ -29,8 +29,8 @@ _MIN_DEVIATION = 0.1
 _MAX_ITERATIONS = 200
 
 
-class Regression:
-    """Its columns are scaled so that one penalty of 1 on every coefficient gives each kind its spread."""
+class LogisticRegression:
+    """The examples as a matrix, scaled so that one penalty of 1 gives each kind of feature its spread."""
 
     def __init__(self, examples: Sequence[Example]) -> None:
         seen = Counter(name for example in examples for name in example.features.names)

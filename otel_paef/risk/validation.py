@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from otel_paef.risk.model import Accuracy
-from otel_paef.risk.regression import Mask, Regression, Vector
+from otel_paef.risk.regression import LogisticRegression, Mask, Vector
 
 Groups = NDArray[np.intp]
 """For each run, a number that it shares with the runs that are not independent of it."""
@@ -20,7 +20,7 @@ _FOLD_DEPENDENCE = 1.25
 formula for independent scores says."""
 
 
-def held_out_log_odds(regression: Regression, groups: Groups) -> Vector:
+def held_out_log_odds(regression: LogisticRegression, groups: Groups) -> Vector:
     """Each run's score from a fit that left its whole group out."""
     runs = np.bincount(groups)
     agent = np.bincount(groups, regression.agent_of) / runs

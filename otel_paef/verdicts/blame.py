@@ -32,6 +32,8 @@ class StepScore(NamedTuple):
 
 
 class Blame(NamedTuple):
+    """A step's verdict, with the step that its failure came from and the one at which it began."""
+
     verdict: StepVerdict
     source: Step | None = None
     root: Step | None = None

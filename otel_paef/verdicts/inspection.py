@@ -15,6 +15,8 @@ from otel_paef.verdicts.policy import Circumstance, Ruling, ruling
 
 
 class ToolReading(NamedTuple):
+    """What was read from one tool call."""
+
     name: str
     """Empty when the model may have made it up."""
     state: ToolState | None
@@ -23,6 +25,8 @@ class ToolReading(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Inspection:
+    """A run's graph and the rules' findings, before any verdict."""
+
     graph: StepGraph
     findings: list[Finding]
     tools: dict[str, ToolReading]

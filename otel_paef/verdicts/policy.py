@@ -38,7 +38,9 @@ class Ruling(Enum):
     RECOVERED = 4
 
 
-class Row(NamedTuple):
+class PolicyRow(NamedTuple):
+    """The ruling for findings of these impacts in this circumstance."""
+
     impacts: tuple[Impact, ...]
     circumstance: Circumstance
     ruling: Ruling
@@ -48,15 +50,15 @@ _ANY = tuple(Impact)
 _PASSING = (Impact.TURN, Impact.ATTEMPT)
 
 POLICY = (
-    Row((Impact.ATTEMPT, Impact.STEP), Circumstance.RECOVERED, Ruling.RECOVERED),
-    Row(_ANY, Circumstance.UNSETTLED, Ruling.UNSETTLED),
-    Row((Impact.STEP,), Circumstance.NONE, Ruling.MINOR),
-    Row(_PASSING, Circumstance.BACKGROUND, Ruling.MINOR),
-    Row(_PASSING, Circumstance.EARLIER_TURN, Ruling.MINOR),
-    Row(_PASSING, Circumstance.DELEGATED, Ruling.MINOR),
-    Row((Impact.ATTEMPT,), Circumstance.UNCLEAR, Ruling.UNKNOWN),
-    Row((Impact.ATTEMPT,), Circumstance.ANSWERED, Ruling.MINOR),
-    Row(_ANY, Circumstance.NONE, Ruling.FAILS_RUN),
+    PolicyRow((Impact.ATTEMPT, Impact.STEP), Circumstance.RECOVERED, Ruling.RECOVERED),
+    PolicyRow(_ANY, Circumstance.UNSETTLED, Ruling.UNSETTLED),
+    PolicyRow((Impact.STEP,), Circumstance.NONE, Ruling.MINOR),
+    PolicyRow(_PASSING, Circumstance.BACKGROUND, Ruling.MINOR),
+    PolicyRow(_PASSING, Circumstance.EARLIER_TURN, Ruling.MINOR),
+    PolicyRow(_PASSING, Circumstance.DELEGATED, Ruling.MINOR),
+    PolicyRow((Impact.ATTEMPT,), Circumstance.UNCLEAR, Ruling.UNKNOWN),
+    PolicyRow((Impact.ATTEMPT,), Circumstance.ANSWERED, Ruling.MINOR),
+    PolicyRow(_ANY, Circumstance.NONE, Ruling.FAILS_RUN),
 )
 """The first row that fits decides."""
 

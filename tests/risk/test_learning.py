@@ -9,7 +9,7 @@ from otel_paef.model.results import Features
 from otel_paef.risk import learning
 from otel_paef.risk.learning import learn
 from otel_paef.risk.model import AgentKey
-from otel_paef.risk.regression import Regression
+from otel_paef.risk.regression import LogisticRegression
 from otel_paef.risk.validation import accuracy
 from tests.risk.support import DESK, examples, features
 
@@ -79,7 +79,7 @@ def test_the_model_gives_the_regressions_own_scores():
         e._replace(features=Features((*e.features.names, "trouble:calls"), (*e.features.values, n % 7)))
         for n, e in enumerate(examples(60) + examples(60, SIBLING))
     ]
-    regression, everything = Regression(taught), np.ones(len(taught), dtype=bool)
+    regression, everything = LogisticRegression(taught), np.ones(len(taught), dtype=bool)
     fitted = expit(regression.log_odds(regression.fit(everything), everything))
     model = learn(taught)
     assert [model.risk(e.agent, e.features) for e in taught] == pytest.approx(fitted, abs=1e-3)
