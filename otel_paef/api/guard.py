@@ -1,12 +1,12 @@
 """Who may use the API: whoever has the token, or else programs on this machine. Never another site's page."""
 
-import hmac
 import re
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from otel_paef.api.answers import Answer, ApiError
+from otel_paef.common.bearer import has_bearer_token
 from otel_paef.common.hosts import is_loopback
 
 _HOST = re.compile(r"(?:\[(?P<ipv6>[^]]+)\]|(?P<name>[^:]+))(?::\d+)?")
@@ -36,9 +36,7 @@ class Guard:
         if _is_from_another_site(request):
             raise ApiError(403, "the API is closed to other sites' pages")
         if self._token:
-            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-            matches = hmac.compare_digest(given.strip().encode(errors="replace"), self._token)
-            if not (matches and scheme.lower() == "bearer"):
+            if not has_bearer_token(request.headers.get("Authorization", ""), self._token):
                 raise ApiError(401, "the bearer token is missing, or is not api.token")
         elif not self._local:
             cause = "this server listens beyond loopback, or asks senders for credentials"

@@ -1,14 +1,13 @@
 """Runs queries in a process of low priority, so that none takes the interpreter from the span path."""
 
 import asyncio
-import os
 import pickle
-import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 from typing import Any
 
 from otel_paef.api.answers import Answer, ApiError
+from otel_paef.common.children import child_environment, module_command
 from otel_paef.config.loading import Settings
 
 MAX_WAITING = 32
@@ -64,9 +63,9 @@ class QueryProcess:
 
 async def _start() -> Process:
     return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "otel_paef.api.worker"),
+        *module_command("otel_paef.api.worker"),
         stdin=PIPE,
         stdout=PIPE,
         stderr=DEVNULL,  # Ctrl-C reaches it too, and is not worth a traceback.
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        env=child_environment(),
     )

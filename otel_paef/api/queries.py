@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, validate_call
 
 from otel_paef.common.errors import InputError
-from otel_paef.measures.readings import timestamp
+from otel_paef.common.times import timestamp
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
 from otel_paef.reports.conversations import conversation_json

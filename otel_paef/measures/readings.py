@@ -1,11 +1,11 @@
 """What the measures say about a stream of runs: a reading for each window, and alerts."""
 
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
+from otel_paef.common.times import timestamp
 
 
 class Mode(StrEnum):
@@ -125,7 +125,3 @@ class Alert:
             "summary": self.reading.detail,
             "window": asdict(self.reading),
         }
-
-
-def timestamp(nanoseconds: int) -> str:
-    return datetime.fromtimestamp(nanoseconds // 10**9, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -8,7 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from otel_paef.common.text import counted, printable
-from otel_paef.measures.readings import Subject, timestamp
+from otel_paef.common.times import timestamp
+from otel_paef.measures.readings import Subject
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import ConversationSignal
 from otel_paef.reports.groups_terminal import print_heading

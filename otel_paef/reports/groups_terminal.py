@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from otel_paef.common.text import counted, printable
-from otel_paef.measures.readings import timestamp
+from otel_paef.common.times import timestamp
 from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
 from otel_paef.store.report import AlertSpell, FailureGroup, Report, Slice
 

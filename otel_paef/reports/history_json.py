@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from otel_paef.measures.readings import Subject, timestamp
+from otel_paef.common.times import timestamp
+from otel_paef.measures.readings import Subject
 from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.run_json import run_json
 from otel_paef.store.report import AlertSpell, FailureGroup, Measure, Report, Slice, StoredRun

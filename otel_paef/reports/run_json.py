@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_paef.measures.readings import timestamp
+from otel_paef.common.times import timestamp
 from otel_paef.model.finding import Finding
 from otel_paef.model.grouping import failure_groups, root_cause_groups
 from otel_paef.model.results import Evaluation, StepResult

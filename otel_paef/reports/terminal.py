@@ -10,7 +10,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from otel_paef.common.text import counted, printable
-from otel_paef.measures.readings import timestamp
+from otel_paef.common.times import timestamp
 from otel_paef.model.grouping import root_cause_groups
 from otel_paef.model.places import Place, places
 from otel_paef.model.results import Evaluation, StepResult

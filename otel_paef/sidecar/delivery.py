@@ -26,7 +26,7 @@ class Disposition(Enum):
 
 
 class Reply(NamedTuple):
-    verdict: Disposition
+    disposition: Disposition
     status: str = ""
     """In our own words. A backend's message may echo a prompt or a key."""
     rejected: int = 0

@@ -1,10 +1,10 @@
 """The geometry of a measure's plot over time. The page's script draws it."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from math import ceil
 from typing import NamedTuple
 
+from otel_paef.common.times import timestamp
 from otel_paef.measures.readings import Reading
 from otel_paef.store.report import Measure
 
@@ -51,7 +51,7 @@ def plot(measure: Measure, start_ns: int | None, end_ns: int | None) -> Plot:
         return round(_BOTTOM - (_BOTTOM - _TOP) * (min(max(score, low), high) - low) / (high - low), 1)
 
     def point(reading: Reading) -> Point:
-        caption = f"{_utc(reading.end_ns, '%d %b, %H:%M')}: {reading.score:.2f}. {reading.detail}"
+        caption = f"{timestamp(reading.end_ns, '%d %b, %H:%M')}: {reading.score:.2f}. {reading.detail}"
         return Point(x(reading.end_ns), y(reading.score), reading.flagged, reading.provisional, caption)
 
     clock = "%H:%M:%S" if span < 3600e9 else "%d %b, %H:%M" if span < 5 * 86400e9 else "%d %b"
@@ -59,12 +59,8 @@ def plot(measure: Measure, start_ns: int | None, end_ns: int | None) -> Plot:
         [list(map(point, _thinned(readings))) for readings in shown],
         None if measure.threshold is None else y(measure.threshold),
         [(y(score), f"{score:g}") for score in (low, (low + high) / 2, high)],
-        [(x(time), _utc(time, clock)) for time in (first, first + span // 2, first + span)],
+        [(x(time), timestamp(time, clock)) for time in (first, first + span // 2, first + span)],
     )
-
-
-def _utc(nanoseconds: int, pattern: str) -> str:
-    return datetime.fromtimestamp(nanoseconds // 10**9, UTC).strftime(pattern)
 
 
 def _thinned(readings: Sequence[Reading]) -> list[Reading]:

@@ -16,7 +16,7 @@ from otel_paef.sidecar.export.http_client import client_context
 from otel_paef.sidecar.protocol import MAX_RESPONSE_BYTES, RETRY_TRAILER, SERVICES, STATUS_TRAILER
 
 _Code = grpc.StatusCode
-_VERDICTS = {
+_DISPOSITIONS = {
     _Code.INVALID_ARGUMENT: Disposition.REFUSED,
     _Code.UNIMPLEMENTED: Disposition.NO_SUCH_SERVICE,
     _Code.CANCELLED: Disposition.RETRY,
@@ -75,16 +75,16 @@ class GrpcTransport:
 def _read_error(error: grpc.aio.AioRpcError) -> Reply:
     delay = _retry_delay(error)
     code, details = error.code(), error.details() or ""
-    verdict = _VERDICTS.get(code, Disposition.HOLD)
+    disposition = _DISPOSITIONS.get(code, Disposition.HOLD)
     if code is _Code.RESOURCE_EXHAUSTED and delay is not None:
-        verdict = Disposition.RETRY
+        disposition = Disposition.RETRY
     elif code is _Code.RESOURCE_EXHAUSTED:
-        verdict = Disposition.TOO_LARGE if _ABOUT_SIZE.search(details) else Disposition.PERHAPS_TOO_LARGE
+        disposition = Disposition.TOO_LARGE if _ABOUT_SIZE.search(details) else Disposition.PERHAPS_TOO_LARGE
     elif code is _Code.UNAVAILABLE and _ABOUT_TLS.search(details):
         return Reply(Disposition.HOLD, "the TLS handshake failed")
     elif code is _Code.UNAVAILABLE and _NOT_GRPC.search(details):
         return Reply(Disposition.HOLD, "it does not speak gRPC (an HTTP port needs http://)")
-    return Reply(verdict, code.name, retry_after=delay)
+    return Reply(disposition, code.name, retry_after=delay)
 
 
 def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:

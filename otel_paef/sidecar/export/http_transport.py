@@ -14,7 +14,7 @@ from otel_paef.sidecar.export.endpoints import Endpoint
 from otel_paef.sidecar.export.http_client import NOT_HTTP, HttpClient, Response
 from otel_paef.sidecar.protocol import JSON, PROTOBUF, SERVICES
 
-_VERDICTS = {
+_DISPOSITIONS = {
     400: Disposition.REFUSED,
     413: Disposition.TOO_LARGE,
     **dict.fromkeys((429, 502, 503, 504), Disposition.RETRY),
@@ -51,14 +51,14 @@ class HttpTransport:
     def _read(self, response: Response) -> Reply:
         body, status = response.body, f"HTTP {response.status}"
         if not 200 <= response.status < 300:
-            verdict = _VERDICTS.get(response.status, Disposition.HOLD)
-            if verdict is Disposition.REFUSED and b"too large" in body:
-                verdict = Disposition.TOO_LARGE  # The Collector's way to say 413.
-            elif verdict is Disposition.REFUSED and (
+            disposition = _DISPOSITIONS.get(response.status, Disposition.HOLD)
+            if disposition is Disposition.REFUSED and b"too large" in body:
+                disposition = Disposition.TOO_LARGE  # The Collector's way to say 413.
+            elif disposition is Disposition.REFUSED and (
                 response.content_type == "text/html" or b"HTTPS" in body
             ):
-                verdict = Disposition.HOLD  # A proxy or a TLS port, which never read the payload.
-            return Reply(verdict, status, retry_after=response.retry_after)
+                disposition = Disposition.HOLD  # A proxy or a TLS port, which never read the payload.
+            return Reply(disposition, status, retry_after=response.retry_after)
         if response.content_type == "text/html" and body.lstrip().startswith(b"<"):
             return Reply(Disposition.NO_SUCH_SERVICE, "a web page, as from a backend's UI or a login")
         service = SERVICES[self._signal]

@@ -137,26 +137,26 @@ class Lane:
             silence.cancel()
 
     async def _settle(self, request: _Request, body: bytes, reply: Reply) -> None:
-        if reply.verdict is Disposition.DELIVERED and reply.rejected >= request.items:
+        if reply.disposition is Disposition.DELIVERED and reply.rejected >= request.items:
             reply = Reply(Disposition.REFUSED, "a partial success in which nothing succeeded")
-        if reply.verdict in (Disposition.TOO_LARGE, Disposition.PERHAPS_TOO_LARGE):
+        if reply.disposition in (Disposition.TOO_LARGE, Disposition.PERHAPS_TOO_LARGE):
             self._max_bytes = min(self._max_bytes, max(len(body) // 2, _SMALL_BYTES))
         is_large = len(body) > _SMALL_BYTES
-        if reply.verdict is Disposition.DELIVERED:
+        if reply.disposition is Disposition.DELIVERED:
             self._note_delivery()
             await self._record(request, reply, "refused", max(reply.rejected, 0))
-        elif reply.verdict is Disposition.UNSENDABLE:
+        elif reply.disposition is Disposition.UNSENDABLE:
             if not await self._split(request, body):
                 await self._record(request, reply, "refused", request.items)
-        elif reply.verdict is Disposition.TOO_LARGE and is_large:
+        elif reply.disposition is Disposition.TOO_LARGE and is_large:
             if not await self._split(request, body):
                 await self._record(request, reply, "too_large", request.items)
-        elif reply.verdict is Disposition.PERHAPS_TOO_LARGE and is_large:
+        elif reply.disposition is Disposition.PERHAPS_TOO_LARGE and is_large:
             if not await self._split(request, body):
                 await self._postpone(request, body, reply)
         elif reason := await self._reason_to_give_up(reply):
             await self._record(request, reply, reason, request.items)
-        elif reply.verdict in (Disposition.REFUSED, Disposition.TOO_LARGE):
+        elif reply.disposition in (Disposition.REFUSED, Disposition.TOO_LARGE):
             await self._settle_refusal(request, body, reply)
         else:
             await self._postpone(request, body, reply)
@@ -179,7 +179,7 @@ class Lane:
         # Each drop in a row needs a delivery of its own, in case the backend has begun to refuse all.
         if request.items == 1 and self._deliveries - request.deliveries_before > self._drops_in_a_row:
             self._drops_in_a_row += 1
-            reason = "too_large" if reply.verdict is Disposition.TOO_LARGE else "refused"
+            reason = "too_large" if reply.disposition is Disposition.TOO_LARGE else "refused"
             await self._record(request, reply, reason, 1)
             return
         may_hurry = self._refusals_in_a_row <= _UNPAUSED_REFUSALS
@@ -219,14 +219,14 @@ class Lane:
 
     async def _reason_to_give_up(self, reply: Reply) -> str | None:
         """Logs and metrics must not pile up for a backend that wants only spans."""
-        if reply.verdict is Disposition.NO_ENDPOINT:
+        if reply.disposition is Disposition.NO_ENDPOINT:
             return "unsupported"
         if self._spans_lane is None or self._spans_lane.streak:
             return None
         ledger = await self._spool.ledger()
         known_to_work = ledger[self.backend, Signal.TRACES, "exported"]
         ever_taken = ledger[self.backend, self.signal, "exported"]
-        if reply.verdict is Disposition.NO_SUCH_SERVICE and known_to_work and not ever_taken:
+        if reply.disposition is Disposition.NO_SUCH_SERVICE and known_to_work and not ever_taken:
             return "unsupported"
         held = sum(ledger[self.backend, signal, "bytes"] for signal in (Signal.LOGS, Signal.METRICS))
         return "overflow" if held > _CROWDED * FORWARDED_SHARE * self._settings.max_spool_bytes else None
@@ -246,17 +246,17 @@ class Lane:
 
     def _note_failure(self, reply: Reply) -> None:
         self.failures += 1
-        passing = reply.verdict in _PASSING
+        passing = reply.disposition in _PASSING
         say = self._notices.warning if passing or self._spans_lane else self._notices.error
         advice = "Retrying." if passing else "Check its address and credentials."
-        if reply.verdict in (Disposition.REFUSED, Disposition.TOO_LARGE):
+        if reply.disposition in (Disposition.REFUSED, Disposition.TOO_LARGE):
             advice = "Nothing is dropped until it takes others. Check its headers and protocol."
         message = "Cannot export %s to %s: %s. They are kept in the spool. %s"
         say(reply.status, message, self.signal, self.backend, reply.status, advice)
 
     def _pause(self, reply: Reply) -> float:
         """Treats the backend as failing, and sends it nothing until the time that is returned."""
-        self._mark_failing(is_outage=reply.verdict in _PASSING)
+        self._mark_failing(is_outage=reply.disposition in _PASSING)
         asked = min(reply.retry_after or 0, _LONGEST_RETRY_AFTER)
         self._paused_until = time.monotonic() + max(_back_off(self.streak, reply), asked)
         self.streak += 1
@@ -270,5 +270,5 @@ class Lane:
 
 
 def _back_off(failures: int, reply: Reply) -> float:
-    longest = _LONGEST_PAUSE if reply.verdict in _PASSING else _LONGEST_PROBE_PAUSE
+    longest = _LONGEST_PAUSE if reply.disposition in _PASSING else _LONGEST_PROBE_PAUSE
     return min(_FIRST_PAUSE * 2.0 ** min(failures, 10), longest) * random.uniform(0.8, 1.2)

@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-import os
-import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from otel_paef.common.children import child_environment, module_command
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.text import counted, printable
 from otel_paef.risk.examples import MAX_EXAMPLES, MIN_OF_EACH
@@ -74,11 +73,11 @@ class RiskLearning:
     async def _fit(self) -> None:
         """In a process of its own, which takes scipy's memory with it when it ends."""
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "otel_paef.sidecar.hold.learner", self._data_dir),
+            *module_command("otel_paef.sidecar.hold.learner", self._data_dir),
             stdin=DEVNULL,
             stderr=PIPE,
             start_new_session=True,  # Ctrl-C is for the sidecar, which then ends this process.
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=child_environment(),
         )
         try:
             _, complaint = await asyncio.wait_for(process.communicate(), _MAX_FIT_SECONDS)

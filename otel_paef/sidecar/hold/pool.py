@@ -1,10 +1,8 @@
 """Worker processes, each replaced when it dies or overruns."""
 
 import asyncio
-import os
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +10,7 @@ from multiprocessing.connection import Connection
 from queue import LifoQueue
 from typing import Any
 
+from otel_paef.common.children import child_environment, module_command
 from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Lessons, Setup
 
 WORKER_MODULE = "otel_paef.sidecar.hold.worker"
@@ -40,10 +39,10 @@ class _Worker:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", self._module, str(theirs.fileno())],
+                module_command(self._module, theirs.fileno()),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                env=child_environment(),
                 process_group=0,
             )
         self._connection = Connection(ours.detach())

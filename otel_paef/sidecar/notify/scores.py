@@ -10,7 +10,7 @@ import orjson
 
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
-from otel_paef.measures.readings import timestamp
+from otel_paef.common.times import timestamp
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.export.backends import Backend

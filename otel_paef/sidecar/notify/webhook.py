@@ -11,7 +11,8 @@ import orjson
 from otel_paef.common.errors import InputError
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.common.text import printable
-from otel_paef.measures.readings import Alert, timestamp
+from otel_paef.common.times import timestamp
+from otel_paef.measures.readings import Alert
 from otel_paef.otlp.wire import Signal
 from otel_paef.reports.trace_link import link_template, trace_link
 from otel_paef.sidecar.export.endpoints import Endpoint, Variables, expand_variables, make_endpoint

@@ -2,7 +2,6 @@
 
 import asyncio
 import gzip
-import hmac
 import logging
 import time
 import zlib
@@ -12,6 +11,7 @@ from io import BytesIO
 from typing import Any, NamedTuple, TypeVar
 
 from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.common.bearer import has_bearer_token
 from otel_paef.common.notices import Notices
 from otel_paef.dialects.log_records import may_be_read
 from otel_paef.otlp import wire
@@ -91,11 +91,8 @@ class Intake:
     def check_sender(self, authorization: str, sender: str) -> None:
         if sender == self._sender:
             raise RefusedError(Reason.LOOP, "this sidecar's export leads back to itself")
-        if token := self._settings.token:
-            scheme, _, given = authorization.partition(" ")
-            matches = hmac.compare_digest(given.strip().encode(errors="replace"), token.strip().encode())
-            if not (matches and scheme.lower() == "bearer"):
-                raise RefusedError(Reason.UNAUTHENTICATED, "the bearer token is missing or wrong")
+        if (token := self._settings.token) and not has_bearer_token(authorization, token.strip().encode()):
+            raise RefusedError(Reason.UNAUTHENTICATED, "the bearer token is missing or wrong")
 
     def check_size(self, size: int) -> None:
         if size > (limit := self._settings.max_request_bytes):
