@@ -21,7 +21,7 @@ PRIVATE_HEADERS = {
 }
 
 
-class Guard:
+class AccessGuard:
     """Refuses the requests that may not use the API.
 
     `local` says that the server listens on loopback alone, and that being there is credential enough.

@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from otel_paef.api.answers import ApiError
-from otel_paef.api.guard import Guard, json_response
+from otel_paef.api.guard import AccessGuard, json_response
 from otel_paef.api.process import QueryProcess
 from otel_paef.config.loading import Settings
 
@@ -35,7 +35,7 @@ _BODY_SECONDS = 10
 
 
 def api_app(
-    settings: Settings, guard: Guard, routes: Mapping[tuple[str, str], str] = ROUTES
+    settings: Settings, guard: AccessGuard, routes: Mapping[tuple[str, str], str] = ROUTES
 ) -> web.Application:
     """The API as a web application. It needs only the data folder, so the sidecar may be stopped."""
     process = QueryProcess(settings)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from otel_paef.api.guard import PRIVATE_HEADERS, Guard
+from otel_paef.api.guard import PRIVATE_HEADERS, AccessGuard
 from otel_paef.api.routes import PREFIX, ROUTES, api_app
 from otel_paef.common.errors import InputError
 from otel_paef.common.hosts import is_loopback
@@ -36,7 +36,7 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
 
 def ui_app(settings: Settings, source: str, trace_url: str | None) -> web.Application:
     """Without `api.token`, it must be served on loopback alone."""
-    guard, page = Guard(settings.api.token, local=True), live_page()
+    guard, page = AccessGuard(settings.api.token, local=True), live_page()
 
     async def show_page(_: web.Request) -> web.Response:
         return web.Response(text=page, content_type="text/html", headers=PRIVATE_HEADERS)

@@ -27,7 +27,7 @@ from otel_paef.reports.content import RunContent, content_of
 from otel_paef.reports.conversations import conversation_json, conversations_in
 from otel_paef.reports.history_json import group_json, spell_json, unwatched_json
 from otel_paef.reports.run_json import run_json
-from otel_paef.store.report import Report
+from otel_paef.store.report import HistoryReport
 
 JSON_VERSION = 1
 _LINE_BYTES = 3 << 20
@@ -115,7 +115,7 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
         yield to_json(Signal.LOGS, events)
 
 
-def _as_json(batch: FileEvaluator, report: Report, evaluations: list[Evaluation]) -> dict[str, Any]:
+def _as_json(batch: FileEvaluator, report: HistoryReport, evaluations: list[Evaluation]) -> dict[str, Any]:
     traces = batch.traces
     return {
         "version": JSON_VERSION,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.statistics import ROUNDING
 from otel_paef.measures.readings import Mode
-from otel_paef.store.report import Report
+from otel_paef.store.report import HistoryReport
 
 _DIMENSIONS = {
     Mode.CASCADE: "cascade",
@@ -34,7 +34,7 @@ class Floor(NamedTuple):
         return Status.PASS if self.score >= self.floor - ROUNDING else Status.REGRESSION
 
 
-def check_floors(candidate: Report, floors: Mapping[str, float]) -> list[Floor]:
+def check_floors(candidate: HistoryReport, floors: Mapping[str, float]) -> list[Floor]:
     """A dimension's score is the mean over all of its windows, weighted by their size."""
     checked = []
     for measure in (measure for dimension in candidate.dimensions for measure in dimension.measures):

@@ -15,7 +15,7 @@ from otel_paef.reports.groups_terminal import SHOWN_GROUPS, print_overview
 from otel_paef.reports.history_terminal import print_measures_in_brief, print_unwatched
 from otel_paef.reports.risk import print_riskiest
 from otel_paef.reports.terminal import print_run
-from otel_paef.store.report import Report
+from otel_paef.store.report import HistoryReport
 
 _MAX_LISTED = 10
 _MAX_DRAWN = 30
@@ -25,7 +25,7 @@ _MAX_DRAWN = 30
 def print_analysis(
     console: Console,
     batch: FileEvaluator,
-    report: Report,
+    report: HistoryReport,
     runs: Sequence[Evaluation],
     contents: Mapping[str, RunContent],
 ) -> None:

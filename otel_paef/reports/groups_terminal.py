@@ -9,7 +9,7 @@ from rich.text import Text
 from otel_paef.common.text import counted, printable
 from otel_paef.common.times import timestamp
 from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
-from otel_paef.store.report import AlertSpell, FailureGroup, Report, Slice
+from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Slice
 
 SHOWN_GROUPS = 10
 SHOWN_ALERTS = 10
@@ -32,7 +32,7 @@ def clock_time(nanoseconds: int) -> str:
     return timestamp(nanoseconds).replace("T", " ").removesuffix("Z")
 
 
-def print_overview(console: Console, report: Report) -> None:
+def print_overview(console: Console, report: HistoryReport) -> None:
     """The totals, the groups and the alerts of a report that has runs."""
     verdicts = [
         Text(f"{runs:,} {verdict}", STYLES[verdict] if runs else "")

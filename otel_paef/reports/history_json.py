@@ -7,12 +7,12 @@ from otel_paef.common.times import timestamp
 from otel_paef.measures.readings import Subject
 from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.run_json import run_json
-from otel_paef.store.report import AlertSpell, FailureGroup, Measure, Report, Slice, StoredRun
+from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Measure, Slice, StoredRun
 
 VERSION = 1
 
 
-def report_json(report: Report) -> dict[str, Any]:
+def report_json(report: HistoryReport) -> dict[str, Any]:
     return {
         "version": VERSION,
         "runs": report.runs,
@@ -78,7 +78,7 @@ def spell_json(spell: AlertSpell) -> dict[str, Any]:
     return rise.to_json() | ending
 
 
-def _rises_and_clearings(report: Report) -> list[dict[str, Any]]:
+def _rises_and_clearings(report: HistoryReport) -> list[dict[str, Any]]:
     rises = [spell_json(spell) for spell in report.spells]
     clearings = [spell.clearing.to_json() for spell in report.spells if spell.clearing]
     return sorted(rises + clearings, key=lambda change: change["time"])
@@ -94,7 +94,7 @@ def run_summary_json(stored: StoredRun) -> dict[str, Any]:
     return {name: value for name, value in stored_run_json(stored).items() if name != "steps"}
 
 
-def unwatched_json(report: Report) -> list[dict[str, Any]]:
+def unwatched_json(report: HistoryReport) -> list[dict[str, Any]]:
     return [
         {**_names(subject), "observations": observations, "last_seen": timestamp(last_ns)}
         for subject, observations, last_ns in report.unwatched
@@ -105,7 +105,7 @@ def _names(subject: Subject) -> dict[str, str]:
     return {name: value for name, value in subject._asdict().items() if value}
 
 
-def dimensions_json(report: Report) -> list[dict[str, Any]]:
+def dimensions_json(report: HistoryReport) -> list[dict[str, Any]]:
     return [{"name": d.name, "measures": [_measure(m) for m in d.measures]} for d in report.dimensions]
 
 

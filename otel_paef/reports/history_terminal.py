@@ -12,7 +12,7 @@ from otel_paef.measures.stream import Unwatched
 from otel_paef.reports.conversations import print_troubled
 from otel_paef.reports.groups_terminal import BARS, clock_time, print_alerts, print_heading, print_overview
 from otel_paef.reports.terminal import NAME_WIDTH, print_indented
-from otel_paef.store.report import Measure, Report, Series, StoredRun
+from otel_paef.store.report import HistoryReport, Measure, Series, StoredRun
 
 SHOWN_QUIET = 3
 SHOWN_UNWATCHED = 5
@@ -21,7 +21,7 @@ _IN_WORDS = {"errors": "some calls fail"}
 _STYLES = {"alert": "bold red", "flagged": "yellow", "errors": "yellow", "ok": "green"}
 
 
-def print_report(console: Console, report: Report) -> None:
+def print_report(console: Console, report: HistoryReport) -> None:
     if not report.runs:
         console.print(Text("No agent runs to report. A run appears here a few seconds after its last span."))
         print_alerts(console, report.spells)
@@ -50,7 +50,7 @@ def print_report(console: Console, report: Report) -> None:
         console.print(Text("\nA flagged window can be chance. An alert rises once that is ruled out.", "dim"))
 
 
-def print_measures_in_brief(console: Console, report: Report) -> None:
+def print_measures_in_brief(console: Console, report: HistoryReport) -> None:
     """One line for each measure that has had a full window."""
     measures = [m for m in _measures(report) if any(not s.readings[-1].provisional for s in m.series)]
     if measures:
@@ -71,7 +71,7 @@ def print_unwatched(console: Console, unwatched: Sequence[Unwatched]) -> None:
     print_indented(console, Text(more + advice, "dim"))
 
 
-def _measures(report: Report) -> list[Measure]:
+def _measures(report: HistoryReport) -> list[Measure]:
     return [measure for dimension in report.dimensions for measure in dimension.measures]
 
 

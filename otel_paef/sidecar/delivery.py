@@ -8,6 +8,8 @@ SENDER_HEADER = "x-paef-sender"
 
 
 class Disposition(Enum):
+    """What becomes of a request after a backend's answer."""
+
     DELIVERED = auto()
     REFUSED = auto()
     """The backend blames the payload, which is believed only if it takes others."""
@@ -25,7 +27,9 @@ class Disposition(Enum):
     """The backend was given no address for this signal."""
 
 
-class Reply(NamedTuple):
+class BackendReply(NamedTuple):
+    """A backend's answer to one request."""
+
     disposition: Disposition
     status: str = ""
     """In our own words. A backend's message may echo a prompt or a key."""
@@ -34,7 +38,9 @@ class Reply(NamedTuple):
 
 
 class Transport(Protocol):
-    async def send(self, request: bytes) -> Reply: ...
+    """Sends OTLP requests to one endpoint."""
+
+    async def send(self, request: bytes) -> BackendReply: ...
 
     async def close(self) -> None: ...
 
@@ -42,8 +48,8 @@ class Transport(Protocol):
 class NoTransport:
     """Stands in for a signal that a backend has no endpoint for."""
 
-    async def send(self, request: bytes) -> Reply:
-        return Reply(Disposition.NO_ENDPOINT)
+    async def send(self, request: bytes) -> BackendReply:
+        return BackendReply(Disposition.NO_ENDPOINT)
 
     async def close(self) -> None:
         pass

@@ -15,7 +15,7 @@ from typing import Any
 from otel_paef.annotation import judge_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
-from otel_paef.api.guard import Guard
+from otel_paef.api.guard import AccessGuard
 from otel_paef.api.routes import api_app
 from otel_paef.common.errors import InputError
 from otel_paef.common.hosts import is_loopback
@@ -168,7 +168,7 @@ class Sidecar:
             self._all_settings.judge.deadline,
         )
         is_local = is_loopback(listener.getsockname()[0]) and not (settings.token or settings.tls_client_ca)
-        api = api_app(self._all_settings, Guard(self._all_settings.api.token, local=is_local))
+        api = api_app(self._all_settings, AccessGuard(self._all_settings.api.token, local=is_local))
         http = HttpReceiver(
             settings, self._intake, self._render_metrics, outcomes.http_routes(self._observer), api
         )

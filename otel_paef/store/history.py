@@ -27,8 +27,8 @@ from otel_paef.store.report import (
     Dimension,
     FailureGroup,
     Grade,
+    HistoryReport,
     Period,
-    Report,
     RunPage,
     StoredRun,
     Totals,
@@ -130,11 +130,13 @@ class History:
         )
         return tuple(Unwatched(Subject(*row[:3]), *row[3:]) for row in rows)
 
-    def report(self, measures: MeasureSettings, period: Period = ALWAYS, evaluations: int = 0) -> Report:
+    def report(
+        self, measures: MeasureSettings, period: Period = ALWAYS, evaluations: int = 0
+    ) -> HistoryReport:
         """All that `otel-paef report` shows, with that many of the latest runs."""
         missed = RunFilter(period, grade="bad", failed=False)
         troubled_count, troubled = self.troubled(period)
-        return Report(
+        return HistoryReport(
             *self.totals(period),
             failures=tuple(self.groups(period)),
             dimensions=self.dimensions(measures, period),

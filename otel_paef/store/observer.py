@@ -22,10 +22,10 @@ from otel_paef.store import examples, migration, records, retention
 from otel_paef.store.errors import is_damage
 from otel_paef.store.history import History
 from otel_paef.store.history_file import HistoryFile
-from otel_paef.store.holding import Holding
 from otel_paef.store.outbox import Outbox, Recipient
 from otel_paef.store.outcomes import Outcome, Outcomes
-from otel_paef.store.report import Report
+from otel_paef.store.reordering import ReorderBuffer
+from otel_paef.store.report import HistoryReport
 from otel_paef.store.samples import collect
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.store import Store
@@ -73,7 +73,7 @@ class Observer:
         self._key, self._muted_in_settings = key, tuple(muted)
         self._recipients = tuple(recipients)
         self._lasting = data_dir is not None
-        self._holding = Holding[_Held](hold)
+        self._reordering = ReorderBuffer[_Held](hold)
         self._lock = RLock()
         self._unreviewed = Counter[Subject]()
         self._unreviewed_daily = Counter[Subject]()
@@ -99,7 +99,9 @@ class Observer:
         text = request[:REQUEST_CHARACTERS] if request and self._measures.embedding_model else None
         with self._lock:
             now = time.monotonic()
-            self._holding.add(self._write(lambda: self._store_part(evaluation, text)), evaluation.end_ns, now)
+            self._reordering.add(
+                self._write(lambda: self._store_part(evaluation, text)), evaluation.end_ns, now
+            )
             return self._write(lambda: self._measure(now))
 
     def commit(self) -> None:
@@ -156,7 +158,7 @@ class Observer:
                 self._samples = collect(self._stream, self._outcomes_accepted, self._file.resets)
             return self._samples
 
-    def report(self, evaluations: int = 0) -> Report:
+    def report(self, evaluations: int = 0) -> HistoryReport:
         with self._lock:
             self.flush()
             return History(self._file.db).report(self._measures, evaluations=evaluations)
@@ -242,7 +244,7 @@ class Observer:
         return None
 
     def _measure(self, now: float) -> list[Alert]:
-        for part, new_steps, whole, request in self._holding.due(now):
+        for part, new_steps, whole, request in self._reordering.due(now):
             self._stream.add_calls(part, new_steps)
             if whole:
                 self._stream.add_run(whole, request)

@@ -23,19 +23,25 @@ _RUNS_SEARCHED = 50
 
 
 class Recipient(NamedTuple):
+    """Whom an outbox is for, and which feed they get."""
+
     feed: Literal["alerts", "scores"]
     name: str
     """A webhook's number or a backend's name. Never a URL."""
 
 
-class Example(NamedTuple):
+class ExampleSpan(NamedTuple):
+    """A span that shows what an alert is about."""
+
     trace_id: str
     span_id: str
 
 
 class Announcement(NamedTuple):
+    """An alert to send, with its examples."""
+
     alert: Alert
-    examples: tuple[Example, ...]
+    examples: tuple[ExampleSpan, ...]
 
 
 class Score(NamedTuple):
@@ -53,6 +59,8 @@ class Score(NamedTuple):
 
 
 class Waiting(NamedTuple):
+    """One message in an outbox."""
+
     id: int
     attempts: int
     """How often it has been postponed."""
@@ -143,7 +151,7 @@ class Outbox:
             [(*recipient, run, now, message) for recipient in recipients],
         )
 
-    def _examples(self, alert: Alert) -> tuple[Example, ...]:
+    def _examples(self, alert: Alert) -> tuple[ExampleSpan, ...]:
         """A regression's own runs, or else the window's latest, with those that show the fault first."""
         if alert.regression:
             traces = (RunFilter(trace_id=trace_id) for trace_id in alert.regression.trace_ids)
@@ -154,7 +162,7 @@ class Outbox:
             # A tool may belong to a sub-agent, and runs are filed under their top agent.
             wanted = RunFilter(window, service=service, agent=None if tool else agent, tool=tool or None)
             runs = sorted(self._runs(wanted, _RUNS_SEARCHED), key=lambda run: not _shows(alert, run))
-        return tuple(Example(run.trace_id, run.root_cause or run.top_span_id) for run in runs[:EXAMPLES])
+        return tuple(ExampleSpan(run.trace_id, run.root_cause or run.top_span_id) for run in runs[:EXAMPLES])
 
     def _runs(self, wanted: RunFilter, limit: int) -> list[Evaluation]:
         return [stored.evaluation for stored in run_queries.page(self._db, wanted, limit, None).runs]

@@ -177,7 +177,7 @@ class Totals(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class HistoryReport:
     """All that `otel-paef report` shows."""
 
     verdicts: dict[str, int]

@@ -4,7 +4,7 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 
 from otel_paef.api.answers import ApiError
-from otel_paef.api.guard import Guard
+from otel_paef.api.guard import AccessGuard
 from otel_paef.api.settings import ApiSettings
 from tests.store.traffic import spans
 from tests.support.sidecar import embedded
@@ -77,4 +77,4 @@ def test_its_own_token_opens_it_under_any_name_and_sends_no_spans(tmp_path):
 def test_beyond_loopback_it_is_off_without_a_token():
     request = make_mocked_request("GET", "/api/v1/totals", {"Host": "localhost"})
     with pytest.raises(ApiError, match=r"set api\.token"):
-        Guard(None, local=False).check(request)
+        AccessGuard(None, local=False).check(request)

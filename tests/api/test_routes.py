@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from aiohttp import web
 
-from otel_paef.api.guard import Guard
+from otel_paef.api.guard import AccessGuard
 from otel_paef.api.process import MAX_WAITING, QueryProcess
 from otel_paef.api.routes import PREFIX, api_app
 from otel_paef.config.loading import load_settings
@@ -31,7 +31,7 @@ class Api(Client):
 def serving(data, **sections):
     settings = load_settings(serve={"data_dir": data}, **sections)
     app = web.Application()
-    app.add_subapp(PREFIX, api_app(settings, Guard(None, local=True)))
+    app.add_subapp(PREFIX, api_app(settings, AccessGuard(None, local=True)))
     runner, loop = web.AppRunner(app), asyncio.new_event_loop()
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())

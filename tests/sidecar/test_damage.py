@@ -16,7 +16,7 @@ from otel_paef.sidecar.hold import packing, tables
 from otel_paef.sidecar.hold.items import MARK
 from otel_paef.sidecar.hold.pages import PAGE_BYTES
 from otel_paef.sidecar.hold.release import Release, Trigger
-from otel_paef.sidecar.hold.spool import Memory, Spool
+from otel_paef.sidecar.hold.spool import Remainder, Spool
 from otel_paef.sidecar.settings import ServeSettings
 from tests.sidecar.traffic import agent_run, ids, logs, request, span
 from tests.support.sidecar import embedded
@@ -43,7 +43,7 @@ async def fill(folder, killed):
         ((number, top),) = await spool.accept([piece])
         if trace <= 8:
             part = Release(piece.outline.trace_id, [number], 1, Trigger.SETTLED, False, top)
-            memory = {part.trace_id: Memory(b"seen", b"carry", 0)}
+            memory = {part.trace_id: Remainder(b"seen", b"carry", 0)}
             await spool.release([part], memory, packing.span_batches(spans, 1 << 20))
         if trace == 3:
             await spool.dequeue("a", TRACES, await spool.queued("a", TRACES, 0, 1 << 20))
@@ -110,7 +110,7 @@ async def fill_with_a_bundle(folder):
     (first, top), *_ = await spool.accept((), None, bundles)
     releases = [Release((1).to_bytes(16), [first], 1, Trigger.SETTLED, False, top)]
     (unpacked,) = packing.unpack_parts(await spool.load(releases))
-    memories = {(1).to_bytes(16): Memory(unpacked.seen, None, 0)}
+    memories = {(1).to_bytes(16): Remainder(unpacked.seen, None, 0)}
     await spool.release(releases, memories, packing.span_batches(unpacked.spans, 1 << 20))
     await spool.close()
 

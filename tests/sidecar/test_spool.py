@@ -13,7 +13,7 @@ from otel_paef.sidecar.hold.opening import open_spool
 from otel_paef.sidecar.hold.packing import Batch, Piece
 from otel_paef.sidecar.hold.release import Outline, Release, Top, Trigger
 from otel_paef.sidecar.hold.roster import FILES
-from otel_paef.sidecar.hold.spool import Memory, Spool
+from otel_paef.sidecar.hold.spool import Remainder, Spool
 from otel_paef.sidecar.settings import ServeSettings
 
 TRACES = Signal.TRACES
@@ -35,7 +35,7 @@ def piece(trace, content=b"spans"):
 async def release(spool, trace, piece_id, content=None):
     part = Release(trace.to_bytes(16), [piece_id], 1, Trigger.SETTLED, False, Top.ROOT)
     batches = [Batch(TRACES, 1, len(content), content)] if content else []
-    await spool.release([part], {part.trace_id: Memory(b"seen", b"carry", int(not content))}, batches)
+    await spool.release([part], {part.trace_id: Remainder(b"seen", b"carry", int(not content))}, batches)
 
 
 def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path):

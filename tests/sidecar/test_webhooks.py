@@ -10,7 +10,7 @@ from otel_paef.config.loading import load_settings
 from otel_paef.measures.readings import Alert, Mode, Reading, Regression, Subject
 from otel_paef.sidecar.notify import courier, webhook
 from otel_paef.sidecar.settings import WebhookSettings
-from otel_paef.store.outbox import Announcement, Example
+from otel_paef.store.outbox import Announcement, ExampleSpan
 from tests.sidecar.recipients import Recipient
 from tests.store.traffic import spans
 from tests.support.sidecar import Serve, embedded
@@ -112,7 +112,7 @@ def test_names_stay_text():
     name = "<!channel> <https://other.example|click> *bold*\n" + "&" * 5000
     regression = Regression("g00000000000", name, name, name)
     alert = Alert(Mode.REGRESSION, Subject(name, name), True, Reading(0, 1, 1, 1, True, name), regression)
-    announcement = Announcement(alert, (Example("a" * 32, "b" * 16),))
+    announcement = Announcement(alert, (ExampleSpan("a" * 32, "b" * 16),))
     message = webhook.slack_message(announcement, "https://traces.example/{trace_id}?a&s={span_id}")
     assert texts(message, "mrkdwn") == [f"<https://traces.example/{'a' * 32}?a&amp;s={'b' * 16}|{'a' * 32}>"]
     assert message["mrkdwn"] is False

@@ -10,13 +10,13 @@ from otel_paef.reports.html.plots import LINES, plot
 from otel_paef.reports.legible import legible
 from otel_paef.reports.risk import risk_json
 from otel_paef.risk.model import RiskModel
-from otel_paef.store.report import AlertSpell, FailureGroup, Measure, Report
+from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Measure
 
 Json = dict[str, Any]
 MAX_ALERTS = 200
 
 
-def overview(report: Report, runs: Sequence[Evaluation], models: Iterable[RiskModel]) -> Json:
+def overview(report: HistoryReport, runs: Sequence[Evaluation], models: Iterable[RiskModel]) -> Json:
     """`runs` are those in which the share of propagated failures is counted."""
     failed = [run for run in runs if run.verdict is TraceVerdict.FAILED]
     steps = Counter(step.verdict for run in failed for step in run.steps)
@@ -89,7 +89,7 @@ def _alert(spell: AlertSpell) -> Json:
     }
 
 
-def _measure(measure: Measure, report: Report) -> Json:
+def _measure(measure: Measure, report: HistoryReport) -> Json:
     return {
         "name": f"{measure.mode} {measure.mode.label}",
         "question": measure.question,

@@ -22,7 +22,7 @@ from otel_paef.reports.html.payload import Contents, packed
 from otel_paef.reports.trace_link import link_template
 from otel_paef.risk.model import RiskModel
 from otel_paef.rules.registry import BUILT_IN_RULES
-from otel_paef.store.report import Report, StoredRun
+from otel_paef.store.report import HistoryReport, StoredRun
 
 MAX_RUNS = 20_000
 MAX_STEPS = 500_000
@@ -37,7 +37,7 @@ _WORST_FIRST = (TraceVerdict.FAILED, TraceVerdict.RECOVERED, TraceVerdict.UNKNOW
 
 def write_report(
     path: Path,
-    report: Report,
+    report: HistoryReport,
     *,
     evaluations: Iterable[Evaluation] | None = None,
     source: str = "",
@@ -68,7 +68,7 @@ def about(source: str, trace_url: str | None) -> dict[str, Any]:
     return {"source": printable(source, 500), "traceUrl": trace_url and link_template(trace_url)}
 
 
-def _runs_in(report: Report) -> Iterable[StoredRun]:
+def _runs_in(report: HistoryReport) -> Iterable[StoredRun]:
     turns = (StoredRun(turn) for turns in report.troubled for turn in turns)
     runs = (*turns, *report.to_review, *report.missed, *report.listed)
     return {(run.evaluation.trace_id, run.evaluation.top_span_id): run for run in runs}.values()

@@ -32,6 +32,8 @@ NAME_THEM = "Or describe each backend, with its own headers, under serve.backend
 
 @dataclass(frozen=True, slots=True)
 class Backend:
+    """One destination for spans, with its endpoint for each signal."""
+
     name: str
     """Free of credentials. It labels metrics and logs, and keys the backend's queue."""
     digest: str

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from otel_paef.otlp.json_codec import to_json
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.delivery import Disposition, Reply
+from otel_paef.sidecar.delivery import BackendReply, Disposition
 from otel_paef.sidecar.folder import private
 
 _FILES_KEPT = 8
@@ -18,12 +18,12 @@ class FileTransport:
         self._signal = signal
         self._max_bytes = max_bytes
 
-    async def send(self, request: bytes) -> Reply:
+    async def send(self, request: bytes) -> BackendReply:
         try:
             await asyncio.to_thread(self._append, request)
         except OSError as error:
-            return Reply(Disposition.RETRY, error.strerror or "cannot write")
-        return Reply(Disposition.DELIVERED)
+            return BackendReply(Disposition.RETRY, error.strerror or "cannot write")
+        return BackendReply(Disposition.DELIVERED)
 
     async def close(self) -> None:
         pass

@@ -10,7 +10,7 @@ from google.rpc.status_pb2 import Status
 
 from otel_paef.common.hosts import is_loopback
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.delivery import SENDER_HEADER, Disposition, Reply
+from otel_paef.sidecar.delivery import SENDER_HEADER, BackendReply, Disposition
 from otel_paef.sidecar.export.endpoints import Endpoint
 from otel_paef.sidecar.export.http_client import client_context
 from otel_paef.sidecar.protocol import MAX_RESPONSE_BYTES, RETRY_TRAILER, SERVICES, STATUS_TRAILER
@@ -56,7 +56,7 @@ class GrpcTransport:
             f"/{self._service.name}/Export"
         )
 
-    async def send(self, request: bytes) -> Reply:
+    async def send(self, request: bytes) -> BackendReply:
         try:
             body = await self._export(request, timeout=self._timeout, metadata=self._metadata)
         except grpc.aio.AioRpcError as error:
@@ -64,7 +64,7 @@ class GrpcTransport:
         answer = self._service.response()
         with suppress(DecodeError):
             answer.ParseFromString(body)
-        return Reply(
+        return BackendReply(
             Disposition.DELIVERED, "OK", getattr(answer.partial_success, self._service.rejected_field)
         )
 
@@ -72,7 +72,7 @@ class GrpcTransport:
         await self._channel.close(None)
 
 
-def _read_error(error: grpc.aio.AioRpcError) -> Reply:
+def _read_error(error: grpc.aio.AioRpcError) -> BackendReply:
     delay = _retry_delay(error)
     code, details = error.code(), error.details() or ""
     disposition = _DISPOSITIONS.get(code, Disposition.HOLD)
@@ -81,10 +81,10 @@ def _read_error(error: grpc.aio.AioRpcError) -> Reply:
     elif code is _Code.RESOURCE_EXHAUSTED:
         disposition = Disposition.TOO_LARGE if _ABOUT_SIZE.search(details) else Disposition.PERHAPS_TOO_LARGE
     elif code is _Code.UNAVAILABLE and _ABOUT_TLS.search(details):
-        return Reply(Disposition.HOLD, "the TLS handshake failed")
+        return BackendReply(Disposition.HOLD, "the TLS handshake failed")
     elif code is _Code.UNAVAILABLE and _NOT_GRPC.search(details):
-        return Reply(Disposition.HOLD, "it does not speak gRPC (an HTTP port needs http://)")
-    return Reply(disposition, code.name, retry_after=delay)
+        return BackendReply(Disposition.HOLD, "it does not speak gRPC (an HTTP port needs http://)")
+    return BackendReply(disposition, code.name, retry_after=delay)
 
 
 def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:

@@ -13,14 +13,16 @@ import aiohttp
 
 from otel_paef.common.errors import InputError
 from otel_paef.common.hosts import is_loopback
-from otel_paef.sidecar.delivery import Disposition, Reply
+from otel_paef.sidecar.delivery import BackendReply, Disposition
 from otel_paef.sidecar.export.endpoints import Endpoint
 from otel_paef.sidecar.protocol import MAX_RESPONSE_BYTES
 
-NOT_HTTP = Reply(Disposition.RETRY, "no HTTP answer on the connection")
+NOT_HTTP = BackendReply(Disposition.RETRY, "no HTTP answer on the connection")
 
 
 class Response(NamedTuple):
+    """An HTTP response, with its body read."""
+
     status: int
     content_type: str
     body: bytes
@@ -38,8 +40,8 @@ class HttpClient:
             timeout=aiohttp.ClientTimeout(total=endpoint.timeout),
         )
 
-    async def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> Response | Reply:
-        """A `Reply` says why no response came."""
+    async def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> Response | BackendReply:
+        """A `BackendReply` says why no response came."""
         try:
             # A redirect would take our headers to another host.
             async with self._session.post(
@@ -52,11 +54,11 @@ class HttpClient:
                 retry_after = _seconds(response.headers.get("Retry-After", ""))
                 return Response(response.status, response.content_type, await _body(response), retry_after)
         except aiohttp.ClientSSLError:
-            return Reply(Disposition.HOLD, "the TLS handshake failed")
+            return BackendReply(Disposition.HOLD, "the TLS handshake failed")
         except TimeoutError:
-            return Reply(Disposition.RETRY, "no answer in time")
+            return BackendReply(Disposition.RETRY, "no answer in time")
         except aiohttp.ClientConnectorError:
-            return Reply(Disposition.RETRY, "cannot connect")
+            return BackendReply(Disposition.RETRY, "cannot connect")
         except (aiohttp.ClientError, OSError):
             return NOT_HTTP
 

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from otel_paef.otlp.json_codec import parse_json, to_json
 from otel_paef.otlp.json_fields import fill
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.delivery import SENDER_HEADER, Disposition, Reply
+from otel_paef.sidecar.delivery import SENDER_HEADER, BackendReply, Disposition
 from otel_paef.sidecar.export.endpoints import Endpoint
 from otel_paef.sidecar.export.http_client import NOT_HTTP, HttpClient, Response
 from otel_paef.sidecar.protocol import JSON, PROTOBUF, SERVICES
@@ -33,7 +33,7 @@ class HttpTransport:
         }
         self._client = HttpClient(endpoint, headers)
 
-    async def send(self, request: bytes) -> Reply:
+    async def send(self, request: bytes) -> BackendReply:
         if self._endpoint.json or self._endpoint.gzip:
             request = await asyncio.to_thread(self._encode, request)
         answer = await self._client.post(request)
@@ -48,7 +48,7 @@ class HttpTransport:
         body = to_json(self._signal, request) if self._endpoint.json else request
         return gzip.compress(body, compresslevel=1) if self._endpoint.gzip else body
 
-    def _read(self, response: Response) -> Reply:
+    def _read(self, response: Response) -> BackendReply:
         body, status = response.body, f"HTTP {response.status}"
         if not 200 <= response.status < 300:
             disposition = _DISPOSITIONS.get(response.status, Disposition.HOLD)
@@ -58,9 +58,9 @@ class HttpTransport:
                 response.content_type == "text/html" or b"HTTPS" in body
             ):
                 disposition = Disposition.HOLD  # A proxy or a TLS port, which never read the payload.
-            return Reply(disposition, status, retry_after=response.retry_after)
+            return BackendReply(disposition, status, retry_after=response.retry_after)
         if response.content_type == "text/html" and body.lstrip().startswith(b"<"):
-            return Reply(Disposition.NO_SUCH_SERVICE, "a web page, as from a backend's UI or a login")
+            return BackendReply(Disposition.NO_SUCH_SERVICE, "a web page, as from a backend's UI or a login")
         service = SERVICES[self._signal]
         answer = service.response()
         with suppress(DecodeError, ValueError, TypeError, AttributeError):
@@ -68,4 +68,6 @@ class HttpTransport:
                 fill(answer, parse_json(body))
             else:
                 answer.ParseFromString(body)
-        return Reply(Disposition.DELIVERED, status, getattr(answer.partial_success, service.rejected_field))
+        return BackendReply(
+            Disposition.DELIVERED, status, getattr(answer.partial_success, service.rejected_field)
+        )

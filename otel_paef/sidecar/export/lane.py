@@ -16,7 +16,7 @@ from typing import NamedTuple
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import OtlpError, Signal
-from otel_paef.sidecar.delivery import Disposition, Reply, Transport
+from otel_paef.sidecar.delivery import BackendReply, Disposition, Transport
 from otel_paef.sidecar.hold import packing
 from otel_paef.sidecar.hold.room import FORWARDED_SHARE, Failing
 from otel_paef.sidecar.hold.spool import Spool
@@ -125,20 +125,20 @@ class Lane:
                     await arrival.wait()
         return None
 
-    async def _send(self, body: bytes) -> Reply:
+    async def _send(self, body: bytes) -> BackendReply:
         silence = asyncio.get_running_loop().call_later(_SILENT_SECONDS, self._mark_failing)
         try:
             return await self._transport.send(body)
         except OtlpError:  # A log record or metric that cannot be put into JSON.
-            return Reply(Disposition.UNSENDABLE, "it does not decode")
+            return BackendReply(Disposition.UNSENDABLE, "it does not decode")
         except Exception as error:
-            return Reply(Disposition.HOLD, locate(error))
+            return BackendReply(Disposition.HOLD, locate(error))
         finally:
             silence.cancel()
 
-    async def _settle(self, request: _Request, body: bytes, reply: Reply) -> None:
+    async def _settle(self, request: _Request, body: bytes, reply: BackendReply) -> None:
         if reply.disposition is Disposition.DELIVERED and reply.rejected >= request.items:
-            reply = Reply(Disposition.REFUSED, "a partial success in which nothing succeeded")
+            reply = BackendReply(Disposition.REFUSED, "a partial success in which nothing succeeded")
         if reply.disposition in (Disposition.TOO_LARGE, Disposition.PERHAPS_TOO_LARGE):
             self._max_bytes = min(self._max_bytes, max(len(body) // 2, _SMALL_BYTES))
         is_large = len(body) > _SMALL_BYTES
@@ -170,7 +170,7 @@ class Lane:
         if self._deliveries % _REGROW_EVERY == 0:
             self._max_bytes = min(2 * self._max_bytes, self._settings.batch_bytes)
 
-    async def _settle_refusal(self, request: _Request, body: bytes, reply: Reply) -> None:
+    async def _settle_refusal(self, request: _Request, body: bytes, reply: BackendReply) -> None:
         """Finds out whether these items are at fault, or the backend refuses everything."""
         self._refusals_in_a_row += 1
         # A batch that has waited out a fault is examined afresh: old deliveries say nothing of today.
@@ -195,7 +195,7 @@ class Lane:
         else:
             await self._postpone(request, body, reply)
 
-    async def _record(self, request: _Request, reply: Reply, reason: str, dropped: int) -> None:
+    async def _record(self, request: _Request, reply: BackendReply, reason: str, dropped: int) -> None:
         await self._spool.dequeue(self.backend, self.signal, request.rows, dropped, reason)
         if dropped and reason == "unsupported":
             self._notices.warning(reason, "%s takes no %s, so they are dropped.", self.backend, self.signal)
@@ -217,7 +217,7 @@ class Lane:
                 heapq.heappush(self._set_aside, request._replace(rows=[row]))
         return bool(halves)
 
-    async def _reason_to_give_up(self, reply: Reply) -> str | None:
+    async def _reason_to_give_up(self, reply: BackendReply) -> str | None:
         """Logs and metrics must not pile up for a backend that wants only spans."""
         if reply.disposition is Disposition.NO_ENDPOINT:
             return "unsupported"
@@ -231,7 +231,7 @@ class Lane:
         held = sum(ledger[self.backend, signal, "bytes"] for signal in (Signal.LOGS, Signal.METRICS))
         return "overflow" if held > _CROWDED * FORWARDED_SHARE * self._settings.max_spool_bytes else None
 
-    async def _postpone(self, request: _Request, body: bytes, reply: Reply) -> None:
+    async def _postpone(self, request: _Request, body: bytes, reply: BackendReply) -> None:
         self._note_failure(reply)
         if request.deliveries_before < 0:
             request = request._replace(deliveries_before=self._deliveries)
@@ -244,7 +244,7 @@ class Lane:
             request = request._replace(not_before=self._pause(reply))
         heapq.heappush(self._set_aside, request)
 
-    def _note_failure(self, reply: Reply) -> None:
+    def _note_failure(self, reply: BackendReply) -> None:
         self.failures += 1
         passing = reply.disposition in _PASSING
         say = self._notices.warning if passing or self._spans_lane else self._notices.error
@@ -254,7 +254,7 @@ class Lane:
         message = "Cannot export %s to %s: %s. They are kept in the spool. %s"
         say(reply.status, message, self.signal, self.backend, reply.status, advice)
 
-    def _pause(self, reply: Reply) -> float:
+    def _pause(self, reply: BackendReply) -> float:
         """Treats the backend as failing, and sends it nothing until the time that is returned."""
         self._mark_failing(is_outage=reply.disposition in _PASSING)
         asked = min(reply.retry_after or 0, _LONGEST_RETRY_AFTER)
@@ -269,6 +269,6 @@ class Lane:
         self._spool.failing[self.backend, self.signal] = Failing(since, is_outage)
 
 
-def _back_off(failures: int, reply: Reply) -> float:
+def _back_off(failures: int, reply: BackendReply) -> float:
     longest = _LONGEST_PAUSE if reply.disposition in _PASSING else _LONGEST_PROBE_PAUSE
     return min(_FIRST_PAUSE * 2.0 ** min(failures, 10), longest) * random.uniform(0.8, 1.2)

@@ -24,6 +24,8 @@ class Lessons(NamedTuple):
 
 
 class Setup(NamedTuple):
+    """What a worker is told once, when it starts."""
+
     evaluation: EvaluationSettings
     key: bytes
     timeout: float
@@ -33,6 +35,8 @@ class Setup(NamedTuple):
 
 
 class Conclude(NamedTuple):
+    """A job: evaluate these parts of traces."""
+
     parts: Sequence[HeldPart]
     for_judge: bool = False
     """A run that the judge should see is not concluded, and comes back as a case."""
@@ -41,11 +45,15 @@ class Conclude(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """Why a part could not be evaluated."""
+
     reason: Literal["exception", "timeout", "crash"]
     detail: str
 
 
 class PartResult(NamedTuple):
+    """What a worker found for one part of a trace."""
+
     trace_id: bytes
     seen: bytes
     carry: bytes | None
@@ -62,6 +70,8 @@ class PartResult(NamedTuple):
 
 
 class Concluded(NamedTuple):
+    """A worker's answer to a `Conclude` job."""
+
     results: list[PartResult]
     batches: list[Batch]
     cases: "dict[bytes, Case | None]"

@@ -37,6 +37,8 @@ _COMPRESSOR = zstd.ZstdCompressor(level=1)  # It takes a lock, and each call bel
 
 
 class Piece(NamedTuple):
+    """What one request brought of one trace, packed for the spool."""
+
     outline: Outline
     packed: bytes
 
@@ -50,6 +52,8 @@ class Bundle(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """Records of one signal, packed for export."""
+
     signal: Signal
     items: int
     size: int
@@ -82,6 +86,8 @@ class HeldPart(NamedTuple):
 
 
 class Unpacked(NamedTuple):
+    """The records of a trace's pieces, without duplicates."""
+
     spans: list[SpanRecord]
     logs: list[LogRecord]
     duplicates: int

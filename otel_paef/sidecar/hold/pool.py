@@ -21,6 +21,8 @@ _GRACE_SECONDS = 2.0
 
 
 class WorkerLostError(Exception):
+    """A worker died or overran during a job."""
+
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
 

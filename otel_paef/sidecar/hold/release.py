@@ -39,6 +39,8 @@ class Top(IntEnum):
 
 
 class Trigger(StrEnum):
+    """Why a trace stopped waiting."""
+
     SETTLED = "settled"
     REMOTE = "remote"
     QUIET = "quiet"
@@ -76,6 +78,8 @@ class HeldBack(NamedTuple):
 
 
 class Release(NamedTuple):
+    """The pieces of one trace that are due, and why."""
+
     trace_id: bytes
     pieces: list[int]
     size: int
@@ -141,6 +145,8 @@ class _Trace:
 
 
 class OpenTraces:
+    """The traces that are waiting, and when each falls due."""
+
     def __init__(self, settings: ServeSettings, index_bytes: int = INDEX_BYTES) -> None:
         self._settings = settings
         self._index_bytes = index_bytes

@@ -18,7 +18,7 @@ from otel_paef.sidecar.hold.packing import batch_of
 from otel_paef.sidecar.hold.pool import Pool, WorkerLostError
 from otel_paef.sidecar.hold.release import OpenTraces, Release, Trigger
 from otel_paef.sidecar.hold.rule_watch import RuleWatch
-from otel_paef.sidecar.hold.spool import Memory, Spool
+from otel_paef.sidecar.hold.spool import Remainder, Spool
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.telemetry import Telemetry
 
@@ -137,7 +137,7 @@ class Releaser:
     async def _commit(self, releases: Sequence[Release], concluded: Concluded) -> None:
         results = concluded.results
         memories = {
-            r.trace_id: Memory(r.seen, r.carry, r.duplicates, r.held, concluded.turns.get(r.trace_id))
+            r.trace_id: Remainder(r.seen, r.carry, r.duplicates, r.held, concluded.turns.get(r.trace_id))
             for r in results
         }
         held = await self._spool.release(releases, memories, concluded.batches)

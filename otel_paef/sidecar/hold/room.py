@@ -31,6 +31,8 @@ class Failing(NamedTuple):
 
 
 class Shortage(StrEnum):
+    """Why there is no room, in words for a log or a refusal."""
+
     SPOOL = "the spool is full"
     DISK = "the disk is nearly full"
     DISK_RESERVE = "the disk is full"

@@ -18,6 +18,8 @@ FILES = "files"
 
 
 class Member(NamedTuple):
+    """A backend that the spool has queues for."""
+
     name: str
     address: str | None
     """A digest of its URL."""

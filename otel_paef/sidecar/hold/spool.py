@@ -35,7 +35,7 @@ _DEAD_AFTER_SECONDS = 1.0
 _TRIAL_SHARE = 1 / 16
 
 
-class Memory(NamedTuple):
+class Remainder(NamedTuple):
     """What a released part leaves behind."""
 
     seen: bytes
@@ -145,7 +145,7 @@ class Spool:
         return await self._insist(self._database.write, load_all)
 
     async def release(
-        self, releases: Sequence[Release], memories: Mapping[bytes, Memory], batches: Sequence[Batch]
+        self, releases: Sequence[Release], memories: Mapping[bytes, Remainder], batches: Sequence[Batch]
     ) -> dict[bytes, list[tuple[int, Outline]]]:
         """Turns the pieces into batches and stores what each part leaves behind, in one transaction.
 

@@ -36,6 +36,8 @@ _INSERT_PIECE = "INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 class StoredPiece(NamedTuple):
+    """A piece as it is read back from the spool."""
+
     spans: int
     """0 for log records."""
     attempts: int

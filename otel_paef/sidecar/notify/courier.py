@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
-from otel_paef.sidecar.delivery import Reply
+from otel_paef.sidecar.delivery import BackendReply
 from otel_paef.sidecar.export.http_client import Response
 from otel_paef.sidecar.telemetry import Telemetry
 from otel_paef.store.observer import Observer
@@ -47,6 +47,8 @@ class NotTakenError(Exception):
 
 
 class Destination(Protocol):
+    """A webhook or a backend to which a courier sends."""
+
     batch_size: int
 
     async def until_ready(self) -> None:
@@ -57,9 +59,9 @@ class Destination(Protocol):
     async def close(self) -> None: ...
 
 
-def receipt_for(answer: Response | Reply, items: int) -> Receipt:
+def receipt_for(answer: Response | BackendReply, items: int) -> Receipt:
     """By the status alone. Raises `NotTakenError` unless the items were taken or refused."""
-    if isinstance(answer, Reply):
+    if isinstance(answer, BackendReply):
         raise NotTakenError(answer.status)
     if answer.status in _REFUSALS:
         return Receipt(refused=items)

@@ -9,6 +9,8 @@ RETRY_AFTER_SECONDS = 1
 
 
 class Reason(StrEnum):
+    """Why a request is refused."""
+
     UNDECODABLE = "undecodable"
     TOO_LARGE = "too_large"
     UNSUPPORTED = "unsupported"

@@ -10,7 +10,9 @@ T = TypeVar("T")
 CAPACITY = 2000
 
 
-class Holding(Generic[T]):
+class ReorderBuffer(Generic[T]):
+    """Keeps each item for some seconds, and gives the items back in order of time."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._heap: list[tuple[int, int, T]] = []
