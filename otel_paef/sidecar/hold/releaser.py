@@ -136,11 +136,11 @@ class Releaser:
 
     async def _commit(self, releases: Sequence[Release], concluded: Concluded) -> None:
         results = concluded.results
-        memories = {
+        remainders = {
             r.trace_id: Remainder(r.seen, r.carry, r.duplicates, r.held, concluded.turns.get(r.trace_id))
             for r in results
         }
-        held = await self._spool.release(releases, memories, concluded.batches)
+        held = await self._spool.release(releases, remainders, concluded.batches)
         # A late span that was stored before this commit must be in the index by now: nothing may be
         # awaited in between, here or in the intake.
         for release in releases:

@@ -145,7 +145,7 @@ class Spool:
         return await self._insist(self._database.write, load_all)
 
     async def release(
-        self, releases: Sequence[Release], memories: Mapping[bytes, Remainder], batches: Sequence[Batch]
+        self, releases: Sequence[Release], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
     ) -> dict[bytes, list[tuple[int, Outline]]]:
         """Turns the pieces into batches and stores what each part leaves behind, in one transaction.
 
@@ -161,23 +161,23 @@ class Spool:
             erased = db.executemany("DELETE FROM pieces WHERE content = ?", pieces).rowcount
             held: dict[bytes, list[tuple[int, Outline]]] = {}
             for release in releases:
-                memory = memories[release.trace_id]
+                remainder = remainders[release.trace_id]
                 # The old ids keep held spans first in their trace, and owed to the same backends.
-                for content, piece in zip(sorted(release.pieces), memory.held, strict=False):
+                for content, piece in zip(sorted(release.pieces), remainder.held, strict=False):
                     tables.insert_piece(db, content, piece)
                     held.setdefault(release.trace_id, []).append((content, piece.outline))
-                if memory.turn:
-                    turn_table.save(db, self._key, release, memory.turn)
+                if remainder.turn:
+                    turn_table.save(db, self._key, release, remainder.turn)
             now = time.time()
             db.executemany(
                 "INSERT OR REPLACE INTO released VALUES (?, ?, ?, ?, ?, ?)",
                 [
                     (r.trace_id, now, r.top, m.seen, m.carry, memory_checksum(m.seen, m.carry))
                     for r in releases
-                    if (m := memories[r.trace_id]).seen
+                    if (m := remainders[r.trace_id]).seen
                 ],
             )
-            tables.count(db, owed, Signal.TRACES, "duplicate", sum(m.duplicates for m in memories.values()))
+            tables.count(db, owed, Signal.TRACES, "duplicate", sum(m.duplicates for m in remainders.values()))
             for batch in batches:
                 tables.enqueue(db, self._ids, owed, batch)
             # An absent backend also gets the newer spans in these batches, and a piece that was
