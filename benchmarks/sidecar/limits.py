@@ -187,7 +187,10 @@ def _is_taken(serve: Serve, protocol: str, body: bytes) -> bool:
 
 def _send_until_taken(serve: Serve, protocol: str, text: str, trace: int) -> None:
     body = request(*(span(trace, number, name=text) for number in range(1, 17)))
+    deadline = time.monotonic() + 120
     while not _is_taken(serve, protocol, body):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"a request over {protocol} was refused for two minutes")
         time.sleep(1)
 
 
