@@ -55,7 +55,6 @@ async def _serve(settings: Settings) -> None:
     sidecar = Sidecar(settings, print_failed_run)
     async with sidecar:
         gc.freeze()
-        gc.set_threshold(20_000)
         log.info("Listening for OTLP on %s (gRPC) and %s (HTTP).", sidecar.grpc_address, sidecar.http_url)
         if sidecar.backends:
             log.info("Exporting to %s.", ", ".join(backend.name for backend in sidecar.backends))
