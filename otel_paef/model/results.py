@@ -1,4 +1,8 @@
-"""What evaluation concludes about a run. It holds ids, numbers and keyed hashes, never content."""
+"""What evaluation concludes about a run. It holds ids, numbers and keyed hashes, never content.
+
+Treat these values as read-only. The large ones are not frozen only because that makes them five times as
+slow to build, and each is built twice: in a worker, and again from its pickle.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -71,7 +75,7 @@ ToolProfiles = Mapping[ToolKey, frozenset[str]]
 """For each tool, the keyed hashes of the result fields that it has reliably filled."""
 
 
-@dataclass(slots=True)  # not frozen, which would make it five times as slow to build
+@dataclass(slots=True)
 class StepResult:
     """What evaluation concludes about one step."""
 
@@ -128,7 +132,7 @@ class Decision:
     explanation: Explanation | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Evaluation:
     """One run, or one released part of it."""
 
@@ -192,3 +196,9 @@ class Evaluation:
         """Input and output tokens of this part's steps. None when no step records any."""
         counts = [n for step in self.steps for n in (step.input_tokens, step.output_tokens) if n is not None]
         return sum(counts) if counts else None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Evaluation, _evaluation_fields(self)
+
+
+_evaluation_fields = attrgetter(*(each.name for each in fields(Evaluation)))
