@@ -171,6 +171,45 @@ def test_a_mistake_in_a_rule_fails_nothing_and_is_named(rule, reason):
     assert "A7" not in marks.undecided["own"]
 
 
+@pytest.mark.parametrize(
+    ("called", "verified", "offered", "verdict", "is_undecided"),
+    [
+        ("verify_identity", True, (), "ok", True),
+        ("VerifyIdentity", True, (), "ok", True),
+        ("verify_identity", False, (), "failed", False),
+        ("get_order", True, (), "failed", False),
+        ("get_order", True, ("verify_identity",), "failed", False),
+        ("verify_identity", True, ("verify_identity", "verify_identty"), "failed", False),
+    ],
+)
+def test_a_misspelt_prerequisite_fails_only_runs_that_break_the_rule_however_it_is_spelt(
+    called, verified, offered, verdict, is_undecided
+):
+    agent = Agent(tools={tool: {} for tool in offered and (*offered, called, "refund")})
+    agent.call(called, {}, {"verified": verified})
+    refund(agent)
+    marks = check(agent, DeclaredRule("refund", after=EarlierCall("verify_identty", "result.verified")))
+    assert marks.verdict == verdict
+    assert ("`verify_identty` may be misspelt" in marks.undecided.get("own", "")) == is_undecided
+
+
+def test_a_misspelt_prerequisite_of_an_earlier_turn_fails_nothing():
+    agent = Agent()
+    agent.call("verify_identity", {}, "verified")
+    agent.say("How can I help?")
+    agent.next_trace("Refund it.", repeats_calls=False)
+    refund(agent)
+    assert check(agent, DeclaredRule("refund", after=EarlierCall("verify_identty"))).verdict == "ok"
+
+
+def test_the_checked_tool_is_no_misspelling_of_its_own_prerequisite():
+    agent = Agent()
+    agent.call("unlock_account", {"id": 1}, "done")
+    second, _ = agent.call("unlock_account", {"id": 2}, "done")
+    marks = check(agent, DeclaredRule("unlock_account", after=EarlierCall("lock_account")))
+    assert marks[second]["failure.check"] == "own"
+
+
 def next_turn(earlier, keeps_calls=True):
     """With no memory of the earlier one, as on another replica."""
     earlier.say("Shall I go on?")

@@ -75,7 +75,7 @@ class DeclaredRule:
     """Checks this agent's calls only."""
 
     def __post_init__(self) -> None:
-        if not all(tools and all(tools) for tools in map(listed, self.named_tools)):
+        if not all(tools and all(tools) for tools in self._tool_lists):
             raise ValueError("tool needs a name")
         if (self.require, self.never, self.after, self.at_most) == (None,) * 4:
             raise ValueError("a rule needs one of require, never, after and at_most")
@@ -85,8 +85,12 @@ class DeclaredRule:
             raise RuleError("at_most cannot be negative", "at_most")
 
     @property
-    def named_tools(self) -> list[Names]:
-        return [self.tool, *(call.tool for call in (*self.given.values(), self.after) if call)]
+    def named_tools(self) -> tuple[str, ...]:
+        return tuple(tool for tools in self._tool_lists for tool in tools)
+
+    @property
+    def _tool_lists(self) -> list[tuple[str, ...]]:
+        return [listed(each.tool) for each in (self, *self.given.values(), self.after) if each]
 
 
 def listed(names: Names) -> tuple[str, ...]:

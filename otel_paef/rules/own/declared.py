@@ -6,7 +6,6 @@ memory. The calls that a prompt repeats count too, and only they can give a resu
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 from otel_paef.dialects.loose import shown
@@ -17,6 +16,7 @@ from otel_paef.model.vocabulary import ToolState
 from otel_paef.rules.api import Call, Category, Problem, Report, Rule, Run, Undecided
 from otel_paef.rules.own.conditions import CALL_VARIABLES, Condition
 from otel_paef.rules.own.declaration import DeclaredRule, EarlierCall, Names, RuleError, listed
+from otel_paef.rules.own.names import is_tool, lookalike
 
 Key = tuple[str, ...]
 """The values of some fields of a call, by which calls are paired or counted."""
@@ -26,9 +26,10 @@ _ANY: Key = ("", "any")
 
 def compile_rule(name: str, declared: DeclaredRule) -> Rule:
     compiled = _Compiled(name, declared)
-    tools = tuple(tool for names in declared.named_tools for tool in listed(names))
     problems = tuple(compiled.problems.values())
-    return Rule(name, declared.title or "", problems, lambda run: _Pass(compiled, run).reports(), tools)
+    return Rule(
+        name, declared.title or "", problems, lambda run: _Pass(compiled, run).reports(), declared.named_tools
+    )
 
 
 class _Lookup:
@@ -137,7 +138,8 @@ class _Pass:
 
     def _learn(self, call: Call) -> None:
         after = self._rule.after
-        if after and _is_named(call, after.tools) and self._meets(after, call) is not False:
+        may_be_meant = after and (_is_named(call, after.tools) or self._misspelling_of(call, after))
+        if after and may_be_meant and self._meets(after, call) is not False:
             key = self._key(call, after.fields.values(), or_result=True)
             self._allowing.setdefault(_ANY if key is None else key, call)
         for name, lookup in self._rule.given.items():
@@ -145,6 +147,16 @@ class _Pass:
                 key = self._key(call, lookup.fields.values(), or_result=True)
                 if key is not None:
                     self._results[name, key] = _result(call)
+
+    def _misspelling_of(self, call: Call, after: _Lookup) -> str | None:
+        """The name in `after` that is much like this call's, if nothing shows that such a tool exists.
+
+        The call then gets the benefit of the doubt. A run that calls neither breaks the rule either way.
+        """
+        if _is_named(call, self._declared.named_tools):
+            return None
+        unknown = (tool for tool in listed(after.tools) if tool not in self._run.real_tools)
+        return next((tool for tool in unknown if lookalike(tool, [call.name])), None)
 
     def _broken_clauses(self, call: Call, took_effect: bool) -> Iterator[str]:
         if not self._holds("when", call):
@@ -165,7 +177,11 @@ class _Pass:
             return False
         for candidate in (key, _ANY):
             earlier = self._allowing.get(candidate)
-            if (earlier and not _ran_together(earlier, call)) or self._noted(self._rule.identity, *candidate):
+            if earlier and not _ran_together(earlier, call):
+                if tool := self._misspelling_of(earlier, after):
+                    self._doubts[Undecided(f"`{tool}` may be misspelt, as a tool much like it ran")] = None
+                return False
+            if self._noted(self._rule.identity, *candidate):
                 return False
         if not self._knows_past:
             self._doubts[Undecided("some earlier turns or steps were not seen")] = None
@@ -233,7 +249,7 @@ class _Pass:
 
 
 def _is_named(call: Call, tools: Names) -> bool:
-    return any(call.name == tool or ("*" in tool and fnmatchcase(call.name, tool)) for tool in listed(tools))
+    return any(is_tool(call.name, tool) for tool in listed(tools))
 
 
 def _ran_together(earlier: Call, call: Call) -> bool:

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from otel_paef.common.text import counted, printable
 from otel_paef.model.results import Evaluation
 from otel_paef.model.rule_audit import RuleOutcome, RuleResult
+from otel_paef.rules.own.names import is_tool, lookalike
 from otel_paef.rules.own.rulebook import Rulebook
 from otel_paef.rules.workflows import WORKFLOW
 
@@ -59,9 +58,7 @@ class RuleTally:
     def lookalike(self, unseen: DeclaredName) -> str | None:
         """A name that runs do have, and that this one may be a misspelling of."""
         declared = {each.name for each in self.names if each[:2] == unseen[:2]}
-        folded = {name.casefold(): name for name in sorted(self._seen[unseen.kind] - declared)}
-        close = get_close_matches(unseen.name.casefold(), folded, n=1, cutoff=0.8)
-        return folded[close[0]] if close else None
+        return lookalike(unseen.name, self._seen[unseen.kind] - declared)
 
     def describe_unseen(self, unseen: DeclaredName) -> str:
         hint = f" Did you mean `{printable(close)}`?" if (close := self.lookalike(unseen)) else ""
@@ -99,5 +96,6 @@ def _declared_names(rulebook: Rulebook) -> Iterator[DeclaredName]:
 
 
 def _is_among(declared: DeclaredName, names: set[str]) -> bool:
-    is_pattern = declared.kind == "tool" and "*" in declared.name
-    return declared.name in names or (is_pattern and any(fnmatchcase(name, declared.name) for name in names))
+    if declared.kind == "tool":
+        return any(is_tool(name, declared.name) for name in names)
+    return declared.name in names
