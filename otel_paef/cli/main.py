@@ -1,6 +1,5 @@
 """The `otel-paef` command. Each command imports its machinery when it runs, so that `--help` is quick."""
 
-import gc
 import io
 import os
 import sys
@@ -23,6 +22,7 @@ from otel_paef.cli.serve import serve
 from otel_paef.cli.show import show
 from otel_paef.cli.ui import ui
 from otel_paef.common.errors import InputError, locate
+from otel_paef.common.interpreter import tune_interpreter
 from otel_paef.common.text import printable
 
 EXIT_ERROR = 2
@@ -85,7 +85,7 @@ def main(
 
     New here? Run: otel-paef demo
     """
-    gc.set_threshold(20_000)  # At Python's 700, searching for cycles takes a tenth of `analyze`.
+    tune_interpreter()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
