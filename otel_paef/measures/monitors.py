@@ -11,12 +11,13 @@ from otel_paef.measures.consistency import ConsistencyWatch, Sighting
 from otel_paef.measures.distribution import DistributionWatch
 from otel_paef.measures.goal import GoalWatch
 from otel_paef.measures.latency import LatencyWatch
-from otel_paef.measures.readings import Mode
+from otel_paef.measures.readings import Mode, Reading
 from otel_paef.measures.regressions import Episode, RegressionWatch
 from otel_paef.measures.run_scores import CascadeWatch, ExplanationWatch
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.tools import ToolWatch
 from otel_paef.measures.watch import Watch
+from otel_paef.model.digest import Digest
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import ConfidenceSource
 
@@ -60,16 +61,15 @@ class ToolMonitor(Monitor):
         yield Mode.LATENCY_PRESSURE, "workflow_score", self.latency
         yield Mode.LATENCY_PRESSURE, "correctness", self.outcome_latency
 
-    def add_call(self, run: Evaluation, step: StepResult, settings: MeasureSettings) -> Iterator[Watched]:
-        """Yields the watches that closed a window."""
+    def add_call(self, run: Evaluation, step: StepResult, settings: MeasureSettings) -> Reading | None:
+        """Returns the reading of reliability, if the call closed a window."""
         assert step.tool_state
         watch = self.reliability
         latency = self.outcome_latency.latest or self.latency.latest
         watch.correlation = latency.score if latency else None
         state = watch.state_of(step.tool_state, step.filled_fields)
         self.calls[state] += 1
-        if watch.add(run.end_ns, run.trace_id, state, step.filled_fields, settings):
-            yield Mode.TOOL_DEGRADATION, "", watch
+        return watch.add(run.end_ns, run.trace_id, state, step.filled_fields, settings)
 
 
 @dataclass(slots=True)
@@ -111,22 +111,23 @@ class AgentMonitor(Monitor):
         yield from ((Mode.PROXY_GOAL, *item) for item in self.goals.items())
 
     def add_run(
-        self, run: Evaluation, text: str | None, paraphrases: "Paraphrases | None", settings: MeasureSettings
+        self, digest: Digest, text: str | None, paraphrases: "Paraphrases | None", settings: MeasureSettings
     ) -> Iterator[Watched]:
         """Yields the watches that closed a window."""
+        run = digest.run
         self.verdicts[run.verdict] += 1
-        if run.cascade:
-            self.cascades[run.cascade.flagged] += 1
-            self.cascade_scores += run.cascade.score
-            stated = run.cascade.flagged and _doubt_is_stated(run)
-            if self.cascade.add(run.end_ns, run.cascade, stated, settings):
+        if cascade := run.cascade:
+            self.cascades[cascade.flagged] += 1
+            self.cascade_scores += cascade.score
+            if self.cascade.add(run.end_ns, cascade, cascade.flagged and _doubt_is_stated(run), settings):
                 yield Mode.CASCADE, "", self.cascade
-        for explanation in (d.explanation for d in run.decisions if d.explanation):
-            self.explanations[explanation.decoupled] += 1
-            self.explanation_scores += explanation.score
-            if self.explanation.add(run.end_ns, explanation, settings):
-                yield Mode.DECOUPLING, "", self.explanation
-        path = tool_path(run)
+        for decision in run.decisions:
+            if explanation := decision.explanation:
+                self.explanations[explanation.decoupled] += 1
+                self.explanation_scores += explanation.score
+                if self.explanation.add(run.end_ns, explanation, settings):
+                    yield Mode.DECOUPLING, "", self.explanation
+        path = _tool_path(digest.tools)
         yield from self._add_outputs(run, path, settings)
         intent = (
             paraphrases.intent(run.request, text) if paraphrases and run.request and text else run.request
@@ -156,12 +157,12 @@ class AgentMonitor(Monitor):
         paraphrases: "Paraphrases | None",
         settings: MeasureSettings,
     ) -> Iterator[Watched]:
-        # The entry point often knows the surface and the intent, and a span deep below it the decision.
-        surface = next((d.surface for d in run.decisions if d.surface), "")
-        intent = next((d.intent for d in run.decisions if d.intent), intent)
-        declared = {
-            d.intent or intent: (d.surface or surface, d.decision) for d in run.decisions if d.decision
-        }
+        surface, declared = "", {}
+        if hinted := run.decisions:
+            # The entry point often knows the surface and the intent, and a span deep below it the decision.
+            surface = next((d.surface for d in hinted if d.surface), "")
+            intent = next((d.intent for d in hinted if d.intent), intent)
+            declared = {d.intent or intent: (d.surface or surface, d.decision) for d in hinted if d.decision}
         signal = DECISION if declared else TOOL_PATH
         for key, (where, decision) in (declared or {intent: (surface, path)}).items():
             if key is None:
@@ -185,7 +186,6 @@ def _doubt_is_stated(run: Evaluation) -> bool:
     return least_sure is None or least_sure.confidence_source is not ConfidenceSource.INFERRED
 
 
-def tool_path(run: Evaluation) -> str:
+def _tool_path(tools: list[str]) -> str:
     """Stands for the set of tools that a run called. Retries and the order of parallel calls are noise."""
-    tools = sorted({step.name for step in run.steps if step.tool_state and step.name})
     return keyed_hash(b"", "\n".join(tools)) if tools else NO_TOOLS

@@ -12,8 +12,8 @@ from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor, Watc
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.regressions import Occasion, RegressionUpdate
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.digest import Digest
 from otel_paef.model.finding import JUDGE
-from otel_paef.model.grouping import failure_groups, main_model
 from otel_paef.model.results import Evaluation, StepResult, ToolKey
 from otel_paef.model.vocabulary import Basis
 
@@ -56,17 +56,7 @@ class News:
     """When groups that had stopped failed again."""
 
     def __bool__(self) -> bool:
-        return any((self.readings, self.alerts, self.forgotten, self.unwatched, self.returned))
-
-
-def slowest_calls(run: Evaluation) -> list[tuple[str, str, float]]:
-    """Agent, tool and seconds. A run has one quality, so it gives each tool one latency."""
-    slowest: dict[tuple[str, str], int] = {}
-    for step in run.steps:
-        if step.tool_state and step.name:
-            key = step.agent, step.name
-            slowest[key] = max(slowest.get(key, 0), step.end_ns - step.start_ns)
-    return [(*key, nanoseconds / 1e9) for key, nanoseconds in slowest.items()]
+        return bool(self.readings or self.alerts or self.forgotten or self.unwatched or self.returned)
 
 
 def in_buckets(items: Sequence[T], size: int) -> list[Sequence[T]]:
@@ -148,31 +138,31 @@ class Stream:
             for episode in agent.episodes():
                 yield Alert(Mode.REGRESSION, subject, True, episode.reading, episode.regression)
 
-    def add_run(self, run: Evaluation, request: str | None) -> None:
+    def add_run(self, digest: Digest, request: str | None) -> None:
         """Count a whole run. Its tool calls come through `add_calls`, as each part arrives."""
+        run = digest.run
         subject = Subject(run.service, run.agent)
         if agent := self._monitor(self.agents, subject, AgentMonitor, run.end_ns):
-            self._note(subject, agent.add_run(run, request, self._paraphrases, self.settings))
-            self._add_failures(subject, agent, run)
-        if run.score is None:
+            self._note(subject, agent.add_run(digest, request, self._paraphrases, self.settings))
+            self._add_failures(subject, agent, digest)
+        if run.score is None or not digest.calls:
             return
-        for owner, name, seconds in slowest_calls(run):
+        for owner, name, seconds in digest.slowest_calls():
             subject = Subject(run.service, owner, name)
-            call = TimedCall(run.end_ns, seconds, quality=(run.score - 1) / 4)
+            call = TimedCall(run.end_ns, seconds, (run.score - 1) / 4)
             if (tool := self.tools.get(subject)) and tool.latency.add(call, self.settings):
                 self._note(subject, [(Mode.LATENCY_PRESSURE, "workflow_score", tool.latency)])
 
-    def add_calls(self, run: Evaluation, steps: Iterable[StepResult]) -> None:
+    def add_calls(self, run: Evaluation, calls: Iterable[StepResult]) -> None:
+        """Count the tool calls of a run, or of a part of one."""
         self._position += 1
         agent = self.agents.get(Subject(run.service, run.agent))
-        for step in steps:
-            if not (step.tool_state and step.name):
-                continue
-            subject = Subject(run.service, step.agent, step.name)
+        for call in calls:
+            subject = Subject(run.service, call.agent, call.name)
             if tool := self._monitor(self.tools, subject, ToolMonitor, run.end_ns):
                 tool.reliability.accuracy = agent.accuracy if agent else None
-                for watched in tool.add_call(run, step, self.settings):
-                    self._note(subject, [watched])
+                if tool.add_call(run, call, self.settings):
+                    self._note(subject, [(Mode.TOOL_DEGRADATION, "", tool.reliability)])
                     self._publish_profile(subject, tool.reliability.profile.expected)
 
     def review_correctness(self, subject: Subject, runs: Sequence[Graded]) -> None:
@@ -201,21 +191,26 @@ class Stream:
         if watch.review(buckets, self.settings):
             self._note(subject, [(Mode.PROXY_GOAL, signal, watch)])
 
-    def _add_failures(self, subject: Subject, agent: AgentMonitor, run: Evaluation) -> None:
-        groups = {key: group for key, group in failure_groups(run).items() if key not in self.muted}
-        titles = {key: group.title for key, group in groups.items()}
-        by_judge = {key: group.title for key, group in groups.items() if group.rule == JUDGE}
-        for key in titles:
+    def _add_failures(self, subject: Subject, agent: AgentMonitor, digest: Digest) -> None:
+        run = digest.run
+        titles, by_judge = {}, {}
+        for key, group in digest.groups.items():
+            if key in self.muted:
+                continue
+            titles[key] = group.title
+            if group.rule == JUDGE:
+                by_judge[key] = group.title
             if (agent.judged_regressions if key in by_judge else agent.regressions).has_stopped(key):
                 self.news.returned[key] = run.end_ns
         sender = run.user or run.conversation or run.trace_id
-        variants = (run.release or "")[:MAX_NAME], main_model(run)[:MAX_NAME]
-        occasion = Occasion(run.end_ns, run.trace_id, sender, *variants)
+        release, model = (run.release or "")[:MAX_NAME], digest.model[:MAX_NAME]
+        occasion = Occasion(run.end_ns, run.trace_id, sender, release, model)
         significance = self.settings.regression_significance
         changes = agent.regressions.add(occasion, titles, significance, quiet=by_judge)
         if run.basis is Basis.JUDGE and not run.judged_for_risk:
             changes += agent.judged_regressions.add(occasion, by_judge, significance)
-        self._note_regressions(subject, changes)
+        if changes:
+            self._note_regressions(subject, changes)
 
     def _forget_groups(self, subject: Subject, agent: AgentMonitor, groups: Iterable[str], why: str) -> None:
         for watch in agent.regression_watches:

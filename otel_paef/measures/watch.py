@@ -28,8 +28,10 @@ class Window:
     size: int = 0
 
     def extend(self, time_ns: int) -> None:
-        self.start_ns = min(self.start_ns, time_ns) if self.size else time_ns
-        self.end_ns = max(self.end_ns, time_ns)
+        if time_ns < self.start_ns or not self.size:
+            self.start_ns = time_ns
+        if time_ns > self.end_ns:
+            self.end_ns = time_ns
         self.size += 1
 
     def reading(

@@ -1,7 +1,5 @@
 """Puts a run's failures into their groups."""
 
-from collections import Counter
-
 from otel_paef.model.finding import Finding
 from otel_paef.model.group import Group
 from otel_paef.model.places import Place, places
@@ -31,19 +29,19 @@ def root_cause_groups(run: Evaluation) -> dict[str, Group]:
     """The group of each root cause, by span id. Empty unless the run failed."""
     if run.verdict is not TraceVerdict.FAILED:
         return {}
-    place = places(run)
-    return {
-        step.span_id: group_of(run.service, place[step.span_id], step, step.failure)
-        for step in run.steps
-        # A step that left in an early part may have been named the root cause only later.
-        if step.verdict is StepVerdict.ROOT_CAUSE or step.span_id == run.root_cause
-    }
+    # A step that left in an early part may have been named the root cause only later.
+    named, root_cause = run.root_cause, StepVerdict.ROOT_CAUSE
+    causes = [step for step in run.steps if step.verdict is root_cause or step.span_id == named]
+    place = places(run, causes)
+    return {step.span_id: group_of(run.service, place[step.span_id], step, step.failure) for step in causes}
 
 
 def failure_groups(run: Evaluation) -> dict[str, Group]:
     """The groups that a run failed in, by id. A failed run has at least one."""
+    if run.verdict is not TraceVerdict.FAILED:
+        return {}
     groups = list(root_cause_groups(run).values())
-    if run.verdict is TraceVerdict.FAILED and not groups:
+    if not groups:
         title = f"{run.agent or run.service or 'the agent'} fails in an earlier part of the trace"
         groups = [Group(run.service, run.agent, "", Category.UNCLASSIFIED, "", "", title, "", run.summary)]
     return {group.id: group for group in groups}
@@ -51,5 +49,8 @@ def failure_groups(run: Evaluation) -> dict[str, Group]:
 
 def main_model(run: Evaluation) -> str:
     """The model that the run called most often, or "" if none is recorded."""
-    calls = Counter(step.model for step in run.steps if step.model)
-    return max(sorted(calls), key=calls.__getitem__, default="")
+    calls: dict[str, int] = {}
+    for step in run.steps:
+        if step.model:
+            calls[step.model] = calls.get(step.model, 0) + 1
+    return max(sorted(calls), key=calls.__getitem__) if calls else ""

@@ -8,6 +8,7 @@ import fcntl
 import sqlite3
 from pathlib import Path
 
+from otel_paef.model.digest import digest_of
 from otel_paef.store import records, schema
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.store import Store
@@ -63,9 +64,8 @@ def _move_batch(db: sqlite3.Connection) -> None:
         "SELECT id, stored_at, record FROM runs_1 ORDER BY id DESC LIMIT ?", (BATCH,)
     ).fetchall()
     for row, stored_at, record in rows:
-        Store(db).save_run(
-            records.with_plausible_time(records.from_protobuf(record), stored_at), row, stored_at
-        )
+        run = records.with_plausible_time(records.from_protobuf(record), stored_at)
+        Store(db).save_run(digest_of(run), records.encode(run), row, stored_at)
     if len(rows) < BATCH:
         db.execute("DROP TABLE runs_1")
     else:

@@ -17,6 +17,7 @@ from otel_paef.measures import goal
 from otel_paef.measures.readings import Alert, Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import News, Stream, in_buckets
+from otel_paef.model.digest import Digest, digest_of
 from otel_paef.model.results import Evaluation, StepResult, ToolProfiles
 from otel_paef.store import examples, migration, records, retention
 from otel_paef.store.errors import is_damage
@@ -41,10 +42,22 @@ BUCKETS_PER_DAY = 5
 T = TypeVar("T")
 
 
+class Entry(NamedTuple):
+    """A run, or a part of one, made ready for the history."""
+
+    digest: Digest
+    record: bytes
+    request: str | None
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, request: str | None = None) -> "Entry":
+        return cls(digest_of(evaluation), records.encode(evaluation), request)
+
+
 class _Held(NamedTuple):
     part: Evaluation
-    new_steps: Sequence[StepResult]
-    whole: Evaluation | None
+    new_calls: Sequence[StepResult]
+    whole: Digest | None
     """The run, if this is the part that completed it."""
     request: str | None
 
@@ -96,13 +109,18 @@ class Observer:
 
     def observe(self, evaluation: Evaluation, request: str | None = None) -> list[Alert]:
         """Take a run or a part of one, without committing. Returns the alerts that rose or cleared."""
-        text = request[:REQUEST_CHARACTERS] if request and self._measures.embedding_model else None
+        self.store(Entry.of(evaluation, request))
+        return self.measure()
+
+    def store(self, entry: Entry) -> None:
+        """The first half of `observe`. Many runs cost less when all are stored, and then all measured."""
         with self._lock:
-            now = time.monotonic()
-            self._reordering.add(
-                self._write(lambda: self._store_part(evaluation, text)), evaluation.end_ns, now
-            )
-            return self._write(lambda: self._measure(now))
+            held = self._write(lambda: self._store_part(entry))
+            self._reordering.add(held, held.part.end_ns, time.monotonic())
+
+    def measure(self) -> list[Alert]:
+        """The second half of `observe`, for all the runs that are due."""
+        return self._write(lambda: self._measure(time.monotonic()))
 
     def commit(self) -> None:
         """Shows readers what has been observed, and lets other processes write."""
@@ -225,31 +243,37 @@ class Observer:
         if (muted := self._store.muted()) != self._stream.muted:
             self._stream.mute(muted)
 
-    def _store_part(self, part: Evaluation, request: str | None) -> _Held:
+    def _store_part(self, entry: Entry) -> _Held:
+        digest, part = entry.digest, entry.digest.run
+        text = (
+            entry.request[:REQUEST_CHARACTERS] if entry.request and self._measures.embedding_model else None
+        )
         for row, stored in self._store.runs_of(part.trace_id):
             if records.is_same_run(stored, part):
-                run, known = records.merge(stored, part), {step.span_id for step in stored.steps}
-                self._save_run(run, row)
-                new_steps = [step for step in part.steps if step.span_id not in known]
-                return _Held(part, new_steps, run if part.complete and not stored.complete else None, request)
-        self._save_run(part, None)
-        return _Held(part, part.steps, part if part.complete else None, request)
+                merged, known = Entry.of(records.merge(stored, part)), {step.span_id for step in stored.steps}
+                self._save_run(merged, row)
+                new_calls = [call for call in digest.calls if call.span_id not in known]
+                return _Held(
+                    part, new_calls, merged.digest if part.complete and not stored.complete else None, text
+                )
+        self._save_run(entry, None)
+        return _Held(part, digest.calls, digest if part.complete else None, text)
 
     def _add_outcome(self, outcome: Outcome) -> Subject | None:
         if agent := self._outcomes.save(outcome, time.time()):
             return agent
         for _, run in self._store.runs_of(outcome.trace_id):
-            self._outcomes.join(run)
+            self._outcomes.join(digest_of(run))
             return Subject(run.service, run.agent)
         return None
 
     def _measure(self, now: float) -> list[Alert]:
-        for part, new_steps, whole, request in self._reordering.due(now):
-            self._stream.add_calls(part, new_steps)
+        for part, new_calls, whole, request in self._reordering.due(now):
+            self._stream.add_calls(part, new_calls)
             if whole:
                 self._stream.add_run(whole, request)
                 if self._outcomes.join(whole):
-                    self._unreviewed[Subject(whole.service, whole.agent)] += 1
+                    self._unreviewed[Subject(whole.run.service, whole.run.agent)] += 1
         return self._publish()
 
     def _catch_up(self, now: float, most_saved: int | None) -> list[Alert]:
@@ -277,9 +301,9 @@ class Observer:
             self._stream.review_payoffs(agent, "daily", [day for day in days if len(day) >= bucket])
 
     def _publish(self) -> list[Alert]:
-        news, store, now = self._stream.news, self._store, time.time()
-        if not news:
+        if not (news := self._stream.news):
             return []
+        store, now = self._store, time.time()
         self._stream.news = News()
         for alert in news.alerts if self._lasting else ():
             logger.log(logging.WARNING if alert.raised else logging.INFO, "Alert %s", printable(str(alert)))
@@ -296,9 +320,11 @@ class Observer:
             self._save(alert.subject._replace(signal=""))
         return news.alerts
 
-    def _save_run(self, run: Evaluation, row: int | None) -> None:
-        self._store.save_run(run, row, time.time())
-        self._outbox.add_score(run, time.time())
+    def _save_run(self, entry: Entry, row: int | None) -> None:
+        now = time.time()
+        self._store.save_run(entry.digest, entry.record, row, now)
+        if self._recipients:
+            self._outbox.add_score(entry.digest, now)
 
     def _save_alerts(self, alerts: Sequence[Alert]) -> None:
         self._store.save_alerts(alerts, time.time())

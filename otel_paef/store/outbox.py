@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pydantic import TypeAdapter
 
 from otel_paef.measures.readings import Alert, Mode
-from otel_paef.model.grouping import failure_groups
+from otel_paef.model.digest import Digest
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import ToolState, TraceVerdict
 from otel_paef.store import run_queries
@@ -84,9 +84,10 @@ class Outbox:
                 announcement = Announcement(alert, self._examples(alert) if alert.raised else ())
                 self._add(webhooks, None, ANNOUNCEMENT.dump_json(announcement), now)
 
-    def add_score(self, run: Evaluation, now: float) -> None:
+    def add_score(self, digest: Digest, now: float) -> None:
         """It replaces the run's earlier score, if that still waits."""
         if backends := self._recipients_of("scores"):
+            run = digest.run
             first = run.steps[0] if run.steps else None
             score = Score(
                 run.trace_id,
@@ -95,7 +96,7 @@ class Outbox:
                 run.verdict,
                 run.summary,
                 run.root_cause,
-                tuple(failure_groups(run)),
+                tuple(digest.groups),
                 run.judge_chance is not None,
             )
             self._add(backends, score.trace_id + score.first_step, SCORE.dump_json(score), now)

@@ -12,8 +12,8 @@ import orjson
 
 from otel_paef.measures.goal import Payoff
 from otel_paef.measures.readings import Subject
-from otel_paef.measures.stream import Graded, slowest_calls
-from otel_paef.model.results import Evaluation
+from otel_paef.measures.stream import Graded
+from otel_paef.model.digest import Digest
 from otel_paef.store.schema import LAST_NS
 
 DAY_NS = 86_400 * 10**9
@@ -49,8 +49,9 @@ class Outcomes:
             )
         return None if service is None else Subject(service, agent)
 
-    def join(self, run: Evaluation) -> bool:
+    def join(self, digest: Digest) -> bool:
         """Copy what the measures need from a run to its outcome, if it has one."""
+        run = digest.run
         if not self._db.execute("SELECT 1 FROM outcomes WHERE trace_id = ?", (run.trace_id,)).fetchone():
             return False
         confidences = [step.confidence for step in run.steps if step.confidence is not None]
@@ -62,7 +63,7 @@ class Outcomes:
                 run.agent,
                 min(run.end_ns, LAST_NS),
                 fmean(confidences) if confidences else None,
-                orjson.dumps(slowest_calls(run)).decode(),
+                orjson.dumps(digest.slowest_calls()).decode(),
                 run.trace_id,
             ),
         )

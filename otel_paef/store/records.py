@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import replace
-from functools import cache
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -12,6 +11,7 @@ from otel_paef.measures.monitors import AgentMonitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Reading
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.store.encoding import to_protobuf
 from otel_paef.store.errors import DamagedError
 from otel_paef.v1 import evaluation_pb2
 
@@ -32,30 +32,9 @@ _SEVERITY = [TraceVerdict.UNKNOWN, TraceVerdict.OK, TraceVerdict.RECOVERED, Trac
 
 
 def encode(run: Evaluation) -> bytes:
-    if max(len(run.steps), len(run.decisions)) > MAX_STEPS:
+    if len(run.steps) > MAX_STEPS or len(run.decisions) > MAX_STEPS:
         run = replace(run, steps=_most_telling(run.steps), decisions=run.decisions[:MAX_STEPS])
-    message = evaluation_pb2.Evaluation(**_fields(run, evaluation_pb2.Evaluation.DESCRIPTOR))
-    return zlib.compress(message.SerializeToString(), level=1)
-
-
-def _fields(value: object, descriptor: Any) -> dict[str, Any]:
-    """The attributes of a value that its message has fields for."""
-    found = {}
-    for name, inner in _layout(descriptor):
-        if (item := getattr(value, name)) is None or item == ():
-            continue
-        if inner is None:
-            found[name] = item
-        else:
-            found[name] = (
-                [_fields(each, inner) for each in item] if type(item) is tuple else _fields(item, inner)
-            )
-    return found
-
-
-@cache
-def _layout(descriptor: Any) -> list[tuple[str, Any]]:
-    return [(field.name, field.message_type) for field in descriptor.fields]
+    return zlib.compress(to_protobuf(run), level=1)
 
 
 def decode(record: bytes) -> Evaluation:

@@ -9,7 +9,7 @@ from otel_paef.common.hashing import keyed_hash
 from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.stream import Unwatched
-from otel_paef.model.grouping import failure_groups, main_model
+from otel_paef.model.digest import Digest
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import Basis
 from otel_paef.store import records
@@ -22,24 +22,24 @@ MAX_UNWATCHED = 200
 _MAX_TOKENS = 2**32
 """Keeps a sum over every run within SQLite's integers, whatever a span claims."""
 
-_COPIED = ("trace_id", "verdict", "conversation", "score", "risk")
 _SAVE_RUN = """
-INSERT INTO runs VALUES (
-    :id, :now, :trace_id, :cohort, :end_ns, :verdict, :tools, :conversation, :signals, :score, :risk, :judged,
-    NULL, (SELECT correctness FROM outcomes WHERE trace_id = :trace_id)
-)
+INSERT INTO runs (
+    id, trace_id, stored_at, cohort, end_ns, verdict, tools, conversation, signals, score, risk, judged,
+    correctness
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT correctness FROM outcomes WHERE trace_id = ?))
 ON CONFLICT (id) DO UPDATE SET
-    (stored_at, cohort, end_ns, verdict, tools, conversation, signals, score, risk, judged)
-    = (:now, :cohort, :end_ns, :verdict, :tools, :conversation, :signals, :score, :risk, :judged)
+    (stored_at, cohort, end_ns, verdict, tools, conversation, signals, score, risk, judged) = (
+        excluded.stored_at, excluded.cohort, excluded.end_ns, excluded.verdict, excluded.tools,
+        excluded.conversation, excluded.signals, excluded.score, excluded.risk, excluded.judged
+    )
 """
 _SAVE_GROUP = """
-INSERT INTO groups VALUES (
-    :id, :service, :agent, :rule, :category, :tool, :argument, :title, :step_type, :evidence,
-    :end_ns, :end_ns, NULL, :now
-) ON CONFLICT (id) DO UPDATE SET
-    step_type = iif(:end_ns >= last_ns, :step_type, step_type),
-    evidence = iif(:end_ns >= last_ns, :evidence, evidence), first_ns = min(first_ns, :end_ns),
-    last_ns = max(last_ns, :end_ns), stored_at = max(stored_at, :now)
+INSERT INTO groups VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)
+ON CONFLICT (id) DO UPDATE SET
+    step_type = iif(excluded.last_ns >= last_ns, excluded.step_type, step_type),
+    evidence = iif(excluded.last_ns >= last_ns, excluded.evidence, evidence),
+    first_ns = min(first_ns, excluded.first_ns), last_ns = max(last_ns, excluded.last_ns),
+    stored_at = max(stored_at, excluded.stored_at)
 """
 
 
@@ -56,31 +56,31 @@ class Store:
         )
         return ((row, records.decode(record)) for row, record in rows.fetchall())
 
-    def save_run(self, run: Evaluation, row: int | None, now: float) -> None:
+    def save_run(self, digest: Digest, record: bytes, row: int | None, now: float) -> None:
         """Adds a run, or replaces the one in `row`, which keeps its label."""
-        record, cohort, end_ns = records.encode(run), self._cohort(run), min(run.end_ns, LAST_NS)
-        tools = sorted({step.name for step in run.steps if step.tool_state and step.name})
-        columns = {name: getattr(run, name) for name in _COPIED}
-        columns |= {"id": row, "now": now, "cohort": cohort, "end_ns": end_ns}
-        columns["judged"] = run.basis is Basis.JUDGE or run.judge_chance is not None
-        columns["signals"] = orjson.dumps([s.signal for s in run.signals]).decode() if run.signals else None
-        saved = self._db.execute(_SAVE_RUN, columns | {"tools": orjson.dumps(tools).decode()})
+        run = digest.run
+        cohort, end_ns = self._cohort(digest), min(run.end_ns, LAST_NS)
+        tools = orjson.dumps(digest.tools).decode()
+        signals = orjson.dumps([sign.signal for sign in run.signals]).decode() if run.signals else None
+        judged = run.basis is Basis.JUDGE or run.judge_chance is not None
+        columns = now, cohort, end_ns, str(run.verdict), tools, run.conversation, signals, run.score, run.risk
+        saved = self._db.execute(_SAVE_RUN, (row, run.trace_id, *columns, int(judged), run.trace_id))
         if row is None:
             row = saved.lastrowid
         else:
             self._db.execute("DELETE FROM failures WHERE run = ?", (row,))
         self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (row, record))
-        for group in ({group.id: group for group in run.muted} | failure_groups(run)).values():
-            self._db.execute(_SAVE_GROUP, group._asdict() | {"id": group.id, "end_ns": end_ns, "now": now})
-            self._db.execute(
-                "INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
-                (group.id, end_ns, row, cohort, run.user, run.tokens and min(run.tokens, _MAX_TOKENS)),
-            )
+        if digest.groups or run.muted:
+            groups, tokens = {group.id: group for group in run.muted} | digest.groups, run.tokens
+            occurrence = end_ns, row, cohort, run.user, tokens and min(tokens, _MAX_TOKENS)
+            for key, group in groups.items():
+                self._db.execute(_SAVE_GROUP, (key, *group, end_ns, end_ns, now))
+                self._db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)", (key, *occurrence))
 
-    def _cohort(self, run: Evaluation) -> int | None:
-        names = run.service, run.agent, run.release or "", main_model(run)
-        where = "(service, agent, release, model) = (?, ?, ?, ?)"
-        if found := self._db.execute(f"SELECT id FROM cohorts WHERE {where}", names).fetchone():
+    def _cohort(self, digest: Digest) -> int | None:
+        names = digest.run.service, digest.run.agent, digest.run.release or "", digest.model
+        query = "SELECT id FROM cohorts WHERE (service, agent, release, model) = (?, ?, ?, ?)"
+        if found := self._db.execute(query, names).fetchone():
             return int(found[0])
         return self._db.execute("INSERT INTO cohorts VALUES (NULL, ?, ?, ?, ?)", names).lastrowid
 

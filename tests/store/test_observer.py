@@ -1,10 +1,14 @@
 """What the history keeps: each run once, in order, across restarts, and within its limits."""
 
+import itertools
 import logging
 import random
 import subprocess
 import sys
 from dataclasses import fields, replace
+from enum import Enum
+from types import UnionType
+from typing import Union, get_args, get_origin, get_type_hints
 
 import pytest
 
@@ -20,6 +24,8 @@ from otel_paef.store.settings import HistorySettings
 from otel_paef.v1 import evaluation_pb2
 from tests.store.traffic import Traffic, run, samples_of
 from tests.support.evaluations import evaluation
+
+NOT_STORED = {"filled_fields", "reasoning", "rule_audit"}
 
 
 def total(observer, metric, **labels):
@@ -52,9 +58,7 @@ def varied(count, seed=0):
     ],
 )
 def test_the_record_has_every_field_of_an_evaluation(kind, message):
-    assert {field.name for field in fields(kind)} - {"filled_fields", "reasoning", "rule_audit"} == set(
-        message.DESCRIPTOR.fields_by_name
-    )
+    assert {field.name for field in fields(kind)} - NOT_STORED == set(message.DESCRIPTOR.fields_by_name)
 
 
 def test_a_record_reads_back_as_it_was():
@@ -64,6 +68,31 @@ def test_a_record_reads_back_as_it_was():
         evaluation("c", fails_at=1, cascade=Cascade(0, 0, False), decisions=decisions),
     ):
         assert records.decode(records.encode(made)) == made
+
+
+def without_defaults(annotation, numbers):
+    """A value of this type in which nothing is left at its default."""
+    kind, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    if kind in (Union, UnionType):
+        return without_defaults(arguments[0], numbers)
+    if kind is tuple:
+        return (without_defaults(arguments[0], numbers),)
+    if issubclass(kind, Enum):
+        return list(kind)[-1]
+    if hints := get_type_hints(kind):
+        return kind(
+            **{
+                name: without_defaults(hint, numbers)
+                for name, hint in hints.items()
+                if name not in NOT_STORED
+            }
+        )
+    return kind(next(numbers))
+
+
+def test_every_field_reads_back():
+    made = without_defaults(Evaluation, itertools.count(1))
+    assert records.decode(records.encode(made)) == made
 
 
 def test_a_run_seen_twice_counts_once(traffic):

@@ -6,19 +6,21 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from operator import is_not
+from typing import TypeVar
 
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.model.results import Evaluation
 from otel_paef.sidecar.hold.jobs import Lessons, PartResult
 from otel_paef.sidecar.hold.learning import RiskLearning
-from otel_paef.store.observer import Observer
+from otel_paef.store.observer import Entry, Observer
 from otel_paef.store.records import with_plausible_time
 
 log = logging.getLogger(__name__)
 
 OnEvaluation = Callable[[Evaluation], None]
 MAX_WAITING = 5000
+T = TypeVar("T")
 
 
 class Observing:
@@ -60,20 +62,26 @@ class Observing:
         self._thread.shutdown()
 
     def _observe(self, results: Sequence[PartResult]) -> None:
-        for result in results:
-            self._done += 1
-            if result.evaluation:
-                self._guard(self._record, result.evaluation, result.request)
-                if self._on_evaluation:
-                    self._guard(self._on_evaluation, result.evaluation)
+        """Stage by stage, so that a stage's code stays in the CPU's caches. A bad run costs only itself."""
+        now, evaluated = time.time(), [(r.evaluation, r.request) for r in results if r.evaluation]
+        entries = [self._guard(_entry, evaluation, request, now) for evaluation, request in evaluated]
+        for entry in filter(None, entries):
+            self._guard(self._observer.store, entry)
+        self._guard(self._observer.measure)
+        self._done += len(results)
+        if self._on_evaluation:
+            for evaluation, _ in evaluated:
+                self._guard(self._on_evaluation, evaluation)
         self._guard(self._observer.commit)
 
-    def _record(self, evaluation: Evaluation, request: str | None) -> None:
-        self._observer.observe(with_plausible_time(evaluation, time.time()), request)
-
-    def _guard(self, function: Callable[..., object], *arguments: object) -> None:
+    def _guard(self, function: Callable[..., T], *arguments: object) -> T | None:
         try:
-            function(*arguments)
+            return function(*arguments)
         except Exception as error:
             place = locate(error)
             self._notices.error(place, "A run could not be recorded (%s). Spans are not affected.", place)
+            return None
+
+
+def _entry(evaluation: Evaluation, request: str | None, now: float) -> Entry:
+    return Entry.of(with_plausible_time(evaluation, now), request)
