@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from otel_paef.testing.marks import Marks, evaluate
-from otel_paef.testing.spans import SECOND, Span
+from otel_paef.testing.spans import SECOND, ScriptedSpan
 
 Request = dict[str, Any]
 """A model's request for a tool, as a `tool_call` part of its message."""
 
 
 class Agent:
-    """A scripted agent. A method that adds a span passes further keywords on as that `Span`'s fields."""
+    """A scripted agent. A method that adds a span passes further keywords on to `ScriptedSpan`."""
 
     def __init__(
         self,
@@ -21,7 +21,7 @@ class Agent:
         tools: Mapping[str, Any] | None = None,
         content: bool = True,
         name: str = "desk",
-        inside: Span | None = None,
+        inside: ScriptedSpan | None = None,
         caller: "Agent | None" = None,
         service: str = "",
     ) -> None:
@@ -29,11 +29,11 @@ class Agent:
 
         A sub-agent runs `inside` a span of its `caller`, and shares its spans and clock.
         """
-        self.spans: list[Span] = caller.spans if caller else []
+        self.spans: list[ScriptedSpan] = caller.spans if caller else []
         self.service: str = caller.service if caller else service
         self.tools, self.content = tools, content
         self.history = [_text("user", request)]
-        self._earlier_turns: list[list[Span]] = []
+        self._earlier_turns: list[list[ScriptedSpan]] = []
         self.root = self._add({"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}, inside)
 
     def user(self, text: str) -> None:
@@ -54,11 +54,11 @@ class Agent:
             self.history = [m for m in self.history if all(part["type"] == "text" for part in m["parts"])]
         self.user(text)
 
-    def say(self, text: str, finish: str | None = "stop", **fields: Any) -> Span:
+    def say(self, text: str, finish: str | None = "stop", **fields: Any) -> ScriptedSpan:
         """The model replies."""
         return self._chat(_text("assistant", text), finish, **fields)
 
-    def fail(self, error: str) -> Span:
+    def fail(self, error: str) -> ScriptedSpan:
         """The model call raises."""
         return self._chat(None, None, error=error)
 
@@ -70,12 +70,12 @@ class Agent:
         error: str | None = None,
         thought: str | None = None,
         **fields: Any,
-    ) -> tuple[Span, Span]:
+    ) -> tuple[ScriptedSpan, ScriptedSpan]:
         """The model asks for a tool, which gives `result` or raises `error`. Returns both spans."""
         model, (request,) = self.ask((name, arguments), thought=thought)
         return model, self.run(request, result, error, **fields)
 
-    def ask(self, *calls: tuple[str, Any], thought: str | None = None) -> tuple[Span, list[Request]]:
+    def ask(self, *calls: tuple[str, Any], thought: str | None = None) -> tuple[ScriptedSpan, list[Request]]:
         """The model asks for these (name, arguments) at once. Returns its span and the requests."""
         number = sum(map(len, (*self._earlier_turns, self.spans)))
         requests = [
@@ -85,7 +85,9 @@ class Agent:
         said = _text("assistant", thought)["parts"] if thought else []
         return self._chat({"role": "assistant", "parts": said + requests}, "tool_call"), requests
 
-    def run(self, request: Request, result: Any = None, error: str | None = None, **fields: Any) -> Span:
+    def run(
+        self, request: Request, result: Any = None, error: str | None = None, **fields: Any
+    ) -> ScriptedSpan:
         """A tool that was asked for runs."""
         attributes = {
             "gen_ai.operation.name": "execute_tool",
@@ -103,17 +105,19 @@ class Agent:
         part = {"type": "tool_call_response", "id": request["id"], "response": _as_text(result)}
         self.history.append({"role": "tool", "parts": [part]})
 
-    def delegate(self, task: str, work: Callable[["Agent"], str]) -> tuple[Span, Span]:
+    def delegate(self, task: str, work: Callable[["Agent"], str]) -> tuple[ScriptedSpan, ScriptedSpan]:
         """Calls a sub-agent as a tool. `work` scripts it and returns its report."""
         model, (request,) = self.ask(("ask_expert", {"task": task}))
         tool = self.run(request, "")
         self.history.pop()
-        report = work(Agent(task, name="expert", inside=tool, caller=self))
-        tool.attributes["gen_ai.tool.call.result"] = report
+        report = work(Agent(task, content=self.content, name="expert", inside=tool, caller=self))
+        tool.attributes["gen_ai.tool.call.result"] = report if self.content else None
         self.tell(request, report)
         return model, tool
 
-    def span(self, attributes: dict[str, Any], parent: Span | None = None, **fields: Any) -> Span:
+    def span(
+        self, attributes: dict[str, Any], parent: ScriptedSpan | None = None, **fields: Any
+    ) -> ScriptedSpan:
         """Any other span, under the agent's unless `parent` is given."""
         return self._add(attributes, parent or self.root, **fields)
 
@@ -121,10 +125,10 @@ class Agent:
         """Evaluates the run so far, under the settings file `config`. `marks.evaluate` lists the options."""
         return evaluate(self.spans, config, earlier_turns=self._earlier_turns, **options)
 
-    def _add(self, attributes: dict[str, Any], parent: Span | None, **fields: Any) -> Span:
+    def _add(self, attributes: dict[str, Any], parent: ScriptedSpan | None, **fields: Any) -> ScriptedSpan:
         start = max((span.end for span in self.spans), default=SECOND) + SECOND // 10
         defaults: dict[str, Any] = {"start": start, "end": start + SECOND, "service": self.service}
-        span = Span(
+        span = ScriptedSpan(
             f"{len(self.spans) + 1:016x}", parent.id if parent else "", attributes, **defaults | fields
         )
         self.spans.append(span)
@@ -133,7 +137,7 @@ class Agent:
             parent = next((other for other in self.spans if other.id == parent.parent), None)
         return span
 
-    def _chat(self, message: dict[str, Any] | None, finish: str | None, **fields: Any) -> Span:
+    def _chat(self, message: dict[str, Any] | None, finish: str | None, **fields: Any) -> ScriptedSpan:
         attributes: dict[str, Any] = {
             "gen_ai.operation.name": "chat",
             "gen_ai.response.finish_reasons": finish and [finish],

@@ -13,7 +13,7 @@ from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.otlp.records import LogRecord
 from otel_paef.otlp.span import decode_span
-from otel_paef.testing.spans import TRACE_ID, Span
+from otel_paef.testing.spans import TRACE_ID, ScriptedSpan
 from otel_paef.verdicts.settings import EvaluationSettings
 
 KEY = b"test key"
@@ -26,7 +26,7 @@ class Marks:
         self.result, self.evaluation, self.carry = result, result.evaluation, result.carry
         self.spans = [trace_pb2.Span.FromString(record.data) for record in result.spans]
 
-    def __getitem__(self, span: Span) -> dict[str, Any]:
+    def __getitem__(self, span: ScriptedSpan) -> dict[str, Any]:
         exported = next(other for other in self.result.spans if other.span_id.hex() == span.id)
         written = decode_span(exported).attributes.items()
         return {key.removeprefix("paef."): value for key, value in written if key.startswith("paef.")}
@@ -51,13 +51,13 @@ class Marks:
         """Your rules that raised or were too slow, each with the reason."""
         return self._reasons(RuleOutcome.RAISED) | self._reasons(RuleOutcome.SLOW)
 
-    def verdicts(self, *spans: Span) -> list[str]:
+    def verdicts(self, *spans: ScriptedSpan) -> list[str]:
         return [self[span]["step.verdict"] for span in spans]
 
-    def checks(self, span: Span) -> list[str]:
+    def checks(self, span: ScriptedSpan) -> list[str]:
         return str(self[span].get("step.checks", "")).split(",")
 
-    def sources(self, span: Span) -> set[str]:
+    def sources(self, span: ScriptedSpan) -> set[str]:
         """The ids of the spans that this one depends on."""
         return set(self[span].get("step.depends_on", ()))
 
@@ -73,11 +73,11 @@ class Marks:
 
 
 def evaluate(
-    spans: Iterable[Span],
+    spans: Iterable[ScriptedSpan],
     config: Path | str | None = None,
     *,
     strict: bool = True,
-    earlier_turns: Sequence[Iterable[Span]] = (),
+    earlier_turns: Sequence[Iterable[ScriptedSpan]] = (),
     profiles: ToolProfiles | None = None,
     judged: Sequence[Finding] = (),
     chance: float | None = None,
@@ -108,7 +108,7 @@ def evaluate(
     return marks
 
 
-def _left_by(earlier_turns: Sequence[Iterable[Span]], context: stages.Context) -> list[bytes]:
+def _left_by(earlier_turns: Sequence[Iterable[ScriptedSpan]], context: stages.Context) -> list[bytes]:
     left: list[bytes] = []
     for number, spans in enumerate(earlier_turns, 1):
         part = stages.TracePart(number.to_bytes(16), [span.record() for span in spans], turns=tuple(left))

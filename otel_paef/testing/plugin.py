@@ -15,7 +15,7 @@ _TRIAL = re.compile(r"\[paef_trial\d+\]$|-paef_trial\d+(?=\]$)")
 
 
 @dataclass
-class Case:
+class RecordedCase:
     """The test case that a test's runs are recorded under."""
 
     id: str
@@ -56,9 +56,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, object, 
 
 
 @pytest.fixture
-def paef_case(request: pytest.FixtureRequest) -> Iterator[Case]:
+def paef_case(request: pytest.FixtureRequest) -> Iterator[RecordedCase]:
     """Makes the test a case for `otel-paef gate`. It does nothing without --paef-record."""
-    case = Case(_TRIAL.sub("", request.node.nodeid))
+    case = RecordedCase(_TRIAL.sub("", request.node.nodeid))
     if not request.config.getoption("paef_record"):
         yield case
         return

@@ -16,7 +16,7 @@ SECOND = 10**9
 
 
 @dataclass(eq=False)
-class Span:
+class ScriptedSpan:
     id: str
     parent: str
     attributes: dict[str, Any]
@@ -25,7 +25,7 @@ class Span:
     end: int
     error: str | None = None
     events: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
-    links: list["Span"] = field(default_factory=list)
+    links: list["ScriptedSpan"] = field(default_factory=list)
     dropped: int = 0
     """How many attributes the SDK dropped."""
     flags: int = PARENT_REMOTENESS_KNOWN
