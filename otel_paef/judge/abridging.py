@@ -10,7 +10,8 @@ from itertools import groupby
 from typing import Any
 
 from otel_paef.facts.effects import named_effect
-from otel_paef.judge.excerpt import Text, quote, quoted_size, share, words_in
+from otel_paef.judge.excerpt import Text, fair_shares, quote, quoted_size, words_in
+from otel_paef.judge.steps import tool_names
 from otel_paef.judge.transcript import Entry
 from otel_paef.model.step import Kind
 from otel_paef.model.vocabulary import ToolEffect
@@ -77,7 +78,7 @@ class _Field:
 
 def _widen(fields: Sequence[_Field], room: int) -> int:
     """Shares `room` among the fields that are cut, and returns how much they took."""
-    shares = share(room, [field.size - field.allowed for field in fields])
+    shares = fair_shares(room, [field.size - field.allowed for field in fields])
     for field, extra in zip(fields, shares, strict=True):
         field.allowed += extra
     return sum(shares)
@@ -117,8 +118,7 @@ def _is_eventful(entry: Entry) -> bool:
     """A user's turn, an error, or a call that changes something."""
     if (step := entry.step) is None:
         return entry.labels.get("role") == "user"
-    names = [step.name] if step.kind is Kind.TOOL else [call.name for call in step.calls]
-    return step.error is not None or ToolEffect.CHANGES in map(named_effect, names)
+    return step.error is not None or ToolEffect.CHANGES in map(named_effect, tool_names(step))
 
 
 def _gaps(entries: Sequence[Entry], kept: set[Entry]) -> int:

@@ -1,6 +1,6 @@
 """What the judge is shown of a run in order to score one step.
 
-It sees what the step could have known, and never a score, a check's finding or a later step. When that
+It sees what the step could have known, and never a score, a rule's finding or a later step. When that
 is more than the budget, the step, the request, the instructions, the tools and the parents' outputs
 come first. The rest is chosen by its distance in the graph, then by how recent it is.
 """
@@ -12,7 +12,8 @@ from itertools import islice
 from typing import Any
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.judge.excerpt import BYTES_PER_TOKEN, Text, quoted_size, share, words_in
+from otel_paef.judge.excerpt import BYTES_PER_TOKEN, Text, fair_shares, quoted_size, words_in
+from otel_paef.judge.steps import has_content, message_text, tool_names
 from otel_paef.model.step import Kind, Message, Step, ToolDefinition, as_text, call_text
 
 _LOOK_BACK = 200
@@ -93,7 +94,7 @@ class _Briefer:
         if system := [message.text for message in prompt if message.role == "system" and message.text]:
             conversation.instructions = Text("\n\n".join(system))
         for message in prompt:
-            text = _message_text(message)
+            text = message_text(message)
             if text and message.role != "system" and not self._is_recorded(message, conversation):
                 self._add(conversation, message.role[:20], text)
 
@@ -144,8 +145,8 @@ class _Briefer:
         main = [*fields.values(), *(entry.text for entry in shown if entry in parents)]
         lesser = [entry.text for entry in shown if entry not in parents]
         held = sum(min(text.size, _SMALLEST) for text in lesser)
-        sizes = share(room - held, [text.size for text in main])
-        sizes += share(room - sum(sizes), [text.size for text in lesser])
+        sizes = fair_shares(room - held, [text.size for text in main])
+        sizes += fair_shares(room - sum(sizes), [text.size for text in lesser])
         cut = {text: text.excerpt(size, focus) for text, size in zip(main + lesser, sizes, strict=True)}
 
         earlier = [
@@ -166,7 +167,7 @@ class _Briefer:
         conversation = self._conversation(step)
         is_tool = step.kind is Kind.TOOL
         tools = ChainMap(dict(step.tools or conversation.tools), self._described)
-        called = dict.fromkeys([step.name] if is_tool else [call.name for call in step.calls])
+        called = dict.fromkeys(tool_names(step))
         offered = (f"{n}: {tool.description[:300]}" for n, tool in tools.maps[0].items() if n not in called)
         used = (f"{n}: {tools[n].description} {tools[n].schema or ''}" for n in called if n in tools)
         reference = step.hints.reference or (self._graph.reference if step is self._graph.answer else None)
@@ -214,12 +215,6 @@ class _Briefer:
         return sorted(distance, key=rank), len(history) > _LOOK_BACK
 
 
-def has_content(step: Step) -> bool:
-    if step.kind is Kind.TOOL:
-        return step.output is not None
-    return bool(step.output) or any(call.arguments is not None for call in step.calls)
-
-
 def _precedes(entry: _Entry, step: Step) -> bool:
     """A step that was still running is no part of this one's context, unless an edge says so."""
     return entry.step is None or entry.step.end_ns <= step.start_ns + 1_000_000
@@ -229,8 +224,3 @@ def _source(step: Step) -> str:
     if step.kind is Kind.TOOL:
         return f"tool {call_text(step.name, step.arguments)}"[:200]
     return f"assistant {step.agent}".strip()[:200]
-
-
-def _message_text(message: Message) -> str:
-    calls = (call_text(call.name, call.arguments) for call in message.calls)
-    return "\n".join(filter(None, (message.text, *calls)))

@@ -6,8 +6,8 @@ from typing import Any
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge import step_by_step, whole_run
-from otel_paef.judge.briefing import has_content
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.steps import has_content
 from otel_paef.judge.triage import is_drawn
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.finding import SOUND, Finding

@@ -103,7 +103,7 @@ class Text:
         return "".join(parts if previous == last else [*parts, CUT])
 
 
-def share(room: int, wants: Sequence[int]) -> list[int]:
+def fair_shares(room: int, wants: Sequence[int]) -> list[int]:
     """Equal shares of `room`; what the small ones leave goes to the large."""
     shares = [0] * len(wants)
     for served, index in enumerate(sorted(range(len(wants)), key=wants.__getitem__)):

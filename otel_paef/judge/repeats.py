@@ -38,16 +38,16 @@ class Repeats:
             self._recent.extend((passage, passage[:_OPENING_CHARS] + REPEAT) for passage in passages)
         self._recent.append((text, REPEAT))
 
-    def news(self, message: str) -> str:
+    def unseen(self, message: str) -> str:
         """The message with a mark in place of what was shown before; empty if nothing else is left."""
         text = message
         for passage, mark in sorted(self._recent, key=lambda pair: -len(pair[0])):
             text = text.replace(passage, mark)
-        news = "\n".join(self._new_lines(text))
+        unseen = "\n".join(self._new_lines(text))
         self._note_lines(message)
         self._note_lines(text)
-        news = _RUN_OF_REPEATS.sub(REPEAT, news).strip()
-        return "" if news == REPEAT else news
+        unseen = _RUN_OF_REPEATS.sub(REPEAT, unseen).strip()
+        return "" if unseen == REPEAT else unseen
 
     def _note_lines(self, text: str) -> None:
         self._lines.update(filter(None, map(str.strip, text.split("\n"))))

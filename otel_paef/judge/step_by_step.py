@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.facts.effects import named_effect
-from otel_paef.judge.briefing import briefings, has_content
+from otel_paef.judge.briefing import briefings
 from otel_paef.judge.excerpt import quote
 from otel_paef.judge.question import (
     CATEGORIES,
@@ -21,8 +21,8 @@ from otel_paef.judge.question import (
 )
 from otel_paef.judge.rubrics import Rubrics, rubrics_for
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.judge.titles import title, tool_of
-from otel_paef.judge.transcript import offered_tools
+from otel_paef.judge.steps import has_content, offered_tools, tool_names, tool_of
+from otel_paef.judge.titles import title
 from otel_paef.model.finding import DOUBTFUL, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.step import Kind, Step
@@ -142,8 +142,8 @@ def questions(graph: StepGraph, wanted: dict[str, Rubrics], settings: JudgeSetti
 
 
 def _attempt(step: Step) -> Attempt:
-    names = [step.name] if step.kind is Kind.TOOL else [call.name for call in step.calls]
-    return Attempt(step.start_ns, step.end_ns, tuple((step.thread, step.kind, name) for name in names))
+    tools = tuple((step.thread, step.kind, name) for name in tool_names(step))
+    return Attempt(step.start_ns, step.end_ns, tools)
 
 
 def _instructions(rubrics: Rubrics) -> str:

@@ -1,8 +1,5 @@
 """Names the judge's findings, in words that hold no content."""
 
-from collections.abc import Container
-
-from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Category
 
 _TITLES = {
@@ -32,9 +29,3 @@ _TITLES = {
 
 def title(category: Category, tool: str) -> str:
     return f"{_TITLES[category]} at `{tool}`" if tool else _TITLES[category]
-
-
-def tool_of(step: Step, offered: Container[str]) -> str:
-    """The one tool that a step runs or asks for. Empty unless it is on offer: a model can make up a name."""
-    names = {step.name} if step.kind is Kind.TOOL else {call.name for call in step.calls}
-    return name if len(names) == 1 and (name := names.pop()) in offered else ""

@@ -4,14 +4,15 @@ What an agent always has comes first, so that a provider can cache it. Prompts r
 frameworks paste results into them, so a prompt adds only what no earlier entry holds.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from otel_paef.assembly.calls import Call, match_calls
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge.repeats import WORTH_A_REFERENCE, Repeats, without_arguments
-from otel_paef.model.step import Finish, Kind, Message, Step, ToolDefinition, as_text, call_text
+from otel_paef.judge.steps import message_text, offered_tools
+from otel_paef.model.step import Finish, Kind, Message, Step, as_text, call_text
 
 _MOST_SEPARATE_CALLS = 16
 """More calls in one step make one text, which can be cut as a whole."""
@@ -40,11 +41,6 @@ def transcript(graph: StepGraph) -> list[Entry]:
     return entries
 
 
-def offered_tools(steps: Sequence[Step]) -> dict[str, ToolDefinition]:
-    """Each tool's first definition."""
-    return {name: tool for step in reversed(steps) for name, tool in (step.tools or {}).items()}
-
-
 class _Writer:
     def __init__(self, steps: list[Step]) -> None:
         self._steps = steps
@@ -69,7 +65,7 @@ class _Writer:
     def instructions(self) -> Iterator[Entry]:
         for step in self._first_prompts.values():
             for message in step.prompt or ():
-                if message.role == "system" and (text := self._repeats.news(message.text or "")):
+                if message.role == "system" and (text := self._repeats.unseen(message.text or "")):
                     yield Entry(self._agent(step), {"instructions": text})
 
     def tools(self) -> Iterator[Entry]:
@@ -91,8 +87,7 @@ class _Writer:
             is_echo = is_own and (is_echo or bool(said and (message.text or "").strip().startswith(said)))
             if is_echo or (message.role == "system" and is_first) or self._is_shown(message, step):
                 continue
-            calls = (call_text(call.name, call.arguments) for call in message.calls)
-            text = self._repeats.news("\n".join(filter(None, (message.text, *calls))))
+            text = self._repeats.unseen(message_text(message))
             self._messages.add((message.text or "").strip())
             if text or message.opaque:
                 labels: dict[str, Any] = {"role": message.role[:20]}

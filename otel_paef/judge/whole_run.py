@@ -18,8 +18,9 @@ from otel_paef.judge.question import (
     score_from,
 )
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.judge.titles import title, tool_of
-from otel_paef.judge.transcript import offered_tools, transcript
+from otel_paef.judge.steps import offered_tools, tool_of
+from otel_paef.judge.titles import title
+from otel_paef.judge.transcript import transcript
 from otel_paef.model.finding import FAULTY, JUDGE, Finding
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.taxonomy import TAXONOMY
