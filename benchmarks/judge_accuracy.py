@@ -79,8 +79,8 @@ def draw(arguments: argparse.Namespace) -> None:
 
     requests = arguments.work / "requests.jsonl"
     settings = Settings(judge=JudgeSettings(model=arguments.model, requests_file=requests))
-    with FileEvaluator([traces for _, traces, _ in sets_in(folder)], settings) as batch:
-        runs = sum(1 for _ in batch)
+    with FileEvaluator([traces for _, traces, _ in sets_in(folder)], settings) as evaluator:
+        runs = sum(1 for _ in evaluator)
     lines = sorted(requests.read_bytes().splitlines(keepends=True))  # by custom id, which is a hash
     requests.write_bytes(b"".join(lines))
     print(f"{len(lines)} requests for {runs} runs, {sum(map(len, lines)):,} bytes: {requests}")
@@ -88,10 +88,10 @@ def draw(arguments: argparse.Namespace) -> None:
 
 def replay(traces: Path, labels_file: Path, judge: JudgeSettings) -> list[LabelledRun]:
     labels = read_labels(labels_file)
-    with FileEvaluator([traces], Settings(judge=judge)) as batch:
+    with FileEvaluator([traces], Settings(judge=judge)) as evaluator:
         return [
             LabelledRun(labels[run.part.trace_id.hex()], run.inspection, run.context, run.judgement)
-            for run in batch
+            for run in evaluator
         ]
 
 

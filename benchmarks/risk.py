@@ -57,8 +57,8 @@ def read_runs(traces: Path, labels_path: Path) -> Iterator[Run]:
         return features
 
     evaluator = FileEvaluator([traces], settings, for_learning=True)
-    with patch.object(inspector, "features_of", timed_features), evaluator as batch:
-        for evaluated in batch:
+    with patch.object(inspector, "features_of", timed_features), evaluator:
+        for evaluated in evaluator:
             label, run = labels[evaluated.part.trace_id.hex()], evaluated.result.evaluation
             if run and label["failed"] is not None and (example := Example.of(run, label["failed"])):
                 tokens = whole_run.question(evaluated.inspection.graph, settings.judge).tokens

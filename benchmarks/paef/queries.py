@@ -105,8 +105,8 @@ def time_queries(folder: Path) -> None:
 
 
 def print_size(folder: Path, files: list[Path]) -> None:
-    with FileEvaluator(files, load_settings()) as batch:
-        runs = [each.result.evaluation for each in batch if each.result.evaluation]
+    with FileEvaluator(files, load_settings()) as evaluator:
+        runs = [each.result.evaluation for each in evaluator if each.result.evaluation]
     store(folder, ())
     empty = (folder / FILE_NAME).stat().st_size
     store(folder, runs)

@@ -1,1 +1,1 @@
-"""The history for programs: a JSON API over HTTP, and an MCP server."""
+"""The history for programs: a JSON API over HTTP, an MCP server, and the live page's server."""

@@ -24,7 +24,7 @@ class QueryProcess:
         self._waiting = 0
 
     async def ask(self, query: str, parameters: dict[str, Any]) -> Answer:
-        """`query` names a method of `Queries`."""
+        """`query` names a method of `Queries`, or after `page.` one of `PageQueries`."""
         if self._waiting >= MAX_WAITING:
             raise ApiError(429, f"{MAX_WAITING} queries are waiting already")
         self._waiting += 1

@@ -1,6 +1,6 @@
 """What the API and the MCP server can ask of the history. A query checks its parameters and returns JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import count, islice
@@ -10,23 +10,21 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, validate_call
 
 from otel_paef.common.errors import InputError
-from otel_paef.common.times import timestamp
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
-from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.history_json import (
     group_json,
     report_json,
     run_summary_json,
     spell_json,
-    stored_run_json,
+    totals_json,
+    trace_json,
 )
-from otel_paef.reports.risk import risk_json
 from otel_paef.risk.model import RiskModel
 from otel_paef.risk.model_file import models_in
 from otel_paef.store.history import GROUPS, History, edit_history, open_history
 from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
-from otel_paef.store.report import FailureGroup, Grade, GroupState, Period
+from otel_paef.store.report import FailureGroup, Grade, GroupState, Period, StoredRun
 from otel_paef.store.run_queries import RunFilter
 
 MAX_LIMIT = 500
@@ -57,13 +55,7 @@ class Queries:
     @validate_call
     def totals(self, *, since: When = None, until: When = None) -> Json:
         with self._open() as history:
-            verdicts, first_ns, last_ns = history.totals(parse_period(since, until))
-        return {
-            "runs": sum(verdicts.values()),
-            "verdicts": verdicts,
-            "first_run": None if first_ns is None else timestamp(first_ns),
-            "last_run": None if last_ns is None else timestamp(last_ns),
-        }
+            return totals_json(*history.totals(parse_period(since, until)))
 
     @validate_call
     def groups(
@@ -87,12 +79,12 @@ class Queries:
                     if service in (None, each.group.service) and state in (None, each.state)
                 )
                 found = list(islice(matches, offset, offset + limit + 1))
-        return {"groups": [group_json(each) for each in found[:limit]], "more": len(found) > limit}
+        return {"groups": list(map(self._group_json, found[:limit])), "more": len(found) > limit}
 
     @validate_call
     def group(self, *, group: Id, since: When = None, until: When = None) -> Json:
         with self._open() as history:
-            return group_json(history.group(parse_group_id(group), parse_period(since, until)))
+            return self._group_json(history.group(parse_group_id(group), parse_period(since, until)))
 
     @validate_call
     def runs(
@@ -100,6 +92,7 @@ class Queries:
         *,
         since: When = None,
         until: When = None,
+        trace: Id | None = None,
         group: Id | None = None,
         service: Name = None,
         agent: Name = None,
@@ -116,6 +109,7 @@ class Queries:
     ) -> Json:
         wanted = RunFilter(
             parse_period(since, until),
+            trace_id=None if trace is None else parse_trace_id(trace),
             group=None if group is None else parse_group_id(group),
             service=service,
             agent=agent,
@@ -129,14 +123,12 @@ class Queries:
             failed=failed,
         )
         with self._open() as history:
-            page = history.runs(wanted, limit, cursor)
-        return {"runs": [run_summary_json(run) for run in page.runs], "next": page.next}
+            return self._page_of_runs(history, wanted, limit, cursor)
 
     @validate_call
     def riskiest(self, *, since: When = None, until: When = None, limit: Limit = 50) -> Json:
         with self._open() as history:
-            runs = history.riskiest(parse_period(since, until), limit)
-        return {"runs": [run_summary_json(run) for run in runs]}
+            return self._runs_json(history.riskiest(parse_period(since, until), limit))
 
     @validate_call
     def trace(self, *, trace_id: Id) -> Json:
@@ -144,10 +136,7 @@ class Queries:
             runs = history.trace(parse_trace_id(trace_id))
             last = runs[-1].evaluation
             turns = history.turns(last.service, last.conversation) if last.conversation else ()
-        return {
-            "runs": [stored_run_json(run) for run in runs],
-            "conversation": conversation_json(turns) if turns else None,
-        }
+        return trace_json(runs, turns)
 
     @validate_call
     def alerts(
@@ -160,8 +149,8 @@ class Queries:
     @validate_call
     def report(self, *, since: When = None, until: When = None) -> Json:
         with self._open() as history:
-            report = report_json(history.report(self.measures, parse_period(since, until)))
-        return report | {"risk": risk_json(self._risk_models())}
+            report = history.report(self.measures, parse_period(since, until))
+        return report_json(report, self._risk_models())
 
     @validate_call
     def label(self, *, trace_id: Id, label: Grade) -> Json:
@@ -185,6 +174,16 @@ class Queries:
                 if editor.unmute(group):
                     return {"group": group, "muted": False}
         raise InputError(f"{group} stays muted until you take it out of evaluation.muted_groups and restart")
+
+    def _group_json(self, group: FailureGroup) -> Json:
+        return group_json(group)
+
+    def _runs_json(self, runs: Iterable[StoredRun]) -> Json:
+        return {"runs": list(map(run_summary_json, runs))}
+
+    def _page_of_runs(self, history: History, wanted: RunFilter, limit: int, cursor: str | None) -> Json:
+        page = history.runs(wanted, limit, cursor)
+        return self._runs_json(page.runs) | {"next": page.next}
 
     def _set_label(self, trace_id: str, label: Grade | None) -> Json:
         with edit_history(self.data_dir) as editor:

@@ -16,7 +16,7 @@ from otel_paef.config.loading import Settings
 from otel_paef.reports.html.page import about, live_page
 
 _PAGE_ROUTES = {
-    ("GET", f"/page/{name}"): f"page_{name}"
+    ("GET", f"/page/{name}"): f"page.{name}"
     for name in ("overview", "names", "groups", "group", "runs", "riskiest")
 }
 

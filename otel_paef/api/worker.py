@@ -50,7 +50,8 @@ def main() -> None:
     with suppress(EOFError):
         while True:
             settings, name, parameters = pickle.load(requests)
-            status, body = answer(PageQueries(*settings), name, parameters)
+            queries = PageQueries if name.startswith("page.") else Queries
+            status, body = answer(queries(*settings), name.removeprefix("page."), parameters)
             answers.write(b"%d %d\n%b" % (status, len(body), body))
             answers.flush()
 

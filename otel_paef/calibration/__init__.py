@@ -1,1 +1,1 @@
-"""Accuracy on labelled traces, and the thresholds that fit them."""
+"""The work of `calibrate` and `learn`: labelled traces, the accuracy on them, and thresholds that fit."""

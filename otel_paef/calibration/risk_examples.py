@@ -23,8 +23,8 @@ def read_examples(
     rules_only = settings.model_copy(update={"judge": JudgeSettings(), "risk": RiskSettings()})
     examples, found, unusable = [], set(), []
     labelled = set(map(bytes.fromhex, labels))
-    with FileEvaluator(paths, rules_only, only=labelled, for_learning=True, progress=progress) as batch:
-        for evaluated in batch:
+    with FileEvaluator(paths, rules_only, only=labelled, for_learning=True, progress=progress) as evaluator:
+        for evaluated in evaluator:
             trace_id, run = evaluated.part.trace_id.hex(), evaluated.result.evaluation
             found.add(trace_id)
             if (failed := labels[trace_id].failed) is None:
@@ -33,8 +33,8 @@ def read_examples(
                 examples.append(example)
             else:
                 unusable.append(trace_id)
-        warnings = [f"Skipped {problem}" for problem in batch.traces.problems[:3]]
-        warnings += batch.rules.warnings()
+        warnings = [f"Skipped {problem}" for problem in evaluator.traces.problems[:3]]
+        warnings += evaluator.rules.warnings()
     if not found:
         raise InputError(f"no trace in the files has a label in {labels_path}: the trace ids do not match")
 

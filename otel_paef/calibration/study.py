@@ -45,18 +45,18 @@ def study(
     paths: Sequence[Path], labels_path: Path, settings: Settings, progress: Progress | None = None
 ) -> Study:
     labels = read_labels(labels_path)
-    runs, astray = [], []
-    with FileEvaluator(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as batch:
-        for evaluated in batch:
+    runs, mislabelled = [], []
+    with FileEvaluator(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as evaluator:
+        for evaluated in evaluator:
             label = labels[evaluated.part.trace_id.hex()]
             runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judgement))
             if _names_no_step(label, evaluated):
-                astray.append(label.trace_id)
+                mislabelled.append(label.trace_id)
         warnings = [
-            f"Part of the input could not be read: {problem}" for problem in batch.traces.problems[:3]
+            f"Part of the input could not be read: {problem}" for problem in evaluator.traces.problems[:3]
         ]
-        warnings += batch.rules.warnings()
-        unlabelled = len(batch.traces) - len(runs)
+        warnings += evaluator.rules.warnings()
+        unlabelled = len(evaluator.traces) - len(runs)
     if not runs:
         raise InputError(f"no trace in the files has a label in {labels_path}: the trace ids do not match")
 
@@ -64,9 +64,12 @@ def study(
     stepless = [run.label.trace_id for run in runs if run.inspection is None]
     for trace_ids, what in (
         ([name for name in labels if name not in found], "not in the files, and left out"),
-        ([name for name in stepless if name not in batch.errors], "without an agent step, so never flagged"),
-        (list(batch.errors), "on which evaluation raised an error, so never flagged"),
-        (astray, "whose root_cause_span_ids name no step's span, so never a hit"),
+        (
+            [name for name in stepless if name not in evaluator.errors],
+            "without an agent step, so never flagged",
+        ),
+        (list(evaluator.errors), "on which evaluation raised an error, so never flagged"),
+        (mislabelled, "whose root_cause_span_ids name no step's span, so never a hit"),
     ):
         if trace_ids:
             warnings.append(f"{counted(len(trace_ids), 'labelled trace')} {what} (first: {trace_ids[0]}).")
@@ -76,9 +79,9 @@ def study(
     thresholds = Thresholds({each: settings.evaluation.threshold(each) for each in StepType}, settings.judge)
     alone = [run.counts(thresholds, with_judge=False) for run in runs]
     judge = None
-    if batch.judge:
+    if evaluator.judge:
         together = [run.counts(thresholds) for run in runs]
-        judge = JudgeStudy(figures(together), kappa_gain(alone, together), batch.judge.usage)
+        judge = JudgeStudy(figures(together), kappa_gain(alone, together), evaluator.judge.usage)
         if missed := judge.usage.missed:
             warnings.append(
                 f"The judge missed {counted(missed, 'run')}, so these figures do not show its worth."

@@ -5,16 +5,19 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.html_options import Content, HtmlContent, HtmlFile, TraceUrl
 from otel_paef.cli.options import (
     AsJson,
     ConfigFile,
+    Content,
+    HtmlContent,
+    HtmlFile,
     JudgeModel,
     JudgeReplies,
     JudgeRequests,
     JudgeUrl,
     RiskModelFile,
     TraceFiles,
+    TraceUrl,
     settings_from,
 )
 from otel_paef.cli.targets import check_targets

@@ -25,15 +25,15 @@ def doctor(
 
     # Only what bears on reading: a judge or an embedder that is configured stays unused.
     settings = Settings.model_construct(evaluation=settings_from(config).evaluation)
-    with progress_bar() as progress, FileEvaluator(files, settings, progress=progress) as batch:
-        examination = examine(batch)
-    if count := batch.traces.problem_count:
-        first = printable(str(batch.traces.problems[0]))
+    with progress_bar() as progress, FileEvaluator(files, settings, progress=progress) as evaluator:
+        examination = examine(evaluator)
+    if count := evaluator.traces.problem_count:
+        first = printable(str(evaluator.traces.problems[0]))
         typer.echo(f"Warning: could not read {counted(count, 'place')}, first {first}", err=True)
-    if batch.errors:
-        where = next(iter(batch.errors.values()))
-        typer.echo(f"Warning: a bug left out {counted(len(batch.errors), 'trace')} ({where})", err=True)
-    for warning in batch.rules.warnings():
+    if evaluator.errors:
+        where = next(iter(evaluator.errors.values()))
+        typer.echo(f"Warning: a bug left out {counted(len(evaluator.errors), 'trace')} ({where})", err=True)
+    for warning in evaluator.rules.warnings():
         typer.echo(f"Warning: {printable(warning)}", err=True)
     typer.echo(
         json.dumps(output.as_json(examination)) if as_json else "\n".join(output.as_lines(examination))

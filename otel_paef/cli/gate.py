@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.html_options import TraceUrl
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeReplies, JudgeUrl, settings_from
+from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeReplies, JudgeUrl, TraceUrl, settings_from
 from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 

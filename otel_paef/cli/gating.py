@@ -109,29 +109,32 @@ def _with_omissions(decision: GateResult, before: _Build, after: _Build) -> Gate
 
 
 def _evaluate(name: str, paths: Sequence[Path], settings: Settings, key: bytes) -> _Build:
-    with progress_bar() as progress, FileEvaluator(paths, settings, key=key, progress=progress) as batch:
-        runs = [each.result.evaluation for each in batch if each.result.evaluation]
+    with progress_bar() as progress, FileEvaluator(paths, settings, key=key, progress=progress) as evaluator:
+        runs = [each.result.evaluation for each in evaluator if each.result.evaluation]
         floors = settings.gate.floors
-        checked = check_floors(batch.observer.report(evaluations=0), floors) if floors else []
-        return _Build(runs, list(_faults(name, batch, runs)), checked)
+        checked = check_floors(evaluator.observer.report(evaluations=0), floors) if floors else []
+        return _Build(runs, list(_faults(name, evaluator, runs)), checked)
 
 
-def _faults(name: str, batch: FileEvaluator, runs: Sequence[Evaluation]) -> Iterator[Omission]:
+def _faults(name: str, evaluator: FileEvaluator, runs: Sequence[Evaluation]) -> Iterator[Omission]:
     """What is lost here could be the very spans that show a failure."""
     if not runs:
-        text = (
-            f"The {name} has {counted(len(batch.traces), 'trace')} but no agent run. Try `otel-paef doctor`."
-        )
+        traces = counted(len(evaluator.traces), "trace")
+        text = f"The {name} has {traces} but no agent run. Try `otel-paef doctor`."
         yield Omission(Status.UNDECIDED, text)
-    if count := batch.traces.problem_count:
+    if count := evaluator.traces.problem_count:
         text = f"The {name}'s files are damaged in {counted(count, 'place')}."
-        yield Omission(Status.UNDECIDED, text, [str(problem) for problem in batch.traces.problems])
-    if batch.errors:
-        text = f"A bug in otel-paef stopped the evaluation of {counted(len(batch.errors), f'{name} trace')}."
-        yield Omission(Status.UNDECIDED, text, [f"{trace}: {where}" for trace, where in batch.errors.items()])
-    yield from (Omission(Status.PASS, f"In the {name}: {warning}") for warning in batch.rules.warnings())
-    if batch.judge:
-        blind = batch.judge.usage.missed or all(run.basis is not Basis.JUDGE for run in runs)
+        yield Omission(Status.UNDECIDED, text, [str(problem) for problem in evaluator.traces.problems])
+    if evaluator.errors:
+        text = (
+            f"A bug in otel-paef stopped the evaluation of {counted(len(evaluator.errors), f'{name} trace')}."
+        )
         yield Omission(
-            Status.UNDECIDED if blind else Status.PASS, f"In the {name}: {batch.judge.usage.summary()}"
+            Status.UNDECIDED, text, [f"{trace}: {where}" for trace, where in evaluator.errors.items()]
+        )
+    yield from (Omission(Status.PASS, f"In the {name}: {warning}") for warning in evaluator.rules.warnings())
+    if evaluator.judge:
+        blind = evaluator.judge.usage.missed or all(run.basis is not Basis.JUDGE for run in runs)
+        yield Omission(
+            Status.UNDECIDED if blind else Status.PASS, f"In the {name}: {evaluator.judge.usage.summary()}"
         )

@@ -1,4 +1,4 @@
-"""The `otel-paef` command. Each command imports its machinery when it runs, so that `--help` is quick."""
+"""The `otel-paef` command: its subcommands, and how their errors are shown."""
 
 import io
 import os

@@ -2,8 +2,7 @@
 
 from importlib.util import find_spec
 
-from otel_paef.cli.history_options import DataDir
-from otel_paef.cli.options import ConfigFile, settings_from
+from otel_paef.cli.options import ConfigFile, DataDir, settings_from
 from otel_paef.common.errors import InputError
 
 

@@ -47,6 +47,50 @@ RiskModelFile = Annotated[
     Path | None,
     typer.Option("--risk-model", metavar="MODEL", help="Give each run a risk, with a model from `learn`."),
 ]
+DataDir = Annotated[
+    Path | None,
+    typer.Option("--data-dir", metavar="DIR", help="The sidecar's data folder. Default: paef-data."),
+]
+Since = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHEN",
+        help="Only runs from then on: an age such as 30m, 6h or 7d, or a date and time in UTC.",
+    ),
+]
+Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Only runs up to then, written likewise.")]
+
+
+def _link_template(url: str | None) -> str | None:
+    from otel_paef.reports.trace_link import link_template
+
+    try:
+        return link_template(url) if url else None
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+TraceUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--trace-url",
+        envvar="PAEF_TRACE_URL",
+        metavar="URL",
+        callback=_link_template,
+        help="Link each run to your backend: Jaeger's address, or a URL with {trace_id} and {span_id}.",
+    ),
+]
+HtmlFile = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Write a report as one HTML page.")
+]
+HtmlContent = Annotated[
+    bool,
+    typer.Option("--html-content", help="Put requests, arguments and results into the HTML report."),
+]
+Content = Annotated[
+    bool,
+    typer.Option("--content", help="Print requests, arguments and results too. Only trace files have them."),
+]
 
 
 def settings_from(

@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 0.5
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
-    """Yields what `Batch` takes as `progress`."""
+    """Yields what `FileEvaluator` takes as `progress`."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -1,11 +1,11 @@
 """`otel-paef queues`."""
 
-from pathlib import Path
+import json
 from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import AsJson, ConfigFile, settings_from
+from otel_paef.cli.options import AsJson, ConfigFile, DataDir, settings_from
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import counted, printable
 
@@ -14,15 +14,11 @@ def queues(
     discard: Annotated[
         str | None, typer.Option(metavar="BACKEND", help="Drop what is queued for this backend, for good.")
     ] = None,
-    data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The sidecar's data folder. Default: paef-data.")
-    ] = None,
+    data_dir: DataDir = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
     """Show what waits in the spool for each backend, or discard one backend's queue."""
-    import json
-
     from otel_paef.sidecar.queues import inspect_queues
 
     folder = settings_from(config, serve={"data_dir": data_dir}).serve.data_dir

@@ -4,9 +4,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.history_options import DataDir, Since, Until
-from otel_paef.cli.html_options import HtmlFile, TraceUrl
-from otel_paef.cli.options import AsJson, ConfigFile, settings_from
+from otel_paef.cli.options import AsJson, ConfigFile, DataDir, HtmlFile, Since, TraceUrl, Until, settings_from
 from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
@@ -36,7 +34,7 @@ def report(
 
     from otel_paef.reports.history_json import report_json
     from otel_paef.reports.history_terminal import print_report
-    from otel_paef.reports.risk import print_risk_models, risk_json
+    from otel_paef.reports.risk import print_risk_models
     from otel_paef.reports.terminal import console
     from otel_paef.risk.model_file import models_in
     from otel_paef.store.history import open_history
@@ -57,7 +55,7 @@ def report(
         typer.echo(f"The risk is left out: {printable(str(error))}", err=True)
         models = []
     if as_json:
-        typer.echo(orjson.dumps(report_json(found) | {"risk": risk_json(models)}, option=orjson.OPT_INDENT_2))
+        typer.echo(orjson.dumps(report_json(found, models), option=orjson.OPT_INDENT_2))
     else:
         print_report(console(), found)
         print_risk_models(console(), models)

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.history_options import DataDir
-from otel_paef.cli.options import ConfigFile, settings_from
-from otel_paef.common.errors import InputError
+from otel_paef.cli.options import ConfigFile, DataDir, settings_from
 from otel_paef.common.text import printable
 
 
@@ -65,12 +63,10 @@ def mute(
     from otel_paef.store.history import edit_history
 
     if undo:
-        with edit_history(settings.serve.data_dir) as editor:
-            is_free = editor.unmute(group)
-        if not is_free or group in settings.evaluation.muted_groups:
-            raise InputError(
-                f"{group} stays muted until you take it out of evaluation.muted_groups and restart"
-            )
+        from otel_paef.api.queries import Queries
+
+        queries = Queries(settings.serve.data_dir, settings.measures, settings.evaluation.muted_groups)
+        queries.unmute(group=group)
         typer.echo(f"{group} is no longer muted.")
         return
     with edit_history(settings.serve.data_dir) as editor:

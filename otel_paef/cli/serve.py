@@ -1,13 +1,19 @@
 """`otel-paef serve`."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from otel_paef.cli.html_options import TraceUrl
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeUrl, RiskModelFile, settings_from
+from otel_paef.cli.options import (
+    ConfigFile,
+    DataDir,
+    JudgeModel,
+    JudgeUrl,
+    RiskModelFile,
+    TraceUrl,
+    settings_from,
+)
 
 
 def serve(
@@ -29,9 +35,7 @@ def serve(
             "With none, spans go to files in the data folder.",
         ),
     ] = None,
-    data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Holds the spool and the history. Default: paef-data.")
-    ] = None,
+    data_dir: DataDir = None,
     settle: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="Quiet time before a finished trace is released. Default: 7."),

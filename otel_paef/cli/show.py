@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from otel_paef.cli.history_options import DataDir
-from otel_paef.cli.html_options import Content
-from otel_paef.cli.options import AsJson, ConfigFile, settings_from
+from otel_paef.cli.options import AsJson, ConfigFile, Content, DataDir, settings_from
 from otel_paef.common.errors import InputError
 from otel_paef.model.group import GROUP_ID
 
@@ -40,21 +38,21 @@ def show(
     import orjson
 
     from otel_paef.reports.content import content_of
-    from otel_paef.reports.conversations import conversation_json, print_turns
-    from otel_paef.reports.groups_terminal import print_groups, print_heading
-    from otel_paef.reports.history_json import group_json, stored_run_json
+    from otel_paef.reports.conversations import print_turns
+    from otel_paef.reports.groups_terminal import print_groups
+    from otel_paef.reports.history_json import group_json, trace_json
     from otel_paef.reports.run_terminal import print_whole_run
-    from otel_paef.reports.terminal import console
+    from otel_paef.reports.terminal import console, print_heading
     from otel_paef.store.history import open_history
     from otel_paef.store.parsing import parse_trace_id
 
-    if GROUP_ID.fullmatch(wanted.strip().lower()):
+    if GROUP_ID.fullmatch(group_id := wanted.strip().lower()):
         if files:
             raise InputError(
                 "with files, give a trace's id; `otel-paef analyze FILE` lists each group's traces"
             )
         with open_history(settings.serve.data_dir, settings.evaluation.muted_groups) as history:
-            group = history.group(wanted.strip().lower())
+            group = history.group(group_id)
         if as_json:
             typer.echo(orjson.dumps(group_json(group), option=orjson.OPT_INDENT_2))
         else:
@@ -62,11 +60,7 @@ def show(
         return
     runs, turns, graph = _find_runs(parse_trace_id(wanted), files or (), settings)
     if as_json:
-        found = {
-            "runs": list(map(stored_run_json, runs)),
-            "conversation": conversation_json(turns) if turns else None,
-        }
-        typer.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2))
+        typer.echo(orjson.dumps(trace_json(runs, turns), option=orjson.OPT_INDENT_2))
     else:
         for run in runs:
             print_whole_run(console(), run, content_of(graph, run.evaluation) if content and graph else None)
@@ -94,9 +88,9 @@ def _find_runs(
     # Earlier traces teach what a tool's results should hold, but are not worth a judge's requests.
     only = {bytes.fromhex(trace_id)} if settings.judge.enabled else None
     graph = None
-    with FileEvaluator(files, settings, only=only) as batch:
+    with FileEvaluator(files, settings, only=only) as evaluator:
         found: dict[str, Evaluation | None] = {}
-        for evaluated in batch:
+        for evaluated in evaluator:
             evaluation, own_id = evaluated.result.evaluation, evaluated.part.trace_id.hex()
             is_turn = evaluation is not None and evaluation.conversation is not None
             if is_turn or own_id == trace_id:

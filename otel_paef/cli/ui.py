@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from otel_paef.cli.history_options import DataDir
-from otel_paef.cli.html_options import TraceUrl
-from otel_paef.cli.options import ConfigFile, settings_from
+from otel_paef.cli.options import ConfigFile, DataDir, TraceUrl, settings_from
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
 

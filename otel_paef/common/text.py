@@ -1,4 +1,4 @@
-"""Text on its way to a terminal."""
+"""Names and numbers as people read them in a terminal, a log or a message."""
 
 
 def printable(text: str, limit: int | None = None) -> str:
@@ -12,3 +12,8 @@ def printable(text: str, limit: int | None = None) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """To one decimal, unless that is 0."""
+    return f"{share:.1%}".replace(".0%", "%")

@@ -120,8 +120,8 @@ def examine(traces: Iterable[Evaluated]) -> Examination:
             gaps.add(Gap.LOGS)
         gaps = _tell_unread_from_missing(gaps, spans, inspection, tally)
         # A fragment lacks whatever is in the other fragments.
-        for gap, shown in symptoms.habits(graph.steps, graph.has_content).items():
-            if shown:
+        for gap, is_disproved in symptoms.disproofs(graph.steps, graph.has_content).items():
+            if is_disproved:
                 tally.disproved.add(gap)
             elif graph.complete:
                 gaps.add(gap)

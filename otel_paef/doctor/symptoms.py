@@ -70,19 +70,20 @@ def run_gaps(spans: Sequence[Span], inspection: Inspection) -> Iterator[Gap]:
         yield Gap.PROMPTS
     elif graph.answer in answered and not (graph.answer.output or graph.answer.lossy):
         yield Gap.OUTPUTS
-    if _has_twins(inspection):
+    if _has_indistinct_calls(inspection):
         yield Gap.CALL_IDS
 
 
-def _has_twins(inspection: Inspection) -> bool:
+def _has_indistinct_calls(inspection: Inspection) -> bool:
+    """Whether one model call led to several calls of a tool that have neither an id nor arguments."""
     graph = inspection.graph
     anonymous = (s for s in graph.steps if s.kind is Kind.TOOL and not s.call_id and s.arguments is None)
     requests = Counter((step.name, parent) for step in anonymous for parent in graph.parents(step))
     return any(count > 1 for count in requests.values())
 
 
-def habits(steps: Sequence[Step], has_content: bool) -> dict[Gap, bool]:
-    """Whether the run shows something that an instrumentation records always or never.
+def disproofs(steps: Sequence[Step], has_content: bool) -> dict[Gap, bool]:
+    """For the gaps that an instrumentation has always or never, whether this run disproves them.
 
     One run cannot prove the lack: its only tool call may have been refused, or its model call have failed.
     A gap is left out when the run had no occasion to show it.

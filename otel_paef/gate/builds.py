@@ -14,7 +14,7 @@ from otel_paef.common.outputs import write_whole
 from otel_paef.model.results import Evaluation
 
 
-class _Build(BaseModel):
+class _Record(BaseModel):
     version: Literal[1]
     recorded_ns: int
     judged: bool
@@ -23,6 +23,8 @@ class _Build(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class AcceptedBuilds:
+    """The folder that `gate --history` names, as one candidate reads it and adds to it."""
+
     folder: Path
     build: str
     """Names the candidate, so that a job that is run again neither counts twice nor vouches for itself."""
@@ -44,14 +46,14 @@ class AcceptedBuilds:
         return [build.measures for build in builds if build.judged == self.judged][-count:]
 
     def record(self, measures: Mapping[str, float]) -> None:
-        build = _Build(version=1, recorded_ns=time.time_ns(), judged=self.judged, measures=dict(measures))
+        build = _Record(version=1, recorded_ns=time.time_ns(), judged=self.judged, measures=dict(measures))
         self.folder.mkdir(parents=True, exist_ok=True)
         write_whole(self._path, build.model_dump_json(indent=2) + "\n")
 
 
-def _read(path: Path) -> _Build:
+def _read(path: Path) -> _Record:
     try:
-        return _Build.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return _Record.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except ValidationError as error:
         first = error.errors()[0]
         cause = ": ".join([*map(str, first["loc"]), first["msg"]])

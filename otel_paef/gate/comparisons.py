@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
-from otel_paef.gate.pairing import Case, Runs, failed
+from otel_paef.gate.pairing import CaseRuns, Runs, failed
 from otel_paef.gate.settings import GateSettings
 from otel_paef.gate.statistics import ROUNDING, Trials, bootstrap_p, history_limit, permutation_p
 from otel_paef.model.results import Evaluation
@@ -74,7 +74,7 @@ class Comparison:
 
 
 def compare(
-    cases: Sequence[Case], earlier: Sequence[Mapping[str, float]], settings: GateSettings
+    cases: Sequence[CaseRuns], earlier: Sequence[Mapping[str, float]], settings: GateSettings
 ) -> list[Comparison]:
     present = {s.type for case in cases for run in (*case.baseline, *case.candidate) for s in run.steps}
     measured = [
@@ -90,7 +90,7 @@ def compare(
     return comparisons
 
 
-def _trials(measure: GateMeasure, cases: Sequence[Case]) -> list[Trials]:
+def _trials(measure: GateMeasure, cases: Sequence[CaseRuns]) -> list[Trials]:
     """Signed so that higher is better."""
 
     def values(runs: Runs) -> list[float]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from otel_paef.common.text import counted
 from otel_paef.gate.comparisons import Status
-from otel_paef.gate.pairing import Case, Pairing, Runs, failed
+from otel_paef.gate.pairing import CaseRuns, Pairing, Runs, failed
 from otel_paef.gate.settings import GateSettings
 from otel_paef.gate.smoke import SIZE
 from otel_paef.model.vocabulary import StepType
@@ -74,7 +74,7 @@ def _unpaired(pairing: Pairing) -> Iterator[Omission]:
             )
 
 
-def _vanished_steps(cases: Sequence[Case]) -> Iterator[Omission]:
+def _vanished_steps(cases: Sequence[CaseRuns]) -> Iterator[Omission]:
     """An instrumentation that was switched off takes its failures with it, and the build looks better."""
 
     def has(runs: Runs, tools: bool) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from otel_paef.gate.pairing import Case, failed
+from otel_paef.gate.pairing import CaseRuns, failed
 from otel_paef.gate.statistics import ROUNDING
 from otel_paef.model.group import Group
 from otel_paef.model.grouping import group_of
@@ -39,7 +39,7 @@ class Culprit:
     examples: list[ExampleRun] = field(default_factory=list)
 
 
-def culprits(cases: Sequence[Case]) -> list[Culprit]:
+def culprits(cases: Sequence[CaseRuns]) -> list[Culprit]:
     found: dict[tuple[str, bool], Culprit] = {}
     examples = defaultdict(list)
     for case in cases:

@@ -5,17 +5,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from otel_paef.gate.comparisons import Status
+from otel_paef.gate.settings import DIMENSIONS
 from otel_paef.gate.statistics import ROUNDING
-from otel_paef.measures.readings import Mode
 from otel_paef.store.report import HistoryReport
-
-_DIMENSIONS = {
-    Mode.CASCADE: "cascade",
-    Mode.TOOL_DEGRADATION: "tool_reliability",
-    Mode.COLLAPSE: "distribution",
-    Mode.DECOUPLING: "explanation",
-    Mode.INCONSISTENCY: "consistency",
-}
 
 
 class Floor(NamedTuple):
@@ -38,7 +30,7 @@ def check_floors(candidate: HistoryReport, floors: Mapping[str, float]) -> list[
     """A dimension's score is the mean over all of its windows, weighted by their size."""
     checked = []
     for measure in (measure for dimension in candidate.dimensions for measure in dimension.measures):
-        name = _DIMENSIONS.get(measure.mode, "")
+        name = DIMENSIONS.get(measure.mode, "")
         if name in floors:
             readings = [reading for series in measure.series for reading in series.readings]
             score = fmean([r.score for r in readings], [r.size for r in readings]) if readings else None

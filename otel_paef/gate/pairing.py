@@ -13,8 +13,8 @@ _DEPTH = {Basis.STRUCTURE: 0, Basis.CONTENT: 1, Basis.JUDGE: 2}
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
-    """One test case, with its runs in each build."""
+class CaseRuns:
+    """One test case's runs in each build."""
 
     name: str
     baseline: Runs
@@ -25,16 +25,16 @@ class Case:
 class Pairing:
     """The cases of two builds, sorted by whether they can be compared."""
 
-    cases: list[Case] = field(default_factory=list)
+    cases: list[CaseRuns] = field(default_factory=list)
     """Those with comparable runs on both sides, holding only these runs."""
-    lost: list[Case] = field(default_factory=list)
-    new: list[Case] = field(default_factory=list)
-    thinner_candidate: list[Case] = field(default_factory=list)
+    lost: list[CaseRuns] = field(default_factory=list)
+    new: list[CaseRuns] = field(default_factory=list)
+    thinner_candidate: list[CaseRuns] = field(default_factory=list)
     """The candidate's telemetry shows less than the baseline's, or does not show how its runs ended."""
-    thinner_baseline: list[Case] = field(default_factory=list)
-    undecided: list[Case] = field(default_factory=list)
+    thinner_baseline: list[CaseRuns] = field(default_factory=list)
+    undecided: list[CaseRuns] = field(default_factory=list)
     """Neither build's telemetry shows how the runs ended."""
-    fewer_trials: list[Case] = field(default_factory=list)
+    fewer_trials: list[CaseRuns] = field(default_factory=list)
     """Among `cases`."""
     thinned: float = 0.0
     """The trials that only one build lost within `cases`, as a number of whole cases."""
@@ -61,7 +61,7 @@ def pair(baseline: Iterable[Evaluation], candidate: Iterable[Evaluation]) -> Pai
     for key in before | after:
         runs = before.get(key) or after[key]
         name = key[1] if key[0] == "case" else f"the request of trace {runs[0].trace_id}"
-        _file(Case(name, before.get(key, ()), after.get(key, ())), pairing)
+        _add_case(CaseRuns(name, before.get(key, ()), after.get(key, ())), pairing)
     return pairing
 
 
@@ -93,14 +93,14 @@ def _match_named_to_unnamed(named: _Groups, other: _Groups) -> None:
             other.setdefault(owners[unnamed[1]].pop(), []).extend(other.pop(unnamed))
 
 
-def _file(case: Case, pairing: Pairing) -> None:
+def _add_case(case: CaseRuns, pairing: Pairing) -> None:
     if not case.candidate or not case.baseline:
         (pairing.lost if case.baseline else pairing.new).append(case)
         return
     before = _comparable(case.baseline, case.candidate)
     after = _comparable(case.candidate, case.baseline)
     if before and after:
-        pairing.cases.append(Case(case.name, before, after))
+        pairing.cases.append(CaseRuns(case.name, before, after))
         pairing.thinned += abs(len(after) / len(case.candidate) - len(before) / len(case.baseline))
         if len(after) < len(before):
             pairing.fewer_trials.append(case)

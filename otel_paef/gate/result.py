@@ -29,7 +29,7 @@ class GateResult:
     @property
     def status(self) -> Status:
         # When telemetry is lost, mostly failed runs stay comparable: a regression among them proves nothing.
-        if any(gap.status is Status.UNDECIDED for gap in self.omissions):
+        if any(omission.status is Status.UNDECIDED for omission in self.omissions):
             return Status.UNDECIDED
         if self.smoke and not self.smoke.passed:
             return Status.REGRESSION

@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass, field
 
-DIMENSIONS = ("cascade", "tool_reliability", "distribution", "explanation", "consistency")
+from otel_paef.measures.readings import Mode
+
+DIMENSIONS = {
+    Mode.CASCADE: "cascade",
+    Mode.TOOL_DEGRADATION: "tool_reliability",
+    Mode.COLLAPSE: "distribution",
+    Mode.DECOUPLING: "explanation",
+    Mode.INCONSISTENCY: "consistency",
+}
+"""The name under which each measure's score can have a floor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +43,7 @@ class GateSettings:
         if self.history_builds < 5:
             raise ValueError("history_builds must be at least 5")
         for name, floor in self.floors.items():
-            if name not in DIMENSIONS:
-                raise ValueError(f"floors: {name!r} is not one of {', '.join(DIMENSIONS)}")
+            if name not in DIMENSIONS.values():
+                raise ValueError(f"floors: {name!r} is not one of {', '.join(DIMENSIONS.values())}")
             if not 0 <= floor <= 1:
                 raise ValueError(f"floors: {name} must be between 0 and 1")

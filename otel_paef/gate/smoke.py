@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from statistics import fmean
 from zlib import crc32
 
-from otel_paef.gate.pairing import Case, Runs, failed
+from otel_paef.gate.comparisons import Status
+from otel_paef.gate.pairing import CaseRuns, Runs, failed
 from otel_paef.gate.settings import GateSettings
 from otel_paef.gate.statistics import ROUNDING, fewest_passes
 
@@ -19,7 +20,7 @@ _FALSE_ALARM = 0.002
 class Smoke:
     """The smoke tier's cases, and their pass rate against the floor."""
 
-    cases: Sequence[Case]
+    cases: Sequence[CaseRuns]
     pass_rate: float
     floor: float
 
@@ -27,18 +28,22 @@ class Smoke:
     def passed(self) -> bool:
         return self.pass_rate >= self.floor - ROUNDING
 
+    @property
+    def status(self) -> Status:
+        return Status.PASS if self.passed else Status.REGRESSION
+
 
 def is_smoke(case_id: str | None, patterns: Iterable[str]) -> bool:
     # The ids of parametrised tests hold brackets, which a pattern would read as a set of characters.
     return case_id is not None and any(fnmatchcase(case_id, p.replace("[", "[[]")) for p in patterns)
 
 
-def smoke_tier(cases: Sequence[Case], settings: GateSettings) -> Smoke | None:
+def smoke_tier(cases: Sequence[CaseRuns], settings: GateSettings) -> Smoke | None:
     """None when no case belongs to it."""
     if settings.smoke_cases:
         chosen = [case for case in cases if is_smoke(case.name, settings.smoke_cases)]
     else:
-        chosen = sorted(cases, key=_merit)[:SIZE]
+        chosen = sorted(cases, key=_best_first)[:SIZE]
     if not chosen:
         return None
     floor = settings.smoke_floor
@@ -54,6 +59,6 @@ def _pass_rate(runs: Runs) -> float:
     return 1 - fmean(map(failed, runs))
 
 
-def _merit(case: Case) -> tuple[float, int]:
+def _best_first(case: CaseRuns) -> tuple[float, int]:
     """Equals go by a hash of their names, so that each build gets the same spread of cases."""
     return -_pass_rate(case.baseline), crc32(case.name.encode(errors="replace"))

@@ -1,1 +1,1 @@
-"""What people read: terminal output, the HTML report and the regression gate."""
+"""Results for people and programs: terminal output, JSON, the page and the gate's reports."""

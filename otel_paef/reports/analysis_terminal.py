@@ -14,7 +14,7 @@ from otel_paef.reports.conversations import print_troubled
 from otel_paef.reports.groups_terminal import SHOWN_GROUPS, print_overview
 from otel_paef.reports.history_terminal import print_measures_in_brief, print_unwatched
 from otel_paef.reports.risk import print_riskiest
-from otel_paef.reports.terminal import print_run
+from otel_paef.reports.run_terminal import print_run_tree
 from otel_paef.store.report import HistoryReport
 
 _MAX_LISTED = 10
@@ -24,7 +24,7 @@ _MAX_DRAWN = 30
 
 def print_analysis(
     console: Console,
-    batch: FileEvaluator,
+    evaluator: FileEvaluator,
     report: HistoryReport,
     runs: Sequence[Evaluation],
     contents: Mapping[str, RunContent],
@@ -32,7 +32,7 @@ def print_analysis(
     if runs:
         print_overview(console, report)
         print_troubled(console, report.troubled, report.troubled_count)
-        if batch.risk_models:
+        if evaluator.risk_models:
             print_riskiest(console, runs)
         print_measures_in_brief(console, report)
         print_unwatched(console, report.unwatched)
@@ -43,44 +43,48 @@ def print_analysis(
         failed = [run for run in failed if run.trace_id in latest]
         console.print("The latest run of each group follows. For another: otel-paef show TRACE_ID FILE...\n")
     for run in failed:
-        print_run(console, run, contents.get(run.trace_id))
+        print_run_tree(console, run, contents.get(run.trace_id))
     if failed and not contents:
         console.print(
             "Add --content to see what was said, or --html FILE for a page to explore.", style="dim"
         )
-    _print_input(console, batch, runs)
+    _print_input(console, evaluator, runs)
 
 
-def _print_input(console: Console, batch: FileEvaluator, runs: Sequence[Evaluation]) -> None:
-    read = f"{counted(batch.traces.spans, 'span')} in {counted(len(batch.traces), 'trace')}"
-    if others := len(batch.traces) - len(runs) - len(batch.errors):
+def _print_input(console: Console, evaluator: FileEvaluator, runs: Sequence[Evaluation]) -> None:
+    read = f"{counted(evaluator.traces.spans, 'span')} in {counted(len(evaluator.traces), 'trace')}"
+    if others := len(evaluator.traces) - len(runs) - len(evaluator.errors):
         read += f", {others:,} of them with no agent step"
-    if batch.traces.duplicates:
-        read += f"; {counted(batch.traces.duplicates, 'duplicate span')} dropped"
+    if evaluator.traces.duplicates:
+        read += f"; {counted(evaluator.traces.duplicates, 'duplicate span')} dropped"
     console.print(read)
-    if batch.rules.rules and runs:
-        fired = (f"{rule} {batch.rules.outcomes[rule, RuleOutcome.FIRED]:,}" for rule in batch.rules.rules)
+    if evaluator.rules.rules and runs:
+        fired = (
+            f"{rule} {evaluator.rules.outcomes[rule, RuleOutcome.FIRED]:,}" for rule in evaluator.rules.rules
+        )
         console.print(printable(f"Runs in which your rules fired: {', '.join(fired)}"))
-    if batch.judge:
-        console.print(printable(batch.judge.usage.summary()))
+    if evaluator.judge:
+        console.print(printable(evaluator.judge.usage.summary()))
     if shallow := sum(run.basis is Basis.STRUCTURE for run in runs):
         console.print(
             f"Only structure and errors could be checked in {counted(shallow, 'run')} without content."
         )
-    if shallow or not (runs or batch.errors):
+    if shallow or not (runs or evaluator.errors):
         console.print("`otel-paef doctor` says what these traces lack, and how to record it.")
 
 
-def print_gaps(console: Console, batch: FileEvaluator) -> None:
+def print_gaps(console: Console, evaluator: FileEvaluator) -> None:
     """Everything that was in the files and is not in the results."""
-    lines = [f"Skipped {problem}" for problem in batch.traces.problems[:_MAX_LISTED]]
-    if batch.traces.problem_count > _MAX_LISTED:
-        lines.append(f"Skipped {counted(batch.traces.problem_count - _MAX_LISTED, 'more place')}")
-    if batch.errors:
+    lines = [f"Skipped {problem}" for problem in evaluator.traces.problems[:_MAX_LISTED]]
+    if evaluator.traces.problem_count > _MAX_LISTED:
+        lines.append(f"Skipped {counted(evaluator.traces.problem_count - _MAX_LISTED, 'more place')}")
+    if evaluator.errors:
+        traces = counted(len(evaluator.errors), "trace")
         lines.append(
-            f"Evaluation failed for {counted(len(batch.errors), 'trace')}, whose spans have no annotations. "
-            "This is a bug in otel-paef:"
+            f"Evaluation failed for {traces}, whose spans have no annotations. This is a bug in otel-paef:"
         )
-        lines += [f"  trace {trace}: {error}" for trace, error in list(batch.errors.items())[:_MAX_LISTED]]
-    for line in (*lines, *batch.rules.warnings()):
+        lines += [
+            f"  trace {trace}: {error}" for trace, error in list(evaluator.errors.items())[:_MAX_LISTED]
+        ]
+    for line in (*lines, *evaluator.rules.warnings()):
         console.print(printable(line), style="yellow", soft_wrap=True)

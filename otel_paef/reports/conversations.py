@@ -12,9 +12,8 @@ from otel_paef.common.times import timestamp
 from otel_paef.measures.readings import Subject
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import ConversationSignal
-from otel_paef.reports.groups_terminal import print_heading
 from otel_paef.reports.run_json import signs_json
-from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
+from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_heading, print_indented
 from otel_paef.store.report import Turns
 
 SHOWN_CONVERSATIONS = 5

@@ -6,15 +6,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from otel_paef.common.text import counted, printable
-from otel_paef.common.times import timestamp
-from otel_paef.reports.terminal import NAME_WIDTH, STYLES, print_indented
+from otel_paef.common.text import counted, percent, printable
+from otel_paef.reports.terminal import BARS, NAME_WIDTH, STYLES, clock_time, print_heading, print_indented
 from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Slice
 
 SHOWN_GROUPS = 10
 SHOWN_ALERTS = 10
 SHOWN_SLICES = 4
-BARS = "▁▂▃▄▅▆▇█"
 _STATES = {
     "new": "bold red",
     "regressed": "bold red",
@@ -22,14 +20,6 @@ _STATES = {
     "resolved": "green",
     "muted": "dim",
 }
-
-
-def print_heading(console: Console, title: str) -> None:
-    console.print(Text(f"\n{title}", "bold"))
-
-
-def clock_time(nanoseconds: int) -> str:
-    return timestamp(nanoseconds).replace("T", " ").removesuffix("Z")
 
 
 def print_overview(console: Console, report: HistoryReport) -> None:
@@ -104,7 +94,7 @@ def _most_telling(slices: Sequence[Slice], most: int | None) -> list[Slice]:
 
 
 def _impact(part: Slice) -> str:
-    share = f"{part.failed / part.runs:.1%}".replace(".0%", "%")
+    share = percent(part.failed / part.runs)
     share = "under 0.1%" if part.failed and share == "0%" else share
     costs = [counted(count, noun) for count, noun in ((part.users, "user"), (part.tokens, "token")) if count]
     return ", ".join((f"{part.failed:,} of {counted(part.runs, 'run')} ({share})", *costs))

@@ -1,24 +1,24 @@
-"""A report on the history as one JSON object."""
+"""The history as JSON: the whole report, and the parts that commands and the API give by themselves."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from otel_paef.common.times import timestamp
 from otel_paef.measures.readings import Subject
 from otel_paef.reports.conversations import conversation_json
+from otel_paef.reports.risk import risk_json
 from otel_paef.reports.run_json import run_json
-from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Measure, Slice, StoredRun
+from otel_paef.risk.model import RiskModel
+from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Measure, Slice, StoredRun, Turns
 
 VERSION = 1
 
 
-def report_json(report: HistoryReport) -> dict[str, Any]:
+def report_json(report: HistoryReport, risk_models: Iterable[RiskModel]) -> dict[str, Any]:
     return {
         "version": VERSION,
-        "runs": report.runs,
-        "verdicts": report.verdicts,
-        "first_run": None if report.start_ns is None else timestamp(report.start_ns),
-        "last_run": None if report.end_ns is None else timestamp(report.end_ns),
+        **totals_json(report.verdicts, report.start_ns, report.end_ns),
         "failures": [group_json(group) for group in report.failures],
         "alerts": _rises_and_clearings(report),
         "missed": {"runs": report.missed_count, "latest": [run_summary_json(run) for run in report.missed]},
@@ -28,7 +28,20 @@ def report_json(report: HistoryReport) -> dict[str, Any]:
             "latest": list(map(conversation_json, report.troubled)),
         },
         "unwatched": unwatched_json(report),
-        "dimensions": dimensions_json(report),
+        "dimensions": [
+            {"name": dimension.name, "measures": list(map(_measure, dimension.measures))}
+            for dimension in report.dimensions
+        ],
+        "risk": risk_json(risk_models),
+    }
+
+
+def totals_json(verdicts: dict[str, int], start_ns: int | None, end_ns: int | None) -> dict[str, Any]:
+    return {
+        "runs": sum(verdicts.values()),
+        "verdicts": verdicts,
+        "first_run": None if start_ns is None else timestamp(start_ns),
+        "last_run": None if end_ns is None else timestamp(end_ns),
     }
 
 
@@ -84,14 +97,21 @@ def _rises_and_clearings(report: HistoryReport) -> list[dict[str, Any]]:
     return sorted(rises + clearings, key=lambda change: change["time"])
 
 
-def stored_run_json(stored: StoredRun) -> dict[str, Any]:
+def trace_json(runs: Iterable[StoredRun], turns: Turns) -> dict[str, Any]:
+    return {
+        "runs": list(map(_stored_run, runs)),
+        "conversation": conversation_json(turns) if turns else None,
+    }
+
+
+def _stored_run(stored: StoredRun) -> dict[str, Any]:
     said = {"label": stored.label, "correctness": stored.correctness}
     return run_json(stored.evaluation) | {name: value for name, value in said.items() if value is not None}
 
 
 def run_summary_json(stored: StoredRun) -> dict[str, Any]:
     """A run without its steps."""
-    return {name: value for name, value in stored_run_json(stored).items() if name != "steps"}
+    return {name: value for name, value in _stored_run(stored).items() if name != "steps"}
 
 
 def unwatched_json(report: HistoryReport) -> list[dict[str, Any]]:
@@ -103,10 +123,6 @@ def unwatched_json(report: HistoryReport) -> list[dict[str, Any]]:
 
 def _names(subject: Subject) -> dict[str, str]:
     return {name: value for name, value in subject._asdict().items() if value}
-
-
-def dimensions_json(report: HistoryReport) -> list[dict[str, Any]]:
-    return [{"name": d.name, "measures": [_measure(m) for m in d.measures]} for d in report.dimensions]
 
 
 def _measure(measure: Measure) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from rich.table import Table
 from rich.text import Text
 
 from otel_paef.common.text import counted, printable
-from otel_paef.measures.readings import Mode, Subject
+from otel_paef.measures.readings import Mode
 from otel_paef.measures.stream import Unwatched
 from otel_paef.reports.conversations import print_troubled
-from otel_paef.reports.groups_terminal import BARS, clock_time, print_alerts, print_heading, print_overview
-from otel_paef.reports.terminal import NAME_WIDTH, print_indented
+from otel_paef.reports.groups_terminal import print_alerts, print_overview
+from otel_paef.reports.terminal import BARS, agent_name, clock_time, print_heading, print_indented
 from otel_paef.store.report import HistoryReport, Measure, Series, StoredRun
 
 SHOWN_QUIET = 3
@@ -82,7 +82,7 @@ def _print_runs(console: Console, runs: Sequence[StoredRun]) -> None:
             why = f"labelled {stored.label}" if stored.label else f"correctness {stored.correctness:g}"
         else:
             why = f"score {run.score:.2f}" if run.risk is None else f"risk {run.risk:.2f}"
-        who = printable(str(Subject(run.service, run.agent)), NAME_WIDTH)
+        who = agent_name(run.service, run.agent)
         print_indented(
             console, Text.assemble(f"{run.trace_id}  {why}  ", (f"{clock_time(run.end_ns)}  {who}", "dim"))
         )

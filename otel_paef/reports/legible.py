@@ -1,4 +1,4 @@
-"""Users' text on its way to a reader."""
+"""Makes users' text safe to show where it may keep its lines, as on the page."""
 
 import unicodedata
 

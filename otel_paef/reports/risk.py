@@ -8,11 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from otel_paef.common.text import counted, printable
-from otel_paef.measures.readings import Subject
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import TraceVerdict
-from otel_paef.reports.groups_terminal import print_heading
-from otel_paef.reports.terminal import NAME_WIDTH, print_indented
+from otel_paef.reports.terminal import agent_name, print_heading, print_indented
 from otel_paef.risk.kinds import in_words
 from otel_paef.risk.model import AgentModel, RiskModel, agents_in_use
 
@@ -46,7 +44,7 @@ def print_risk_models(console: Console, models: Iterable[RiskModel]) -> None:
     for entry in entries[:SHOWN_AGENTS]:
         labels = f"{entry.failed:,} failed and {counted(entry.good, 'good run')}"
         labels += f", {entry.judged:,} of them labelled by the judge" if entry.judged else ""
-        print_indented(console, Text.assemble(_name(entry), (f"  {labels}", "dim")))
+        print_indented(console, Text.assemble(agent_name(entry.service, entry.agent), (f"  {labels}", "dim")))
         for line in _describe(entry):
             print_indented(console, line, 4)
     if hidden := len(entries[SHOWN_AGENTS:]):
@@ -74,11 +72,8 @@ def print_riskiest(console: Console, runs: Sequence[Evaluation]) -> None:
     passed = [run for run in rated if run.verdict is not TraceVerdict.FAILED]
     print_heading(console, "Worth a look: the riskiest runs that did not fail")
     for run in sorted(passed, key=lambda run: run.risk or 0, reverse=True)[:SHOWN_RUNS]:
-        print_indented(console, Text.assemble(f"{run.trace_id}  risk {run.risk:.2f}  ", (_name(run), "dim")))
+        who = agent_name(run.service, run.agent)
+        print_indented(console, Text.assemble(f"{run.trace_id}  risk {run.risk:.2f}  ", (who, "dim")))
     if unrated := len(runs) - len(rated):
         why = "the model has not proved itself on the agent, or the run is not whole"
         print_indented(console, Text(f"No risk for {counted(unrated, 'run')}: {why}.", "dim"))
-
-
-def _name(of: AgentModel | Evaluation) -> str:
-    return printable(str(Subject(of.service, of.agent)), NAME_WIDTH)

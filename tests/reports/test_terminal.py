@@ -1,6 +1,7 @@
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import Basis, StepType, StepVerdict, TraceVerdict
 from otel_paef.reports import terminal
+from otel_paef.reports.run_terminal import print_run_tree
 
 
 def step(number, source=None, name=""):
@@ -14,7 +15,7 @@ def draw(capsys, steps, root_cause="s0"):
     run = Evaluation(
         "ab", "cd", "", "", 0, 0, True, TraceVerdict.FAILED, Basis.CONTENT, "It broke.", steps, root_cause
     )
-    terminal.print_run(terminal.console(), run)
+    print_run_tree(terminal.console(), run)
     return capsys.readouterr().out.splitlines()[1:-1]
 
 

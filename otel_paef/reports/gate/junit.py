@@ -24,8 +24,7 @@ def to_junit(decision: GateResult, trace_url: str | None = None) -> bytes:
     worse = "\n".join(culprit_lines(decision, trace_url))
     cases = [_coverage(decision)]
     if smoke := decision.smoke:
-        status = Status.PASS if smoke.passed else Status.REGRESSION
-        cases.append(_TestCase("Smoke tier", status, wording.smoke_sentence(smoke), worse))
+        cases.append(_TestCase("Smoke tier", smoke.status, wording.smoke_sentence(smoke), worse))
     for c in decision.comparisons:
         cases.append(_TestCase(c.measure.title, c.status, wording.comparison_sentence(c), worse))
     for floor in decision.floors:
@@ -38,11 +37,15 @@ def error_junit(message: str) -> bytes:
 
 
 def _coverage(decision: GateResult) -> _TestCase:
-    gaps = sorted(decision.omissions, key=lambda gap: -list(Status).index(gap.status))
-    lines = [printable(line) for gap in gaps for line in (gap.text, *(f"  - {name}" for name in gap.names))]
-    if not gaps:
+    omissions = sorted(decision.omissions, key=lambda omission: -list(Status).index(omission.status))
+    lines = [
+        printable(line)
+        for omission in omissions
+        for line in (omission.text, *(f"  - {name}" for name in omission.names))
+    ]
+    if not omissions:
         return _TestCase("Coverage", Status.PASS, wording.scope(decision))
-    return _TestCase("Coverage", gaps[0].status, lines[0], "\n".join(lines))
+    return _TestCase("Coverage", omissions[0].status, lines[0], "\n".join(lines))
 
 
 def _document(cases: Sequence[_TestCase]) -> bytes:

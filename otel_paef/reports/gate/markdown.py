@@ -41,11 +41,11 @@ def _culprits(decision: GateResult, trace_url: str | None) -> Iterator[str]:
 
 
 def _notes(decision: GateResult) -> Iterator[str]:
-    for gap in decision.omissions:
-        yield f"- {gap.text}"
-        yield from (f"  - {_literal(name)}" for name in gap.names[: wording.NAMES_SHOWN])
-        if len(gap.names) > wording.NAMES_SHOWN:
-            yield f"  - and {len(gap.names) - wording.NAMES_SHOWN:,} more"
+    for omission in decision.omissions:
+        yield f"- {omission.text}"
+        yield from (f"  - {_literal(name)}" for name in omission.names[: wording.NAMES_SHOWN])
+        if len(omission.names) > wording.NAMES_SHOWN:
+            yield f"  - and {len(omission.names) - wording.NAMES_SHOWN:,} more"
     yield from (f"- {wording.floor_sentence(floor)}" for floor in decision.floors if floor.score is None)
 
 

@@ -50,9 +50,9 @@ def culprit_lines(decision: GateResult, trace_url: str | None) -> Iterator[str]:
 
 
 def _notes(decision: GateResult) -> Iterator[str]:
-    for gap in decision.omissions:
-        yield printable(gap.text)
-        yield from (f"  - {printable(name, 200)}" for name in gap.names[: wording.NAMES_SHOWN])
-        if len(gap.names) > wording.NAMES_SHOWN:
-            yield f"  and {len(gap.names) - wording.NAMES_SHOWN:,} more"
+    for omission in decision.omissions:
+        yield printable(omission.text)
+        yield from (f"  - {printable(name, 200)}" for name in omission.names[: wording.NAMES_SHOWN])
+        if len(omission.names) > wording.NAMES_SHOWN:
+            yield f"  and {len(omission.names) - wording.NAMES_SHOWN:,} more"
     yield from (wording.floor_sentence(floor) for floor in decision.floors if floor.score is None)

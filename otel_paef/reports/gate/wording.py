@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from otel_paef.common.text import counted
+from otel_paef.common.text import counted, percent
 from otel_paef.gate.comparisons import Comparison, Status
 from otel_paef.gate.culprits import Culprit
 from otel_paef.gate.floors import Floor
@@ -42,7 +42,7 @@ def reason(decision: GateResult) -> str:
     if status is Status.REGRESSION and decision.smoke and not decision.smoke.passed:
         reasons.append(smoke_sentence(decision.smoke))
     reasons += [comparison_sentence(c) for c in decision.comparisons if c.status is status]
-    reasons += [gap.text for gap in decision.omissions if gap.status is status]
+    reasons += [omission.text for omission in decision.omissions if omission.status is status]
     reasons += [floor_sentence(floor) for floor in decision.floors if floor.status is status]
     return reasons[0]
 
@@ -60,9 +60,10 @@ def scope(decision: GateResult) -> str:
 def rows(decision: GateResult) -> list[ComparisonRow]:
     table = []
     if smoke := decision.smoke:
-        status = Status.PASS if smoke.passed else Status.REGRESSION
         title = f"Smoke pass rate ({counted(len(smoke.cases), 'case')})"
-        table.append(ComparisonRow(title, "", _percent(smoke.pass_rate), "", _percent(smoke.floor), status))
+        table.append(
+            ComparisonRow(title, "", percent(smoke.pass_rate), "", percent(smoke.floor), smoke.status)
+        )
     for c in decision.comparisons:
         test = "" if c.p is None else f"{_p(c.p)} ({c.alpha:.2g})"
         limit = "" if c.history_limit is None else _value(c, c.history_limit)
@@ -81,8 +82,8 @@ def rows(decision: GateResult) -> list[ComparisonRow]:
 
 def smoke_sentence(smoke: Smoke) -> str:
     return (
-        f"The smoke tier's pass rate is {_percent(smoke.pass_rate)} on {counted(len(smoke.cases), 'case')}; "
-        f"its floor is {_percent(smoke.floor)}."
+        f"The smoke tier's pass rate is {percent(smoke.pass_rate)} on {counted(len(smoke.cases), 'case')}; "
+        f"its floor is {percent(smoke.floor)}."
     )
 
 
@@ -107,15 +108,11 @@ def culprit_name(culprit: Culprit) -> str:
 
 def culprit_change(culprit: Culprit) -> str:
     role = "the root cause of failure" if culprit.root_cause else "lost points"
-    return f"{role} in {_percent(culprit.candidate)} of runs, against {_percent(culprit.baseline)} before"
+    return f"{role} in {percent(culprit.candidate)} of runs, against {percent(culprit.baseline)} before"
 
 
 def _value(comparison: Comparison, value: float) -> str:
-    return _percent(value) if comparison.measure.is_rate else f"{value:.2f}"
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}".replace(".0%", "%")
+    return percent(value) if comparison.measure.is_rate else f"{value:.2f}"
 
 
 def _p(p: float) -> str:

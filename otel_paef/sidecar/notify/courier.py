@@ -125,7 +125,7 @@ class Courier:
         message = "Cannot send %s to %s: %s. They are kept, and retried."
         self._notices.warning(cause, message, *self.recipient, cause)
         self.failures_in_a_row += 1
-        return max(asked, _doubled(self.failures_in_a_row - 1, _LONGEST_RETRY_PAUSE))
+        return max(asked, _backoff(self.failures_in_a_row - 1, _LONGEST_RETRY_PAUSE))
 
     async def _send_all(self) -> None:
         now, size = time.time(), self._destination.batch_size
@@ -163,10 +163,10 @@ class Courier:
 def _postpone(outbox: Outbox, items: Collection[Waiting]) -> int:
     """Returns how many have been postponed too often, and are removed."""
     for item in items:
-        outbox.postpone(item, time.time() + _doubled(item.attempts, _LONGEST_PAUSE))
+        outbox.postpone(item, time.time() + _backoff(item.attempts, _LONGEST_PAUSE))
     outbox.remove(hopeless := [item for item in items if item.attempts >= MAX_POSTPONEMENTS])
     return len(hopeless)
 
 
-def _doubled(times: int, longest: float) -> float:
+def _backoff(times: int, longest: float) -> float:
     return min(POLL_SECONDS * 2.0 ** min(times, 20), longest)

@@ -8,7 +8,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 from playwright.sync_api import expect
 
-from otel_paef.store.history import open_history
+from otel_paef.model.vocabulary import StepType
+from otel_paef.store.history import GROUPS, open_history
 from otel_paef.store.observer import Observer
 from tests.reports.html.conftest import running
 from tests.store.traffic import command
@@ -66,6 +67,15 @@ def test_it_reaches_the_runs_that_a_saved_page_leaves_out_and_narrows_the_period
     expect(page.locator(".id")).to_have_text(["today"])
     page.get_by_role("link", name="Failures").click()
     expect(page.locator("h1")).to_have_text("0 of 1 run failed")
+
+
+def test_the_groups_past_the_first_page_are_shown_on_request(serve, open_page):
+    chains = ([(StepType.EXEC, f"tool_{number}")] for number in range(GROUPS + 1))
+    page = open_page(serve([evaluation(chain=chain, fails_at=0) for chain in chains]))
+    expect(page.locator("#groups .open")).to_have_count(GROUPS)
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator("#groups .open")).to_have_count(GROUPS + 1)
+    expect(page.get_by_role("button", name="Show more")).to_be_hidden()
 
 
 def test_the_failures_keep_up_with_new_runs(serve, open_page, tmp_path):

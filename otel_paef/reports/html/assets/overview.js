@@ -78,9 +78,9 @@ function groupTable(overview) {
   );
   const pager = div("pager");
   const showMore = async () => {
-    const groups = await source.groups(currentPeriod(), rows.children.length);
+    const { groups, more } = await source.groups(currentPeriod(), rows.children.length, GROUPS_AT_ONCE);
     rows.append(...groups.map((group) => groupRow(group, overview)));
-    pager.hidden = groups.length < GROUPS_AT_ONCE;
+    pager.hidden = !more;
   };
   refill(
     pager,

@@ -84,10 +84,11 @@ function liveSource() {
     about: () => ask("about"),
     overview: (period) => askOnce("api/page/overview", period),
     names: () => askOnce("api/page/names"),
-    groups: async (period, offset) => (await ask("api/page/groups", { ...period, offset })).groups,
+    groups: (period, offset, limit) => ask("api/page/groups", { ...period, offset, limit }),
     group: (group, period) => ask("api/page/group", { group, ...period }),
-    async runs(filters, cursor, limit) {
-      const page = await ask("api/page/runs", { ...filters, cursor, limit });
+    async runs({ verdict, ...filters }, cursor, limit) {
+      const outcome = verdict === "not_failed" ? { failed: "false" } : { verdict };
+      const page = await ask("api/page/runs", { ...filters, ...outcome, cursor, limit });
       return { ...page, runs: unpackRuns(page.runs) };
     },
     riskiest: async (period, limit) => unpackRuns((await ask("api/page/riskiest", { ...period, limit })).runs),
