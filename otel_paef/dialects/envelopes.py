@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from otel_paef.dialects.loose import as_dict, first, parse, shown
+from otel_paef.dialects.loose import as_dict, first, parse, parse_value, shown
 from otel_paef.model.step import Error, Step, as_text
 
 ERROR_FLAG = "an error flag in its result"
@@ -96,7 +96,7 @@ def fill_result(step: Step, raw: Any) -> None:
 def _text_of_mcp_repr(text: str) -> str | None:
     """None unless all its blocks are text, and whole."""
     literals = _MCP_REPR_TEXT.findall(text)
-    blocks = parse(f"[{','.join(literals)}]").value
+    blocks = parse_value(f"[{','.join(literals)}]")
     is_whole = isinstance(blocks, list) and 0 < len(blocks) == len(_MCP_REPR_BLOCK.findall(text))
     return "\n".join(blocks) if is_whole else None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
-from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole, shown
+from otel_paef.dialects.loose import as_dict, as_list, first, parse_value, parse_whole, shown
 from otel_paef.dialects.model_call import (
     fill_output,
     first_choice,
@@ -15,7 +15,7 @@ from otel_paef.dialects.model_call import (
     read_tools,
 )
 from otel_paef.dialects.prompt_parser import PROMPTS
-from otel_paef.model.step import Finish, Kind, Step
+from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Finish, Kind, Step
 from otel_paef.otlp.span import Attributes, Event, Span
 
 MARKS = (
@@ -26,11 +26,9 @@ MARKS = (
     "mcp.method.name",
 )
 _KINDS = {
-    **dict.fromkeys(
-        ("chat", "generate_content", "text_completion", "text_completions", "call_llm"), Kind.MODEL
-    ),
-    **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), Kind.TOOL),
-    **dict.fromkeys(("invoke_agent", "invoke_workflow", "workflow"), Kind.AGENT),
+    **dict.fromkeys(("chat", "generate_content", "text_completion", "text_completions", "call_llm"), MODEL),
+    **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), TOOL),
+    **dict.fromkeys(("invoke_agent", "invoke_workflow", "workflow"), AGENT),
 }
 _AUXILIARY = re.compile(r"embeddings?|\w+_memory(?:_store)?")
 _NO_REPLY = re.compile(r"embed|count_?tokens|rerank|moderation|image|audio|speech|transcri|\b(?:tts|stt)\b")
@@ -68,17 +66,17 @@ def identify(span: Span) -> Step | None:
     if operation is None:
         return _identify_without_operation(span)
     if operation not in _KINDS and _AUXILIARY.fullmatch(operation):
-        return Step(Kind.TOOL, operation, auxiliary=True)
+        return Step(TOOL, operation, auxiliary=True)
     kind = _KINDS.get(operation) or _kind_by_attributes(span, operation)
     agent = span.text("gen_ai.agent.name", "gen_ai.workflow.name") or ""
-    if kind is Kind.MODEL:
+    if kind is MODEL:
         name = span.text("gen_ai.request.model", "gen_ai.response.model") or ""
-    elif kind is Kind.TOOL:
+    elif kind is TOOL:
         name = span.text("gen_ai.tool.name") or _tool_name(span, operation)
     else:
         name = agent
     step = Step(kind, name, agent=agent, planning=operation == "plan")
-    if kind is Kind.AGENT:  # some frameworks list the tools once, here
+    if kind is AGENT:  # some frameworks list the tools once, here
         read_tools(step, span.attributes.get("gen_ai.tool.definitions"))
     return step
 
@@ -86,22 +84,20 @@ def identify(span: Span) -> Step | None:
 def _kind_by_attributes(span: Span, operation: str) -> Kind:
     """For an operation that the conventions do not name."""
     if operation == "plan" or "agent" in operation or _NO_REPLY.search(operation.lower()):
-        return Kind.OTHER
+        return OTHER
     if span.text("gen_ai.tool.name"):
-        return Kind.TOOL
+        return TOOL
     has_reply = span.failed or not span.attributes.keys().isdisjoint(_SIGNS_OF_A_REPLY)
-    return (
-        Kind.MODEL if has_reply and span.text("gen_ai.request.model", "gen_ai.response.model") else Kind.OTHER
-    )
+    return MODEL if has_reply and span.text("gen_ai.request.model", "gen_ai.response.model") else OTHER
 
 
 def _identify_without_operation(span: Span) -> Step | None:
     """Early versions of the conventions name no operation, and an attribute limit can drop it."""
     if tool := span.text("gen_ai.tool.name"):
-        return Step(Kind.TOOL, tool)
+        return Step(TOOL, tool)
     model = span.text("gen_ai.request.model", "gen_ai.response.model")
     if model and "embed" not in model.lower() and not _NO_REPLY.search(span.name.lower()):
-        return Step(Kind.MODEL, model)
+        return Step(MODEL, model)
     return None
 
 
@@ -114,14 +110,14 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     for event in span.events:
         if event.name in _DETAIL_EVENTS:
             attributes = event.attributes | attributes
-    if step.kind is Kind.TOOL:
+    if step.kind is TOOL:
         _fill_tool(attributes, step)
         step.call_id = span.text("gen_ai.tool.call.id") or step.call_id
         return None
 
-    reasons = parse(
+    reasons = parse_value(
         first(attributes, "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
-    ).value
+    )
     step.finish = read_finish(reasons)
     step.continues |= "gen_ai.request.previous_response.id" in attributes
     output = read_json(step, first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
@@ -130,7 +126,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     fill_output(step, first_choice(as_list(output), choice_count) or choices[:1])
     read_tools(step, attributes.get("gen_ai.tool.definitions"))
     step.token_probability = step.token_probability or read_logprobs(
-        parse(attributes.get("gen_ai.response.logprobs")).value
+        parse_value(attributes.get("gen_ai.response.logprobs"))
     )
     written = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
     if step.finish is None and written and written == attributes.get("gen_ai.request.max_tokens"):
@@ -158,14 +154,14 @@ def _fill_tool(attributes: Attributes, step: Step) -> None:
 
 def _payload(event: Event) -> dict[str, Any]:
     """A log record has its fields in the body; a span event in its attributes, some as JSON."""
-    body = parse(first(event.attributes, "gen_ai.event.content") or event.body).value
+    body = parse_value(first(event.attributes, "gen_ai.event.content") or event.body)
     if isinstance(body, dict):
         gemini_content = as_dict(body.get("content"))
         return body | {"parts": gemini_content["parts"]} if "parts" in gemini_content else body
     fields = event.attributes | ({"content": body} if body else {})
-    if isinstance(blocks := parse(fields.get("content")).value, list) and all(map(_is_block, blocks)):
+    if isinstance(blocks := parse_value(fields.get("content")), list) and all(map(_is_block, blocks)):
         fields["content"] = blocks or fields["content"]
-    return fields | {key: parse(fields[key]).value for key in ("message", "tool_calls") if key in fields}
+    return fields | {key: parse_value(fields[key]) for key in ("message", "tool_calls") if key in fields}
 
 
 def _is_block(item: Any) -> bool:

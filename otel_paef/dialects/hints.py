@@ -4,7 +4,7 @@ import math
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from otel_paef.dialects.loose import as_list, parse
+from otel_paef.dialects.loose import as_list, parse_value
 from otel_paef.model.step import HINT_KEYS, NO_HINTS, Hints, as_text
 from otel_paef.model.vocabulary import StepType, ToolEffect, ToolState
 from otel_paef.otlp.span import Attributes
@@ -48,10 +48,10 @@ def _number(value: Any) -> float | None:
 
 
 def _numbers(value: Any) -> tuple[float, ...] | None:
-    items = as_list(parse(value).value)
+    items = as_list(parse_value(value))
     numbers = tuple(number for item in items if (number := _number(item)) is not None)
     return numbers if items and len(numbers) == len(items) else None
 
 
 def _span_ids(value: Any) -> tuple[str, ...]:
-    return tuple(item.strip().lower() for item in as_list(parse(value).value) if isinstance(item, str))
+    return tuple(item.strip().lower() for item in as_list(parse_value(value)) if isinstance(item, str))

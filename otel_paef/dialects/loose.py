@@ -1,8 +1,9 @@
 """Reads values as instrumentation really writes them: JSON, JSON in JSON, Python reprs, cut short."""
 
 import ast
+import re
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import jiter
 import orjson
@@ -12,25 +13,30 @@ MAX_REPR_CHARS = 65_536
 _HIDDEN_WORDS = ("__REDACTED__", "[REDACTED]", "<REDACTED>", "REDACTED", "redacted-by-litellm", "<elided>")
 _PLACEHOLDERS = frozenset((*_HIDDEN_WORDS, *(f'"{word}"' for word in _HIDDEN_WORDS)))
 _MAX_PLACEHOLDER_CHARS = max(map(len, _PLACEHOLDERS))
+_OPENERS = frozenset('{["')
+_MAX_LAYERS = 3
+_BETWEEN_TEXTS = re.compile(r"(?:[][{}:, ']|(?:-(?!0\b))?\d{1,18}(?:\.\d+)?(?!\d)|None|True|False)*+")
+"""What may stand outside the strings of a repr that differs from JSON only in its quotes and constants."""
 
-
-class Parsed(NamedTuple):
-    """A parsed value, and whether its text was cut short."""
-
-    value: Any
-    cut: bool = False
+Parsed = tuple[Any, bool]
+"""A value, and whether its text was cut short."""
 
 
 def parse(value: Any) -> Parsed:
     """The structure that a text holds, else the text itself. Anything but text is returned as it is."""
-    for _ in range(3):
-        if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "[", '"'):
-            break
+    layers = 0
+    while isinstance(value, str) and layers < _MAX_LAYERS and value.lstrip()[:1] in _OPENERS:
         try:
             value = orjson.loads(value)
         except orjson.JSONDecodeError:
             return _parse_irregular(value)
-    return Parsed(value)
+        layers += 1
+    return value, False
+
+
+def parse_value(value: Any) -> Any:
+    """Like `parse`, for a caller to whom it is all one whether the text was cut short."""
+    return parse(value)[0] if isinstance(value, str) else value
 
 
 def parse_whole(value: Any) -> Any:
@@ -43,23 +49,44 @@ def parse_whole(value: Any) -> Any:
 
 def _parse_irregular(text: str) -> Parsed:
     if text.rstrip().endswith(("}", "]")) and len(text) <= MAX_REPR_CHARS:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(text.strip())
-            if isinstance(value, dict | list):
-                return Parsed(orjson.loads(orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS)))
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            pass
+        value = _read_simple_repr(text) or _read_repr(text)
+        if value is not None:
+            return value, False
     data = text.encode(errors="replace")
     try:
-        return Parsed(jiter.from_json(data))  # NaN and Infinity, which Python writes
+        return jiter.from_json(data), False  # NaN and Infinity, which Python writes
     except ValueError as error:
         if "EOF" not in str(error) or text.lstrip().startswith('"'):
-            return Parsed(text)
+            return text, False
     try:
-        return Parsed(jiter.from_json(data, partial_mode="trailing-strings"), cut=True)
+        return jiter.from_json(data, partial_mode="trailing-strings"), True
     except ValueError:
-        return Parsed(text, cut=True)
+        return text, True
+
+
+def _read_simple_repr(text: str) -> Any:
+    """Respells the repr as JSON, which is ten times as quick as Python's parser. None if that is not safe."""
+    pieces = text.split("'")
+    between = "'".join(pieces[::2])
+    if '"' in text or "\\" in text or not _BETWEEN_TEXTS.fullmatch(between):
+        return None
+    pieces[::2] = between.replace("None", "null").replace("True", "true").replace("False", "false").split("'")
+    try:
+        return orjson.loads('"'.join(pieces))
+    except orjson.JSONDecodeError:
+        return None
+
+
+def _read_repr(text: str) -> Any:
+    """The dict or list that a Python literal spells, in JSON's types. None for any other text."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(text.strip())
+        if isinstance(value, dict | list):
+            return orjson.loads(orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        pass
+    return None
 
 
 def shown(value: Any) -> Any:

@@ -7,7 +7,7 @@ from itertools import chain
 from statistics import fmean
 from typing import Any
 
-from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse, shown
+from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse, parse_value, shown
 from otel_paef.dialects.messages import to_messages
 from otel_paef.model.step import Finish, Step, ToolDefinition, as_text
 from otel_paef.model.vocabulary import ToolEffect
@@ -41,7 +41,7 @@ def read_finish(reason: Any) -> Finish | None:
         return None
     if isinstance(reason, str) and reason in _FINISHES:
         return _FINISHES[reason]
-    reasons = as_list(parse(reason).value)
+    reasons = as_list(parse_value(reason))
     # Semantic Kernel joins its choices' reasons, and writes each as "FinishReason.STOP".
     word = str(reasons[0]).partition(",")[0].rpartition(".")[2] if reasons else ""
     return _FINISHES.get(word.lower().replace("-", "_"))
@@ -90,7 +90,7 @@ def read_logprobs(logprobs: Any) -> float | None:
 
 
 def is_forced(tool_choice: Any) -> bool:
-    choice = as_dict(parse(tool_choice).value)
+    choice = as_dict(parse_value(tool_choice))
     return bool(first(choice, "function", "name", "toolName"))
 
 

@@ -33,7 +33,7 @@ class PromptParser:
         except orjson.JSONDecodeError:
             return parse(raw)
         self._previous = raw, messages
-        return Parsed(list(messages))
+        return list(messages), False
 
 
 PROMPTS = PromptParser()

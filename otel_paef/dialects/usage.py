@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_paef.dialects.loose import as_dict, first, parse
+from otel_paef.dialects.loose import as_dict, first, parse_value
 from otel_paef.model.step import Step
 from otel_paef.otlp.span import Attributes
 
@@ -30,7 +30,7 @@ def read_usage(step: Step, attributes: Attributes) -> None:
 
 def read_usage_object(step: Step, raw: Any) -> None:
     """Reads the counts from a provider's or an emitter's `usage` object, or from JSON text of one."""
-    usage = as_dict(parse(raw).value)
+    usage = as_dict(parse_value(raw))
     fill_tokens(
         step,
         first(usage, "input_tokens", "prompt_tokens", "input", "inputTokens", "promptTokenCount"),

@@ -41,7 +41,7 @@ def _cut_at(span: Span) -> int:
     holders = (span.attributes, *(event.attributes for event in span.events))
     texts = [value for holder in holders for value in holder.values() if isinstance(value, str)]
     longest = max(map(len, texts), default=0)
-    is_cut = any(len(text) == longest and text.startswith(("{", "[")) and parse(text).cut for text in texts)
+    is_cut = any(len(text) == longest and text.startswith(("{", "[")) and parse(text)[1] for text in texts)
     return longest if is_cut else 0
 
 

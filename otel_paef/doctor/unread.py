@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from otel_paef.dialects.loose import parse, shown
+from otel_paef.dialects.loose import parse_value, shown
 from otel_paef.doctor.gaps import Gap
 from otel_paef.otlp.span import Span
 
@@ -40,7 +40,7 @@ def content_keys(spans: Iterable[Span], gap: Gap) -> set[str]:
         for span in spans
         for holder in (span.attributes, *(event.attributes for event in span.events))
         for key, value in holder.items()
-        if names_content(key) and not key.startswith(_NOT_AN_AGENTS) and _has_prose(parse(value).value)
+        if names_content(key) and not key.startswith(_NOT_AN_AGENTS) and _has_prose(parse_value(value))
     }
 
 

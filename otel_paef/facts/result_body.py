@@ -6,7 +6,7 @@ from typing import Any
 
 from otel_paef.assembly.calls import Call
 from otel_paef.dialects.envelopes import ERROR_FLAG
-from otel_paef.dialects.loose import as_dict, parse
+from otel_paef.dialects.loose import as_dict, parse_value
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.effects import command_of, name_words, verb_of
 from otel_paef.facts.fact import Fact
@@ -73,13 +73,13 @@ def _wrapped(record: dict[str, Any], changes: Fact) -> Any:
     if len(record) == 1:
         (inner,) = record.values()
         if payloads:
-            return parse(inner).value
+            return parse_value(inner)
         is_bare = changes.yes and _ABOUT_THE_CALL.issuperset(map(_fold, as_dict(inner)))
         return as_dict(inner) if is_bare else None  # as under the name of a GraphQL mutation
     others = (key for key in record.keys() - payloads if not isinstance(record[key], int | float))
     if not payloads or any(_fold(key) not in _ABOUT_THE_CALL for key in others):
         return None
-    inner = parse(record[payloads[0]]).value
+    inner = parse_value(record[payloads[0]])
     return inner if isinstance(inner, dict) else None
 
 

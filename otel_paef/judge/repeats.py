@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from otel_paef.assembly.tokens import leaves
-from otel_paef.dialects.loose import parse
+from otel_paef.dialects.loose import parse_value
 from otel_paef.model.step import ToolCall
 
 REPEAT = "…(as above)…"
@@ -34,7 +34,7 @@ class Repeats:
         self._note_lines(text)
         if text.startswith(("{", "[")) and len(text) <= _LONGEST_PARSED:
             # A retrieved passage keeps its first words, so that the judge sees which ones the prompt took.
-            passages = _passages(parse(text).value)
+            passages = _passages(parse_value(text))
             self._recent.extend((passage, passage[:_OPENING_CHARS] + REPEAT) for passage in passages)
         self._recent.append((text, REPEAT))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from otel_paef.dialects.loose import parse
+from otel_paef.dialects.loose import parse_value
 from otel_paef.facts.faults import SERVICE_FAULTS, Fault
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, Impact
@@ -119,7 +119,7 @@ def swapped_results(run: Run) -> Iterator[Report]:
         results = [call.value for call in by_id.values() if call.result]
         for message in reader.prompt or () if len(by_id) == len(calls) else ():
             call = by_id.get(message.call_id or "")
-            shown = parse(message.text).value
+            shown = parse_value(message.text)
             if call and call.result and shown != call.value and shown in results:
                 yield SWAPPED.at(reader, call, rests_on=[call.step])
                 break

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.dialects.loose import as_dict, parse
+from otel_paef.dialects.loose import as_dict, parse_value
 from otel_paef.model.finding import JUDGE, SOUND, Finding
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import ConfidenceSource
@@ -43,7 +43,7 @@ def _stated_confidence(step: Step) -> float | None:
         return None
     outputs = [call.arguments for call in step.calls if step.replies]
     if step.output and "confidence" in step.output:
-        outputs.append(parse(step.output).value)
+        outputs.append(parse_value(step.output))
     stated = (as_dict(output).get("confidence") for output in outputs)
     numbers = (value for value in stated if isinstance(value, int | float) and not isinstance(value, bool))
     return next((float(number) for number in numbers if 0 <= number <= 1), None)

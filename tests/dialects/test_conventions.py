@@ -83,7 +83,7 @@ def test_loose_values(text, value, cut):
 
 
 def test_nesting_too_deep_to_parse_stays_text():
-    assert parse("[" * 100_000).value == "[" * 100_000
+    assert parse("[" * 100_000)[0] == "[" * 100_000
 
 
 def test_hints_of_the_wrong_type_are_ignored():

@@ -15,8 +15,8 @@ MESSAGES = [
 
 def test_an_earlier_prompt_reuses_the_messages_of_a_later_one():
     parser = PromptParser()
-    later = parser.parse(json.dumps(MESSAGES)).value
-    earlier = parser.parse(json.dumps(MESSAGES[:2])).value
+    later, _ = parser.parse(json.dumps(MESSAGES))
+    earlier, _ = parser.parse(json.dumps(MESSAGES[:2]))
     assert earlier == MESSAGES[:2]
     assert earlier[1] is later[1]
 
