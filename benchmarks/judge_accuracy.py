@@ -27,8 +27,8 @@ from otel_paef.calibration.accuracy import Counts, total
 from otel_paef.calibration.fitting import LabelledRun, Thresholds
 from otel_paef.calibration.labels import read_labels
 from otel_paef.config.loading import Settings
-from otel_paef.judge.case import Case, prepare
 from otel_paef.judge.excerpt import BYTES_PER_TOKEN
+from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.offline.evaluator import FileEvaluator
 
@@ -129,8 +129,8 @@ def auc(runs: list[LabelledRun]) -> str:
 
 
 def request_tokens(runs: list[LabelledRun], judge: JudgeSettings, count: Callable[[str], int]) -> list[int]:
-    cases = [prepare(run.inspection.graph, (), judge) for run in runs if run.inspection]
-    questions = [case.questions[0] for case in cases if isinstance(case, Case)]
+    inquiries = [prepare(run.inspection.graph, (), judge) for run in runs if run.inspection]
+    questions = [each.questions[0] for each in inquiries if isinstance(each, Inquiry)]
     return [count(each.instructions + each.record + json.dumps(each.schema())) for each in questions]
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from otel_paef.common.errors import locate
 from otel_paef.judge.budget import Budget, OverBudget
-from otel_paef.judge.case import Case, is_majority
+from otel_paef.judge.inquiry import Inquiry, is_majority
 from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.triage import Triage, is_admitted
@@ -77,19 +77,19 @@ class Judge:
         self._misses = 0
         self._paused_until = 0.0
 
-    def plan(self, cases: Iterable[Case]) -> None:
-        """Takes every case that will follow, so that the budget is kept for the riskiest of them all."""
-        for case in cases:
-            self._triage.expect(case.risk, self._size(case))
+    def plan(self, inquiries: Iterable[Inquiry]) -> None:
+        """Takes every inquiry that will follow, so that the budget is kept for the riskiest of them all."""
+        for inquiry in inquiries:
+            self._triage.expect(inquiry.risk, self._size(inquiry))
         self._is_planned = True
 
-    async def assess(self, case: Case, deadline: float | None = None) -> Judgement | None:
+    async def assess(self, inquiry: Inquiry, deadline: float | None = None) -> Judgement | None:
         """None if the run was not judged. Never raises.
 
         `deadline` is in seconds from now. Without one, that of the settings counts from the run's turn.
         """
         try:
-            outcome, judgement = await self._assess(case, deadline)
+            outcome, judgement = await self._assess(inquiry, deadline)
         except Exception as error:
             logger.error("Judging a run raised %s; it keeps the rules' result.", locate(error))
             outcome, judgement = RunStatus.FAILED, None
@@ -100,14 +100,14 @@ class Judge:
         for endpoint in self._endpoints:
             await endpoint.aclose()
 
-    async def _assess(self, case: Case, deadline: float | None) -> tuple[RunStatus, Judgement | None]:
+    async def _assess(self, inquiry: Inquiry, deadline: float | None) -> tuple[RunStatus, Judgement | None]:
         if not self._is_planned:
-            self._triage.expect(case.risk, self._size(case))
-        inclusion = self._triage.inclusion(case.risk)
-        for_risk = case.risk is not None and not is_admitted(case.trace_id, self._triage.inclusion(0.0))
-        if not is_admitted(case.trace_id, inclusion):
+            self._triage.expect(inquiry.risk, self._size(inquiry))
+        inclusion = self._triage.inclusion(inquiry.risk)
+        for_risk = inquiry.risk is not None and not is_admitted(inquiry.trace_id, self._triage.inclusion(0.0))
+        if not is_admitted(inquiry.trace_id, inclusion):
             return RunStatus.OVER_BUDGET, None
-        ballots = [_Ballot(question) for question in case.questions]
+        ballots = [_Ballot(question) for question in inquiry.questions]
         outcome = RunStatus.FAILED
         try:
             await self._poll(ballots, deadline)
@@ -120,17 +120,17 @@ class Judge:
         except* _NoQuorum:
             pass
 
-        if judgement := case.judgement([ballot.usable for ballot in ballots], self._settings):
+        if judgement := inquiry.judgement([ballot.usable for ballot in ballots], self._settings):
             self._misses = 0
-            self._triage.paid(self._size(case), self.usage.tokens.total())
+            self._triage.paid(self._size(inquiry), self.usage.tokens.total())
             return RunStatus.JUDGED, replace(judgement, inclusion=inclusion, for_risk=for_risk)
         is_own_fault = any(status in _FAULTS_OF_ONE_RUN for ballot in ballots for status in ballot.failures)
         if any(ballot.was_sent for ballot in ballots) and not is_own_fault:
             self._note_miss()
         return outcome, None
 
-    def _size(self, case: Case) -> int:
-        return case.prompt_tokens * len(self._endpoints)
+    def _size(self, inquiry: Inquiry) -> int:
+        return inquiry.prompt_tokens * len(self._endpoints)
 
     async def _poll(self, ballots: list[_Ballot], deadline: float | None) -> None:
         """Runs hand in their requests in turn, so that a queue finishes some instead of starting all.

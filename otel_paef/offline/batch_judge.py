@@ -12,8 +12,8 @@ import orjson
 from otel_paef.common.errors import InputError
 from otel_paef.common.notices import Notices
 from otel_paef.common.text import counted
-from otel_paef.judge.case import Case
 from otel_paef.judge.completions import Reply, limit_field, read_completion, read_refusal, request_body
+from otel_paef.judge.inquiry import Inquiry
 from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.usage import RequestStatus, RunStatus, Usage
@@ -33,19 +33,19 @@ class BatchJudge:
         self._replies = _read_replies(settings.replies_file) if settings.replies_file else {}
         self._requests = requests
 
-    async def assess(self, case: Case) -> Judgement | None:
+    async def assess(self, inquiry: Inquiry) -> Judgement | None:
         answers: list[list[Any]] = []
         unanswered, was_answered = [], False
-        for question in case.questions:
+        for question in inquiry.questions:
             answers.append([])
             for place, member in enumerate(self._settings.members):
-                name = custom_id(case, question, place)
+                name = custom_id(inquiry, question, place)
                 was_answered |= name in self._replies
-                if (answer := self._answer(name, question, member.model, case.trace_id)) is None:
+                if (answer := self._answer(name, question, member.model, inquiry.trace_id)) is None:
                     unanswered.append((name, question, member))
                 else:
                     answers[-1].append(answer)
-        judgement = case.judgement(answers, self._settings)
+        judgement = inquiry.judgement(answers, self._settings)
         if judgement:
             outcome = RunStatus.JUDGED
         elif self._requests:
@@ -76,9 +76,9 @@ class BatchJudge:
         return None
 
 
-def custom_id(case: Case, question: Question[Any], place_on_panel: int) -> str:
+def custom_id(inquiry: Inquiry, question: Question[Any], place_on_panel: int) -> str:
     """Stays the same for as long as a reply's step numbers mean the same spans."""
-    parts = (case.trace_id, type(question).__name__, str(place_on_panel), *question.span_ids)
+    parts = (inquiry.trace_id, type(question).__name__, str(place_on_panel), *question.span_ids)
     return "paef-" + blake2b(" ".join(parts).encode(), digest_size=12).hexdigest()
 
 

@@ -20,7 +20,7 @@ from otel_paef.common.outputs import open_whole
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
-from otel_paef.judge.case import Case, prepare
+from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
@@ -119,8 +119,8 @@ class FileEvaluator:
 
     def __iter__(self) -> Iterator[Evaluated]:
         if isinstance(self.judge, Judge) and self.risk_models and self._settings.judge.tokens_per_hour:
-            cases = map(self._prepare, self._inspect_all())
-            self.judge.plan(case for case in cases if isinstance(case, Case))
+            inquiries = map(self._prepare, self._inspect_all())
+            self.judge.plan(inquiry for inquiry in inquiries if isinstance(inquiry, Inquiry))
         total, done = len(self.traces if self._only is None else self._only), 0
         self._progress("Evaluating", done, total)
         at_once = 4 * self._settings.judge.concurrency if isinstance(self.judge, Judge) else 1
@@ -168,7 +168,7 @@ class FileEvaluator:
     async def _judge_all(self, window: list[Evaluated]) -> list[Evaluated]:
         return await asyncio.gather(*map(self._judge_one, window))
 
-    def _prepare(self, evaluated: Evaluated) -> Case | RunStatus | None:
+    def _prepare(self, evaluated: Evaluated) -> Inquiry | RunStatus | None:
         if (inspection := evaluated.inspection) is None:
             return None
         try:
@@ -180,11 +180,11 @@ class FileEvaluator:
             return RunStatus.FAILED
 
     async def _judge_one(self, evaluated: Evaluated) -> Evaluated:
-        if self.judge is None or (case := self._prepare(evaluated)) is None:
+        if self.judge is None or (inquiry := self._prepare(evaluated)) is None:
             return evaluated
-        if isinstance(case, Case):
-            return replace(evaluated, judgement=await self.judge.assess(case))
-        self.judge.usage.runs[case] += 1
+        if isinstance(inquiry, Inquiry):
+            return replace(evaluated, judgement=await self.judge.assess(inquiry))
+        self.judge.usage.runs[inquiry] += 1
         return evaluated
 
     def _observe(self, evaluated: Evaluated) -> None:

@@ -6,7 +6,7 @@ import json
 from itertools import count
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.judge.case import Case, prepare
+from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.step import Kind, Message, Step, ToolCall
@@ -85,10 +85,10 @@ def assessed(server, *graphs, at_once=False, findings=(), wait=None, **settings)
     settings = JudgeSettings(**{"url": server.url, "model": "scripted"} | settings)
 
     async def assess(judge, graph):
-        case = prepare(graph, findings, settings)
-        if isinstance(case, Case):
-            return await judge.assess(case, wait)
-        judge.usage.runs[case] += 1
+        inquiry = prepare(graph, findings, settings)
+        if isinstance(inquiry, Inquiry):
+            return await judge.assess(inquiry, wait)
+        judge.usage.runs[inquiry] += 1
         return None
 
     async def main():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from otel_paef.core import stages
-from otel_paef.judge.case import prepare
+from otel_paef.judge.inquiry import prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.triage import Triage, is_drawn
@@ -62,10 +62,10 @@ def test_the_budgets_draw_is_independent_of_the_sample():
 
 
 def test_only_a_run_that_chance_alone_would_not_have_chosen_counts_as_judged_for_its_risk():
-    async def judgements(url, cases):
+    async def judgements(url, inquiries):
         judge = Judge(JudgeSettings(url, "scripted", tokens_per_hour=400_000, cache_size=0, concurrency=1))
-        judge.plan(cases + [replace(cases[0], risk=0.1)] * 800)
-        found = [await judge.assess(case) for case in cases]
+        judge.plan(inquiries + [replace(inquiries[0], risk=0.1)] * 800)
+        found = [await judge.assess(inquiry) for inquiry in inquiries]
         await judge.aclose()
         return found
 
@@ -73,8 +73,8 @@ def test_only_a_run_that_chance_alone_would_not_have_chosen_counts_as_judged_for
     agent.say("Hello.")
     part = stages.TracePart(TRACE_ID, [span.record() for span in agent.spans])
     graph = stages.inspect(part, stages.Context(EvaluationSettings(), KEY)).graph
-    case = prepare(graph, (), JudgeSettings(), risk=0.9)
+    inquiry = prepare(graph, (), JudgeSettings(), risk=0.9)
     with scripted_judge() as server:
-        found = asyncio.run(judgements(server.url, [replace(case, trace_id=str(n)) for n in range(60)]))
+        found = asyncio.run(judgements(server.url, [replace(inquiry, trace_id=str(n)) for n in range(60)]))
     assert {judgement.inclusion for judgement in found} == {1}
     assert 0 < sum(not judgement.for_risk for judgement in found) < 10

@@ -12,7 +12,7 @@ from otel_paef.sidecar.hold.packing import Batch, HeldPart, Piece, Unpacked, spa
 from otel_paef.verdicts.settings import EvaluationSettings
 
 if TYPE_CHECKING:
-    from otel_paef.judge.case import Case
+    from otel_paef.judge.inquiry import Inquiry
 
 
 class Lessons(NamedTuple):
@@ -39,7 +39,7 @@ class Conclude(NamedTuple):
 
     parts: Sequence[HeldPart]
     for_judge: bool = False
-    """A run that the judge should see is not concluded, and comes back as a case."""
+    """A run that the judge should see is not concluded, and comes back as an inquiry."""
     judgement: Judgement | None = None
     """For a job of one part."""
 
@@ -74,8 +74,8 @@ class Concluded(NamedTuple):
 
     results: list[PartResult]
     batches: list[Batch]
-    cases: "dict[bytes, Case | None]"
-    """By trace id, the parts that are not concluded yet. None where the case could not be prepared."""
+    inquiries: "dict[bytes, Inquiry | None]"
+    """By trace id, the parts that are not concluded yet. None where the inquiry could not be prepared."""
     turns: dict[bytes, bytes]
     """By trace id, what the parts leave for their conversations' later turns."""
 
@@ -96,6 +96,6 @@ def together(each: Sequence[Concluded]) -> Concluded:
     return Concluded(
         [result for one in each for result in one.results],
         [batch for one in each for batch in one.batches],
-        {trace_id: case for one in each for trace_id, case in one.cases.items()},
+        {trace_id: inquiry for one in each for trace_id, inquiry in one.inquiries.items()},
         {trace_id: turn for one in each for trace_id, turn in one.turns.items()},
     )

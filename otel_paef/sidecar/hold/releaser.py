@@ -23,7 +23,7 @@ from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.telemetry import Telemetry
 
 if TYPE_CHECKING:
-    from otel_paef.judge.case import Case
+    from otel_paef.judge.inquiry import Inquiry
     from otel_paef.judge.judge import Judge
 
 log = logging.getLogger(__name__)
@@ -111,24 +111,24 @@ class Releaser:
         if others := [part for part in parts if not part.is_plain]:
             each.append(await self._conclude(track, Conclude(others, for_judge=self._judge is not None)))
         concluded = together(each)
-        waiting = [release for release in releases if release.trace_id in concluded.cases]
+        waiting = [release for release in releases if release.trace_id in concluded.inquiries]
         if turns := [(r, concluded.turns[r.trace_id]) for r in waiting if r.trace_id in concluded.turns]:
             await self._spool.save_turns(turns)
         for release, part in zip(releases, parts, strict=True):
-            if release.trace_id in concluded.cases:
+            if release.trace_id in concluded.inquiries:
                 self._traces.remembered(release)
                 jobs.create_task(
-                    self._release_judged(track, release, concluded.cases[release.trace_id], part.attempts)
+                    self._release_judged(track, release, concluded.inquiries[release.trace_id], part.attempts)
                 )
-        if finished := [release for release in releases if release.trace_id not in concluded.cases]:
+        if finished := [release for release in releases if release.trace_id not in concluded.inquiries]:
             await self._commit(finished, concluded)
         track.slots.release()
 
     async def _release_judged(
-        self, track: _Track, release: Release, case: "Case | None", attempts: int
+        self, track: _Track, release: Release, inquiry: "Inquiry | None", attempts: int
     ) -> None:
         """The spans wait on disk, so that a large run takes no memory from the others."""
-        judgement = await self._ask_judge(case)
+        judgement = await self._ask_judge(inquiry)
         async with track.slots:
             (part,) = await self._spool.load([release])
             job = Conclude([part._replace(attempts=attempts)], judgement=judgement)
@@ -167,24 +167,24 @@ class Releaser:
             return Concluded([], [], {job.parts[0].trace_id: None}, {})
         return await asyncio.to_thread(conclude_bare, job.parts, self._settings.batch_bytes, failure)
 
-    async def _ask_judge(self, case: "Case | None") -> Judgement | None:
+    async def _ask_judge(self, inquiry: "Inquiry | None") -> Judgement | None:
         if self._judge is None:
             return None
-        if case is None:
+        if inquiry is None:
             self._notices.warning(
-                "case", "A run could not be prepared for the judge; it keeps the rules' result."
+                "inquiry", "A run could not be prepared for the judge; it keeps the rules' result."
             )
             self._judge.usage.runs[RunStatus.FAILED] += 1
             return None
         if self._waiting_tokens >= _MAX_WAITING_TOKENS:
             self._judge.usage.runs[RunStatus.DEADLINE] += 1
             return None
-        assessment = asyncio.create_task(self._judge.assess(case, self._judge_deadline))
+        assessment = asyncio.create_task(self._judge.assess(inquiry, self._judge_deadline))
         self._assessments.add(assessment)
-        self._waiting_tokens += case.tokens
+        self._waiting_tokens += inquiry.tokens
         await asyncio.wait([assessment])
         self._assessments.remove(assessment)
-        self._waiting_tokens -= case.tokens
+        self._waiting_tokens -= inquiry.tokens
         return None if assessment.cancelled() else assessment.result()
 
     async def _report(self, result: PartResult) -> None:

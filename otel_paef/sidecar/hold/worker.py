@@ -16,7 +16,7 @@ from otel_paef.common.errors import locate
 from otel_paef.common.time_limit import time_limit
 from otel_paef.core import stages
 from otel_paef.core.holdback import Allowance, Held
-from otel_paef.judge.case import Case, prepare
+from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, Setup, bare
 from otel_paef.sidecar.hold.packing import (
@@ -45,7 +45,7 @@ class _Worker:
 
     def conclude(self, job: Conclude) -> Concluded:
         spans, results = [], []
-        cases: dict[bytes, Case | None] = {}
+        inquiries: dict[bytes, Inquiry | None] = {}
         self.turns = {}
         left: dict[bytes, list[bytes]] = {}  # by conversation, what this job's parts have left
         for held, unpacked in zip(job.parts, unpack_parts(job.parts), strict=True):
@@ -59,7 +59,7 @@ class _Worker:
                     if held.conversation and held.trace_id in self.turns:
                         left.setdefault(held.conversation, []).append(self.turns[held.trace_id])
                     if not isinstance(evaluated, tuple):
-                        cases[held.trace_id] = evaluated
+                        inquiries[held.trace_id] = evaluated
                         continue
                     outgoing, result = evaluated
             except _OutOfTime:
@@ -68,12 +68,12 @@ class _Worker:
                 result = bare(held, unpacked, Failure("exception", locate(error)))
             spans += outgoing
             results.append(result)
-        return Concluded(results, span_batches(spans, self.setup.batch_bytes), cases, self.turns)
+        return Concluded(results, span_batches(spans, self.setup.batch_bytes), inquiries, self.turns)
 
     def _evaluate(
         self, job: Conclude, held: HeldPart, unpacked: Unpacked
-    ) -> tuple[list[SpanRecord], PartResult] | Case | None:
-        """The annotated spans with their result, or else the part's entry in `Concluded.cases`."""
+    ) -> tuple[list[SpanRecord], PartResult] | Inquiry | None:
+        """The annotated spans with their result, or else the part's entry in `Concluded.inquiries`."""
         part = _trace_part(held, unpacked)
         inspection = stages.inspect(part, self.context)
         if inspection and inspection.turn:
@@ -81,13 +81,13 @@ class _Worker:
         unjudged = kept = None
         if job.for_judge and inspection and inspection.is_news:
             try:
-                case = prepare(inspection.graph, inspection.findings, self.setup.judge, inspection.risk)
+                inquiry = prepare(inspection.graph, inspection.findings, self.setup.judge, inspection.risk)
             except (Exception, _OutOfTime):
                 return None  # The run is concluded by another job, with a time limit of its own.
-            if not isinstance(case, Case):
-                unjudged = case
+            if not isinstance(inquiry, Inquiry):
+                unjudged = inquiry
             elif _any_step_leaves(inspection, kept := stages.held_back(part, inspection, for_judge=True)):
-                return case
+                return inquiry
         result = stages.conclude(part, inspection, self.context, job.judgement, kept)
         if len(result.spans) + len(result.held.spans) != len(part.spans):
             raise AssertionError("evaluation changed the number of spans")

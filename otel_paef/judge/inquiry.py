@@ -15,7 +15,7 @@ from otel_paef.model.judgement import Judgement
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class Inquiry:
     """All that the judge is to be asked about one run."""
 
     trace_id: str
@@ -49,8 +49,8 @@ def is_majority(judges: int, settings: JudgeSettings) -> bool:
 
 def prepare(
     graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettings, risk: float | None = None
-) -> Case | RunStatus:
-    """The run's case, or why it has none."""
+) -> Inquiry | RunStatus:
+    """The run's inquiry, or why it has none."""
     if not is_selected(graph, findings, settings):
         return RunStatus.NOT_SELECTED
     if not (graph.has_content and any(map(has_content, graph.steps))):
@@ -60,8 +60,8 @@ def prepare(
         if not wanted:
             return RunStatus.NO_CONTENT
         if len(wanted) <= settings.max_graded_steps:
-            return Case(graph.trace_id, step_by_step.questions(graph, wanted, settings), risk)
-    return Case(graph.trace_id, (whole_run.question(graph, settings),), risk)
+            return Inquiry(graph.trace_id, step_by_step.questions(graph, wanted, settings), risk)
+    return Inquiry(graph.trace_id, (whole_run.question(graph, settings),), risk)
 
 
 def is_selected(graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettings) -> bool:
