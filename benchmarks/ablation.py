@@ -9,7 +9,6 @@ always take part. For each set, `+3/-1` means that a part makes three runs right
 
 import argparse
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.accuracy import add_tasks_option, is_chosen, read_labels
+from otel_paef.common.lexicon import LexiconEntry
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.dialects.texts import TEXTS
@@ -32,7 +32,6 @@ from tests.support.scenarios import play
 from tests.verdicts.test_kinds import KINDS
 
 ENTRIES = {f"wording.{k}": v for k, v in WORDING.items()} | {f"text.{k}": v for k, v in TEXTS.items()}
-NEVER = re.compile(r"(?!)")
 WORST_FIRST = ("failed", "recovered", "unknown", "ok")
 
 
@@ -43,18 +42,17 @@ class Sample(NamedTuple):
 
 
 class Switch:
-    """Stands in for an entry's regular expression: notes that it matched, or matches nothing."""
+    """Notes whether an entry matched, and can make it match nothing."""
 
-    def __init__(self, regex: re.Pattern[str]) -> None:
-        self.regex, self.is_on, self.matched = regex, True, False
+    def __init__(self, entry: LexiconEntry) -> None:
+        self.is_on, self.matched = True, False
+        for method in ("occurs_in", "match"):  # the others ask `occurs_in` first
+            setattr(entry, method, partial(self._call, getattr(entry, method)))
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            result = getattr(self.regex if self.is_on else NEVER, method)(*arguments)
-            self.matched |= result != arguments[-1] if method == "sub" else bool(result)
-            return result
-
-        return call
+    def _call(self, method: Callable[[str], Any], text: str) -> Any:
+        result = method(text) if self.is_on else None
+        self.matched |= bool(result)
+        return result
 
 
 def parts_of(traces: Path) -> list[stages.TracePart]:
@@ -120,9 +118,7 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="*")
     add_tasks_option(parser)
     arguments = parser.parse_args()
-    switches = {name: Switch(entry.regex) for name, entry in ENTRIES.items()}
-    for name, entry in ENTRIES.items():
-        vars(entry)["regex"] = switches[name]
+    switches = {name: Switch(entry) for name, entry in ENTRIES.items()}
     effects: dict[str, dict[str, Counter[bool]]] = defaultdict(lambda: defaultdict(Counter))
     for sample in samples(arguments.folders, arguments.tasks):
         for name, helps in ablations(sample, switches):

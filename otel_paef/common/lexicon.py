@@ -11,11 +11,26 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from importlib.resources import files
+from itertools import filterfalse
+
+from otel_paef.common.cues import cues_of
+from otel_paef.common.lazy import lazy
 
 _UNSPACED_SCRIPT = re.compile(r"[\u0600-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
 """From Arabic to Thai, and Japanese, Chinese and Korean: `\\b` does not find their words' edges."""
+_ONLY_LETTERS_AND_DIGITS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+
+
+@dataclass
+class _Part:
+    """One of an entry's alternatives. Most are never needed, and so never compiled."""
+
+    pattern: str
+
+    @lazy
+    def regex(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
 
 
 @dataclass
@@ -27,21 +42,68 @@ class LexiconEntry:
     words: str = ""
     patterns: Sequence[str] = ()
 
-    @cached_property
-    def regex(self) -> re.Pattern[str]:
-        words = [re.escape(word).replace("_", " ").replace(r"\*", r"\w*") for word in self.words.split()]
-        bounded = "|".join(word for word in words if not _UNSPACED_SCRIPT.match(word))
-        unbounded = filter(_UNSPACED_SCRIPT.match, words)
-        return re.compile(
-            "|".join([*([rf"\b(?:{bounded})\b"] if bounded else ()), *unbounded, *self.patterns])
-        )
+    def occurs_in(self, text: str) -> bool:
+        """Whether `regex` finds a match. Only those of its parts are run whose cues the text holds."""
+        tried = None
+        for cue, part in self._ascii_cues if text.isascii() else self._cues:
+            if cue in text and part is not tried:
+                if part.regex.search(text):
+                    return True
+                tried = part
+        if not self._keywords or self._keywords.isdisjoint(_ascii_words(text)):
+            return False
+        return self._whole_words.search(text) is not None
 
     def search(self, text: str) -> re.Match[str] | None:
-        return self.regex.search(text)
+        return self.regex.search(text) if self.occurs_in(text) else None
 
     def match(self, text: str) -> re.Match[str] | None:
         """At the start of the text only."""
         return self.regex.match(text)
+
+    def sub(self, replacement: str, text: str) -> str:
+        return self.regex.sub(replacement, text) if self.occurs_in(text) else text
+
+    def findall(self, text: str) -> list[str]:
+        return self.regex.findall(text) if self.occurs_in(text) else []
+
+    @lazy
+    def regex(self) -> re.Pattern[str]:
+        return re.compile("|".join([*_word_patterns(self.words.split()), *self.patterns]))
+
+    @lazy
+    def _cues(self) -> list[tuple[str, _Part]]:
+        others = [word for word in self.words.split() if not _is_whole(word)]
+        parts = map(_Part, (*(_word_patterns([word])[0] for word in others), *self.patterns))
+        return [(cue, part) for part in parts for cue in sorted(cues_of(part.pattern))]
+
+    @lazy
+    def _ascii_cues(self) -> list[tuple[str, _Part]]:
+        return [(cue, part) for cue, part in self._cues if cue.isascii()]
+
+    @lazy
+    def _whole_words(self) -> re.Pattern[str]:
+        return re.compile(_word_patterns(list(filter(_is_whole, self.words.split())))[0])
+
+    @lazy
+    def _keywords(self) -> set[bytes]:
+        """The longest word of each phrase in `_whole_words`."""
+        return {max(_ascii_words(phrase), key=len) for phrase in self.words.split() if _is_whole(phrase)}
+
+
+def _is_whole(phrase: str) -> bool:
+    """Whether a text that holds this phrase has the phrase's words among its `_ascii_words`."""
+    return phrase.isascii() and "*" not in phrase
+
+
+def _ascii_words(text: str) -> list[bytes]:
+    return text.encode("ascii", "replace").translate(_ONLY_LETTERS_AND_DIGITS).split()
+
+
+def _word_patterns(words: Sequence[str]) -> list[str]:
+    patterns = [re.escape(word).replace("_", " ").replace(r"\*", r"\w*") for word in words]
+    bounded = "|".join(filterfalse(_UNSPACED_SCRIPT.match, patterns))
+    return [*([rf"\b(?:{bounded})\b"] if bounded else ()), *filter(_UNSPACED_SCRIPT.match, patterns)]
 
 
 def load_lexicon(package: str, name: str) -> dict[str, LexiconEntry]:

@@ -97,5 +97,5 @@ def exception_named(text: str) -> str | None:
 
 def classify(text: str) -> Fault | None:
     """None where the wording gives no reason that we know."""
-    text = TEXTS["tool_raised"].regex.sub("", fold(text, _EDGE_CHARS))
+    text = TEXTS["tool_raised"].sub("", fold(text, _EDGE_CHARS))
     return next((fault for entry, fault in _FIRST_MATCH_DECIDES if entry.search(text)), None)

@@ -148,7 +148,7 @@ class _Sources:
         if not new or TEXTS["object_repr"].match(lowered):
             return
         # Code, and 'it looks like "AB-0000"', claim nothing.
-        stated = WORDING["gives_an_example"].regex.sub(" ", _CODE_BLOCK.sub(" ", lowered))
+        stated = WORDING["gives_an_example"].sub(" ", _CODE_BLOCK.sub(" ", lowered))
         if stated != lowered:
             new = sorted(tokens(stated).intersection(new))
         money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))

@@ -14,4 +14,4 @@ def fold(text: str, edge: int = _EDGE_CHARS) -> str:
 
 
 def says(entry: str, text: str | None, edge: int = _EDGE_CHARS) -> bool:
-    return bool(text and WORDING[entry].search(fold(text, edge)))
+    return WORDING[entry].occurs_in(fold(text, edge)) if text else False

@@ -36,7 +36,7 @@ def _reached_a_tool(call: Call, assessment: Assessment) -> bool:
         return False
     if not failed and (len(call.result or "") > _MAX_NOTICE_CHARS or call.name not in (call.result or "")):
         return True
-    text = TEXTS["tool_raised"].regex.sub("", fold(error_text(call), _MAX_NOTICE_CHARS))
+    text = TEXTS["tool_raised"].sub("", fold(error_text(call), _MAX_NOTICE_CHARS))
     return not (says("mentions_a_tool", text) or ((failed or call.asker.tools) and call.name.lower() in text))
 
 

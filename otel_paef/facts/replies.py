@@ -26,7 +26,7 @@ class ReplyText:
     """A reply's text, without its pleasantries."""
 
     def __init__(self, text: str) -> None:
-        self.text = WORDING["repaired"].regex.sub(" ", WORDING["pleasantry"].regex.sub(" ", fold(text)))
+        self.text = WORDING["repaired"].sub(" ", WORDING["pleasantry"].sub(" ", fold(text)))
         self.sentences = [sentence.strip() for sentence in _SENTENCE_END.split(self.text)]
 
     def says(self, entry: str) -> bool:
@@ -93,7 +93,7 @@ class ReplyText:
         """Whether it says that what this tool does was done."""
         verb = verb_of(tool)
         nouns = [word for word in name_words(tool) if word != verb.word and len(word) > 2]
-        orders = WORDING["gives_an_order"].regex.findall(fold(request))
+        orders = WORDING["gives_an_order"].findall(fold(request))
         is_ordered = any(verb_of(word).kind == verb.kind for word in orders)
         # "Your room is booked" may only describe a state, so it counts when the user gave that order.
         states = (c for c in self.claims("done_for_you") if is_ordered and not says("hedge", c.string))

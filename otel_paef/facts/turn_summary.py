@@ -51,7 +51,7 @@ def _request(said: str | None) -> str | None:
     """The message's words, unless it is too short to be a request, as "yes" and "go on" are."""
     if not said:
         return None
-    text = " ".join(re.findall(r"\w+", WORDING["insists"].regex.sub(" ", fold(said))))
+    text = " ".join(re.findall(r"\w+", WORDING["insists"].sub(" ", fold(said))))
     is_unspaced = len(text.encode()) > 2.5 * len(text) >= 2.5 * _MIN_UNSPACED_CHARS
     return text if is_unspaced or len(text.split()) >= _MIN_REQUEST_WORDS else None
 
@@ -60,11 +60,11 @@ def _question(reply: str | None) -> str | None:
     """The words of the question that a reply ends with, if that is most of it and no mere courtesy."""
     if not reply or len(reply) > _QUESTION_CHARS:
         return None
-    text = WORDING["pleasantry"].regex.sub(" ", fold(reply))
+    text = WORDING["pleasantry"].sub(" ", fold(reply))
     asked = _QUESTION.search(text)
     if not asked or 2 * len(asked[0]) < len(text.strip()) or says("offers_more_help", asked[0]):
         return None
-    return " ".join(sorted(tokens(WORDING["insists"].regex.sub(" ", asked[0]))))
+    return " ".join(sorted(tokens(WORDING["insists"].sub(" ", asked[0]))))
 
 
 def _new_values(values: ValueIndex, conversation: Conversation) -> list[str]:
