@@ -62,7 +62,8 @@ def read_labels(path: Path) -> dict[str, Label]:
     data = path.read_bytes()
     lines = list(io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace"))
     is_json = _JSON_START.search("".join(lines[:5]))
-    for line, value in json_stream.objects(iter(lines)) if is_json else label_table.rows(lines):
+    rows = json_stream.objects(io.BytesIO("".join(lines).encode())) if is_json else label_table.rows(lines)
+    for line, value in rows:
         if isinstance(value, Exception):
             raise InputError(f"{path}, line {line}: {value}. {_FORMS}")
         try:

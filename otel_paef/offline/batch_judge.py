@@ -87,7 +87,7 @@ def _read_replies(path: Path) -> dict[str, list[dict[str, Any]]]:
     unreadable = []
     data = path.read_bytes()
     with io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace") as file:
-        for number, line in json_stream.objects(file):
+        for number, line in json_stream.objects(io.BytesIO(file.read().encode())):
             if not (isinstance(line, dict) and isinstance(line.get("custom_id"), str)):
                 unreadable.append(number)
             elif "body" in line and "response" not in line:

@@ -1,16 +1,17 @@
 """Finds the JSON objects in a text: one a line, in arrays, or pretty-printed one after another.
 
 Parsed JSON takes many times the room of its text, so only a window of the text is held, and a large
-request comes out as many small ones. A line that is one whole request goes to orjson. The rest goes to the
-standard parser, which is slower, but can start anywhere and takes the lone surrogates and NaN that real
-exporters write.
+request comes out as many small ones. A line that is one whole request goes to orjson as it is. The rest is
+decoded for the standard parser, which is slower, but can start anywhere and takes the lone surrogates and NaN
+that real exporters write.
 """
 
+import codecs
 import json
 import marshal
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 
@@ -18,7 +19,7 @@ from otel_paef.otlp.wire import OtlpError
 
 CHUNK = 256 << 10
 LARGE = 4 << 20
-"""An object of more characters than this is taken apart."""
+"""A longer object is taken apart, unless the window, of up to twice that, holds it."""
 
 _OUTER_LISTS = {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs", "batches", "data"}
 _INNER_LISTS = {
@@ -32,6 +33,7 @@ _INNER_LISTS = {
 _LEVELS = 3
 _REQUEST = r'\{\s{0,40}"(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches)"'
 _REQUEST_START = re.compile(_REQUEST)
+_REQUEST_LINE = re.compile(_REQUEST.encode())
 _CONSOLE_RECORD = (
     r'\{[ \t]{0,8}(?:\r\n?|\n)[^\S\r\n]{1,4}"(?:name|body)"'
     r'|\{"name": "[^"\n]{0,200}", "context": \{"trace_id"'
@@ -42,6 +44,7 @@ _FRESH_START = re.compile(f"{_REQUEST}|{_CONSOLE_RECORD}|{_AT_MARGIN}")
 _RECORD_START = re.compile(rf'{_REQUEST}|\{{\s{{0,40}}"(?:name|body)"')
 _LOOK_AHEAD = 256
 _BETWEEN_OBJECTS = re.compile(r"[\s\ufeff,\[\]]*")
+_ONLY_FILLER = re.compile(rf"{_BETWEEN_OBJECTS.pattern}+\Z")
 _BETWEEN_MEMBERS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 _TOO_LARGE = object()
@@ -52,15 +55,14 @@ class ForeignTextError(OtlpError):
     """Unreadable text that does not start as a request or a console exporter's record does."""
 
 
-def objects(chunks: Iterator[str]) -> Iterator[tuple[int, Any]]:
+def objects(file: BinaryIO, encoding: str = "utf-8") -> Iterator[tuple[int, Any]]:
     """Each object with its line number. What cannot be read comes as an OtlpError in the object's place."""
-    window = _Window(chunks)
-    line = 0
-    while first := window.skip(_BETWEEN_OBJECTS):
-        is_new_line, line, start = window.line > line, window.line, window.offset
-        if is_new_line and window.is_at(_REQUEST_START) and (request := window.whole_line()):
-            yield line, request
-            continue
+    window = _Window(file, encoding)
+    while True:
+        yield from window.request_lines()
+        if not (first := window.skip(_BETWEEN_OBJECTS)):
+            return
+        line, start = window.line, window.offset
         is_telemetry = window.is_at(_RECORD_START)
         try:
             if first != "{":
@@ -100,23 +102,35 @@ def _pieces(window: "_Window", levels: int) -> Iterator[Any]:
         yield header
 
 
+def _strict_request(line: bytes) -> Any:
+    try:
+        return orjson.loads(line) if _REQUEST_LINE.match(line) else None
+    except orjson.JSONDecodeError:
+        return None
+
+
 class _Window:
-    def __init__(self, chunks: Iterator[str]) -> None:
+    def __init__(self, file: BinaryIO, encoding: str) -> None:
         self.line = 1
         self.offset = 0
-        self._chunks = chunks
+        self._file = file
+        self._decoder = codecs.getincrementaldecoder(encoding)("replace")
         self._text = ""
         self._at = 0
 
     def _grow(self) -> bool:
-        """Doubles what lies ahead, so that parsing it again and again stays linear."""
-        parts, wanted = [self._text[self._at :]], max(CHUNK, len(self._text) - self._at)
-        while wanted > 0 and (chunk := next(self._chunks, None)) is not None:
-            parts.append(chunk)
-            wanted -= len(chunk)
-        if len(parts) > 1:
-            self._text, self._at = "".join(parts), 0
-        return len(parts) > 1
+        """Doubles what lies ahead, so that parsing it again and again stays linear.
+
+        It ends with a line if it can, so that `request_lines` can take over from there.
+        """
+        wanted = max(CHUNK, len(self._text) - self._at)
+        return self._append(self._file.read(wanted) + self._file.readline(max(0, LARGE - wanted)))
+
+    def _append(self, data: bytes) -> bool:
+        """Returns False at the end of the file."""
+        if text := self._decoder.decode(data, final=not data):
+            self._text, self._at = self._text[self._at :] + text, 0
+        return bool(data or text)
 
     def _advance(self, position: int) -> None:
         self.line += self._text.count("\n", self._at, position)
@@ -151,18 +165,16 @@ class _Window:
             yield
         self._advance(self._at + 1)
 
-    def whole_line(self) -> Any:
-        """The rest of the line, parsed. None unless it is strict JSON and not large."""
-        while (end := self._text.find("\n", self._at, self._at + LARGE)) < 0:
-            if len(self._text) - self._at >= LARGE or not self._grow():
-                return None
-        try:
-            value = orjson.loads(self._text[self._at : end])
-        except orjson.JSONDecodeError:
-            return None
-        self.offset += end - self._at
-        self._at = end
-        return value
+    def request_lines(self) -> Iterator[tuple[int, Any]]:
+        """If the window is used up, the file's next lines for as long as each is a request in strict JSON."""
+        while _ONLY_FILLER.match(self._text, self._at):
+            self._advance(len(self._text))
+            line = self._file.readline(2 * LARGE)
+            if request := _strict_request(line):
+                yield self.line, request
+                self.line += line.endswith(b"\n")
+            elif not self._append(line):
+                return
 
     def value(self, limit: int | None = None) -> Any:
         while True:

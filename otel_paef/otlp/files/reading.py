@@ -1,6 +1,5 @@
 """Reads the requests in a trace file, whatever its format. A bad place costs only itself."""
 
-import codecs
 import gzip
 import io
 import json
@@ -117,19 +116,29 @@ def _read_exactly(stream: Stream, length: int) -> bytes:
     return b"".join(pieces)
 
 
-def _json(stream: Stream, encoding: str) -> Iterator[Request | Unreadable]:
-    damage = []
+class _UpToDamage(io.RawIOBase):
+    """A stream that ends quietly where it is damaged, so that what came before is still read."""
 
-    def chunks() -> Iterator[bytes]:
-        # Ends quietly, so that what came before the damage is still read.
+    def __init__(self, stream: Stream) -> None:
+        self.damage: Unreadable | None = None
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
         try:
-            while chunk := stream.read1(json_stream.CHUNK):
-                yield chunk
+            return 0 if self.damage else self._stream.readinto1(buffer)
         except _DAMAGE as error:
-            damage.append(_damage(error))
+            self.damage = _damage(error)
+            return 0
 
-    yield from _requests(json_stream.objects(codecs.iterdecode(chunks(), encoding, "replace")))
-    yield from damage
+
+def _json(stream: Stream, encoding: str) -> Iterator[Request | Unreadable]:
+    source = _UpToDamage(stream)
+    yield from _requests(json_stream.objects(io.BufferedReader(source, json_stream.CHUNK), encoding))
+    if source.damage:
+        yield source.damage
 
 
 def _requests(objects: Iterator[tuple[int, Any]]) -> Iterator[Request | Unreadable]:
