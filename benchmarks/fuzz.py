@@ -27,6 +27,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_paef.common.errors import InputError
+from otel_paef.model.step import HINT_KEYS
 from otel_paef.otlp.json_codec import from_json, to_json
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.otlp.wire import OtlpError, Signal, join_spans, split_logs, split_spans
@@ -84,8 +85,6 @@ ODD_VALUES = [
     AnyValue(array_value={"values": [{"double_value": 1e308}, {"double_value": -1e308}]}),
     AnyValue(kvlist_value={"values": [{"key": "role", "value": {"bytes_value": b"\xff"}}]}),
 ]
-HINTS = ("step_type", "confidence", "tool_state", "depends_on", "category", "surface", "intent", "decision")
-HINT_KEYS = [f"paef.hint.{name}" for name in (*HINTS, "attributions", "impacts", "case", "reference")]
 
 
 def damage_bytes(random: Random, data: bytes) -> bytes:
@@ -152,7 +151,7 @@ def damage_span(random: Random, span: Span, others: list[Span]) -> None:
         case 3:
             span.status.code, span.name = 2, random.choice(ODD_TEXTS)
         case 4:
-            damage_value(random, span.attributes.add(key=random.choice(HINT_KEYS)).value)
+            damage_value(random, span.attributes.add(key=random.choice([*HINT_KEYS.values()])).value)
         case 5 if span.attributes:
             del span.attributes[random.randrange(len(span.attributes))]
         case 6 if attributes:

@@ -11,6 +11,7 @@ from otel_paef.common.text import printable
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.result import GateResult
 from otel_paef.reports.gate import wording
+from otel_paef.reports.terminal import print_indented
 from otel_paef.reports.trace_link import trace_link
 
 _STYLES = {Status.PASS: "green", Status.WARNING: "yellow", Status.REGRESSION: "red", Status.UNDECIDED: "red"}
@@ -29,7 +30,7 @@ def print_decision(console: Console, decision: GateResult, trace_url: str | None
         for row in rows:
             table.add_row(*(Text(row[i]) for i in shown), Text(row.status, style=_STYLES[row.status]))
         console.print()
-        console.print(table)
+        print_indented(console, table, 0)
     for heading, lines in (
         ("What got worse", list(culprit_lines(decision, trace_url))),
         ("Notes", list(_notes(decision))),

@@ -1,7 +1,6 @@
 import os
 import re
 import subprocess
-import sys
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -11,6 +10,7 @@ from otel_paef.reports.html.page import write_report
 from otel_paef.store.observer import Observer
 from tests.support.browser import chromium, chromium_path
 from tests.support.evaluations import report_of
+from tests.support.sidecar import COMMAND
 
 expect.set_options(timeout=60_000)
 
@@ -60,7 +60,7 @@ def open_report(open_page, tmp_path):
 @contextmanager
 def running(*arguments, **variables):
     """Runs a command that serves the page, and gives the page's address."""
-    command = [sys.executable, "-c", "from otel_paef.cli.main import app; app()", *map(str, arguments)]
+    command = [*COMMAND, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables) as process:
         try:
             yield next(found[1] for line in process.stdout if (found := re.match(r"Open (http\S+)", line)))

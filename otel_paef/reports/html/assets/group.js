@@ -47,6 +47,7 @@ function muteButton(group) {
 
 function ruleLine({ rule, category }) {
   if (rule === "judge") return ["Found by the judge. ", data.categories[category]];
+  if (rule === "workflow") return "It departs from your declared workflow.";
   if (!rule) return "Stored by an earlier version, which did not keep the rule.";
   return Object.hasOwn(data.rules, rule)
     ? html("span", { title: data.rules[rule] }, "Found by the rule ", code(rule), ".")
