@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import orjson
@@ -13,7 +13,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_paef.otlp.json_fields import InvalidIdError, fill, to_object
 from otel_paef.otlp.records import Origin
-from otel_paef.otlp.wire import OtlpError, Rejection, Signal, groups, join_groups
+from otel_paef.otlp.wire import Group, OtlpError, Rejection, Signal, groups, join_groups
 
 
 class _Level(NamedTuple):
@@ -72,20 +72,17 @@ def signals_in(document: dict[str, Any]) -> list[Signal]:
 
 def from_json(signal: Signal, body: bytes) -> Converted:
     """Raises OtlpError only when the request's own structure is broken."""
-    return from_document(signal, parse_json(body))
+    grouped, rejected = from_document(signal, parse_json(body))
+    return Converted(join_groups(grouped), rejected)
 
 
-def from_document(signal: Signal, document: Any) -> Converted:
+def from_document(signal: Signal, document: Any) -> tuple[list[Group], Counter[Rejection]]:
+    """A parsed request's items, with each resource and scope once, and the count of those left out."""
     if not isinstance(document, dict):
         raise OtlpError("an OTLP request must be a JSON object")
-    rejected: Counter[Rejection] = Counter()
-    return Converted(join_groups(_read_groups(signal, document, rejected)), rejected)
-
-
-def _read_groups(
-    signal: Signal, document: dict[str, Any], rejected: Counter[Rejection]
-) -> Iterator[tuple[Origin, list[bytes]]]:
     resources, scopes, items = _LEVELS[signal]
+    found: dict[bytes, dict[bytes, list[bytes]]] = {}
+    rejected: Counter[Rejection] = Counter()
     for resource in _take(document, resources)[1]:
         header, members = _take(resource, scopes)
         resource_bytes = _serialise(resources, header)
@@ -96,10 +93,13 @@ def _read_groups(
             if isinstance(resource_bytes, Rejection) or isinstance(scope_bytes, Rejection):
                 rejected.update([Rejection.UNDECODABLE] * len(sources))
                 continue
-            results = [_serialise(items, source) for source in sources]
-            rejected.update(result for result in results if isinstance(result, Rejection))
-            if accepted := [result for result in results if isinstance(result, bytes)]:
-                yield Origin(resource_bytes, scope_bytes), accepted
+            for source in sources:
+                if isinstance(item := _serialise(items, source), bytes):
+                    found.setdefault(resource_bytes, {}).setdefault(scope_bytes, []).append(item)
+                else:
+                    rejected[item] += 1
+    grouped = [(Origin(key, scope), kept) for key, its in found.items() for scope, kept in its.items()]
+    return grouped, rejected
 
 
 def _take(source: Any, level: _Level) -> tuple[dict[str, Any], list[Any]]:

@@ -93,12 +93,34 @@ def to_object(message: Any) -> dict[str, Any]:
 
 
 def _write_attribute(attribute: Any) -> dict[str, Any]:
-    key, value = attribute.key, attribute.value
-    if key and (text := value.string_value):
+    if not (key := attribute.key):
+        return to_object(attribute)
+    value = attribute.value
+    if text := value.string_value:
         return {"key": key, "value": {"stringValue": text}}
-    if key and (number := value.int_value):
-        return {"key": key, "value": {"intValue": str(number)}}
+    if written := _write_value(value):
+        return {"key": key, "value": written}
     return to_object(attribute)
+
+
+def _write_value(value: Any) -> dict[str, Any]:
+    """An `AnyValue`. The common kinds are written without a look at the descriptor."""
+    match value.WhichOneof("value"):
+        case "string_value":
+            return {"stringValue": value.string_value}
+        case "int_value":
+            return {"intValue": str(value.int_value)}
+        case "double_value":
+            return {"doubleValue": _write_double(value.double_value)}
+        case "bool_value":
+            return {"boolValue": value.bool_value}
+        case "array_value" if members := value.array_value.values[:]:
+            return {"arrayValue": {"values": list(map(_write_value, members))}}
+    return to_object(value)
+
+
+def _write_double(value: float) -> float | str:
+    return value if math.isfinite(value) else _NOT_FINITE[str(value)]
 
 
 @cache
@@ -129,7 +151,7 @@ def _converters(field: Any) -> tuple[Callable[[Any], Any] | None, Callable[[Any]
     if field.type == FieldDescriptor.TYPE_BOOL:
         return _read_bool, bool
     if field.type == FieldDescriptor.TYPE_DOUBLE:
-        return float, lambda value: value if math.isfinite(value) else _NOT_FINITE[str(value)]
+        return float, _write_double
     return _read_integer, str if field.cpp_type in _INTEGERS_64 else int
 
 

@@ -1,25 +1,21 @@
-"""Gathers the spans of trace files by trace. Memory holds an index; the bytes wait in a temporary file."""
+"""Gathers the spans of trace files by trace. Memory holds an index; the bytes wait on a shelf."""
 
-import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
-
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_paef.common.errors import InputError
 from otel_paef.common.folders import files_in
 from otel_paef.common.text import counted, printable
 from otel_paef.otlp.files import FORMATS, Request, Unreadable, read_requests
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
-from otel_paef.otlp.wire import OtlpError, Rejection, Signal, groups, log_record, split_spans
+from otel_paef.otlp.shelf import Shelf, Ticket
+from otel_paef.otlp.wire import Group, OtlpError, Rejection, Signal, end_of, log_record, spans_in
 
 MAX_PROBLEMS_KEPT = 100
-_IN_MEMORY_BYTES = 32 << 20
 _REJECTIONS = {Rejection.INVALID_ID: "with an invalid id", Rejection.UNDECODABLE: "that cannot be decoded"}
 
 
@@ -44,8 +40,7 @@ class StoredTrace(NamedTuple):
 
 
 class _Entry(NamedTuple):
-    offset: int
-    length: int
+    ticket: Ticket
     span_id: bytes
     origin: Origin
     parent_id: bytes = b""
@@ -69,12 +64,12 @@ class TraceStore:
         self.problem_count = 0
         self.problems: list[FileProblem] = []
         """The first places that could not be read."""
-        self._bytes = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
-        self._traces: dict[bytes, _Index] = {}
+        self._shelf = Shelf()
+        self._traces = defaultdict[bytes, _Index](_Index)
         self._origins: dict[Origin, Origin] = {}
 
     def close(self) -> None:
-        self._bytes.close()
+        self._shelf.close()
 
     def read_all(self, paths: Sequence[Path], on_progress: Callable[[int, int], None]) -> None:
         """Reads files and folders, and reports the bytes done and the total.
@@ -121,24 +116,27 @@ class TraceStore:
             self._note(path, "the whole file", f"it looks like {looks_like}" if looks_like else cause)
 
     def _add(self, path: Path, request: Request) -> Unreadable | None:
+        if request.signal is Signal.METRICS:
+            return None
         try:
-            if request.signal is Signal.LOGS:
-                self._add_logs(request.data)
-                if lost := request.rejected.total():
-                    self._note(path, request.place, f"{counted(lost, 'log record')} that cannot be decoded")
-            elif request.signal is not Signal.METRICS:
-                spans, rejected = split_spans(request.data)
-                if request.signal is None and not spans:
-                    if rejected and not self._add_logs(request.data):
-                        return Unreadable(request.place, "protobuf without a readable span")
-                    return None
-                for span in spans:
-                    self._add_span(span)
-                for reason, count in (rejected + request.rejected).items():
-                    self.rejected[reason] += count
-                    self._note(path, request.place, f"{counted(count, 'span')} {_REJECTIONS[reason]}")
+            grouped = request.groups()
         except OtlpError as error:
             return Unreadable(request.place, str(error))
+        if request.signal is Signal.LOGS:
+            self._add_logs(grouped)
+            if lost := request.rejected.total():
+                self._note(path, request.place, f"{counted(lost, 'log record')} that cannot be decoded")
+            return None
+        spans, rejected = spans_in(grouped)
+        if request.signal is None and not spans:
+            if rejected and not self._add_logs(grouped):
+                return Unreadable(request.place, "protobuf without a readable span")
+            return None
+        for span in spans:
+            self._add_span(span)
+        for reason, count in (rejected + request.rejected).items():
+            self.rejected[reason] += count
+            self._note(path, request.place, f"{counted(count, 'span')} {_REJECTIONS[reason]}")
         return None
 
     def _note(self, path: Path, place: str, cause: str) -> None:
@@ -147,53 +145,46 @@ class TraceStore:
             self.problems.append(FileProblem(str(path), place, cause))
 
     def _add_span(self, span: SpanRecord) -> None:
-        index = self._traces.setdefault(span.trace_id, _Index())
-        key = span.span_id
+        index, key = self._traces[span.trace_id], span.span_id
         if first := index.spans.get(key):
             key = _digest(span.data)
-            if key in index.spans or (first.length == len(span.data) and self._load(first) == span.data):
+            if key in index.spans or self._shelf.holds(first.ticket, span.data):
                 self.duplicates += 1
                 return
         self.spans += 1
-        index.spans[key] = self._keep(span.data, span.span_id, span.origin, span.parent_id, span.flags)
-        index.end_ns = max(index.end_ns, Span.FromString(span.data).end_time_unix_nano)
+        origin = self._origins.setdefault(span.origin, span.origin)
+        index.spans[key] = _Entry(
+            self._shelf.put(span.data), span.span_id, origin, span.parent_id, span.flags
+        )
+        index.end_ns = max(index.end_ns, end_of(span))
 
-    def _add_logs(self, request: bytes) -> bool:
+    def _add_logs(self, grouped: list[Group]) -> bool:
         found = False
-        for origin, items in groups(request):
+        for origin, items in grouped:
             for record in filter(None, map(log_record, items)):
                 found = True
-                logs = self._traces.setdefault(record.trace_id, _Index()).logs
+                logs = self._traces[record.trace_id].logs
                 if (digest := _digest(record.data)) not in logs:
-                    logs[digest] = self._keep(record.data, record.span_id, origin)
+                    shared = self._origins.setdefault(origin, origin)
+                    logs[digest] = _Entry(self._shelf.put(record.data), record.span_id, shared)
         return found
-
-    def _keep(
-        self, data: bytes, span_id: bytes, origin: Origin, parent: bytes = b"", flags: int = 0
-    ) -> _Entry:
-        offset = self._bytes.seek(0, os.SEEK_END)
-        self._bytes.write(data)
-        return _Entry(offset, len(data), span_id, self._origins.setdefault(origin, origin), parent, flags)
-
-    def _load(self, entry: _Entry) -> bytes:
-        self._bytes.seek(entry.offset)
-        return self._bytes.read(entry.length)
 
     def __len__(self) -> int:
         return sum(1 for index in self._traces.values() if index.spans)
 
     def __iter__(self) -> Iterator[StoredTrace]:
         """In the order in which the traces ended, as a sidecar would have met them."""
+        load = self._shelf.get
         for trace_id, index in sorted(self._traces.items(), key=lambda item: (item[1].end_ns, item[0])):
             if index.spans:
                 spans, logs = index.spans.values(), index.logs.values()
                 yield StoredTrace(
                     trace_id,
                     [
-                        SpanRecord(trace_id, e.span_id, e.parent_id, e.flags, e.origin, self._load(e))
+                        SpanRecord(trace_id, e.span_id, e.parent_id, e.flags, e.origin, load(e.ticket))
                         for e in spans
                     ],
-                    [LogRecord(trace_id, e.span_id, self._load(e)) for e in logs],
+                    [LogRecord(trace_id, e.span_id, load(e.ticket)) for e in logs],
                     [e.origin for e in logs],
                 )
 

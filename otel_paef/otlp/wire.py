@@ -19,6 +19,9 @@ from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
 
+Group = tuple[Origin, list[bytes]]
+"""Serialised spans, log records or metrics, with the origin that they share."""
+
 
 class OtlpError(ValueError):
     """A whole request cannot be read. The message quotes none of it."""
@@ -53,7 +56,7 @@ class AttributeKeys(NamedTuple):
 
 
 def _shallow_classes() -> list[Any]:
-    """The nesting that the requests of all three signals share, a span's ids, and spans' attribute keys."""
+    """The nesting that the requests of all three signals share, a span's ids and end, and attribute keys."""
     field = descriptor_pb2.FieldDescriptorProto
     schema = descriptor_pb2.FileDescriptorProto(name="envelope.proto", syntax="proto3")
     for name, member in {
@@ -65,7 +68,7 @@ def _shallow_classes() -> list[Any]:
         member.label = field.LABEL_REPEATED
         schema.message_type.add(name=name, field=[member])
     ids = schema.message_type.add(name="SpanIds")
-    for name in ("trace_id", "span_id", "parent_span_id", "flags"):
+    for name in ("trace_id", "span_id", "parent_span_id", "flags", "end_time_unix_nano"):
         real = trace_pb2.Span.DESCRIPTOR.fields_by_name[name]
         ids.field.add(name=name, number=real.number, type=real.type)
     # Protobuf merges the occurrences of a field that is not repeated, which gathers all keys in one list.
@@ -81,7 +84,7 @@ def _shallow_classes() -> list[Any]:
 _Envelope, _SpanIds, _SpanKeys = _shallow_classes()
 
 
-def groups(request: bytes) -> Iterator[tuple[Origin, list[bytes]]]:
+def groups(request: bytes) -> Iterator[Group]:
     """The serialised spans, log records or metrics of a request, scope by scope."""
     try:
         envelope = _Envelope.FromString(request)
@@ -123,9 +126,14 @@ def count_items(request: bytes) -> int:
 
 def split_spans(request: bytes) -> Split:
     """Every span that comes back parses, and so does its origin."""
+    return spans_in(groups(request))
+
+
+def spans_in(grouped: Iterable[Group]) -> Split:
+    """Like `split_spans`, for a request that is taken apart already."""
     split = Split([], Counter())
     readable_resource = None
-    for origin, items in groups(request):
+    for origin, items in grouped:
         try:
             if origin.resource is not readable_resource:
                 trace_pb2.ResourceSpans.FromString(origin.resource)
@@ -152,6 +160,12 @@ def resplit_spans(request: bytes) -> list[SpanRecord]:
             parent_id = parent if any(parent := ids.parent_span_id) else b""
             records.append(SpanRecord(ids.trace_id, ids.span_id, parent_id, ids.flags, origin, data))
     return records
+
+
+def end_of(span: SpanRecord) -> int:
+    """When a span ended, in nanoseconds. No attribute is decoded."""
+    end_ns: int = _SpanIds.FromString(span.data).end_time_unix_nano
+    return end_ns
 
 
 def attribute_keys(spans: Iterable[SpanRecord]) -> AttributeKeys:

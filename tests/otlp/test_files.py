@@ -7,6 +7,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
 from otel_paef.common.errors import InputError
+from otel_paef.otlp import shelf
 from otel_paef.otlp.files import json_stream
 from otel_paef.otlp.trace_store import TraceStore
 from tests.otlp.messages import TRACE_ID, json_request, json_span, request, span
@@ -234,3 +235,14 @@ def test_a_jaeger_download_becomes_the_span_it_was(read):
     assert ResourceSpans.FromString(record.origin.resource).resource == request().resource_spans[0].resource
     assert ScopeSpans.FromString(record.origin.scope).scope.name == "tools"
     assert problems(store) == ["line 1: 1 span that cannot be decoded"]
+
+
+@pytest.mark.parametrize("room", [0, 5, 100])
+def test_the_shelf_gives_back_what_it_was_given_from_memory_or_disk(room, monkeypatch):
+    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", room)
+    with closing(shelf.Shelf()) as kept:
+        tickets = {}
+        for data in (b"one", b"three", b"", b"two", b"four"):
+            tickets[data] = kept.put(data)
+            assert [kept.get(ticket) for ticket in tickets.values()] == list(tickets)
+        assert [data for data in tickets if kept.holds(tickets[b"two"], data)] == [b"two"]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from otel_paef.otlp.files import documents, flat_spans, json_stream
 from otel_paef.otlp.files.look_alikes import looks_like
 from otel_paef.otlp.json_codec import from_document, signals_in
-from otel_paef.otlp.wire import OtlpError, Rejection, Signal
+from otel_paef.otlp.wire import Group, OtlpError, Rejection, Signal, groups, join_groups
 
 FORMATS = (
     "OTLP as JSON or protobuf, the Python SDK's console output, a JSON list of spans, "
@@ -41,8 +41,18 @@ class Request(NamedTuple):
     place: str
     signal: Signal | None
     """None for protobuf, which does not say."""
-    data: bytes
+    content: bytes | list[Group]
+    """Protobuf as it stood in the file, or what was converted from JSON."""
     rejected: Counter[Rejection]
+
+    @property
+    def data(self) -> bytes:
+        """The request in protobuf."""
+        return self.content if isinstance(self.content, bytes) else join_groups(self.content)
+
+    def groups(self) -> list[Group]:
+        """Raises OtlpError if it is no request after all."""
+        return list(groups(self.content)) if isinstance(self.content, bytes) else self.content
 
 
 class Unreadable(NamedTuple):
