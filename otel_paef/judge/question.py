@@ -15,7 +15,7 @@ from otel_paef.model.vocabulary import Category
 Answer = TypeVar("Answer")
 
 SCALE = (1, 2, 3, 4, 5)
-CATEGORIES = "\n".join(f"{category}: {taxon.description}" for category, taxon in TAXONOMY.items())
+CATEGORIES = "\n".join(f"{category}: {meaning}" for category, meaning in TAXONOMY.items())
 
 _REASONING_BYTES = 255
 _MOST_CHARS_PER_TOKEN = 5

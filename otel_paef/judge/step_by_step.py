@@ -223,7 +223,7 @@ def _findings(
         weakest = min(harshest.scores, key=harshest.scores.__getitem__).replace("_", " ")
         evidence = f"{who} scored this {step_type} step {score:.3g} of 5, lowest on {weakest}"
         if named:
-            description = TAXONOMY[category].description
+            description = TAXONOMY[category]
             evidence += f": {description[0].lower()}{description[1:-1]}"
         yield Finding(
             question.span_ids[0],

@@ -170,7 +170,7 @@ def judgement(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSe
         step_type = asked.types[fault.step - 1]
         if step_type is StepType.TOOLSEL and fault.category in _ARGUMENT_FAULTS:
             step_type = StepType.PARAMGEN
-        description = TAXONOMY[fault.category].description
+        description = TAXONOMY[fault.category]
         return Finding(
             asked.span_ids[fault.step - 1],
             JUDGE,

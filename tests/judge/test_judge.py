@@ -85,7 +85,6 @@ def test_rubrics_can_be_replaced_added_and_removed():
 
 def test_the_taxonomy_is_whole():
     assert set(TAXONOMY) == set(Category)
-    assert len({taxon.family for taxon in TAXONOMY.values()} - {"unclassified"}) == 9
 
 
 @pytest.mark.parametrize(

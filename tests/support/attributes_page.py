@@ -33,7 +33,7 @@ def metrics(module):
 
 
 def render():
-    categories = "".join(f"- `{leaf}`: {taxon.description}\n" for leaf, taxon in TAXONOMY.items())
+    categories = "".join(f"- `{category}`: {meaning}\n" for category, meaning in TAXONOMY.items())
     return f"""# Attributes and metrics
 
 <!-- Generated from otel_paef/annotation by: python -m tests.support.attributes_page -->

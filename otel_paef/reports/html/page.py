@@ -86,7 +86,7 @@ def _within_limits(runs: list[StoredRun], most_steps: int) -> list[StoredRun]:
 def _page(saved: dict[str, Any] | None) -> str:
     data = {
         "saved": saved,
-        "categories": {category.value: taxon.description for category, taxon in TAXONOMY.items()},
+        "categories": {category.value: meaning for category, meaning in TAXONOMY.items()},
         "rules": {rule.name: rule.description for rule in BUILT_IN_RULES},
         "signals": {signal.value: meaning for signal, meaning in MEANINGS.items()},
     }
