@@ -142,8 +142,8 @@ class Sidecar:
         self._spool = Spool(settings.data_dir / folder.SPOOL, digests, settings, key)
         stack.push_async_callback(self._spool.close)
         now = time.monotonic()
-        for piece, outline, gone in self._spool.open_pieces():
-            self._traces.add(piece, outline, now, gone)
+        async for arrivals in self._spool.open_pieces():
+            self._traces.add(arrivals, now)
         for name in self._names:
             spans = Lane(name, Signal.TRACES, transports[name, Signal.TRACES], self._spool, settings)
             self._lanes.append(spans)

@@ -12,11 +12,12 @@ from pathlib import Path
 import pytest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.hold import packing, tables
+from otel_paef.sidecar.hold import packing, pieces, tables
 from otel_paef.sidecar.hold.items import MARK
+from otel_paef.sidecar.hold.loaded import Remainder, pass_on
 from otel_paef.sidecar.hold.pages import PAGE_BYTES
-from otel_paef.sidecar.hold.release import Release, Trigger
-from otel_paef.sidecar.hold.spool import Remainder, Spool
+from otel_paef.sidecar.hold.parts import Release, Trigger
+from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
 from tests.sidecar.traffic import agent_run, ids, logs, request, span
 from tests.support.sidecar import embedded
@@ -39,10 +40,10 @@ async def fill(folder, killed):
     for trace in range(1, 11):
         name = random.Random(trace).randbytes(6000 if trace % 4 == 1 else 9).hex()
         spans = split_spans(request(span(trace, name=name))).spans
-        (piece,) = packing.span_pieces(spans, 1 << 20, 9)
-        ((number, top),) = await spool.accept([piece])
+        (piece,) = pieces.span_pieces(spans, 1 << 20, 9)
+        ((ref, _, top),) = await spool.accept([piece])
         if trace <= 8:
-            part = Release(piece.outline.trace_id, [number], 1, Trigger.SETTLED, False, top)
+            part = Release(piece.outline.trace_id, [ref], Trigger.SETTLED, False, top)
             memory = {part.trace_id: Remainder(b"seen", b"carry", 0)}
             await spool.release([part], memory, packing.span_batches(spans, 1 << 20))
         if trace == 3:
@@ -62,13 +63,19 @@ def stored(tmp_path_factory):
     return [{path.name: path.read_bytes() for path in folder.iterdir()} for folder in (stopped, killed)]
 
 
+async def all_open(spool):
+    """A release of each piece."""
+    arrivals = [arrival async for some in spool.open_pieces() for arrival in some]
+    return [Release(o.trace_id, [ref], Trigger.FLUSH, False, top, o.is_plain) for ref, o, top in arrivals]
+
+
 async def read_all(folder):
     """The traces that each backend would get, and the ledger."""
     spool = Spool(folder / "spool.db", BACKENDS, ServeSettings())
     try:
-        releases = [Release(o.trace_id, [n], 1, Trigger.FLUSH, False, t) for n, o, t in spool.open_pieces()]
+        releases = await all_open(spool)
         for _ in range(2):  # A rebuild during the first pass gives the batches new places.
-            opened = [piece for part in await spool.load(releases) for piece in part.span_pieces]
+            opened = [piece for part in (await spool.load(releases))[1] for piece in part.span_pieces]
             found = {}
             for name in BACKENDS:
                 await spool.contents(await spool.queued(name, LOGS, 0, 1 << 30))
@@ -105,13 +112,12 @@ def flipped(data, offset, bit=0):
 async def fill_with_a_bundle(folder):
     """Traces 1 to 3 came together, and trace 1 has left."""
     spool = Spool(folder / "spool.db", BACKENDS, ServeSettings())
-    traces = [split_spans(request(span(trace))).spans for trace in (1, 2, 3)]
-    _, bundles = packing.pieces_and_bundles(traces, 1 << 20, 9, lambda _: True)
-    (first, top), *_ = await spool.accept((), None, bundles)
-    releases = [Release((1).to_bytes(16), [first], 1, Trigger.SETTLED, False, top)]
-    (unpacked,) = packing.unpack_parts(await spool.load(releases))
-    memories = {(1).to_bytes(16): Remainder(unpacked.seen, None, 0)}
-    await spool.release(releases, memories, packing.span_batches(unpacked.spans, 1 << 20))
+    spans = split_spans(request(span(1), span(2), span(3))).spans
+    _, bundles = pieces.pieces_and_bundles(spans, pieces.by_trace(spans), 1 << 20, 9, lambda _: True)
+    await spool.accept((), None, bundles)
+    releases = (await all_open(spool))[:1]
+    plain, _ = await spool.load(releases)
+    await spool.release(releases, *pass_on(plain, 1 << 20))
     await spool.close()
 
 
@@ -119,24 +125,29 @@ async def fill_with_a_bundle(folder):
     "damage",
     [
         "DELETE FROM ledger WHERE entry = 'nothing'",
-        "UPDATE pieces SET bundle = NULL WHERE content = 2",
-        "UPDATE pieces SET checksum = 0 WHERE content = 3",
+        "UPDATE pieces SET waiting = NULL",
+        "UPDATE pieces SET waiting = waiting | 4",
+        "UPDATE pieces SET waiting = waiting & 6",
+        "UPDATE pieces SET checksum = 0",
         "DROP TRIGGER piece_removed; DELETE FROM pieces",
+        "DELETE FROM released; UPDATE pieces SET top = 7",
     ],
 )
 def test_a_rebuild_keeps_the_open_traces_of_a_bundle_under_their_ids(tmp_path, damage):
     async def open_traces():
         spool = Spool(tmp_path / "spool.db", BACKENDS, ServeSettings())
-        releases = [Release(o.trace_id, [n], 1, Trigger.FLUSH, False, t) for n, o, t in spool.open_pieces()]
-        parts, ledger = await spool.load(releases), await spool.ledger()
+        releases = await all_open(spool)
+        (plain, _), ledger = await spool.load(releases), await spool.ledger()
         await spool.close()
-        return [[int.from_bytes(s.trace_id) for s in p.spans] for p in packing.unpack_parts(parts)], ledger
+        (batch,) = pass_on(plain, 1 << 20)[1]
+        traces = [int.from_bytes(span.trace_id) for span in packing.unpack_spans(batch.packed)]
+        return [release.pieces[0].id - release.pieces[0].bundle for release in releases], traces, ledger
 
     asyncio.run(fill_with_a_bundle(tmp_path))
     with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
         db.executescript(damage)
-    traces, ledger = asyncio.run(open_traces())
-    assert traces == [[2], [3]]
+    places, traces, ledger = asyncio.run(open_traces())
+    assert (places, traces) == ([-2, -1], [2, 3])
     assert ledger["", "", "rebuilds"] == ("nothing" not in damage)
     assert [ledger["a", TRACES, entry] for entry in ("accepted", "open", "queued", "damaged")] == [3, 2, 1, 0]
 

@@ -7,8 +7,8 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.hold.packing import span_pieces
-from otel_paef.sidecar.hold.release import Release, Top, Trigger
+from otel_paef.sidecar.hold.parts import Release, Top, Trigger
+from otel_paef.sidecar.hold.pieces import span_pieces
 from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
 from tests.sidecar.traffic import agent_run, ids, request, span
@@ -138,9 +138,9 @@ def test_a_trace_that_was_in_evaluation_at_three_deaths_of_the_sidecar_goes_out_
         spool = Spool(tmp_path / "spool.db", {sink.http_url: ""}, ServeSettings())
         for trace, deaths in ((1, 2), (2, 3)):
             (piece,) = span_pieces(split_spans(request(*agent_run(trace))).spans, 1 << 20, 99)
-            ((number, _),) = await spool.accept([piece])
+            ((ref, _, _),) = await spool.accept([piece])
             for _ in range(deaths):
-                await spool.load([Release(trace.to_bytes(16), [number], 0, Trigger.SETTLED, False, Top.ROOT)])
+                await spool.load([Release(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)])
         await spool.close()
 
     asyncio.run(begin_evaluations())

@@ -9,7 +9,7 @@ import psutil
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.wire import split_spans
 from otel_paef.sidecar.hold.jobs import Conclude, Lessons, Setup
-from otel_paef.sidecar.hold.packing import MAX_BUNDLE_SPANS, outlines_of, pieces_and_bundles
+from otel_paef.sidecar.hold.pieces import MAX_BUNDLE_TRACES, bundled_outlines, by_trace, pieces_and_bundles
 from otel_paef.sidecar.hold.pool import Pool
 from otel_paef.sidecar.hold.release import LARGE_SPANS
 from otel_paef.verdicts.settings import EvaluationSettings
@@ -26,13 +26,26 @@ def stored_items(folder):
         return db.execute("SELECT count(*) FROM contents").fetchone()[0]
 
 
+def cut(*spans, may_bundle=lambda _: True):
+    records = split_spans(request(*spans)).spans
+    return pieces_and_bundles(records, by_trace(records), 1 << 20, 99, may_bundle)
+
+
 def test_only_short_plain_traces_are_bundled():
-    plain = [[span(trace)] for trace in range(1, MAX_BUNDLE_SPANS + 4)]
-    traces = [split_spans(request(*spans)).spans for spans in (agent_run(1000), *plain)]
-    pieces, bundles = pieces_and_bundles(traces, 1 << 20, 99, lambda trace_id: trace_id != (1).to_bytes(16))
+    plain = [span(trace) for trace in range(1, MAX_BUNDLE_TRACES + 4)]
+    pieces, bundles = cut(*agent_run(1000), *plain, may_bundle=lambda trace_id: trace_id != (1).to_bytes(16))
     assert [int.from_bytes(piece.outline.trace_id) for piece in pieces] == [1000, 1]
-    assert [len(bundle.outlines) for bundle in bundles] == [MAX_BUNDLE_SPANS, 2]
-    assert sum(outline.spans for outline in outlines_of(pieces, bundles)) == len(plain) + 4
+    assert [len(bundle.outlines) for bundle in bundles] == [MAX_BUNDLE_TRACES, 2]
+
+
+def test_a_bundles_bytes_give_back_its_outlines():
+    _, (bundle,) = cut(span(3, 2, 1), span(1, attributes={"session.id": "a"}), span(3, 4, 2), span(2))
+    assert bundled_outlines(bundle.packed) == bundle.outlines
+    assert [(o.spans, bool(o.turn), o.parent_ids) for o in bundle.outlines] == [
+        (1, True, b""),
+        (1, False, b""),
+        (2, False, (1).to_bytes(8)),
+    ]
 
 
 def test_plain_traces_meet_no_worker_and_their_copies_are_dropped(tmp_path, sink):
@@ -97,6 +110,15 @@ def test_small_traces_leave_while_large_ones_are_evaluated(tmp_path, sink):
             sidecar.send(body)
         eventually(lambda: len(sink.spans) == 5)
     assert annotations(sink.spans, 3)[1]["paef.trace.verdict"] == "ok"
+
+
+def test_plain_traces_leave_while_every_worker_is_busy(tmp_path, sink):
+    settings = {"settle": 0, "evaluation_timeout": 100, "stop_timeout": 0.1}
+    with embedded(tmp_path, sink.http_url, worker_module=FAULTY, **settings) as sidecar:
+        for trace in (1, 2, 3):
+            sidecar.send(request(*agent_run(trace), span(trace, 9, 1, name="fault:stall"), span(trace + 10)))
+            eventually(lambda trace=trace: len(sink.spans) == trace)
+    assert ids(sink.spans) == [(11, 1), (12, 1), (13, 1)]
 
 
 def test_a_worker_starts_for_a_job_and_ends_when_idle():

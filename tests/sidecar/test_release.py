@@ -4,8 +4,9 @@ from itertools import count
 
 from otel_paef.otlp.records import PARENT_IS_REMOTE
 from otel_paef.otlp.wire import split_spans
-from otel_paef.sidecar.hold.packing import span_pieces
-from otel_paef.sidecar.hold.release import HELD_SILENCES, LARGE_SPANS, OpenTraces, Outline, Top, Trigger
+from otel_paef.sidecar.hold.parts import PieceRef, Top, Track, Trigger
+from otel_paef.sidecar.hold.pieces import span_pieces
+from otel_paef.sidecar.hold.release import HELD_SILENCES, LARGE_SPANS, OpenTraces
 from otel_paef.sidecar.settings import ServeSettings
 from tests.sidecar.traffic import request, span
 
@@ -18,19 +19,29 @@ class Rules:
 
     def add(self, now, *spans, gone=Top.NONE):
         records = split_spans(request(*spans)).spans
-        for piece in span_pieces(records, self.settings.max_part_bytes, self.settings.max_part_spans):
-            self.traces.add(next(self._numbers), piece.outline, now, gone)
+        for outline, _ in span_pieces(records, self.settings.max_part_bytes, self.settings.max_part_spans):
+            ref = PieceRef(next(self._numbers), outline.spans, outline.size)
+            self.traces.add([(ref, outline, gone)], now)
+
+    def due(self, now):
+        return [release for track in Track for release in self.traces.due(now, track)]
 
     def release(self, now):
         released = []
-        while due := self.traces.due(now) + self.traces.due(now, large=True):
+        while due := self.due(now):
             for release in due:
                 self.traces.done(release, now)
             released += due
         return released
 
     def at(self, now):
-        return [(int.from_bytes(r.trace_id), r.trigger, r.pieces, r.more_expected) for r in self.release(now)]
+        return [
+            (int.from_bytes(r.trace_id), r.trigger, numbers(r), r.more_expected) for r in self.release(now)
+        ]
+
+
+def numbers(release):
+    return [piece.id for piece in release.pieces]
 
 
 def test_a_trace_with_its_root_leaves_when_it_has_settled():
@@ -108,13 +119,13 @@ def test_late_spans_leave_after_the_settle_time_once_the_root_has_gone():
 def test_a_span_that_comes_during_evaluation_waits_for_that_part_and_learns_of_its_root():
     rules = Rules()
     rules.add(0, span(1))
-    (first,) = rules.traces.due(7)
+    (first,) = rules.due(7)
     rules.add(8, span(1, 2, parent=1))
     rules.traces.flush()
-    assert rules.traces.due(9) == []
+    assert rules.due(9) == []
     rules.traces.done(first, 9)
-    (late,) = rules.traces.due(9)
-    assert (late.pieces, late.top) == ([2], Top.ROOT)
+    (late,) = rules.due(9)
+    assert (numbers(late), late.top) == ([2], Top.ROOT)
 
 
 def test_an_endless_trace_goes_in_marked_parts_and_its_neighbour_is_not_affected():
@@ -151,9 +162,9 @@ def test_a_crowded_index_releases_its_oldest_traces_and_fills_only_if_nothing_is
 
 def holding(rules, now):
     """Releases what is due, as parts that hold back all that they may."""
-    releases = rules.traces.due(now)
+    releases = rules.due(now)
     for release in releases:
-        held = [(release.pieces[0], Outline(release.trace_id, 1, 600))] if release.may_hold else []
+        held = [PieceRef(release.pieces[0].id, 1, 600)] if release.may_hold else []
         rules.traces.done(release, now, held)
     return releases
 
@@ -163,7 +174,7 @@ def test_held_spans_join_each_later_part_and_are_overdue_after_two_hours():
     for minute in range(140):
         rules.add(minute * 60, span(1, minute + 2, parent=1))
         parts += [(minute, release) for release in holding(rules, minute * 60)]
-    assert {release.pieces[0] for _, release in parts} == {1}
+    assert {release.pieces[0].id for _, release in parts} == {1}
     assert [minute for minute, release in parts if release.overdue] == [130]
 
 
@@ -202,13 +213,13 @@ def test_a_turn_waits_for_an_open_earlier_one_for_thirty_seconds_at_most():
     assert rules.at(37) == [(2, Trigger.SETTLED, [2], False)]
 
 
-def test_large_and_small_parts_are_handed_out_apart_and_turns_keep_their_order():
+def test_plain_small_and_large_parts_are_handed_out_apart_and_turns_keep_their_order():
     def turn(trace, spans):
         root = span(trace, trace, attributes={"session.id": "chat"})
         return root, *(span(trace, 10 + number, trace) for number in range(spans - 1))
 
-    def hand_out(large):
-        releases = rules.traces.due(1000, large)
+    def hand_out(track):
+        releases = rules.traces.due(1000, track)
         for release in releases:
             rules.traces.done(release, 1000)
         return [int.from_bytes(release.trace_id) for release in releases]
@@ -216,8 +227,19 @@ def test_large_and_small_parts_are_handed_out_apart_and_turns_keep_their_order()
     rules = Rules()
     for spans in (turn(3, 1), turn(2, LARGE_SPANS + 1), turn(1, LARGE_SPANS), [span(4)]):
         rules.add(0, *spans)
-    assert hand_out(large=True) == []
-    assert hand_out(large=False) == [1, 4]
-    assert hand_out(large=False) == []
-    assert hand_out(large=True) == [2]
-    assert hand_out(large=False) == [3]
+    assert hand_out(Track.LARGE) == []
+    assert hand_out(Track.PLAIN) == [4]
+    assert hand_out(Track.SMALL) == [1]
+    assert hand_out(Track.SMALL) == []
+    assert hand_out(Track.LARGE) == [2]
+    assert hand_out(Track.SMALL) == [3]
+
+
+def test_a_due_plain_trace_changes_its_line_when_an_agents_span_joins_it():
+    rules = Rules()
+    rules.add(0, span(1))
+    assert rules.traces.due(7, Track.SMALL) == []
+    rules.add(7, span(1, 2, 1, {"gen_ai.operation.name": "chat"}))
+    assert rules.traces.due(7, Track.PLAIN) == []
+    (release,) = rules.traces.due(7, Track.SMALL)
+    assert (numbers(release), release.is_plain) == ([1, 2], False)

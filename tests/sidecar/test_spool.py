@@ -9,11 +9,13 @@ import pytest
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.hold.database import StorageError
+from otel_paef.sidecar.hold.loaded import Remainder
 from otel_paef.sidecar.hold.opening import open_spool
-from otel_paef.sidecar.hold.packing import Batch, Piece
-from otel_paef.sidecar.hold.release import Outline, Release, Top, Trigger
+from otel_paef.sidecar.hold.packing import Batch
+from otel_paef.sidecar.hold.parts import Outline, Release, Top, Trigger
+from otel_paef.sidecar.hold.pieces import Piece
 from otel_paef.sidecar.hold.roster import FILES
-from otel_paef.sidecar.hold.spool import Remainder, Spool
+from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
 
 TRACES = Signal.TRACES
@@ -32,8 +34,8 @@ def piece(trace, content=b"spans"):
     return Piece(Outline(trace.to_bytes(16), 1, len(content), span_ids=bytes(8)), content)
 
 
-async def release(spool, trace, piece_id, content=None):
-    part = Release(trace.to_bytes(16), [piece_id], 1, Trigger.SETTLED, False, Top.ROOT)
+async def release(spool, trace, ref, content=None):
+    part = Release(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)
     batches = [Batch(TRACES, 1, len(content), content)] if content else []
     await spool.release([part], {part.trace_id: Remainder(b"seen", b"carry", int(not content))}, batches)
 
@@ -60,7 +62,7 @@ def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path
 def test_a_full_spool_refuses_and_takes_more_once_it_is_emptied(tmp_path):
     async def scenario():
         async with opened(tmp_path, max_spool_bytes=1 << 20) as spool:
-            ((first, _),) = await spool.accept([piece(1, bytes(1 << 20))])
+            ((first, _, _),) = await spool.accept([piece(1, bytes(1 << 20))])
             with pytest.raises(StorageError, match="full"):
                 await spool.accept([piece(2)])
             assert (await spool.ledger())["a", TRACES, "accepted"] == 1
@@ -76,7 +78,7 @@ def test_a_released_trace_is_remembered_for_a_time(tmp_path, remember, gone):
         async with opened(tmp_path, remember=remember) as spool:
             await release(spool, 1, (await spool.accept([piece(1)]))[0][0])
             await spool.tidy()
-            assert (await spool.accept([piece(1)]))[0][1] is gone
+            assert (await spool.accept([piece(1)]))[0][2] is gone
 
     asyncio.run(scenario())
 

@@ -8,7 +8,9 @@ from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.risk.model import RiskModel
-from otel_paef.sidecar.hold.packing import Batch, HeldPart, Piece, Unpacked, span_batches, unpack_parts
+from otel_paef.sidecar.hold.loaded import HeldPart, Unpacked, unpack_parts
+from otel_paef.sidecar.hold.packing import Batch, span_batches
+from otel_paef.sidecar.hold.pieces import Piece
 from otel_paef.verdicts.settings import EvaluationSettings
 
 if TYPE_CHECKING:
@@ -84,7 +86,7 @@ def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> 
     return PartResult(held.trace_id, unpacked.seen, held.carry, unpacked.duplicates, failure)
 
 
-def conclude_bare(parts: Sequence[HeldPart], batch_bytes: int, failure: Failure | None = None) -> Concluded:
+def conclude_bare(parts: Sequence[HeldPart], batch_bytes: int, failure: Failure) -> Concluded:
     """Needs no worker."""
     unpacked = list(unpack_parts(parts))
     results = [bare(held, its, failure) for held, its in zip(parts, unpacked, strict=True)]

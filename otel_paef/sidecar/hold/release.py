@@ -7,138 +7,62 @@ that a part holds back return as pieces, and join the next part.
 
 from array import array
 from collections import OrderedDict
-from collections.abc import Sequence
-from enum import IntEnum, StrEnum
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import filterfalse
 
+from otel_paef.sidecar.hold.parts import (
+    NOTHING_HELD,
+    Arrival,
+    HeldBack,
+    PieceRef,
+    Release,
+    Top,
+    Track,
+    Trigger,
+)
 from otel_paef.sidecar.hold.turn_order import TurnOrder
 from otel_paef.sidecar.settings import MIB, ServeSettings
 
 INDEX_BYTES = 96 * MIB
 _PRESSURE = 0.8
 _PRESSURE_BACKLOG = 256
-_BYTES_PER_TRACE = 800
+_BYTES_PER_TRACE = 700
 _BYTES_PER_TURN = 600
-_BYTES_PER_PIECE = 32
+_BYTES_PER_PIECE = 150
 _FEW_PIECES = 4
 LARGE_BYTES = MIB
 LARGE_SPANS = 500
 """A part with more of either may take seconds to evaluate, and is handed out apart from the small ones."""
+_JOB_BYTES = MIB
+_JOB_PARTS = {Track.PLAIN: 1024, Track.SMALL: 256, Track.LARGE: 256}
 HELD_SILENCES = 3
 """For how many more times `max_quiet` a silent trace keeps what it has held back."""
 _HELD_SHARE = 1 / 4
 """Of the spool, for the spans that all traces together hold back."""
+_CUTTING_SHORT = (Trigger.AGE, Trigger.SIZE, Trigger.PRESSURE)
 
 
-class Top(IntEnum):
-    """The highest span seen of a trace."""
-
-    NONE = 0
-    REMOTE = 1
-    ROOT = 2
-
-
-class Trigger(StrEnum):
-    """Why a trace stopped waiting."""
-
-    SETTLED = "settled"
-    REMOTE = "remote"
-    QUIET = "quiet"
-    AGE = "age"
-    SIZE = "size"
-    PRESSURE = "pressure"
-    FLUSH = "flush"
-
-
-class Outline(NamedTuple):
-    """What the rules need to know of a piece: the spans, or logs, of one trace in one request."""
-
-    trace_id: bytes
-    spans: int
-    size: int
-    top: Top = Top.NONE
-    span_ids: bytes = b""
-    """Eight bytes each, joined."""
-    parent_ids: bytes = b""
-    """Likewise, the parents that are neither remote nor in the piece."""
-    turn: bytes = b""
-    """The mark of its conversation and turn, as `core.turn_marks` makes it."""
-    is_plain: bool = False
-    """None of its spans can be an agent's step. It is not stored, so after a restart a worker looks again."""
-
-
-class HeldBack(NamedTuple):
-    """What a trace's last part held back."""
-
-    pieces: tuple[int, ...] = ()
-    size: int = 0
-    since: float = 0.0
-    silences: int = 0
-    """How many parts in a row were released for quiet, with no span in between."""
-
-
-class Release(NamedTuple):
-    """The pieces of one trace that are due, and why."""
-
-    trace_id: bytes
-    pieces: list[int]
-    size: int
-    trigger: Trigger
-    more_expected: bool
-    top: Top
-    """What late spans may rely on having gone before them."""
-    turn: bytes = b""
-    may_hold: int = 0
-    """How many bytes of undecided spans it may hold back."""
-    held: HeldBack = HeldBack()
-    """Its pieces are the first of `pieces`."""
-    overdue: bool = False
-    """The spans in those must leave now."""
-    is_plain: bool = False
-    """So is each of its pieces."""
-
-
-_NOTHING_HELD = HeldBack()
-
-
+@dataclass(slots=True)
 class _Trace:
-    __slots__ = (
-        "first",
-        "gone",
-        "held",
-        "is_plain",
-        "last",
-        "parent_ids",
-        "pieces",
-        "size",
-        "span_ids",
-        "spans",
-        "top",
-        "turn",
-    )
-
-    def __init__(self, now: float) -> None:
-        self.first = self.last = now
-        self.top = self.gone = Top.NONE
-        self.spans = self.size = 0
-        self.held = _NOTHING_HELD
-        self.turn = b""
-        self.is_plain = True
-        self.pieces = array("q")  # id, spans and size of each
-        self.span_ids = bytearray()
-        self.parent_ids = bytearray()
-
-    def cost(self) -> int:
-        ids = len(self.span_ids) + len(self.parent_ids)
-        return (
-            _BYTES_PER_TRACE
-            + bool(self.turn) * _BYTES_PER_TURN
-            + len(self.pieces) // 3 * _BYTES_PER_PIECE
-            + ids
-        )
-
-    def is_large(self) -> bool:
-        return self.size + self.held.size > LARGE_BYTES or self.spans > LARGE_SPANS
+    id: bytes
+    first: float
+    last: float
+    top: Top = Top.NONE
+    gone: Top = Top.NONE
+    spans: int = 0
+    size: int = 0
+    held: HeldBack = NOTHING_HELD
+    turn: bytes = b""
+    is_plain: bool = True
+    pieces: list[PieceRef] = field(default_factory=list)
+    span_ids: bytearray = field(default_factory=bytearray)
+    parent_ids: bytearray = field(default_factory=bytearray)
+    cost: int = 0
+    """Its share of the index's bytes."""
+    trigger: Trigger | None = None
+    """None until it is due. From then on it is in the line of its `track`."""
+    track: Track = Track.PLAIN
 
     def lacks_only_remote_parents(self) -> bool:
         return set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids))
@@ -162,9 +86,7 @@ class OpenTraces:
         self._queues: dict[Trigger, OrderedDict[bytes, _Trace]] = {
             trigger: OrderedDict() for trigger in self._patience
         }
-        self._ready: OrderedDict[bytes, Trigger] = OrderedDict()
-        self._large: dict[bytes, None] = {}
-        """The open traces whose next part is large, in the order in which they became so."""
+        self._lines: dict[Track, OrderedDict[bytes, _Trace]] = {track: OrderedDict() for track in Track}
         self._out: set[bytes] = set()
         self._flushed: set[bytes] = set()
         """The traces that had a part out at the last flush."""
@@ -179,67 +101,62 @@ class OpenTraces:
         return self._cost >= self._index_bytes
 
     @property
-    def has_due(self) -> bool:
-        return bool(self._ready)
-
-    @property
     def busy(self) -> bool:
         """Whether any part is out, or due and not yet handed out."""
-        return bool(self._ready or self._out)
+        return bool(self._out) or any(self._lines.values())
+
+    def has_due(self, track: Track) -> bool:
+        return bool(self._lines[track])
 
     def is_short(self, trace_id: bytes) -> bool:
         """Whether few of its pieces wait, so that its part would not have to read many bundles."""
         trace = self._open.get(trace_id)
-        return trace is None or len(trace.pieces) // 3 < _FEW_PIECES
+        return trace is None or len(trace.pieces) < _FEW_PIECES
 
-    def add(self, piece: int, outline: Outline, now: float, gone: Top = Top.NONE) -> None:
-        """`gone` is the top of the trace's parts released so far."""
-        trace_id = outline.trace_id
-        trace = self._open.get(trace_id) or self._begin(trace_id, now)
-        self._cost -= trace.cost()
-        self._mark(trace_id, trace, outline.turn)
-        trace.top = max(trace.top, outline.top)
-        trace.gone = max(trace.gone, gone)
-        trace.is_plain &= outline.is_plain
-        trace.spans += outline.spans
-        trace.size += outline.size
-        trace.pieces.extend((piece, outline.spans, outline.size))
-        if trace.top is not Top.ROOT:
-            trace.span_ids += outline.span_ids
-            trace.parent_ids += outline.parent_ids
-        self._cost += trace.cost()
-        self._note_size(trace_id, trace)
-        self._wait(trace_id, trace, now)
+    def add(self, arrivals: Iterable[Arrival], now: float) -> None:
+        for piece, (trace_id, spans, size, top, span_ids, parent_ids, turn, is_plain), gone in arrivals:
+            trace = self._open.get(trace_id) or self._begin(trace_id, now)
+            if turn:
+                self._mark(trace, turn)
+            if top > trace.top:
+                trace.top = top
+            if gone > trace.gone:
+                trace.gone = gone
+            trace.is_plain &= is_plain
+            trace.spans += spans
+            trace.size += size
+            trace.pieces.append(piece)
+            if trace.top is not Top.ROOT:
+                trace.span_ids += span_ids
+                trace.parent_ids += parent_ids
+            self._recount(trace)
+            self._wait(trace, now)
 
-    def due(
-        self, now: float, large: bool = False, max_bytes: int = MIB, max_parts: int = 256
-    ) -> list[Release]:
-        """The small or the large parts to release, within the limits unless one exceeds them alone."""
-
-        def fits(trace_id: bytes) -> bool:
-            return (trace_id in self._large) is large
-
+    def due(self, now: float, track: Track) -> list[Release]:
+        """The parts for one job: as many as fit, and at least one if any is due."""
         self._promote(now)
-        chosen: list[bytes] = []
-        free = filter(self._is_ready, self._large if large else self._ready)
-        is_crowded = self._cost > _PRESSURE * self._index_bytes
-        for trace_id in (
-            filter(fits, free) if is_crowded else self._turns.in_order(free, self._is_ready, fits, now)
-        ):
-            max_bytes -= self._open[trace_id].size + self._open[trace_id].held.size
-            if chosen and (max_bytes < 0 or len(chosen) == max_parts):
+        line = self._lines[track]
+        free: Iterable[bytes] = filterfalse(self._out.__contains__, line)
+        if track is not Track.PLAIN and self._cost <= _PRESSURE * self._index_bytes:
+            free = self._turns.in_order(free, self._is_due, line.__contains__, now)
+        chosen: list[_Trace] = []
+        room, max_parts = _JOB_BYTES, _JOB_PARTS[track]
+        for trace in map(line.__getitem__, free):
+            room -= trace.size + trace.held.size
+            if chosen and (room < 0 or len(chosen) == max_parts):
                 break
-            chosen.append(trace_id)
-        return [self._cut(trace_id, now) for trace_id in chosen]
+            chosen.append(trace)
+        return [self._cut(trace, now) for trace in chosen]
 
     def remembered(self, release: Release) -> None:
         """The part's turn is stored, so later turns of its conversation need not wait for the judge."""
         self._turns.remembered(release.trace_id)
 
-    def done(self, release: Release, now: float, held: Sequence[tuple[int, Outline]] = ()) -> None:
-        """`held` are the pieces that the part held back, each with its id."""
+    def done(self, release: Release, now: float, held: Sequence[PieceRef] = ()) -> None:
+        """`held` are the pieces that the part held back."""
         self._out.remove(release.trace_id)
-        self._turns.remembered(release.trace_id)
+        if release.turn:
+            self.remembered(release)
         self._held_bytes -= release.held.size
         if held:
             self._hold(release, held, now)
@@ -247,149 +164,162 @@ class OpenTraces:
         trace = self._open.get(release.trace_id)
         if trace and release.top > trace.gone:
             trace.gone = release.top
-            self._wait(release.trace_id, trace, now)
+            self._wait(trace, now)
 
     def flush(self) -> None:
         """Makes every open trace due, with all that it has held back."""
         self._flushed = set(self._out)
-        for trace_id in self._open:
-            if self._ready.get(trace_id) not in (Trigger.SETTLED, Trigger.REMOTE):
-                self._ready[trace_id] = Trigger.FLUSH
+        for trace in self._open.values():
+            if trace.trigger not in (Trigger.SETTLED, Trigger.REMOTE):
+                self._line_up(trace, Trigger.FLUSH)
 
-    def _is_ready(self, trace_id: bytes) -> bool:
-        return trace_id in self._ready and trace_id not in self._out
-
-    def _note_size(self, trace_id: bytes, trace: _Trace) -> None:
-        if trace.is_large():
-            self._large[trace_id] = None
+    def _is_due(self, trace_id: bytes) -> bool:
+        return self._open[trace_id].trigger is not None and trace_id not in self._out
 
     def _begin(self, trace_id: bytes, now: float) -> _Trace:
-        trace = self._open[trace_id] = self._by_age[trace_id] = _Trace(now)
-        self._cost += trace.cost()
+        trace = self._open[trace_id] = self._by_age[trace_id] = _Trace(trace_id, now, now)
         return trace
 
-    def _mark(self, trace_id: bytes, trace: _Trace, turn: bytes) -> None:
-        if turn and (not trace.turn or turn < trace.turn):
-            trace.turn = turn
-            self._turns.opened(trace_id, turn)
+    def _recount(self, trace: _Trace) -> None:
+        cost = _BYTES_PER_TRACE + _BYTES_PER_PIECE * len(trace.pieces)
+        cost += len(trace.span_ids) + len(trace.parent_ids) + (_BYTES_PER_TURN if trace.turn else 0)
+        self._cost += cost - trace.cost
+        trace.cost = cost
 
-    def _hold(self, release: Release, held: Sequence[tuple[int, Outline]], now: float) -> None:
-        trace_id, before = release.trace_id, release.held
-        trace = self._open.get(trace_id)
+    def _mark(self, trace: _Trace, turn: bytes) -> None:
+        if not trace.turn or turn < trace.turn:
+            trace.turn = turn
+            self._turns.opened(trace.id, turn)
+
+    def _hold(self, release: Release, held: Sequence[PieceRef], now: float) -> None:
+        trace, before = self._open.get(release.trace_id), release.held
         if trace is None:
-            trace = self._begin(trace_id, now)
-            self._wait(trace_id, trace, now)
-        self._cost -= trace.cost()
-        self._mark(trace_id, trace, release.turn)
-        self._cost += trace.cost()
+            trace = self._begin(release.trace_id, now)
+            self._wait(trace, now)
+        if release.turn:
+            self._mark(trace, release.turn)
+        self._recount(trace)
         since = before.since if before.pieces and not release.overdue else now
         silences = before.silences + 1 if release.trigger is Trigger.QUIET else 0
-        size = sum(outline.size for _, outline in held)
-        trace.held = HeldBack(tuple(piece for piece, _ in held), size, since, silences)
-        self._note_size(trace_id, trace)
-        self._held_bytes += size
-        if trace_id in self._flushed:
-            self._ready[trace_id] = Trigger.FLUSH
+        trace.held = HeldBack(tuple(held), sum(piece.size for piece in held), since, silences)
+        trace.is_plain = False
+        self._held_bytes += trace.held.size
+        if trigger := Trigger.FLUSH if trace.id in self._flushed else trace.trigger:
+            self._line_up(trace, trigger)
 
-    def _wait(self, trace_id: bytes, trace: _Trace, now: float) -> None:
+    def _wait(self, trace: _Trace, now: float) -> None:
         trace.last = now
-        top = max(trace.top, trace.gone)
         for queue in self._queues.values():
-            queue.pop(trace_id, None)
-        self._queues[Trigger.SETTLED if top is Top.ROOT else Trigger.QUIET][trace_id] = trace
-        if top is Top.REMOTE:
-            self._queues[Trigger.REMOTE][trace_id] = trace
-        if self._too_large(trace.spans, trace.size) and self._ready.get(trace_id) is not Trigger.FLUSH:
-            self._ready[trace_id] = Trigger.SIZE
+            if trace.id in queue:
+                del queue[trace.id]
+        tops = trace.top, trace.gone
+        if Top.ROOT in tops:
+            self._queues[Trigger.SETTLED][trace.id] = trace
+        else:
+            self._queues[Trigger.QUIET][trace.id] = trace
+            if Top.REMOTE in tops:
+                self._queues[Trigger.REMOTE][trace.id] = trace
+        if self._too_large(trace.spans, trace.size) and trace.trigger is not Trigger.FLUSH:
+            self._line_up(trace, Trigger.SIZE)
+        elif trace.trigger:
+            self._line_up(trace, trace.trigger)
 
     def _too_large(self, spans: int, size: int) -> bool:
         return spans > self._settings.max_part_spans or size > self._settings.max_part_bytes
 
+    def _line_up(self, trace: _Trace, trigger: Trigger) -> None:
+        """Makes it due. One that is due already keeps its place, unless it now belongs to another track."""
+        if trace.size + trace.held.size > LARGE_BYTES or trace.spans > LARGE_SPANS:
+            track = Track.LARGE
+        else:
+            # A conversation's traces go in order, which they can only do in one line.
+            track = Track.PLAIN if trace.is_plain and not trace.turn else Track.SMALL
+        if trace.trigger and track is not trace.track:
+            del self._lines[trace.track][trace.id]
+        trace.trigger, trace.track = trigger, track
+        self._lines[track][trace.id] = trace
+
     def _promote(self, now: float) -> None:
         for trigger, queue in self._queues.items():
-            while queue and now - next(iter(queue.values())).last >= self._patience[trigger]:
-                trace_id, trace = queue.popitem(last=False)
-                if trigger is not Trigger.REMOTE or trace.gone or trace.lacks_only_remote_parents():
-                    self._ready.setdefault(trace_id, trigger)
+            patience, may_lack_more = self._patience[trigger], trigger is not Trigger.REMOTE
+            while queue and now - (trace := queue[next(iter(queue))]).last >= patience:
+                del queue[trace.id]
+                if not trace.trigger and (may_lack_more or trace.gone or trace.lacks_only_remote_parents()):
+                    self._line_up(trace, trigger)
         while self._by_age and now - next(iter(self._by_age.values())).first >= self._settings.max_age:
-            self._ready.setdefault(self._by_age.popitem(last=False)[0], Trigger.AGE)
+            _, trace = self._by_age.popitem(last=False)
+            self._line_up(trace, trace.trigger or Trigger.AGE)
         excess = self._cost - _PRESSURE * self._index_bytes
-        while self._by_age and excess > 0 and len(self._ready) < _PRESSURE_BACKLOG:
-            trace_id, trace = self._by_age.popitem(last=False)
-            excess -= trace.cost()
-            self._ready.setdefault(trace_id, Trigger.PRESSURE)
+        while self._by_age and excess > 0 and sum(map(len, self._lines.values())) < _PRESSURE_BACKLOG:
+            _, trace = self._by_age.popitem(last=False)
+            excess -= trace.cost
+            self._line_up(trace, trace.trigger or Trigger.PRESSURE)
 
-    def _cut(self, trace_id: bytes, now: float) -> Release:
-        trace = self._open[trace_id]
-        trigger = self._ready[trace_id]
-        self._out.add(trace_id)
-        self._cost -= trace.cost()
-        if self._too_large(trace.spans, trace.size) and len(trace.pieces) > 3:
-            release = self._cut_head(trace_id, trace, now)
-        else:
-            release = self._cut_all(trace_id, trace, trigger, now)
-        self._turns.handed_out(trace_id, trace.turn, is_open=trace_id in self._open)
-        held, trace.held = trace.held, _NOTHING_HELD
-        self._large.pop(trace_id, None)
-        if trace_id in self._open:
-            self._note_size(trace_id, trace)
-        if release.pieces:
-            held = held._replace(silences=0)
-        return release._replace(
-            pieces=[*held.pieces, *release.pieces],
-            size=held.size + release.size,
-            turn=trace.turn,
-            may_hold=self._may_hold(release, held),
-            held=held,
-            overdue=bool(held.pieces) and now - held.since >= self._settings.hold_seconds,
-            is_plain=trace.is_plain and not held.pieces,
-        )
+    def _cut(self, trace: _Trace, now: float) -> Release:
+        trigger, held = trace.trigger, trace.held
+        assert trigger is not None
+        self._out.add(trace.id)
+        del self._lines[trace.track][trace.id]
+        trace.trigger, trace.held = None, NOTHING_HELD
+        stays_open = len(trace.pieces) > 1 and self._too_large(trace.spans, trace.size)
+        release = self._cut_head(trace, trigger, now) if stays_open else self._cut_all(trace, trigger, now)
+        if trace.turn:
+            self._turns.handed_out(trace.id, trace.turn, stays_open)
+        if held.pieces:
+            release = release._replace(
+                pieces=[*held.pieces, *release.pieces],
+                held=held._replace(silences=0) if release.pieces else held,
+                overdue=now - held.since >= self._settings.hold_seconds,
+            )
+        if release.more_expected or release.top is Top.NONE:
+            release = release._replace(may_hold=self._may_hold(release))
+        return release
 
-    def _may_hold(self, release: Release, held: HeldBack) -> int:
+    def _may_hold(self, release: Release) -> int:
         goes_on = release.more_expected and release.trigger is not Trigger.PRESSURE
-        may_go_on = release.trigger is Trigger.QUIET and held.silences < HELD_SILENCES
-        if not (goes_on or (may_go_on and release.top is Top.NONE)) or not self._settings.hold_seconds:
+        may_go_on = release.trigger is Trigger.QUIET and release.held.silences < HELD_SILENCES
+        if not (goes_on or may_go_on) or not self._settings.hold_seconds:
             return 0
-        room = int(_HELD_SHARE * self._settings.max_spool_bytes) - self._held_bytes + held.size
+        room = int(_HELD_SHARE * self._settings.max_spool_bytes) - self._held_bytes + release.held.size
         return max(0, min(self._settings.max_hold_bytes, room))
 
-    def _cut_all(self, trace_id: bytes, trace: _Trace, trigger: Trigger, now: float) -> Release:
-        del self._open[trace_id], self._ready[trace_id]
+    def _cut_all(self, trace: _Trace, trigger: Trigger, now: float) -> Release:
+        del self._open[trace.id]
+        self._cost -= trace.cost
         for queue in (self._by_age, *self._queues.values()):
-            queue.pop(trace_id, None)
+            if trace.id in queue:
+                del queue[trace.id]
         # A remote parent closes a run only if nothing else is missing.
         closed = trace.top is Top.ROOT or (trace.top is Top.REMOTE and trace.lacks_only_remote_parents())
         only_held = bool(trace.gone) and not trace.pieces  # Nothing has come since the root's part.
         settled = only_held or (closed and now - trace.last >= self._settings.settle)
-        early = trigger in (Trigger.AGE, Trigger.SIZE, Trigger.PRESSURE) and not settled
-        top = max(trace.gone, trace.top if closed else Top.NONE)
-        return Release(trace_id, trace.pieces[::3].tolist(), trace.size, trigger, early, top)
+        early = not settled and trigger in _CUTTING_SHORT
+        top = trace.top if closed and trace.top > trace.gone else trace.gone
+        return Release(trace.id, trace.pieces, trigger, early, top, trace.is_plain, trace.turn)
 
-    def _cut_head(self, trace_id: bytes, trace: _Trace, now: float) -> Release:
+    def _cut_head(self, trace: _Trace, trigger: Trigger, now: float) -> Release:
         """The oldest pieces that fit in a part. The rest keeps waiting as it did."""
-        pieces = trace.pieces
-        end, spans, size = 3, pieces[1], pieces[2]
-        while not self._too_large(spans + pieces[end + 1], size + pieces[end + 2]):
-            spans += pieces[end + 1]
-            size += pieces[end + 2]
-            end += 3
-        head = pieces[:end:3].tolist()
-        del pieces[:end]
+        head: list[PieceRef] = []
+        spans = size = 0
+        for piece in trace.pieces:
+            if head and self._too_large(spans + piece.spans, size + piece.size):
+                break
+            head.append(piece)
+            spans += piece.spans
+            size += piece.size
+        del trace.pieces[: len(head)]
         trace.spans -= spans
         trace.size -= size
         known = set(array("Q", trace.span_ids))
         missing = array("Q", set(array("Q", trace.parent_ids)) - known)
         trace.parent_ids = bytearray(missing[-self._settings.max_part_spans :])
         del trace.span_ids[: -8 * (trace.spans + self._settings.max_part_spans)]
-        self._cost += trace.cost()
+        self._recount(trace)
         trace.first = now
-        self._by_age[trace_id] = trace
-        self._by_age.move_to_end(trace_id)
-        still_waits = any(trace_id in queue for queue in self._queues.values())
-        if self._too_large(trace.spans, trace.size) or self._ready[trace_id] is Trigger.FLUSH:
-            self._ready.move_to_end(trace_id)
-        elif still_waits:
-            del self._ready[trace_id]
-        else:
-            self._ready[trace_id] = Trigger.SETTLED if trace.top is Top.ROOT else Trigger.QUIET
-        return Release(trace_id, head, size, Trigger.SIZE, True, trace.gone)
+        self._by_age[trace.id] = trace
+        self._by_age.move_to_end(trace.id)
+        if self._too_large(trace.spans, trace.size) or trigger is Trigger.FLUSH:
+            self._line_up(trace, trigger)
+        elif not any(trace.id in queue for queue in self._queues.values()):
+            self._line_up(trace, Trigger.SETTLED if trace.top is Top.ROOT else Trigger.QUIET)
+        return Release(trace.id, head, Trigger.SIZE, True, trace.gone, trace.is_plain, trace.turn)

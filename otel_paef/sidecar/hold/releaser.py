@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from otel_paef.annotation import sidecar_metrics as metrics
@@ -13,12 +14,14 @@ from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.hold.database import StorageError
 from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, conclude_bare, together
+from otel_paef.sidecar.hold.loaded import HeldPart, Remainder, pass_on
 from otel_paef.sidecar.hold.observing import Observing
-from otel_paef.sidecar.hold.packing import batch_of
+from otel_paef.sidecar.hold.packing import Batch, batch_of
+from otel_paef.sidecar.hold.parts import Release, Track, Trigger
 from otel_paef.sidecar.hold.pool import Pool, WorkerLostError
-from otel_paef.sidecar.hold.release import OpenTraces, Release, Trigger
+from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.rule_watch import RuleWatch
-from otel_paef.sidecar.hold.spool import Remainder, Spool
+from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.telemetry import Telemetry
 
@@ -34,10 +37,9 @@ _MAX_WAITING_TOKENS = 10_000_000
 """Of the runs that wait for the judge: about 30 MB, and more than it could read within their deadline."""
 
 
-class _Track(NamedTuple):
-    """Small parts and large ones each have their own workers, so that a small one never waits for a large."""
+class _Crew(NamedTuple):
+    """The workers of one track, and its limit on jobs under way."""
 
-    large: bool
     pool: Pool
     slots: asyncio.Semaphore
 
@@ -67,9 +69,13 @@ class Releaser:
         self._notices = Notices(log)
         self._hints = Notices(log, every=3600)
         self._finishing = 0
-        # One small job more than workers, so that a worker need not wait for the disk.
-        self._small = _Track(False, pool, asyncio.Semaphore(settings.workers + 1))
-        self._large = _Track(True, pool_for_large, asyncio.Semaphore(settings.workers))
+        # One job more than workers, so that a worker need not wait for the disk. A plain part needs a
+        # worker only when an earlier part of its trace had an agent.
+        self._crews = {
+            Track.PLAIN: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
+            Track.SMALL: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
+            Track.LARGE: _Crew(pool_for_large, asyncio.Semaphore(settings.workers)),
+        }
         self._assessments: set[asyncio.Task[Judgement | None]] = set()
         self._waiting_tokens = 0
         telemetry.count(metrics.BROKEN_CONTEXT, by=0)
@@ -81,9 +87,9 @@ class Releaser:
         return self._traces.busy or self._finishing > 0
 
     async def run(self) -> None:
-        await self._small.pool.warm_up()
+        await self._crews[Track.SMALL].pool.warm_up()
         async with asyncio.TaskGroup() as jobs:
-            for track in (self._small, self._large):
+            for track in Track:
                 jobs.create_task(self._hand_out(track, jobs))
 
     def stop_judging(self) -> None:
@@ -91,26 +97,32 @@ class Releaser:
         for assessment in self._assessments:
             assessment.cancel()
 
-    async def _hand_out(self, track: _Track, jobs: asyncio.TaskGroup) -> None:
+    async def _hand_out(self, track: Track, jobs: asyncio.TaskGroup) -> None:
+        crew = self._crews[track]
         while True:
-            await track.slots.acquire()
-            if releases := self._traces.due(time.monotonic(), track.large):
-                jobs.create_task(self._release(track, releases, jobs))
-                if self._traces.has_due:
+            await crew.slots.acquire()
+            if releases := self._traces.due(time.monotonic(), track):
+                jobs.create_task(self._release(crew, releases, jobs))
+                if self._traces.has_due(track):
                     continue
             else:
-                track.slots.release()
+                crew.slots.release()
             await asyncio.sleep(_TICK_SECONDS)
 
-    async def _release(self, track: _Track, releases: Sequence[Release], jobs: asyncio.TaskGroup) -> None:
+    async def _release(self, crew: _Crew, releases: Sequence[Release], jobs: asyncio.TaskGroup) -> None:
+        plain, parts = await self._spool.load(releases)
+        if plain.seen:
+            passed = await asyncio.to_thread(pass_on, plain, self._settings.batch_bytes)
+            await self._commit([release for release in releases if release.trace_id in plain.seen], *passed)
+        if parts:
+            await self._evaluate(crew, [r for r in releases if r.trace_id not in plain.seen], parts, jobs)
+        crew.slots.release()
+
+    async def _evaluate(
+        self, crew: _Crew, releases: Sequence[Release], parts: Sequence[HeldPart], jobs: asyncio.TaskGroup
+    ) -> None:
         """Sends on all parts but the runs for the judge, each of which then waits by itself."""
-        parts = await self._spool.load(releases)
-        each = []
-        if plain := [part for part in parts if part.is_plain]:
-            each.append(await asyncio.to_thread(conclude_bare, plain, self._settings.batch_bytes))
-        if others := [part for part in parts if not part.is_plain]:
-            each.append(await self._conclude(track, Conclude(others, for_judge=self._judge is not None)))
-        concluded = together(each)
+        concluded = await self._conclude(crew, Conclude(parts, for_judge=self._judge is not None))
         waiting = [release for release in releases if release.trace_id in concluded.inquiries]
         if turns := [(r, concluded.turns[r.trace_id]) for r in waiting if r.trace_id in concluded.turns]:
             await self._spool.save_turns(turns)
@@ -118,51 +130,57 @@ class Releaser:
             if release.trace_id in concluded.inquiries:
                 self._traces.remembered(release)
                 jobs.create_task(
-                    self._release_judged(track, release, concluded.inquiries[release.trace_id], part.attempts)
+                    self._release_judged(crew, release, concluded.inquiries[release.trace_id], part.attempts)
                 )
         if finished := [release for release in releases if release.trace_id not in concluded.inquiries]:
-            await self._commit(finished, concluded)
-        track.slots.release()
+            await self._finish(finished, concluded)
 
     async def _release_judged(
-        self, track: _Track, release: Release, inquiry: "Inquiry | None", attempts: int
+        self, crew: _Crew, release: Release, inquiry: "Inquiry | None", attempts: int
     ) -> None:
         """The spans wait on disk, so that a large run takes no memory from the others."""
         judgement = await self._ask_judge(inquiry)
-        async with track.slots:
-            (part,) = await self._spool.load([release])
+        async with crew.slots:
+            _, (part,) = await self._spool.load([release._replace(is_plain=False)])
             job = Conclude([part._replace(attempts=attempts)], judgement=judgement)
-            await self._commit([release], await self._conclude(track, job))
+            await self._finish([release], await self._conclude(crew, job))
 
-    async def _commit(self, releases: Sequence[Release], concluded: Concluded) -> None:
+    async def _commit(
+        self, releases: Sequence[Release], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
+    ) -> None:
+        held = await self._spool.release(releases, remainders, batches)
+        # A late span that was stored before this commit must be in the index by now: nothing may be
+        # awaited in between, here or in the intake.
+        now = time.monotonic()
+        for release in releases:
+            self._traces.done(release, now, held.get(release.trace_id, ()))
+        for trigger, count in Counter([release.trigger for release in releases]).items():
+            self._telemetry.count(metrics.TRACES_RELEASED, trigger, by=count)
+
+    async def _finish(self, releases: Sequence[Release], concluded: Concluded) -> None:
         results = concluded.results
         remainders = {
             r.trace_id: Remainder(r.seen, r.carry, r.duplicates, r.held, concluded.turns.get(r.trace_id))
             for r in results
         }
-        held = await self._spool.release(releases, remainders, concluded.batches)
-        # A late span that was stored before this commit must be in the index by now: nothing may be
-        # awaited in between, here or in the intake.
-        for release in releases:
-            self._traces.done(release, time.monotonic(), held.get(release.trace_id, ()))
-            self._telemetry.count(metrics.TRACES_RELEASED, release.trigger)
+        await self._commit(releases, remainders, concluded.batches)
         self._finishing += 1
         for result in results:
             await self._report(result)
         self._observing.observe([result for result in results if result.evaluation])
         self._finishing -= 1
 
-    async def _conclude(self, track: _Track, job: Conclude) -> Concluded:
+    async def _conclude(self, crew: _Crew, job: Conclude) -> Concluded:
         """Only a part that fails on its own, and without the judge's work, goes out bare."""
         if any(part.attempts >= _MAX_ATTEMPTS for part in job.parts):
             failure = Failure("crash", f"the sidecar ended {_MAX_ATTEMPTS} times while evaluating it")
         else:
             try:
-                return await track.pool.run(job, self._observing.lessons)
+                return await crew.pool.run(job, self._observing.lessons)
             except WorkerLostError as error:
                 failure = error.failure
         if len(job.parts) > 1:
-            return together([await self._conclude(track, job._replace(parts=[part])) for part in job.parts])
+            return together([await self._conclude(crew, job._replace(parts=[part])) for part in job.parts])
         if job.for_judge:
             return Concluded([], [], {job.parts[0].trace_id: None}, {})
         return await asyncio.to_thread(conclude_bare, job.parts, self._settings.batch_bytes, failure)

@@ -18,10 +18,20 @@ from otel_paef.common.text import counted
 from otel_paef.otlp import wire
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.folder import damaged_name, private
-from otel_paef.sidecar.hold import packing, pages, schema, tables, unsealed_items
+from otel_paef.sidecar.hold import (
+    packing,
+    pages,
+    piece_table,
+    pieces,
+    released_table,
+    schema,
+    tables,
+    unsealed_items,
+)
+from otel_paef.sidecar.hold.copies import have_left
 from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE, DamageError
 from otel_paef.sidecar.hold.items import Item, memory_checksum, unseal
-from otel_paef.sidecar.hold.release import Top
+from otel_paef.sidecar.hold.parts import Top
 from otel_paef.sidecar.hold.roster import FILES, Member
 
 log = logging.getLogger(__name__)
@@ -60,7 +70,13 @@ class _Records:
             "FROM queue ORDER BY id {}"
         )
         self.places = set(map(_Place._make, self.rows(query, *_Place.__annotations__.values())))
-        self.pieces = {row[0] for row in self.rows("SELECT content FROM pieces ORDER BY content {}", int)}
+        query = "SELECT content, waiting, spans, checksum FROM pieces ORDER BY content {}"
+        self.waiting: dict[int, int] = {
+            row[0]: row[1]
+            for row in self.rows(query, int, int, int, int)
+            if row[3] == piece_table.checksum(*row[:3])
+        }
+        """For each bundle whose row is sound, the bits of the pieces that have not left."""
         counted_for = {key[0] for key in self.ledger if key[2] == "accepted"}
         queued_for = {place.backend for place in self.places}
         listed = {
@@ -158,8 +174,7 @@ def _copy(
         for item in _sound_items(file, records, saved):
             if item.signal is None:
                 with suppress(wire.OtlpError, IndexError):  # Format 1 has no checksums.
-                    for number, piece in _pieces(new, records, item):
-                        tables.insert_piece(new, number, piece)
+                    _reopen(new, records, item)
             else:
                 batches[item.id] = item._replace(packed=b""), tables.insert_item(new, item)
         new.executemany("INSERT INTO backends VALUES (NULL, ?, ?, ?)", records.members)
@@ -178,33 +193,39 @@ def _sound_items(file: BinaryIO, records: _Records, saved: set[int]) -> Iterator
             if item.id not in found:
                 found.add(item.id)
                 yield item
-    pieces = records.rows(
-        "SELECT content, '', spans, size FROM pieces WHERE bundle IS NULL ORDER BY content {}",
+    alone = records.rows(
+        "SELECT content, '', spans, size FROM pieces WHERE waiting IS NULL ORDER BY content {}",
         int,
         str,
         int,
         int,
     )
-    rows = {*pieces, *((p.content, p.signal, p.items, p.size) for p in records.places)}
+    rows = {*alone, *((p.content, p.signal, p.items, p.size) for p in records.places)}
     unsealed = sorted(unsealed_items.Row(*row) for row in rows if row[0] not in found)
     ids = [number for number in (*found, *(row.content for row in unsealed)) if number < _LARGEST_ID]
     spare_ids = itertools.count(max(ids, default=0) + 1)
     yield from unsealed_items.recover(records.db, file, unsealed, saved, spare_ids)
 
 
-def _pieces(db: sqlite3.Connection, records: _Records, item: Item) -> Iterator[tuple[int, packing.Piece]]:
-    """Each with its id. A bundle is taken apart, without the pieces that are known to have left."""
+def _reopen(db: sqlite3.Connection, records: _Records, item: Item) -> None:
+    """Stores a piece again, or a bundle without the pieces that are known to have left."""
     if not item.items:
-        yield item.id, packing.log_piece(wire.split_logs(packing.unpack([item.packed])))
+        logs = wire.split_logs(packing.unpack([item.packed]))
+        piece_table.insert_piece(db, item.id, pieces.log_piece(logs))
         return
-    traces = sorted(packing.spans_by_trace(item.packed).items())
-    is_bundle = len(traces) > 1
-    for number, (trace_id, spans) in enumerate(traces, item.id - len(traces) if is_bundle else item.id):
-        if is_bundle and number not in records.pieces:
-            before = list(tables.released_rows(db, "seen", [trace_id]))
-            if before and packing.have_left(before[0][1], spans):
-                continue
-        yield number, next(packing.span_pieces(spans, _LARGEST_ID, len(spans)))
+    spans = packing.unpack_spans(item.packed)
+    traces = pieces.by_trace(spans)
+    if len(traces) < 2:
+        piece_table.insert_piece(db, item.id, pieces.held_pieces(spans, ())[0])
+        return
+    piece_table.insert_packed_bundle(db, item, len(traces))
+    bundled = piece_table.pieces_of(item.id, pieces.bundled_outlines(item.packed))
+    if waiting := records.waiting.get(item.id):
+        gone = [piece for piece, _ in bundled if not waiting & piece_table.bit_of(piece)]
+    else:
+        seen = {trace_id: memory[0] for trace_id, memory in released_table.memories(db, list(traces)).items()}
+        gone = [piece for piece, o in bundled if have_left(seen.get(o.trace_id, b""), traces[o.trace_id])]
+    piece_table.remove(db, gone)
 
 
 def _requeue(

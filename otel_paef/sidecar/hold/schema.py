@@ -7,7 +7,7 @@ from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.hold.database import DamageError
 from otel_paef.sidecar.hold.items import MARK, Item, memory_checksum, seal
-from otel_paef.sidecar.hold.packing import MAX_BUNDLE_SPANS, zstd
+from otel_paef.sidecar.hold.packing import zstd
 from otel_paef.sidecar.hold.pages import PAGE_BYTES, log_is_damaged, padding_for
 
 FORMAT = 2
@@ -33,7 +33,7 @@ CREATE INDEX turns_in_order ON turns (conversation, start);
 """
 
 # The order fixes each table's first page, by which a spool is read when its own first page is damaged.
-# A piece's bytes are in the content of its own id, or else in that of its `bundle`.
+# A row of `pieces` is for the content of the same id. Only a bundle's has `waiting` and `checksum`.
 # A batch's `origin` is its content's id, which its halves keep. `taken` is 1 once any backend has it.
 # A backend that is no longer named has a `left_at`, and is owed the pieces with lower ids.
 TABLES = f"""
@@ -41,7 +41,7 @@ CREATE TABLE contents (id INTEGER PRIMARY KEY, padding BLOB, packed BLOB);
 CREATE TABLE pieces (
     content INTEGER PRIMARY KEY, attempts INTEGER,
     trace_id BLOB, spans INTEGER, size INTEGER, top INTEGER, span_ids BLOB, parent_ids BLOB, turn BLOB,
-    bundle INTEGER, checksum INTEGER
+    waiting INTEGER, checksum INTEGER
 );
 CREATE TABLE released (trace_id BLOB UNIQUE, at REAL, top INTEGER, seen BLOB, carry BLOB, checksum INTEGER);
 CREATE TABLE queue (
@@ -60,16 +60,17 @@ CREATE TABLE ledger (
 _FIRST_ROWS = "INSERT INTO ledger VALUES ('', 'traces', 'open', 0), ('', '', 'remembered_bytes', 0);"
 
 # Triggers keep the held counts, so the ledger's identity tests the rows and not our own sums.
-_TRIGGERS = f"""
+_TRIGGERS = """
 CREATE TRIGGER IF NOT EXISTS piece_added AFTER INSERT ON pieces BEGIN
     UPDATE ledger SET count = count + new.spans WHERE (backend, signal, entry) = ('', 'traces', 'open');
 END;
 CREATE TRIGGER IF NOT EXISTS piece_removed AFTER DELETE ON pieces BEGIN
     UPDATE ledger SET count = count - old.spans WHERE (backend, signal, entry) = ('', 'traces', 'open');
-    DELETE FROM contents WHERE id = ifnull(old.bundle, old.content) AND NOT EXISTS (
-        SELECT 1 FROM pieces
-        WHERE content BETWEEN old.bundle - {MAX_BUNDLE_SPANS} AND old.bundle AND bundle = old.bundle
-    );
+    DELETE FROM contents WHERE id = old.content;
+END;
+CREATE TRIGGER IF NOT EXISTS bundle_thinned AFTER UPDATE OF spans ON pieces BEGIN
+    UPDATE ledger SET count = count + new.spans - old.spans
+    WHERE (backend, signal, entry) = ('', 'traces', 'open');
 END;
 CREATE TRIGGER IF NOT EXISTS batch_added AFTER INSERT ON queue BEGIN
     INSERT INTO ledger
@@ -104,7 +105,7 @@ _STAMP = f"PRAGMA user_version = {FORMAT}; PRAGMA application_id = {_APPLICATION
 _FROM_FORMAT_1 = f"""
 {_TURNS}
 ALTER TABLE pieces ADD COLUMN turn BLOB;
-ALTER TABLE pieces ADD COLUMN bundle INTEGER;
+ALTER TABLE pieces ADD COLUMN waiting INTEGER;
 ALTER TABLE pieces ADD COLUMN checksum INTEGER;
 ALTER TABLE released ADD COLUMN checksum INTEGER;
 ALTER TABLE queue ADD COLUMN origin INTEGER;
@@ -122,23 +123,22 @@ INSERT INTO backends (name) SELECT backend FROM queue EXCEPT SELECT name FROM ba
 DROP INDEX queue_by_content;
 CREATE INDEX queue_by_origin ON queue (origin);
 DROP TRIGGER batch_removed;
-DROP TRIGGER piece_removed;
 """
 
-# Each query finds a row only in a damaged file. `item` is the content that has a piece's bytes.
+# Each query finds a row only in a damaged file.
 _CHECKS = {
     "its pages are out of order": "SELECT 1 FROM pragma_integrity_check(1) WHERE integrity_check != 'ok'",
     "an open trace's record is garbled": """
-        SELECT 1 FROM pieces WHERE top NOT IN (0, 1, 2) OR {item} NOT IN (SELECT id FROM contents)
+        SELECT 1 FROM pieces WHERE top NOT IN (0, 1, 2) OR content NOT IN (SELECT id FROM contents)
         OR typeof(trace_id) || typeof(span_ids) || typeof(parent_ids) != 'blobblobblob'
         OR typeof(size) || typeof(attempts) || typeof(top) != 'integerintegerinteger' OR size < 0
-        OR length(span_ids) != 8 * spans OR length(parent_ids) % 8""",
+        OR length(trace_id) AND length(span_ids) != 8 * spans OR length(parent_ids) % 8""",
     "a released trace's record is garbled": "SELECT 1 FROM released WHERE top NOT IN (0, 1, 2)",
     "a queue's record is garbled": """
         SELECT 1 FROM queue WHERE content NOT IN (SELECT id FROM contents)
         OR typeof(size) || typeof(stored) != 'integerinteger'""",
     "an item belongs to no trace or queue": """
-        SELECT id FROM contents EXCEPT SELECT {item} FROM pieces EXCEPT SELECT content FROM queue""",
+        SELECT id FROM contents EXCEPT SELECT content FROM pieces EXCEPT SELECT content FROM queue""",
     "the ledger disagrees with the rows": """
         SELECT 1 FROM (
             SELECT backend, signal, count FROM ledger WHERE entry IN ('queued', 'open')
@@ -149,7 +149,13 @@ _CHECKS = {
         SELECT 1 FROM ledger WHERE typeof(count) != 'integer' OR count < 0
         OR typeof(backend) || typeof(signal) || typeof(entry) != 'texttexttext'""",
 }
-_STRAY_PLACES = "SELECT 1 FROM queue WHERE content < origin OR backend NOT IN (SELECT name FROM backends)"
+_CHECKS_SINCE_FORMAT_1 = {
+    "a queue's record is garbled": """
+        SELECT 1 FROM queue WHERE content < origin OR backend NOT IN (SELECT name FROM backends)""",
+    "a bundle's record is garbled": """
+        SELECT 1 FROM pieces WHERE (waiting IS NULL) = (trace_id = x'')
+        OR waiting IS NOT NULL AND checksum IS NOT content + waiting + spans""",
+}
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -163,16 +169,12 @@ def connect(path: Path) -> sqlite3.Connection:
         found = _format(db, path)
         if found == 0:
             db.executescript(f"BEGIN; {TABLES} {_FIRST_ROWS} {_TRIGGERS} {_STAMP} COMMIT;")
-        item = "content" if found == 1 else "ifnull(bundle, content)"
-        for fault, query in _CHECKS.items():
-            if db.execute(query.format(item=item)).fetchall():
-                raise DamageError(fault)
+        _check(db, _CHECKS)
         if found == 1:
             _seal_format_1(db)
             db.create_function("memory_checksum", 2, memory_checksum)
             db.executescript(f"BEGIN; {_FROM_FORMAT_1} {_TRIGGERS} {_STAMP} COMMIT;")
-        elif db.execute(_STRAY_PLACES).fetchall():
-            raise DamageError("a queue's record is garbled")
+        _check(db, _CHECKS_SINCE_FORMAT_1)
     except BaseException:
         db.close()
         raise
@@ -187,6 +189,12 @@ def format_1_item(db: sqlite3.Connection, content: int, signal: str | None, item
     except zstd.ZstdError:
         raise DamageError("a stored item does not decompress") from None
     return Item(content, Signal(signal) if signal else None, items, size, packed)
+
+
+def _check(db: sqlite3.Connection, checks: dict[str, str]) -> None:
+    for fault, query in checks.items():
+        if db.execute(query).fetchall():
+            raise DamageError(fault)
 
 
 def _format(db: sqlite3.Connection, path: Path) -> int:

@@ -9,19 +9,20 @@ import itertools
 import logging
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold import room, roster, tables, turn_table
+from otel_paef.sidecar.hold import loading, piece_table, released_table, room, roster, tables, turn_table
 from otel_paef.sidecar.hold.database import Database, StorageError
-from otel_paef.sidecar.hold.items import memory_checksum
+from otel_paef.sidecar.hold.loaded import HeldPart, PlainParts, Remainder
 from otel_paef.sidecar.hold.opening import open_spool, reopen_damaged
-from otel_paef.sidecar.hold.packing import Batch, Bundle, HeldPart, Piece, outlines_of
-from otel_paef.sidecar.hold.release import Outline, Release, Top
+from otel_paef.sidecar.hold.packing import Batch
+from otel_paef.sidecar.hold.parts import Arrival, PieceRef, Release, Top
+from otel_paef.sidecar.hold.pieces import Bundle, Piece
 from otel_paef.sidecar.hold.tables import Ledger, Queued
 from otel_paef.sidecar.settings import ServeSettings
 
@@ -33,16 +34,6 @@ _MAX_ROWS = 500
 _FORGET_AT_ONCE = 100
 _DEAD_AFTER_SECONDS = 1.0
 _TRIAL_SHARE = 1 / 16
-
-
-class Remainder(NamedTuple):
-    """What a released part leaves behind."""
-
-    seen: bytes
-    carry: bytes | None
-    duplicates: int
-    held: Sequence[Piece] = ()
-    turn: bytes | None = None
 
 
 class Spool:
@@ -66,40 +57,33 @@ class Spool:
         self.failing: dict[room.LaneName, room.Failing | None] = dict.fromkeys(self.arrivals)
         """Kept by the lanes. None while a lane works."""
 
-    def open_pieces(self) -> Iterator[tuple[int, Outline, Top]]:
-        """What the last run left open. Call it before anything else."""
-        rows = self._connection.execute(
-            "SELECT content, trace_id, spans, size, pieces.top, span_ids, parent_ids, "
-            "ifnull(CAST(turn AS BLOB), x''), released.top "
-            "FROM pieces LEFT JOIN released USING (trace_id) ORDER BY content"
-        )
-        for piece, trace_id, spans, size, top, *ids, gone in rows:
-            yield piece, Outline(trace_id, spans, size, Top(top), *ids), Top(gone or 0)
+    async def open_pieces(self) -> AsyncIterator[list[Arrival]]:
+        """What the last run left open, some at a time."""
+        after = 0
+
+        def read(db: Connection) -> list[Arrival]:
+            return _arrivals(db, piece_table.some_after(db, after))
+
+        while arrivals := await self._database.read(read):
+            after = arrivals[-1][0].bundle or arrivals[-1][0].id
+            yield arrivals
 
     async def accept(
         self, pieces: Sequence[Piece], batch: Batch | None = None, bundles: Sequence[Bundle] = ()
-    ) -> list[tuple[int, Top]]:
-        """For each of `outlines_of` them, its id and the top of what its trace has released.
+    ) -> list[Arrival]:
+        """StorageError if the spool is full."""
 
-        StorageError if the spool is full.
-        """
-        outlines = outlines_of(pieces, bundles)
-
-        def store(db: Connection) -> list[tuple[int, Top]] | str:
+        def store(db: Connection) -> list[Arrival] | str:
             if shortage := self._make_room(db, self._backends if batch else ()):
                 return shortage
-            ids = list(itertools.islice(self._ids, len(pieces)))
-            for content, piece in zip(ids, pieces, strict=True):
-                tables.insert_piece(db, content, piece)
+            stored = [piece_table.insert_piece(db, next(self._ids), piece) for piece in pieces]
             for bundle in bundles:
-                ids += tables.insert_bundle(db, self._ids, bundle)
-            gone = dict(tables.released_rows(db, "top", [outline.trace_id for outline in outlines]))
-            stored = [(n, Top(gone.get(o.trace_id, 0))) for n, o in zip(ids, outlines, strict=True)]
-            tables.count(db, self._backends, Signal.TRACES, "accepted", sum([o.spans for o in outlines]))
+                stored += piece_table.insert_bundle(db, self._ids, bundle)
+            tables.count(db, self._backends, Signal.TRACES, "accepted", sum([p.spans for p, _ in stored]))
             if batch:
                 tables.enqueue(db, self._ids, self._backends, batch)
                 tables.count(db, self._backends, batch.signal, "accepted", batch.items)
-            return stored
+            return _arrivals(db, stored)
 
         result = await self._database.write(store)
         if isinstance(result, str):
@@ -108,76 +92,37 @@ class Spool:
             self._announce(batch.signal)
         return result
 
-    async def load(self, releases: Sequence[Release]) -> list[HeldPart]:
-        """Also notes the attempt, so that a trace that takes the process down is known afterwards."""
-
-        def load_part(db: Connection, release: Release, before: Any, bundles: dict[int, bytes]) -> HeldPart:
-            spans: list[bytes] = []
-            logs: list[bytes] = []
-            tried = overdue = 0
-            for piece in release.pieces:
-                if stored := tables.read_piece(db, piece, release.trace_id, bundles):
-                    (spans if stored.spans else logs).append(stored.packed)
-                    tried = max(tried, stored.attempts)
-                    overdue += bool(stored.spans) and release.overdue and piece in release.held.pieces
-            seen, carry, checksum = before or (b"", None, 0)
-            if checksum != memory_checksum(seen, carry):  # The part can do without, as after `remember`.
-                seen, carry = b"", None
-            plain = release.is_plain and carry is None
-            part = HeldPart(release.trace_id, release.more_expected, spans, logs, seen, carry, tried, plain)
-            if plain:
-                return part
-            db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", release.pieces[:1])
-            if release.may_hold:
-                part = part._replace(may_hold=release.may_hold, overdue_pieces=overdue)
-            if release.turn:
-                conversation = turn_table.conversation_key(self._key, release.turn)
-                turns = turn_table.turns_before(db, conversation, release)
-                part = part._replace(conversation=conversation, turns=turns)
-            return part
-
-        def load_all(db: Connection) -> list[HeldPart]:
-            rows = tables.released_rows(db, "seen, carry, checksum", [r.trace_id for r in releases])
-            before = {row[0]: row[1:] for row in rows}
-            bundles: dict[int, bytes] = {}
-            return [load_part(db, release, before.get(release.trace_id), bundles) for release in releases]
-
-        return await self._insist(self._database.write, load_all)
+    async def load(self, releases: Sequence[Release]) -> tuple[PlainParts, list[HeldPart]]:
+        """The parts that need no evaluation, and those that do."""
+        return await self._insist(self._database.write, lambda db: loading.load(db, releases, self._key))
 
     async def release(
         self, releases: Sequence[Release], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
-    ) -> dict[bytes, list[tuple[int, Outline]]]:
+    ) -> dict[bytes, list[PieceRef]]:
         """Turns the pieces into batches and stores what each part leaves behind, in one transaction.
 
         Returns, by trace id, the pieces that were held back.
         """
 
-        def commit(db: Connection) -> dict[bytes, list[tuple[int, Outline]]]:
+        def commit(db: Connection) -> dict[bytes, list[PieceRef]]:
             self._has_erased = True
-            pieces = [(piece,) for release in releases for piece in release.pieces]
-            (oldest,) = min(pieces)
-            absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (oldest,)).fetchall()
+            pieces = [piece for release in releases for piece in release.pieces]
+            absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (min(pieces).id,)).fetchall()
             owed = [*self._backends, *(name for (name,) in absent)]
-            erased = db.executemany("DELETE FROM pieces WHERE content = ?", pieces).rowcount
-            held: dict[bytes, list[tuple[int, Outline]]] = {}
+            erased = piece_table.remove(db, pieces)
+            held: dict[bytes, list[PieceRef]] = {}
+            duplicates = 0
             for release in releases:
                 remainder = remainders[release.trace_id]
-                # The old ids keep held spans first in their trace, and owed to the same backends.
-                for content, piece in zip(sorted(release.pieces), remainder.held, strict=False):
-                    tables.insert_piece(db, content, piece)
-                    held.setdefault(release.trace_id, []).append((content, piece.outline))
+                duplicates += remainder.duplicates
+                if remainder.held:
+                    # The old ids keep held spans first in their trace, and owed to the same backends.
+                    numbered = zip(sorted({p.id for p in release.pieces}), remainder.held, strict=False)
+                    held[release.trace_id] = [piece_table.insert_piece(db, *each)[0] for each in numbered]
                 if remainder.turn:
                     turn_table.save(db, self._key, release, remainder.turn)
-            now = time.time()
-            db.executemany(
-                "INSERT OR REPLACE INTO released VALUES (?, ?, ?, ?, ?, ?)",
-                [
-                    (r.trace_id, now, r.top, m.seen, m.carry, memory_checksum(m.seen, m.carry))
-                    for r in releases
-                    if (m := remainders[r.trace_id]).seen
-                ],
-            )
-            tables.count(db, owed, Signal.TRACES, "duplicate", sum(m.duplicates for m in remainders.values()))
+            released_table.save(db, releases, remainders)
+            tables.count(db, owed, Signal.TRACES, "duplicate", duplicates)
             for batch in batches:
                 tables.enqueue(db, self._ids, owed, batch)
             # An absent backend also gets the newer spans in these batches, and a piece that was
@@ -377,3 +322,8 @@ class Spool:
 
     def _report(self, error: StorageError) -> None:
         self._notices.error("disk", "The spool cannot be written (%s). Its spans are safe; retrying.", error)
+
+
+def _arrivals(db: Connection, stored: Sequence[piece_table.Stored]) -> list[Arrival]:
+    gone = released_table.tops(db, [outline.trace_id for _, outline in stored])
+    return [(piece, outline, gone.get(outline.trace_id, Top.NONE)) for piece, outline in stored]

@@ -1,16 +1,14 @@
 """The statements on the spool's tables that several modules share."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
-from typing import Any, NamedTuple
-from zlib import crc32
+from typing import NamedTuple
 
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.hold.database import DamageError
 from otel_paef.sidecar.hold.items import Item, seal, unseal
-from otel_paef.sidecar.hold.packing import Batch, Bundle, Piece
+from otel_paef.sidecar.hold.packing import Batch
 from otel_paef.sidecar.hold.pages import PAGE_BYTES, padding_for
 
 Ledger = Counter[tuple[str, str, str]]
@@ -27,21 +25,6 @@ OUTCOMES = (
     "damaged",
 )
 """The entries that say what became of accepted items. Those still held are `open` or `queued`."""
-
-
-_IDS_PER_QUERY = 32
-"""Few enough that a statement for each length stays in the connection's cache."""
-_INSERT_PIECE = "INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-"""Takes its id, its outline but for the last field, its bundle and its checksum."""
-
-
-class StoredPiece(NamedTuple):
-    """A piece as it is read back from the spool."""
-
-    spans: int
-    """0 for log records."""
-    attempts: int
-    packed: bytes
 
 
 class Queued(NamedTuple):
@@ -72,62 +55,18 @@ def insert_item(db: Connection, item: Item) -> int:
 
 def read_item(db: Connection, content: int, items: int, size: int) -> bytes:
     """The packed bytes. DamageError unless they are sound, and are what the caller's row describes."""
-    item = _sound_item(db, content)
+    item = sound_item(db, content)
     if (item.items, item.size) != (items, size):
         raise DamageError("a stored item is not the one on record")
     return item.packed
 
 
-def _sound_item(db: Connection, content: int) -> Item:
+def sound_item(db: Connection, content: int) -> Item:
+    """DamageError if it is missing or has changed."""
     (sealed,) = db.execute("SELECT packed FROM contents WHERE id = ?", (content,)).fetchone() or (b"",)
     if (item := unseal(sealed)).id != content:
         raise DamageError("a stored item is not the one on record")
     return item
-
-
-def insert_piece(db: Connection, content: int, piece: Piece) -> None:
-    insert_item(db, Item(content, None, piece.outline.spans, piece.outline.size, piece.packed))
-    db.execute(_INSERT_PIECE, (content, *piece.outline[:-1], None, None))
-
-
-def insert_bundle(db: Connection, ids: Iterator[int], bundle: Bundle) -> list[int]:
-    """Returns the ids of its pieces. They are those just below its own, where a rebuild finds them."""
-    *pieces, content = islice(ids, len(bundle.outlines) + 1)
-    insert_item(db, Item(content, None, sum([o.spans for o in bundle.outlines]), bundle.size, bundle.packed))
-    rows = [
-        (piece, *outline[:-1], content, _bundled_checksum(outline.trace_id, content))
-        for piece, outline in zip(pieces, bundle.outlines, strict=True)
-    ]
-    db.executemany(_INSERT_PIECE, rows)
-    return pieces
-
-
-def read_piece(db: Connection, piece: int, trace_id: bytes, bundles: dict[int, bytes]) -> StoredPiece | None:
-    """None if it is gone. `bundles` keeps those that have been read, by id."""
-    query = "SELECT spans, size, attempts, bundle, checksum FROM pieces WHERE content = ?"
-    if not (row := db.execute(query, (piece,)).fetchone()):
-        return None
-    spans, size, attempts, bundle, checksum = row
-    if bundle is None:
-        return StoredPiece(spans, attempts, read_item(db, piece, spans, size))
-    if checksum != _bundled_checksum(trace_id, bundle) or not spans:
-        raise DamageError("an open trace's record is garbled")
-    if bundle not in bundles:
-        bundles[bundle] = _sound_item(db, bundle).packed
-    return StoredPiece(spans, attempts, bundles[bundle])
-
-
-def _bundled_checksum(trace_id: bytes, bundle: int) -> int:
-    """These two say which spans the piece has, and the bundle's own checksum covers neither."""
-    return crc32(trace_id) ^ bundle
-
-
-def released_rows(db: Connection, columns: str, trace_ids: Sequence[bytes]) -> Iterator[Any]:
-    """The trace id and these columns, for each of the traces that has released a part."""
-    for start in range(0, len(trace_ids), _IDS_PER_QUERY):
-        some = trace_ids[start : start + _IDS_PER_QUERY]
-        marks = ",".join("?" * len(some))
-        yield from db.execute(f"SELECT trace_id, {columns} FROM released WHERE trace_id IN ({marks})", some)
 
 
 def enqueue(

@@ -41,9 +41,9 @@ class TurnOrder:
     def in_order(
         self, due: Iterable[bytes], is_due: Callable[[bytes], bool], fits: Callable[[bytes], bool], now: float
     ) -> Iterator[bytes]:
-        """Those of the due traces that may go now, in a job that takes only the traces that it `fits`."""
+        """Those of the due traces that may go now, in a job that `fits` them and may not fit others."""
         busy = set(self._out.values())
-        for trace_id in filter(fits, due):
+        for trace_id in due:
             conversation = self._conversation.get(trace_id)
             if conversation is None or len(self._starts[conversation]) > MAX_OPEN_TURNS:
                 yield trace_id

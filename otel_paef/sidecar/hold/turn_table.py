@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.core.turn_marks import conversation_of, start_of
 from otel_paef.sidecar.hold.items import memory_checksum
-from otel_paef.sidecar.hold.release import Release
+from otel_paef.sidecar.hold.parts import Release
 
 
 def conversation_key(key: bytes, mark: bytes) -> bytes:

@@ -13,21 +13,17 @@ from multiprocessing.connection import Connection
 from otel_paef.annotation.judge_events import evaluation_events
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import locate
+from otel_paef.common.interpreter import tune_interpreter
 from otel_paef.common.time_limit import time_limit
 from otel_paef.core import stages
 from otel_paef.core.holdback import Allowance, Held
 from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.otlp.records import SpanRecord
+from otel_paef.sidecar.hold.copies import without_fingerprints
 from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, Setup, bare
-from otel_paef.sidecar.hold.packing import (
-    HeldPart,
-    Unpacked,
-    held_pieces,
-    overdue_spans,
-    span_batches,
-    unpack_parts,
-    without_fingerprints,
-)
+from otel_paef.sidecar.hold.loaded import HeldPart, Unpacked, overdue_spans, unpack_parts
+from otel_paef.sidecar.hold.packing import span_batches
+from otel_paef.sidecar.hold.pieces import held_pieces
 
 _JOBS_PER_FULL_COLLECTION = 100
 
@@ -121,6 +117,7 @@ def _any_step_leaves(inspection: stages.Inspection, kept: Held) -> bool:
 
 
 def _serve(connection: Connection) -> None:
+    tune_interpreter()
     worker = _Worker(connection.recv())
     if sys.platform == "linux":
         with suppress(ValueError):  # A lower limit is already in force.

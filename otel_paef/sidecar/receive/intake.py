@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.bearer import has_bearer_token
@@ -16,19 +16,11 @@ from otel_paef.common.notices import Notices
 from otel_paef.dialects.log_records import may_be_read
 from otel_paef.otlp import wire
 from otel_paef.otlp.json_codec import from_json
-from otel_paef.otlp.records import LogRecord, SpanRecord
+from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal
 from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.packing import (
-    Batch,
-    Bundle,
-    Piece,
-    batch_of,
-    log_piece,
-    outlines_of,
-    pieces_and_bundles,
-    zstd,
-)
+from otel_paef.sidecar.hold.packing import Batch, batch_of, zstd
+from otel_paef.sidecar.hold.pieces import Bundle, Piece, R, by_trace, log_piece, pieces_and_bundles
 from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.protocol import SERVICES
@@ -39,7 +31,6 @@ from otel_paef.sidecar.settings import MIB, ServeSettings
 from otel_paef.sidecar.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
-R = TypeVar("R", SpanRecord, LogRecord)
 
 ENCODINGS = ("identity", "gzip", "deflate", "zlib", "zstd")
 MAX_TRACES_PER_REQUEST = 50_000
@@ -131,15 +122,12 @@ class Intake:
 
     async def _store(self, prepared: _Prepared) -> RefusedError | None:
         try:
-            stored = await self._spool.accept(prepared.pieces, prepared.batch, prepared.bundles)
+            arrivals = await self._spool.accept(prepared.pieces, prepared.batch, prepared.bundles)
         except StorageError as error:
             if prepared.batch is None:
                 self._unready_until = time.monotonic() + _UNREADY_SECONDS
             return RefusedError(Reason.OVERLOADED, f"cannot store it now: {error}")
-        now = time.monotonic()
-        outlines = outlines_of(prepared.pieces, prepared.bundles)
-        for outline, (piece_id, gone) in zip(outlines, stored, strict=True):
-            self._traces.add(piece_id, outline, now, gone)
+        self._traces.add(arrivals, time.monotonic())
         return None
 
     def _prepare(self, signal: Signal, body: bytes, json: bool, encoding: str) -> _Prepared:
@@ -152,18 +140,19 @@ class Intake:
             if json and request:
                 request, rejected = from_json(signal, request)
             if signal is Signal.TRACES:
-                split = wire.split_spans(request)
+                spans, invalid = wire.split_spans(request)
+                self._check_repetition(spans)
                 limits = self._settings.max_part_bytes, self._settings.max_part_spans
-                self._check_repetition(split.spans)
-                pieces, bundles = pieces_and_bundles(_by_trace(split.spans), *limits, self._traces.is_short)
-                return _Prepared(pieces, bundles, None, rejected + split.rejected)
+                pieces, bundles = pieces_and_bundles(spans, _by_trace(spans), *limits, self._traces.is_short)
+                rejected.update(invalid)
+                return _Prepared(pieces, bundles, None, rejected)
             items = wire.count_items(request)
             lends = signal is Signal.LOGS and may_be_read(request)
             logs = [log for log in wire.split_logs(request) if may_be_read(log.data)] if lends else []
         except OtlpError as error:
             raise RefusedError(Reason.UNDECODABLE, str(error)) from None
         batch = batch_of(signal, request, items) if items else None
-        return _Prepared([log_piece(trace) for trace in _by_trace(logs)], [], batch, rejected)
+        return _Prepared([log_piece(trace) for trace in _by_trace(logs).values()], [], batch, rejected)
 
     def _check_repetition(self, spans: list[SpanRecord]) -> None:
         """Each trace is stored with its own copy of its resource and scope."""
@@ -186,13 +175,11 @@ class Intake:
         return response
 
 
-def _by_trace(records: list[R]) -> list[list[R]]:
-    traces: dict[bytes, list[R]] = {}
-    for record in records:
-        traces.setdefault(record.trace_id, []).append(record)
+def _by_trace(records: list[R]) -> dict[bytes, list[R]]:
+    traces = by_trace(records)
     if len(traces) > MAX_TRACES_PER_REQUEST:
         raise RefusedError(Reason.TOO_LARGE, f"the request holds over {MAX_TRACES_PER_REQUEST:,} traces")
-    return list(traces.values())
+    return traces
 
 
 def _inflate(body: bytes, encoding: str, max_bytes: int) -> bytes:

@@ -1,0 +1,101 @@
+"""Released parts as they are loaded from the spool, and the records that they unpack to."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+
+from otel_paef.otlp import wire
+from otel_paef.otlp.records import LogRecord, SpanRecord
+from otel_paef.sidecar.hold.copies import without_copies
+from otel_paef.sidecar.hold.packing import Batch, span_batches, unpack, unpack_spans
+from otel_paef.sidecar.hold.pieces import Piece, by_trace
+
+_BUNDLES_KEPT_OPEN = 32
+
+
+class HeldPart(NamedTuple):
+    """A released part that needs evaluation."""
+
+    trace_id: bytes
+    more_expected: bool
+    span_pieces: list[bytes]
+    """A piece that is in a bundle comes as that whole bundle."""
+    log_pieces: list[bytes]
+    seen: bytes
+    """Fingerprints of the spans in the trace's earlier parts."""
+    carry: bytes | None
+    attempts: int
+    """How often the sidecar ended while it was evaluating these spans."""
+    may_hold: int = 0
+    """How many bytes of undecided spans it may hold back."""
+    overdue_pieces: int = 0
+    """How many of `span_pieces`, from the first, have been held back for long enough."""
+    conversation: bytes = b""
+    """The keyed hash under which its conversation's turns are stored."""
+    turns: Sequence[bytes] = ()
+    """What those turns left behind."""
+
+
+class PlainParts(NamedTuple):
+    """Released parts of traces that have had no agent's step so far, and so need no evaluation."""
+
+    seen: Mapping[bytes, bytes]
+    """For each trace id, the fingerprints of the spans in its earlier parts."""
+    items: list[tuple[bytes, list[bytes]]]
+    """Packed pieces and bundles, each with the ids of the traces whose spans leave it now."""
+
+
+class Unpacked(NamedTuple):
+    """The records of a trace's pieces, without duplicates."""
+
+    spans: list[SpanRecord]
+    logs: list[LogRecord]
+    duplicates: int
+    seen: bytes
+
+
+class Remainder(NamedTuple):
+    """What a released part leaves behind."""
+
+    seen: bytes
+    carry: bytes | None
+    duplicates: int
+    held: Sequence[Piece] = ()
+    turn: bytes | None = None
+
+
+def unpack_parts(parts: Iterable[HeldPart]) -> Iterator[Unpacked]:
+    """Leaves out each span that is an identical copy of one in its part or an earlier one."""
+    read = lru_cache(_BUNDLES_KEPT_OPEN)(_spans_by_trace)
+    for part in parts:
+        arrived: list[SpanRecord] = []
+        for traces in map(read, part.span_pieces):
+            arrived += traces[part.trace_id] if len(traces) > 1 else chain(*traces.values())
+        spans, seen = without_copies(arrived, part.seen)
+        logs = list(dict.fromkeys(wire.split_logs(unpack(part.log_pieces)))) if part.log_pieces else []
+        yield Unpacked(spans, logs, len(arrived) - len(spans), seen)
+
+
+def pass_on(parts: PlainParts, batch_bytes: int) -> tuple[dict[bytes, Remainder], list[Batch]]:
+    """What each of the traces leaves behind, by its id, and their spans as they came, without copies."""
+    arrived: dict[bytes, list[SpanRecord]] = {trace_id: [] for trace_id in parts.seen}
+    for packed, trace_ids in parts.items:
+        traces = _spans_by_trace(packed)
+        for trace_id in trace_ids:
+            arrived[trace_id] += traces[trace_id] if len(traces) > 1 else chain(*traces.values())
+    remainders, leaving = {}, []
+    for trace_id, records in arrived.items():
+        spans, seen = without_copies(records, parts.seen[trace_id])
+        remainders[trace_id] = Remainder(seen, None, len(records) - len(spans))
+        leaving += spans
+    return remainders, span_batches(leaving, batch_bytes)
+
+
+def overdue_spans(part: HeldPart) -> frozenset[bytes]:
+    spans = wire.resplit_spans(unpack(part.span_pieces[: part.overdue_pieces]))
+    return frozenset(span.span_id for span in spans)
+
+
+def _spans_by_trace(packed: bytes) -> dict[bytes, list[SpanRecord]]:
+    return by_trace(unpack_spans(packed))

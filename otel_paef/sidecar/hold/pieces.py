@@ -1,0 +1,141 @@
+"""Cuts what a request brought into the pieces that the spool stores: one for each trace.
+
+Traces with no agent are many and small, so their pieces are stored together, in bundles.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
+
+from otel_paef.core.screening import are_plain
+from otel_paef.core.turn_marks import turn_mark
+from otel_paef.dialects.identity import CONVERSATION_KEYS
+from otel_paef.otlp import wire
+from otel_paef.otlp.records import PARENT_IS_REMOTE, LogRecord, Origin, SpanRecord
+from otel_paef.sidecar.hold.packing import pack, runs_that_fit, size_at_most, unpack_spans
+from otel_paef.sidecar.hold.parts import Outline, Top
+
+R = TypeVar("R", SpanRecord, LogRecord)
+
+MAX_BUNDLE_TRACES = 60
+"""The spool has a bit of one integer for each."""
+_MAX_BUNDLE_BYTES = 128 << 10
+"""It is low because the whole bundle is read for any one of its traces."""
+_NO_ORIGIN = Origin(b"", b"")
+
+
+class Piece(NamedTuple):
+    """What one request brought of one trace, packed for the spool."""
+
+    outline: Outline
+    packed: bytes
+
+
+class Bundle(NamedTuple):
+    """Pieces of several traces in one OTLP request. The outlines are in the order of their trace ids."""
+
+    outlines: list[Outline]
+    size: int
+    packed: bytes
+
+
+def by_trace(records: Iterable[R]) -> dict[bytes, list[R]]:
+    traces: dict[bytes, list[R]] = {}
+    for record in records:
+        traces.setdefault(record.trace_id, []).append(record)
+    return traces
+
+
+def pieces_and_bundles(
+    spans: Sequence[SpanRecord],
+    traces: Mapping[bytes, Sequence[SpanRecord]],
+    max_bytes: int,
+    max_spans: int,
+    may_bundle: Callable[[bytes], bool],
+) -> tuple[list[Piece], list[Bundle]]:
+    """A request's spans, given in order and by trace, in pieces that each fit in a part.
+
+    `may_bundle` takes a trace id.
+    """
+    pieces: list[Piece] = []
+    groups: list[list[Outline]] = []
+    doubtful = _traces_to_screen(spans) if len(traces) > 1 else traces
+    spare_bytes, most_bytes = 0, min(max_bytes, _MAX_BUNDLE_BYTES)
+    for trace_id, its in traces.items():
+        size = size_at_most(its)
+        if size > most_bytes or len(its) > max_spans:
+            pieces += span_pieces(its, max_bytes, max_spans)
+            continue
+        outline = _screened_outline(its, size) if trace_id in doubtful else _outline(its, size, b"", True)
+        if not (outline.is_plain and may_bundle(trace_id)):
+            pieces.append(_piece(outline, its))
+            continue
+        if size > spare_bytes or len(groups[-1]) == MAX_BUNDLE_TRACES:
+            groups.append([])
+            spare_bytes = _MAX_BUNDLE_BYTES
+        groups[-1].append(outline)
+        spare_bytes -= size
+    pieces += [_piece(group[0], traces[group[0].trace_id]) for group in groups if len(group) == 1]
+    return pieces, [_bundle(group, traces) for group in groups if len(group) > 1]
+
+
+def span_pieces(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> list[Piece]:
+    """The spans of one trace, in pieces that each fit in a part."""
+    return [_piece(_screened_outline(run, 0), run) for run in runs_that_fit(spans, max_bytes, max_spans)]
+
+
+def log_piece(logs: Sequence[LogRecord]) -> Piece:
+    request = wire.join_groups([(_NO_ORIGIN, [log.data for log in logs])])
+    return Piece(Outline(logs[0].trace_id, 0, len(request)), pack(request))
+
+
+def held_pieces(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[Piece]:
+    """At most one piece of each kind."""
+    pieces = span_pieces(spans, sys.maxsize, len(spans)) if spans else []
+    return [*pieces, log_piece(logs)] if logs else pieces
+
+
+def bundled_outlines(packed: bytes) -> list[Outline]:
+    """Those of the `Bundle` with these bytes. The spool does not store them."""
+    traces = sorted(by_trace(unpack_spans(packed)).items())
+    return [_screened_outline(spans, size_at_most(spans)) for _, spans in traces]
+
+
+def _traces_to_screen(spans: Iterable[SpanRecord]) -> set[bytes]:
+    """Most instrumentations record no agent and no conversation, which one look at all their spans shows."""
+    trace_ids: set[bytes] = set()
+    for origin, group in groupby(spans, attrgetter("origin")):
+        its = list(group)
+        attributes = wire.attribute_keys(its)
+        if not (are_plain(attributes, [origin.scope]) and attributes.keys.isdisjoint(CONVERSATION_KEYS)):
+            trace_ids.update([span.trace_id for span in its])
+    return trace_ids
+
+
+def _screened_outline(spans: Sequence[SpanRecord], size: int) -> Outline:
+    attributes = wire.attribute_keys(spans)
+    turn = b"" if attributes.keys.isdisjoint(CONVERSATION_KEYS) else turn_mark(spans)
+    return _outline(spans, size, turn, are_plain(attributes, {span.origin.scope for span in spans}))
+
+
+def _outline(spans: Sequence[SpanRecord], size: int, turn: bytes, is_plain: bool) -> Outline:
+    trace_ids, ids, parents, flags, _, _ = zip(*spans, strict=True)
+    if b"" in parents:
+        top, missing = Top.ROOT, b""
+    else:
+        local = [parent for parent, bits in zip(parents, flags, strict=True) if not bits & PARENT_IS_REMOTE]
+        top = Top.REMOTE if len(local) < len(parents) else Top.NONE
+        missing = b"".join(set(local).difference(ids))
+    return Outline(trace_ids[0], len(ids), size, top, b"".join(ids), missing, turn, is_plain)
+
+
+def _piece(outline: Outline, spans: Sequence[SpanRecord]) -> Piece:
+    request = wire.join_spans(spans)
+    return Piece(outline._replace(size=len(request)), pack(request))
+
+
+def _bundle(outlines: Sequence[Outline], traces: Mapping[bytes, Sequence[SpanRecord]]) -> Bundle:
+    request = wire.join_spans([span for outline in outlines for span in traces[outline.trace_id]])
+    return Bundle(sorted(outlines), len(request), pack(request))
