@@ -1,7 +1,8 @@
 """What a rule or the judge says about one step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
+from operator import attrgetter
 
 from otel_paef.model.vocabulary import Category, StepType
 
@@ -59,3 +60,10 @@ class Finding:
     """Whose threshold applies, when not that of the step's own type."""
     reasoning: str | None = None
     """A judge's own words. They may quote content, so they are never stored."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Findings cross from a worker by pickle, whose own way with frozen slots is slow."""
+        return Finding, _finding_fields(self)
+
+
+_finding_fields = attrgetter(*(each.name for each in fields(Finding)))

@@ -1,7 +1,8 @@
 """What evaluation concludes about a run. It holds ids, numbers and keyed hashes, never content.
 
 Treat these values as read-only. The large ones are not frozen only because that makes them five times as
-slow to build, and each is built twice: in a worker, and again from its pickle.
+slow to build, and each is built twice: in a worker, and again from its pickle. Those that are many
+have a `__reduce__`, since pickle's own way with slots and named tuples is up to three times as slow.
 """
 
 from collections.abc import Mapping
@@ -31,6 +32,9 @@ class Edge(NamedTuple):
     source: str
     """The span id of the step whose output is used. It may lie in an earlier part of the trace."""
     evidence: EdgeEvidence
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Edge, (self.source, self.evidence)
 
 
 class Cascade(NamedTuple):
@@ -114,7 +118,6 @@ class StepResult:
         return self.findings[0] if self.findings and self.category else None
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Every step crosses from a worker by pickle, whose own way with slots is three times as slow."""
         return StepResult, _step_fields(self)
 
 

@@ -1,12 +1,12 @@
 """An evaluation as the history keeps it: one record for a run, however many parts it came in."""
 
-import zlib
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 from pydantic import TypeAdapter, ValidationError
 
+from otel_paef.common.compression import zstd
 from otel_paef.measures.monitors import AgentMonitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Reading
 from otel_paef.model.results import Evaluation, StepResult
@@ -28,19 +28,22 @@ ALERT = TypeAdapter(Alert)
 AGENT_MONITOR = TypeAdapter(AgentMonitor)
 TOOL_MONITOR = TypeAdapter(ToolMonitor)
 _EVALUATION = TypeAdapter(Evaluation)
+_COMPRESSOR = zstd.ZstdCompressor(  # It takes a lock, and each call is a whole frame.
+    options={zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
+)
 _SEVERITY = [TraceVerdict.UNKNOWN, TraceVerdict.OK, TraceVerdict.RECOVERED, TraceVerdict.FAILED]
 
 
 def encode(run: Evaluation) -> bytes:
     if len(run.steps) > MAX_STEPS or len(run.decisions) > MAX_STEPS:
         run = replace(run, steps=_most_telling(run.steps), decisions=run.decisions[:MAX_STEPS])
-    return zlib.compress(to_protobuf(run), level=1)
+    return _COMPRESSOR.compress(to_protobuf(run), zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def decode(record: bytes) -> Evaluation:
     try:
-        return from_protobuf(zlib.decompress(record))
-    except (zlib.error, TypeError) as error:
+        return from_protobuf(zstd.decompress(record))
+    except (zstd.ZstdError, TypeError) as error:
         raise DamagedError("a run's record fails its checksum") from error
 
 

@@ -55,7 +55,7 @@ NEW_IN_2 = (
     "CREATE INDEX runs_to_learn_from ON runs (cohort, grade, judged) WHERE grade IS NOT NULL OR judged",
     """CREATE INDEX runs_to_review ON runs (risk DESC, score, end_ns DESC)
         WHERE grade IS NULL AND verdict != 'failed' AND (risk IS NOT NULL OR score < 5)""",
-    # Each record is an otel_paef.v1.Evaluation in zlib's format, which has a checksum.
+    # Each record is an otel_paef.v1.Evaluation as a Zstandard frame with a checksum.
     "CREATE TABLE records (run INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     # One row for each run and group.
     """CREATE TABLE failures (
