@@ -12,7 +12,7 @@ from typing import Any
 
 from otel_paef.assembly.tokens import leaves
 from otel_paef.dialects.loose import parse
-from otel_paef.model.step import MODEL, TOOL, InlineCall, Message, Step, ToolCall
+from otel_paef.model.step import InlineCall, Kind, Message, Step, ToolCall
 from otel_paef.model.vocabulary import EdgeEvidence
 
 _MAX_CANDIDATES = 256
@@ -65,7 +65,7 @@ def match_calls(steps: Sequence[Step]) -> Calls:
     requested = {
         step: [Call(step, call.name, call.id, call.arguments, asker=step) for call in step.calls]
         for step in steps
-        if step.kind is MODEL
+        if step.kind is Kind.MODEL
     }
     found = [call for calls in requested.values() for call in calls]
     matched = _match_by_id(steps, requested, found)
@@ -142,9 +142,9 @@ def _match_by_id(steps: Sequence[Step], requested: dict[Step, list[Call]], found
     latest = {call.id: call for call in reversed(found)}
     matched = set()
     for step in steps:
-        if step.kind is MODEL:
+        if step.kind is Kind.MODEL:
             latest.update((call.id, call) for call in reversed(requested[step]))
-        elif step.kind is TOOL and step.call_id and (call := latest.get(step.call_id)):
+        elif step.kind is Kind.TOOL and step.call_id and (call := latest.get(step.call_id)):
             if call.tool and call.asker:
                 twins = (c for c in requested[call.asker] if c.id == call.id and not c.tool)
                 call = next(twins, call)
@@ -160,10 +160,10 @@ def _match_the_rest(steps: Sequence[Step], requested: dict[Step, list[Call]], fo
     waiting: dict[str, list[Call]] = {}
     last_model: dict[str, Step] = {}
     for step in steps:
-        if step.kind is MODEL:
+        if step.kind is Kind.MODEL:
             last_model[step.scope] = step
             waiting.setdefault(step.inside_tool, []).extend(call for call in requested[step] if not call.tool)
-        elif step.kind is TOOL:
+        elif step.kind is Kind.TOOL:
             candidates = waiting.get(step.inside_tool, [])
             del candidates[:-_MAX_CANDIDATES]
             if call := _best_request(step, candidates):
@@ -222,7 +222,7 @@ def _read_results(steps: Sequence[Step], requested: dict[Step, list[Call]], foun
     previous: dict[tuple[str, str], Step] = {}
     unexplained = 0
     for step in steps:
-        if step.kind is not MODEL:
+        if step.kind is not Kind.MODEL:
             continue
         before = previous.get(step.thread)
         previous[step.thread] = step

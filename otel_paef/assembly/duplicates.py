@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields
 
-from otel_paef.model.step import MODEL, NO_HINTS, Finish, Step
+from otel_paef.model.step import NO_HINTS, Finish, Kind, Step
 
 _OWN_FIELDS = {
     "kind",
@@ -22,7 +22,7 @@ _SHARED_FIELDS = tuple(field.name for field in fields(Step) if field.name not in
 
 def is_same_call(outer: Step, inner: Step) -> bool:
     """For a step that is the only one of its kind directly inside another."""
-    if outer.kind is MODEL:
+    if outer.kind is Kind.MODEL:
         return True
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
@@ -36,7 +36,7 @@ def side_by_side(steps: Sequence[Step]) -> list[tuple[Step, Step]]:
     pairs = []
     outer: Step | None = None
     for step in steps:
-        if step.kind is not MODEL:
+        if step.kind is not Kind.MODEL:
             continue
         within = outer is not None and step.end_ns <= outer.end_ns and step.inside_tool == outer.inside_tool
         if outer and within and _same_reply(outer, step):
@@ -68,7 +68,7 @@ def merge(outer: Step, inner: Step) -> None:
     if outer.hints is NO_HINTS:
         outer.hints = inner.hints
     outer.links += inner.links
-    if outer.kind is MODEL:  # a framework's span can stay open while the tools that it asked for run
+    if outer.kind is Kind.MODEL:  # a framework's span can stay open while the tools that it asked for run
         outer.end_ns = max(outer.start_ns, min(outer.end_ns, inner.end_ns))
     for name in _SHARED_FIELDS:
         if not getattr(outer, name) and getattr(inner, name) is not None:

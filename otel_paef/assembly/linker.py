@@ -21,7 +21,7 @@ from otel_paef.assembly.step_types import iterations, step_types, user_turns
 from otel_paef.assembly.tokens import leaf_text, tokens
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.dialects.loose import parse_value
-from otel_paef.model.step import MODEL, TOOL, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import EdgeEvidence, StepType
 
 _CLOCK_SLACK_NS = 2_000_000
@@ -78,7 +78,7 @@ class _Linker:
         self.graph = graph
         self.values = ValueIndex()
         self.outputs: set[str] = set()
-        carried = (graph.position[s] for s in graph.steps if s.earlier and s.kind is MODEL)
+        carried = (graph.position[s] for s in graph.steps if s.earlier and s.kind is Kind.MODEL)
         self.read_earlier = max(carried, default=0)
         """Results before this position were read by a model call of an earlier part."""
         self.has_earlier = any(step.earlier for step in graph.steps)
@@ -91,14 +91,14 @@ class _Linker:
     def add(self, step: Step) -> None:
         self.values.position = self.graph.position[step]
         own_calls = self.calls.by_step.get(step, [])
-        if step.kind is TOOL and own_calls[0].asker:
+        if step.kind is Kind.TOOL and own_calls[0].asker:
             arguments: set[str] = set()
             said = arguments
         else:
             self._read_prompt(step)
             asked = [call.arguments for call in self.calls.by_asker.get(step, own_calls)]
             arguments = tokens(leaf_text(asked)) if asked else set()
-            said = tokens(step.output) if step.output and step.kind is not TOOL else set()
+            said = tokens(step.output) if step.output and step.kind is not Kind.TOOL else set()
             before = self._take_finished(step)
             if step.hints.depends_on is None and not step.earlier:
                 self._link(step, before, arguments | said)
@@ -111,7 +111,7 @@ class _Linker:
             self.outputs.add(call.result or "")
             if call.result:
                 self.values.add_result(step, call.value)
-        waits_for_tools = step.kind is not TOOL and step in self.calls.by_asker
+        waits_for_tools = step.kind is not Kind.TOOL and step in self.calls.by_asker
         if not waits_for_tools and not any(call.reader for call in own_calls):
             entry = (step.end_ns, self.values.position, step)
             heapq.heappush(self.unused.setdefault(step.inside_tool, []), entry)
@@ -163,7 +163,7 @@ class _Linker:
         if fresh or self.unanswered.get(step.inside_tool):
             self._link_reactions(step, fresh)
         for source in before:
-            if source.kind is not TOOL:
+            if source.kind is not Kind.TOOL:
                 graph.link(source, step, EdgeEvidence.ORDER)
         if not used or not (graph.parents(step) or self.values.is_given(step, used)):
             for call in fresh:

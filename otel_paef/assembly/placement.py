@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from otel_paef.assembly.tree import SpanTree, has_remote_parent
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Step, ToolDefinition
+from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.otlp.span import Span
 
 
@@ -48,16 +48,16 @@ def place_steps(
             continue
         if span in steps:
             step.scope, step.inside_tool, step.orphan = around.scope, around.inside_tool, around.orphan
-            step.agent = step.agent or (step.kind is AGENT and step.name) or around.agent
-            step.planning |= around.planning and step.kind is MODEL
-            if step.kind is MODEL and step.tools is None:
+            step.agent = step.agent or (step.kind is Kind.AGENT and step.name) or around.agent
+            step.planning |= around.planning and step.kind is Kind.MODEL
+            if step.kind is Kind.MODEL and step.tools is None:
                 step.tools = around.tools
-        if step.kind is AGENT:
+        if step.kind is Kind.AGENT:
             agent = step.name or around.agent
             places[span] = _Place(span.span_id, agent, around.inside_tool, around.orphan, tools=step.tools)
-        elif step.kind is TOOL and span in steps:
+        elif step.kind is Kind.TOOL and span in steps:
             places[span] = _Place(span.span_id, step.agent, span.span_id, around.orphan)
-        elif step.kind is OTHER and (step.planning or not around.agent):
+        elif step.kind is Kind.OTHER and (step.planning or not around.agent):
             agent = around.agent or step.agent or step.name
             places[span] = _Place(
                 around.scope, agent, around.inside_tool, around.orphan, step.planning, around.tools

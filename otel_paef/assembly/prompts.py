@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from otel_paef.dialects.dialect import RawPrompt
 from otel_paef.dialects.messages import to_messages
-from otel_paef.model.step import TOOL, Message, Step, as_text
+from otel_paef.model.step import Kind, Message, Step, as_text
 
 _CALL_ID = attrgetter("id")
 _ANSWER_TOOLS = ("final_answer", "final_result", "final_output", "set_model_response")
@@ -24,7 +24,7 @@ class _Thread:
 def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_ended: bool) -> None:
     threads: dict[tuple[str, str], _Thread] = {}
     for step in steps:
-        if step.kind is TOOL:
+        if step.kind is Kind.TOOL:
             continue
         thread = threads.get(step.thread) or threads.setdefault(step.thread, _Thread())
         if (prompt := prompts.get(step)) is not None:
@@ -38,7 +38,7 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_e
         thread.last = step
     answer_tools = (*_ANSWER_TOOLS, _output_schema(steps)) if has_ended and steps else _ANSWER_TOOLS
     for step in steps:
-        if step.kind is TOOL:
+        if step.kind is Kind.TOOL:
             step.replies = step.name in _ANSWER_TOOLS
         elif len(step.calls) == 1 and step.calls[0].name in answer_tools:
             step.replies = True
@@ -51,7 +51,7 @@ def _output_schema(steps: Sequence[Step]) -> str | None:
     name = last.calls[0].name if len(last.calls) == 1 else ""
     if not _NAMES_A_CLASS.fullmatch(name) or name not in (last.tools or ()):
         return None
-    return None if any(step.kind is TOOL and step.name == name for step in steps) else name
+    return None if any(step.kind is Kind.TOOL and step.name == name for step in steps) else name
 
 
 def _new_messages(thread: _Thread, prompt: RawPrompt) -> list[Message]:

@@ -16,19 +16,7 @@ from otel_paef.dialects.hints import read_hints
 from otel_paef.dialects.identity import read_identity
 from otel_paef.dialects.prompt_parser import PROMPTS
 from otel_paef.dialects.usage import read_usage
-from otel_paef.model.step import (
-    AGENT,
-    MODEL,
-    NO_HINTS,
-    OTHER,
-    TOOL,
-    Error,
-    Finish,
-    Hints,
-    Identity,
-    Step,
-    in_order,
-)
+from otel_paef.model.step import NO_HINTS, Error, Finish, Hints, Identity, Kind, Step, in_order
 from otel_paef.model.vocabulary import SpanRole, StepType
 from otel_paef.otlp.span import Span
 
@@ -72,9 +60,9 @@ def read_run(
 
 def _is_resumed(root: Span, steps: Sequence[Step]) -> bool:
     """It opens with a tool, and leaves no time for a missing model call to have asked for that."""
-    if not steps or steps[0].kind is not TOOL:
+    if not steps or steps[0].kind is not Kind.TOOL:
         return False
-    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is MODEL), default=0)
+    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL), default=0)
     return 0 <= steps[0].start_ns - root.start_ns < quickest / 2 or langchain.resumes(root)
 
 
@@ -129,7 +117,8 @@ class _Reader:
             start_ns=min([span.start_ns for span in spans]),
             end_ns=max([span.end_ns for span in spans]),
             reported_answer=self._reported_answer(steps, wrappers),
-            records_tools=any(s.kind is TOOL for s in steps) or any(map(registry.records_tools, wrappers)),
+            records_tools=any(s.kind is Kind.TOOL for s in steps)
+            or any(map(registry.records_tools, wrappers)),
             resumed=root is not None and _is_resumed(root, steps),
             crashed=bool(wrappers) and read_error(wrappers[0], self.control_flow)[0] is not None,
         )
@@ -143,10 +132,10 @@ class _Reader:
                 continue
             self.hints[span.span_id] = hints
             if hints.step_type or hints.tool_state:
-                step = self.found.setdefault(span, Step(OTHER))
+                step = self.found.setdefault(span, Step(Kind.OTHER))
                 is_tool = hints.step_type is StepType.EXEC or hints.step_type is None
-                if is_tool and step.kind is OTHER:
-                    step.kind, step.name = TOOL, step.name or span.text("gen_ai.tool.name") or span.name
+                if is_tool and step.kind is Kind.OTHER:
+                    step.kind, step.name = Kind.TOOL, step.name or span.text("gen_ai.tool.name") or span.name
                 step.auxiliary = False
             if span in self.found:
                 self.found[span].hints = hints
@@ -168,9 +157,9 @@ class _Reader:
         for span in reversed(self.tree.parent):
             step = self.found.get(span)
             is_leaf = span not in holds_steps and span.span_id not in self.known_wrappers
-            if step and (step.kind in (MODEL, TOOL) or step.hints.step_type):
+            if step and (step.kind in (Kind.MODEL, Kind.TOOL) or step.hints.step_type):
                 self.steps[span] = self._fill(span, step)
-            elif step and is_leaf and (step.planning or step.kind is AGENT):
+            elif step and is_leaf and (step.planning or step.kind is Kind.AGENT):
                 self._fill(span, step)
                 was_blocked = step.interrupted and not self.steps  # as by a guardrail on its input
                 if step.planning or step.output or was_blocked or (step.error and step in self.prompts):
@@ -180,7 +169,7 @@ class _Reader:
         functions = selection.plain_functions_as_tools(self.found, self.steps)
         for span in (*functions, *selection.nodes_as_tools(self.found, holds_steps)):
             step = self.found[span]
-            step.kind, step.name = TOOL, step.name or step.node
+            step.kind, step.name = Kind.TOOL, step.name or step.node
             self.steps[span] = self._fill(span, step)
         self.steps = {span: self.steps[span] for span in self.found if span in self.steps}
 
@@ -188,25 +177,25 @@ class _Reader:
         step.span_id, step.links = span.span_id, span.links
         step.start_ns, step.end_ns = span.start_ns, max(span.start_ns, span.end_ns)
         step.lossy = span.dropped_attributes > 0
-        step.model = step.name if step.kind is MODEL else ""
+        step.model = step.name if step.kind is Kind.MODEL else ""
         prompt = self.dialects.get(span, genai.DIALECT).fill(span, step)
         if prompt is not None:
             self.prompts[step] = prompt
-        if step.kind is MODEL:
+        if step.kind is Kind.MODEL:
             step.name = step.name or step.model
             step.empty_output &= not (step.calls or step.output)
             step.lossy |= any(hosted.result is None for hosted in step.hosted)
-        if step.kind is not TOOL:
+        if step.kind is not Kind.TOOL:
             read_usage(step, span.attributes)
         error, interrupted = read_error(span, self.control_flow)
         step.interrupted |= interrupted
         if step.finish is Finish.ERROR:
             step.finish, step.error = None, step.error or Error("", "", "its finish reason")
-        if step.kind is TOOL and not (error or step.interrupted):
+        if step.kind is Kind.TOOL and not (error or step.interrupted):
             step.inner_error = self._inner_error(span)
         step.error = None if step.interrupted else error or step.error
         replied = step.finish or step.output or step.calls or step.output_tokens is not None
-        step.finished = not step.interrupted and bool(step.finished or replied or step.kind is not MODEL)
+        step.finished = not step.interrupted and bool(step.finished or replied or step.kind is not Kind.MODEL)
         return step
 
     def _inner_error(self, span: Span) -> Error | None:
@@ -226,13 +215,13 @@ class _Reader:
             alike = span in self.steps and outer and self.steps[outer].kind is self.steps[span].kind
             if alike and outer and span.end_ns >= outer.start_ns:
                 inside.setdefault(outer, []).append(span)
-            is_agent = span in self.found and self.found[span].kind is AGENT
+            is_agent = span in self.found and self.found[span].kind is Kind.AGENT
             nearest[span] = span if span in self.steps else None if is_agent else outer
         for span, nested in reversed(inside.items()):
             step, inner = self.steps[span], [self.steps[child] for child in nested if child in self.steps]
-            if step.kind is MODEL and len(inner) > 1 and not step.hints.step_type:
+            if step.kind is Kind.MODEL and len(inner) > 1 and not step.hints.step_type:
                 del self.steps[span]  # a client that retried: each attempt is a step
-            elif len(inner) == 1 and step.kind in (MODEL, TOOL):
+            elif len(inner) == 1 and step.kind in (Kind.MODEL, Kind.TOOL):
                 both_declared = step.hints.step_type and inner[0].hints.step_type
                 if not both_declared and duplicates.is_same_call(step, inner[0]):
                     self._merge(step, inner[0])
@@ -247,7 +236,7 @@ class _Reader:
     def _add_crashed_work(self) -> None:
         for span in list(wrapper_errors.crashed_work(self.tree, self.steps, self.found, self.control_flow)):
             self.dialects.pop(span, None)
-            self.steps[span] = self.found[span] = self._fill(span, Step(TOOL, span.name))
+            self.steps[span] = self.found[span] = self._fill(span, Step(Kind.TOOL, span.name))
 
     def _root(self) -> Span | None:
         tops = self.tree.tops
@@ -256,21 +245,21 @@ class _Reader:
             root = next((span for span in tops if span in self.found), tops[0])
         elif root is None and len(tops) == 1 and may_have_remote_parent(tops[0]):
             step = self.found.get(tops[0])
-            root = tops[0] if step and step.kind is AGENT else None
+            root = tops[0] if step and step.kind is Kind.AGENT else None
         if root is None and len({span.parent_id for span in tops}) == 1:
             root = next((span for span in tops if span in self.found and self.found[span].ends_run), None)
         return root
 
     def _reported_answer(self, steps: Sequence[Step], wrappers: Sequence[Span]) -> str | None:
         last = max(steps, key=attrgetter("end_ns"), default=None)
-        if last is None or (last.kind is not TOOL and last.output and not last.calls):
+        if last is None or (last.kind is not Kind.TOOL and last.output and not last.calls):
             return None
         wrapper = next((span for span in wrappers if span not in self.steps and span in self.dialects), None)
         if wrapper is None:
             return None
-        reported = Step(AGENT)
+        reported = Step(Kind.AGENT)
         self.dialects[wrapper].fill(wrapper, reported)
-        if last.kind is MODEL and last.lossy and not (last.calls or last.error):
+        if last.kind is Kind.MODEL and last.lossy and not (last.calls or last.error):
             last.output = reported.output
         return reported.output
 
@@ -279,6 +268,6 @@ class _Reader:
             return SpanRole.STEP
         if span.span_id in self.step_of:
             return SpanRole.DUPLICATE
-        is_agent = span in self.found and self.found[span].kind is AGENT
+        is_agent = span in self.found and self.found[span].kind is Kind.AGENT
         is_wrapper = is_agent or span in last_inside or span.span_id in self.known_wrappers
         return SpanRole.CONTAINER if is_wrapper else SpanRole.DETAIL

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from otel_paef.assembly.tree import SpanTree
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 
@@ -17,7 +17,7 @@ def inside_reviewers(tree: SpanTree, found: Mapping[Span, Step]) -> set[Span]:
     for span, parent in tree.parent.items() if reviewers else ():
         if parent in reviewers or parent in inside:
             inside.add(span)
-    works = inside and any(step.kind is MODEL and span not in inside for span, step in found.items())
+    works = inside and any(step.kind is Kind.MODEL and span not in inside for span, step in found.items())
     return inside if works else set()
 
 
@@ -38,18 +38,20 @@ def idle_auxiliaries(tree: SpanTree, found: Mapping[Span, Step]) -> Iterator[Spa
 
 def _is_inside_a_call(tree: SpanTree, found: Mapping[Span, Step], span: Span) -> bool:
     parent = tree.parent[span]
-    while parent and not (parent in found and found[parent].kind is not OTHER):
+    while parent and not (parent in found and found[parent].kind is not Kind.OTHER):
         parent = tree.parent[parent]
-    return parent is not None and found[parent].kind is not AGENT
+    return parent is not None and found[parent].kind is not Kind.AGENT
 
 
 def plain_functions_as_tools(found: Mapping[Span, Step], steps: Mapping[Span, Step]) -> list[Span]:
     """The spans of traced functions that bear the name of a requested tool which has no span of its own."""
     requested = {call.name for step in steps.values() for call in step.calls if call.name}
-    requested.difference_update(step.name for step in steps.values() if step.kind is TOOL)
+    requested.difference_update(step.name for step in steps.values() if step.kind is Kind.TOOL)
     if not requested:
         return []
-    return [s for s, step in found.items() if step.kind is OTHER and step.name in requested and s.parent_id]
+    return [
+        s for s, step in found.items() if step.kind is Kind.OTHER and step.name in requested and s.parent_id
+    ]
 
 
 def nodes_as_tools(found: Mapping[Span, Step], holders: set[Span | None]) -> list[Span]:
@@ -63,7 +65,7 @@ def nodes_as_tools(found: Mapping[Span, Step], holders: set[Span | None]) -> lis
         return []
     first_error = min(span.start_ns for span in errors)
     last_step = max(
-        span.start_ns for span, step in found.items() if step.kind is not OTHER or step.reports_error
+        span.start_ns for span, step in found.items() if step.kind is not Kind.OTHER or step.reports_error
     )
     usual = {step.node for span, step in found.items() if not first_error < span.start_ns < last_step}
     failing = {found[span].node for span in errors} | ({step.node for step in found.values()} - usual - {""})

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from otel_paef.assembly.calls import Calls
-from otel_paef.model.step import AGENT, MODEL, TOOL, Finish, Step
+from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.model.vocabulary import StepType
 
 
@@ -15,7 +15,7 @@ def user_turns(steps: Sequence[Step]) -> dict[Step, int]:
     turns = {}
     turn = 0
     for step in steps:
-        if step.kind is MODEL and not step.inside_tool:
+        if step.kind is Kind.MODEL and not step.inside_tool:
             before = previous.get(step.agent)
             turn += before is not None and _user_answered(before, step, outputs)
             previous[step.agent] = step
@@ -37,11 +37,11 @@ def step_types(steps: Sequence[Step], calls: Calls, turns: dict[Step, int]) -> d
     for step in steps:
         if step.hints.step_type:
             types[step] = step.hints.step_type
-        elif step.kind is TOOL:
+        elif step.kind is Kind.TOOL:
             types[step] = StepType.EXEC
         elif step.planning:
             types[step] = StepType.PLAN
-        elif step.replies or step.kind is AGENT:
+        elif step.replies or step.kind is Kind.AGENT:
             types[step] = StepType.SYNTH
         elif step in calls.by_asker or step.finish is Finish.TOOL_CALLS:
             types[step] = StepType.PARAMGEN if step.forced_tool else StepType.TOOLSEL
@@ -57,11 +57,11 @@ def iterations(steps: Sequence[Step], calls: Calls) -> dict[Step, int]:
     passes: Counter[tuple[str, ...]] = Counter()
     numbers: dict[Step, int] = {}
     for step in steps:
-        asker = calls.by_step[step][0].asker if step.kind is TOOL else None
+        asker = calls.by_step[step][0].asker if step.kind is Kind.TOOL else None
         if asker in numbers:
             numbers[step] = numbers[asker]
             continue
-        loop = step.thread if step.kind is MODEL else (*step.thread, step.name)
+        loop = step.thread if step.kind is Kind.MODEL else (*step.thread, step.name)
         numbers[step] = passes[loop]
         passes[loop] += 1
     return numbers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from otel_paef.assembly.tree import SpanTree
 from otel_paef.dialects.errors import http_status, read_error
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.model.step import MODEL, Error, Step
+from otel_paef.model.step import Error, Kind, Step
 from otel_paef.otlp.span import Span
 
 _MAX_PARALLEL = 16
@@ -40,7 +40,7 @@ def read_ending(tree: SpanTree, top: Span, steps: Sequence[Step], control_flow: 
             error = raised or Error("", "", "its HTTP status")
         elif span is top and not (status and status >= 400):
             error = error or raised
-    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is MODEL), default=0)
+    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL), default=0)
     is_abrupt = last is not None and 0 <= top.end_ns - last.end_ns < quickest / 2
     interrupted |= last is not None and last.interrupted
     return Ending(None if interrupted else error, interrupted, top.end_ns, is_abrupt)

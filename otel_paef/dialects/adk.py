@@ -7,7 +7,7 @@ from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_dict, as_list, parse_whole
 from otel_paef.dialects.model_call import fill_output, read_finish, read_json, read_tools
-from otel_paef.model.step import OTHER, TOOL, Error, Finish, Step, as_text
+from otel_paef.model.step import Error, Finish, Kind, Step, as_text
 from otel_paef.otlp.span import Span
 
 _REQUEST = "gcp.vertex.agent.llm_request"
@@ -16,16 +16,16 @@ _HIDDEN = "{}"
 
 def identify(span: Span) -> Step | None:
     step = genai.identify(span)
-    if step and step.kind is TOOL:
+    if step and step.kind is Kind.TOOL:
         if step.name == "(merged tools)":  # repeats the results of parallel calls
-            return Step(OTHER)
+            return Step(Kind.OTHER)
         step.handoff = step.name == "transfer_to_agent"
     return step
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     prompt = genai.fill(span, step)
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         arguments = span.text("gcp.vertex.agent.tool_call_args")
         response = span.text("gcp.vertex.agent.tool_response")
         if response and not (arguments == response == _HIDDEN):

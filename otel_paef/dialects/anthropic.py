@@ -6,7 +6,7 @@ from otel_paef.dialects import genai
 from otel_paef.dialects.dialect import Dialect, Parents, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.model_call import read_finish
-from otel_paef.model.step import TOOL, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 
@@ -20,7 +20,7 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
 def fill(span: Span, step: Step) -> RawPrompt | None:
     prompt = genai.fill(span, step)
     step.lossy |= span.attributes.get("anthropic.content.truncated") is True
-    if step.kind is TOOL and step.output is None:
+    if step.kind is Kind.TOOL and step.output is None:
         fill_result(step, span.attributes.get("anthropic.tool_result.content"))
     step.finish = read_finish(span.attributes.get("anthropic.message.stop_reason")) or step.finish
     return prompt

@@ -4,7 +4,7 @@ from otel_paef.dialects import genai
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.functions import fill_function
 from otel_paef.dialects.loose import as_dict, as_list, parse_whole
-from otel_paef.model.step import TOOL, Step, ToolCall
+from otel_paef.model.step import Kind, Step, ToolCall
 from otel_paef.otlp.span import Span
 
 _OUTPUT, _ARGUMENTS = "gen_ai.output", "gen_ai.tool.args"
@@ -13,7 +13,7 @@ _OUTPUT, _ARGUMENTS = "gen_ai.output", "gen_ai.tool.args"
 def fill(span: Span, step: Step) -> RawPrompt | None:
     prompt = genai.fill(span, step)
     output = span.text(_OUTPUT)
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         return fill_function(step, span.text(_ARGUMENTS), output)
     requests = [as_dict(item) for item in as_list(parse_whole(output))]
     if not (requests and all("tool.name" in request for request in requests)):

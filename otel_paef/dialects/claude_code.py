@@ -14,7 +14,7 @@ from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import first, first_text, parse_whole, shown
 from otel_paef.dialects.model_call import read_finish
 from otel_paef.dialects.usage import fill_tokens
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Error, Step, ToolCall
+from otel_paef.model.step import Error, Kind, Step, ToolCall
 from otel_paef.otlp.span import Attributes, Event, Span
 
 _AGENT = "claude-code"
@@ -24,18 +24,18 @@ _END = attrgetter("end_ns")
 def identify(span: Span) -> Step | None:
     match span.text("span.type"):
         case "interaction":
-            return Step(AGENT, _AGENT)
+            return Step(Kind.AGENT, _AGENT)
         case "llm_request" if span.text("llm_request.context") != "standalone":  # such as making a title
-            return Step(MODEL, span.text("gen_ai.request.model", "model") or "")
+            return Step(Kind.MODEL, span.text("gen_ai.request.model", "model") or "")
         case "tool":
             call_id = span.text("gen_ai.tool.call.id", "tool_use_id")
-            return Step(TOOL, span.text("gen_ai.tool.name", "tool_name") or "", call_id=call_id)
-    return Step(OTHER)
+            return Step(Kind.TOOL, span.text("gen_ai.tool.name", "tool_name") or "", call_id=call_id)
+    return Step(Kind.OTHER)
 
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
-    tools = {step.call_id: step for step in found.values() if step.kind is TOOL and step.call_id}
-    models = sorted((span for span, step in found.items() if step.kind is MODEL), key=_END)
+    tools = {step.call_id: step for step in found.values() if step.kind is Kind.TOOL and step.call_id}
+    models = sorted((span for span, step in found.items() if step.kind is Kind.MODEL), key=_END)
     for span in found:
         for event in span.events:
             name = event.name.removeprefix("claude_code.")
@@ -48,16 +48,16 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
     for span, step in found.items():
         parent = parents[span]
         around = found.get(parent) if parent else None
-        if step.kind is MODEL:
+        if step.kind is Kind.MODEL:
             if parent and parent not in latest_model and (request := shown(parent.text("user_prompt"))):
                 span.attributes["user_prompt"] = request
             latest_model[parent] = step
-        elif step.kind is TOOL:
+        elif step.kind is Kind.TOOL:
             if step.arguments is None and (command := span.text("full_command")):
                 step.arguments = {"command": command}
             if asker := latest_model.get(parent):
                 asker.calls.append(ToolCall(step.call_id, step.name, step.arguments))
-        elif around and around.kind is TOOL:
+        elif around and around.kind is Kind.TOOL:
             _read_phase(span.attributes, around)
 
 
@@ -82,12 +82,12 @@ def _read_phase(phase: Attributes, tool: Step) -> None:
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     attributes = span.attributes
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         for event in span.events:
             if event.name == "tool.output":
                 fill_result(step, first(event.attributes, "output", "content", "diff"))
         return None
-    if step.kind is not MODEL:
+    if step.kind is not Kind.MODEL:
         return None
     genai.fill(span, step)
     step.lossy = True

@@ -11,7 +11,7 @@ from otel_paef.dialects.dialect import Dialect, Parents, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import first_text, parse_whole, shown
 from otel_paef.dialects.usage import read_usage
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Error, Step, ToolCall
+from otel_paef.model.step import Error, Kind, Step, ToolCall
 from otel_paef.otlp.span import Attributes, Span
 
 _TOOL_RESULT = "codex.tool_result"
@@ -20,14 +20,14 @@ _EXIT = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re
 
 def identify(span: Span) -> Step | None:
     if span.name == "session_task.turn":
-        return Step(AGENT, "codex", ends_run=True)
+        return Step(Kind.AGENT, "codex", ends_run=True)
     if span.name == "turn/start":
-        return Step(OTHER, fragment=True)  # the trace's root, which ends as soon as the turn has begun
+        return Step(Kind.OTHER, fragment=True)  # the trace's root, which ends as soon as the turn has begun
     if span.name == "codex.sampling":
-        return Step(MODEL)
+        return Step(Kind.MODEL)
     if span.events and (result := _fields(span, _TOOL_RESULT)):
         name, call_id = first_text(result, "tool_name"), first_text(result, "call_id")
-        return Step(TOOL, name or "", call_id=call_id, arguments=parse_whole(result.get("arguments")))
+        return Step(Kind.TOOL, name or "", call_id=call_id, arguments=parse_whole(result.get("arguments")))
     return None
 
 
@@ -43,10 +43,10 @@ def _fields(span: Span, name: str) -> Attributes:
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
     """A model call's request, usage and tool calls are not inside its span but under that span's parent."""
-    if any(step.kind is AGENT for step in found.values()):
+    if any(step.kind is Kind.AGENT for step in found.values()):
         for known in found.values():
             known.fragment = False
-    around = {parents[span]: step for span, step in found.items() if step.kind is MODEL}
+    around = {parents[span]: step for span, step in found.items() if step.kind is Kind.MODEL}
     around.pop(None, None)
     request = None
     for span, parent in parents.items():
@@ -61,7 +61,7 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
         step = found.get(span)
         if step is model and request:
             span.attributes["user_prompt"], request = request, None
-        elif step and step.kind is TOOL:
+        elif step and step.kind is Kind.TOOL:
             model.calls.append(ToolCall(step.call_id, step.name, step.arguments))
         for attempt in _events(span, "codex.api_request"):
             message = first_text(attempt, "error.message")
@@ -69,13 +69,13 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         result = _fields(span, _TOOL_RESULT)
         fill_result(step, _command_result(result.get("output")))
         step.lossy |= result.get("output_truncated") is True
         if str(result.get("success")).lower() == "false":
             step.error = Error("", step.output or "", "its `success` flag")
-    elif step.kind is MODEL:
+    elif step.kind is Kind.MODEL:
         step.lossy = True
     request = span.text("user_prompt")
     return [request] if request else None

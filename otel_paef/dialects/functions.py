@@ -9,13 +9,13 @@ from otel_paef.dialects.langchain import is_handoff
 from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole, shown
 from otel_paef.dialects.messages import to_messages
 from otel_paef.dialects.model_call import read_json
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Step, as_text
+from otel_paef.model.step import Kind, Step, as_text
 
 _REVIEWERS = ("guardrail", "evaluator")
 _KINDS = {
-    **dict.fromkeys(("llm", "chat_model", "generation", "model"), MODEL),
-    **dict.fromkeys(("tool", "retriever"), TOOL),
-    "agent": AGENT,
+    **dict.fromkeys(("llm", "chat_model", "generation", "model"), Kind.MODEL),
+    **dict.fromkeys(("tool", "retriever"), Kind.TOOL),
+    "agent": Kind.AGENT,
 }
 
 
@@ -23,16 +23,16 @@ def typed_step(span_type: str, name: str, model: str | None) -> Step:
     """The step for a span of this type. The tracers agree on the words, such as `tool` and `embedding`."""
     span_type = span_type.lower()
     if span_type in ("embedding", "embedder"):
-        return Step(TOOL, "embeddings", auxiliary=True)
-    kind = _KINDS.get(span_type, OTHER)
-    return Step(kind, (model or "") if kind is MODEL else name, reviews=span_type in _REVIEWERS)
+        return Step(Kind.TOOL, "embeddings", auxiliary=True)
+    kind = _KINDS.get(span_type, Kind.OTHER)
+    return Step(kind, (model or "") if kind is Kind.MODEL else name, reviews=span_type in _REVIEWERS)
 
 
 def fill_function(step: Step, given: Any, returned: Any) -> RawPrompt | None:
-    if step.kind is MODEL:
+    if step.kind is Kind.MODEL:
         read_response(step, read_json(step, returned))
         return read_request(step, read_arguments(read_json(step, given)))
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         step.arguments = read_arguments(parse_whole(shown(given)))
         fill_result(step, _document_texts(returned) or returned)
         if is_handoff(step.output):

@@ -14,7 +14,7 @@ from otel_paef.dialects.dialect import Dialect, Parents, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_dict, as_list, first_text, parse_whole
 from otel_paef.dialects.model_call import read_json
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Error, Step
+from otel_paef.model.step import Error, Kind, Step
 from otel_paef.otlp.span import Span
 
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
@@ -26,12 +26,12 @@ def identify(span: Span) -> Step | None:
     agent = span.text("gen_ai.agent.name") or ""
     match span.text("gen_ai.operation.name"):
         case "llm_call" if not _is_utility(span):
-            return Step(MODEL, span.text("gen_ai.request.model") or "", agent=agent)
+            return Step(Kind.MODEL, span.text("gen_ai.request.model") or "", agent=agent)
         case "tool_call":
-            return Step(TOOL, span.text("gen_ai.tool.name") or "", agent=agent)
+            return Step(Kind.TOOL, span.text("gen_ai.tool.name") or "", agent=agent)
         case "agent_call" | "user_prompt" | "system_prompt":
-            return Step(AGENT, agent, agent=agent)
-    return Step(OTHER)
+            return Step(Kind.AGENT, agent, agent=agent)
+    return Step(Kind.OTHER)
 
 
 def _is_utility(span: Span) -> bool:
@@ -41,22 +41,22 @@ def _is_utility(span: Span) -> bool:
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
     top = next(iter(parents))
-    if top.parent_id or top not in found or found[top].kind is AGENT:
+    if top.parent_id or top not in found or found[top].kind is Kind.AGENT:
         return
     if _INPUT not in top.attributes:
         found[top].fragment = True
-    elif found[top].kind is MODEL and '"functionCall"' not in (top.text(_OUTPUT) or ""):
+    elif found[top].kind is Kind.MODEL and '"functionCall"' not in (top.text(_OUTPUT) or ""):
         found[top].recounts = True
     else:
         for step in found.values():
-            step.kind, step.name = OTHER, ""
+            step.kind, step.name = Kind.OTHER, ""
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         _fill_tool(span, step)
         return None
-    if step.kind is not MODEL:
+    if step.kind is not Kind.MODEL:
         return None
     prompt = genai.fill(span, step)
     step.calls = [call._replace(id=_as_in_prompts(call.id, call.name)) for call in step.calls]

@@ -15,7 +15,7 @@ from otel_paef.dialects.model_call import (
     read_tools,
 )
 from otel_paef.dialects.prompt_parser import PROMPTS
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Finish, Kind, Step
+from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.otlp.span import Attributes, Event, Span
 
 MARKS = (
@@ -26,9 +26,11 @@ MARKS = (
     "mcp.method.name",
 )
 _KINDS = {
-    **dict.fromkeys(("chat", "generate_content", "text_completion", "text_completions", "call_llm"), MODEL),
-    **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), TOOL),
-    **dict.fromkeys(("invoke_agent", "invoke_workflow", "workflow"), AGENT),
+    **dict.fromkeys(
+        ("chat", "generate_content", "text_completion", "text_completions", "call_llm"), Kind.MODEL
+    ),
+    **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), Kind.TOOL),
+    **dict.fromkeys(("invoke_agent", "invoke_workflow", "workflow"), Kind.AGENT),
 }
 _AUXILIARY = re.compile(r"embeddings?|\w+_memory(?:_store)?")
 _NO_REPLY = re.compile(r"embed|count_?tokens|rerank|moderation|image|audio|speech|transcri|\b(?:tts|stt)\b")
@@ -66,17 +68,17 @@ def identify(span: Span) -> Step | None:
     if operation is None:
         return _identify_without_operation(span)
     if operation not in _KINDS and _AUXILIARY.fullmatch(operation):
-        return Step(TOOL, operation, auxiliary=True)
+        return Step(Kind.TOOL, operation, auxiliary=True)
     kind = _KINDS.get(operation) or _kind_by_attributes(span, operation)
     agent = span.text("gen_ai.agent.name", "gen_ai.workflow.name") or ""
-    if kind is MODEL:
+    if kind is Kind.MODEL:
         name = span.text("gen_ai.request.model", "gen_ai.response.model") or ""
-    elif kind is TOOL:
+    elif kind is Kind.TOOL:
         name = span.text("gen_ai.tool.name") or _tool_name(span, operation)
     else:
         name = agent
     step = Step(kind, name, agent=agent, planning=operation == "plan")
-    if kind is AGENT:  # some frameworks list the tools once, here
+    if kind is Kind.AGENT:  # some frameworks list the tools once, here
         read_tools(step, span.attributes.get("gen_ai.tool.definitions"))
     return step
 
@@ -84,20 +86,22 @@ def identify(span: Span) -> Step | None:
 def _kind_by_attributes(span: Span, operation: str) -> Kind:
     """For an operation that the conventions do not name."""
     if operation == "plan" or "agent" in operation or _NO_REPLY.search(operation.lower()):
-        return OTHER
+        return Kind.OTHER
     if span.text("gen_ai.tool.name"):
-        return TOOL
+        return Kind.TOOL
     has_reply = span.failed or not span.attributes.keys().isdisjoint(_SIGNS_OF_A_REPLY)
-    return MODEL if has_reply and span.text("gen_ai.request.model", "gen_ai.response.model") else OTHER
+    return (
+        Kind.MODEL if has_reply and span.text("gen_ai.request.model", "gen_ai.response.model") else Kind.OTHER
+    )
 
 
 def _identify_without_operation(span: Span) -> Step | None:
     """Early versions of the conventions name no operation, and an attribute limit can drop it."""
     if tool := span.text("gen_ai.tool.name"):
-        return Step(TOOL, tool)
+        return Step(Kind.TOOL, tool)
     model = span.text("gen_ai.request.model", "gen_ai.response.model")
     if model and "embed" not in model.lower() and not _NO_REPLY.search(span.name.lower()):
-        return Step(MODEL, model)
+        return Step(Kind.MODEL, model)
     return None
 
 
@@ -110,7 +114,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     for event in span.events:
         if event.name in _DETAIL_EVENTS:
             attributes = event.attributes | attributes
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         _fill_tool(attributes, step)
         step.call_id = span.text("gen_ai.tool.call.id") or step.call_id
         return None

@@ -2,7 +2,7 @@
 
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.functions import fill_function, typed_step
-from otel_paef.model.step import OTHER, Error, Step
+from otel_paef.model.step import Error, Kind, Step
 from otel_paef.otlp.span import Span
 
 _SUBTYPE = "genkit:metadata:subtype"
@@ -12,7 +12,7 @@ def identify(span: Span) -> Step | None:
     subtype = (span.text(_SUBTYPE) or "").removesuffix(".v2")
     name = span.text("genkit:name") or span.name
     step = typed_step("agent" if subtype == "flow" else subtype, name, name)
-    return Step(OTHER, reviews=step.reviews) if step.kind is OTHER else step
+    return Step(Kind.OTHER, reviews=step.reviews) if step.kind is Kind.OTHER else step
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from otel_paef.dialects.loose import as_dict, parse_value, unquoted
-from otel_paef.model.step import MODEL, OTHER, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 
@@ -16,7 +16,7 @@ def fill_metadata(step: Step, metadata: dict[str, Any], prefix: str = "") -> Non
     path = text("langgraph_checkpoint_ns").split("|")
     subgraph = path[-2].partition(":")[0] if len(path) > 1 else ""
     step.agent = text("lc_agent_name") or subgraph or step.agent
-    if step.kind is MODEL:
+    if step.kind is Kind.MODEL:
         step.name = text("langgraph_node") or step.name
 
 
@@ -26,10 +26,10 @@ def node_step(span: Span, node: str, returned: str | None) -> Step:
     Plain code has no way to fail but to raise, or to put an error into the graph's state.
     """
     if node != span.name:
-        return Step(OTHER)
+        return Step(Kind.OTHER)
     state = as_dict(parse_value(returned)) if returned and "error" in returned else {}
     records = (state, *map(as_dict, state.values()))
-    return Step(OTHER, node=node, reports_error=any(map(_holds_error, records)))
+    return Step(Kind.OTHER, node=node, reports_error=any(map(_holds_error, records)))
 
 
 def _holds_error(record: dict[str, Any]) -> bool:

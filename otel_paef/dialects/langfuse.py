@@ -8,7 +8,7 @@ from otel_paef.dialects.langchain import fill_metadata, node_step
 from otel_paef.dialects.loose import as_dict, unquoted
 from otel_paef.dialects.model_call import read_finish, read_tools
 from otel_paef.dialects.usage import read_usage_object
-from otel_paef.model.step import AGENT, OTHER, Error, Step, as_text
+from otel_paef.model.step import Error, Kind, Step, as_text
 from otel_paef.otlp.span import Span
 
 _TYPE = "langfuse.observation.type"
@@ -21,7 +21,7 @@ def identify(span: Span) -> Step | None:
         return None
     step = typed_step(span.text(_TYPE) or "", span.name, span.text("langfuse.observation.model.name"))
     node = unquoted(span.attributes.get(f"{_METADATA}langgraph_node"))
-    if node and step.kind in (AGENT, OTHER):  # it calls anything an agent with that in its name
+    if node and step.kind in (Kind.AGENT, Kind.OTHER):  # it calls anything an agent with that in its name
         return node_step(span, node, span.text(_OUTPUT))
     return step
 

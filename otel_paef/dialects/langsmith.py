@@ -12,7 +12,7 @@ from otel_paef.dialects.functions import fill_function, typed_step
 from otel_paef.dialects.langchain import fill_metadata, node_step
 from otel_paef.dialects.loose import as_dict, parse_whole
 from otel_paef.dialects.model_call import read_finish, read_tools
-from otel_paef.model.step import OTHER, TOOL, Step, as_text
+from otel_paef.model.step import Kind, Step, as_text
 from otel_paef.otlp.span import Span
 
 _KIND = "langsmith.span.kind"
@@ -24,7 +24,7 @@ _MAX_ERROR_CHARS = 2000
 
 def identify(span: Span) -> Step | None:
     step = typed_step(span.text(_KIND) or "", span.name, span.text("gen_ai.request.model"))
-    if step.kind is OTHER and (node := span.text(f"{_METADATA}langgraph_node")):
+    if step.kind is Kind.OTHER and (node := span.text(f"{_METADATA}langgraph_node")):
         return node_step(span, node, span.text("gen_ai.completion"))
     return step
 
@@ -54,7 +54,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         given, returned = None if given == _HIDDEN else given, None
     elif returned and returned.startswith('{"output":') and len(body := as_dict(parse_whole(returned))) == 1:
         returned = as_text(body["output"])
-    if step.kind is TOOL and len(body := as_dict(parse_whole(given))) == 1:
+    if step.kind is Kind.TOOL and len(body := as_dict(parse_whole(given))) == 1:
         given = as_text(body.get("input", body))  # what is no dict comes wrapped
     return fill_function(step, given, returned)
 

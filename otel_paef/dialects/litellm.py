@@ -13,7 +13,7 @@ from otel_paef.dialects.dialect import Dialect, Parents, RawPrompt
 from otel_paef.dialects.loose import parse_whole, unflatten
 from otel_paef.dialects.messages import to_call
 from otel_paef.dialects.model_call import read_json, read_tools
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Finish, Step
+from otel_paef.model.step import Finish, Kind, Step
 from otel_paef.otlp.span import Span
 
 _SCOPE = "litellm"
@@ -36,10 +36,10 @@ def identify(span: Span) -> Step | None:
     if span.text("gen_ai.operation.name") == "invoke_agent":  # with content off, it leaves this standing
         return genai.identify(span)
     if "embedding" in call_type:
-        return Step(TOOL, "embeddings", auxiliary=True) if _is_own(span) else Step(OTHER)
+        return Step(Kind.TOOL, "embeddings", auxiliary=True) if _is_own(span) else Step(Kind.OTHER)
     if call_type.endswith((*_MODEL_CALLS, "chat")):
-        return Step(MODEL, span.text("gen_ai.request.model") or "")
-    return Step(OTHER)
+        return Step(Kind.MODEL, span.text("gen_ai.request.model") or "")
+    return Step(Kind.OTHER)
 
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
@@ -55,7 +55,7 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
         if not succeeded and span in last_raw:
             _narrow_to_the_failed_call(span, parents)
         elif raw := last_raw.get(span):
-            step.kind, step.name = AGENT, span.text("gen_ai.agent.name") or span.name
+            step.kind, step.name = Kind.AGENT, span.text("gen_ai.agent.name") or span.name
             # A raw span lacks the reply when that was streamed.
             raw.attributes.update({key: span.attributes[key] for key in span.attributes if _is_reply(key)})
 
@@ -76,7 +76,7 @@ def _is_reply(key: str) -> bool:
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
-    if step.kind is not MODEL:
+    if step.kind is not Kind.MODEL:
         return None
     prompt = genai.fill(span, step)
     read_tools(step, unflatten(span.attributes, "llm.request.functions."))
@@ -96,7 +96,7 @@ def _is_raw(span: Span) -> bool:
 
 
 def identify_raw(span: Span) -> Step | None:
-    return Step(MODEL) if _is_raw(span) else None
+    return Step(Kind.MODEL) if _is_raw(span) else None
 
 
 def fill_raw(span: Span, step: Step) -> RawPrompt | None:

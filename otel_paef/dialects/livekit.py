@@ -3,7 +3,7 @@
 from otel_paef.dialects import genai
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.functions import fill_function
-from otel_paef.model.step import TOOL, Error, Finish, Step
+from otel_paef.model.step import Error, Finish, Kind, Step
 from otel_paef.otlp.span import Span
 
 _TOOL_NAME = "lk.function_tool.name"
@@ -11,7 +11,7 @@ _TOOL_NAME = "lk.function_tool.name"
 
 def identify(span: Span) -> Step | None:
     tool = span.text(_TOOL_NAME)
-    return Step(TOOL, tool) if tool else genai.identify(span)
+    return Step(Kind.TOOL, tool) if tool else genai.identify(span)
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
@@ -19,7 +19,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     step.continues |= bool(span.attributes.get("lk.input.delta"))
     if step.finish is Finish.ERROR and not span.failed:  # its word for a cancelled reply too
         step.finish, step.interrupted = None, True
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         step.call_id = step.call_id or span.text("lk.function_tool.id")
         if step.output is None:
             given = span.text("lk.pii.function_tool.arguments", "lk.function_tool.arguments")

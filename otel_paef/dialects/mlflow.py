@@ -9,7 +9,7 @@ from otel_paef.dialects.langchain import fill_metadata, node_step
 from otel_paef.dialects.loose import as_dict, parse_value, unquoted
 from otel_paef.dialects.model_call import read_tools
 from otel_paef.dialects.usage import read_usage_object
-from otel_paef.model.step import AGENT, OTHER, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 _TYPE = "mlflow.spanType"
@@ -21,7 +21,7 @@ def identify(span: Span) -> Step | None:
     if "gen_ai.operation.name" in attributes and _OUTPUTS not in attributes:  # translated to the conventions
         return None
     step = typed_step(unquoted(attributes[_TYPE]), span.name, unquoted(attributes.get("mlflow.llm.model")))
-    if step.kind in (AGENT, OTHER) and (node := unquoted(_metadata(span).get("langgraph_node"))):
+    if step.kind in (Kind.AGENT, Kind.OTHER) and (node := unquoted(_metadata(span).get("langgraph_node"))):
         return node_step(span, node, span.text(_OUTPUTS))
     return step
 

@@ -15,7 +15,7 @@ from otel_paef.dialects.model_call import (
     read_json,
     read_tools,
 )
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Step, ToolDefinition
+from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.otlp.span import Attributes, Span
 
 MARKS = ("openinference.span.kind",)
@@ -25,7 +25,7 @@ _HOSTED_TOOL = re.compile(
     r'"(?:\w+_search_call|code_interpreter_call|mcp_call|server_tool_use|mcp_tool_use)"'
 )
 _HOSTED_TOOL_SIGNS = ("_search_call", "code_interpreter_call", '"mcp_', "server_tool_use")
-_KINDS = {"LLM": MODEL, "TOOL": TOOL, "RETRIEVER": TOOL, "AGENT": AGENT}
+_KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 _HIDDEN = "__REDACTED__"
 
 
@@ -36,17 +36,17 @@ def identify(span: Span) -> Step | None:
         lost = span.dropped_attributes and any(
             key.startswith("llm.input_messages.") for key in span.attributes
         )
-        return Step(MODEL, span.text("llm.model_name") or "") if lost else None
-    kind = _KINDS.get(declared.upper(), OTHER)
-    if kind is MODEL:
+        return Step(Kind.MODEL, span.text("llm.model_name") or "") if lost else None
+    kind = _KINDS.get(declared.upper(), Kind.OTHER)
+    if kind is Kind.MODEL:
         return Step(kind, span.text("llm.model_name") or "")
     # LangChain's instrumentation calls anything an agent that has "agent" in its name.
-    if kind is not OTHER and (tool := span.text("tool.name")):
-        return Step(TOOL, tool)
-    if kind is TOOL:
+    if kind is not Kind.OTHER and (tool := span.text("tool.name")):
+        return Step(Kind.TOOL, tool)
+    if kind is Kind.TOOL:
         return Step(kind, span.name, handoff=span.name.startswith("handoff to "))
     if declared == "EMBEDDING":
-        return Step(TOOL, "embeddings", auxiliary=True)
+        return Step(Kind.TOOL, "embeddings", auxiliary=True)
     if declared in _REVIEWERS:
         return Step(kind, span.name, reviews=True)
     if node := _NODE.search(span.text("metadata") or ""):
@@ -55,12 +55,12 @@ def identify(span: Span) -> Step | None:
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
-    if step.kind is AGENT or step.kind is OTHER:
+    if step.kind is Kind.AGENT or step.kind is Kind.OTHER:
         step.output = wrapper_answer(span.text("output.value"))
         return None
     if metadata := span.attributes.get("metadata"):
         fill_metadata(step, as_dict(parse_value(metadata)))
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         _fill_tool(span, step)
         return None
     return _fill_model(span, step)
@@ -131,7 +131,7 @@ def _fill_from_response(step: Step, response: Any) -> None:
     """The provider's own reply, which outlives the flattened keys and holds more than they do."""
     if isinstance(response, list) and len(response) == 1 and "output" in as_dict(response[0]):
         response = response[0]  # the Agents SDK keeps a streamed reply as a list of one response
-    whole = Step(MODEL)
+    whole = Step(Kind.MODEL)
     read_response(whole, response or None)
     step.finish = whole.finish or step.finish
     step.token_probability, step.hosted = whole.token_probability, whole.hosted

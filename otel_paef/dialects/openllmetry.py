@@ -8,31 +8,31 @@ from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.langchain import fill_metadata
 from otel_paef.dialects.loose import as_dict, first, parse_whole, unflatten
 from otel_paef.dialects.model_call import fill_output, read_json, read_tools
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
-_SPAN_KINDS = {"tool": TOOL, "agent": AGENT, "workflow": AGENT}
+_SPAN_KINDS = {"tool": Kind.TOOL, "agent": Kind.AGENT, "workflow": Kind.AGENT}
 _MARKS = ("traceloop.span.kind", "traceloop.workflow.name", "llm.request.type", "gen_ai.prompt.0.role")
 
 
 def identify(span: Span) -> Step | None:
     if span.text("llm.request.type") == "embedding":
-        return Step(TOOL, "embeddings", auxiliary=True)
+        return Step(Kind.TOOL, "embeddings", auxiliary=True)
     if span.text("llm.request.type") == "rerank":
-        return Step(OTHER)
+        return Step(Kind.OTHER)
     if step := genai.identify(span):
         return step
     if span.text("llm.request.type", "gen_ai.prompt.0.role"):
-        return Step(MODEL)
+        return Step(Kind.MODEL)
     if kind := span.text("traceloop.span.kind"):
-        return Step(_SPAN_KINDS.get(kind, OTHER), span.text("traceloop.entity.name") or "")
+        return Step(_SPAN_KINDS.get(kind, Kind.OTHER), span.text("traceloop.entity.name") or "")
     return None
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     attributes = span.attributes
     fill_metadata(step, attributes, "traceloop.association.properties.")
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         step.call_id = span.text("gen_ai.tool.call.id") or step.call_id
         step.arguments = _arguments(first(attributes, "gen_ai.tool.call.arguments", "traceloop.entity.input"))
         result = read_json(step, first(attributes, "gen_ai.tool.call.result", "traceloop.entity.output"))
@@ -40,7 +40,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         fill_result(step, result["output"] if enveloped else result)
         return None
     prompt = genai.fill(span, step)
-    if prompt is not None or step.kind is not MODEL:
+    if prompt is not None or step.kind is not Kind.MODEL:
         return prompt
     if step.output is None and not step.calls:
         fill_output(step, _flattened(attributes, "gen_ai.completion.")[:1])

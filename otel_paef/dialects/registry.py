@@ -64,12 +64,13 @@ _RECORDS_TOOLS = re.compile(
     r"ai|gen_ai|pydantic-ai|gcp\.vertex\.agent|strands\..*|agent_framework"
     r"|open(?:inference|telemetry)\.instrumentation\.(?:langchain|openai_agents|crewai|llama_index)"
 )
-_MARKS = {mark for dialect in DIALECTS for mark in (*dialect.marks, *dialect.own_marks)}
+_MARKS = frozenset(mark for dialect in DIALECTS for mark in (*dialect.marks, *dialect.own_marks))
 
 
 def identify(span: Span) -> tuple[Dialect, Step] | None:
     """An HTTP or database span has none of the marks, and so costs one set operation."""
-    for dialect in _dialects_for(span.scope_name, span.attributes.keys(), span.dropped_attributes > 0):
+    marks = _MARKS.intersection(span.attributes)
+    for dialect in _candidates(span.scope_name, marks, span.dropped_attributes > 0):
         if step := dialect.identify(span):
             return dialect, step
     return None
@@ -77,7 +78,7 @@ def identify(span: Span) -> tuple[Dialect, Step] | None:
 
 def may_identify(scope: str, keys: Set[str], some_dropped: bool) -> bool:
     """Whether `identify` might know a span of this scope whose attributes are among these."""
-    return bool(_dialects_for(scope, keys, some_dropped))
+    return bool(_candidates(scope, _MARKS.intersection(keys), some_dropped))
 
 
 def records_tools(span: Span) -> bool:
@@ -85,15 +86,11 @@ def records_tools(span: Span) -> bool:
     return _RECORDS_TOOLS.fullmatch(span.scope_name) is not None
 
 
-def _dialects_for(scope: str, keys: Set[str], some_dropped: bool) -> tuple[Dialect, ...]:
-    marks = frozenset(keys & _MARKS)
+@lru_cache(maxsize=512)
+def _candidates(scope: str, marks: frozenset[str], some_dropped: bool) -> tuple[Dialect, ...]:
     if some_dropped:  # OpenInference's many attributes can push its own mark out
         marks = marks.union(openinference.MARKS)
-    return _candidates(scope, marks)
 
-
-@lru_cache(maxsize=512)
-def _candidates(scope: str, marks: frozenset[str]) -> tuple[Dialect, ...]:
     def applies(dialect: Dialect) -> bool:
         is_marked = not dialect.marks or not marks.isdisjoint(dialect.marks)
         return (is_marked and scope.startswith(dialect.scope)) or not marks.isdisjoint(dialect.own_marks)

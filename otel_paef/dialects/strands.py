@@ -6,7 +6,7 @@ from otel_paef.dialects import genai
 from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_dict, as_list, parse_value, parse_whole, shown
-from otel_paef.model.step import TOOL, Error, Step, ToolDefinition
+from otel_paef.model.step import Error, Kind, Step, ToolDefinition
 from otel_paef.otlp.span import Span
 
 
@@ -17,7 +17,7 @@ def identify(span: Span) -> Step | None:
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     prompt = genai.fill(span, step)
-    if step.kind is not TOOL:
+    if step.kind is not Kind.TOOL:
         return prompt
     for event in span.events:
         fields = event.attributes

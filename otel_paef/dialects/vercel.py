@@ -4,7 +4,7 @@ from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import as_list, first, parse_whole
 from otel_paef.dialects.model_call import fill_output, is_forced, read_finish, read_json, read_tools
-from otel_paef.model.step import AGENT, MODEL, OTHER, TOOL, Step
+from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
 
@@ -14,19 +14,19 @@ def identify(span: Span) -> Step | None:
         return None
     agent = span.text("ai.telemetry.functionId") or ""
     if operation == "ai.toolCall":
-        return Step(TOOL, span.text("ai.toolCall.name") or "", agent=agent)
+        return Step(Kind.TOOL, span.text("ai.toolCall.name") or "", agent=agent)
     if operation.endswith((".doGenerate", ".doStream")):
-        return Step(MODEL, span.text("ai.model.id") or "", agent=agent)
+        return Step(Kind.MODEL, span.text("ai.model.id") or "", agent=agent)
     if operation.endswith(".doEmbed"):
-        return Step(TOOL, "embeddings", auxiliary=True)
+        return Step(Kind.TOOL, "embeddings", auxiliary=True)
     if operation.startswith(("ai.generate", "ai.stream")):
-        return Step(AGENT, agent, agent=agent)
-    return Step(OTHER)
+        return Step(Kind.AGENT, agent, agent=agent)
+    return Step(Kind.OTHER)
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     attributes = span.attributes
-    if step.kind is TOOL:
+    if step.kind is Kind.TOOL:
         step.call_id = span.text("ai.toolCall.id")
         step.arguments = parse_whole(first(attributes, "ai.toolCall.args", "ai.toolCall.input"))
         fill_result(step, first(attributes, "ai.toolCall.result", "ai.toolCall.output"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -19,13 +19,6 @@ class Kind(StrEnum):
     """An agent's turn. It is a step only when no step is recorded inside it."""
     OTHER = "other"
     """Any other span. It is a step only when it is marked as one."""
-
-
-# For code that runs for every span: in Python 3.11, `Kind.TOOL` costs more than a function call.
-MODEL: Final = Kind.MODEL
-TOOL: Final = Kind.TOOL
-AGENT: Final = Kind.AGENT
-OTHER: Final = Kind.OTHER
 
 
 class Finish(StrEnum):

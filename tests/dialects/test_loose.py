@@ -6,22 +6,8 @@ from otel_paef.dialects.loose import _read_repr, _read_simple_repr
 
 PIECES = [
     *("'a'", "'None, True'", "'it\\'s'", '"it\'s"', "'é\t'", "''", "'", "[]", "{'k': 1}", "(1,)"),
-    *(
-        "None",
-        "True",
-        "False",
-        "null",
-        "true",
-        "0",
-        "-0",
-        "-0.0",
-        "-3",
-        "07",
-        "1.10",
-        "1e3",
-        "9" * 19,
-        "9" * 25,
-    ),
+    *("None", "True", "False", "null", "true"),
+    *("0", "-0", "-0.0", "-3", "07", "1.10", "1e3", "9" * 19, "9" * 25),
 ]
 
 
