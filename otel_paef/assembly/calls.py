@@ -6,11 +6,14 @@ for it then stands in for it.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import filterfalse
+from operator import attrgetter
 from typing import Any
 
-from otel_paef.assembly.tokens import leaves
+from otel_paef.assembly.tokens import leaf_text, leaf_texts
+from otel_paef.common.lazy import lazy
 from otel_paef.dialects.loose import parse
 from otel_paef.model.step import InlineCall, Kind, Message, Step, ToolCall
 from otel_paef.model.vocabulary import EdgeEvidence
@@ -18,10 +21,11 @@ from otel_paef.model.vocabulary import EdgeEvidence
 _MAX_CANDIDATES = 256
 _MAX_CODE_CHARS = 20_000
 _NO_RESULT = ("", "[]", "{}", "null", "None")
+_TOOL = attrgetter("tool")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Call:
     """One tool call, from whichever of its three records exist."""
 
@@ -42,10 +46,13 @@ class Call:
     """The first model call whose prompt holds the result."""
     inline: bool = False
     """Its only record is inside the model call that replied to it, which is `step`, `asker` and `reader`."""
+    tool: Step | None = None
+    """The tool's span, if it has one."""
 
-    @property
-    def tool(self) -> Step | None:
-        return None if self.step is self.asker else self.step
+    @lazy
+    def argument_text(self) -> str:
+        """The arguments' values, a line each."""
+        return leaf_text(self.arguments)
 
 
 @dataclass(slots=True)
@@ -56,29 +63,32 @@ class Calls:
     """In order of time."""
     unexplained: int
     """Calls of this turn that a prompt shows and that no span asked for: a sign that spans are missing."""
-    by_asker: dict[Step, list[Call]] = field(default_factory=dict)
-    by_step: dict[Step, list[Call]] = field(default_factory=dict)
-    by_reader: dict[Step, list[Call]] = field(default_factory=dict)
+    by_asker: dict[Step, list[Call]]
+    by_step: dict[Step, list[Call]]
+    by_reader: dict[Step, list[Call]]
 
 
 def match_calls(steps: Sequence[Step]) -> Calls:
-    requested = {
-        step: [Call(step, call.name, call.id, call.arguments, asker=step) for call in step.calls]
-        for step in steps
-        if step.kind is Kind.MODEL
-    }
-    found = [call for calls in requested.values() for call in calls]
+    requested: dict[Step, list[Call]] = {}
+    found: list[Call] = []
+    position = {}
+    for index, step in enumerate(steps):
+        position[step] = index
+        if step.kind is Kind.MODEL:
+            requested[step] = asked = []
+            for call_id, name, arguments in step.calls:
+                asked.append(Call(step, name, call_id, arguments, step))
+            found += asked
     matched = _match_by_id(steps, requested, found)
     if len(matched) + len(requested) < len(steps):
         _match_the_rest([step for step in steps if step not in matched], requested, found)
-    unexplained = _read_results(steps, requested, found)
+    unexplained = _read_results(requested, found)
 
     for step in requested:
         if step.hosted or step.recounts:
             found += _inline_calls(step)
 
-    position = {step: index for index, step in enumerate(steps)}
-    calls = Calls(sorted(found, key=lambda call: position[call.step]), unexplained)
+    calls = Calls(sorted(found, key=lambda call: position[call.step]), unexplained, {}, {}, {})
     for call in calls.all:
         if tool := call.tool:
             if tool.output is not None and not (tool.lossy and call.result):
@@ -133,7 +143,7 @@ def _is_spelled_out(call: Call) -> bool:
     written = call.asker.output if call.asker else None
     if not (written and call.tool and isinstance(call.arguments, dict)) or len(written) > _MAX_CODE_CHARS:
         return False
-    return all(str(leaf) in written for _, leaf in leaves(call.arguments)[:_MAX_CANDIDATES])
+    return all(text in written for text in leaf_texts(call.arguments)[:_MAX_CANDIDATES])
 
 
 def _match_by_id(steps: Sequence[Step], requested: dict[Step, list[Call]], found: list[Call]) -> set[Step]:
@@ -143,7 +153,8 @@ def _match_by_id(steps: Sequence[Step], requested: dict[Step, list[Call]], found
     matched = set()
     for step in steps:
         if step.kind is Kind.MODEL:
-            latest.update((call.id, call) for call in reversed(requested[step]))
+            for asked in reversed(requested[step]):
+                latest[asked.id] = asked
         elif step.kind is Kind.TOOL and step.call_id and (call := latest.get(step.call_id)):
             if call.tool and call.asker:
                 twins = (c for c in requested[call.asker] if c.id == call.id and not c.tool)
@@ -151,7 +162,7 @@ def _match_by_id(steps: Sequence[Step], requested: dict[Step, list[Call]], found
             if call.tool:  # the framework ran it again by itself
                 latest[call.id] = call = Call(step, call.name, call.id, call.arguments, call.asker)
                 found.append(call)
-            call.step = step
+            call.step = call.tool = step
             matched.add(step)
     return matched
 
@@ -162,17 +173,19 @@ def _match_the_rest(steps: Sequence[Step], requested: dict[Step, list[Call]], fo
     for step in steps:
         if step.kind is Kind.MODEL:
             last_model[step.scope] = step
-            waiting.setdefault(step.inside_tool, []).extend(call for call in requested[step] if not call.tool)
+            waiting.setdefault(step.inside_tool, []).extend(filterfalse(_TOOL, requested[step]))
         elif step.kind is Kind.TOOL:
             candidates = waiting.get(step.inside_tool, [])
             del candidates[:-_MAX_CANDIDATES]
             if call := _best_request(step, candidates):
                 candidates.remove(call)
-                call.step, call.evidence = step, EdgeEvidence.CALL_MATCH
+                call.step, call.tool, call.evidence = step, step, EdgeEvidence.CALL_MATCH
                 continue
             model = last_model.get(step.scope)
             asker = model if model and _may_have_asked(model, step) else None
-            found.append(Call(step, step.name, step.call_id, asker=asker, evidence=EdgeEvidence.ORDER))
+            found.append(
+                Call(step, step.name, step.call_id, asker=asker, evidence=EdgeEvidence.ORDER, tool=step)
+            )
             if asker:
                 requested[asker].append(found[-1])
                 asker.replies |= step.replies
@@ -194,7 +207,7 @@ def _best_request(tool: Step, candidates: list[Call]) -> Call | None:
         named = [call for call in named if call.step.scope == tool.scope]
     if not named and tool.handoff:  # a hand-off's span can have another name than its call
         named = [call for call in reversed(candidates) if call.step.scope == tool.scope]
-    return max(named, key=likeness, default=None)
+    return named[0] if len(named) == 1 else max(named, key=likeness, default=None)
 
 
 @lru_cache(maxsize=1024)
@@ -213,32 +226,36 @@ def _may_have_asked(model: Step, tool: Step) -> bool:
     return tool.name in model.output or any(text in model.output for text in quoted)
 
 
-def _read_results(steps: Sequence[Step], requested: dict[Step, list[Call]], found: list[Call]) -> int:
+def _read_results(requested: dict[Step, list[Call]], found: list[Call]) -> int:
     unread: dict[str | None, list[Call]] = {}
+    asked = set()
     by_request = sorted(found, key=lambda call: (call.asker or call.step).start_ns)
     for call in reversed(by_request):
         unread.setdefault(call.id, []).append(call)
-    asked = {call.id for call in found if call.asker}
+        if call.asker:
+            asked.add(call.id)
     previous: dict[tuple[str, str], Step] = {}
     unexplained = 0
-    for step in steps:
-        if step.kind is not Kind.MODEL:
-            continue
-        before = previous.get(step.thread)
-        previous[step.thread] = step
+    for step in requested:
+        thread = step.thread
+        before = previous.get(thread)
+        previous[thread] = step
         unasked = 0
         echoed: set[str | None] = set()
         for message in step.prompt or ():
-            if message.role == "user":
+            role, call_id = message.role, message.call_id
+            if role == "user":
                 unasked = 0
-            elif message.role == "assistant":
-                unasked += sum(call.id is not None and call.id not in asked for call in message.calls)
-                echoed = {call.id for call in message.calls}
-            elif message.role == "tool":
-                if unasked and message.call_id in asked and message.call_id not in echoed:
+            elif role == "assistant":
+                echoed = set()
+                for request in message.calls:
+                    echoed.add(request.id)
+                    unasked += request.id is not None and request.id not in asked
+            elif role == "tool":
+                if unasked and call_id in asked and call_id not in echoed:
                     unasked -= 1  # the request was repeated under the id of its Responses API item
-                if message.call_id in unread and message.call_id is not None:
-                    _give_result(unread[message.call_id], message, step)
+                if call_id in unread and call_id is not None:
+                    _give_result(unread[call_id], message, step)
                 elif before:
                     _give_result_in_order(before, requested[before], message, step, found)
         if not (step.lossy or step.recounts) and not (before and before.lossy):

@@ -11,7 +11,8 @@ Parent links only give scope. Edges come from, strongest first:
 """
 
 import heapq
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter
 
 from otel_paef.assembly.calls import Call, Calls
 from otel_paef.assembly.ordering import order_steps
@@ -21,20 +22,24 @@ from otel_paef.assembly.step_types import iterations, step_types, user_turns
 from otel_paef.assembly.tokens import leaf_text, tokens
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.dialects.loose import parse_value
-from otel_paef.model.step import Kind, Step
+from otel_paef.model.step import InlineCall, Kind, Step
 from otel_paef.model.vocabulary import EdgeEvidence, StepType
 
 _CLOCK_SLACK_NS = 2_000_000
 """Node's clocks let a span start a little before the one that it waited for ends."""
 _MAX_JOINED = 256
 _MAX_DEPTH = 32
+_REPLIES = (StepType.SYNTH, StepType.PLAN)
+_NAME = attrgetter("name")
+_ARGUMENT_TEXT = attrgetter("argument_text")
+_Edge = tuple[Step, Step, EdgeEvidence]
 
 
 def build_graph(run: RecordedRun, calls: Calls, faulty: Collection[Call]) -> tuple[StepGraph, ValueIndex]:
     """`faulty` are the calls that failed or gave a partial result."""
-    known = list(_known_edges(run, calls))
+    known = _known_edges(run, calls)
     constraints = [(source, step) for source, step, _ in known]
-    constraints += ((call.step, call.reader) for call in calls.all if call.reader)
+    constraints += [(call.step, call.reader) for call in calls.all if call.reader]
     steps = order_steps(run.steps, constraints)
     turns = user_turns(steps)
     graph = StepGraph(steps, step_types(steps, calls, turns), iterations(steps, calls), turns)
@@ -46,28 +51,36 @@ def build_graph(run: RecordedRun, calls: Calls, faulty: Collection[Call]) -> tup
     return graph, linker.values
 
 
-def _known_edges(run: RecordedRun, calls: Calls) -> Iterator[tuple[Step, Step, EdgeEvidence]]:
+def _known_edges(run: RecordedRun, calls: Calls) -> list[_Edge]:
+    """The edges that ids show. They are drawn first, and fix the order of the steps."""
+    inferred = [(call.asker, call.tool, call.evidence) for call in calls.all if call.asker and call.tool]
+    related = [s for s in run.steps if s.inside_tool or s.links or s.hints.depends_on is not None]
+    if not related:
+        return inferred
     by_id = {step.span_id: step for step in run.steps}
-    inferred = []
-    for call in calls.all:
-        if call.asker and call.tool:
-            inferred.append((call.asker, call.tool, call.evidence))
-    by_enclosing_tool: dict[str, list[Step]] = {}
-    for step in run.steps:
+    inferred += _delegations(related, by_id, calls)
+    declared = _declared_edges(related, by_id, run.step_of)
+    return [*declared, *(edge for edge in inferred if edge[1].hints.depends_on is None)]
+
+
+def _delegations(steps: list[Step], by_id: dict[str, Step], calls: Calls) -> Iterator[_Edge]:
+    by_enclosing_tool: dict[Step, list[Step]] = {}
+    for step in steps:
         if step.inside_tool in by_id:
-            by_enclosing_tool.setdefault(step.inside_tool, []).append(step)
-    for tool_id, inside in by_enclosing_tool.items():
-        inside_tool = by_id[tool_id]
-        if asker := calls.by_step[inside_tool][0].asker:
-            inferred.append((asker, inside[0], EdgeEvidence.DELEGATION))
-        inferred.append((max(inside, key=lambda step: step.end_ns), inside_tool, EdgeEvidence.DELEGATION))
-    for step in run.steps:
+            by_enclosing_tool.setdefault(by_id[step.inside_tool], []).append(step)
+    for tool, inside in by_enclosing_tool.items():
+        if asker := calls.by_step[tool][0].asker:
+            yield asker, inside[0], EdgeEvidence.DELEGATION
+        yield max(inside, key=lambda step: step.end_ns), tool, EdgeEvidence.DELEGATION
+
+
+def _declared_edges(steps: list[Step], by_id: dict[str, Step], step_of: dict[str, str]) -> Iterator[_Edge]:
+    for step in steps:
         for span_id in (*(step.hints.depends_on or ()), *step.links):
-            while span_id in run.step_of:
-                span_id = run.step_of[span_id]
+            while span_id in step_of:
+                span_id = step_of[span_id]
             if span_id in by_id:
                 yield by_id[span_id], step, EdgeEvidence.DECLARED
-    yield from (edge for edge in inferred if edge[1].hints.depends_on is None)
 
 
 class _Linker:
@@ -77,11 +90,14 @@ class _Linker:
         self.faulty = faulty
         self.graph = graph
         self.values = ValueIndex()
-        self.outputs: set[str] = set()
-        carried = (graph.position[s] for s in graph.steps if s.earlier and s.kind is Kind.MODEL)
-        self.read_earlier = max(carried, default=0)
+        self.outputs: set[str | None] = set()
+        carried = [step for step in graph.steps if step.earlier]
+        self.has_earlier = bool(carried)
+        self.read_earlier = 0
         """Results before this position were read by a model call of an earlier part."""
-        self.has_earlier = any(step.earlier for step in graph.steps)
+        for step in carried:
+            if step.kind is Kind.MODEL:
+                self.read_earlier = graph.position[step]
         self.unused: dict[str, list[tuple[int, int, Step]]] = {}
         """By `Step.inside_tool`, a heap by end time of the steps that no prompt is known to hold."""
         self.last_join: dict[str, tuple[Step, list[Step]]] = {}
@@ -89,64 +105,81 @@ class _Linker:
         """By `Step.inside_tool`, the faulty calls that no step has reacted to."""
 
     def add(self, step: Step) -> None:
-        self.values.position = self.graph.position[step]
-        own_calls = self.calls.by_step.get(step, [])
-        if step.kind is Kind.TOOL and own_calls[0].asker:
-            arguments: set[str] = set()
-            said = arguments
-        else:
+        values = self.values
+        values.position = self.graph.position[step]
+        own_calls: Sequence[Call] = self.calls.by_step.get(step, ())
+        if not (step.kind is Kind.TOOL and own_calls[0].asker):
+            self._add_author(step, self.calls.by_asker.get(step, own_calls))
+        self.outputs.add(step.output)
+        is_read = False
+        for call in own_calls:
+            is_read = is_read or call.reader is not None
+            if call.result:
+                self.outputs.add(call.result)
+                values.add_result(step, call.value)
+        waits_for_tools = step.kind is not Kind.TOOL and step in self.calls.by_asker
+        if not (waits_for_tools or is_read):
+            heapq.heappush(self.unused.setdefault(step.inside_tool, []), (step.end_ns, values.position, step))
+
+    def _add_author(self, step: Step, asked: Sequence[Call]) -> None:
+        """For a step that chose its own words or arguments, unlike a tool that a model asked for."""
+        if step.prompt or step.hosted:
             self._read_prompt(step)
-            asked = [call.arguments for call in self.calls.by_asker.get(step, own_calls)]
-            arguments = tokens(leaf_text(asked)) if asked else set()
-            said = tokens(step.output) if step.output and step.kind is not Kind.TOOL else set()
-            before = self._take_finished(step)
-            if step.hints.depends_on is None and not step.earlier:
-                self._link(step, before, arguments | said)
+        arguments = tokens("\n".join(filter(None, map(_ARGUMENT_TEXT, reversed(asked))))) if asked else set()
+        prose = step.output if step.kind is not Kind.TOOL else None
+        said = tokens(prose) if prose else set()
+        before = self._take_finished(step)
+        if step.hints.depends_on is None and not step.earlier:
+            self._link(step, before, arguments | said if arguments and said else arguments or said)
         if arguments:
             self.values.add_arguments(step, arguments)
-        if said and step.output and step is not self.graph.steps[-1]:
-            self.values.add_prose(step, step.output, said)
-        self.outputs.add(step.output or "")
-        for call in own_calls:
-            self.outputs.add(call.result or "")
-            if call.result:
-                self.values.add_result(step, call.value)
-        waits_for_tools = step.kind is not Kind.TOOL and step in self.calls.by_asker
-        if not waits_for_tools and not any(call.reader for call in own_calls):
-            entry = (step.end_ns, self.values.position, step)
-            heapq.heappush(self.unused.setdefault(step.inside_tool, []), entry)
+        if prose and said and step is not self.graph.steps[-1]:
+            self.values.add_prose(step, prose, said)
 
     def _read_prompt(self, step: Step) -> None:
-        self.values.position -= 1  # what a step is told comes before it
-        read = {call.id for call in self.calls.by_reader.get(step, ()) if call.id and call.result}
-        for message in step.prompt or ():
-            if message.role == "system" and message.text:
-                self.values.add_instructions(step, message.text)
-            elif message.text and message.text not in self.outputs and message.call_id not in read:
-                self.values.add_given(step, leaf_text(parse_value(message.text)))
-            if self.has_earlier and message.calls:  # carried steps have lost their arguments
-                self.values.add_arguments(step, tokens(leaf_text([call.arguments for call in message.calls])))
-        echoed = (hosted for message in step.prompt or () for hosted in message.hosted)
-        for hosted in (*echoed, *step.hosted):
-            self.values.add_given(step, leaf_text(parse_value(hosted.result)))
-        self.values.position += 1
+        values = self.values
+        values.position -= 1  # what a step is told comes before it
+        read = set()
+        for call in self.calls.by_reader.get(step, ()):
+            if call.id and call.result:
+                read.add(call.id)
+        hosted_calls: list[InlineCall] = []
+        for role, text, calls, call_id, _, _, hosted in step.prompt or ():
+            if text and role == "system":
+                values.add_instructions(step, text)
+            elif text and call_id not in read and text not in self.outputs:
+                values.add_given(step, leaf_text(parse_value(text)))
+            if calls and self.has_earlier:  # carried steps have lost their arguments
+                values.add_arguments(step, tokens(leaf_text([call.arguments for call in calls])))
+            hosted_calls += hosted
+        for hosted_call in (*hosted_calls, *step.hosted):
+            values.add_given(step, leaf_text(parse_value(hosted_call.result)))
+        values.position += 1
 
     def _take_finished(self, step: Step) -> list[Step]:
         """The steps that ended just before this one began. Branches that start together share them."""
-        heap = self.unused.get(step.inside_tool, [])
-        taken: list[tuple[int, int, Step]] = []
+        heap = self.unused.get(step.inside_tool)
+        taken = self._pop_finished(step, heap) if heap else []
+        if not taken:
+            sibling, shared = self.last_join.get(step.inside_tool, (step, taken))
+            if step.start_ns < sibling.end_ns:
+                return shared
+        self.last_join[step.inside_tool] = (step, taken)
+        return taken
+
+    def _pop_finished(self, step: Step, heap: list[tuple[int, int, Step]]) -> list[Step]:
+        taken: list[Step] = []
         elsewhere: list[tuple[int, int, Step]] = []
         slack = min(_CLOCK_SLACK_NS, (step.end_ns - step.start_ns) // 10)
         while heap and heap[0][0] <= step.start_ns + slack and len(taken) + len(elsewhere) < _MAX_JOINED:
             entry = heapq.heappop(heap)
-            (taken if self._can_see(step, entry[2]) else elsewhere).append(entry)
+            if self._can_see(step, entry[2]):
+                taken.append(entry[2])
+            else:
+                elsewhere.append(entry)
         for entry in elsewhere:
             heapq.heappush(heap, entry)
-        sibling, shared = self.last_join.get(step.inside_tool, (step, []))
-        if not taken and step.start_ns < sibling.end_ns:
-            return shared
-        self.last_join[step.inside_tool] = (step, [entry[2] for entry in taken])
-        return self.last_join[step.inside_tool][1]
+        return taken
 
     def _link(self, step: Step, before: list[Step], used: set[str]) -> None:
         graph = self.graph
@@ -165,15 +198,23 @@ class _Linker:
         for source in before:
             if source.kind is not Kind.TOOL:
                 graph.link(source, step, EdgeEvidence.ORDER)
-        if not used or not (graph.parents(step) or self.values.is_given(step, used)):
+        if fresh and not (used and (graph.parents(step) or self.values.is_given(step, used))):
             for call in fresh:
                 graph.link(call.step, step, EdgeEvidence.ORDER)
 
     def _link_reactions(self, step: Step, fresh: list[Call]) -> None:
         graph = self.graph
         asked = self.calls.by_asker.get(step, [])
-        names = {call.name for call in asked}
-        is_reply = graph.type_of(step) in (StepType.SYNTH, StepType.PLAN) and not step.error
+        names = set(map(_NAME, asked))
+        is_reply = graph.types[step] in _REPLIES and not step.error
+        if self.faulty:
+            self._link_to_faults(step, fresh, names, is_reply)
+        for call in fresh:
+            if (is_reply and step.output) or (call.name in names and _is_polled(call, asked)):
+                graph.link(call.step, step, EdgeEvidence.REACTION)
+
+    def _link_to_faults(self, step: Step, fresh: list[Call], names: set[str], is_reply: bool) -> None:
+        graph = self.graph
         waiting = self.unanswered.get(step.inside_tool, [])[-_MAX_JOINED:]
         waiting += filter(self.faulty.__contains__, fresh)
         pursues_another_result = waiting and any(
@@ -186,9 +227,6 @@ class _Linker:
                 graph.link(call.step, step, EdgeEvidence.REACTION)
             else:
                 still_waiting.append(call)
-        for call in fresh:
-            if (is_reply and step.output) or (call.name in names and _is_polled(call, asked)):
-                graph.link(call.step, step, EdgeEvidence.REACTION)
 
     def _can_use(self, step: Step, source: Step, fresh: list[Call]) -> bool:
         overlap = source.start_ns < step.end_ns and step.start_ns + _CLOCK_SLACK_NS < source.end_ns

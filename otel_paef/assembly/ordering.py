@@ -1,18 +1,22 @@
 """Puts steps in one order that ids dictate and clocks only refine. All edges then point forward in it."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from otel_paef.model.step import Step
 
 
-def order_steps(in_time: Sequence[Step], constraints: Iterable[tuple[Step, Step]]) -> list[Step]:
+def order_steps(in_time: Sequence[Step], constraints: Sequence[tuple[Step, Step]]) -> list[Step]:
     """Each constraint is (before, after). Where they contradict each other, the earliest step goes first."""
     rank = {step: index for index, step in enumerate(in_time)}
-    pairs = {(rank[before], rank[after]) for before, after in constraints if before is not after}
-    if all(before < after for before, after in pairs):
-        return list(in_time)
+    for before, after in constraints:
+        if rank[before] > rank[after]:
+            pairs = {(rank[before], rank[after]) for before, after in constraints if before is not after}
+            return _sort_topologically(in_time, pairs)
+    return list(in_time)
 
+
+def _sort_topologically(in_time: Sequence[Step], pairs: set[tuple[int, int]]) -> list[Step]:
     followers: list[list[int]] = [[] for _ in in_time]
     blockers = [0] * len(in_time)
     for before, after in pairs:

@@ -1,8 +1,10 @@
 """A run as a directed acyclic graph. An edge leads from a step to a step that uses its output."""
 
+from bisect import insort
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from otel_paef.common.lazy import lazy
 from otel_paef.model.results import Edge
 from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import EdgeEvidence, StepType
@@ -30,9 +32,14 @@ class StepGraph:
     """By span id, for the steps that have any."""
 
     def __post_init__(self) -> None:
-        self.position = {step: index for index, step in enumerate(self.steps)}
-        self._by_id = {step.span_id: step for step in self.steps}
-        self._parents: dict[Step, dict[Step, EdgeEvidence]] = {step: {} for step in self.steps}
+        self.position = {}
+        self._by_id: dict[str, Step] = {}
+        self._evidence: dict[Step, dict[Step, EdgeEvidence]] = {}
+        self._parents: dict[Step, list[Step]] = {}
+        for index, step in enumerate(self.steps):
+            self.position[step] = index
+            self._by_id[step.span_id] = step
+            self._evidence[step], self._parents[step] = {}, []
         self._dag: nx.DiGraph[str] | None = None
 
     @property
@@ -43,7 +50,7 @@ class StepGraph:
         if self._dag is None:
             self._dag = nx.DiGraph()
             self._dag.add_nodes_from(self._by_id)
-            for step, parents in self._parents.items():
+            for step, parents in self._evidence.items():
                 for parent, evidence in parents.items():
                     self._dag.add_edge(parent.span_id, step.span_id, evidence=evidence)
             nx.freeze(self._dag)
@@ -51,8 +58,10 @@ class StepGraph:
 
     def link(self, source: Step, step: Step, evidence: EdgeEvidence) -> None:
         """The first evidence for an edge stays. An edge that points backwards is left out."""
-        if self.position[source] < self.position[step] and source not in self._parents[step]:
-            self._parents[step][source] = evidence
+        known = self._evidence[step]
+        if source not in known and self.position[source] < self.position[step]:
+            known[source] = evidence
+            insort(self._parents[step], source, key=self.position.__getitem__)
             self.children.setdefault(source.span_id, []).append(step.span_id)
             self._dag = None
 
@@ -66,15 +75,15 @@ class StepGraph:
         return self.types[step]
 
     def evidence(self, source: Step, step: Step) -> EdgeEvidence | None:
-        return self._parents[step].get(source)
+        return self._evidence[step].get(source)
 
     def parents(self, step: Step) -> list[Step]:
-        parents = list(self._parents[step])
-        return sorted(parents, key=self.position.__getitem__) if len(parents) > 1 else parents
+        """In the graph's order. The list is the graph's own, and must not be changed."""
+        return self._parents[step]
 
     def edges_into(self, step: Step) -> tuple[Edge, ...]:
-        evidence = self._parents[step]
-        return tuple([Edge(parent.span_id, evidence[parent]) for parent in self.parents(step)])
+        evidence = self._evidence[step]
+        return tuple([Edge(parent.span_id, evidence[parent]) for parent in self._parents[step]])
 
     @property
     def user_messages(self) -> list[str]:
@@ -82,13 +91,13 @@ class StepGraph:
         prompt = next((step.prompt for step in self.steps if step.prompt), ())
         return [message.text for message in prompt if message.role == "user" and message.text]
 
-    @property
+    @lazy
     def request(self) -> str | None:
         return "\n".join(self.user_messages) or None
 
-    @property
+    @lazy
     def answer(self) -> Step | None:
-        """The run's final reply, if it ends in one."""
+        """The run's final reply, if it ends in one. Ask only once all edges are drawn."""
         for step in reversed(self.steps):
             if self.types[step] is StepType.SYNTH:
                 return None if step.inside_tool else step

@@ -1,6 +1,5 @@
 """Gives each step its type, its pass through the agent's loop, and the user's turn that it belongs to."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from otel_paef.assembly.calls import Calls
@@ -10,25 +9,29 @@ from otel_paef.model.vocabulary import StepType
 
 def user_turns(steps: Sequence[Step]) -> dict[Step, int]:
     """A turn ends when an agent replies, and its next prompt adds something that a person said."""
-    outputs = {step.output.strip() for step in steps if step.output}
+    outputs: set[str] | None = None
     previous: dict[str, Step] = {}
     turns = {}
     turn = 0
     for step in steps:
         if step.kind is Kind.MODEL and not step.inside_tool:
             before = previous.get(step.agent)
-            turn += before is not None and _user_answered(before, step, outputs)
+            if before and not before.calls and (said := _said_after(before, step)) is not None:
+                if outputs is None:
+                    outputs = {other.output.strip() for other in steps if other.output}
+                turn += said not in outputs
             previous[step.agent] = step
         turns[step] = turn
     return turns
 
 
-def _user_answered(reply: Step, step: Step, outputs: set[str]) -> bool:
-    if reply.calls or reply.error or not step.prompt or len(step.prompt) < 2:
-        return False
+def _said_after(reply: Step, step: Step) -> str | None:
+    """The user's message, if the step's prompt ends with the reply and such a message."""
+    if reply.error or not step.prompt or len(step.prompt) < 2:
+        return None
     echo, said = step.prompt[-2:]
     echoed = echo.role == "assistant" and (echo.text or "").strip() == (reply.output or "").strip()
-    return echoed and said.role == "user" and (said.text or "").strip() not in outputs
+    return (said.text or "").strip() if echoed and said.role == "user" else None
 
 
 def step_types(steps: Sequence[Step], calls: Calls, turns: dict[Step, int]) -> dict[Step, StepType]:
@@ -54,7 +57,7 @@ def step_types(steps: Sequence[Step], calls: Calls, turns: dict[Step, int]) -> d
 
 def iterations(steps: Sequence[Step], calls: Calls) -> dict[Step, int]:
     """Each model call of an agent starts a pass, which the tools that it asks for share."""
-    passes: Counter[tuple[str, ...]] = Counter()
+    passes: dict[tuple[str, ...], int] = {}
     numbers: dict[Step, int] = {}
     for step in steps:
         asker = calls.by_step[step][0].asker if step.kind is Kind.TOOL else None
@@ -62,6 +65,5 @@ def iterations(steps: Sequence[Step], calls: Calls) -> dict[Step, int]:
             numbers[step] = numbers[asker]
             continue
         loop = step.thread if step.kind is Kind.MODEL else (*step.thread, step.name)
-        numbers[step] = passes[loop]
-        passes[loop] += 1
+        numbers[step] = passes[loop] = passes.get(loop, -1) + 1
     return numbers

@@ -11,6 +11,8 @@ DATE_PREFIX = "date:"
 
 _MAX_CACHED_CHARS = 8192
 _TOKEN = re.compile(r"\w++(?:[-.@:/+]\w++)*")
+_MAX_SHORT_CHARS = 200
+_ASCII = bytes(range(128))
 _SEPARATORS = b"!\"#$%&'()*,;<=>?[\\]^`{|}~"
 _SEPARATORS_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
@@ -62,12 +64,10 @@ def forget_tokens() -> None:
 
 
 def _tokens(text: str) -> set[str]:
-    if not text:
-        return set()
     text = text[:MAX_TEXT_CHARS].lower()
     if "€" in text or "eur" in text:
         text = _DECIMAL_COMMA.sub(".", text)
-    if not text.isascii() and _UNSPACED.search(text):
+    if not text.isascii() and _UNSPACED.search(_without_ascii(text)):
         text = _UNSPACED.sub(r" \g<0> ", _UNSPACED_DATE.sub(r" 2000-\1-\2 ", text))
     found, punctuated = _split(text)
     if not found.isdisjoint(_MONTH_WORDS):
@@ -92,19 +92,28 @@ def _tokens(text: str) -> set[str]:
 _cached_tokens = lru_cache(maxsize=128)(_tokens)
 
 
-def _split(text: str) -> tuple[set[str], list[str]]:
-    """The tokens, and those of them that hold punctuation.
+def _without_ascii(text: str) -> str:
+    """Most text that is not ASCII has just a few dashes or quotation marks, which are quicker to search."""
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
-    Nearly every word is a token as it stands. The pattern, which is slow, sees only the others, each once.
-    """
-    data = (_THOUSANDS.sub("", text) if "," in text else text).encode(errors="replace")
-    found = set(data.translate(_SEPARATORS_TO_SPACES).decode().split())
-    if not (others := list(filterfalse(str.isalnum, found))):
-        return found, []
-    found.difference_update(others)
-    inside = set(_TOKEN.findall(" ".join(others)))
-    found |= inside
-    return found, list(filterfalse(str.isalnum, inside))
+
+def _split(text: str) -> tuple[set[str], list[str]]:
+    """The tokens, and those of them that hold punctuation."""
+    if "," in text:
+        text = _THOUSANDS.sub("", text)
+    words: set[str] = set()
+    if len(text) > _MAX_SHORT_CHARS:
+        # Nearly every word is a token as it stands. The pattern, which is slow, sees only the others, once.
+        data = text.encode(errors="replace").translate(_SEPARATORS_TO_SPACES)
+        words.update(data.decode().split())
+        others = list(filterfalse(str.isalnum, words))
+        words.difference_update(others)
+        text = " ".join(others)
+    found = set(_TOKEN.findall(text))
+    punctuated = list(filterfalse(str.isalnum, found))
+    if words:
+        words |= found
+    return words or found, punctuated
 
 
 def _date_token(date: re.Match[str]) -> str:
@@ -135,9 +144,15 @@ def telling(found: set[str]) -> set[str]:
 
 
 def telling_in_prose(text: str, found: set[str]) -> set[str]:
-    """In running text, only names and numbers tell."""
+    return telling(names_and_numbers(text, found))
+
+
+def names_and_numbers(text: str, found: set[str]) -> set[str]:
+    """Those of a text's tokens that are not ordinary words, which in running text tell nothing."""
     names = " ".join(_NAME.findall(text[:MAX_TEXT_CHARS])).lower().split()
-    return telling(found.intersection(names).union(filterfalse(str.isalpha, found)))
+    kept = found.intersection(names)
+    kept.update(filterfalse(str.isalpha, found))
+    return kept
 
 
 def leaves(value: Any) -> list[tuple[str, Any]]:
@@ -158,5 +173,23 @@ def leaves(value: Any) -> list[tuple[str, Any]]:
     return found
 
 
+def leaf_texts(value: Any) -> list[str]:
+    """The scalars that `leaves` gives, as text and without their keys."""
+    texts = []
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            texts.append(item)
+        elif isinstance(item, dict):
+            pending += item.values()
+            texts += filterfalse(str.isidentifier, item)
+        elif isinstance(item, list):
+            pending += item
+        elif item is not None and not isinstance(item, bool):
+            texts.append(str(item))
+    return texts
+
+
 def leaf_text(value: Any) -> str:
-    return value if isinstance(value, str) else "\n".join([str(leaf) for _, leaf in leaves(value)])
+    return value if isinstance(value, str) else "\n".join(leaf_texts(value))
