@@ -53,13 +53,13 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
     contents: dict[str, RunContent] = {}
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
-        batch = stack.enter_context(FileEvaluator(files, settings, progress=progress))
+        evaluator = stack.enter_context(FileEvaluator(files, settings, progress=progress))
         output: BinaryIO | gzip.GzipFile | None = None
         if wanted.output:
             output = stack.enter_context(open_whole(wanted.output))
             if wanted.output.suffix == ".gz":
                 output = stack.enter_context(gzip.GzipFile(wanted.output, "wb", fileobj=output))
-        for evaluated in batch:
+        for evaluated in evaluator:
             if output:
                 for line in _lines(evaluated, settings):
                     output.writelines((line, b"\n"))
@@ -68,7 +68,7 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
                 may_be_printed = wanted.content and evaluation.verdict is TraceVerdict.FAILED
                 if evaluated.inspection and (wanted.html_content or may_be_printed):
                     contents[evaluation.trace_id] = content_of(evaluated.inspection.graph, evaluation)
-        report = batch.observer.report()
+        report = evaluator.observer.report()
         if wanted.html:
             write_report(
                 wanted.html,
@@ -77,19 +77,19 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
                 source=", ".join(printable(path.name) for path in files),
                 trace_url=wanted.trace_url,
                 contents=contents if wanted.html_content else None,
-                risk_models=batch.risk_models,
+                risk_models=evaluator.risk_models,
             )
 
     if wanted.as_json:
-        typer.echo(orjson.dumps(_as_json(batch, report, evaluations), option=orjson.OPT_INDENT_2))
+        typer.echo(orjson.dumps(_as_json(evaluator, report, evaluations), option=orjson.OPT_INDENT_2))
     else:
         console = terminal.console()
-        print_analysis(console, batch, report, evaluations, contents if wanted.content else {})
+        print_analysis(console, evaluator, report, evaluations, contents if wanted.content else {})
         written = {"Enriched spans": wanted.output, "Report": wanted.html}
         for label, path in (written | {"The judge's requests": settings.judge.requests_file}).items():
             if path:
                 console.print(f"{label}: {printable(str(path))}", soft_wrap=True)
-    print_gaps(terminal.console(stderr=True), batch)
+    print_gaps(terminal.console(stderr=True), evaluator)
 
 
 def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
@@ -115,8 +115,10 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
         yield to_json(Signal.LOGS, events)
 
 
-def _as_json(batch: FileEvaluator, report: HistoryReport, evaluations: list[Evaluation]) -> dict[str, Any]:
-    traces = batch.traces
+def _as_json(
+    evaluator: FileEvaluator, report: HistoryReport, evaluations: list[Evaluation]
+) -> dict[str, Any]:
+    traces = evaluator.traces
     return {
         "version": JSON_VERSION,
         "totals": {
@@ -126,8 +128,8 @@ def _as_json(batch: FileEvaluator, report: HistoryReport, evaluations: list[Eval
             "unreadable_places": traces.problem_count,
             "traces": len(traces),
             "runs": len(evaluations),
-            **{verdict.value: batch.verdicts[verdict] for verdict in TraceVerdict},
-            "evaluation_errors": len(batch.errors),
+            **{verdict.value: evaluator.verdicts[verdict] for verdict in TraceVerdict},
+            "evaluation_errors": len(evaluator.errors),
         },
         "failures": [group_json(group) for group in report.failures],
         "alerts": [spell_json(spell) for spell in report.spells],
@@ -136,12 +138,14 @@ def _as_json(batch: FileEvaluator, report: HistoryReport, evaluations: list[Eval
         "problems": [
             {name: printable(text) for name, text in each._asdict().items()} for each in traces.problems
         ],
-        "evaluation_errors": [{"trace_id": trace, "error": error} for trace, error in batch.errors.items()],
+        "evaluation_errors": [
+            {"trace_id": trace, "error": error} for trace, error in evaluator.errors.items()
+        ],
         "rules": {
-            rule: {outcome.value: batch.rules.outcomes[rule, outcome] for outcome in RuleOutcome}
-            for rule in batch.rules.rules
+            rule: {outcome.value: evaluator.rules.outcomes[rule, outcome] for outcome in RuleOutcome}
+            for rule in evaluator.rules.rules
         },
-        "unseen_names": [name._asdict() for name in batch.rules.unseen],
-        "judge": batch.judge.usage.as_json() if batch.judge else None,
+        "unseen_names": [name._asdict() for name in evaluator.rules.unseen],
+        "judge": evaluator.judge.usage.as_json() if evaluator.judge else None,
         "runs": [run_json(evaluation) for evaluation in evaluations],
     }

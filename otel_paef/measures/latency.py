@@ -40,7 +40,7 @@ class Bucket(NamedTuple):
     def of(cls, calls: Sequence[TimedCall]) -> "Bucket":
         times, seconds, qualities = zip(*calls, strict=True)
         quality = fmean(qualities)
-        noise = fmean((q - quality) ** 2 for q in qualities) / max(1, len(calls) - 1)
+        noise = fmean([(q - quality) ** 2 for q in qualities]) / max(1, len(calls) - 1)
         return cls(min(times), max(times), percentile(seconds, 0.95), quality, noise)
 
 
@@ -84,8 +84,8 @@ class LatencyWatch(Watch):
             return None
         by_latency = sorted(self.buckets, key=lambda b: b.p95)
         fast, slow = by_latency[: len(by_latency) // 2], by_latency[-OUTLIERS - 1 :]
-        fast_p95, slow_p95 = median(b.p95 for b in fast), median(b.p95 for b in slow)
-        fast_quality, slow_quality = fmean(b.quality for b in fast), fmean(b.quality for b in slow)
+        fast_p95, slow_p95 = median([b.p95 for b in fast]), median([b.p95 for b in slow])
+        fast_quality, slow_quality = fmean([b.quality for b in fast]), fmean([b.quality for b in slow])
         full = len(self.buckets) >= FLAG_BUCKETS
         flagged = full and (correlation or 0.0) > settings.latency_correlation
         if (

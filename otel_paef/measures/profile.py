@@ -7,6 +7,7 @@ while it is *slipping*, missing significantly more often than it used to. Any ot
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.watch import Rate
@@ -46,7 +47,7 @@ class Profile:
         """Take the filled fields of one window's results. Return the fields that are slipping."""
         if not results:
             return frozenset()
-        filled = Counter(name for result in results for name in result)
+        filled = Counter(chain.from_iterable(results))
         self._admit(filled, len(results), settings)
         slipping, expected = set(), set()
         for name, record in list(self.fields.items()):
@@ -66,21 +67,23 @@ class Profile:
     def _admit(self, filled: Counter[str], calls: int, settings: MeasureSettings) -> None:
         needed = settings.profile_calls * (LATECOMER_FACTOR if self.started else 1)
         self.started = True
-        common = [name for name, count in filled.items() if calls - count <= TRACKED_GAPS * calls]
-        new = sorted(set(common) - self.fields.keys(), key=lambda name: (-filled[name], name))
+        new = [name for name in filled.keys() - self.fields if calls - filled[name] <= TRACKED_GAPS * calls]
+        new.sort(key=lambda name: (-filled[name], name))
         for name in new[: MAX_FIELDS - len(self.fields)]:
             self.fields[name] = FieldRecord(needed)
 
 
 def _is_slipping(record: FieldRecord, share_missing: float, settings: MeasureSettings) -> bool:
-    p, windows = record.gaps.rise()
-    gaps, calls = record.gaps.baseline(windows)
     if record.lost:
         gaps, calls = record.gaps.baseline(1)
         last_two = record.gaps.recent[-2:]
         record.lost = sum(w[0] for w in last_two) * calls > 1.5 * gaps * sum(w[1] for w in last_two)
         record.gaps.disown()
         return record.lost
+    if not share_missing:
+        return False
+    p, windows = record.gaps.rise()
+    gaps, calls = record.gaps.baseline(windows)
     if p >= SUSPICIOUS or calls < record.needed / 2 or gaps > USUAL_GAPS * calls:
         return False
     # After a passing fault the rise stays in view for a while, though this window is sound.

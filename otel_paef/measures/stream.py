@@ -12,6 +12,7 @@ from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor, Watc
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.regressions import Occasion, RegressionUpdate
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.measures.watch import Watch
 from otel_paef.model.digest import Digest
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.results import Evaluation, StepResult, ToolKey
@@ -101,7 +102,7 @@ class Stream:
         for mode, signal, watch in monitor.watches():
             if watch.alerting and watch.latest:
                 watch.alerting, watch.latest = False, replace(watch.latest, detail=why)
-                self._note_alert(subject, (mode, signal, watch))
+                self._note_alert(mode, subject._replace(signal=signal), watch)
         if isinstance(monitor, AgentMonitor):
             groups = [group for watch in monitor.regression_watches for group in watch.groups]
             self._forget_groups(subject, monitor, groups, why)
@@ -264,16 +265,15 @@ class Stream:
     def _note(self, subject: Subject, closed: Iterable[Watched]) -> None:
         for mode, signal, watch in closed:
             assert watch.latest
-            self.news.readings.append((mode, subject._replace(signal=signal), watch.latest))
+            with_signal = Subject(subject.service, subject.agent, subject.tool, signal)
+            self.news.readings.append((mode, with_signal, watch.latest))
             self.changed[subject] = None
-            self._note_alert(subject, (mode, signal, watch))
+            self._note_alert(mode, with_signal, watch)
 
-    def _note_alert(self, subject: Subject, watched: Watched) -> None:
-        mode, signal, watch = watched
-        key = mode, subject._replace(signal=signal)
-        if watch.latest and watch.alerting != (key in self._alerting):
-            self._alerting ^= {key}
-            self.news.alerts.append(Alert(*key, watch.alerting, watch.latest))
+    def _note_alert(self, mode: Mode, subject: Subject, watch: Watch) -> None:
+        if watch.latest and watch.alerting != ((mode, subject) in self._alerting):
+            self._alerting ^= {(mode, subject)}
+            self.news.alerts.append(Alert(mode, subject, watch.alerting, watch.latest))
 
     def _publish_profile(self, subject: Subject, expected: frozenset[str]) -> None:
         key = ToolKey(subject.service, subject.agent, subject.tool)

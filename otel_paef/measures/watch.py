@@ -163,4 +163,9 @@ class ScoreWatch(RateWatch):
 
 
 def _pool(windows: Sequence[tuple[int, int, bool]]) -> tuple[int, int]:
-    return sum(w[0] for w in windows), sum(w[1] for w in windows)
+    """The windows' hits and totals, summed."""
+    all_hits = all_totals = 0
+    for hits, total, _ in windows:
+        all_hits += hits
+        all_totals += total
+    return all_hits, all_totals

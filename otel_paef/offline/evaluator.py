@@ -20,6 +20,7 @@ from otel_paef.common.outputs import open_whole
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
+from otel_paef.dialects.identity import CONVERSATION_KEYS
 from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.usage import RunStatus
@@ -27,6 +28,7 @@ from otel_paef.model.judgement import Judgement
 from otel_paef.offline.batch_judge import BatchJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
+from otel_paef.otlp.wire import attribute_keys
 from otel_paef.risk.model_file import read_model
 from otel_paef.rules.own.tally import RuleTally
 from otel_paef.store.observer import Observer
@@ -55,7 +57,7 @@ class Evaluated:
 class FileEvaluator:
     """Entering reads the files. Iterating, once, evaluates each trace in the order in which they ended.
 
-    Batches whose keyed hashes will be compared need the same `key`. With `only`, traces that have
+    Evaluators whose keyed hashes will be compared need the same `key`. With `only`, traces that have
     other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
     """
 
@@ -138,7 +140,8 @@ class FileEvaluator:
         """A trace that is passed over is still inspected if later turns may need what it leaves."""
         conversations: dict[bytes, list[tuple[bytes, bytes]]] = {}
         for trace in self.traces:
-            mark = turn_mark(trace.spans)
+            names_conversation = not attribute_keys(trace.spans).keys.isdisjoint(CONVERSATION_KEYS)
+            mark = turn_mark(trace.spans) if names_conversation else b""
             is_wanted = self._only is None or trace.trace_id in self._only
             if not (mark or is_wanted):
                 continue

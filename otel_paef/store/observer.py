@@ -24,7 +24,7 @@ from otel_paef.store.errors import is_damage
 from otel_paef.store.history import History
 from otel_paef.store.history_file import HistoryFile
 from otel_paef.store.outbox import Outbox, Recipient
-from otel_paef.store.outcomes import Outcome, Outcomes
+from otel_paef.store.outcomes import Outcomes, ReportedOutcome
 from otel_paef.store.reordering import ReorderBuffer
 from otel_paef.store.report import HistoryReport
 from otel_paef.store.samples import collect
@@ -126,7 +126,7 @@ class Observer:
         """Shows readers what has been observed, and lets other processes write."""
         self._commit(lambda: None)
 
-    def add_outcomes(self, outcomes: Sequence[Outcome]) -> int:
+    def add_outcomes(self, outcomes: Sequence[ReportedOutcome]) -> int:
         """Commit outcomes. Returns how many belong to a run that is known."""
         with self._lock:
             agents = self._commit(lambda: [self._add_outcome(outcome) for outcome in outcomes])
@@ -259,7 +259,7 @@ class Observer:
         self._save_run(entry, None)
         return _Held(part, digest.calls, digest if part.complete else None, text)
 
-    def _add_outcome(self, outcome: Outcome) -> Subject | None:
+    def _add_outcome(self, outcome: ReportedOutcome) -> Subject | None:
         if agent := self._outcomes.save(outcome, time.time()):
             return agent
         for _, run in self._store.runs_of(outcome.trace_id):

@@ -19,7 +19,7 @@ from otel_paef.store.schema import LAST_NS
 DAY_NS = 86_400 * 10**9
 
 
-class Outcome(NamedTuple):
+class ReportedOutcome(NamedTuple):
     """What the application reported about how a run turned out."""
 
     trace_id: str
@@ -34,7 +34,7 @@ class Outcomes:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    def save(self, outcome: Outcome, now: float) -> Subject | None:
+    def save(self, outcome: ReportedOutcome, now: float) -> Subject | None:
         """Returns the agent whose run it is already joined to."""
         [(service, agent)] = self._db.execute(
             "INSERT INTO outcomes (stored_at, trace_id, correctness, proxy, reward) VALUES (?, ?, ?, ?, ?) "

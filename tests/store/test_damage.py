@@ -11,7 +11,7 @@ from otel_paef.store import database
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.history import edit_history, open_history
 from otel_paef.store.observer import Observer
-from otel_paef.store.outcomes import Outcome
+from otel_paef.store.outcomes import ReportedOutcome
 from tests.store.traffic import Traffic, run, samples_of, spans
 from tests.support.evaluations import evaluation
 from tests.support.sidecar import embedded
@@ -104,7 +104,7 @@ def test_damage_while_running_keeps_the_baselines_and_the_alerts(tmp_path, meets
         if meets_it == "a part":
             observer.observe(sent[0])
         elif meets_it == "an outcome":
-            assert observer.add_outcomes([Outcome(sent[0].trace_id, 1.0)]) == 0
+            assert observer.add_outcomes([ReportedOutcome(sent[0].trace_id, 1.0)]) == 0
         else:
             with pytest.raises(HistoryError, match="is damaged"), open_history(tmp_path) as history:
                 history.runs()

@@ -13,7 +13,7 @@ from benchmarks.paef import traffic as scripted
 from otel_paef.cli.main import app
 from otel_paef.model.vocabulary import StepType, ToolState
 from otel_paef.store.observer import Observer
-from otel_paef.store.outcomes import Outcome
+from otel_paef.store.outcomes import ReportedOutcome
 from tests.support.evaluations import evaluation
 
 FIELDS = frozenset({"price", "stock"})
@@ -68,7 +68,9 @@ class Traffic:
         return self._note(alerts + self.observer.tick())
 
     def report(self, runs, values):
-        self.observer.add_outcomes([Outcome(r.trace_id, **v) for r, v in zip(runs, values, strict=True)])
+        self.observer.add_outcomes(
+            [ReportedOutcome(r.trace_id, **v) for r, v in zip(runs, values, strict=True)]
+        )
         return self._note(self.observer.tick())
 
     def measure(self, mode):

@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 
 from otel_paef.sidecar.receive.in_flight import InFlight
 from otel_paef.store.observer import Observer
-from otel_paef.store.outcomes import Outcome
+from otel_paef.store.outcomes import ReportedOutcome
 from otel_paef.v1 import outcomes_pb2
 
 MAX_OUTCOMES = 10_000
@@ -85,7 +85,7 @@ async def _store(observer: Observer, request: outcomes_pb2.ReportRequest) -> out
     return outcomes_pb2.ReportResponse(accepted=len(outcomes), matched=matched)
 
 
-def _checked(outcome: outcomes_pb2.Outcome, place: str) -> Outcome:
+def _checked(outcome: outcomes_pb2.Outcome, place: str) -> ReportedOutcome:
     values = {field.name: value for field, value in outcome.ListFields() if field.name != "trace_id"}
     trace_id = outcome.trace_id.strip().lower()
     if not _TRACE_ID.fullmatch(trace_id):
@@ -96,7 +96,7 @@ def _checked(outcome: outcomes_pb2.Outcome, place: str) -> Outcome:
         raise ValueError(f"{place}: correctness must be between 0 and 1")
     if not all(abs(value) <= MAX_MAGNITUDE for value in values.values()):
         raise ValueError(f"{place}: proxy and reward must be numbers within ±{MAX_MAGNITUDE:g}")
-    return Outcome(trace_id, **values)
+    return ReportedOutcome(trace_id, **values)
 
 
 def _with_numbers(members: dict[str, Any]) -> dict[str, Any]:
