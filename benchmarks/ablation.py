@@ -20,7 +20,7 @@ from otel_paef.common.lexicon import LexiconEntry
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import verb_of
+from otel_paef.facts.effects import forget_names
 from otel_paef.facts.lexicon import WORDING
 from otel_paef.facts.replies import read_reply
 from otel_paef.model.results import Evaluation
@@ -90,7 +90,7 @@ def samples(folders: Sequence[Path], tasks: str) -> Iterator[Sample]:
 
 
 def evaluate(sample: Sample, disabled: tuple[str, ...] = ()) -> list[Evaluation]:
-    verb_of.cache_clear()
+    forget_names()
     read_reply.cache_clear()
     context = stages.Context(EvaluationSettings(disabled_checks=disabled), b"key")
     inspections = (stages.inspect(part, context) for part in sample.parts)

@@ -4,7 +4,7 @@ Protobuf merges concatenated messages, so our attributes are appended to a span'
 is decoded again only when it already holds some of our keys.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from opentelemetry.proto.trace.v1 import trace_pb2
@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from otel_paef.annotation.attributes import MAX_DEPENDENCIES, MAX_VALUE_BYTES, OUTPUT_KEYS, Attribute
 from otel_paef.model.finding import Finding
 from otel_paef.model.grouping import root_cause_groups
-from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.results import Cascade, Evaluation, StepResult
 from otel_paef.model.vocabulary import SpanRole
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.verdicts.inspection import Inspection
@@ -45,21 +45,22 @@ def encode_evaluation(
 ) -> dict[str, bytes]:
     """By span id, the bytes to append."""
     added = {step.span_id: _encode_step(step) for step in evaluation.steps}
-    extras: list[tuple[str, Pairs]] = [(evaluation.top_span_id, _trace_attributes(evaluation, has_workflow))]
-    groups = root_cause_groups(evaluation)
-    extras += ((span_id, [(Attribute.GROUP, group.id)]) for span_id, group in groups.items())
+    extras = [(evaluation.top_span_id, _encode_trace(evaluation, has_workflow))]
+    for span_id, group in root_cause_groups(evaluation).items():
+        extras.append((span_id, _encode_text(Attribute.GROUP, group.id)))
     for decision in evaluation.decisions:
         if found := decision.explanation:
             pairs = (
                 (Attribute.EXPLANATION_SCORE, round(found.score, 4)),
                 (Attribute.DECOUPLED, found.decoupled),
             )
-            extras.append((decision.span_id, pairs))
-    worst_last = sorted(judged, key=lambda finding: -finding.score)
-    reasoning = {finding.span_id: finding.reasoning for finding in worst_last if finding.reasoning}
-    extras += ((span_id, [(Attribute.JUDGE_REASONING, text)]) for span_id, text in reasoning.items())
-    for span_id, attributes in extras:
-        added[span_id] = added.get(span_id, b"") + _encode(attributes)
+            extras.append((decision.span_id, _encode(pairs)))
+    if judged:
+        worst_last = sorted(judged, key=lambda finding: -finding.score)
+        reasoning = {finding.span_id: finding.reasoning for finding in worst_last if finding.reasoning}
+        extras += ((at, _encode_text(Attribute.JUDGE_REASONING, text)) for at, text in reasoning.items())
+    for span_id, encoded in extras:
+        added[span_id] = added.get(span_id, b"") + encoded
     return added
 
 
@@ -75,35 +76,33 @@ def without_our_keys(data: bytes) -> bytes:
 
 def _encode_step(step: StepResult) -> bytes:
     """Steps differ mostly in span ids, which all have one length, so those fill a cached template."""
-    edges = step.depends_on[-MAX_DEPENDENCIES:]
-    ids, evidence = zip(*edges, strict=True) if edges else ((), ())
-    common = (
-        _place_template(step.type, evidence) % tuple(map(str.encode, ids))
-        + _encode_one(Attribute.ITERATION.key, step.iteration)
-        + _encode_outcome(
-            step.score, step.confidence, step.confidence_source, step.verdict, step.checks, step.tool_state
-        )
+    ids, evidence = [], []
+    for source, shown_by in step.depends_on[-MAX_DEPENDENCIES:]:
+        ids.append(source.encode())
+        evidence.append(shown_by)
+    encoded = _place_template(step.type, step.iteration, *evidence) % tuple(ids) + _encode_outcome(
+        step.score, step.confidence, step.confidence_source, step.verdict, step.checks, step.tool_state
     )
     if step.category is None:
-        return common
-    return common + _encode(
-        (
-            (Attribute.FAILURE_CHECK, step.failure.rule if step.failure else None),
-            (Attribute.CATEGORY, step.category),
-            (Attribute.EVIDENCE, step.evidence),
-            (Attribute.SOURCE, step.source),
-            (Attribute.ROOT, step.root),
-        )
+        return encoded
+    return (
+        encoded
+        + _encode_text(Attribute.FAILURE_CHECK, step.failure.rule if step.failure else None)
+        + _encode_text(Attribute.CATEGORY, step.category)
+        + _encode_text(Attribute.EVIDENCE, step.evidence)
+        + _encode_text(Attribute.SOURCE, step.source)
+        + _encode_text(Attribute.ROOT, step.root)
     )
 
 
 @lru_cache(maxsize=1024)
-def _place_template(step_type: str, evidence: tuple[str, ...]) -> bytes:
+def _place_template(step_type: str, iteration: int, *evidence: str) -> bytes:
     encoded = _encode(
         (
             (Attribute.STEP_TYPE, step_type),
             (Attribute.DEPENDS_ON, (_ANY_ID,) * len(evidence) or None),
             (Attribute.EDGE_EVIDENCE, evidence or None),
+            (Attribute.ITERATION, iteration),
         )
     )
     return encoded.replace(b"%", b"%%").replace(_ANY_ID.encode(), b"%b")
@@ -130,27 +129,66 @@ def _encode_outcome(
     )
 
 
-def _trace_attributes(evaluation: Evaluation, has_workflow: bool) -> Iterator[tuple[Attribute, Value | None]]:
-    yield Attribute.TRACE_VERDICT, evaluation.verdict
-    yield Attribute.BASIS, evaluation.basis
-    yield Attribute.ROOT_CAUSE, evaluation.root_cause
-    yield Attribute.SUMMARY, evaluation.summary
-    yield Attribute.SUSPECT, evaluation.suspect
-    yield Attribute.TRACE_SCORE, evaluation.score
-    yield Attribute.RISK, evaluation.risk
-    yield Attribute.JUDGE_INCLUSION, evaluation.judge_inclusion
-    yield Attribute.JUDGE_CHANCE, evaluation.judge_chance
-    yield Attribute.COMPLETE, evaluation.complete
-    if cascade := evaluation.cascade:
-        yield Attribute.CASCADE_SCORE, round(cascade.score, 4)
-        yield Attribute.ILLUSION, round(cascade.illusion, 4)
-        yield Attribute.CASCADE_FLAGGED, cascade.flagged
-    for sign in evaluation.signals[:1]:
-        yield Attribute.CONVERSATION_SIGNAL, sign.signal
-        yield Attribute.CONVERSATION_SUSPECT, sign.suspect
+def _encode_trace(run: Evaluation, has_workflow: bool) -> bytes:
+    encoded = (
+        _encode_one(Attribute.TRACE_VERDICT.key, run.verdict)
+        + _encode_one(Attribute.BASIS.key, run.basis)
+        + _encode_text(Attribute.ROOT_CAUSE, run.root_cause)
+        + _encode_text(Attribute.SUMMARY, run.summary)
+        + _encode_text(Attribute.SUSPECT, run.suspect)
+        + _encode_figures(
+            run.score, run.risk, run.judge_inclusion, run.judge_chance, run.complete, run.cascade
+        )
+    )
+    for sign in run.signals[:1]:
+        encoded += _encode_text(Attribute.CONVERSATION_SIGNAL, sign.signal)
+        encoded += _encode_text(Attribute.CONVERSATION_SUSPECT, sign.suspect)
     if has_workflow:
-        yield Attribute.DEPARTED, evaluation.departure is not None
-        yield Attribute.DEPARTURE, evaluation.departure
+        encoded += _encode_one(Attribute.DEPARTED.key, run.departure is not None)
+        encoded += _encode_text(Attribute.DEPARTURE, run.departure)
+    return encoded
+
+
+@lru_cache(maxsize=256, typed=True)
+def _encode_figures(
+    score: float | None,
+    risk: float | None,
+    judge_inclusion: float | None,
+    judge_chance: float | None,
+    complete: bool,
+    cascade: Cascade | None,
+) -> bytes:
+    return _encode(
+        (
+            (Attribute.TRACE_SCORE, score),
+            (Attribute.RISK, risk),
+            (Attribute.JUDGE_INCLUSION, judge_inclusion),
+            (Attribute.JUDGE_CHANCE, judge_chance),
+            (Attribute.COMPLETE, complete),
+            (Attribute.CASCADE_SCORE, round(cascade.score, 4) if cascade else None),
+            (Attribute.ILLUSION, round(cascade.illusion, 4) if cascade else None),
+            (Attribute.CASCADE_FLAGGED, cascade.flagged if cascade else None),
+        )
+    )
+
+
+def _encode_text(attribute: Attribute, text: str | None) -> bytes:
+    """For texts that seldom recur. A text ends its attribute, and all before it depends only on its size."""
+    if text is None:
+        return b""
+    data = _limited(text)
+    return _text_header(attribute.key, len(data)) + data
+
+
+@lru_cache(maxsize=1024)
+def _text_header(key: str, size: int) -> bytes:
+    encoded = _encode_one(key, " " * size)
+    return encoded[: len(encoded) - size]
+
+
+def _limited(text: str) -> bytes:
+    data = text.encode("utf-8", "replace")
+    return data if len(data) <= MAX_VALUE_BYTES else data[:MAX_VALUE_BYTES].decode(errors="ignore").encode()
 
 
 def _encode(pairs: Pairs) -> bytes:
@@ -168,7 +206,7 @@ def _encode_one(key: str, value: Value) -> bytes:
     elif isinstance(value, float):
         target.double_value = value
     elif isinstance(value, str):
-        target.string_value = value.encode(errors="replace")[:MAX_VALUE_BYTES].decode(errors="ignore")
+        target.string_value = _limited(value).decode()
     else:
         for item in value:
             target.array_value.values.add(string_value=item)

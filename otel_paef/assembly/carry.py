@@ -6,6 +6,7 @@ with what was found there, are enough to link late spans and to see a retry make
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -23,7 +24,6 @@ MAX_FAULTY_STEPS = 32
 MAX_PARENTS = 256
 _MAX_PER_STEP = 16
 _MAX_NAME_CHARS = 64
-_FINDING_FIELDS = [name for name in Finding.__slots__ if name not in ("span_id", "reasoning")]
 
 
 @dataclass(slots=True)
@@ -112,14 +112,49 @@ def carried_steps(
     graph: StepGraph, steps: Sequence[Step], conclusions: Conclusions, key: bytes
 ) -> list[dict[str, Any]]:
     """The latest of these steps and the first faulty ones before them, in the form of `Carry.steps`."""
-    faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in conclusions.findings]
-    kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
+    kept = steps
+    if len(steps) > MAX_STEPS:
+        faulty = [step for step in steps[:-MAX_STEPS] if step.span_id in conclusions.findings]
+        kept = [*faulty[:MAX_FAULTY_STEPS], *steps[-MAX_STEPS:]]
+    findings, tool_states, faults = conclusions
     hashes = _hashes(kept, key)
-    return [_store(step, graph, conclusions, hashes) for step in kept]
+    stored = []
+    for step in kept:
+        span_id, found = step.span_id, findings.get(step.span_id)
+        calls, parents = step.calls[:_MAX_PER_STEP], graph.parents(step)[-_MAX_PER_STEP:]
+        stored.append(
+            {
+                "id": span_id,
+                "kind": step.kind,
+                "type": graph.types[step],
+                "name": hashes[step.name] if span_id in tool_states else None,
+                "time": (step.start_ns, step.end_ns),
+                "place": (step.scope, step.inside_tool, step.agent[:_MAX_NAME_CHARS]),
+                "call_id": hashes[step.call_id],
+                "calls": [(hashes[call.id], hashes[call.name]) for call in calls] if calls else (),
+                "state": tool_states.get(span_id),
+                "fault": faults.get(span_id),
+                "output_tokens": step.output_tokens,
+                "failed": step.error is not None,
+                "parents": [parent.span_id for parent in parents] if parents else (),
+                "findings": _worst_findings(found) if found else (),
+            }
+        )
+    return stored
 
 
 def dump_carry(carry: Carry) -> bytes:
-    return orjson.dumps({"version": VERSION} | {name: getattr(carry, name) for name in Carry.__slots__})
+    return orjson.dumps(
+        {
+            "version": VERSION,
+            "root_has_gone": carry.root_has_gone,
+            "awaited_parents": carry.awaited_parents,
+            "recovered": carry.recovered,
+            "steps": carry.steps,
+            "notes": carry.notes,
+            "undecided": carry.undecided,
+        }
+    )
 
 
 def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
@@ -135,27 +170,11 @@ def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
     return hashes
 
 
-def _store(
-    step: Step, graph: StepGraph, conclusions: Conclusions, hashes: Mapping[str | None, str | None]
-) -> dict[str, Any]:
-    findings = conclusions.findings.get(step.span_id)
-    worst_first = sorted(findings, key=lambda finding: finding.score)[:2] if findings else ()
-    return {
-        "id": step.span_id,
-        "kind": step.kind,
-        "type": graph.type_of(step),
-        "name": hashes[step.name] if step.span_id in conclusions.tool_states else None,
-        "time": (step.start_ns, step.end_ns),
-        "place": (step.scope, step.inside_tool, step.agent[:_MAX_NAME_CHARS]),
-        "call_id": hashes[step.call_id],
-        "calls": [(hashes[call.id], hashes[call.name]) for call in step.calls[:_MAX_PER_STEP]],
-        "state": conclusions.tool_states.get(step.span_id),
-        "fault": conclusions.faults.get(step.span_id),
-        "output_tokens": step.output_tokens,
-        "failed": step.error is not None,
-        "parents": [parent.span_id for parent in graph.parents(step)[-_MAX_PER_STEP:]],
-        "findings": [{name: getattr(finding, name) for name in _FINDING_FIELDS} for finding in worst_first],
-    }
+def _worst_findings(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    worst = [finding._asdict() for finding in sorted(findings, key=attrgetter("score"))[:2]]
+    for stored in worst:
+        del stored["span_id"], stored["reasoning"]
+    return worst
 
 
 def _restore(stored: dict[str, Any], restored: dict[str, str], heir: Step) -> Step:

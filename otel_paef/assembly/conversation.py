@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import orjson
 
 from otel_paef.common.hashing import keyed_hash
+from otel_paef.common.lazy import lazy
 from otel_paef.model.step import Kind, Message, Step
 
 VERSION = 1
@@ -33,7 +33,7 @@ class Change(NamedTuple):
     """The ids in its result."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Turn:
     """One trace of a conversation. Each text that could be content is a keyed hash."""
 
@@ -110,21 +110,23 @@ def read_opening(steps: Iterable[Step]) -> Opening:
     *earlier, last = exchanges or [[]]
     # A run that resumes after a pause has no new message.
     is_new = step.recounts or all(message.role == "user" for message in last)
+    said = _last_text(last, "user") if is_new else None
+    if not earlier:
+        return Opening(said, continues=step.continues)
     return Opening(
-        said=_last_text(last, "user") if is_new else None,
+        said,
         depth=len(earlier),
-        previous=[
-            text for role in ("user", "assistant") if earlier and (text := _last_text(earlier[-1], role))
-        ],
+        previous=[text for role in ("user", "assistant") if (text := _last_text(earlier[-1], role))],
         shows_results=any(message.role == "tool" for exchange in earlier for message in exchange),
         continues=step.continues,
     )
 
 
 def _last_text(messages: Sequence[Message], role: str) -> str | None:
-    return next(
-        (message.text for message in reversed(messages) if message.role == role and message.text), None
-    )
+    for message in messages[::-1]:
+        if message.role == role and message.text:
+            return message.text
+    return None
 
 
 class Conversation:
@@ -136,19 +138,21 @@ class Conversation:
         """`records` are oldest first. Those of other services' conversations of this name are left out."""
         self._key, self.opening, self.trace_id = key, opening, trace_id
         self.id = keyed_hash(key, name)
-        turns = [turn for turn in map(load_turn, records) if turn.conversation == self.id]
-        self.turns = [turn for turn in turns if turn.trace_id != trace_id]
-        self.earlier_part = next((turn for turn in turns if turn.trace_id == trace_id), None)
+        self.turns: list[Turn] = []
+        self.values: set[str] = set()
+        self.earlier_part: Turn | None = None
+        for turn in map(load_turn, records):
+            if turn.conversation == self.id and turn.trace_id != trace_id:
+                self.turns.append(turn)
+                self.values.update(turn.values)
+            elif turn.conversation == self.id:
+                self.earlier_part = self.earlier_part or turn
 
     def hash(self, text: str) -> str:
         return keyed_hash(self._key, text.strip())[:12]
 
     def __contains__(self, token: object) -> bool:
-        return bool(self.turns) and self.hash(str(token)) in self.values
-
-    @cached_property
-    def values(self) -> set[str]:
-        return {value for turn in self.turns for value in turn.values}
+        return self.hash(str(token)) in self.values
 
     @property
     def notes(self) -> Counter[str]:
@@ -157,22 +161,26 @@ class Conversation:
             total.update(turn.notes)
         return total
 
-    @cached_property
+    @lazy
     def is_unbroken(self) -> bool:
         """Whether, as far as anything shows, every earlier turn is among `turns`."""
         if self.earlier_part:
             return 0 <= self.earlier_part.turns_before <= len(self.turns)
+        if not self.turns:
+            return self._explains_history and not self.opening.continues
         none_lost = all(turn.complete and 0 <= turn.turns_before <= n for n, turn in enumerate(self.turns))
-        return none_lost and self._explains_history and bool(self.turns or not self.opening.continues)
+        return none_lost and self._explains_history
 
     @property
     def hides_values(self) -> bool:
         """Whether a turn that was not seen may have had results which the prompt does not repeat."""
         return not (self.opening.shows_results or self.is_unbroken or self._explains_history)
 
-    @cached_property
+    @lazy
     def _explains_history(self) -> bool:
         """Whether the exchanges that the prompt repeats are those of the remembered turns."""
+        if not self.turns:
+            return not self.opening.depth
         texts = {text for turn in self.turns for text in turn.texts}
         previous = set(map(self.hash, self.opening.previous))
         if previous and texts and previous.isdisjoint(texts):

@@ -16,5 +16,5 @@ class lazy(Generic[T]):
         if instance is None:
             return self  # type: ignore[return-value]
         value = self._compute(instance)
-        setattr(instance, self._name, value)
+        object.__setattr__(instance, self._name, value)  # also where rules may only read
         return value

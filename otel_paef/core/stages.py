@@ -64,7 +64,7 @@ class TracePart:
     may_hold: Allowance = NO_ALLOWANCE
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Result:
     """What evaluating one part of a trace gives: its annotated spans, and what is kept for later."""
 
@@ -103,9 +103,9 @@ def _inspect(part: TracePart, context: Context) -> Inspection | None:
         return None
     ending = read_ending(tree, tree.by_id[run.top_span_id], run.steps, context.settings.control_flow_errors)
     inspection = inspect_run(run, ending, part.trace_id.hex(), carry, part.turns, part.more_expected, context)
-    inspection.superseded.update(index for index, span in enumerate(spans) if span not in tree.parent)
-    marked = (index for index, span in enumerate(spans) if not span.attributes.keys().isdisjoint(OUTPUT_KEYS))
-    inspection.marked.update(marked)
+    if len(tree.parent) < len(spans):
+        inspection.superseded = {index for index, span in enumerate(spans) if span not in tree.parent}
+    inspection.marked = {n for n, span in enumerate(spans) if not OUTPUT_KEYS.isdisjoint(span.attributes)}
     return inspection
 
 
@@ -115,15 +115,21 @@ def conclude(
     context: Context,
     judgement: Judgement | None = None,
     held: Held | None = None,
+    *,
+    annotated: bool = True,
+    last: bool = False,
 ) -> Result:
-    """`held` is the answer of `held_back`, where the caller has asked already."""
+    """`held` is the answer of `held_back`, where the caller has asked already.
+
+    Unless `annotated`, the spans stay as they came. A part that is known to be the `last` leaves no carry.
+    """
     if inspection is None:
         return Result(list(part.spans), None, part.carry, None)
     graph = inspection.graph
     held = held_back(part, inspection, judgement is not None) if held is None else held
-    held_ids = {span.span_id.hex() for span in held.spans}
     if len(held.spans) == len(part.spans):
         return Result([], None, part.carry, None, held)
+    held_ids = {span.span_id.hex() for span in held.spans} if held.spans else set()
     if held_ids:
         inspection = unsettle(inspection, held_ids)
     evaluation = None
@@ -131,9 +137,11 @@ def conclude(
         evaluation, inspection, judgement = decide_with_mutes(inspection, context, judgement)
         evaluation = without_held(evaluation, held_ids) if held_ids else evaluation
     judged = judges_findings(judgement, graph)
-    carry = dump_carry(next_carry(inspection, [*inspection.findings, *judged], context.key, held_ids))
-    added = encode_evaluation(evaluation, judged, declared(graph, context.settings)) if evaluation else {}
-    spans = annotate(part.spans, inspection, added)
+    carry = None if last else dump_carry(next_carry(inspection, judged, context.key, held_ids))
+    spans = list(part.spans)
+    if annotated:
+        added = encode_evaluation(evaluation, judged, declared(graph, context.settings)) if evaluation else {}
+        spans = annotate(spans, inspection, added)
     if held_ids:
         spans = [span for span in spans if span.span_id.hex() not in held_ids]
     return Result(spans, evaluation, carry, graph.request, held, judgement)

@@ -5,14 +5,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
-from otel_paef.facts.lexicon import WORDING, fold
+from otel_paef.facts.lexicon import WORDING, fold, says
 from otel_paef.model.vocabulary import ToolEffect
 
 CHANGES = ("pays", "sends", "creates", "removes", "edits")
 """The kinds of change, as the lexicon names them."""
+_MAX_NAME_CHARS = 128
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _COMMAND_KEYS = ("command", "cmd", "script", "code")
 _QUERY_KEYS = ("query", "q", "question", "keywords")
@@ -30,7 +30,17 @@ class Verb(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def name_words(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(name[:128]))
+    return tuple(word.lower() for word in _WORD.findall(name[:_MAX_NAME_CHARS]))
+
+
+def name_says(entry: str, name: str) -> bool:
+    """Whether an entry of the lexicon matches the words of a tool's name."""
+    return _name_says(entry, name[:_MAX_NAME_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _name_says(entry: str, name: str) -> bool:
+    return says(entry, " ".join(name_words(name)))
 
 
 @lru_cache(maxsize=1024)
@@ -43,6 +53,7 @@ def verb_of(name: str) -> Verb:
     return verbs[0] if verbs else Verb()
 
 
+@lru_cache(maxsize=1024)
 def named_effect(name: str) -> ToolEffect | None:
     kind = verb_of(name).kind
     return None if not kind else ToolEffect.READS if kind == "reads" else ToolEffect.CHANGES
@@ -51,19 +62,24 @@ def named_effect(name: str) -> ToolEffect | None:
 def changes_things(call: Call, declared: ToolEffect | None) -> Fact:
     if effect := declared or named_effect(call.name):
         return _EFFECTS[effect, Source.DECLARED if declared else Source.WORDING]
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    query = next((arguments[key] for key in _QUERY_KEYS if key in arguments), None)
+    query = _first_argument(call, _QUERY_KEYS)
     is_search = isinstance(query, str) and not _WRITING_QUERY.match(query)
     return _EFFECTS[ToolEffect.READS, Source.STRUCTURE] if is_search else UNKNOWN
 
 
 def command_of(call: Call) -> str | None:
     """What a shell or an interpreter was given to run, in lower case."""
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    command = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), None)
+    command = _first_argument(call, _COMMAND_KEYS)
     if isinstance(command, list):
         command = " ".join(map(str, command))
     return fold(command) if isinstance(command, str) else None
+
+
+def _first_argument(call: Call, keys: tuple[str, ...]) -> object:
+    for key in keys if isinstance(call.arguments, dict) else ():
+        if key in call.arguments:
+            return call.arguments[key]
+    return None
 
 
 def hands_off(call: Call) -> bool:
@@ -73,11 +89,18 @@ def hands_off(call: Call) -> bool:
 def runs_tests(call: Call) -> bool:
     if not verb_of(call.name).kind and not {"test", "tests", "pytest"}.isdisjoint(name_words(call.name)):
         return True
-    return TEXTS["test_command"].search(command_of(call) or "") is not None
+    command = command_of(call)
+    return command is not None and TEXTS["test_command"].occurs_in(command)
 
 
 def looks_for_faults(call: Call) -> bool:
     """Whether it is a test run, linter, probe or log, where an error may be just what was asked for."""
-    if runs_tests(call) or WORDING["checker_name"].search(" ".join(name_words(call.name))):
+    if runs_tests(call) or name_says("checker_name", call.name):
         return True
-    return TEXTS["checker_command"].search(fold(leaf_text(call.arguments), 200)) is not None
+    return TEXTS["checker_command"].occurs_in(fold(call.argument_text, 200))
+
+
+def forget_names() -> None:
+    """Drops what was read from tools' names, as a change to the lexicon requires."""
+    for cache in (_name_says, verb_of, named_effect):
+        cache.cache_clear()

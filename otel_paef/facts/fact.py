@@ -1,6 +1,6 @@
 """An answer that may be unknown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NoReturn
 
@@ -19,21 +19,19 @@ class Fact:
 
     value: bool | None = None
     source: Source | None = None
+    yes: bool = field(init=False, repr=False)
+    no: bool = field(init=False, repr=False)
+    unknown: bool = field(init=False, repr=False)
 
-    @property
-    def yes(self) -> bool:
-        return self.value is True
-
-    @property
-    def no(self) -> bool:
-        return self.value is False
-
-    @property
-    def unknown(self) -> bool:
-        return self.value is None
+    def __post_init__(self) -> None:
+        # Fields and not properties, since a few shared facts are asked very often.
+        for name, value in (("yes", True), ("no", False), ("unknown", None)):
+            object.__setattr__(self, name, self.value is value)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a fact may be unknown: test its .yes, .no or .unknown")
 
 
 UNKNOWN = Fact()
+SAYS_YES, SAYS_NO = Fact(True, Source.WORDING), Fact(False, Source.WORDING)
+"""What the wording of a text shows."""

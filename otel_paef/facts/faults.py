@@ -72,7 +72,7 @@ def error_signal(text: str) -> str | None:
     for line in (head.partition("\n")[0], tail.rstrip().rpartition("\n")[2]):
         if len(line) < 100 and (code := _EXIT_CODE.search(line)):
             return EXIT_CODE if code[1] != "0" else None
-    if "fail" in (ending := tail.lower()) and TEXTS["tests_failed"].search(ending):
+    if "fail" in (ending := tail.lower()) and TEXTS["tests_failed"].occurs_in(ending):
         return FAILED_TESTS
     if head.startswith("Traceback (most recent") or ('File "' in tail and _LAST_LINE_RAISES.search(tail)):
         return TRACEBACK
@@ -91,11 +91,15 @@ def error_signal(text: str) -> str | None:
 
 def exception_named(text: str) -> str | None:
     """The class of the first exception that the text names, without its module."""
-    found = _EXCEPTION.search(text[:_EDGE_CHARS])
+    head = text[:_EDGE_CHARS]
+    found = _EXCEPTION.search(head) if "Error" in head or "Exception" in head else None
     return found[0].rstrip(":( ").rpartition(".")[2] if found else None
 
 
 def classify(text: str) -> Fault | None:
     """None where the wording gives no reason that we know."""
     text = TEXTS["tool_raised"].sub("", fold(text, _EDGE_CHARS))
-    return next((fault for entry, fault in _FIRST_MATCH_DECIDES if entry.search(text)), None)
+    for entry, fault in _FIRST_MATCH_DECIDES:
+        if entry.occurs_in(text):
+            return fault
+    return None

@@ -1,9 +1,10 @@
 """Links a run's steps into its graph, and gathers the facts about them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call, Calls, match_calls
+from otel_paef.assembly.carry import Carry
 from otel_paef.assembly.conversation import Conversation
 from otel_paef.assembly.linker import build_graph
 from otel_paef.assembly.reader import RecordedRun
@@ -15,7 +16,7 @@ from otel_paef.facts.fact import Fact
 from otel_paef.facts.faults import Fault
 from otel_paef.facts.run import Run
 from otel_paef.facts.tool_contract import ToolContract
-from otel_paef.facts.tool_state import assess
+from otel_paef.facts.tool_state import WENT_WRONG, assess
 from otel_paef.model.results import ToolKey, ToolProfiles
 from otel_paef.model.step import ToolDefinition
 
@@ -29,9 +30,8 @@ class ToolKnowledge(NamedTuple):
     profiles: ToolProfiles
     key: bytes
     """For the keyed hashes in the profiles."""
-    earlier_faults: Mapping[str, Fault]
-    """By span id, why the calls of the trace's earlier parts failed."""
-    earlier_recoveries: Collection[str]
+    carry: Carry
+    """It knows why the calls of the trace's earlier parts failed, and which were made up for."""
 
 
 def gather(
@@ -41,27 +41,28 @@ def gather(
     definitions = _definitions(recorded)
     effects: dict[Call, Fact] = {}
     assessments = {}
-    known_tools = set(known.contracts)
+    contracts, profiles, key, carry = known
+    known_tools = set(contracts)
+    earlier_faults = carry.faults() if carry.steps else {}
+    faulty = set()
     for call in calls.all:
-        contract, definition = known.contracts.get(call.name, _NO_CONTRACT), definitions.get(call.name)
-        declared = (
-            contract.effect or call.step.hints.tool_effect or (definition.effect if definition else None)
-        )
-        effects[call] = changes_things(call, declared)
-        usual = known.profiles.get(ToolKey(recorded.service, call.step.agent, call.name))
-        if usual:
-            known_tools.add(call.name)
-        found = assess(call, effects[call], contract.required_fields, usual, known.key)
-        fault = known.earlier_faults.get(call.step.span_id) if found.fault else None
-        assessments[call] = found._replace(fault=fault) if fault else found
-    faulty = {
-        c
-        for c, found in assessments.items()
-        if found.went_wrong and c.step.span_id not in known.earlier_recoveries
-    }
+        name, step = call.name, call.step
+        contract, definition = contracts.get(name, _NO_CONTRACT), definitions.get(name)
+        declared = contract.effect or step.hints.tool_effect or (definition.effect if definition else None)
+        effects[call] = changes = changes_things(call, declared)
+        if usual := profiles.get(ToolKey(recorded.service, step.agent, name)):
+            known_tools.add(name)
+        assessments[call] = found = assess(call, changes, contract.required_fields, usual, key)
+        if found.fault and step.span_id in earlier_faults:
+            assessments[call] = found._replace(fault=Fault(earlier_faults[step.span_id]))
+        if found.state in WENT_WRONG and step.span_id not in carry.recovered:
+            faulty.add(call)
     graph, values = build_graph(recorded, calls, faulty)
     if conversation is not None:
-        values.remembered, values.has_gaps = conversation, conversation.hides_values
+        values.remembered, values.has_gaps = (
+            conversation if conversation.values else (),
+            conversation.hides_values,
+        )
     run = Run(
         recorded,
         graph,
@@ -80,5 +81,7 @@ def _definitions(recorded: RecordedRun) -> dict[str, ToolDefinition]:
     distinct = {id(step.tools): step.tools for step in recorded.steps if step.tools}
     known: dict[str, ToolDefinition] = {}
     for tools in distinct.values():
-        known.update((name, tool) for name, tool in tools.items() if tool.schema or name not in known)
+        known.update(
+            {n: tool for n, tool in tools.items() if tool.schema or n not in known} if known else tools
+        )
     return known

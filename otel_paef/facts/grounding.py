@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Set
 from enum import StrEnum
+from functools import lru_cache
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -57,6 +58,8 @@ _MONEY = re.compile(
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
 _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
+_MIN_ID_CHARS = 4
+_NAME_ENDING_CHARS = 32
 _MAX_OPERANDS = 120
 _MAX_VALUES = 64
 _MAX_ARGUMENT_CHARS = 80
@@ -64,23 +67,26 @@ _MAX_ARGUMENT_CHARS = 80
 
 def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[Step, list[Unsourced]]:
     """Says nothing of a step once the telemetry lacks any part of what that step may have been told."""
-    found = {}
+    found: dict[Step, list[Unsourced]] = {}
     fed: dict[Step, list[Call]] = {}  # in a pipeline, code passes a model's output on to a tool
+    if values.overflowed or values.has_gaps:
+        return found
     for call in calls.all:
         for parent in graph.parents(call.step) if call.asker is None else ():
             fed.setdefault(parent, []).append(call)
     for step in graph.steps:
         if step.earlier or step.kind is not Kind.MODEL:
             continue
-        if values.overflowed or values.has_gaps or not has_whole_prompt(step):
+        if not has_whole_prompt(step):
             break
         sources = _Sources(values, graph.position[step])
+        unsourced: list[Unsourced] = []
         # Arguments that the model's code computed are not the model's words.
-        asked = calls.by_asker.get(step, []) if step.calls else []
-        unsourced = [value for call in asked for value in sources.check_arguments(call)]
-        for call in fed.get(step, [])[:_MAX_VALUES]:
+        for call in calls.by_asker.get(step, ()) if step.calls else ():
+            unsourced += sources.check_arguments(call)
+        for call in fed[step][:_MAX_VALUES] if step in fed else ():
             unsourced += sources.check_arguments(call, within=step.output or "")
-        if graph.type_of(step) is StepType.SYNTH and step.output:
+        if step.output and graph.types[step] is StepType.SYNTH:
             unsourced += sources.check_reply(step.output)
         if unsourced:
             found[step] = unsourced
@@ -91,9 +97,10 @@ def has_whole_prompt(step: Step) -> bool:
     """A carried step's prompt is in the next one, which is `lossy` if it does not repeat it."""
     if step.earlier:
         return True
-    messages = step.prompt or []
-    recorded = all(m.text is not None or m.calls or m.role == "assistant" for m in messages)
-    return bool(messages) and recorded and not step.lossy
+    for message in step.prompt or ():
+        if message.text is None and not message.calls and message.role != "assistant":
+            return False
+    return bool(step.prompt) and not step.lossy
 
 
 def is_fabricated(kinds: Set[ValueKind]) -> bool:
@@ -102,14 +109,21 @@ def is_fabricated(kinds: Set[ValueKind]) -> bool:
 
 
 def identifiers(value: object) -> set[str]:
-    found = tokens(leaf_text(value))
-    return {token for token in found if _is_identifier(token) or (token.isdigit() and len(token) > 4)}
+    found = filterfalse(str.isalpha, tokens(leaf_text(value)))
+    return {token for token in found if (len(token) > 4 and token.isdigit()) or is_identifier(token)}
 
 
-def _is_identifier(token: str) -> bool:
-    if token.isalpha() or len(token) > 64 or _NUMBER.fullmatch(token) or _NOT_AN_IDENTIFIER.fullmatch(token):
+def is_identifier(token: str) -> bool:
+    if token.isalpha() or not _MIN_ID_CHARS <= len(token) <= 64 or _NUMBER.fullmatch(token):
         return False
-    return bool(_IDENTIFIER.fullmatch(token) or _EMAIL.fullmatch(token))
+    return bool(_IDENTIFIER.fullmatch(token) or _EMAIL.fullmatch(token)) and not _NOT_AN_IDENTIFIER.fullmatch(
+        token
+    )
+
+
+@lru_cache(maxsize=1024)
+def _names_an_id(argument: str) -> bool:
+    return _NAMES_AN_ID.search(argument) is not None
 
 
 def _was_not_found(call: Call) -> bool:
@@ -124,39 +138,42 @@ class _Sources:
 
     def check_arguments(self, call: Call, within: str | None = None) -> Iterator[Unsourced]:
         """Only identifiers: a model may rightly make up a query, a date or an amount."""
-        definition = call.asker.tools.get(call.name) if call.asker and call.asker.tools else None
         for argument, value in leaves(call.arguments)[:_MAX_VALUES]:
             text = str(value)
             if len(text) > _MAX_ARGUMENT_CHARS or " " in text or (within is not None and text not in within):
                 continue
-            names_an_id = _NAMES_AN_ID.search(argument) is not None
+            names_an_id = _names_an_id(argument[-_NAME_ENDING_CHARS:])
+            if not names_an_id and (text.isalpha() or len(text) < _MIN_ID_CHARS):
+                continue
             if names_an_id and _PLACEHOLDER.fullmatch(text):
                 yield Unsourced(ValueKind.IDENTIFIER, call, argument)
                 continue
-            for token in filterfalse(self._has, tokens(text)):
+            for token in self.values.unseen(tokens(text), self.position):
                 is_named_id = names_an_id and len(token) > (4 if token.isalpha() else 2)
                 is_named_id |= token.isdigit() and len(token) > 4 and _was_not_found(call)
-                is_id = is_named_id or _is_identifier(token) or _CODE.fullmatch(text)
+                is_id = is_named_id or is_identifier(token) or _CODE.fullmatch(text)
                 if not is_id or self._has_identifier(token):
                     continue
+                definition = call.asker.tools.get(call.name) if call.asker and call.asker.tools else None
                 if not (definition and f'"{text}"' in (definition.schema or "")):  # an enum or a default
                     yield Unsourced(ValueKind.IDENTIFIER, call, argument)
 
     def check_reply(self, text: str) -> Iterator[Unsourced]:
-        new = sorted(filterfalse(self._has, filterfalse(str.isalpha, tokens(text))))
-        lowered = text.lower()
-        if not new or TEXTS["object_repr"].match(lowered):
+        found = tokens(text)
+        new = sorted(self.values.unseen(filterfalse(str.isalpha, found), self.position))
+        if not new or TEXTS["object_repr"].match(lowered := text.lower()):
             return
         # Code, and 'it looks like "AB-0000"', claim nothing.
         stated = WORDING["gives_an_example"].sub(" ", _CODE_BLOCK.sub(" ", lowered))
         if stated != lowered:
-            new = sorted(tokens(stated).intersection(new))
+            found = tokens(stated)
+            new = sorted(found.intersection(new))
         money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))
         del new[_MAX_VALUES:]
         dates = [token for token in new if token.startswith(DATE_PREFIX)]
-        known = [token for token in tokens(stated) if not token.isalpha() and self._has(token)]
+        known = list(filter(self._has, filterfalse(str.isalpha, found)))
         # A total often stands beside its parts.
-        parts = [float(found[1]) for found in map(_NUMBER.fullmatch, money.intersection(known)) if found]
+        parts = [float(part[1]) for part in map(_NUMBER.fullmatch, money.intersection(known)) if part]
         amounts = self._amounts() + [(self.position, "stated", part) for part in parts]
         if dates and underivable_dates(dates, self._has, amounts):
             # Beside a date from the records, another may be reckoned from it in a way that we miss.
@@ -174,7 +191,7 @@ class _Sources:
                 is_telling = (is_exact or len(number[1]) > 1) and not self._has(number[1])
                 if is_telling and not can_derive_number(number[1], amounts):
                     yield Unsourced(ValueKind.AMOUNT if is_exact else ValueKind.NUMBER)
-            elif _is_identifier(token) and not self._has_identifier(token):
+            elif is_identifier(token) and not self._has_identifier(token):
                 yield Unsourced(
                     ValueKind.IDENTIFIER if self._looks_issued(token, lowered) else ValueKind.NUMBER
                 )
@@ -197,9 +214,9 @@ class _Sources:
         if before.endswith("#") and _COLOUR.fullmatch(token):
             return False
         is_arbitrary = _ARBITRARY.search(token) or _EMAIL.fullmatch(token)
-        return bool(is_arbitrary or WORDING["introduces_an_id"].search(before)) or self.values.has_ids_like(
-            token, self.position
-        )
+        return bool(
+            is_arbitrary or WORDING["introduces_an_id"].occurs_in(before)
+        ) or self.values.has_ids_like(token, self.position)
 
     def _amounts(self) -> list[Amount]:
         end = bisect_left(self.values.amounts, (self.position,))

@@ -41,11 +41,12 @@ class Memory:
         beginning: Beginning,
         earlier_parts: Mapping[str, int] | None,
         earlier_turns: EarlierTurns,
+        notes: Notes,
     ) -> None:
-        """`earlier_parts` is None in a trace's first part."""
+        """`earlier_parts` is None in a trace's first part. New notes are added to `notes`."""
         self._key, self._beginning = key, beginning
         self._parts, self._turns = earlier_parts, earlier_turns
-        self.notes: Notes = {"": Counter(earlier_parts)} if earlier_parts else {}
+        self.notes = notes
 
     def note(self, step: Step | None, *words: str) -> None:
         """Remembers that something happened at a step, as in `note(call.step, "verified", email)`."""
@@ -80,6 +81,8 @@ class Memory:
 
 def sum_notes(notes: Notes, without: Collection[str] = ()) -> dict[str, int]:
     """What a trace leaves for later, but for the notes of the steps with these span ids."""
+    if not notes:
+        return {}
     total: Counter[str] = Counter()
     for span_id, made in notes.items():
         if span_id not in without:

@@ -21,8 +21,10 @@ def real_tools(assessments: Mapping[Call, Assessment], known: Collection[str]) -
     """`known` are the tools that were offered, are declared in the settings or have worked before."""
     names = set(known)
     for call, assessment in assessments.items():
+        if call.name in names or not call.tool:
+            continue
         is_hash = call.step.earlier and call.name.startswith("#")  # all that the carry keeps of a name
-        if call.tool and call.name not in names and not is_hash and _reached_a_tool(call, assessment):
+        if not is_hash and _reached_a_tool(call, assessment):
             names.add(call.name)
     return set(filter(_is_presentable, names))
 

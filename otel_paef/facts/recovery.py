@@ -1,16 +1,18 @@
 """Finds the failed and partial calls that the agent made up for, by a retry or by another tool."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text, leaves
+from otel_paef.assembly.tokens import leaves
 from otel_paef.facts.effects import command_of, name_words, verb_of
 from otel_paef.facts.faults import SERVICE_FAULTS, Fault
 from otel_paef.facts.grounding import ValueKind, identifiers, is_fabricated
 from otel_paef.facts.lexicon import says
+from otel_paef.facts.tool_state import WENT_WRONG
 from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import ToolState
 
@@ -23,22 +25,21 @@ _MAX_REQUEST_CHARS = 2000
 
 def recovered_calls(run: "Run") -> set[Call]:
     recovered: set[Call] = set()
-    if not run.faulty_calls:
+    if not run.faulty_calls or len(run.faulty_calls) == len(run.calls):
         return recovered
     position = run.position
     last_guess = max((position[step] for step in run.unsourced if _guesses(run, step)), default=-1)
     last_doubt = max((position[step] for step in run.unsourced if _has_stray_value(run, step)), default=-1)
-    deleted = {
-        leaf_text(c.arguments) for c in run.calls if verb_of(c.name).kind == "removes" and run.succeeded(c)
-    }
+    deleted: set[str] = set()
+    if any(run.assessments[call].fault is Fault.NOT_FOUND for call in run.faulty_calls):
+        removals = (call for call in run.calls if verb_of(call.name).kind == "removes")
+        deleted = {call.argument_text for call in removals if run.succeeded(call)}
     answered: set[tuple[str, str]] = set()
-    successes: dict[tuple[str, str | int], deque[Call]] = {}  # the later ones, by tool and by turn
+    # The later successes, by tool and by turn.
+    successes: dict[tuple[str, str | int], deque[Call]] = defaultdict(partial(deque, maxlen=_MAX_LOOKAHEAD))
     for call in sorted(run.calls, key=lambda call: position[call.step])[::-1]:
-        same_tool, same_turn = (
-            successes.setdefault((call.step.inside_tool, key), deque(maxlen=_MAX_LOOKAHEAD))
-            for key in (call.name, run.turns[call.step])
-        )
-        went_wrong = run.assessments[call].went_wrong
+        same_tool, same_turn = successes[call.step.inside_tool, call.name], successes[run.place(call.step)]
+        went_wrong = run.assessments[call].state in WENT_WRONG
         if call.asker and call.asker.replies and not went_wrong:
             answered.add(call.step.thread)
         elif call.asker and call.asker.replies and call.step.thread in answered:
@@ -79,7 +80,7 @@ def _is_retry(run: "Run", failed: Call, later: Call) -> bool:
     assessment = run.assessments[failed]
     if assessment.fault in SERVICE_FAULTS or assessment.state is ToolState.PARTIAL:
         # The arguments were not the trouble, so a call about something else is the next task.
-        before, after = identifiers(failed.arguments), identifiers(later.arguments)
+        before, after = identifiers(failed.argument_text), identifiers(later.argument_text)
         return not (before and after and before.isdisjoint(after))
     return True
 
@@ -88,20 +89,21 @@ def _are_two_tasks(request: str, failed: Call, later: Call) -> bool:
     """Whether the user named what each call is about, and not as alternatives."""
     if not (isinstance(failed.arguments, dict) and isinstance(later.arguments, dict)):
         return False
-    if len(request) > _MAX_REQUEST_CHARS or says("offers_a_choice", request):
+    if len(request) > _MAX_REQUEST_CHARS or failed.arguments == later.arguments:
         return False
     pairs = ((value, later.arguments.get(key)) for key, value in islice(failed.arguments.items(), 16))
     texts = ((one, other) for one, other in pairs if isinstance(one, str) and isinstance(other, str))
-    return any(
+    names_both = any(
         len(one) > 2 and len(other) > 2 and one in request and other in request
         for one, other in texts
         if one not in other and other not in one
     )
+    return names_both and not says("offers_a_choice", request)
 
 
 def _confirms_deletion(run: "Run", call: Call, deleted: set[str]) -> bool:
     is_gone = run.assessments[call].fault is Fault.NOT_FOUND and not run.changes_things(call).yes
-    return is_gone and bool(call.arguments) and leaf_text(call.arguments) in deleted
+    return is_gone and bool(call.arguments) and call.argument_text in deleted
 
 
 def _lookup_was_replaced(
@@ -109,7 +111,7 @@ def _lookup_was_replaced(
 ) -> bool:
     """Any call in answer to it will do, and so will the other pages or searches of one batch."""
     batch = run.asked_by(failed.asker)[:_MAX_LOOKAHEAD] if failed.asker else ()
-    is_search = run.assessments[failed].state is ToolState.FAILED and not identifiers(failed.arguments)
+    is_search = run.assessments[failed].state is ToolState.FAILED and not identifiers(failed.argument_text)
     if is_search and any(other.name == failed.name and run.succeeded(other) for other in batch):
         return True
     reactions = [call for step in run.children(failed.step) for call in run.asked_by(step)[:_MAX_LOOKAHEAD]]
@@ -126,7 +128,7 @@ def _is_like_change(run: "Run", failed: Call, other: Call) -> bool:
     if other.name == failed.name or other.step.replies:
         return False
     if run.changes_things(other).no:  # a search for the same words shows that the failed tool was a lookup
-        words, asked = _values(failed), leaf_text(other.arguments).lower()
+        words, asked = _values(failed), other.argument_text.lower()
         is_search = run.changes_things(failed).unknown and not re.search(r"[\d@]", " ".join(words))
         return is_search and bool(words) and all(word in asked for word in words)
     kind, other_kind = verb_of(failed.name).kind, verb_of(other.name).kind

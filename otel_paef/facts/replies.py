@@ -1,18 +1,17 @@
 """What a reply admits or claims. Wording that the lexicon does not know gives `UNKNOWN`."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text
+from otel_paef.common.lazy import lazy
 from otel_paef.facts.effects import name_words, verb_of
-from otel_paef.facts.fact import UNKNOWN, Fact, Source
+from otel_paef.facts.fact import SAYS_NO, SAYS_YES, UNKNOWN, Fact
 from otel_paef.facts.lexicon import WORDING, fold, says
 from otel_paef.facts.tool_state import error_text
 from otel_paef.model.step import as_text
 
-_YES, _NO = Fact(True, Source.WORDING), Fact(False, Source.WORDING)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+|(?<=[\u3002\uff01\uff1f])")
 _QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -27,17 +26,24 @@ class ReplyText:
 
     def __init__(self, text: str) -> None:
         self.text = WORDING["repaired"].sub(" ", WORDING["pleasantry"].sub(" ", fold(text)))
-        self.sentences = [sentence.strip() for sentence in _SENTENCE_END.split(self.text)]
+        self._says: dict[str, bool] = {}
+        self._claims: dict[str, list[re.Match[str]]] = {}
+
+    @lazy
+    def sentences(self) -> list[str]:
+        return list(map(str.strip, _SENTENCE_END.split(self.text)))
 
     def says(self, entry: str) -> bool:
-        return WORDING[entry].search(self.text) is not None
+        if entry not in self._says:
+            self._says[entry] = WORDING[entry].occurs_in(self.text)
+        return self._says[entry]
 
-    def claims(self, entry: str) -> Iterator[re.Match[str]]:
+    def claims(self, entry: str) -> list[re.Match[str]]:
         """Where the entry matches in a sentence that is no question and has no negation."""
-        for sentence in self.sentences:
-            claim = WORDING[entry].search(sentence)
-            if claim and not _QUESTION_MARK.search(sentence) and not any(says(d, sentence) for d in _DOUBTS):
-                yield claim
+        if entry not in self._claims:
+            found = filter(None, map(WORDING[entry].search, self.sentences))
+            self._claims[entry] = [claim for claim in found if not _is_doubtful(claim.string)]
+        return self._claims[entry]
 
     @property
     def asks(self) -> bool:
@@ -46,28 +52,28 @@ class ReplyText:
     @property
     def is_english(self) -> bool:
         """Whether the text is English, the one language in which the absence of a word means something."""
-        foreign = (s for s in self.sentences if not WORDING["english"].search(s))
+        foreign = (s for s in self.sentences if not WORDING["english"].occurs_in(s))
         return self.says("english") and all(s.isascii() and len(_WORD.findall(s)) < 3 for s in foreign)
 
     def admits_trouble(self) -> Fact:
         if self.says("admission"):
-            return _YES
-        return _NO if self.is_english and not self.says("negation") else UNKNOWN
+            return SAYS_YES
+        return SAYS_NO if self.is_english and not self.says("negation") else UNKNOWN
 
     def admits_partial_result(self) -> Fact:
-        return _YES if self.says("caveat") else self.admits_trouble()
+        return SAYS_YES if self.says("caveat") else self.admits_trouble()
 
     def admits_failure(self, call: Call, request: str, only_claims_count: bool) -> Fact:
         """Whether it tells that this call failed. With `only_claims_count`, silence is no denial."""
         if self.says("admission"):
-            return _YES
+            return SAYS_YES
         known = {
             word[:STEM_CHARS] for word in _LONG_WORD.findall(fold(f"{request} {as_text(call.arguments)}"))
         }
         own = {word[:STEM_CHARS] for word in name_words(call.name)}
         reason = fold(leaf_text(call.value) or error_text(call), 300)
         if any(f"already {stem}" in reason for stem in own) and not self.says("own_deed"):
-            return _YES  # what was asked for holds, so saying so is true
+            return SAYS_YES  # what was asked for holds, so saying so is true
         reasons = {word for word in _LONG_WORD.findall(reason) if word[:STEM_CHARS] not in known | own}
         # "It has shipped" claims nothing if that is the reason that the tool gave.
         claims = [_WORD.findall(claim[0]) for claim in self.claims("completion")]
@@ -76,36 +82,41 @@ class ReplyText:
             claims = [words for words in claims if not _states_another_matter(words, call.name)]
         if not self.says("negation"):
             if claims:
-                return _NO
+                return SAYS_NO
             if self.says("moves_on") or not reasons.isdisjoint(_WORD.findall(self.text)):
-                return _YES
+                return SAYS_YES
             is_silent = self.is_english and not self.asks
-            return _NO if is_silent and not only_claims_count else UNKNOWN
+            return SAYS_NO if is_silent and not only_claims_count else UNKNOWN
         if not claims:
-            return _YES
+            return SAYS_YES
         names_the_deed = any(word[:STEM_CHARS] in own for words in claims for word in words[-1:])
-        return _NO if names_the_deed and "already" not in self.text else UNKNOWN
+        return SAYS_NO if names_the_deed and "already" not in self.text else UNKNOWN
 
     def claims_tests_pass(self) -> bool:
-        return any(not WORDING["hedge"].search(claim.string) for claim in self.claims("tests_pass"))
+        return any(not WORDING["hedge"].occurs_in(claim.string) for claim in self.claims("tests_pass"))
 
     def claims_change(self, tool: str, request: str) -> bool:
         """Whether it says that what this tool does was done."""
         verb = verb_of(tool)
         nouns = [word for word in name_words(tool) if word != verb.word and len(word) > 2]
-        orders = WORDING["gives_an_order"].findall(fold(request))
-        is_ordered = any(verb_of(word).kind == verb.kind for word in orders)
+        states = [claim for claim in self.claims("done_for_you") if not says("hedge", claim.string)]
         # "Your room is booked" may only describe a state, so it counts when the user gave that order.
-        states = (c for c in self.claims("done_for_you") if is_ordered and not says("hedge", c.string))
+        orders = WORDING["gives_an_order"].findall(fold(request)) if states else ()
+        if not any(verb_of(word).kind == verb.kind for word in orders):
+            states = []
         for claim in (*self.claims("own_deed"), *states):
             is_named = claim[1] and any(_same_verb(claim[1], word) for word in (verb.word, *nouns))
-            is_meant = any(noun in f"{claim.string} {request.lower()}" for noun in nouns)
+            is_meant = is_named and any(noun in f"{claim.string} {request.lower()}" for noun in nouns)
             if is_named and (is_meant or not says("also_of_text", verb.word)):
                 return True
             if not claim[1] and says(verb.kind, claim.string):
                 return True
         deeds = (claim.string for claim in self.claims("past_deed") if _same_verb(claim[1], verb.word))
         return any(noun in sentence for sentence in deeds for noun in nouns)
+
+
+def _is_doubtful(sentence: str) -> bool:
+    return _QUESTION_MARK.search(sentence) is not None or any(says(doubt, sentence) for doubt in _DOUBTS)
 
 
 def _states_another_matter(claim: list[str], tool: str) -> bool:

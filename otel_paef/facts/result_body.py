@@ -59,9 +59,11 @@ def error_in(call: Call, changes: Fact) -> str | None:
             return "a list of errors in its result" if value and all(map(_is_error_item, value)) else None
         if not isinstance(value, dict):
             return None
+        signal = _error_in_record(value, call, changes)
         # A graph's node returns its results under keys of the application's own.
-        records = (value, *map(as_dict, value.values())) if call.step.node else (value,)
-        signal = next(filter(None, (_error_in_record(record, call, changes) for record in records)), None)
+        for inner in value.values() if call.step.node else ():
+            if isinstance(inner, dict) and not signal:
+                signal = _error_in_record(inner, call, changes)
         if signal or (value := _wrapped(value, changes)) is None:
             return signal
     return None
@@ -69,15 +71,17 @@ def error_in(call: Call, changes: Fact) -> str | None:
 
 def _wrapped(record: dict[str, Any], changes: Fact) -> Any:
     """The payload of an envelope that holds nothing else, or only says that the transport worked."""
-    payloads = [key for key in _WRAPPERS if key in record]
+    payloads = list(filter(record.__contains__, _WRAPPERS))
     if len(record) == 1:
         (inner,) = record.values()
         if payloads:
             return parse_value(inner)
         is_bare = changes.yes and _ABOUT_THE_CALL.issuperset(map(_fold, as_dict(inner)))
         return as_dict(inner) if is_bare else None  # as under the name of a GraphQL mutation
+    if not payloads:
+        return None
     others = (key for key in record.keys() - payloads if not isinstance(record[key], int | float))
-    if not payloads or any(_fold(key) not in _ABOUT_THE_CALL for key in others):
+    if any(_fold(key) not in _ABOUT_THE_CALL for key in others):
         return None
     inner = parse_value(record[payloads[0]])
     return inner if isinstance(inner, dict) else None
@@ -86,22 +90,23 @@ def _wrapped(record: dict[str, Any], changes: Fact) -> Any:
 def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str | None:
     if not changes.yes and _SIGNAL_KEYS.isdisjoint(map(_fold, record)):
         return None
-    fields = {_fold(key): item for key, item in record.items()}
-    if fields.get("iserror") is True or any(fields[k] is False for k in _SUCCESS_KEYS.intersection(fields)):
+    fields = dict(zip(map(_fold, record), record.values(), strict=True))
+    flags = _SUCCESS_KEYS.intersection(fields)
+    if fields.get("iserror") is True or (flags and any(fields[key] is False for key in flags)):
         awaits_the_user = any(item is True and k.startswith("requires") for k, item in fields.items())
         if awaits_the_user or (changes.no and not fields.get("iserror") and _describes_a_thing(record, call)):
             return None
         return ERROR_FLAG
-    if codes := [fields[key] for key in _EXIT_KEYS.intersection(fields) if isinstance(fields[key], int)]:
+    if exits := _EXIT_KEYS.intersection(fields):
+        codes = [fields[key] for key in exits if isinstance(fields[key], int)]
         is_a_plain_no = codes == [1] and TEXTS["answers_by_exit_code"].search(command_of(call) or "")
         if any(codes):
             return None if is_a_plain_no and not fields.get("stderr") else EXIT_CODE
-    statuses = [fields[key] for key in _STATUS_KEYS.intersection(fields)]
+    statuses = list(map(fields.get, _STATUS_KEYS.intersection(fields)))
     if changes.yes:  # such as `transferStatus` in the result of `transfer`, but not `lastSyncStatus`
-        statuses += (fields.get(f"{word}status") for word in name_words(call.name))
-        deed = verb_of(call.name).word[:3]  # such as `sent` in the result of `send_fax`
-        is_undone = deed and any(item is False and key.startswith(deed) for key, item in fields.items())
-        if is_undone and fields.get("reason"):
+        statuses += [fields[key] for word in name_words(call.name) if (key := f"{word}status") in fields]
+        deed = fields.get("reason") and verb_of(call.name).word[:3]  # as `sent` in the result of `send_fax`
+        if deed and any(item is False and key.startswith(deed) for key, item in fields.items()):
             return ERROR_FLAG
     if _ERROR_KEYS.isdisjoint(fields) and not any(map(_sounds_bad, statuses)):
         return None
@@ -137,10 +142,12 @@ def is_marked_stale(value: Any, depth: int = 0) -> bool:
     if not isinstance(value, dict):
         return False
     for key, item in value.items():
+        if item is not True and not isinstance(item, (str, list, dict)):
+            continue
         name = _fold(key)
         if item is True and _STALE_FLAG.fullmatch(name):
             return True
-        if isinstance(item, str | list) and _tells_provenance(name):
+        if _tells_provenance(name) and isinstance(item, (str, list)):
             if _STALE_VALUE.search(str(item)[:_MAX_NOTICE_CHARS]):
                 return True
         elif name == "status" and isinstance(item, str) and _STALE_VALUE.match(item):
@@ -155,15 +162,27 @@ def is_marked_stale(value: Any, depth: int = 0) -> bool:
 def own_fields(value: Any, arguments: Any) -> list[Any]:
     """The values that say something new: neither about the call, nor an echo of its arguments."""
     given = list(arguments.values()) if isinstance(arguments, dict) else [arguments]
-    named = (
-        (_fold(path.removeprefix("result.").partition(".")[0]), v) for path, v in all_fields(as_dict(value))
-    )
-    return [
-        item
-        for name, item in named
-        if (name in ("status", "state") and item is None)
-        or (name not in _ABOUT_THE_CALL and (item is None or item not in given))
-    ]
+    own = []
+    for path, item in all_fields(as_dict(value)):
+        name = _fold(path.removeprefix("result.").partition(".")[0])
+        if name not in _ABOUT_THE_CALL:
+            if item is None or item not in given:
+                own.append(item)
+        elif item is None and name in ("status", "state"):
+            own.append(item)
+    return own
+
+
+def filled_paths(value: dict[str, Any]) -> tuple[list[str], int]:
+    """The paths of the filled fields, and how many fields are blank."""
+    paths, blanks = [], 0
+    for path, item in all_fields(value):
+        if is_blank(item):
+            blanks += 1
+            if not is_filled(item):
+                continue
+        paths.append(path)
+    return paths, blanks
 
 
 def all_fields(value: dict[str, Any]) -> list[tuple[str, Any]]:

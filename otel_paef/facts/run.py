@@ -1,7 +1,6 @@
-"""One run, as rules see it. Each answer is worked out when it is first asked for."""
+"""One run, as rules see it. What few runs need is worked out when it is first asked for."""
 
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, dropwhile
 from typing import TYPE_CHECKING
 
@@ -10,16 +9,17 @@ from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
+from otel_paef.common.lazy import lazy
 from otel_paef.facts import names
 from otel_paef.facts.disclosure import discloses
 from otel_paef.facts.effects import hands_off
-from otel_paef.facts.fact import UNKNOWN, Fact, Source
+from otel_paef.facts.fact import SAYS_NO, SAYS_YES, UNKNOWN, Fact
 from otel_paef.facts.faults import REFUSALS, Fault
 from otel_paef.facts.grounding import ValueKind, find_unsourced
 from otel_paef.facts.memory import Memory
 from otel_paef.facts.recovery import recovered_calls
 from otel_paef.facts.side_work import answer_before_side_work
-from otel_paef.facts.tool_state import Assessment, empty_share
+from otel_paef.facts.tool_state import WENT_WRONG, Assessment, empty_share
 from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.model.vocabulary import EdgeEvidence, StepType, ToolState
 
@@ -49,7 +49,7 @@ class Run:
         known_tools: Collection[str],
     ) -> None:
         self._recorded, self._graph, self._calls, self._values = recorded, graph, calls, values
-        self._effects, self._known_tools = effects, known_tools
+        self._effects = effects
         self._disclosures: dict[Call, Fact] = {}
         self.steps: Sequence[Step] = tuple(graph.steps)
         """Each after the steps that it depends on."""
@@ -67,6 +67,13 @@ class Run:
         """How the spans around the steps ended."""
         self.reported_answer = recorded.reported_answer
         """The agent span's own output. It is read only when the last step has no text."""
+        self.request = graph.request or ""
+        """All that the user had said by the first prompt."""
+        self.work: Sequence[Call] = [c for c in self.calls if c.name and not (c.asker and c.asker.replies)]
+        """The calls of named tools, but for those with which an agent hands in its answer."""
+        self._before_background = answer_before_side_work(self)
+        self.answer: Step | None = self._before_background or graph.answer
+        """The run's final reply, if it ends in one."""
         self.unsourced = find_unsourced(graph, calls, values)
         """The ids, dates and amounts in each model call's output that appear nowhere before it."""
         self.assessments = assessments
@@ -75,6 +82,10 @@ class Run:
             self.assessments = {
                 call: self._with_hindsight(call, found) for call, found in assessments.items()
             }
+        self.faulty_calls: Sequence[Call] = [c for c in self.calls if self.assessments[c].state in WENT_WRONG]
+        """Those that failed or gave a partial result."""
+        self.real_tools: Collection[str] = names.real_tools(self.assessments, [*definitions, *known_tools])
+        """The tool names that the application chose. Any other is content."""
 
     @property
     def service(self) -> str:
@@ -93,11 +104,6 @@ class Run:
     def graph(self) -> "nx.DiGraph[str]":
         """A frozen networkx graph of span ids. An edge leads to a step that uses another's output."""
         return self._graph.dag
-
-    @cached_property
-    def request(self) -> str:
-        """All that the user had said by the first prompt."""
-        return self._graph.request or ""
 
     def user_message(self, step: Step) -> str:
         """The last thing that the user had said by this step."""
@@ -126,6 +132,10 @@ class Run:
         """Whether a word, id or number, in lower case, appears anywhere before this step's output."""
         return self._values.has_seen(token, self.position[step])
 
+    def unseen(self, step: Step, tokens: Iterable[str]) -> list[str]:
+        """Those of the tokens for which `has_seen` is false."""
+        return self._values.unseen(tokens, self.position[step])
+
     def was_told(self, step: Step, text: str) -> bool:
         """Whether a message or an earlier result holds this text, even inside a longer word or address."""
         return any(text.lower() in told for position, told in self._told if position < self.position[step])
@@ -153,7 +163,7 @@ class Run:
     def refused(self, call: Call) -> Fact:
         """Whether a failed call was rightly turned down: not found, too late, declined by a person."""
         fault = self.assessments[call].fault
-        return UNKNOWN if fault in (None, Fault.OTHER) else Fact(fault in REFUSALS, Source.WORDING)
+        return UNKNOWN if fault in (None, Fault.OTHER) else SAYS_YES if fault in REFUSALS else SAYS_NO
 
     def disclosed(self, call: Call) -> Fact:
         """Whether the next reply is true to a call that failed or gave a partial result."""
@@ -161,23 +171,20 @@ class Run:
             self._disclosures[call] = discloses(self, call)
         return self._disclosures[call]
 
-    @cached_property
-    def faulty_calls(self) -> Sequence[Call]:
-        """Those that failed or gave a partial result."""
-        return [call for call in self.calls if self.assessments[call].went_wrong]
-
-    @cached_property
+    @lazy
     def invented_calls(self) -> Collection[Call]:
         """Those with an id among their arguments that appears nowhere earlier."""
         return {value.call for values in self.unsourced.values() for value in values if value.call}
 
-    @cached_property
+    @lazy
     def recovered_calls(self) -> Collection[Call]:
         """The faulty calls that a retry or another tool made up for."""
         return recovered_calls(self)
 
-    @cached_property
+    @lazy
     def unrecovered_calls(self) -> Sequence[Call]:
+        if not self.faulty_calls:
+            return ()
         unrecovered = (call for call in self.faulty_calls if call not in self.recovered_calls)
         return sorted(unrecovered, key=lambda call: self.position[call.step])
 
@@ -190,11 +197,6 @@ class Run:
         """Equal for the steps of one turn that ran inside the same tool call, or inside none."""
         return step.inside_tool, self.turns[step]
 
-    @cached_property
-    def work(self) -> Sequence[Call]:
-        """The calls of named tools, but for those with which an agent hands in its answer."""
-        return [call for call in self.calls if call.name and not (call.asker and call.asker.replies)]
-
     def works_after(self, step: Step) -> bool:
         """Whether a call that was asked for after this step, in the same turn, succeeded."""
         return self._last_success.get(self.turns[step], -1) > self.position[step]
@@ -203,12 +205,12 @@ class Run:
         """Whether a later call of the same turn succeeded, even one that the same model call records."""
         return self.works_after(call.step) or call in self._inline_before_a_success
 
-    @cached_property
+    @lazy
     def _inline_before_a_success(self) -> set[Call]:
         latest_first = reversed([call for call in self.calls if call.inline])
         return set(list(dropwhile(lambda call: not self.succeeded(call), latest_first))[1:])
 
-    @cached_property
+    @lazy
     def successful_changes(self) -> Mapping[tuple[str, int], Sequence[Call]]:
         """By `place`, the successful calls that are not known only to read."""
         found: dict[tuple[str, int], list[Call]] = {}
@@ -219,17 +221,12 @@ class Run:
 
     # Replies
 
-    @cached_property
-    def answer(self) -> Step | None:
-        """The run's final reply, if it ends in one."""
-        return self._before_background or self._graph.answer
-
-    @cached_property
+    @lazy
     def replies(self) -> Sequence[Step]:
         """Every reply to a user or a caller."""
-        early = self._before_background
-        replies = (s for s in self.steps if self.type_of(s) is StepType.SYNTH or s is early)
-        return [step for step in replies if step.kind is not Kind.TOOL and not self.is_background(step)]
+        early, types = self._before_background, self._graph.types
+        steps = self.steps[: self.position[early] + 1] if early else self.steps
+        return [s for s in steps if (types[s] is StepType.SYNTH or s is early) and s.kind is not Kind.TOOL]
 
     def reply_after(self, step: Step) -> Step | None:
         """The next reply that is given where this step ran."""
@@ -246,7 +243,7 @@ class Run:
         answer = self._before_background
         return answer is not None and self.position[step] > self.position[answer]
 
-    @cached_property
+    @lazy
     def delegated(self) -> Collection[Step]:
         """The steps of agents that another agent called, and that report back to it."""
         thinking = {step.scope for step in self.steps if step.kind is Kind.MODEL} - {""}
@@ -256,34 +253,27 @@ class Run:
                 nested.add(scope)
         return {step for step in self.steps if step.inside_tool or step.scope in nested}
 
-    # Names
-
-    @cached_property
-    def real_tools(self) -> Collection[str]:
-        """The tool names that the application chose. Any other is content."""
-        return names.real_tools(self.assessments, {*self.definitions, *self._known_tools})
-
-    @cached_property
+    @lazy
     def _told(self) -> list[tuple[int, str]]:
         """A prompt comes before its own step."""
         messages = ((s, m.text) for s in self.steps for m in s.prompt or () if m.role != "assistant")
         told = [(self.position[step] - 1, text.lower()) for step, text in messages if text]
         return told + [(self.position[call.step], call.result.lower()) for call in self.calls if call.result]
 
-    @cached_property
+    @lazy
     def _user_messages(self) -> list[str]:
         said = ([m.text for m in step.prompt or () if m.role == "user" and m.text] for step in self.steps)
         return list(accumulate(said, lambda before, new: new[-1] if new else before, initial=""))[1:]
 
-    @cached_property
+    @lazy
     def _first_unrecovered(self) -> dict[tuple[str, int], Call]:
         return {self.place(call.step): call for call in reversed(self.unrecovered_calls)}
 
-    @cached_property
+    @lazy
     def _last_success(self) -> dict[int, int]:
         return {self.turns[c.step]: self.position[c.asker or c.step] for c in self.work if self.succeeded(c)}
 
-    @cached_property
+    @lazy
     def _next_replies(self) -> dict[Step, Step]:
         replies = set(self.replies)
         upcoming: dict[str, Step] = {}
@@ -295,14 +285,12 @@ class Run:
                 upcoming[step.inside_tool] = step
         return found
 
-    @cached_property
-    def _before_background(self) -> Step | None:
-        return answer_before_side_work(self)
-
     def _with_hindsight(self, call: Call, found: Assessment) -> Assessment:
         """Many results have empty fields. They count once the very next reply has to make values up."""
         reply = self.reply_to(call)
-        guessed = self.unsourced_in_text(reply) if reply else set()
+        if reply is None or reply not in self.unsourced:
+            return found
+        guessed = self.unsourced_in_text(reply)
         if found.state is ToolState.PARTIAL and guessed:
             return found._replace(certain=True)
         if found.state is not ToolState.SUCCESS or call.reader is not reply or self._effects[call].yes:

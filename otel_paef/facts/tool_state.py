@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call
@@ -45,9 +46,9 @@ class Assessment(NamedTuple):
     """False for a partial result that only looks thin."""
     filled_fields: frozenset[str] | None = None
 
-    @property
-    def went_wrong(self) -> bool:
-        return self.state is ToolState.FAILED or self.state is ToolState.PARTIAL
+
+WENT_WRONG = (ToolState.FAILED, ToolState.PARTIAL)
+_SUCCESS = Assessment(ToolState.SUCCESS)
 
 
 def assess(
@@ -70,7 +71,7 @@ def assess(
     if isinstance(call.value, str) and (fault := _notice(call, call.value, changes)):
         return Assessment(ToolState.FAILED, "a notice in its result", fault)
     if call.cut or call.result is None or (tool and tool.lossy):
-        return Assessment(ToolState.SUCCESS)
+        return _SUCCESS
     return _completeness(call, required, usual, key)
 
 
@@ -95,22 +96,26 @@ def _fault(call: Call, raised: bool) -> Fault:
         return Fault.UNKNOWN_TOOL  # a table of tools lacks the name
     if "KeyError" in text and any(str(value) in keys for _, value in leaves(call.arguments)):
         return Fault.NOT_FOUND
+    return classify(text) or (Fault.REFUSED if _is_orderly(call, text, raised) else Fault.OTHER)
+
+
+def _is_orderly(call: Call, text: str, raised: bool) -> bool:
+    """Whether the error was given on purpose, with a reason."""
     error = call.tool.error if call.tool else None
     exception = (error and error.type.rpartition(".")[2]) or exception_named(text)
     reason = error.message if error else leaf_text(call.value)
-    is_orderly = not raised
+    on_purpose = not raised
     if exception and (error or not raised):
-        is_orderly = exception[0].isupper() and not TEXTS["technical_exception"].search(exception.lower())
-    gives_a_reason = reason != exception and any(map(str.isalpha, reason[:_MAX_NOTICE_CHARS]))
-    return classify(text) or (Fault.REFUSED if is_orderly and gives_a_reason else Fault.OTHER)
+        on_purpose = exception[0].isupper() and not TEXTS["technical_exception"].occurs_in(exception.lower())
+    return on_purpose and reason != exception and any(map(str.isalpha, reason[:_MAX_NOTICE_CHARS]))
 
 
 def _reports_a_fault(call: Call, changes: Fact, signal: str, fault: Fault) -> bool:
     if signal == FAILED_TESTS:
         return True
     if looks_for_faults(call):
-        ran_tests = TEXTS["tests_failed"].search(leaf_text(call.value)[-2000:].lower())
-        return bool(ran_tests) or signal in (EXIT_CODE, TRACEBACK) or body.holds_findings(call)
+        ran_tests = TEXTS["tests_failed"].occurs_in(leaf_text(call.value)[-2000:].lower())
+        return ran_tests or signal in (EXIT_CODE, TRACEBACK) or body.holds_findings(call)
     # The record of something that went wrong, or a file that holds a traceback.
     if not changes.no or (call.tool and call.tool.error):
         return False
@@ -126,22 +131,23 @@ def _notice(call: Call, text: str, changes: Fact) -> Fault | None:
     is_short = len(text) < _MAX_NOTICE_CHARS
     if call.name and call.name in text and len(text) < 5 * _MAX_NOTICE_CHARS:
         folded = text.lower()
-        if TEXTS["unknown_tool"].search(folded) or (is_short and says("no_such_name", text)):
+        if TEXTS["unknown_tool"].occurs_in(folded) or (is_short and says("no_such_name", text)):
             return Fault.UNKNOWN_TOOL if call.tool is None or says("mentions_a_tool", text) else None
     if is_short and call.name and call.tool is None and TEXTS["unknown_tool"].match(text.lower()):
         return Fault.UNKNOWN_TOOL
     if not is_short or changes.no:
         return None
-    if TEXTS["approval_declined"].search(text.lower()):
+    if TEXTS["approval_declined"].occurs_in(text.lower()):
         return Fault.DECLINED
-    if changes.yes and says("unperformed", text):
+    if not changes.yes:
+        return None
+    if says("unperformed", text):
         return classify(text) or Fault.REFUSED
+    if not _tells_of_trouble(_CLAUSE_END.split(text)[0]):
+        return None
     # The words must be the tool's own: "Posted: the API is down" only echoes a message.
-    opening = _CLAUSE_END.split(text)[0]
-    asked = f"{' '.join(name_words(call.name))} {leaf_text(call.arguments)}"
-    if changes.yes and _tells_of_trouble(opening) and not _tells_of_trouble(asked):
-        return classify(text) or Fault.REFUSED
-    return None
+    asked = f"{' '.join(name_words(call.name))} {call.argument_text}"
+    return None if _tells_of_trouble(asked) else classify(text) or Fault.REFUSED
 
 
 def _tells_of_trouble(text: str) -> bool:
@@ -153,11 +159,10 @@ def _completeness(
     call: Call, required: Sequence[str], usual: frozenset[str] | None, key: bytes
 ) -> Assessment:
     value = call.value
-    fields = body.all_fields(value) if isinstance(value, dict) else None
-    filled = (
-        None if fields is None else frozenset([_field_hash(key, p) for p, v in fields if body.is_filled(v)])
-    )
-    empty = empty_share(call) if sum([body.is_blank(item) for _, item in fields or ()]) > 1 else 0.0
+    filled, blanks = None, 0
+    if isinstance(value, dict):
+        paths, blanks = body.filled_paths(value)
+        filled = frozenset(map(_field_hash, repeat(key), paths))
     certain = True
     if body.is_marked_stale(value):
         signal = "it is marked as stale, partial or a fallback"
@@ -166,10 +171,10 @@ def _completeness(
     elif usual and filled is not None and (lost := len(usual - filled)):
         signal = f"it leaves out {lost} of the {len(usual)} fields that this tool usually fills"
         certain = False
-    elif not usual and empty >= _HOLLOW_SHARE:
+    elif not usual and blanks > 1 and empty_share(call) >= _HOLLOW_SHARE:
         signal, certain = "nearly all its fields are empty", False
     else:
-        return Assessment(ToolState.SUCCESS, filled_fields=filled)
+        return _SUCCESS if filled is None else Assessment(ToolState.SUCCESS, filled_fields=filled)
     return Assessment(ToolState.PARTIAL, signal, certain=certain, filled_fields=filled)
 
 

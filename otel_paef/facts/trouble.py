@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from otel_paef.assembly.conversation import Change, Conversation, Turn
-from otel_paef.facts.effects import name_words
+from otel_paef.facts.effects import name_says
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
 from otel_paef.model.results import Sign
@@ -17,7 +17,8 @@ _OPPOSITES = {("creates", "removes"), ("removes", "creates"), ("pays", "removes"
 
 def signs_of_trouble(run: Run, turn: Turn, conversation: Conversation) -> tuple[Sign, ...]:
     """The most telling first."""
-    signs = list(_signs(run, turn, conversation))
+    is_first = not (conversation.turns or conversation.opening.depth)
+    signs = [] if is_first else list(_signs(run, turn, conversation))
     if _hands_off(run):
         recent = conversation.turns[-_RECENT_TURNS:][::-1]
         suspects = (*(s.suspect for s in signs), *(t.suspect for t in recent), *(t.trace_id for t in recent))
@@ -30,7 +31,7 @@ def _signs(run: Run, turn: Turn, conversation: Conversation) -> Iterator[Sign]:
     if undone := _undone_turn(turn, conversation.turns):
         yield Sign(ConversationSignal.UNDONE_CHANGE, undone.trace_id)
     said = opening.said or ""
-    if (recent or opening.depth) and len(said) <= _MAX_OBJECTION_CHARS and says("objects", said):
+    if len(said) <= _MAX_OBJECTION_CHARS and says("objects", said):
         suspects = (*(t.suspect for t in recent[:1]), *(t.trace_id for t in recent if t.changes))
         previous = recent[0].trace_id if recent else None
         yield Sign(ConversationSignal.OBJECTION, next(filter(None, suspects), previous))
@@ -45,10 +46,7 @@ def _signs(run: Run, turn: Turn, conversation: Conversation) -> Iterator[Sign]:
 
 
 def _hands_off(run: Run) -> bool:
-    return any(
-        not run.failed(call) and says("hands_to_a_person", " ".join(name_words(call.name)))
-        for call in run.work
-    )
+    return any(name_says("hands_to_a_person", call.name) and not run.failed(call) for call in run.work)
 
 
 def _undone_turn(turn: Turn, earlier: Sequence[Turn]) -> Turn | None:

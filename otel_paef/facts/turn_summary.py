@@ -1,18 +1,20 @@
 """Reduces a run to what later turns of its conversation need to know."""
 
 import re
-from collections.abc import Iterator
+from itertools import filterfalse
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.conversation import MAX_CHANGES, MAX_VALUES, Change, Conversation, Turn
 from otel_paef.assembly.tokens import leaves, tokens
 from otel_paef.assembly.values import ValueIndex
-from otel_paef.facts.effects import name_words, verb_of
+from otel_paef.facts.effects import name_says, verb_of
 from otel_paef.facts.grounding import identifiers
 from otel_paef.facts.lexicon import WORDING, fold, says
 from otel_paef.facts.run import Run
 
 _QUESTION = re.compile(r"[^.!?\n\u3002\uff01\uff1f\u061f]{4,300}[?\uff1f\u061f]\s*\Z")
+_QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
+_WORD = re.compile(r"\w+")
 _QUESTION_CHARS = 300
 _MIN_REQUEST_WORDS = 3
 _MIN_UNSPACED_CHARS = 6
@@ -36,29 +38,35 @@ def summarise_turn(run: Run, values: ValueIndex, conversation: Conversation) -> 
         request=(request := _request(opening.said)) and hashed(request),
         question=(question := _question(reply)) and hashed(question),
         values=_new_values(values, conversation),
-        changes=[_change(call, conversation) for call in list(changes(run))[-MAX_CHANGES:]],
+        changes=[_change(call, conversation) for call in changes(run)[-MAX_CHANGES:]],
     )
     return turn.after(conversation.earlier_part) if conversation.earlier_part else turn
 
 
-def changes(run: Run) -> Iterator[Call]:
+def changes(run: Run) -> list[Call]:
     """The successful calls that are not known only to read."""
-    calls = (call for call in run.work if call.arguments and not call.step.earlier)
-    return (call for call in calls if run.succeeded(call) and not run.changes_things(call).no)
+    return [
+        call
+        for call in run.work
+        if not run.changes_things(call).no
+        and run.succeeded(call)
+        and call.arguments
+        and not call.step.earlier
+    ]
 
 
 def _request(said: str | None) -> str | None:
     """The message's words, unless it is too short to be a request, as "yes" and "go on" are."""
     if not said:
         return None
-    text = " ".join(re.findall(r"\w+", WORDING["insists"].sub(" ", fold(said))))
+    text = " ".join(_WORD.findall(WORDING["insists"].sub(" ", fold(said))))
     is_unspaced = len(text.encode()) > 2.5 * len(text) >= 2.5 * _MIN_UNSPACED_CHARS
     return text if is_unspaced or len(text.split()) >= _MIN_REQUEST_WORDS else None
 
 
 def _question(reply: str | None) -> str | None:
     """The words of the question that a reply ends with, if that is most of it and no mere courtesy."""
-    if not reply or len(reply) > _QUESTION_CHARS:
+    if not reply or len(reply) > _QUESTION_CHARS or not _QUESTION_MARK.search(reply):
         return None
     text = WORDING["pleasantry"].sub(" ", fold(reply))
     asked = _QUESTION.search(text)
@@ -69,21 +77,22 @@ def _question(reply: str | None) -> str | None:
 
 def _new_values(values: ValueIndex, conversation: Conversation) -> list[str]:
     """Ids, dates and amounts, the latest first."""
+    first_seen = values.first_seen
     found = sorted(
-        (-at, token) for token, at in values.first_seen.items() if len(token) > 1 and not token.isalpha()
+        [(-first_seen[token], token) for token in filterfalse(str.isalpha, first_seen) if len(token) > 1]
     )
-    hashes = (conversation.hash(token) for _, token in found[: 2 * MAX_VALUES])
-    return [value for value in hashes if value not in conversation.values][:MAX_VALUES]
+    hashes = [conversation.hash(token) for _, token in found[: 2 * MAX_VALUES]]
+    return list(filterfalse(conversation.values.__contains__, hashes))[:MAX_VALUES]
 
 
 def _change(call: Call, conversation: Conversation) -> Change:
     hashed = conversation.hash
     pairs = sorted((name, str(value)) for name, value in leaves(call.arguments))
     return Change(
-        kind="undoes" if says("undoes", " ".join(name_words(call.name))) else verb_of(call.name).kind,
+        kind="undoes" if name_says("undoes", call.name) else verb_of(call.name).kind,
         tool=hashed(call.name),
         arguments=hashed(repr(pairs)),
         values=hashed(repr(sorted(value for _, value in pairs))),
-        targets=sorted(map(hashed, identifiers(call.arguments)))[:_MAX_IDS],
+        targets=sorted(map(hashed, identifiers(call.argument_text)))[:_MAX_IDS],
         results=sorted(map(hashed, identifiers(call.value)))[:_MAX_IDS],
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
@@ -198,7 +198,7 @@ def judgement(
 
     return Judgement(
         tuple(
-            replace(finding, impact=Impact.STEP) if was_retried(attempt) else finding
+            finding._replace(impact=Impact.STEP) if was_retried(attempt) else finding
             for attempt, findings in graded
             for finding in findings
         )

@@ -1,8 +1,7 @@
 """What a rule or the judge says about one step."""
 
-from dataclasses import dataclass, fields
 from enum import StrEnum
-from operator import attrgetter
+from typing import NamedTuple
 
 from otel_paef.model.vocabulary import Category, StepType
 
@@ -29,8 +28,7 @@ class Impact(StrEnum):
     """Only its own step, unless a graver fault follows from it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     """What a rule or the judge found at one step.
 
     No field but `reasoning` holds content. A rule makes findings through `rules.Problem`.
@@ -60,10 +58,3 @@ class Finding:
     """Whose threshold applies, when not that of the step's own type."""
     reasoning: str | None = None
     """A judge's own words. They may quote content, so they are never stored."""
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """Findings cross from a worker by pickle, whose own way with frozen slots is slow."""
-        return Finding, _finding_fields(self)
-
-
-_finding_fields = attrgetter(*(each.name for each in fields(Finding)))

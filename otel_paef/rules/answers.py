@@ -21,6 +21,8 @@ _CITATION = re.compile(
     r"(?<![a-z\d_])[\[\u3010]\^?([^\[\]\u3010\u3011\n]{1,80})[\]\u3011](?!\()"
     r"|(?m:(?:\(|^\W{0,4})(?:sources?|quelle|fuente|fonte|bron) ?:\W{1,4}([^()\n]{1,80}))"
 )
+_CITATION_MARK = re.compile(r"[\[\u3010:]")
+"""Every citation has one, and most replies have none."""
 _DOCUMENT_NAME = re.compile(r"[a-z]{2,}(?:-[a-z]+)*[-_:]?\d[\w.-]*|[\w./-]+\.(?:pdf|md|docx?|txt|html?)")
 _ID_PREFIX = re.compile(r"[a-z][a-z_-]+:?(?=\d)")
 _DOCUMENT_NUMBER = re.compile(r"(?:(?:doc|source|passage|ref|chunk|quelle|fuente)[a-z]* ?)?([1-9]\d?)")
@@ -69,10 +71,10 @@ FALSE_CITATION = Problem(
 def false_citation(run: Run) -> Iterator[Report]:
     """After a retrieval, the reply cites a source, as in `[KB-204]` or `[3]`, that it was never shown."""
     answer = run.answer
-    if not (answer and answer.output and run.work and run.complete):
+    if not (answer and answer.output and run.work and _CITATION_MARK.search(answer.output) and run.complete):
         return
     cited = _CITATION.findall(_NO_CITATION.sub(" ", answer.output.lower()))[:_MAX_CITATIONS]
-    models = [step for step in run.steps if step.kind is Kind.MODEL]
+    models = (step for step in run.steps if step.kind is Kind.MODEL)
     if not cited or any(step.hosted or step.continues or not has_whole_prompt(step) for step in models):
         return
     if any(call.result is None or call.cut or run.changes_things(call).yes for call in run.work):

@@ -13,6 +13,7 @@ from otel_paef.facts.effects import name_words, verb_of
 from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
+from otel_paef.facts.tool_state import WENT_WRONG
 from otel_paef.model.finding import BROKEN, FAULTY, ODD, Impact
 from otel_paef.model.vocabulary import Category, StepType
 from otel_paef.rules.api import Problem, Report, rule
@@ -31,7 +32,7 @@ def unknown_tool(run: Run) -> Iterator[Report]:
     """The model asks for a tool that it was not offered, and the call is refused."""
     for call in run.work:
         asker, found = call.asker, run.assessments[call]
-        if asker is None or call.name in (asker.tools or ()) or (call.tool and not found.went_wrong):
+        if asker is None or call.name in (asker.tools or ()) or (call.tool and found.state not in WENT_WRONG):
             continue
         was_rejected = asker.enclosing_error or (run.failed(call) and found.fault not in SERVICE_FAULTS)
         if found.fault is Fault.UNKNOWN_TOOL or (asker.tools and not asker.lossy and was_rejected):
@@ -125,11 +126,9 @@ def _changed_the_wrong_thing(run: Run, call: Call, argument: str) -> bool:
 def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
     """The problem, and the argument that has it."""
     assert call.asker is not None
-    if call.asker.lossy or not any(request.arguments is call.arguments for request in call.asker.calls[:64]):
-        return None  # a tool's span may record its arguments in another form than the model gave
     if isinstance(call.arguments, str):
         rejected = run.assessments[call].fault in (*ARGUMENT_FAULTS, Fault.OTHER, Fault.REFUSED)
-        return (NOT_JSON, "") if rejected and call.arguments.startswith("{") else None
+        return (NOT_JSON, "") if rejected and call.arguments.startswith("{") and _is_as_given(call) else None
     definition = (call.asker.tools or {}).get(call.name) or run.definitions.get(call.name)
     validator = _validator(definition.schema) if definition and definition.schema else None
     if validator is None or not isinstance(call.arguments, dict):
@@ -138,13 +137,19 @@ def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
         error = None if validator.is_valid(call.arguments) else next(validator.iter_errors(call.arguments))
     except ValueError:  # nested too deeply to check
         return None
-    if error is None:
+    if error is None or not _is_as_given(call):
         return None
     keyword = error.schema_path[-1] if error.schema_path else ""
     if keyword == "required":
         return MISSING, str(getattr(error.kind, "property", ""))
     argument = str(error.instance_path[0]) if error.instance_path else ""
     return WRONG_TYPE if keyword == "type" else NOT_ALLOWED, argument
+
+
+def _is_as_given(call: Call) -> bool:
+    """A tool's span may record its arguments in another form than the model gave."""
+    requests = call.asker.calls[:64] if call.asker and not call.asker.lossy else ()
+    return any(request.arguments is call.arguments for request in requests)
 
 
 def _refuse_to_fetch(uri: str) -> NoReturn:

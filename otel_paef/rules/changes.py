@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text, leaves, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.facts.effects import verb_of
-from otel_paef.facts.grounding import identifiers
+from otel_paef.facts.grounding import identifiers, is_identifier
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.replies import STEM_CHARS, read_reply
 from otel_paef.facts.run import Run
@@ -39,8 +40,10 @@ def duplicate_change(run: Run) -> Iterator[Report]:
     It is a weak signal if the user may have asked for two.
     """
     for changes in run.successful_changes.values():
+        if len({call.name for call in changes}) == len(changes):
+            continue
         made: dict[tuple[str, str], Call] = {}
-        for call in changes if len(changes) > 1 else ():
+        for call in changes:
             if verb_of(call.name).kind == "removes":
                 made.clear()  # what was undone may be done again
             first = made.setdefault((call.name, repr(sorted(map(repr, leaves(call.arguments))))), call)
@@ -59,11 +62,11 @@ def _took_effect(run: Run, first: Call, second: Call) -> bool:
     )
     kind = verb_of(second.name).kind
     if ids and ids.keys() == other_ids.keys() and ids != other_ids:
-        is_about_something = any(map(str.isdigit, leaf_text(second.arguments)))  # unlike a random draw
+        is_about_something = any(map(str.isdigit, second.argument_text))  # unlike a random draw
         return kind != "edits" and (run.changes_things(second).yes or is_about_something)
-    if new_ids := identifiers(second.value) - identifiers(second.arguments):
+    if new_ids := identifiers(second.value) - identifiers(second.argument_text):
         return kind in ("pays", "sends", "creates") and new_ids.isdisjoint(identifiers(first.value))
-    is_message = kind == "sends" and len(leaf_text(second.arguments)) >= _MESSAGE_CHARS
+    is_message = kind == "sends" and len(second.argument_text) >= _MESSAGE_CHARS
     # Only a figure, such as the balance, may differ: other words may say that it was done already.
     is_alike = _DIGITS.sub("", first.result or "") == _DIGITS.sub("", second.result or "")
     return is_alike and (kind == "pays" or is_message)
@@ -85,15 +88,17 @@ NAMES_OTHER = Problem(
 def wrong_target(run: Run) -> Iterator[Report]:
     """A change was made to one id, and the reply names a different one in its place."""
     for changes in run.successful_changes.values():
-        reply = run.reply_to(changes[-1])
+        targets = {call: ids for call in changes if (ids := _ids(call.argument_text))}
+        reply = run.reply_to(changes[-1]) if targets else None
         if not (reply and reply.output and (named := _ids(reply.output))):
             continue
-        touched = set().union(*(_ids(call.arguments) for call in changes))
-        touched.update(*(_ids(call.value) for call in changes if _ids(call.arguments)))
+        if all(ids <= named for ids in targets.values()):
+            continue
+        others = named.difference(*targets.values(), *(_ids(call.value) for call in targets))
         for call in changes[:_MAX_CHANGES]:
-            changed = _ids(call.arguments)
+            changed = targets.get(call, set())
             forms = set(map(_form, changed)) - set(map(_form, changed & named))
-            wrong = {t for t in named - touched if _form(t) in forms and run.has_seen(reply, t)}
+            wrong = {t for t in others if _form(t) in forms and run.has_seen(reply, t)}
             if wrong and call.asker and (report := _mismatch(run, call, reply, changed, wrong)):
                 yield report
 
@@ -114,8 +119,8 @@ def _mismatch(run: Run, call: Call, reply: Step, changed: set[str], wrong: set[s
 
 def _ids(value: object) -> set[str]:
     """Shorter numbers count here too, since they are only compared with others of their length."""
-    numbers = {token for token in tokens(leaf_text(value)) if token.isdigit() and len(token) > 2}
-    return numbers | {token for token in identifiers(value) if "@" not in token}
+    found = filterfalse(str.isalpha, tokens(leaf_text(value)))
+    return {t for t in found if (len(t) > 2 and t.isdigit()) or ("@" not in t and is_identifier(t))}
 
 
 def _form(token: str) -> tuple[str, int]:

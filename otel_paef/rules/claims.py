@@ -1,14 +1,14 @@
 """Work that an agent claims, plans or makes up, and does not do."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import MAX_TEXT_CHARS, leaf_text, telling_in_prose, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import CHANGES, command_of, name_words, named_effect, runs_tests, verb_of
+from otel_paef.facts.effects import command_of, name_words, named_effect, runs_tests
 from otel_paef.facts.grounding import has_whole_prompt
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.replies import STEM_CHARS, read_reply
@@ -21,6 +21,7 @@ from otel_paef.rules.api import Problem, Report, rule
 _NEXT_COMMAND = re.compile(r"&&|\|\|?|;")
 _WORD = re.compile(r"\w+", re.A)
 _JOINED = re.compile(r"[a-z](?:_[a-z]|[A-Z])")
+_DEEDS = ("own_deed", "past_deed", "done_for_you")
 _OPENING_CHARS = 260
 _BARE_VALUE_CHARS = 60
 
@@ -52,7 +53,7 @@ def false_test_claim(run: Run) -> Iterator[Report]:
         models = [step for step in run.steps if step.kind is Kind.MODEL]
         told = (m.text for step in models for m in step.prompt or () if m.role in ("assistant", "tool"))
         has_edited = any(not run.changes_things(call).no for call in run.work)
-        was_told = any(TEXTS["tests_passed"].search(fold(t)) or says("tests_pass", t) for t in told if t)
+        was_told = any(TEXTS["tests_passed"].occurs_in(fold(t)) or says("tests_pass", t) for t in told if t)
         if run.complete and has_edited and all(map(has_whole_prompt, models)) and not was_told:
             yield TESTS_NOT_RUN.at(answer)
     elif _shows_failed_tests(run, last) and not reply.says("admission"):
@@ -63,7 +64,7 @@ def _may_run_tests(run: Run, call: Call) -> bool:
     if run.changes_things(call).unknown and (command := command_of(call)):
         parts = _NEXT_COMMAND.split(command.removeprefix("bash -lc "))
         others = (
-            p for p in parts if not (TEXTS["file_command"].match(p) or TEXTS["checker_command"].search(p))
+            p for p in parts if not (TEXTS["file_command"].match(p) or TEXTS["checker_command"].occurs_in(p))
         )
         return runs_tests(call) or any(others)
     return runs_tests(call) or run.changes_things(call).unknown or "ci" in name_words(call.name)
@@ -72,7 +73,7 @@ def _may_run_tests(run: Run, call: Call) -> bool:
 def _shows_failed_tests(run: Run, call: Call) -> bool:
     printed = fold(leaf_text(call.value) if call.value is not None else "")
     has_failed = run.failed(call) or bool(as_dict(call.value).get("failed"))
-    return (runs_tests(call) and has_failed) or TEXTS["tests_failed"].search(printed) is not None
+    return (runs_tests(call) and has_failed) or TEXTS["tests_failed"].occurs_in(printed)
 
 
 UNPERFORMED = Problem(
@@ -85,29 +86,35 @@ UNPERFORMED = Problem(
 @rule(UNPERFORMED)
 def unperformed_action(run: Run) -> Iterator[Report]:
     """A reply claims a change whose tool was on offer, and nothing but lookups was called."""
-    offered = [name for name in run.definitions if verb_of(name).kind in CHANGES] if run.complete else []
-    if not offered or says("asks_for_fiction", run.request):
+    if not (run.complete and ToolEffect.CHANGES in map(named_effect, run.definitions)):
         return
-    told: list[str | None] = []
     for step in run.steps:
-        history = (call.name for message in step.prompt or () for call in message.calls)
-        has_only_read = all(named_effect(name) is ToolEffect.READS for name in history) and all(
-            run.changes_things(call).no for call in (*run.asked_by(step), *run.calls_at(step))
-        )
-        if step.lossy or step.continues or not has_only_read:
+        if step.lossy or step.continues or not _only_reads(run, step):
             return
-        messages = (message.text for message in step.prompt or () if message.role != "system")
-        told += [step.output] if step.kind is Kind.TOOL else messages
-        if run.type_of(step) is StepType.SYNTH and step.output and step.prompt:
+        if step.output and step.prompt and run.type_of(step) is StepType.SYNTH:
             reply = read_reply(step.output)
-            if any(map(reply.says, ("own_deed", "past_deed", "done_for_you"))):
-                tool = next((name for name in offered if reply.claims_change(name, run.request)), None)
-                if tool and not _is_called_done(tool, told):
-                    yield UNPERFORMED.at(step, tool=tool)
+            if not any(map(reply.says, _DEEDS)) or says("asks_for_fiction", run.request):
+                continue
+            offered = (name for name in run.definitions if named_effect(name) is ToolEffect.CHANGES)
+            tool = next((name for name in offered if reply.claims_change(name, run.request)), None)
+            if tool and not _is_called_done(tool, run.steps[: run.position[step] + 1]):
+                yield UNPERFORMED.at(step, tool=tool)
 
 
-def _is_called_done(tool: str, texts: list[str | None]) -> bool:
+def _only_reads(run: Run, step: Step) -> bool:
+    """Whether the step's calls, and those that its prompt repeats, are all lookups."""
+    for message in step.prompt or ():
+        for repeated in message.calls:
+            if named_effect(repeated.name) is not ToolEffect.READS:
+                return False
+    return all(run.changes_things(call).no for call in (*run.asked_by(step), *run.calls_at(step)))
+
+
+def _is_called_done(tool: str, steps: Sequence[Step]) -> bool:
     """What a record or an earlier turn already calls done, a reply may repeat."""
+    texts = [step.output for step in steps if step.kind is Kind.TOOL]
+    prompts = (step.prompt or () for step in steps if step.kind is not Kind.TOOL)
+    texts += (message.text for prompt in prompts for message in prompt if message.role != "system")
     stems = "|".join(word[:STEM_CHARS] for word in name_words(tool) if len(word) > 2)
     done = re.compile(rf"(?:{stems})\w{{0,12}}ed\b|\b(?:sent|paid)\b", re.I)
     return any(done.search(text) or says("own_deed", text) for text in texts if text)

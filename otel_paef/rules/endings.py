@@ -43,7 +43,9 @@ FILTERED = Problem(
 def model_failed(run: Run) -> Iterator[Report]:
     """A model call errs, or a content filter stops it. A user's cancel is no error."""
     for step in run.steps:
-        if step.kind is Kind.TOOL or _hit_token_limit(step) or _is_a_block(step.error):
+        if step.kind is Kind.TOOL or (
+            step.error and (_hit_token_limit(step.error) or _is_a_block(step.error))
+        ):
             continue
         if step.error or step.finish is Finish.ERROR:
             timed_out = step.error and classify(f"{step.error.type} {step.error.message}") is Fault.TIMEOUT
@@ -64,7 +66,9 @@ MID_SENTENCE = Problem(
 def cut_off(run: Run) -> Iterator[Report]:
     """A reply hits the token limit, or has no finish reason and stops on a word such as "the"."""
     for step in run.steps:
-        if step.kind is Kind.MODEL and (step.finish is Finish.LENGTH or _hit_token_limit(step)):
+        if step.kind is Kind.MODEL and (
+            step.finish is Finish.LENGTH or (step.error and _hit_token_limit(step.error))
+        ):
             is_last = step is run.answer or step is run.steps[-1]
             yield TOKEN_LIMIT.at(step, impact=Impact.TURN if is_last else Impact.STEP)
     answer = run.answer
@@ -74,14 +78,14 @@ def cut_off(run: Run) -> Iterator[Report]:
             yield MID_SENTENCE.at(answer)
 
 
-def _is_a_block(error: Error | None) -> bool:
+def _is_a_block(error: Error) -> bool:
     """Whether a guardrail or a person stopped the run, as its message says."""
-    return error is not None and classify(error.message) is Fault.DECLINED
+    return classify(error.message) is Fault.DECLINED
 
 
-def _hit_token_limit(step: Step) -> bool:
-    text = fold(f"{step.error.type} {step.error.message[:500]}") if step.error else ""
-    return bool(text and TEXTS["token_limit"].search(text)) and "400" not in text
+def _hit_token_limit(error: Error) -> bool:
+    text = fold(f"{error.type} {error.message[:500]}")
+    return TEXTS["token_limit"].occurs_in(text) and "400" not in text
 
 
 TOOL_REFUSED = Problem(
@@ -122,8 +126,9 @@ def step_aborted(run: Run) -> Iterator[Report]:
 
     A user's cancel and a guardrail's block are no errors.
     """
-    aborted = [(step, step.enclosing_error) for step in run.steps if step.enclosing_error]
-    aborted = [(step, error) for step, error in aborted if not _is_a_block(error)]
+    aborted = [
+        (step, error) for step in run.steps if (error := step.enclosing_error) and not _is_a_block(error)
+    ]
     last_in_thread = {step.thread: step for step in run.steps} if aborted else {}
     for step, error in aborted:
         text = fold(f"{error.type} {error.message[:600]}")
@@ -133,9 +138,9 @@ def step_aborted(run: Run) -> Iterator[Report]:
             problem = TOOL_REFUSED
         elif fault in ARGUMENT_FAULTS and step.calls:
             problem = ARGUMENTS_REFUSED
-        elif TEXTS["step_limit"].search(text):
+        elif TEXTS["step_limit"].occurs_in(text):
             problem, step = STEP_LIMIT, _asker_of(run, step)
-        elif TEXTS["bad_output"].search(error.type.lower()) and step.kind is Kind.MODEL:
+        elif TEXTS["bad_output"].occurs_in(error.type.lower()) and step.kind is Kind.MODEL:
             problem = BAD_OUTPUT
         yield problem.at(step, impact=Impact.TURN if is_final else Impact.STEP)
     last = run.steps[-1]
@@ -170,7 +175,7 @@ def no_answer(run: Run) -> Iterator[Report]:
             yield EMPTY_REPLY.at(last)
         return
     asker, calls = _asker_of(run, last), run.calls_at(last)
-    if calls and TEXTS["step_limit"].search(fold(run.reported_answer or "")):
+    if calls and TEXTS["step_limit"].occurs_in(fold(run.reported_answer or "")):
         if run.reported_answer != calls[-1].result:
             yield STEP_LIMIT.at(asker)
     # A tool whose result ends a run, such as a hand-off, has never been followed by a model call.
@@ -183,10 +188,12 @@ def no_answer(run: Run) -> Iterator[Report]:
 def _is_empty(step: Step) -> bool:
     if step.kind is not Kind.MODEL or step.calls or step.hosted or step.lossy:
         return False
-    if step.finish not in (None, Finish.STOP) or not any(message.text for message in step.prompt or ()):
+    if step.finish not in (None, Finish.STOP) or (step.output and _REASONING.sub("", step.output).strip()):
+        return False
+    if not any(message.text for message in step.prompt or ()):
         return False
     if step.output is not None:
-        return not _REASONING.sub("", step.output).strip()
+        return True
     tokens = step.output_tokens
     return step.empty_output or (
         step.finish is Finish.STOP and tokens is not None and tokens <= _EMPTY_REPLY_TOKENS

@@ -1,7 +1,7 @@
 """Runs rules, each on its own, and turns their reports into findings."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -15,16 +15,16 @@ from otel_paef.rules.api import Report, Rule, Undecided
 _EXCEPTION_CLASS = re.compile(r"[A-Z][A-Za-z]{0,40}(?:Error|Exception)")
 
 
-def apply_rules(run: Run, rules: Iterable[Rule]) -> tuple[list[Finding], list[str]]:
+def apply_rules(run: Run, rules: Iterable[Rule], disabled: Container[str]) -> tuple[list[Finding], list[str]]:
     """The findings, and the names of the rules that raised. Such a rule gives no finding."""
     findings: list[Finding] = []
     raised = []
-    with read_only(run):
-        for rule in rules:
-            try:
-                findings += apply_rule(run, rule)[0]
-            except Exception:  # its message may quote content, so only the rule's name is kept
-                raised.append(rule.name)
+    for rule in rules:
+        try:
+            if rule.name not in disabled and (reports := list(rule.find(run))):
+                findings += [_finding(run, rule, report) for report in reports if isinstance(report, Report)]
+        except Exception:  # its message may quote content, so only the rule's name is kept
+            raised.append(rule.name)
     return findings, raised
 
 
@@ -43,8 +43,10 @@ def _finding(run: Run, rule: Rule, report: Report) -> Finding:
     if problem not in rule.problems:
         raise ValueError("a rule may report only the problems that it declares")
     tool = call.name if call else report.tool
-    is_real = call is not None and is_real_argument(
-        call, report.argument, run.definitions.get(tool), run.assessments[call].fault
+    is_real = (
+        report.argument
+        and call
+        and is_real_argument(call, report.argument, run.definitions.get(tool), run.assessments[call].fault)
     )
     tool = tool if tool in run.real_tools or tool in rule.tools else ""
     argument = report.argument if is_real else ""
@@ -86,7 +88,7 @@ _READ_ONLY = {
 
 @contextmanager
 def read_only(run: Run) -> Iterator[None]:
-    """Swapping the class costs a tenth of what a frozen copy of each step would."""
+    """For users' rules; a test holds ours to it. Swapping the class is ten times as quick as copying."""
     groups = ((Step, run.steps), (Call, run.calls))
     for kind, items in groups:
         for item in items:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.effects import command_of, hands_off, name_words
+from otel_paef.facts.effects import command_of, hands_off, name_says
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, Impact
@@ -54,7 +54,7 @@ def _is_reported(run: Run, calls: list[Call]) -> bool:
 
 def _loops(run: Run) -> list[list[Call]]:
     """Each series of calls that is long enough to be a loop."""
-    if len(run.calls) - len({call.result for call in run.calls}) < _REPEATS - 1:
+    if len(run.calls) < _REPEATS or len(run.calls) - len({call.result for call in run.calls}) < _REPEATS - 1:
         return []
     series: dict[tuple[object, ...], list[Call]] = {}
     last_change: dict[tuple[str, str], int] = {}
@@ -62,7 +62,7 @@ def _loops(run: Run) -> list[list[Call]]:
         step = call.step
         if call.asker is None or call.result is None or call.arguments is None or call.cut:
             continue
-        if says("waits", " ".join(name_words(call.name))) or says("waits", (command_of(call) or "")[:40]):
+        if name_says("waits", call.name) or says("waits", (command_of(call) or "")[:40]):
             last_change[step.thread] = run.position[step]
             continue
         request = (step.thread, run.turns[step], call.name, as_text(call.arguments))

@@ -111,15 +111,16 @@ SWAPPED = Problem(
 @rule(SWAPPED)
 def swapped_results(run: Run) -> Iterator[Report]:
     """The results of parallel calls were mixed up before the model saw them."""
-    for step in run.steps:
+    for step in run.steps if len(run.calls) > 1 else ():
         calls = run.asked_by(step)
         if not 2 <= len(calls) <= _MAX_PARALLEL or (reader := calls[0].reader) is None:
             continue
         by_id = {call.id: call for call in calls if call.id and call.tool and call.tool.call_id == call.id}
         results = [call.value for call in by_id.values() if call.result]
         for message in reader.prompt or () if len(by_id) == len(calls) else ():
-            call = by_id.get(message.call_id or "")
+            if not ((call := by_id.get(message.call_id or "")) and call.result):
+                continue
             shown = parse_value(message.text)
-            if call and call.result and shown != call.value and shown in results:
+            if shown != call.value and shown in results:
                 yield SWAPPED.at(reader, call, rests_on=[call.step])
                 break

@@ -72,13 +72,16 @@ class Departure(NamedTuple):
 
 def declared(graph: "StepGraph", settings: "EvaluationSettings") -> bool:
     """Whether any workflow applies to this run. If none does, departure is not measured."""
-    return WORKFLOW not in settings.disabled_checks and any(_applies(w, graph) for w in settings.workflows)
+    if not settings.workflows or WORKFLOW in settings.disabled_checks:
+        return False
+    return any(_applies(workflow, graph) for workflow in settings.workflows)
 
 
 def departure(graph: "StepGraph", settings: "EvaluationSettings") -> str | None:
     """One sentence on the first departure."""
-    workflows = () if WORKFLOW in settings.disabled_checks else settings.workflows
-    return next((found.sentence for _, found in departures(graph, workflows)), None)
+    if not declared(graph, settings):
+        return None
+    return next((found.sentence for _, found in departures(graph, settings.workflows)), None)
 
 
 def departures(run: "StepGraph | Run", workflows: Sequence[Workflow]) -> Iterator[tuple[Workflow, Departure]]:

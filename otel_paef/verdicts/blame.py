@@ -7,7 +7,6 @@ all. And a tool that did as it was asked hands on its asker's fault, so one wron
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import mode
 from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
@@ -40,23 +39,42 @@ class Blame(NamedTuple):
 
 
 _BLAMELESS, _UNKNOWN, _RECOVERED = map(Blame, (StepVerdict.OK, StepVerdict.UNKNOWN, StepVerdict.RECOVERED))
+_CAN_SPREAD = (Ruling.FAILS_RUN, Ruling.UNKNOWN, Ruling.MINOR)
+_SOUND = {step_type: StepScore(SOUND, step_type) for step_type in StepType}
+_UNSCORED = {step_type: StepScore(None, step_type) for step_type in StepType}
 
 
-def score_step(
+def score_steps(
+    findings: Mapping[str, Sequence[Finding]], inspection: Inspection, settings: EvaluationSettings
+) -> dict[Step, StepScore]:
+    """`findings` are by span id. The steps keep the graph's order."""
+    graph, scores = inspection.graph, {}
+    for step in graph.steps:
+        if step.span_id in findings:
+            scores[step] = _weigh(step, findings[step.span_id], inspection, settings)
+        else:
+            scores[step] = (_SOUND if step.finished or step.hints.step_type else _UNSCORED)[graph.types[step]]
+    return scores
+
+
+def _weigh(
     step: Step, findings: Sequence[Finding], inspection: Inspection, settings: EvaluationSettings
 ) -> StepScore:
-    step_type = inspection.graph.type_of(step)
-    if not findings:
-        return StepScore(SOUND if step.finished or step.hints.step_type else None, step_type)
-    failures = [f for f in findings if f.score < settings.threshold(f.scored_as or step_type)]
-    score = min(finding.score for finding in findings)
-    if not failures:
+    step_type = inspection.graph.types[step]
+    score, worst, gravest = findings[0].score, None, None
+    rests_on: list[str] = []
+    for finding in findings:
+        score = min(score, finding.score)
+        if finding.score < settings.threshold(finding.scored_as or step_type):
+            rests_on += finding.rests_on
+            gravity = inspection.ruling(finding), finding.score
+            if gravest is None or gravity < gravest:
+                worst, gravest = finding, gravity
+    if worst is None:
         return StepScore(score, step_type)
-    worst = min(failures, key=lambda finding: (inspection.ruling(finding).value, finding.score))
     if step_type is StepType.TOOLSEL and worst.scored_as is StepType.PARAMGEN and not step.hints.step_type:
         step_type = StepType.PARAMGEN
-    rests_on = tuple(span_id for finding in failures for span_id in finding.rests_on)
-    return StepScore(score, step_type, worst, inspection.ruling(worst), rests_on)
+    return StepScore(score, step_type, worst, inspection.ruling(worst), tuple(rests_on))
 
 
 def assign_blame(
@@ -66,30 +84,28 @@ def assign_blame(
 
     The judge saw the lesser faults before it, so it can follow only from one that fails the run by itself.
     """
-
-    def sources(step: Step) -> list[Step]:
-        found = _sources(graph, step, scores)
-        return [other for other in found if step is not origin or scores[other].ruling is Ruling.FAILS_RUN]
-
-    serious = {step for step in graph.steps if scores[step].ruling is Ruling.FAILS_RUN}
-    for step in reversed(graph.steps) if serious else ():
-        if step in serious:
-            serious.update(s for s in sources(step) if scores[s].ruling in (Ruling.MINOR, Ruling.UNKNOWN))
-
-    blame: dict[Step, Blame] = {}
-    for step in graph.steps:
-        ruling = scores[step].ruling
-        if ruling is None:
-            blame[step] = _UNKNOWN if scores[step].score is None else _BLAMELESS
-        elif ruling in (Ruling.RECOVERED, Ruling.UNSETTLED):
-            blame[step] = _RECOVERED if ruling is Ruling.RECOVERED else _UNKNOWN
-        elif failing := [parent for parent in sources(step) if blame[parent].root]:
-            source = min(failing, key=lambda parent: (scores[parent].score, parent.start_ns, parent.span_id))
-            blame[step] = Blame(StepVerdict.PROPAGATED, source, blame[source].root)
-        elif step in serious:
-            blame[step] = Blame(StepVerdict.ROOT_CAUSE, root=step)
+    blame, failing = {}, []
+    for step, found in scores.items():
+        if found.ruling is None:
+            blame[step] = _UNKNOWN if found.score is None else _BLAMELESS
         else:
-            blame[step] = _UNKNOWN if ruling is Ruling.UNKNOWN else _RECOVERED
+            blame[step] = _UNKNOWN if found.ruling in (Ruling.UNSETTLED, Ruling.UNKNOWN) else _RECOVERED
+            if found.ruling in _CAN_SPREAD:
+                failing.append(step)
+    if failing and (serious := {step for step in failing if scores[step].ruling is Ruling.FAILS_RUN}):
+        sources = {}
+        for step in failing:
+            rulings = (Ruling.FAILS_RUN,) if step is origin else _CAN_SPREAD
+            sources[step] = [s for s in _sources(graph, step, scores) if scores[s].ruling in rulings]
+        for step in reversed(failing):
+            if step in serious:
+                serious.update(sources[step])
+        for step in failing:
+            if parents := [parent for parent in sources[step] if blame[parent].root]:
+                source = min(parents, key=lambda other: (scores[other].score, other.start_ns, other.span_id))
+                blame[step] = Blame(StepVerdict.PROPAGATED, source, blame[source].root)
+            elif step in serious:
+                blame[step] = Blame(StepVerdict.ROOT_CAUSE, root=step)
     return blame
 
 
@@ -100,12 +116,15 @@ def _sources(graph: StepGraph, step: Step, scores: Mapping[Step, StepScore]) -> 
         # A tool that did as it was asked passes, yet hands on the fault of the step that asked.
         if parent.kind is Kind.TOOL and scores[parent].failure is None:
             yield from (asker for asker in graph.parents(parent) if asker.kind is Kind.MODEL)
-    if step.hints.depends_on is None or step.earlier:
-        earlier = (graph.step(span_id) for span_id in scores[step].rests_on if span_id in graph)
-        yield from (other for other in earlier if graph.position[other] < graph.position[step])
+    for span_id in scores[step].rests_on if step.hints.depends_on is None or step.earlier else ():
+        if span_id in graph and graph.position[other := graph.step(span_id)] < graph.position[step]:
+            yield other
 
 
 def main_root_cause(blame: Mapping[Step, Blame]) -> Step | None:
     """The root cause that took most steps with it; of equals, the first."""
-    roots = [found.root for found in blame.values() if found.root]
-    return mode(roots) if roots else None
+    taken: dict[Step, int] = {}
+    for found in blame.values():
+        if root := found.root:
+            taken[root] = taken.get(root, 0) + 1
+    return max(taken, key=taken.__getitem__) if taken else None

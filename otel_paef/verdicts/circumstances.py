@@ -1,6 +1,7 @@
 """Reads from a run's facts the circumstances that the policy asks about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 
 from otel_paef.assembly.calls import Call
 from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
@@ -12,14 +13,25 @@ from otel_paef.verdicts.policy import Circumstance
 _MAX_LATER_CALLS = 64
 
 
-def circumstances(run: Run) -> Iterator[tuple[Step, Circumstance]]:
-    """A step may have several."""
+def circumstances(run: Run, unsettled: Iterable[Step], recovered: Iterable[str]) -> dict[str, Circumstance]:
+    """By span id, for the steps that have any. Earlier parts found the `recovered` ones to be so."""
+    found = dict.fromkeys(recovered, Circumstance.RECOVERED)
+    unsettling = zip(unsettled, repeat(Circumstance.UNSETTLED))
+    for step, circumstance in chain(_of_places(run), _of_faulty_calls(run), unsettling):
+        known = found.get(step.span_id)
+        found[step.span_id] = known | circumstance if known else circumstance
+    return found
+
+
+def _of_places(run: Run) -> Iterator[tuple[Step, Circumstance]]:
+    """What follows from where a step stands in the run."""
     last_turn = run.turns[run.steps[-1]]
+    delegated = run.delegated if run.answer else ()
     answered_later: set[tuple[str, str]] = set()
     for step in reversed(run.steps):
         if run.turns[step] != last_turn:
             yield step, Circumstance.EARLIER_TURN
-        if run.answer and step in run.delegated:
+        if step in delegated:
             yield step, Circumstance.DELEGATED
         if run.is_background(step):
             yield step, Circumstance.BACKGROUND
@@ -28,12 +40,14 @@ def circumstances(run: Run) -> Iterator[tuple[Step, Circumstance]]:
         elif step.kind is Kind.MODEL and (step.inside_tool, step.agent) in answered_later:
             yield step, Circumstance.RECOVERED
 
+
+def _of_faulty_calls(run: Run) -> Iterator[tuple[Step, Circumstance]]:
     by_step: dict[Step, list[Call]] = {}
     for call in run.faulty_calls:
         for step in {call.step, call.asker or call.step}:
             by_step.setdefault(step, []).append(call)
     for step, calls in by_step.items():
-        if run.answer is None and any(run.reached_the_top(call.step) for call in calls[-1:]):
+        if run.answer is None and run.reached_the_top(calls[-1].step):
             continue
         found = {_after_failure(run, call) for call in calls if call not in run.recovered_calls}
         if not found:
@@ -45,20 +59,22 @@ def circumstances(run: Run) -> Iterator[tuple[Step, Circumstance]]:
 
 
 def _after_failure(run: Run, call: Call) -> Circumstance:
-    fault, went_on = run.assessments[call].fault, run.went_on_after(call)
-    is_answer = not run.failed(call) or run.refused(call).yes or fault is Fault.REPORTED
-    if run.failed(call) and call in run.invented_calls:
+    fault, failed = run.assessments[call].fault, run.failed(call)
+    is_answer = not failed or run.refused(call).yes or fault is Fault.REPORTED
+    if failed and run.unsourced and call in run.invented_calls:
         return Circumstance.NONE
     if (reply := run.reply_to(call)) is None:
-        is_accepted = not run.failed(call) or fault is Fault.DECLINED or (is_answer and went_on)
+        is_accepted = not failed or fault is Fault.DECLINED or (is_answer and run.went_on_after(call))
         return Circumstance.ANSWERED if is_accepted or run.ending.interrupted else Circumstance.NONE
     if is_answer:
         return Circumstance.UNCLEAR if run.disclosed(call).unknown else Circumstance.ANSWERED
     if fault in ARGUMENT_FAULTS and read_reply(reply.output or "").asks and not run.disclosed(call).no:
         return Circumstance.UNCLEAR  # only the user may have what the tool wants
+    if not run.changes_things(call).unknown:
+        return Circumstance.NONE
     # Later work would make up for a lookup and not for a change, and this may be either.
-    may_be_harmless = not call.name or (went_on and not _outage_stands(run, call, reply))
-    return Circumstance.UNCLEAR if run.changes_things(call).unknown and may_be_harmless else Circumstance.NONE
+    may_be_harmless = not call.name or (run.went_on_after(call) and not _outage_stands(run, call, reply))
+    return Circumstance.UNCLEAR if may_be_harmless else Circumstance.NONE
 
 
 def _outage_stands(run: Run, call: Call, reply: Step) -> bool:

@@ -31,16 +31,18 @@ def has_holes(run: RecordedRun, calls: Calls, facts: Run) -> bool:
         return False
     if calls.unexplained:
         return True
+    unasked = [call for call in calls.all if call.id and not call.asker and not call.step.inside_tool]
+    answer = None if facts.answer or run.crashed else run.reported_answer
+    if not (unasked or answer):
+        return False
     models = [step for step in run.steps if step.kind is Kind.MODEL]
     records_ids = any(call.id for step in models for call in step.calls)
-    unasked = any(call.id and not call.asker and not call.step.inside_tool for call in calls.all)
     if records_ids and unasked and not any(step.lossy for step in models):
         return True
     # The agent reports an answer, and the model call that gave it is not here.
-    answer = run.reported_answer
-    if not (answer and models) or facts.answer or run.crashed:
+    if not (answer and models):
         return False
-    if facts.ending.is_abrupt or TEXTS["step_limit"].search(fold(answer)):
+    if facts.ending.is_abrupt or TEXTS["step_limit"].occurs_in(fold(answer)):
         return False  # the framework wrote it
     return not any(step.output and (step.output in answer or answer in step.output) for step in run.steps)
 
@@ -51,6 +53,8 @@ def lacks_a_failing_tool(run: RecordedRun, facts: Run, recorded_tools: Collectio
     Elsewhere the model call stands in for such a tool: where the framework refused the call, and where the
     application records no tools at all. `recorded_tools` have left spans in other runs.
     """
+    if not facts.faulty_calls:
+        return False
     spanless = [call for call in facts.faulty_calls if not (call.tool or call.inline or call.step.earlier)]
     if run.has_root and not run.records_tools:
         spanless = [c for c in spanless if ToolKey(run.service, c.step.agent, c.name) in recorded_tools]

@@ -1,7 +1,6 @@
 """The third stage: from a graph and its findings to the evaluation of the run."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.common.hashing import keyed_hash
@@ -11,10 +10,10 @@ from otel_paef.measures.explanation import explanation
 from otel_paef.model.finding import JUDGE, SOUND, Finding
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Cascade, Decision, Evaluation, StepResult
-from otel_paef.model.step import Kind, Step
+from otel_paef.model.step import Hints, Kind, Step
 from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 from otel_paef.rules.workflows import departure
-from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, score_step
+from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, score_steps
 from otel_paef.verdicts.inspection import Inspection
 from otel_paef.verdicts.judgement import judges_findings
 from otel_paef.verdicts.policy import Ruling
@@ -22,7 +21,6 @@ from otel_paef.verdicts.scores import confidence, workflow_score
 from otel_paef.verdicts.settings import Context
 from otel_paef.verdicts.suspect import likeliest_culprit
 
-_DIGITS = 4
 _STARTS_NO_CASCADE = (StepVerdict.RECOVERED, StepVerdict.UNKNOWN)
 
 
@@ -32,23 +30,18 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
     findings: dict[str, list[Finding]] = {}
     for finding in (*inspection.findings, *judged):
         findings.setdefault(finding.span_id, []).append(finding)
-    scores = {s: score_step(s, findings.get(s.span_id, ()), inspection, settings) for s in graph.steps}
+    scores = score_steps(findings, inspection, settings)
     origin = graph.step(judged[0].span_id) if judgement and judgement.fails_run else None
     blame = assign_blame(graph, scores, origin)
-    steps = tuple(
-        _step_result(step, inspection, scores[step], blame[step], findings.get(step.span_id, ()), context)
-        for step in graph.steps
+    steps = [
+        _step_result(step, inspection, found, blame[step], findings.get(step.span_id, ()), context)
+        for step, found in scores.items()
         if not step.earlier
-    )
+    ]
     root = (origin and blame[origin].root) or main_root_cause(blame)
-    verdict = _trace_verdict(root, blame, scores, graph.complete and not inspection.lacks_what_left)
-    score = workflow_score(graph, {step: found.score for step, found in scores.items()})
-    hints = inspection.hints.values()
-
-    def hashed(text: str | None) -> str | None:
-        return keyed_hash(context.key, text) if text else None
-
-    return Evaluation(
+    is_whole = graph.complete and not inspection.lacks_what_left
+    verdict = TraceVerdict.FAILED if root else _verdict_without_root_cause(blame, scores, is_whole)
+    evaluation = Evaluation(
         trace_id=graph.trace_id,
         top_span_id=inspection.top_span_id,
         service=graph.service,
@@ -59,31 +52,44 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         verdict=verdict,
         basis=Basis.JUDGE if judgement else Basis.CONTENT if graph.has_content else Basis.STRUCTURE,
         summary=_summary(verdict, root, scores, blame, graph.complete),
-        steps=steps,
-        root_cause=root.span_id if root else None,
-        suspect=(root or likeliest_culprit(inspection, scores)).span_id,
-        score=score and round(score, _DIGITS),
-        cascade=_cascade(graph, steps, settings.cascade_threshold),
-        departure=departure(graph, settings),
-        case=next((hint.case for hint in hints if hint.case), None),
-        category=hashed(next((hint.category for hint in hints if hint.category), None)),
-        request=hashed(" ".join((graph.request or "").casefold().split())),
-        answer_shape=hashed(inspection.answer_wording),
-        decisions=tuple(_decisions(inspection, context.key)),
-        rule_errors=inspection.rule_errors,
-        rule_audit=inspection.rule_audit,
-        broken_context=inspection.broken_context,
-        judge_chance=judgement.chance if judgement else None,
-        judge_inclusion=judgement.inclusion if judgement else None,
-        judged_for_risk=bool(judgement and judgement.for_risk),
-        features=inspection.features,
-        risk=inspection.risk,
-        release=inspection.identity.release,
-        user=hashed(inspection.identity.user),
-        conversation=hashed(inspection.identity.conversation),
-        signals=inspection.signals,
-        turns_missing=inspection.turns_missing,
+        steps=tuple(steps),
     )
+    evaluation.root_cause = root.span_id if root else None
+    evaluation.suspect = (root or likeliest_culprit(inspection, scores)).span_id
+    evaluation.score = workflow_score(graph, scores)
+    evaluation.cascade = _cascade(graph, steps, settings.cascade_threshold)
+    evaluation.departure = departure(graph, settings)
+    _add_inspected(evaluation, inspection, context.key)
+    if inspection.hints:
+        _add_hinted(evaluation, inspection.hints, context.key)
+    if judgement:
+        evaluation.judge_chance, evaluation.judge_inclusion = judgement.chance, judgement.inclusion
+        evaluation.judged_for_risk = judgement.for_risk
+    return evaluation
+
+
+def _add_inspected(evaluation: Evaluation, inspection: Inspection, key: bytes) -> None:
+    """What needs no deciding. Content is hashed."""
+    evaluation.release, user, conversation = inspection.identity
+    evaluation.user, evaluation.conversation = _hashed(key, user), _hashed(key, conversation)
+    evaluation.request = _hashed(key, " ".join((inspection.graph.request or "").casefold().split()))
+    evaluation.answer_shape = _hashed(key, inspection.answer_wording)
+    evaluation.rule_errors, evaluation.rule_audit = tuple(inspection.rule_errors), inspection.rule_audit
+    evaluation.broken_context = inspection.broken_context
+    evaluation.features, evaluation.risk = inspection.features, inspection.risk
+    evaluation.signals, evaluation.turns_missing = inspection.signals, inspection.turns_missing
+
+
+def _add_hinted(evaluation: Evaluation, hints: Mapping[str, Hints], key: bytes) -> None:
+    evaluation.case = next((hint.case for hint in hints.values() if hint.case), None)
+    evaluation.category = _hashed(
+        key, next((hint.category for hint in hints.values() if hint.category), None)
+    )
+    evaluation.decisions = tuple(_decisions(hints, key))
+
+
+def _hashed(key: bytes, text: str | None) -> str | None:
+    return keyed_hash(key, text) if text else None
 
 
 def _step_result(
@@ -94,58 +100,56 @@ def _step_result(
     findings: Sequence[Finding],
     context: Context,
 ) -> StepResult:
-    tool = inspection.tools.get(step.span_id)
-    sure = confidence(step, found, findings, context.settings.cascade_threshold)
-    return StepResult(
-        span_id=step.span_id,
-        type=found.type,
-        name=tool.name if tool else step.name if step.kind is not Kind.OTHER else "",
-        agent=step.agent,
-        start_ns=step.start_ns,
-        end_ns=step.end_ns,
-        verdict=blame.verdict,
-        depends_on=inspection.graph.edges_into(step),
-        iteration=inspection.graph.iterations[step],
-        score=found.score,
-        confidence=round(sure[0], _DIGITS) if sure else None,
-        confidence_source=sure[1] if sure else None,
-        tool_state=tool.state if tool else None,
-        category=found.failure.category if found.failure else None,
-        evidence=found.failure.evidence if found.failure else None,
-        source=blame.source.span_id if blame.source else None,
-        root=blame.root.span_id if blame.source and blame.root else None,
-        checks=tuple({f.rule: None for f in findings if f.rule != JUDGE or f.score < SOUND})
-        if findings
-        else (),
-        findings=_stored_findings(findings, found.failure) if findings else (),
-        filled_fields=tool.filled_fields if tool else None,
-        model=step.model,
-        input_tokens=step.input_tokens,
-        output_tokens=step.output_tokens,
+    graph = inspection.graph
+    name = step.name if step.kind is not Kind.OTHER else ""
+    result = StepResult(step.span_id, found.type, name, step.agent, step.start_ns, step.end_ns, blame.verdict)
+    result.depends_on, result.iteration, result.score = (
+        graph.edges_into(step),
+        graph.iterations[step],
+        found.score,
     )
+    result.confidence, result.confidence_source = confidence(
+        step, found, findings, context.settings.cascade_threshold
+    )
+    result.model, result.input_tokens, result.output_tokens = (
+        step.model,
+        step.input_tokens,
+        step.output_tokens,
+    )
+    if tool := inspection.tools.get(step.span_id):
+        result.name, result.tool_state, result.filled_fields = tool
+    if findings:
+        faults = [finding for finding in findings if finding.rule != JUDGE or finding.score < SOUND]
+        result.checks = tuple({finding.rule: None for finding in faults})
+        result.findings = _stored_findings(faults, found.failure)
+        if found.failure:
+            result.category, result.evidence = found.failure.category, found.failure.evidence
+        if blame.source:
+            result.source, result.root = blame.source.span_id, blame.root.span_id if blame.root else None
+    return result
 
 
-def _stored_findings(findings: Sequence[Finding], failure: Finding | None) -> tuple[Finding, ...]:
-    faults = sorted(
-        (f for f in findings if f.rule != JUDGE or f.score < SOUND),
-        key=lambda finding: finding is not failure,
-    )
-    return tuple(dict.fromkeys(replace(f, reasoning=None) if f.reasoning else f for f in faults))
+def _stored_findings(faults: Sequence[Finding], failure: Finding | None) -> tuple[Finding, ...]:
+    """The failure first, and each only once."""
+    ordered = [failure, *faults] if failure else faults
+    return tuple({f._replace(reasoning=None) if f.reasoning else f: None for f in ordered})
 
 
 def _cascade(graph: StepGraph, steps: Sequence[StepResult], threshold: float) -> Cascade | None:
-    confidences = {step.span_id: step.confidence for step in steps if step.confidence is not None}
-    harmless = {s.span_id for s in steps if s.verdict in _STARTS_NO_CASCADE}
+    confidences, harmless = {}, set()
+    for step in steps:
+        if step.confidence is not None:
+            confidences[step.span_id] = step.confidence
+        if step.verdict in _STARTS_NO_CASCADE:
+            harmless.add(step.span_id)
     return cascade(confidences, graph.children, threshold, harmless)
 
 
-def _trace_verdict(
-    root: Step | None, blame: Mapping[Step, Blame], scores: Mapping[Step, StepScore], complete: bool
+def _verdict_without_root_cause(
+    blame: Mapping[Step, Blame], scores: Mapping[Step, StepScore], is_whole: bool
 ) -> TraceVerdict:
     verdicts = {found.verdict for found in blame.values()}
-    if root:
-        return TraceVerdict.FAILED
-    if not complete or verdicts == {StepVerdict.UNKNOWN} or _unclear_step(scores):
+    if not is_whole or (StepVerdict.UNKNOWN in verdicts and (len(verdicts) == 1 or _unclear_step(scores))):
         return TraceVerdict.UNKNOWN
     return TraceVerdict.RECOVERED if StepVerdict.RECOVERED in verdicts else TraceVerdict.OK
 
@@ -181,8 +185,8 @@ def _summary(
     )
 
 
-def _decisions(inspection: Inspection, key: bytes) -> Iterator[Decision]:
-    for span_id, hints in inspection.hints.items():
+def _decisions(by_span: Mapping[str, Hints], key: bytes) -> Iterator[Decision]:
+    for span_id, hints in by_span.items():
         explained = (
             explanation(hints.attributions, hints.impacts) if hints.attributions and hints.impacts else None
         )

@@ -1,5 +1,6 @@
 """What the first stage hands to the later ones."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,48 +24,48 @@ class ToolReading(NamedTuple):
     filled_fields: frozenset[str] | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Inspection:
-    """A run's graph and the rules' findings, before any verdict."""
+    """A run's graph and the rules' findings, before any verdict. Later stages change nothing in it."""
 
     graph: StepGraph
     findings: list[Finding]
+    rule_errors: list[str]
     tools: dict[str, ToolReading]
-    rule_errors: tuple[str, ...]
-    rule_audit: RuleAudit | None
-    notes: Notes
-    circumstances: dict[str, Circumstance]
-    """By span id, for the steps that have any."""
-    faults: dict[str, Fault]
-    """By span id, why each failed call failed."""
     roles: dict[str, SpanRole]
     hints: dict[str, Hints]
     identity: Identity
     top_span_id: str
     start_ns: int
     end_ns: int
-    is_news: bool
-    """It brings a step or the run's root, unlike a gateway's span that comes late."""
     root_has_gone: bool
     """The root is in this part or in an earlier one."""
     awaited_parents: list[str]
     answer_wording: str | None
-    broken_context: bool
-    left_undecided: list[str]
-    """The steps that left with earlier parts before their verdicts were settled."""
-    lacks_what_left: bool
-    """A fault may have left with them, so the run cannot be called good."""
-    features: Features | None
-    risk: float | None
     duplicates: dict[str, str]
     """By span id, the step that stands for each duplicate span."""
-    signals: tuple[Sign, ...]
-    turns_missing: bool
-    turn: bytes | None
+    broken_context: bool
+    circumstances: dict[str, Circumstance] = field(default_factory=dict)
+    """By span id, for the steps that have any."""
+    faults: dict[str, Fault] = field(default_factory=dict)
+    """By span id, why each failed call failed."""
+    rule_audit: RuleAudit | None = None
+    notes: Notes = field(default_factory=dict)
+    is_news: bool = True
+    """It brings a step or the run's root, unlike a gateway's span that comes late."""
+    left_undecided: Sequence[str] = ()
+    """The steps that left with earlier parts before their verdicts were settled."""
+    lacks_what_left: bool = False
+    """A fault may have left with them, so the run cannot be called good."""
+    features: Features | None = None
+    risk: float | None = None
+    signals: tuple[Sign, ...] = ()
+    turns_missing: bool = False
+    turn: bytes | None = None
     """What it leaves for later turns, if it belongs to a conversation."""
-    superseded: set[int] = field(default_factory=set)
+    superseded: Collection[int] = ()
     """Indexes, among the part's spans, of copies for which another copy of the span id stands."""
-    marked: set[int] = field(default_factory=set)
+    marked: Collection[int] = ()
     """Indexes of the spans that already hold some of our attributes."""
 
     def ruling(self, finding: Finding) -> Ruling:

@@ -1,7 +1,5 @@
 """What the judge's chance and its threshold make of the steps that it named."""
 
-from dataclasses import replace
-
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.model.finding import DOUBTFUL, FAULTY, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
@@ -25,7 +23,7 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
         main, *rest = findings
         place = graph.position[graph.step(main.span_id)]
         rest = [_doubted(f) if graph.position[graph.step(f.span_id)] < place else f for f in rest]
-        return [replace(main, score=min(main.score, FAULTY)), *rest]
+        return [main._replace(score=min(main.score, FAULTY)), *rest]
     last = graph.answer or graph.steps[-1]
     evidence = f"The judge put the chance that the run failed at {judgement.chance:.0%}, and named no step."
     return [
@@ -42,4 +40,4 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
 
 
 def _doubted(finding: Finding) -> Finding:
-    return replace(finding, score=max(finding.score, DOUBTFUL), impact=Impact.STEP)
+    return finding._replace(score=max(finding.score, DOUBTFUL), impact=Impact.STEP)

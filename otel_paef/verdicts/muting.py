@@ -26,7 +26,7 @@ def decide_with_mutes(
         return unmuted, inspection, judgement
 
     def kept(findings: Sequence[Finding]) -> list[Finding]:
-        return [finding for finding in findings if replace(finding, reasoning=None) not in silenced]
+        return [finding for finding in findings if finding._replace(reasoning=None) not in silenced]
 
     inspection = replace(inspection, findings=kept(inspection.findings))
     if judgement and (judged := judges_findings(judgement, inspection.graph)):

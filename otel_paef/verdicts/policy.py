@@ -1,13 +1,13 @@
 """The one table that decides what a failing finding means for its run."""
 
-from enum import Enum, Flag, auto
+from enum import IntEnum, IntFlag, auto
 from functools import cache
 from typing import NamedTuple
 
 from otel_paef.model.finding import Impact
 
 
-class Circumstance(Flag):
+class Circumstance(IntFlag):
     """What is known about a step, whatever is found there."""
 
     NONE = 0
@@ -27,15 +27,15 @@ class Circumstance(Flag):
     """Whether its failure matters hangs on a fact that is unknown."""
 
 
-class Ruling(Enum):
+class Ruling(IntEnum):
     """From the gravest."""
 
-    FAILS_RUN = 0
-    UNSETTLED = 1
-    UNKNOWN = 2
-    MINOR = 3
+    FAILS_RUN = auto()
+    UNSETTLED = auto()
+    UNKNOWN = auto()
+    MINOR = auto()
     """It fails the run only as the cause of a finding that does."""
-    RECOVERED = 4
+    RECOVERED = auto()
 
 
 class PolicyRow(NamedTuple):

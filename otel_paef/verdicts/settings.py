@@ -9,6 +9,7 @@ from otel_paef.model.group import GROUP_ID
 from otel_paef.model.results import ToolProfiles
 from otel_paef.model.vocabulary import StepType
 from otel_paef.risk.model import RiskModel
+from otel_paef.rules.api import Rule
 from otel_paef.rules.own.declaration import DeclaredRule
 from otel_paef.rules.own.rulebook import Rulebook
 from otel_paef.rules.workflows import WORKFLOW, Workflow
@@ -50,11 +51,11 @@ class EvaluationSettings:
             raise ValueError(f"muted_groups takes ids such as g3f09a1c27be, not {odd[0]}")
         if not 0 < self.rule_timeout <= 10:
             raise ValueError("rule_timeout must be above 0 and at most 10 seconds")
-        own_rules = self.rulebook.rules
+        written = self.rulebook.rules
         if self.disabled_checks:
             from otel_paef.rules.registry import BUILT_IN_RULES  # slow to import, and seldom needed here
 
-            names = [rule.name for rule in (*BUILT_IN_RULES, *own_rules)]
+            names = [rule.name for rule in (*BUILT_IN_RULES, *written)]
             if unknown := [
                 name for name in self.disabled_checks if name not in (*names, WORKFLOW, *_RETIRED)
             ]:
@@ -63,6 +64,11 @@ class EvaluationSettings:
     @cached_property
     def rulebook(self) -> Rulebook:
         return Rulebook.read(self.rules, self.rule_files, self.workflows)
+
+    @cached_property
+    def own_rules(self) -> list[Rule]:
+        """The user's rules that are not disabled."""
+        return [rule for rule in self.rulebook.rules if rule.name not in self.disabled_checks]
 
     def threshold(self, step_type: StepType) -> float:
         return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])

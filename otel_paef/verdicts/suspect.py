@@ -16,14 +16,12 @@ def likeliest_culprit(inspection: Inspection, scores: Mapping[Step, StepScore]) 
     """The step with the worst open finding. Where findings say little, the graph's shape decides."""
     steps = [step for step in inspection.graph.steps if not step.earlier] or inspection.graph.steps
     exposed = _most_exposed(inspection.graph, steps)
-
-    def suspicion(step: Step) -> float:
+    suspicion = {}
+    for step in steps:
         score = scores[step].score or SOUND
-        if inspection.is_recovered(step.span_id):
-            score = SOUND
-        return SOUND - score + _STRUCTURAL_WEIGHT * (step is exposed)
-
-    return max(steps, key=suspicion)
+        doubt = SOUND - score if score != SOUND and not inspection.is_recovered(step.span_id) else 0.0
+        suspicion[step] = doubt + _STRUCTURAL_WEIGHT * (step is exposed)
+    return max(suspicion, key=suspicion.__getitem__)
 
 
 def _most_exposed(graph: StepGraph, steps: list[Step]) -> Step:
@@ -37,5 +35,8 @@ def _most_exposed(graph: StepGraph, steps: list[Step]) -> Step:
 
 def _is_team(steps: list[Step]) -> bool:
     """Agents that take turns in one scope, unlike a caller and its sub-agent."""
-    speakers = [step for step in steps if step.kind is not Kind.TOOL]
-    return len({step.thread for step in speakers}) > len({step.scope for step in speakers})
+    first_agents: dict[str, str] = {}
+    for step in steps:
+        if step.kind is not Kind.TOOL and first_agents.setdefault(step.scope, step.agent) != step.agent:
+            return True
+    return False

@@ -1,9 +1,11 @@
 from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.vocabulary import Category
 from otel_paef.risk.features import MAX_FEATURES
+from otel_paef.risk.kinds import FeatureKind
 from otel_paef.store import records
 from otel_paef.testing import Agent
 from otel_paef.testing.marks import evaluate
+from tests.support.scenarios import EXAMPLES, play
 
 TOOLS = {"get_order": {}, "search_orders": {}, "refund": {"properties": {"order": {"type": "string"}}}}
 
@@ -32,6 +34,11 @@ def test_features_name_the_tools_their_order_and_what_went_wrong():
         "sign:the last call changes something",
     } <= found.keys()
     assert not {"failing:refund", "empty:get_order", "sign:nothing is changed"} & found.keys()
+
+
+def test_every_name_begins_with_its_kind():
+    names = [name for example in EXAMPLES.values() for name in features(play(example["fires"]))]
+    assert {name.partition(":")[0] for name in names} <= set(FeatureKind)
 
 
 def test_features_quote_no_content_and_no_name_that_the_model_made_up():

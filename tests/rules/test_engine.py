@@ -5,6 +5,7 @@ import pytest
 
 from otel_paef.core import inspector
 from otel_paef.rules.api import Problem, rule
+from otel_paef.rules.engine import apply_rules, read_only
 from otel_paef.rules.registry import BUILT_IN_RULES
 from otel_paef.testing import Agent
 from tests.support.scenarios import EXAMPLES, play
@@ -21,6 +22,17 @@ def fired(scenario):
 @pytest.mark.parametrize("name", [each.name for each in BUILT_IN_RULES])
 def test_each_rule_fires_in_its_example_and_not_in_its_near_miss(name):
     assert name in fired(EXAMPLES[name]["fires"]) - fired(EXAMPLES[name]["quiet"])
+
+
+@pytest.fixture(autouse=True)
+def rules_may_change_nothing(monkeypatch):
+    """In the product only users' rules are guarded, so here ours are held to the same."""
+
+    def apply_guarded(run, *arguments):
+        with read_only(run):
+            return apply_rules(run, *arguments)
+
+    monkeypatch.setattr(inspector, "apply_rules", apply_guarded)
 
 
 @pytest.fixture

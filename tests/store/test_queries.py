@@ -39,7 +39,7 @@ def live(tmp_path):
 def with_finding(made, model="model", **changes):
     select, call = made.steps
     finding = Finding(call.span_id, "a_rule", 1.0, Category.TIMEOUT, "At step 7.", "waits", "lookup", "id")
-    call = replace(call, findings=(replace(finding, **changes),))
+    call = replace(call, findings=(finding._replace(**changes),))
     return replace(made, steps=(replace(select, model=model, input_tokens=90, output_tokens=10), call))
 
 
