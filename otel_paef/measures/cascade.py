@@ -1,7 +1,7 @@
 """Cascade uncertainty (PAEF equations 1 to 3): confident steps that rest on an unsure one."""
 
 from collections.abc import Container, Iterable, Mapping
-from statistics import fmean
+from math import fsum
 
 from otel_paef.model.results import Cascade
 
@@ -21,7 +21,7 @@ def cascade(
     """
     if not confidences:
         return None
-    mean = fmean(confidences.values())
+    mean = fsum(confidences.values()) / len(confidences)
     # A search that fails met no confidence at all, so later searches may skip what it visited.
     visited: set[str] = set()
     for step, confidence in confidences.items():
@@ -29,7 +29,7 @@ def cascade(
             continue
         downstream = [confidences[s] for s in _descendants(step, children, visited) if s in confidences]
         if downstream:
-            illusion = fmean(downstream)
+            illusion = fsum(downstream) / len(downstream)
             return Cascade(max(0.0, mean - ILLUSION_WEIGHT * illusion), illusion, flagged=True)
     return Cascade(mean, 0.0, flagged=False)
 

@@ -20,7 +20,6 @@ from otel_paef.common.outputs import open_whole
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
-from otel_paef.dialects.identity import CONVERSATION_KEYS
 from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.usage import RunStatus
@@ -28,7 +27,6 @@ from otel_paef.model.judgement import Judgement
 from otel_paef.offline.batch_judge import BatchJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
-from otel_paef.otlp.wire import attribute_keys
 from otel_paef.risk.model_file import read_model
 from otel_paef.rules.own.tally import RuleTally
 from otel_paef.store.observer import Observer
@@ -140,15 +138,17 @@ class FileEvaluator:
         """A trace that is passed over is still inspected if later turns may need what it leaves."""
         conversations: dict[bytes, list[tuple[bytes, bytes]]] = {}
         for trace in self.traces:
-            names_conversation = not attribute_keys(trace.spans).keys.isdisjoint(CONVERSATION_KEYS)
-            mark = turn_mark(trace.spans) if names_conversation else b""
             is_wanted = self._only is None or trace.trace_id in self._only
+            # Finding the mark reads every byte, so it is put off until some turn has left something.
+            mark = turn_mark(trace.spans) if conversations or not is_wanted else b""
             if not (mark or is_wanted):
                 continue
-            turns = conversations.setdefault(conversation_of(mark), []) if mark else []
+            turns = conversations.get(conversation_of(mark), [])
             evaluated = self._inspect(trace, [turn for start, turn in turns if start <= start_of(mark)])
-            if evaluated.inspection and evaluated.inspection.turn:
-                insort(turns, (start_of(mark), evaluated.inspection.turn))
+            left = evaluated.inspection.turn if evaluated.inspection else None
+            if left and (mark := mark or turn_mark(trace.spans)):
+                turns = conversations.setdefault(conversation_of(mark), [])
+                insort(turns, (start_of(mark), left))
                 del turns[:-MAX_TURNS]
             if is_wanted:
                 yield evaluated

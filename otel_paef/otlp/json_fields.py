@@ -6,8 +6,9 @@ Protobuf's own `json_format` misreads hex ids without complaint, and is too slow
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 
@@ -25,7 +26,8 @@ class InvalidIdError(ValueError):
     pass
 
 
-class _Field(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Field:
     name: str
     json_name: str
     repeated: bool
@@ -46,17 +48,18 @@ def fill(message: Any, source: Any, depth: int = 0) -> None:
         field = fields.get(key)
         if field is None or value is None:
             continue
+        name, read = field.name, field.read
         if field.repeated:
-            _fill_repeated(getattr(message, field.name), field, value, depth + 1)
-        elif field.read is None:
-            member = getattr(message, field.name)
+            _fill_repeated(getattr(message, name), field, value, depth + 1)
+        elif read is None:
+            member = getattr(message, name)
             member.SetInParent()
             fill(member, value, depth + 1)
-        elif field.name == "int_value" and not -(2**63) <= field.read(value) < 2**63:
+        elif name == "int_value" and not -(2**63) <= read(value) < 2**63:
             # JavaScript sends every whole number as an integer, however large.
             message.double_value = float(value)
         else:
-            setattr(message, field.name, field.read(value))
+            setattr(message, name, read(value))
 
 
 def _fill_repeated(target: Any, field: _Field, values: Any, depth: int) -> None:

@@ -209,9 +209,3 @@ class HistoryReport:
     @property
     def runs(self) -> int:
         return sum(self.verdicts.values())
-
-    @property
-    def alerts(self) -> list[Alert]:
-        """Each rise and each clearing, oldest first."""
-        changes = [alert for spell in self.spells for alert in spell if alert]
-        return sorted(changes, key=lambda alert: alert.reading.end_ns)

@@ -32,10 +32,6 @@ class RunFilter:
     signal: str | None = None
     """A `ConversationSignal` that it shows, or `any`."""
     grade: Grade | None = None
-    graded: bool | None = None
-    """Whether it has a label or a reported correctness."""
-    judged: bool | None = None
-    """Whether a judge read it."""
     failed: bool | None = None
     """With `grade="bad"`, False finds the failures that were missed."""
 
@@ -49,8 +45,6 @@ _CONDITIONS = {
     "conversation": "conversation = :conversation",
     "signal": "signals IS NOT NULL AND (:signal = 'any' OR instr(signals, json_quote(:signal)))",
     "grade": "grade = :grade",
-    "graded": "(grade IS NOT NULL) = :graded",
-    "judged": "judged = :judged",
     "failed": "(verdict = 'failed') = :failed",
 } | {
     name: f"+runs.cohort IN (SELECT id FROM cohorts WHERE {name} = :{name})"
