@@ -53,7 +53,9 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
     contents: dict[str, RunContent] = {}
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
-        evaluator = stack.enter_context(FileEvaluator(files, settings, progress=progress))
+        evaluator = stack.enter_context(
+            FileEvaluator(files, settings, annotated=bool(wanted.output), progress=progress)
+        )
         output: BinaryIO | gzip.GzipFile | None = None
         if wanted.output:
             output = stack.enter_context(open_whole(wanted.output))

@@ -7,12 +7,11 @@ from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, Self
 
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import InputError, locate
@@ -37,8 +36,7 @@ Progress = Callable[[str, int, int], None]
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Evaluated:
+class Evaluated(NamedTuple):
     """One trace of a file, with the result of each stage of its evaluation."""
 
     part: stages.TracePart
@@ -57,6 +55,7 @@ class FileEvaluator:
 
     Evaluators whose keyed hashes will be compared need the same `key`. With `only`, traces that have
     other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
+    Unless `annotated`, the results hold the spans as they came.
     """
 
     def __init__(
@@ -67,6 +66,7 @@ class FileEvaluator:
         key: bytes | None = None,
         only: Set[bytes] | None = None,
         for_learning: bool = False,
+        annotated: bool = True,
         progress: Progress | None = None,
     ) -> None:
         self.errors: dict[str, str] = {}
@@ -76,6 +76,7 @@ class FileEvaluator:
         self._paths = paths
         self._only = only
         self._for_learning = for_learning
+        self._annotated = annotated
         self._settings = settings
         self._key = key or settings.key() or secrets.token_bytes(32)
         self.risk_models = (read_model(settings.risk.model),) if settings.risk.model else ()
@@ -128,7 +129,7 @@ class FileEvaluator:
         while window := list(islice(inspected, at_once)):
             if self._runner:
                 window = self._runner.run(self._judge_all(window))
-            for evaluated in map(_conclude, window):
+            for evaluated in map(self._conclude, window):
                 self._observe(evaluated)
                 done += 1
                 self._progress("Evaluating", done, total)
@@ -164,9 +165,9 @@ class FileEvaluator:
         )
         bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans, None, None, None))
         try:
-            return replace(bare, inspection=stages.inspect(part, context))
+            return bare._replace(inspection=stages.inspect(part, context))
         except Exception as error:
-            return replace(bare, error=locate(error))
+            return bare._replace(error=locate(error))
 
     async def _judge_all(self, window: list[Evaluated]) -> list[Evaluated]:
         return await asyncio.gather(*map(self._judge_one, window))
@@ -186,9 +187,21 @@ class FileEvaluator:
         if self.judge is None or (inquiry := self._prepare(evaluated)) is None:
             return evaluated
         if isinstance(inquiry, Inquiry):
-            return replace(evaluated, judgement=await self.judge.assess(inquiry))
+            return evaluated._replace(judgement=await self.judge.assess(inquiry))
         self.judge.usage.runs[inquiry] += 1
         return evaluated
+
+    def _conclude(self, evaluated: Evaluated) -> Evaluated:
+        if evaluated.error:
+            return evaluated
+        part, inspection, context = evaluated.part, evaluated.inspection, evaluated.context
+        try:
+            result = stages.conclude(
+                part, inspection, context, evaluated.judgement, annotated=self._annotated, last=True
+            )
+        except Exception as error:
+            return evaluated._replace(inspection=None, error=locate(error))
+        return evaluated._replace(result=result)
 
     def _observe(self, evaluated: Evaluated) -> None:
         if evaluated.error:
@@ -197,13 +210,3 @@ class FileEvaluator:
             self.verdicts[evaluation.verdict] += 1
             self.rules.add(evaluation)
             self.observer.observe(evaluation, evaluated.result.request)
-
-
-def _conclude(evaluated: Evaluated) -> Evaluated:
-    if evaluated.error:
-        return evaluated
-    try:
-        result = stages.conclude(evaluated.part, evaluated.inspection, evaluated.context, evaluated.judgement)
-    except Exception as error:
-        return replace(evaluated, inspection=None, error=locate(error))
-    return replace(evaluated, result=result)
