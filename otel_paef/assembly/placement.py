@@ -1,14 +1,15 @@
 """Says of each step which agent ran it, in which turn, and inside which tool call."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from otel_paef.assembly.tree import SpanTree, has_remote_parent
 from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.otlp.span import Span
 
 
-class Scope(NamedTuple):
+@dataclass(slots=True)
+class Scope:
     """An agent's turn, or a tool call, that steps run in."""
 
     parent: str
@@ -16,7 +17,8 @@ class Scope(NamedTuple):
     end_ns: int
 
 
-class _Place(NamedTuple):
+@dataclass(slots=True)
+class _Place:
     """What a span hands down to the spans inside it."""
 
     scope: str = ""
@@ -38,30 +40,31 @@ def place_steps(
     places: dict[Span | None, _Place] = {None: _Place()}
     for span in {root: None} | tree.parent if root else tree.parent:
         parent = tree.parent[span]
-        orphan = parent is None and span is not root and bool(span.parent_id)
-        around = places[root if orphan else parent]
-        if orphan and root and not has_remote_parent(span):
-            around = around._replace(orphan=True)
+        if parent is None and span.parent_id and root and span is not root:
+            around = places[root] if has_remote_parent(span) else replace(places[root], orphan=True)
+        else:
+            around = places[parent]
         places[span] = around
-        step = found.get(span)
-        if step is None:
+        if span not in found:
             continue
-        if span in steps:
-            step.scope, step.inside_tool, step.orphan = around.scope, around.inside_tool, around.orphan
-            step.agent = step.agent or (step.kind is Kind.AGENT and step.name) or around.agent
-            step.planning |= around.planning and step.kind is Kind.MODEL
-            if step.kind is Kind.MODEL and step.tools is None:
-                step.tools = around.tools
-        if step.kind is Kind.AGENT:
-            agent = step.name or around.agent
-            places[span] = _Place(span.span_id, agent, around.inside_tool, around.orphan, tools=step.tools)
-        elif step.kind is Kind.TOOL and span in steps:
-            places[span] = _Place(span.span_id, step.agent, span.span_id, around.orphan)
-        elif step.kind is Kind.OTHER and (step.planning or not around.agent):
-            agent = around.agent or step.agent or step.name
-            places[span] = _Place(
-                around.scope, agent, around.inside_tool, around.orphan, step.planning, around.tools
-            )
-        if places[span].scope == span.span_id:
-            scopes[span.span_id] = Scope(around.scope, span.start_ns, span.end_ns)
+        step = found[span]
+        scope, agent, inside_tool, orphan = around.scope, around.agent, around.inside_tool, around.orphan
+        kind, is_step = step.kind, span in steps
+        if is_step:
+            step.scope, step.inside_tool, step.orphan = scope, inside_tool, orphan
+            step.agent = step.agent or (kind is Kind.AGENT and step.name) or agent
+        if kind is Kind.MODEL:
+            if is_step:
+                step.planning |= around.planning
+                step.tools = around.tools if step.tools is None else step.tools
+        elif kind is Kind.OTHER:
+            if step.planning or not agent:
+                agent = agent or step.agent or step.name
+                places[span] = _Place(scope, agent, inside_tool, orphan, step.planning, around.tools)
+        elif kind is Kind.AGENT:
+            places[span] = _Place(span.span_id, step.name or agent, inside_tool, orphan, False, step.tools)
+            scopes[span.span_id] = Scope(scope, span.start_ns, span.end_ns)
+        elif is_step:
+            places[span] = _Place(span.span_id, step.agent, span.span_id, orphan)
+            scopes[span.span_id] = Scope(scope, span.start_ns, span.end_ns)
     return scopes

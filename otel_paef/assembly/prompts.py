@@ -1,6 +1,7 @@
 """Reduces each prompt to what is new in it, and recovers lost outputs from the prompts that follow."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -9,7 +10,7 @@ from otel_paef.dialects.dialect import RawPrompt
 from otel_paef.dialects.messages import to_messages
 from otel_paef.model.step import Kind, Message, Step, as_text
 
-_CALL_ID = attrgetter("id")
+_CALL_ID, _OPAQUE = attrgetter("id"), attrgetter("opaque")
 _ANSWER_TOOLS = ("final_answer", "final_result", "final_output", "set_model_response")
 _NAMES_A_CLASS = re.compile(r"(?:final_result_)?[A-Z][A-Za-z\d]+")
 
@@ -17,20 +18,22 @@ _NAMES_A_CLASS = re.compile(r"(?:final_result_)?[A-Z][A-Za-z\d]+")
 @dataclass(slots=True)
 class _Thread:
     prompt: RawPrompt = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    """Those that are not yet in `seen`, which is needed only once the history is rewritten."""
     seen: set[tuple[object, ...]] = field(default_factory=set)
     last: Step | None = None
 
 
 def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_ended: bool) -> None:
-    threads: dict[tuple[str, str], _Thread] = {}
+    threads: defaultdict[tuple[str, str], _Thread] = defaultdict(_Thread)
     for step in steps:
         if step.kind is Kind.TOOL:
             continue
-        thread = threads.get(step.thread) or threads.setdefault(step.thread, _Thread())
+        thread = threads[step.thread]
         if (prompt := prompts.get(step)) is not None:
             step.prompt = _new_messages(thread, prompt)
-            step.lossy |= any(message.opaque for message in step.prompt)
-            step.lossy |= step.continues and thread.last is None
+            if any(map(_OPAQUE, step.prompt)) or (step.continues and thread.last is None):
+                step.lossy = True
             if thread.last:
                 _recover_output(thread.last, step.prompt)
         if step.tools is None and step.lossy and thread.last:
@@ -55,21 +58,28 @@ def _output_schema(steps: Sequence[Step]) -> str | None:
 
 
 def _new_messages(thread: _Thread, prompt: RawPrompt) -> list[Message]:
-    shared = len(thread.prompt)
-    grew = prompt[:shared] == thread.prompt
-    if not grew:
-        pairs = enumerate(zip(prompt, thread.prompt, strict=False))
-        shared = next((index for index, (new, old) in pairs if new != old), len(prompt))
-    thread.prompt = prompt
-    messages = []
+    """When the history only grew, a repeated "yes" is new. When it was rewritten, it is not."""
+    previous, thread.prompt = thread.prompt, prompt
+    messages: list[Message] = []
+    if prompt[: len(previous)] == previous:
+        for item in prompt[len(previous) :]:
+            messages += to_messages(item)
+        thread.messages += messages
+        return messages
+    thread.seen.update(map(_identity, thread.messages))
+    thread.messages.clear()
+    pairs = enumerate(zip(prompt, previous, strict=False))
+    shared = next((index for index, (new, old) in pairs if new != old), len(prompt))
     for item in prompt[shared:]:
         for message in to_messages(item):
-            identity = (message.role, message.text, message.call_id, *map(_CALL_ID, message.calls))
-            # When the history only grew, a repeated "yes" is new. When it was rewritten, it is not.
-            if grew or identity not in thread.seen:
+            if (identity := _identity(message)) not in thread.seen:
                 messages.append(message)
                 thread.seen.add(identity)
     return messages
+
+
+def _identity(message: Message) -> tuple[object, ...]:
+    return message.role, message.text, message.call_id, *map(_CALL_ID, message.calls)
 
 
 def _recover_output(step: Step, next_prompt: list[Message]) -> None:

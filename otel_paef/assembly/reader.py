@@ -20,6 +20,10 @@ from otel_paef.model.step import NO_HINTS, Error, Finish, Hints, Identity, Kind,
 from otel_paef.model.vocabulary import SpanRole, StepType
 from otel_paef.otlp.span import Span
 
+_SPAN_ID, _START, _END = attrgetter("span_id"), attrgetter("start_ns"), attrgetter("end_ns")
+_KIND = attrgetter("kind")
+_CALLS = (Kind.MODEL, Kind.TOOL)
+
 
 @dataclass(slots=True)
 class RecordedRun:
@@ -62,8 +66,8 @@ def _is_resumed(root: Span, steps: Sequence[Step]) -> bool:
     """It opens with a tool, and leaves no time for a missing model call to have asked for that."""
     if not steps or steps[0].kind is not Kind.TOOL:
         return False
-    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL), default=0)
-    return 0 <= steps[0].start_ns - root.start_ns < quickest / 2 or langchain.resumes(root)
+    gap_ns = steps[0].start_ns - root.start_ns
+    return wrapper_errors.fits_no_model_call(gap_ns, steps) or langchain.resumes(root)
 
 
 class _Reader:
@@ -79,12 +83,17 @@ class _Reader:
         self.prompts: dict[Step, RawPrompt] = {}
         self.steps: dict[Span, Step] = {}
         self.step_of: dict[str, str] = {}
+        self.gatherers: dict[Dialect, dict[Span, Step]] = {}
+        """The spans of each dialect that has a `gather`."""
+        self.may_nest = False
+        """Some step may lie inside another."""
 
     def read(self) -> RecordedRun:
         self._identify()
         self._gather()
         self._choose_steps()
-        self._merge_nested()
+        if self.may_nest:
+            self._merge_nested()
         self._add_crashed_work()
         root = self._root()
         scopes = place_steps(self.tree, root, self.found, self.steps)
@@ -97,14 +106,14 @@ class _Reader:
         forget_results()
         PROMPTS.forget()
         last_inside = wrapper_errors.last_steps(self.tree, self.steps)
-        wrapper_errors.pass_down(self.tree, self.steps, last_inside, reversed(self.found), self.control_flow)
+        wrapper_errors.pass_down(self.tree, self.steps, last_inside, self.found, self.control_flow)
         wrappers = [span for span in self.found if span in last_inside or span.span_id in self.known_wrappers]
         top = root or next((span for span in self.tree.tops if span in last_inside), self.tree.tops[0])
         spans = self.tree.parent
         first = next(iter(self.steps), top)
         return RecordedRun(
             steps=steps,
-            roles={span.span_id: self._role(span, last_inside) for span in spans},
+            roles=self._roles(last_inside),
             step_of=self.step_of,
             scopes=scopes,
             hints=self.hints,
@@ -112,13 +121,12 @@ class _Reader:
             has_root=root is not None and not (root in self.found and self.found[root].fragment),
             awaited_parents=[span.parent_id for span in self.tree.tops if span.parent_id],
             service=first.service,
-            identity=read_identity([*self.found, *last_inside, top], first),
+            identity=read_identity({**self.found, **last_inside, top: None}, first),
             agent=steps[0].agent if steps else "",
-            start_ns=min([span.start_ns for span in spans]),
-            end_ns=max([span.end_ns for span in spans]),
+            start_ns=min(map(_START, spans)),
+            end_ns=max(map(_END, spans)),
             reported_answer=self._reported_answer(steps, wrappers),
-            records_tools=any(s.kind is Kind.TOOL for s in steps)
-            or any(map(registry.records_tools, wrappers)),
+            records_tools=Kind.TOOL in map(_KIND, steps) or any(map(registry.records_tools, wrappers)),
             resumed=root is not None and _is_resumed(root, steps),
             crashed=bool(wrappers) and read_error(wrappers[0], self.control_flow)[0] is not None,
         )
@@ -126,7 +134,9 @@ class _Reader:
     def _identify(self) -> None:
         for span in self.tree.parent:
             if known := registry.identify(span):
-                self.dialects[span], self.found[span] = known
+                dialect, step = self.dialects[span], self.found[span] = known
+                if dialect.gather:
+                    self.gatherers.setdefault(dialect, {})[span] = step
             hints = read_hints(span.attributes)
             if hints is NO_HINTS:
                 continue
@@ -141,8 +151,7 @@ class _Reader:
                 self.found[span].hints = hints
 
     def _gather(self) -> None:
-        for dialect in dict.fromkeys(dialect for dialect in self.dialects.values() if dialect.gather):
-            own = {span: self.found[span] for span, its in self.dialects.items() if its is dialect}
+        for dialect, own in self.gatherers.items():
             if dialect.gather:
                 dialect.gather(own, self.tree.parent)
         for span in selection.inside_reviewers(self.tree, self.found):
@@ -154,54 +163,61 @@ class _Reader:
     def _choose_steps(self) -> None:
         """Calls are steps. So is an agent or a plan with no step inside, as nothing else records its work."""
         holds_steps: set[Span | None] = set()
-        for span in reversed(self.tree.parent):
+        for span, parent in reversed(self.tree.parent.items()):
             step = self.found.get(span)
-            is_leaf = span not in holds_steps and span.span_id not in self.known_wrappers
-            if step and (step.kind in (Kind.MODEL, Kind.TOOL) or step.hints.step_type):
+            if step and (step.kind in _CALLS or step.hints.step_type):
                 self.steps[span] = self._fill(span, step)
-            elif step and is_leaf and (step.planning or step.kind is Kind.AGENT):
+                holds_steps.add(parent)
+            elif span in holds_steps or span.span_id in self.known_wrappers:
+                holds_steps.add(parent)
+            elif step and (step.planning or step.kind is Kind.AGENT):
                 self._fill(span, step)
                 was_blocked = step.interrupted and not self.steps  # as by a guardrail on its input
                 if step.planning or step.output or was_blocked or (step.error and step in self.prompts):
                     self.steps[span] = step
-            if span in self.steps or not is_leaf:
-                holds_steps.add(self.tree.parent[span])
+                    holds_steps.add(parent)
         functions = selection.plain_functions_as_tools(self.found, self.steps)
-        for span in (*functions, *selection.nodes_as_tools(self.found, holds_steps)):
+        functions += selection.nodes_as_tools(self.found, holds_steps)
+        self.may_nest = bool(functions) or not holds_steps.isdisjoint(self.steps)
+        for span in functions:
             step = self.found[span]
             step.kind, step.name = Kind.TOOL, step.name or step.node
             self.steps[span] = self._fill(span, step)
         self.steps = {span: self.steps[span] for span in self.found if span in self.steps}
 
     def _fill(self, span: Span, step: Step) -> Step:
-        step.span_id, step.links = span.span_id, span.links
-        step.start_ns, step.end_ns = span.start_ns, max(span.start_ns, span.end_ns)
+        step.span_id, step.links, step.start_ns = span.span_id, span.links, span.start_ns
+        step.end_ns = span.end_ns if span.end_ns > span.start_ns else span.start_ns
         step.lossy = span.dropped_attributes > 0
         step.model = step.name if step.kind is Kind.MODEL else ""
         prompt = self.dialects.get(span, genai.DIALECT).fill(span, step)
         if prompt is not None:
             self.prompts[step] = prompt
-        if step.kind is Kind.MODEL:
+        is_model, is_tool = step.kind is Kind.MODEL, step.kind is Kind.TOOL
+        if is_model:
             step.name = step.name or step.model
             step.empty_output &= not (step.calls or step.output)
-            step.lossy |= any(hosted.result is None for hosted in step.hosted)
-        if step.kind is not Kind.TOOL:
+            for hosted in step.hosted:
+                step.lossy |= hosted.result is None
+        if not is_tool:
             read_usage(step, span.attributes)
         error, interrupted = read_error(span, self.control_flow)
-        step.interrupted |= interrupted
         if step.finish is Finish.ERROR:
             step.finish, step.error = None, step.error or Error("", "", "its finish reason")
-        if step.kind is Kind.TOOL and not (error or step.interrupted):
-            step.inner_error = self._inner_error(span)
-        step.error = None if step.interrupted else error or step.error
-        replied = step.finish or step.output or step.calls or step.output_tokens is not None
-        step.finished = not step.interrupted and bool(step.finished or replied or step.kind is not Kind.MODEL)
+        if interrupted or step.interrupted:
+            step.interrupted, step.error, step.finished = True, None, False
+            return step
+        if error:
+            step.error = error
+        elif is_tool and (inside := self.tree.children(span)):
+            step.inner_error = self._inner_error(max(inside, key=_END))
+        if not is_model or step.finish or step.output or step.calls or step.output_tokens is not None:
+            step.finished = True
         return step
 
-    def _inner_error(self, span: Span) -> Error | None:
+    def _inner_error(self, last: Span) -> Error | None:
         """An HTTP status below 500 is an answer, which the tool may well have expected."""
-        last = max(self.tree.children(span), key=attrgetter("end_ns"), default=None)
-        if last is None or not last.failed or last in self.steps:
+        if not last.failed or last in self.steps:
             return None
         status = last.attributes.get("http.response.status_code") or last.attributes.get("http.status_code")
         error = None if status in range(400, 500) else read_error(last, self.control_flow)[0]
@@ -211,17 +227,22 @@ class _Reader:
         inside: dict[Span, list[Span]] = {}
         nearest: dict[Span | None, Span | None] = {None: None}
         for span, parent in self.tree.parent.items():
-            outer = nearest[parent]
-            alike = span in self.steps and outer and self.steps[outer].kind is self.steps[span].kind
-            if alike and outer and span.end_ns >= outer.start_ns:
-                inside.setdefault(outer, []).append(span)
-            is_agent = span in self.found and self.found[span].kind is Kind.AGENT
-            nearest[span] = span if span in self.steps else None if is_agent else outer
+            nearest[span] = outer = nearest[parent]
+            if span in self.steps:
+                nearest[span] = span
+                if (
+                    outer
+                    and self.steps[outer].kind is self.steps[span].kind
+                    and span.end_ns >= outer.start_ns
+                ):
+                    inside.setdefault(outer, []).append(span)
+            elif outer and span in self.found and self.found[span].kind is Kind.AGENT:
+                nearest[span] = None
         for span, nested in reversed(inside.items()):
             step, inner = self.steps[span], [self.steps[child] for child in nested if child in self.steps]
             if step.kind is Kind.MODEL and len(inner) > 1 and not step.hints.step_type:
                 del self.steps[span]  # a client that retried: each attempt is a step
-            elif len(inner) == 1 and step.kind in (Kind.MODEL, Kind.TOOL):
+            elif len(inner) == 1 and step.kind in _CALLS:
                 both_declared = step.hints.step_type and inner[0].hints.step_type
                 if not both_declared and duplicates.is_same_call(step, inner[0]):
                     self._merge(step, inner[0])
@@ -240,18 +261,20 @@ class _Reader:
 
     def _root(self) -> Span | None:
         tops = self.tree.tops
-        root = next((span for span in tops if not span.parent_id), None)
-        if root is None and all(map(has_remote_parent, tops)):
-            root = next((span for span in tops if span in self.found), tops[0])
-        elif root is None and len(tops) == 1 and may_have_remote_parent(tops[0]):
-            step = self.found.get(tops[0])
-            root = tops[0] if step and step.kind is Kind.AGENT else None
-        if root is None and len({span.parent_id for span in tops}) == 1:
-            root = next((span for span in tops if span in self.found and self.found[span].ends_run), None)
-        return root
+        for span in tops:
+            if not span.parent_id:
+                return span
+        if all(map(has_remote_parent, tops)):
+            return next((span for span in tops if span in self.found), tops[0])
+        step = self.found.get(tops[0])
+        if len(tops) == 1 and may_have_remote_parent(tops[0]) and step and step.kind is Kind.AGENT:
+            return tops[0]
+        if len({span.parent_id for span in tops}) == 1:
+            return next((span for span in tops if span in self.found and self.found[span].ends_run), None)
+        return None
 
     def _reported_answer(self, steps: Sequence[Step], wrappers: Sequence[Span]) -> str | None:
-        last = max(steps, key=attrgetter("end_ns"), default=None)
+        last = max(steps, key=_END, default=None)
         if last is None or (last.kind is not Kind.TOOL and last.output and not last.calls):
             return None
         wrapper = next((span for span in wrappers if span not in self.steps and span in self.dialects), None)
@@ -263,11 +286,16 @@ class _Reader:
             last.output = reported.output
         return reported.output
 
-    def _role(self, span: Span, last_inside: dict[Span, Step]) -> SpanRole:
-        if span in self.steps:
-            return SpanRole.STEP
-        if span.span_id in self.step_of:
-            return SpanRole.DUPLICATE
-        is_agent = span in self.found and self.found[span].kind is Kind.AGENT
-        is_wrapper = is_agent or span in last_inside or span.span_id in self.known_wrappers
-        return SpanRole.CONTAINER if is_wrapper else SpanRole.DETAIL
+    def _roles(self, last_inside: dict[Span, Step]) -> dict[str, SpanRole]:
+        """Each role overrides those before it."""
+        roles = dict.fromkeys(map(_SPAN_ID, self.tree.parent), SpanRole.DETAIL)
+        agents = [span for span, step in self.found.items() if step.kind is Kind.AGENT]
+        for span_ids, role in (
+            (map(_SPAN_ID, (*agents, *last_inside)), SpanRole.CONTAINER),
+            (roles.keys() & self.known_wrappers, SpanRole.CONTAINER),
+            (self.step_of, SpanRole.DUPLICATE),
+            (map(_SPAN_ID, self.steps), SpanRole.STEP),
+        ):
+            for span_id in span_ids:
+                roles[span_id] = role
+        return roles

@@ -14,10 +14,12 @@ def inside_reviewers(tree: SpanTree, found: Mapping[Span, Step]) -> set[Span]:
     """
     reviewers = {span for span, step in found.items() if step.reviews}
     inside: set[Span] = set()
-    for span, parent in tree.parent.items() if reviewers else ():
+    if not reviewers:
+        return inside
+    for span, parent in tree.parent.items():
         if parent in reviewers or parent in inside:
             inside.add(span)
-    works = inside and any(step.kind is Kind.MODEL and span not in inside for span, step in found.items())
+    works = any(step.kind is Kind.MODEL and span not in inside for span, step in found.items())
     return inside if works else set()
 
 
@@ -28,6 +30,8 @@ def idle_auxiliaries(tree: SpanTree, found: Mapping[Span, Step]) -> Iterator[Spa
     that holds nothing else, such as an indexing job's, is no run.
     """
     auxiliaries = [span for span, step in found.items() if step.auxiliary]
+    if not auxiliaries:
+        return
     last = {found[span].name: span for span in sorted(auxiliaries, key=lambda span: span.end_ns)}
     for span in auxiliaries:
         failed = span.failed or "error.type" in span.attributes
@@ -45,8 +49,13 @@ def _is_inside_a_call(tree: SpanTree, found: Mapping[Span, Step], span: Span) ->
 
 def plain_functions_as_tools(found: Mapping[Span, Step], steps: Mapping[Span, Step]) -> list[Span]:
     """The spans of traced functions that bear the name of a requested tool which has no span of its own."""
-    requested = {call.name for step in steps.values() for call in step.calls if call.name}
-    requested.difference_update(step.name for step in steps.values() if step.kind is Kind.TOOL)
+    requested, traced = set(), set()
+    for step in steps.values():
+        if step.kind is Kind.TOOL:
+            traced.add(step.name)
+        for call in step.calls:
+            requested.add(call.name)
+    requested.difference_update(traced, ("",))
     if not requested:
         return []
     return [

@@ -1,43 +1,52 @@
 """The spans of a trace as a tree, whatever their parent ids and order of arrival."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 from operator import attrgetter
 
 from otel_paef.otlp.records import PARENT_IS_REMOTE, PARENT_REMOTENESS_KNOWN
 from otel_paef.otlp.span import Span
+
+_START_AND_ID = attrgetter("start_ns", "span_id")
 
 
 class SpanTree:
     def __init__(self, spans: Iterable[Span]) -> None:
         self.by_id: dict[str, Span] = {}
         for span in spans:
-            if (copy := self.by_id.setdefault(span.span_id, span)) is not span:
-                self.by_id[span.span_id] = max(copy, span, key=_recency)
-        in_time = sorted(self.by_id.values(), key=attrgetter("start_ns", "span_id"))
+            if span.span_id in self.by_id:
+                span = max(self.by_id[span.span_id], span, key=_recency)
+            self.by_id[span.span_id] = span
         self._children: dict[str, list[Span]] = {}
-        for span in in_time:
-            self._children.setdefault(span.parent_id, []).append(span)
         self.parent: dict[Span, Span | None] = {}
         """Has every span, each after its parent."""
+        self.tops: list[Span] = []
+        in_time = sorted(self.by_id.values(), key=_START_AND_ID)
+        parentless = []
         for span in in_time:
-            if span.parent_id not in self.by_id:
+            if span.parent_id in self.by_id:
+                self._children.setdefault(span.parent_id, []).append(span)
+            else:
+                parentless.append(span)
+        for span in parentless:
+            self._descend(span)
+        if len(self.parent) < len(in_time):  # what is left has a loop in its parent ids
+            for span in filterfalse(self.parent.__contains__, in_time):
                 self._descend(span)
-        for span in in_time:  # what is left has a loop in its parent ids
-            if span not in self.parent:
-                self._descend(span)
-        self.tops = [span for span, parent in self.parent.items() if parent is None]
 
     def children(self, span: Span) -> list[Span]:
         return self._children.get(span.span_id, [])
 
     def _descend(self, top: Span) -> None:
-        pending: list[tuple[Span, Span | None]] = [(top, None)]
+        self.tops.append(top)
+        self.parent[top] = None
+        pending = self.children(top)[::-1]
         while pending:
-            span, parent = pending.pop()
+            span = pending.pop()
             if span not in self.parent:
-                self.parent[span] = parent
-                if children := self._children.get(span.span_id):
-                    pending += [(child, span) for child in reversed(children)]
+                self.parent[span] = self.by_id[span.parent_id]
+                if span.span_id in self._children:
+                    pending += reversed(self._children[span.span_id])
 
 
 def _recency(span: Span) -> tuple[int, int, bytes]:

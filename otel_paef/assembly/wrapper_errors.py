@@ -1,6 +1,7 @@
 """Finds where an error belongs that no model call or tool call records."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from otel_paef.assembly.tree import SpanTree
@@ -9,6 +10,7 @@ from otel_paef.dialects.texts import TEXTS
 from otel_paef.model.step import Error, Kind, Step
 from otel_paef.otlp.span import Span
 
+_END = attrgetter("end_ns")
 _MAX_PARALLEL = 16
 _CLIENT_CLOSED_REQUEST = 499
 
@@ -26,7 +28,7 @@ class Ending(NamedTuple):
 
 
 def read_ending(tree: SpanTree, top: Span, steps: Sequence[Step], control_flow: Collection[str]) -> Ending:
-    last = max(steps, key=lambda step: step.end_ns, default=None)
+    last = max(steps, key=_END, default=None)
     around = [top]
     span = tree.by_id.get(last.span_id) if last and not last.inside_tool else None
     while span and (span := tree.parent[span]):
@@ -40,10 +42,15 @@ def read_ending(tree: SpanTree, top: Span, steps: Sequence[Step], control_flow: 
             error = raised or Error("", "", "its HTTP status")
         elif span is top and not (status and status >= 400):
             error = error or raised
-    quickest = min((step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL), default=0)
-    is_abrupt = last is not None and 0 <= top.end_ns - last.end_ns < quickest / 2
+    is_abrupt = last is not None and fits_no_model_call(top.end_ns - last.end_ns, steps)
     interrupted |= last is not None and last.interrupted
     return Ending(None if interrupted else error, interrupted, top.end_ns, is_abrupt)
+
+
+def fits_no_model_call(gap_ns: int, steps: Sequence[Step]) -> bool:
+    """Whether a gap is too short to hide a model call, to judge by those among the steps."""
+    durations = [step.end_ns - step.start_ns for step in steps if step.kind is Kind.MODEL]
+    return bool(durations) and 0 <= gap_ns < min(durations) / 2
 
 
 def last_steps(tree: SpanTree, steps: Mapping[Span, Step]) -> dict[Span, Step]:
@@ -80,18 +87,21 @@ def pass_down(
     tree: SpanTree,
     steps: Mapping[Span, Step],
     last_inside: Mapping[Span, Step],
-    innermost_first: Iterator[Span],
+    known: Iterable[Span],
     control_flow: Collection[str],
 ) -> None:
-    """Gives each wrapper's error to its last step, unless that has one."""
+    """Gives each wrapper's error to its last step, unless that has one. `known` are in the tree's order."""
+    wrappers = [
+        span for span in known if span in last_inside and (span.failed or "error.type" in span.attributes)
+    ]
+    if not wrappers:
+        return
     failures: dict[Span | None, list[str]] = {}
     for span, failed in steps.items():
         if failed.error and failed.error.message:
             failures.setdefault(tree.parent[span], []).append(failed.error.message)
-    for span in innermost_first:
-        step = last_inside.get(span)
-        if not step or not (span.failed or "error.type" in span.attributes):
-            continue
+    for span in reversed(wrappers):
+        step = last_inside[span]
         if span in steps or step.error or step.enclosing_error or step.interrupted:
             continue
         error = read_error(span, control_flow)[0]

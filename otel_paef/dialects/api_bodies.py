@@ -47,7 +47,7 @@ def read_response(step: Step, response: Any) -> None:
     message = as_dict(choice.get("message") or as_dict(body.get("output")).get("message"))
     message = as_dict(message.get("kwargs")) or message
     holders = [choice, *(as_dict(holder.get(key)) for holder in (choice, message) for key in _DETAIL_KEYS)]
-    for holder in (*holders, body):
+    for holder in (*filter(None, holders), body):
         step.finish = step.finish or read_finish(first(holder, *_FINISH_KEYS))
         step.token_probability = step.token_probability or read_logprobs(holder.get("logprobs"))
         step.model = step.model or first_text(holder, "model") or ""

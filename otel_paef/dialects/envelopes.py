@@ -1,8 +1,9 @@
 """Takes a tool's result out of the envelopes that frameworks put around it."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from otel_paef.dialects.loose import as_dict, first, parse, parse_value, shown
 from otel_paef.model.step import Error, Step, as_text
@@ -19,13 +20,14 @@ _MCP_REPR_BLOCK = re.compile(r"\(type='\w+', ")
 _MCP_REPR_TEXT = re.compile(r"""TextContent\(type='text', text=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
 
 
-class Unwrapped(NamedTuple):
+@dataclass(slots=True)
+class Unwrapped:
     """A tool's result, and what its envelope said about it."""
 
     text: str | None
-    is_error: bool = False
-    call_id: str | None = None
-    cut: bool = False
+    is_error: bool
+    call_id: str | None
+    cut: bool
 
 
 def unwrap_result(raw: Any) -> Unwrapped:
@@ -51,16 +53,13 @@ def _unwrap(raw: Any) -> Unwrapped:
             if (text := _text_of_mcp_repr(value)) is None:
                 break
             raw = text
-            continue
-        if isinstance(value, list) and value and all(_is_text_block(block) for block in value):
-            raw = "\n".join(block["text"] for block in value)
-            continue
-        if isinstance(value, list) and len(value) == 1 and as_dict(value[0]).keys() == {"json"}:  # Bedrock
+        elif isinstance(value, list) and value and all(map(_is_text_block, value)):
+            raw = "\n".join([block["text"] for block in value])
+        elif isinstance(value, list) and len(value) == 1 and as_dict(value[0]).keys() == {"json"}:  # Bedrock
             raw = value[0]["json"]
-            continue
-        if not isinstance(value, dict) or _ENVELOPE_KEYS.isdisjoint(value):
+        elif not isinstance(value, dict) or _ENVELOPE_KEYS.isdisjoint(value):
             break
-        if message := _langchain_message(value):
+        elif message := _langchain_message(value):
             is_error |= message.get("status") == "error"
             call_id = as_text(message.get("tool_call_id"))
             raw = message.get("content")

@@ -59,5 +59,5 @@ def read_error(span: Span, control_flow: Collection[str]) -> tuple[Error | None,
 
 
 def http_status(span: Span) -> int | None:
-    status = str(span.attributes.get("http.response.status_code") or span.attributes.get("http.status_code"))
-    return int(status) if status.isdecimal() and len(status) == 3 else None
+    status = span.attributes.get("http.response.status_code") or span.attributes.get("http.status_code")
+    return int(text) if status and (text := str(status)).isdecimal() and len(text) == 3 else None

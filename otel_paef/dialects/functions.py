@@ -44,8 +44,7 @@ def fill_function(step: Step, given: Any, returned: Any) -> RawPrompt | None:
 
 def read_arguments(given: Any) -> Any:
     """Takes a call's arguments out of a decorator's `args` and `kwargs`."""
-    keys = as_dict(given).keys()
-    if keys >= {"args", "kwargs"} or keys == {"kwargs"}:
+    if isinstance(given, dict) and "kwargs" in given and ("args" in given or len(given) == 1):
         return given["kwargs"] or given.get("args") or {}
     return given
 

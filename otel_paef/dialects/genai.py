@@ -125,16 +125,21 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     step.finish = read_finish(reasons)
     step.continues |= "gen_ai.request.previous_response.id" in attributes
     output = read_json(step, first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
-    choices = [_choice(event) for event in span.events if event.name == "gen_ai.choice"]
-    choice_count = attributes.get("gen_ai.request.choice.count") or len(as_list(reasons))
-    fill_output(step, first_choice(as_list(output), choice_count) or choices[:1])
+    replies = as_list(output)
+    if len(replies) > 1:
+        replies = first_choice(
+            replies, attributes.get("gen_ai.request.choice.count") or len(as_list(reasons))
+        )
+    fill_output(
+        step, replies or [_choice(event) for event in span.events if event.name == "gen_ai.choice"][:1]
+    )
     read_tools(step, attributes.get("gen_ai.tool.definitions"))
     step.token_probability = step.token_probability or read_logprobs(
         parse_value(attributes.get("gen_ai.response.logprobs"))
     )
-    written = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-    if step.finish is None and written and written == attributes.get("gen_ai.request.max_tokens"):
-        step.finish = Finish.LENGTH
+    if step.finish is None and (limit := attributes.get("gen_ai.request.max_tokens")):
+        written = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+        step.finish = Finish.LENGTH if written == limit else None
 
     messages, cut = PROMPTS.parse(shown(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")))
     step.lossy |= cut
@@ -158,10 +163,11 @@ def _fill_tool(attributes: Attributes, step: Step) -> None:
 
 def _payload(event: Event) -> dict[str, Any]:
     """A log record has its fields in the body; a span event in its attributes, some as JSON."""
-    body = parse_value(first(event.attributes, "gen_ai.event.content") or event.body)
+    body = parse_value(event.attributes.get("gen_ai.event.content") or event.body)
     if isinstance(body, dict):
-        gemini_content = as_dict(body.get("content"))
-        return body | {"parts": gemini_content["parts"]} if "parts" in gemini_content else body
+        content = body.get("content")
+        is_gemini = isinstance(content, dict) and "parts" in content
+        return body | {"parts": body["content"]["parts"]} if is_gemini else body
     fields = event.attributes | ({"content": body} if body else {})
     if isinstance(blocks := parse_value(fields.get("content")), list) and all(map(_is_block, blocks)):
         fields["content"] = blocks or fields["content"]

@@ -14,7 +14,7 @@ _Word = TypeVar("_Word", bound=StrEnum)
 
 
 def read_hints(attributes: Attributes) -> Hints:
-    if attributes.keys().isdisjoint(_KEYS):
+    if _KEYS.isdisjoint(attributes):
         return NO_HINTS
     hint = {name: attributes[key] for name, key in HINT_KEYS.items() if key in attributes}
     confidence = _number(hint.get("confidence"))

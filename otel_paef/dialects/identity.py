@@ -1,6 +1,6 @@
 """Reads whose run it is: the release that served it, its user, and its conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from otel_paef.dialects.loose import first_text, shown, unquoted
 from otel_paef.model.step import Identity
@@ -34,15 +34,15 @@ CONVERSATION_KEYS = (
     "genkit:sessionId",
 )
 _RELEASE_KEYS = ("langfuse.release", "langsmith.metadata.revision_id")
-_ALL_KEYS = {*_USER_KEYS, *CONVERSATION_KEYS, *_RELEASE_KEYS}
+_ALL_KEYS = frozenset((*_USER_KEYS, *CONVERSATION_KEYS, *_RELEASE_KEYS))
 _MAX_RELEASE_CHARS = 128
 
 
-def read_identity(spans: Sequence[Span], resource_of: Span) -> Identity:
+def read_identity(spans: Iterable[Span], resource_of: Span) -> Identity:
     """Each value comes from the earliest key in its list, on the first of the spans that has that key."""
     found: dict[str, str] = {}
     for span in spans:
-        for key in span.attributes.keys() & _ALL_KEYS:
+        for key in _ALL_KEYS.intersection(span.attributes):
             if key not in found and (text := _as_id(span.attributes[key])):
                 found[key] = text
     release = _as_id(resource_of.resource.get("service.version")) or first_text(found, *_RELEASE_KEYS)
@@ -54,4 +54,4 @@ def read_identity(spans: Sequence[Span], resource_of: Span) -> Identity:
 
 
 def _as_id(value: object) -> str | None:
-    return shown(unquoted(str(value))) if isinstance(value, str | int) else None
+    return shown(unquoted(str(value))) if isinstance(value, (str, int)) else None

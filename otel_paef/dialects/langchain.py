@@ -6,18 +6,18 @@ from otel_paef.dialects.loose import as_dict, parse_value, unquoted
 from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 
+_INPUT_KEYS = ("input.value", "langfuse.observation.input", "mlflow.spanInputs", "gen_ai.prompt")
+
 
 def fill_metadata(step: Step, metadata: dict[str, Any], prefix: str = "") -> None:
-    def text(key: str) -> str:
-        return unquoted(metadata.get(prefix + key))
-
-    step.call_id = step.call_id or text("lc_tool_call_id") or None
-    # A path such as "billing:<id>|tools:<id>": the node before the last is the subgraph that runs.
-    path = text("langgraph_checkpoint_ns").split("|")
-    subgraph = path[-2].partition(":")[0] if len(path) > 1 else ""
-    step.agent = text("lc_agent_name") or subgraph or step.agent
+    step.call_id = step.call_id or unquoted(metadata.get(f"{prefix}lc_tool_call_id")) or None
+    if agent := unquoted(metadata.get(f"{prefix}lc_agent_name")):
+        step.agent = agent
+    elif "|" in (path := unquoted(metadata.get(f"{prefix}langgraph_checkpoint_ns"))):
+        # In "billing:<id>|tools:<id>", the node before the last is the subgraph that runs.
+        step.agent = path.split("|")[-2].partition(":")[0] or step.agent
     if step.kind is Kind.MODEL:
-        step.name = text("langgraph_node") or step.name
+        step.name = unquoted(metadata.get(f"{prefix}langgraph_node")) or step.name
 
 
 def node_step(span: Span, node: str, returned: str | None) -> Step:
@@ -27,7 +27,9 @@ def node_step(span: Span, node: str, returned: str | None) -> Step:
     """
     if node != span.name:
         return Step(Kind.OTHER)
-    state = as_dict(parse_value(returned)) if returned and "error" in returned else {}
+    if not returned or "error" not in returned:
+        return Step(Kind.OTHER, node=node)
+    state = as_dict(parse_value(returned))
     records = (state, *map(as_dict, state.values()))
     return Step(Kind.OTHER, node=node, reports_error=any(map(_holds_error, records)))
 
@@ -44,6 +46,6 @@ def is_handoff(result: str | None) -> bool:
 
 def resumes(root: Span) -> bool:
     """Whether the graph was called with `Command(resume=...)`."""
-    given = root.text("input.value", "langfuse.observation.input", "mlflow.spanInputs", "gen_ai.prompt")
+    given = next(filter(None, map(root.text, _INPUT_KEYS)), None)
     body = as_dict(parse_value(given))
     return (as_dict(body.get("input")) or body).get("resume") is not None

@@ -91,8 +91,9 @@ def _read_repr(text: str) -> Any:
 
 def shown(value: Any) -> Any:
     """None for what an instrumentation writes in place of content that it was told to hide."""
-    is_short_text = isinstance(value, str) and len(value) <= _MAX_PLACEHOLDER_CHARS
-    return None if is_short_text and value in _PLACEHOLDERS else value
+    if isinstance(value, str) and len(value) <= _MAX_PLACEHOLDER_CHARS and value in _PLACEHOLDERS:
+        return None
+    return value
 
 
 def unquoted(value: Any) -> str:
@@ -112,14 +113,14 @@ def as_list(value: Any) -> list[Any]:
 
 def first(mapping: dict[str, Any], *keys: str) -> Any:
     for key in keys:
-        if (value := mapping.get(key)) is not None:
+        if key in mapping and (value := mapping[key]) is not None:
             return value
     return None
 
 
 def first_text(mapping: dict[str, Any], *keys: str) -> str | None:
     for key in keys:
-        if (value := mapping.get(key)) is not None:
+        if key in mapping and (value := mapping[key]) is not None:
             return value if isinstance(value, str) and value else None
     return None
 

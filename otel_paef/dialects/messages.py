@@ -1,6 +1,5 @@
 """Reads a chat message in any of the shapes that conventions and providers' APIs give it."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from otel_paef.dialects import hosted_tools
@@ -8,6 +7,7 @@ from otel_paef.dialects.envelopes import unwrap_result
 from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse_whole, shown, unflatten
 from otel_paef.model.step import InlineCall, Message, ToolCall, as_text
 
+_OWN_ROLES = ("assistant", "tool", "user", "system")
 _ROLES = {
     "developer": "system",
     "human": "user",
@@ -38,28 +38,31 @@ _CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUs
 
 def to_messages(item: Any) -> list[Message]:
     """One item can give several messages, since some APIs put tools' results into a user's message."""
-    if isinstance(item, str):
-        return [Message("user", item)] if shown(item) is not None else [Message("user", None, opaque=True)]
-    if isinstance(item, list) and len(item) == 2:
-        item = {"role": item[0], "content": item[1]}
     if not isinstance(item, dict):
-        return []
+        return _from_bare(item)
     if "message.role" in item or "message.content" in item:
         item = _from_flat(item)
-    elif "role" not in item and item.get("type") in _BARE_ITEMS:
-        item = {"role": "assistant", "parts": [item]}
-    elif "role" not in item:  # LangChain nests the message, and calls its role a type
-        item = as_dict(first(item, "kwargs", "data")) or item
-    role = str(first(item, "role", "type") or "user").lower()
-    role = _ROLES.get(role, role)
-    content = first(item, "parts", "content")
-    if role == "tool" and not any(map(_is_result, as_list(content))):
+    elif "role" not in item:
+        if item.get("type") in _BARE_ITEMS:
+            item = {"role": "assistant", "parts": [item]}
+        else:  # LangChain nests the message, and calls its role a type
+            item = as_dict(first(item, "kwargs", "data")) or item
+    role: Any = item.get("role")
+    if role not in _OWN_ROLES:
+        role = str(first(item, "role", "type") or "user").lower()
+        role = _ROLES.get(role, role)
+    content = item.get("parts")
+    if content is None:
+        content = item.get("content")
+    if role == "tool" and (isinstance(content, str) or not any(map(_is_result, as_list(content)))):
         return [_result(item, item["content"] if "content" in item else _text_of(content))]
 
     requests = item.get("tool_calls") or item.get("function_call") or item.get("invalid_tool_calls")
     if isinstance(content, str) and not requests and shown(content) is not None:
         return [Message(role, content)]
-    parts = _Parts(calls=[to_call(call) for call in as_list(requests or None) if isinstance(call, dict)])
+    parts = _Parts()
+    if requests:
+        parts.calls = [to_call(call) for call in as_list(requests) if isinstance(call, dict)]
     for part in as_list(content):
         parts.add(part)
     if item.get("refusal") and not parts.texts:
@@ -67,33 +70,45 @@ def to_messages(item: Any) -> list[Message]:
     return parts.messages(role)
 
 
-@dataclass(slots=True)
+def _from_bare(item: Any) -> list[Message]:
+    """A text alone is the user's. A pair is a role and its content."""
+    if isinstance(item, str):
+        return [Message("user", item)] if shown(item) is not None else [Message("user", None, opaque=True)]
+    is_pair = isinstance(item, list) and len(item) == 2
+    return to_messages({"role": item[0], "content": item[1]}) if is_pair else []
+
+
 class _Parts:
-    calls: list[ToolCall]
-    texts: list[str] = field(default_factory=list)
-    results: list[dict[str, Any]] = field(default_factory=list)
-    hosted: list[InlineCall] = field(default_factory=list)
-    hosted_ids: set[str | None] = field(default_factory=set)
-    opaque: bool = False
+    """What the parts of one message hold."""
+
+    __slots__ = ("calls", "hosted", "hosted_ids", "opaque", "results", "texts")
+
+    def __init__(self) -> None:
+        self.calls: list[ToolCall] = []
+        self.texts: list[str] = []
+        self.results: list[dict[str, Any]] = []
+        self.hosted: list[InlineCall] = []
+        self.hosted_ids: set[str | None] = set()
+        self.opaque = False
 
     def add(self, part: Any) -> None:
-        if shown(part) is None:
-            self.opaque |= part is not None
-            return
         if not isinstance(part, dict):
-            self.texts.append(as_text(part) or "")
+            if shown(part) is None:
+                self.opaque |= part is not None
+            else:
+                self.texts.append(as_text(part) or "")
             return
         kind = part.get("type")
         request = None if kind else first(part, *_CALL_KEYS)
         response = None if kind else first(part, *_RESULT_KEYS)
-        if request or kind in _CALL_PARTS or kind in hosted_tools.CALL_PARTS:
+        if kind in _TEXT_PARTS and not (request or response):
+            self._add_text(part)
+        elif request or kind in _CALL_PARTS or kind in hosted_tools.CALL_PARTS:
             call = to_call(as_dict(request or part.get("function_call")) or part)
-            if not (call.id and any(call.id == known.id for known in self.calls)):
+            if not (call.id and self.calls and any(call.id == known.id for known in self.calls)):
                 self.calls.append(call)
             if kind in hosted_tools.CALL_PARTS:
                 self.hosted_ids.add(call.id)
-        elif kind in _TEXT_PARTS and not response:
-            self._add_text(part)
         elif response or kind in _RESULT_PARTS or hosted_tools.is_result_part(kind):
             self.results.append(as_dict(response) or part)
         elif kind in hosted_tools.ITEMS:
@@ -114,7 +129,7 @@ class _Parts:
         if self.calls and (self.results or self.hosted_ids or self.texts):
             self._set_hosted_apart()
         if not (self.results or self.hosted):
-            return [Message(role, text, tuple(self.calls), opaque=self.opaque)]
+            return [Message(role, text, tuple(self.calls), None, False, self.opaque)]
         results = [_result(part, _result_content(part)) for part in self.results]
         if results and not (self.texts or self.calls or self.hosted):
             return results
@@ -140,7 +155,8 @@ class _Parts:
 
 def _result_content(part: dict[str, Any]) -> Any:
     content = first(part, "response", "result", "output", "content")
-    return content["output"] if as_dict(content).keys() == {"output"} else content  # as Gemini wraps it
+    is_wrapped = isinstance(content, dict) and len(content) == 1 and "output" in content  # by Gemini
+    return content["output"] if is_wrapped else content
 
 
 def to_call(call: dict[str, Any]) -> ToolCall:
@@ -163,7 +179,7 @@ def _result(holder: dict[str, Any], content: Any) -> Message:
     result = unwrap_result(content)
     is_error = result.is_error or holder.get("is_error") is True or holder.get("status") == "error"
     call_id = first_text(as_dict(holder.get("origin")) or holder, *_CALL_ID_KEYS)
-    return Message("tool", result.text, call_id=call_id, is_error=is_error or holder.get("error") is True)
+    return Message("tool", result.text, (), call_id, is_error or holder.get("error") is True)
 
 
 def _text_of(parts: Any) -> str | None:
@@ -177,6 +193,9 @@ def _from_flat(item: dict[str, Any]) -> dict[str, Any]:
     content = item.get("message.content")
     if len(item) == 2 and "message.role" in item and content is not None:
         return {"role": item["message.role"], "content": content}
+    call_id = item.get("message.tool_call_id")
+    if call_id and isinstance(content, str):
+        return {"role": "tool", "content": content, "tool_call_id": call_id}
     if content is None and (parts := unflatten(item, "message.contents.")):
         content = [
             {"type": part.get("message_content.type"), "text": part.get("message_content.text")}
@@ -185,12 +204,11 @@ def _from_flat(item: dict[str, Any]) -> dict[str, Any]:
         ]
     calls = [
         {
-            "id": call.get("tool_call.id"),
+            "call_id": call.get("tool_call.id"),
             "name": call.get("tool_call.function.name"),
             "arguments": call.get("tool_call.function.arguments"),
         }
         for call in unflatten(item, "message.tool_calls.")
     ]
-    call_id = item.get("message.tool_call_id")
     role = "tool" if call_id else item.get("message.role")
     return {"role": role, "content": content, "tool_calls": calls, "tool_call_id": call_id}

@@ -39,8 +39,9 @@ def read_json(step: Step, raw: Any) -> Any:
 def read_finish(reason: Any) -> Finish | None:
     if reason is None:
         return None
-    if isinstance(reason, str) and reason in _FINISHES:
-        return _FINISHES[reason]
+    word = reason[0] if isinstance(reason, list) and reason else reason
+    if isinstance(word, str) and word in _FINISHES:
+        return _FINISHES[word]
     reasons = as_list(parse_value(reason))
     # Semantic Kernel joins its choices' reasons, and writes each as "FinishReason.STOP".
     word = str(reasons[0]).partition(",")[0].rpartition(".")[2] if reasons else ""
@@ -53,16 +54,19 @@ def fill_output(step: Step, items: Iterable[Any]) -> None:
         if isinstance(item, dict):
             step.finish = step.finish or read_finish(item.get("finish_reason"))
             step.token_probability = step.token_probability or read_logprobs(item.get("logprobs"))
-        for message in to_messages(item):
-            if message.role != "tool":
-                step.calls += message.calls
-                step.hosted += message.hosted
-                texts += [] if message.text is None else [message.text]
-                is_blank = not (message.opaque or message.calls or (message.text or "").strip())
-                step.empty_output = is_blank and _records_content(item)
+        for role, text, calls, _, _, opaque, hosted in to_messages(item):
+            if role != "tool":
+                step.calls += calls
+                step.hosted += hosted
+                if text is not None:
+                    texts.append(text)
+                step.empty_output = not (opaque or calls or (text and text.strip())) and _records_content(
+                    item
+                )
     if texts:
         step.output = "\n".join(texts)
-    step.empty_output &= not (step.calls or any(map(str.strip, texts)))
+    if step.empty_output and (step.calls or any(map(str.strip, texts))):
+        step.empty_output = False
 
 
 def _records_content(item: Any) -> bool:
@@ -73,7 +77,7 @@ def _records_content(item: Any) -> bool:
 
 def first_choice(replies: list[Any], choices: Any) -> list[Any]:
     """Leaves out the other choices, if there is one reply for each. One choice can be several messages."""
-    if len(replies) < 2 or choices != len(replies):
+    if choices != len(replies):
         return replies
     asks = {any(message.calls for message in to_messages(reply)) for reply in replies}
     return replies[:1] if len(asks) == 1 else replies
@@ -90,14 +94,13 @@ def read_logprobs(logprobs: Any) -> float | None:
 
 
 def is_forced(tool_choice: Any) -> bool:
-    choice = as_dict(parse_value(tool_choice))
-    return bool(first(choice, "function", "name", "toolName"))
+    choice = parse_value(tool_choice)
+    return isinstance(choice, dict) and bool(first(choice, "function", "name", "toolName"))
 
 
 def read_tools(step: Step, definitions: Any) -> None:
     """Takes a list of definitions, or JSON text of one. Every call repeats them, so text is parsed once."""
-    texts = as_list(definitions)
-    if not texts:
+    if definitions is None or not (texts := as_list(definitions)):
         return
     if set(map(type, texts)) == {str} and sum(map(len, texts)) <= _MAX_CACHED_CHARS:
         tools, cut = _cached_tools(tuple(texts))

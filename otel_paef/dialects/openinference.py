@@ -67,8 +67,8 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 
 def _shown(span: Span, key: str) -> str | None:
-    value = span.text(key)
-    return None if value == _HIDDEN else value
+    value = span.attributes.get(key)
+    return value if value and isinstance(value, str) and value != _HIDDEN else None
 
 
 def _visible_items(span: Span, prefix: str) -> list[dict[str, Any]]:

@@ -16,13 +16,14 @@ _MARKS = ("traceloop.span.kind", "traceloop.workflow.name", "llm.request.type", 
 
 
 def identify(span: Span) -> Step | None:
-    if span.text("llm.request.type") == "embedding":
+    request_type = span.text("llm.request.type")
+    if request_type == "embedding":
         return Step(Kind.TOOL, "embeddings", auxiliary=True)
-    if span.text("llm.request.type") == "rerank":
+    if request_type == "rerank":
         return Step(Kind.OTHER)
     if step := genai.identify(span):
         return step
-    if span.text("llm.request.type", "gen_ai.prompt.0.role"):
+    if request_type or span.text("gen_ai.prompt.0.role"):
         return Step(Kind.MODEL)
     if kind := span.text("traceloop.span.kind"):
         return Step(_SPAN_KINDS.get(kind, Kind.OTHER), span.text("traceloop.entity.name") or "")

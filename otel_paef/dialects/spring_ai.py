@@ -27,9 +27,8 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     if schema := span.text("spring.ai.tool.definition.schema"):
         description = span.text("spring.ai.tool.definition.description") or ""
         step.tools = {step.name: ToolDefinition(description, schema)}
-    given = span.text(
-        "spring.ai.tool.call.arguments", "gen_ai.tool.call.arguments", "db.vector.query.content"
-    )
+    given = span.text("spring.ai.tool.call.arguments", "gen_ai.tool.call.arguments")
+    given = given or span.text("db.vector.query.content")
     return fill_function(step, given, span.text("spring.ai.tool.call.result", "gen_ai.tool.call.result"))
 
 

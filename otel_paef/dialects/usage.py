@@ -47,6 +47,6 @@ def fill_tokens(step: Step, read: Any, written: Any) -> None:
 
 
 def _count(value: Any) -> int | None:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
-        return int(value)
-    return int(value) if type(value) in (int, float) and 0 <= value < _MAX_TOKENS else None
+    if type(value) is int or type(value) is float:
+        return int(value) if 0 <= value < _MAX_TOKENS else None
+    return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 10 else None

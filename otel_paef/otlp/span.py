@@ -30,6 +30,8 @@ class Span:
     span_id: str
     parent_id: str
     name: str
+    scope_name: str
+    """The name of the instrumentation that made it."""
     start_ns: int
     end_ns: int
     failed: bool
@@ -50,18 +52,12 @@ class Span:
         """The resource's attributes. Spans share this dict, so it must not be changed."""
         return _resource_attributes(self.record.origin.resource)
 
-    @property
-    def scope_name(self) -> str:
-        """The name of the instrumentation that made it."""
-        return scope_name(self.record.origin.scope)
-
-    def text(self, *keys: str) -> str | None:
-        """The first of these attributes that holds text."""
-        for key in keys:
-            value = self.attributes.get(key)
-            if value and isinstance(value, str):
-                return value
-        return None
+    def text(self, key: str, fallback: str = "") -> str | None:
+        """The attribute if it holds text, else the attribute `fallback` if that does."""
+        value = self.attributes.get(key)
+        if value and isinstance(value, str):
+            return value
+        return self.text(fallback) if fallback else None
 
 
 def decode_span(record: SpanRecord) -> Span:
@@ -72,6 +68,7 @@ def decode_span(record: SpanRecord) -> Span:
         record.span_id.hex(),
         record.parent_id.hex() if any(record.parent_id) else "",
         span.name,
+        scope_name(record.origin.scope),
         span.start_time_unix_nano,
         span.end_time_unix_nano,
         status.code == _ERROR,
@@ -101,14 +98,14 @@ def decode_logs(records: Sequence[LogRecord]) -> dict[str, list[Event]]:
 
 
 def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
-    # Nearly every value is text, and asking which kind it is costs as much as reading it.
+    # Nearly every value is text or a count, and asking which kind it is costs as much as reading it.
     # A slice of a repeated field is several times as quick to walk as the field itself.
-    return {pair.key: (value := pair.value).string_value or _plain(value) for pair in pairs[:]}
+    return {
+        pair.key: (value := pair.value).string_value or value.int_value or _plain(value) for pair in pairs[:]
+    }
 
 
 def _plain(value: AnyValue) -> Any:
-    if number := value.int_value:
-        return number
     kind = value.WhichOneof("value")
     if kind == "array_value":
         return [item.string_value or _plain(item) for item in value.array_value.values[:]]
