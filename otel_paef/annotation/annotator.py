@@ -25,18 +25,16 @@ _ANY_ID = "<the id of span>"
 def annotate(
     records: Sequence[SpanRecord], inspection: Inspection, added: Mapping[str, bytes]
 ) -> list[SpanRecord]:
-    annotated = []
-    for index, record in enumerate(records):
-        span_id = record.span_id.hex()
+    annotated, roles = [], inspection.roles
+    for index, (trace_id, own_id, parent_id, flags, origin, data) in enumerate(records):
+        span_id = own_id.hex()
+        if index in inspection.marked:
+            data = without_our_keys(data)
         if index in inspection.superseded:
-            role, marks = SpanRole.DUPLICATE, b""
+            data += _ROLES[SpanRole.DUPLICATE]
         else:
-            role, marks = inspection.roles[span_id], added.get(span_id, b"")
-        data = without_our_keys(record.data) if index in inspection.marked else record.data
-        trace_id, own_id, parent_id, flags, origin, _ = record
-        annotated.append(
-            SpanRecord(trace_id, own_id, parent_id, flags, origin, data + (_ROLES[role] + marks))
-        )
+            data += _ROLES[roles[span_id]] + added.get(span_id, b"")
+        annotated.append(SpanRecord(trace_id, own_id, parent_id, flags, origin, data))
     return annotated
 
 

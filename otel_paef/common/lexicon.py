@@ -22,7 +22,7 @@ _UNSPACED_SCRIPT = re.compile(r"[\u0600-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
 _ONLY_LETTERS_AND_DIGITS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Part:
     """One of an entry's alternatives. Most are never needed, and so never compiled."""
 
@@ -44,12 +44,13 @@ class LexiconEntry:
 
     def occurs_in(self, text: str) -> bool:
         """Whether `regex` finds a match. Only those of its parts are run whose cues the text holds."""
-        tried = None
-        for cue, part in self._ascii_cues if text.isascii() else self._cues:
-            if cue in text and part is not tried:
-                if part.regex.search(text):
-                    return True
-                tried = part
+        tried: tuple[_Part, ...] = ()
+        for cue in self._ascii_cues if text.isascii() else self._parts:
+            if cue in text:
+                for part in self._parts[cue]:
+                    if part not in tried and part.regex.search(text):
+                        return True
+                tried += self._parts[cue]
         if not self._keywords or self._keywords.isdisjoint(_ascii_words(text)):
             return False
         return self._whole_words.search(text) is not None
@@ -72,14 +73,18 @@ class LexiconEntry:
         return re.compile("|".join([*_word_patterns(self.words.split()), *self.patterns]))
 
     @lazy
-    def _cues(self) -> list[tuple[str, _Part]]:
-        others = [word for word in self.words.split() if not _is_whole(word)]
-        parts = map(_Part, (*(_word_patterns([word])[0] for word in others), *self.patterns))
-        return [(cue, part) for part in parts for cue in sorted(cues_of(part.pattern))]
+    def _parts(self) -> dict[str, tuple[_Part, ...]]:
+        """By their cues, the patterns and the words that are not in `_whole_words`."""
+        words = [_word_patterns([word])[0] for word in self.words.split() if not _is_whole(word)]
+        parts: dict[str, tuple[_Part, ...]] = {}
+        for part in map(_Part, (*words, *self.patterns)):
+            for cue in sorted(cues_of(part.pattern)):
+                parts[cue] = (*parts.get(cue, ()), part)
+        return parts
 
     @lazy
-    def _ascii_cues(self) -> list[tuple[str, _Part]]:
-        return [(cue, part) for cue, part in self._cues if cue.isascii()]
+    def _ascii_cues(self) -> list[str]:
+        return list(filter(str.isascii, self._parts))
 
     @lazy
     def _whole_words(self) -> re.Pattern[str]:

@@ -16,17 +16,21 @@ _YEARS = (2023, 2024)
 _MAX_DAYS = 366
 
 
-def can_derive_number(number: str, amounts: Sequence[Amount]) -> bool:
-    """By rounding, a change of unit, one operation on two known numbers, or a field's total or mean."""
-    target = float(number)
-    tolerance = 0.51 * 10 ** -len(number.partition(".")[2])
+def operands_of(amounts: Sequence[Amount]) -> list[float]:
+    """The known numbers, and each field's total and mean, in order."""
     columns: dict[str, list[float]] = {}
     for _, key, amount in amounts:
         columns.setdefault(key, []).append(abs(amount))
-    operands = sorted(
-        {amount for column in columns.values() for amount in column}
-        | {total for column in columns.values() for total in (sum(column), sum(column) / len(column))}
-    )
+    operands = set[float]().union(*columns.values())
+    for column in columns.values():
+        operands.update((sum(column), sum(column) / len(column)))
+    return sorted(operands)
+
+
+def can_derive_number(number: str, operands: Sequence[float]) -> bool:
+    """By rounding, a change of unit, or one operation on two of the `operands_of` what was shown."""
+    target = float(number)
+    tolerance = 0.51 * 10 ** -len(number.partition(".")[2])
 
     def is_near(wanted: float, within: float) -> bool:
         index = bisect_left(operands, wanted - within)

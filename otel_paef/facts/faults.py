@@ -70,7 +70,8 @@ def error_signal(text: str) -> str | None:
     if preamble := TEXTS["result_preamble"].match(head.lower()):
         head = head[preamble.end() :]
     for line in (head.partition("\n")[0], tail.rstrip().rpartition("\n")[2]):
-        if len(line) < 100 and (code := _EXIT_CODE.search(line)):
+        words = line.casefold() if len(line) < 100 else ""
+        if ("code" in words or "status" in words) and (code := _EXIT_CODE.search(line)):
             return EXIT_CODE if code[1] != "0" else None
     if "fail" in (ending := tail.lower()) and TEXTS["tests_failed"].occurs_in(ending):
         return FAILED_TESTS
@@ -78,7 +79,7 @@ def error_signal(text: str) -> str | None:
         return TRACEBACK
     if ("itle" in head and _ERROR_PAGE.search(head)) or (head.startswith("<") and _XML_FAULT.search(head)):
         return "an error page in its result"
-    opening = _LEAD_IN.sub("", head, count=1)
+    opening = head if head[:1].isalnum() else _LEAD_IN.sub("", head, count=1)
     folded = opening.lower()
     if (
         _EXCEPTION.match(opening)

@@ -13,7 +13,7 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.derivation import Amount, can_derive_number, underivable_dates
+from otel_paef.facts.derivation import Amount, can_derive_number, operands_of, underivable_dates
 from otel_paef.facts.faults import Fault, classify
 from otel_paef.facts.lexicon import WORDING
 from otel_paef.model.step import Kind, Step
@@ -52,8 +52,10 @@ _COLOUR = re.compile(r"[0-9a-f]{6}")
 _SHORT_HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,12}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{5,12}")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
+_CURRENCY_SIGNS = "$€£¥₹"
+_CURRENCY_WORDS = ("USD", "EUR", "GBP", "CHF", "dollars", "euros", "pounds")
 _MONEY = re.compile(
-    r"[$€£¥₹] ?(\d[\d,.]{0,24})|(\d[\d,.]{0,24}) ?(?:[€£]|(?:USD|EUR|GBP|CHF|dollars|euros|pounds)\b)"
+    rf"[{_CURRENCY_SIGNS}] ?(\d[\d,.]{{0,24}})|(\d[\d,.]{{0,24}}) ?(?:[€£]|(?:{'|'.join(_CURRENCY_WORDS)})\b)"
 )
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
 _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
@@ -126,6 +128,12 @@ def _names_an_id(argument: str) -> bool:
     return _NAMES_AN_ID.search(argument) is not None
 
 
+def _money_in(text: str) -> set[str]:
+    if not any(map(text.__contains__, (*_CURRENCY_SIGNS, *_CURRENCY_WORDS))):
+        return set()
+    return tokens(" ".join([before or after for before, after in _MONEY.findall(text)]))
+
+
 def _was_not_found(call: Call) -> bool:
     error = call.tool.error if call.tool else None
     return classify(error.message if error else (call.result or "")[:200]) is Fault.NOT_FOUND
@@ -168,16 +176,13 @@ class _Sources:
         if stated != lowered:
             found = tokens(stated)
             new = sorted(found.intersection(new))
-        money = tokens(" ".join(match[1] or match[2] for match in _MONEY.finditer(text)))
+        money = _money_in(text)
         del new[_MAX_VALUES:]
         dates = [token for token in new if token.startswith(DATE_PREFIX)]
-        known = list(filter(self._has, filterfalse(str.isalpha, found)))
-        # A total often stands beside its parts.
-        parts = [float(part[1]) for part in map(_NUMBER.fullmatch, money.intersection(known)) if part]
-        amounts = self._amounts() + [(self.position, "stated", part) for part in parts]
-        if dates and underivable_dates(dates, self._has, amounts):
+        operands = None
+        if dates and underivable_dates(dates, self._has, self._amounts(money & found)):
             # Beside a date from the records, another may be reckoned from it in a way that we miss.
-            is_alone = not any(token.startswith(DATE_PREFIX) for token in known)
+            is_alone = not any(token.startswith(DATE_PREFIX) and self._has(token) for token in found)
             yield Unsourced(ValueKind.DATE if is_alone else ValueKind.NUMBER)
         for token in new:
             if token in dates:
@@ -188,8 +193,10 @@ class _Sources:
                     yield Unsourced(ValueKind.TIME)
             elif number := _NUMBER.fullmatch(token):
                 is_exact = token in money or "." in token
-                is_telling = (is_exact or len(number[1]) > 1) and not self._has(number[1])
-                if is_telling and not can_derive_number(number[1], amounts):
+                if not (is_exact or len(number[1]) > 1) or self._has(number[1]):
+                    continue
+                operands = operands or operands_of(self._amounts(money & found))
+                if not can_derive_number(number[1], operands):
                     yield Unsourced(ValueKind.AMOUNT if is_exact else ValueKind.NUMBER)
             elif is_identifier(token) and not self._has_identifier(token):
                 yield Unsourced(
@@ -218,6 +225,9 @@ class _Sources:
             is_arbitrary or WORDING["introduces_an_id"].occurs_in(before)
         ) or self.values.has_ids_like(token, self.position)
 
-    def _amounts(self) -> list[Amount]:
+    def _amounts(self, stated: Set[str]) -> list[Amount]:
+        """The latest numbers, and those `stated` that are known: a total may stand beside its parts."""
+        parts = [float(part[1]) for part in map(_NUMBER.fullmatch, filter(self._has, stated)) if part]
         end = bisect_left(self.values.amounts, (self.position,))
-        return self.values.amounts[max(0, end - _MAX_OPERANDS) : end]
+        latest = self.values.amounts[max(0, end - _MAX_OPERANDS) : end]
+        return latest + [(self.position, "stated", part) for part in parts]

@@ -40,8 +40,8 @@ def duplicate_change(run: Run) -> Iterator[Report]:
     It is a weak signal if the user may have asked for two.
     """
     for changes in run.successful_changes.values():
-        if len({call.name for call in changes}) == len(changes):
-            continue
+        if len(changes) == 1 or len({(c.name, len(c.argument_text)) for c in changes}) == len(changes):
+            continue  # equal arguments are equally long, in any order
         made: dict[tuple[str, str], Call] = {}
         for call in changes:
             if verb_of(call.name).kind == "removes":
@@ -94,8 +94,8 @@ def wrong_target(run: Run) -> Iterator[Report]:
             continue
         if all(ids <= named for ids in targets.values()):
             continue
-        others = named.difference(*targets.values(), *(_ids(call.value) for call in targets))
-        for call in changes[:_MAX_CHANGES]:
+        others = named.difference(*targets.values(), *(tokens(leaf_text(call.value)) for call in targets))
+        for call in changes[:_MAX_CHANGES] if others else ():
             changed = targets.get(call, set())
             forms = set(map(_form, changed)) - set(map(_form, changed & named))
             wrong = {t for t in others if _form(t) in forms and run.has_seen(reply, t)}

@@ -88,8 +88,10 @@ def unperformed_action(run: Run) -> Iterator[Report]:
     """A reply claims a change whose tool was on offer, and nothing but lookups was called."""
     if not (run.complete and ToolEffect.CHANGES in map(named_effect, run.definitions)):
         return
+    others = (call for call in run.calls if not run.changes_things(call).no)
+    changing = {step for call in others for step in (call.step, call.asker)}
     for step in run.steps:
-        if step.lossy or step.continues or not _only_reads(run, step):
+        if step.lossy or step.continues or step in changing or not _repeats_only_lookups(step):
             return
         if step.output and step.prompt and run.type_of(step) is StepType.SYNTH:
             reply = read_reply(step.output)
@@ -101,13 +103,12 @@ def unperformed_action(run: Run) -> Iterator[Report]:
                 yield UNPERFORMED.at(step, tool=tool)
 
 
-def _only_reads(run: Run, step: Step) -> bool:
-    """Whether the step's calls, and those that its prompt repeats, are all lookups."""
+def _repeats_only_lookups(step: Step) -> bool:
     for message in step.prompt or ():
         for repeated in message.calls:
             if named_effect(repeated.name) is not ToolEffect.READS:
                 return False
-    return all(run.changes_things(call).no for call in (*run.asked_by(step), *run.calls_at(step)))
+    return True
 
 
 def _is_called_done(tool: str, steps: Sequence[Step]) -> bool:
@@ -143,11 +144,13 @@ def skipped_plan(run: Run) -> Iterator[Report]:
     # Without a sign that tools were on offer and would have left spans, their absence proves nothing.
     if not any(step.tools or step.replies or run.asked_by(step) for step in work):
         return
-    # An agent that writes code is offered its tools in the system prompt.
-    system = next((m.text for m in work[0].prompt or () if m.role == "system"), None)
-    offered = {*run.definitions, *_identifiers(system)}
-    planned = {name for plan in plans for name in _identifiers(plan.output) & offered}
-    if lookups := {name for name in planned if named_effect(name) is ToolEffect.READS}:
+    planned = {name for plan in plans for name in _identifiers(plan.output)}
+    lookups = {name for name in planned if named_effect(name) is ToolEffect.READS}
+    if not lookups <= run.definitions.keys():
+        # An agent that writes code is offered its tools in the system prompt.
+        system = next((m.text for m in work[0].prompt or () if m.role == "system"), None)
+        lookups &= {*run.definitions, *_identifiers(system)}
+    if lookups:
         is_certain = any(lookups & _identifiers(step.output) for step in work)
         for before, step in pairwise((plans[0], *work)):
             yield SKIPPED_PLAN.at(step, rests_on=[before], score=None if is_certain else DOUBTFUL)
@@ -155,7 +158,7 @@ def skipped_plan(run: Run) -> Iterator[Report]:
 
 def _identifiers(text: str | None) -> set[str]:
     """Words such as `search_web` and `searchWeb`, which no language has."""
-    return {word for word in _WORD.findall((text or "")[:MAX_TEXT_CHARS]) if _JOINED.search(word)}
+    return set(filter(_JOINED.search, set(_WORD.findall((text or "")[:MAX_TEXT_CHARS]))))
 
 
 SUB_AGENT_FAILED = Problem(

@@ -1,7 +1,9 @@
 """Calls and hand-offs that are repeated without progress."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import attrgetter
 
 from otel_paef.assembly.calls import Call
 from otel_paef.facts.effects import command_of, hands_off, name_says
@@ -12,6 +14,7 @@ from otel_paef.model.step import Kind, as_text
 from otel_paef.model.vocabulary import Category
 from otel_paef.rules.api import Problem, Report, rule
 
+_NAME_AND_RESULT = attrgetter("name", "result")
 _REPEATS = 3
 _PAUSE_NS = 2 * 10**9
 _CIRCLE_HAND_OFFS = 4
@@ -54,7 +57,7 @@ def _is_reported(run: Run, calls: list[Call]) -> bool:
 
 def _loops(run: Run) -> list[list[Call]]:
     """Each series of calls that is long enough to be a loop."""
-    if len(run.calls) < _REPEATS or len(run.calls) - len({call.result for call in run.calls}) < _REPEATS - 1:
+    if len(run.work) < _REPEATS or max(Counter(map(_NAME_AND_RESULT, run.work)).values()) < _REPEATS:
         return []
     series: dict[tuple[object, ...], list[Call]] = {}
     last_change: dict[tuple[str, str], int] = {}

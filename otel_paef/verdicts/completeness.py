@@ -36,8 +36,8 @@ def has_holes(run: RecordedRun, calls: Calls, facts: Run) -> bool:
     if not (unasked or answer):
         return False
     models = [step for step in run.steps if step.kind is Kind.MODEL]
-    records_ids = any(call.id for step in models for call in step.calls)
-    if records_ids and unasked and not any(step.lossy for step in models):
+    records_ids = unasked and any(call.id for step in models for call in step.calls)
+    if records_ids and not any(step.lossy for step in models):
         return True
     # The agent reports an answer, and the model call that gave it is not here.
     if not (answer and models):
