@@ -5,34 +5,28 @@ the attribute that gave the id, the span's start, and a digest of the id. So the
 is that of its outermost span with the best attribute, in whatever pieces the spans came.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from hashlib import blake2b
-
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_paef.dialects.identity import CONVERSATION_KEYS, read_identity
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.span import decode_span
+from otel_paef.otlp.wire import start_of_span
 
 # In protobuf a key follows its tag and its length. What comes after it depends on the encoder.
-_KEY = re.compile(
-    b"\x0a(?:%b)"
-    % b"|".join(re.escape(bytes([len(key)]) + key.encode()) + b"()" for key in CONVERSATION_KEYS)
-)
+_ENCODED_KEYS = {key: bytes([0x0A, len(key)]) + key.encode() for key in CONVERSATION_KEYS}
 
 
-def turn_mark(spans: Sequence[SpanRecord]) -> bytes:
-    """Empty when no span names a conversation."""
-    holders = []
-    for index, record in enumerate(spans):
-        if rank := min((found.lastindex or 0 for found in _KEY.finditer(record.data)), default=0):
-            holders.append((rank, Span.FromString(record.data).start_time_unix_nano, index))
-    for rank, start_ns, index in sorted(holders):
-        span = decode_span(spans[index])
-        if conversation := read_identity([span], span).conversation:
-            digest = blake2b(conversation.encode(errors="replace"), digest_size=16).digest()
-            return bytes([rank]) + start_ns.to_bytes(8) + digest
+def turn_mark(spans: Sequence[SpanRecord], keys: Set[str]) -> bytes:
+    """Empty when no span names a conversation. `keys` are the attribute keys of all the spans."""
+    for rank, (key, encoded) in enumerate(_ENCODED_KEYS.items(), start=1):
+        if key not in keys:
+            continue
+        for record in sorted([record for record in spans if encoded in record.data], key=start_of_span):
+            span = decode_span(record)
+            if conversation := read_identity([span], span).conversation:
+                digest = blake2b(conversation.encode(errors="replace"), digest_size=16).digest()
+                return bytes([rank]) + span.start_ns.to_bytes(8) + digest
     return b""
 
 

@@ -26,6 +26,7 @@ from otel_paef.model.judgement import Judgement
 from otel_paef.offline.batch_judge import BatchJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
+from otel_paef.otlp.wire import attribute_keys
 from otel_paef.risk.model_file import read_model
 from otel_paef.rules.own.tally import RuleTally
 from otel_paef.store.observer import Observer
@@ -141,13 +142,13 @@ class FileEvaluator:
         for trace in self.traces:
             is_wanted = self._only is None or trace.trace_id in self._only
             # Finding the mark reads every byte, so it is put off until some turn has left something.
-            mark = turn_mark(trace.spans) if conversations or not is_wanted else b""
+            mark = _mark_of(trace) if conversations or not is_wanted else b""
             if not (mark or is_wanted):
                 continue
             turns = conversations.get(conversation_of(mark), [])
             evaluated = self._inspect(trace, [turn for start, turn in turns if start <= start_of(mark)])
             left = evaluated.inspection.turn if evaluated.inspection else None
-            if left and (mark := mark or turn_mark(trace.spans)):
+            if left and (mark := mark or _mark_of(trace)):
                 turns = conversations.setdefault(conversation_of(mark), [])
                 insort(turns, (start_of(mark), left))
                 del turns[:-MAX_TURNS]
@@ -210,3 +211,7 @@ class FileEvaluator:
             self.verdicts[evaluation.verdict] += 1
             self.rules.add(evaluation)
             self.observer.observe(evaluation, evaluated.result.request)
+
+
+def _mark_of(trace: StoredTrace) -> bytes:
+    return turn_mark(trace.spans, attribute_keys(trace.spans).keys)

@@ -13,7 +13,7 @@ from otel_paef.common.text import counted, printable
 from otel_paef.otlp.files import FORMATS, Request, Unreadable, read_requests
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 from otel_paef.otlp.shelf import Shelf, Ticket
-from otel_paef.otlp.wire import Group, OtlpError, Rejection, Signal, end_of, log_record, spans_in
+from otel_paef.otlp.wire import Group, OtlpError, Rejection, Signal, end_of_span, log_record, spans_in
 
 MAX_PROBLEMS_KEPT = 100
 _REJECTIONS = {Rejection.INVALID_ID: "with an invalid id", Rejection.UNDECODABLE: "that cannot be decoded"}
@@ -156,7 +156,7 @@ class TraceStore:
         index.spans[key] = _Entry(
             self._shelf.put(span.data), span.span_id, origin, span.parent_id, span.flags
         )
-        index.end_ns = max(index.end_ns, end_of(span))
+        index.end_ns = max(index.end_ns, end_of_span(span))
 
     def _add_logs(self, grouped: list[Group]) -> bool:
         found = False

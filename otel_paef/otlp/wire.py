@@ -5,7 +5,7 @@ bad span then fails only its own parse, and every other field, known or not, is 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
+_NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
 
 Group = tuple[Origin, list[bytes]]
 """Serialised spans, log records or metrics, with the origin that they share."""
@@ -56,7 +57,7 @@ class AttributeKeys(NamedTuple):
 
 
 def _shallow_classes() -> list[Any]:
-    """The nesting that the requests of all three signals share, a span's ids and end, and attribute keys."""
+    """Schemas that each see a little of a request or a span, and so parse it quickly."""
     field = descriptor_pb2.FieldDescriptorProto
     schema = descriptor_pb2.FileDescriptorProto(name="envelope.proto", syntax="proto3")
     for name, member in {
@@ -68,20 +69,31 @@ def _shallow_classes() -> list[Any]:
         member.label = field.LABEL_REPEATED
         schema.message_type.add(name=name, field=[member])
     ids = schema.message_type.add(name="SpanIds")
-    for name in ("trace_id", "span_id", "parent_span_id", "flags", "end_time_unix_nano"):
+    for name in (
+        "trace_id",
+        "span_id",
+        "parent_span_id",
+        "flags",
+        "start_time_unix_nano",
+        "end_time_unix_nano",
+    ):
         real = trace_pb2.Span.DESCRIPTOR.fields_by_name[name]
         ids.field.add(name=name, number=real.number, type=real.type)
-    # Protobuf merges the occurrences of a field that is not repeated, which gathers all keys in one list.
+    # Messages that are joined parse as one, whose repeated fields then gather the values of them all.
+    columns = schema.message_type.add(name="IdColumns")
+    columns.field.add(name="trace_ids", number=1, type=field.TYPE_BYTES, label=field.LABEL_REPEATED)
+    columns.field.add(name="span_ids", number=2, type=field.TYPE_BYTES, label=field.LABEL_REPEATED)
     keys = schema.message_type.add(name="SpanKeys")
     keys.field.add(name="attributes", number=9, type=field.TYPE_MESSAGE, type_name=".Keys")
     keys.field.add(name="dropped", number=10, type=field.TYPE_UINT32, label=field.LABEL_REPEATED)
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(schema.SerializeToString())
-    names = "Request", "SpanIds", "SpanKeys"
+    names = "Request", "SpanIds", "IdColumns", "SpanKeys"
     return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
 
 
-_Envelope, _SpanIds, _SpanKeys = _shallow_classes()
+_Envelope, _SpanIds, _IdColumns, _SpanKeys = _shallow_classes()
+_parse_span = trace_pb2.Span.FromString
 
 
 def groups(request: bytes) -> Iterator[Group]:
@@ -143,11 +155,19 @@ def spans_in(grouped: Iterable[Group]) -> Split:
             split.rejected[Rejection.UNDECODABLE] += len(items)
             continue
         for data in items:
-            record = _span_record(origin, data)
-            if isinstance(record, Rejection):
-                split.rejected[record] += 1
+            try:
+                span = _parse_span(data)
+            except DecodeError:
+                split.rejected[Rejection.UNDECODABLE] += 1
+                continue
+            trace_id, span_id, parent = span.trace_id, span.span_id, span.parent_span_id
+            if parent == _NO_SPAN:
+                parent = b""
+            are_sound = _are_valid(trace_id, span_id) and (not parent or len(parent) == SPAN_ID_BYTES)
+            if are_sound and not (span.links and _has_invalid_link(span)):
+                split.spans.append(SpanRecord(trace_id, span_id, parent, span.flags, origin, data))
             else:
-                split.spans.append(record)
+                split.rejected[Rejection.INVALID_ID] += 1
     return split
 
 
@@ -155,14 +175,29 @@ def resplit_spans(request: bytes) -> list[SpanRecord]:
     """For spans that `split_spans` has passed before. Reading only their ids takes half the time."""
     records = []
     for origin, items in groups(request):
-        for data in items:
-            ids = _SpanIds.FromString(data)
-            parent_id = parent if any(parent := ids.parent_span_id) else b""
+        for ids, data in zip(map(_SpanIds.FromString, items), items, strict=True):
+            parent_id = b"" if (parent := ids.parent_span_id) == _NO_SPAN else parent
             records.append(SpanRecord(ids.trace_id, ids.span_id, parent_id, ids.flags, origin, data))
     return records
 
 
-def end_of(span: SpanRecord) -> int:
+def ids_of(spans: Sequence[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """The trace ids and the span ids of serialised spans that `split_spans` has passed."""
+    columns = _IdColumns.FromString(b"".join(spans))
+    if len(columns.trace_ids) == len(columns.span_ids) == len(spans):
+        return columns.trace_ids[:], columns.span_ids[:]
+    # Protobuf lets a span give an id twice, and the last one counts.
+    each = list(map(_SpanIds.FromString, spans))
+    return [ids.trace_id for ids in each], [ids.span_id for ids in each]
+
+
+def start_of_span(span: SpanRecord) -> int:
+    """When a span began, in nanoseconds. No attribute is decoded."""
+    start_ns: int = _SpanIds.FromString(span.data).start_time_unix_nano
+    return start_ns
+
+
+def end_of_span(span: SpanRecord) -> int:
     """When a span ended, in nanoseconds. No attribute is decoded."""
     end_ns: int = _SpanIds.FromString(span.data).end_time_unix_nano
     return end_ns
@@ -174,25 +209,17 @@ def attribute_keys(spans: Iterable[SpanRecord]) -> AttributeKeys:
     return AttributeKeys(set(merged.attributes.keys[:]), any(merged.dropped[:]))
 
 
-def _span_record(origin: Origin, data: bytes) -> SpanRecord | Rejection:
-    try:
-        span = trace_pb2.Span.FromString(data)
-    except DecodeError:
-        return Rejection.UNDECODABLE
-    trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_span_id
-    if not _are_valid(trace_id, span_id) or len(parent_id) not in (0, SPAN_ID_BYTES):
-        return Rejection.INVALID_ID
-    # One id of a wrong length, even in a link, makes a Collector refuse the whole request.
-    for link in span.links[:]:
-        if len(link.trace_id) not in (0, TRACE_ID_BYTES) or len(link.span_id) not in (0, SPAN_ID_BYTES):
-            return Rejection.INVALID_ID
-    return SpanRecord(trace_id, span_id, parent_id if any(parent_id) else b"", span.flags, origin, data)
+def _has_invalid_link(span: trace_pb2.Span) -> bool:
+    """One id of a wrong length, even in a link, makes a Collector refuse the whole request."""
+    return any(
+        len(link.trace_id) not in (0, TRACE_ID_BYTES) or len(link.span_id) not in (0, SPAN_ID_BYTES)
+        for link in span.links
+    )
 
 
 def _are_valid(trace_id: bytes, span_id: bytes) -> bool:
-    return (
-        len(trace_id) == TRACE_ID_BYTES and len(span_id) == SPAN_ID_BYTES and any(trace_id) and any(span_id)
-    )
+    are_whole = len(trace_id) == TRACE_ID_BYTES and len(span_id) == SPAN_ID_BYTES
+    return are_whole and trace_id != _NO_TRACE and span_id != _NO_SPAN
 
 
 def split_logs(request: bytes) -> list[LogRecord]:

@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from otel_paef.cli import analysis
 from otel_paef.cli.main import app
+from otel_paef.common.compression import zstd
 from otel_paef.otlp.json_codec import to_json
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold.packing import zstd
 from tests.cli.test_analyze import HEALTHY, STALE, analyze, write
 from tests.otlp.messages import request, span
 from tests.support.demo_traces import record

@@ -8,6 +8,7 @@ from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.config.loading import load_settings
 from otel_paef.core.turn_marks import conversation_of, turn_mark
 from otel_paef.dialects.identity import CONVERSATION_KEYS
+from otel_paef.otlp.wire import attribute_keys
 from otel_paef.testing import Agent
 from tests.support.chats import Chat
 
@@ -150,12 +151,16 @@ def test_a_complaint_that_opens_a_conversation_and_a_transfer_to_an_agent_are_no
     assert Chat().turn("You sent the wrong size.", ("transfer_to_billing_agent", {}, "ok")).signs() == {}
 
 
+def mark_of(record):
+    return turn_mark([record], attribute_keys([record]).keys)
+
+
 @pytest.mark.parametrize("key", CONVERSATION_KEYS)
 def test_each_key_ties_turns_before_they_are_evaluated(key):
     def mark(attributes):
         agent = Agent()
         agent.root.attributes |= attributes
-        return turn_mark([agent.root.record()])
+        return mark_of(agent.root.record())
 
     assert conversation_of(mark({key: "a"})) == conversation_of(mark({"session.id": "a"})) != b""
     assert conversation_of(mark({key: "b"})) != conversation_of(mark({key: "a"}))
@@ -169,4 +174,4 @@ def test_a_key_is_found_where_the_encoder_writes_the_value_first_as_the_collecto
     record = Agent().root.record()
     key, value = field(1, b"session.id"), field(2, field(1, b"a"))
     usual, reverse = (record._replace(data=record.data + field(9, p)) for p in (key + value, value + key))
-    assert turn_mark([reverse]) == turn_mark([usual]) != b""
+    assert mark_of(reverse) == mark_of(usual) != b""

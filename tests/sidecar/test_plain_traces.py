@@ -7,8 +7,10 @@ from contextlib import closing
 import psutil
 
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.otlp.wire import split_spans
+from otel_paef.otlp.wire import join_spans, split_spans
 from otel_paef.sidecar.hold.jobs import Conclude, Lessons, Setup
+from otel_paef.sidecar.hold.loaded import PlainParts, pass_on
+from otel_paef.sidecar.hold.packing import pack, unpack_spans
 from otel_paef.sidecar.hold.pieces import MAX_BUNDLE_TRACES, bundled_outlines, by_trace, pieces_and_bundles
 from otel_paef.sidecar.hold.pool import Pool
 from otel_paef.sidecar.hold.release import LARGE_SPANS
@@ -138,3 +140,15 @@ def test_a_worker_starts_for_a_job_and_ends_when_idle():
 
     others = len(psutil.Process().children())
     asyncio.run(scenario())
+
+
+def test_plain_spans_leave_in_batches_that_fit_whatever_their_encoding():
+    first, second = span(1, name="x" * 900), span(2, name="y" * 900)
+    records = split_spans(request(first, second, span(3))).spans
+    # Of an id that is given twice, the last counts.
+    records[1] = records[1]._replace(data=span(9, 9).SerializeToString() + records[1].data)
+    due = {first.trace_id, second.trace_id}
+    parts = PlainParts(dict.fromkeys(due, b""), [(pack(join_spans(records)), due)] * 2)
+    remainders, batches = pass_on(parts, 1500)
+    assert [unpack_spans(batch.packed) for batch in batches] == [records[:1], records[1:2]]
+    assert [(len(left.seen), left.duplicates) for left in remainders.values()] == [(12, 1)] * 2

@@ -18,9 +18,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from otel_paef.common.compression import zstd
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.wire import Signal, groups, join_groups
-from otel_paef.sidecar.hold.packing import zstd
 from otel_paef.sidecar.protocol import RETRY_TRAILER, STATUS_TRAILER
 from otel_paef.sidecar.receive import intake
 from tests.otlp import messages

@@ -8,9 +8,9 @@ import pytest
 import trustme
 import urllib3
 
+from otel_paef.common.compression import zstd
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold.packing import zstd
 from otel_paef.sidecar.protocol import PROTOBUF, SERVICES
 from tests.sidecar.traffic import agent_run, ids, logs, request, span
 from tests.support.sidecar import Serve, embedded

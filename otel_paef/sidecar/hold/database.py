@@ -41,6 +41,7 @@ class _Work(NamedTuple):
     function: Callable[[sqlite3.Connection], Any]
     future: asyncio.Future[Any]
     alone: bool
+    then: Callable[[Any], None] | None
 
 
 class Database:
@@ -55,21 +56,28 @@ class Database:
         self._thread = threading.Thread(target=self._serve, name="spool", daemon=True)
         self._thread.start()
 
-    def write(self, function: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
-        """Done once the function's changes are on disk. Futures finish in the order of the calls."""
-        return self._submit(function, alone=False)
+    def write(
+        self, function: Callable[[sqlite3.Connection], T], then: Callable[[T], None] | None = None
+    ) -> asyncio.Future[T]:
+        """Done once the function's changes are on disk. Futures finish in the order of the calls.
+
+        `then` gets the result first, on the event loop, even if the future has been cancelled.
+        """
+        return self._submit(function, alone=False, then=then)
 
     def read(self, function: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
         """Runs outside any transaction, and so sees only what is committed."""
-        return self._submit(function, alone=True)
+        return self._submit(function, alone=True, then=None)
 
     async def close(self) -> None:
         self._waiting.put(None)
         await asyncio.to_thread(self._thread.join)
 
-    def _submit(self, function: Callable[[sqlite3.Connection], T], alone: bool) -> asyncio.Future[T]:
+    def _submit(
+        self, function: Callable[[sqlite3.Connection], T], alone: bool, then: Callable[[T], None] | None
+    ) -> asyncio.Future[T]:
         future: asyncio.Future[T] = self._loop.create_future()
-        self._waiting.put(_Work(function, future, alone))
+        self._waiting.put(_Work(function, future, alone, then))
         return future
 
     def _serve(self) -> None:
@@ -126,6 +134,8 @@ class Database:
 
 def _resolve(group: list[_Work], results: list[Any]) -> None:
     for work, result in zip(group, results, strict=True):
+        if work.then and not isinstance(result, Exception):
+            work.then(result)
         if work.future.cancelled():
             continue
         if isinstance(result, Exception):

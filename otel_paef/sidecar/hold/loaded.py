@@ -1,5 +1,6 @@
 """Released parts as they are loaded from the spool, and the records that they unpack to."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -7,8 +8,8 @@ from typing import NamedTuple
 
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import LogRecord, SpanRecord
-from otel_paef.sidecar.hold.copies import without_copies
-from otel_paef.sidecar.hold.packing import Batch, span_batches, unpack, unpack_spans
+from otel_paef.sidecar.hold.copies import dump_seen, fingerprints, load_seen, without_copies
+from otel_paef.sidecar.hold.packing import Batch, group_batches, unpack, unpack_spans
 from otel_paef.sidecar.hold.pieces import Piece, by_trace
 
 _BUNDLES_KEPT_OPEN = 32
@@ -42,7 +43,7 @@ class PlainParts(NamedTuple):
 
     seen: Mapping[bytes, bytes]
     """For each trace id, the fingerprints of the spans in its earlier parts."""
-    items: list[tuple[bytes, list[bytes]]]
+    items: list[tuple[bytes, set[bytes]]]
     """Packed pieces and bundles, each with the ids of the traces whose spans leave it now."""
 
 
@@ -79,17 +80,28 @@ def unpack_parts(parts: Iterable[HeldPart]) -> Iterator[Unpacked]:
 
 def pass_on(parts: PlainParts, batch_bytes: int) -> tuple[dict[bytes, Remainder], list[Batch]]:
     """What each of the traces leaves behind, by its id, and their spans as they came, without copies."""
-    arrived: dict[bytes, list[SpanRecord]] = {trace_id: [] for trace_id in parts.seen}
-    for packed, trace_ids in parts.items:
-        traces = _spans_by_trace(packed)
-        for trace_id in trace_ids:
-            arrived[trace_id] += traces[trace_id] if len(traces) > 1 else chain(*traces.values())
-    remainders, leaving = {}, []
-    for trace_id, records in arrived.items():
-        spans, seen = without_copies(records, parts.seen[trace_id])
-        remainders[trace_id] = Remainder(seen, None, len(records) - len(spans))
-        leaving += spans
-    return remainders, span_batches(leaving, batch_bytes)
+    seen = {trace_id: load_seen(stored) for trace_id, stored in parts.seen.items()}
+    duplicates: Counter[bytes] = Counter()
+    leaving: list[wire.Group] = []
+    for packed, due in parts.items:
+        for origin, spans in wire.groups(unpack([packed])):
+            trace_ids, span_ids = wire.ids_of(spans)
+            marks = fingerprints(origin, zip(span_ids, spans, strict=True))
+            new = []
+            for span, trace_id, fingerprint in zip(spans, trace_ids, marks, strict=True):
+                if trace_id not in due:
+                    continue
+                if fingerprint in seen[trace_id]:
+                    duplicates[trace_id] += 1
+                else:
+                    seen[trace_id][fingerprint] = None
+                    new.append(span)
+            if new:
+                leaving.append((origin, new))
+    remainders = {
+        trace: Remainder(dump_seen(its), None, duplicates.get(trace, 0)) for trace, its in seen.items()
+    }
+    return remainders, group_batches(leaving, batch_bytes)
 
 
 def overdue_spans(part: HeldPart) -> frozenset[bytes]:

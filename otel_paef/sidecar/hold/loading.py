@@ -16,7 +16,7 @@ def load(db: Connection, releases: Sequence[Release], key: bytes) -> tuple[Plain
     memories = released_table.memories(db, [release.trace_id for release in releases])
     reader = PieceReader(db)
     plain: dict[bytes, bytes] = {}
-    items: dict[int, tuple[bytes, list[bytes]]] = {}
+    items: dict[int, tuple[bytes, set[bytes]]] = {}
     others = []
     for release in releases:
         seen, carry = memories.get(release.trace_id, _NO_MEMORY)
@@ -26,7 +26,7 @@ def load(db: Connection, releases: Sequence[Release], key: bytes) -> tuple[Plain
         plain[release.trace_id] = seen
         for piece in release.pieces:
             if loaded := reader.read(piece):
-                items.setdefault(piece.bundle or piece.id, (loaded.packed, []))[1].append(release.trace_id)
+                items.setdefault(piece.bundle or piece.id, (loaded.packed, set()))[1].add(release.trace_id)
     return PlainParts(plain, list(items.values())), others
 
 

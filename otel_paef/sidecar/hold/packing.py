@@ -3,18 +3,13 @@
 Prompts repeat their history, so compressing them costs less than writing and then erasing them in full.
 """
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from otel_paef.common.compression import zstd
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import Origin, SpanRecord
 from otel_paef.otlp.wire import Signal
-
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
 
 _FRAMING_BYTES = 16
 _COMPRESSOR = zstd.ZstdCompressor(level=1)  # It takes a lock, and each call below is a whole frame.
@@ -48,6 +43,14 @@ def batch_of(signal: Signal, request: bytes, items: int) -> Batch:
 
 def span_batches(spans: Sequence[SpanRecord], max_bytes: int) -> list[Batch]:
     return [_span_batch(run) for run in runs_that_fit(spans, max_bytes, len(spans))]
+
+
+def group_batches(groups: Sequence[wire.Group], max_bytes: int) -> list[Batch]:
+    """As `span_batches`, for spans that need not be looked at unless they are too many for one batch."""
+    request = wire.join_groups(groups)
+    if len(request) > max_bytes:
+        return span_batches(wire.resplit_spans(request), max_bytes)
+    return [batch_of(Signal.TRACES, request, sum([len(spans) for _, spans in groups]))] if groups else []
 
 
 def split_by_trace(request: bytes) -> list[Batch]:

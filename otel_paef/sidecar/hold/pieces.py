@@ -4,9 +4,7 @@ Traces with no agent are many and small, so their pieces are stored together, in
 """
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import NamedTuple, TypeVar
 
 from otel_paef.core.screening import are_plain
@@ -61,14 +59,14 @@ def pieces_and_bundles(
     """
     pieces: list[Piece] = []
     groups: list[list[Outline]] = []
-    doubtful = _traces_to_screen(spans) if len(traces) > 1 else traces
+    doubtful = _doubtful_traces(spans)
     spare_bytes, most_bytes = 0, min(max_bytes, _MAX_BUNDLE_BYTES)
     for trace_id, its in traces.items():
         size = size_at_most(its)
         if size > most_bytes or len(its) > max_spans:
             pieces += span_pieces(its, max_bytes, max_spans)
             continue
-        outline = _screened_outline(its, size) if trace_id in doubtful else _outline(its, size, b"", True)
+        outline = _outline(its, size, doubtful.get(trace_id))
         if not (outline.is_plain and may_bundle(trace_id)):
             pieces.append(_piece(outline, its))
             continue
@@ -83,7 +81,10 @@ def pieces_and_bundles(
 
 def span_pieces(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> list[Piece]:
     """The spans of one trace, in pieces that each fit in a part."""
-    return [_piece(_screened_outline(run, 0), run) for run in runs_that_fit(spans, max_bytes, max_spans)]
+    return [
+        _piece(_outline(run, 0, wire.attribute_keys(run).keys), run)
+        for run in runs_that_fit(spans, max_bytes, max_spans)
+    ]
 
 
 def log_piece(logs: Sequence[LogRecord]) -> Piece:
@@ -100,27 +101,36 @@ def held_pieces(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[
 def bundled_outlines(packed: bytes) -> list[Outline]:
     """Those of the `Bundle` with these bytes. The spool does not store them."""
     traces = sorted(by_trace(unpack_spans(packed)).items())
-    return [_screened_outline(spans, size_at_most(spans)) for _, spans in traces]
+    return [_outline(spans, size_at_most(spans), wire.attribute_keys(spans).keys) for _, spans in traces]
 
 
-def _traces_to_screen(spans: Iterable[SpanRecord]) -> set[bytes]:
-    """Most instrumentations record no agent and no conversation, which one look at all their spans shows."""
-    trace_ids: set[bytes] = set()
-    for origin, group in groupby(spans, attrgetter("origin")):
-        its = list(group)
+def _doubtful_traces(spans: Iterable[SpanRecord]) -> dict[bytes, Set[str]]:
+    """The traces that may have an agent or a conversation, each with the keys that may name the latter.
+
+    Most instrumentations record neither, which one look at all their spans together shows.
+    """
+    by_scope: dict[bytes, list[SpanRecord]] = {}
+    for span in spans:
+        by_scope.setdefault(span.origin.scope, []).append(span)
+    doubtful: dict[bytes, Set[str]] = {}
+    for scope, its in by_scope.items():
         attributes = wire.attribute_keys(its)
-        if not (are_plain(attributes, [origin.scope]) and attributes.keys.isdisjoint(CONVERSATION_KEYS)):
-            trace_ids.update([span.trace_id for span in its])
-    return trace_ids
+        keys = attributes.keys.intersection(CONVERSATION_KEYS)
+        if keys or not are_plain(attributes, [scope]):
+            for trace_id in {span.trace_id for span in its}:
+                doubtful[trace_id] = keys.union(doubtful.get(trace_id, ()))
+    return doubtful
 
 
-def _screened_outline(spans: Sequence[SpanRecord], size: int) -> Outline:
-    attributes = wire.attribute_keys(spans)
-    turn = b"" if attributes.keys.isdisjoint(CONVERSATION_KEYS) else turn_mark(spans)
-    return _outline(spans, size, turn, are_plain(attributes, {span.origin.scope for span in spans}))
+def _are_plain(spans: Sequence[SpanRecord]) -> bool:
+    return are_plain(wire.attribute_keys(spans), {span.origin.scope for span in spans})
 
 
-def _outline(spans: Sequence[SpanRecord], size: int, turn: bytes, is_plain: bool) -> Outline:
+def _outline(spans: Sequence[SpanRecord], size: int, keys: Set[str] | None) -> Outline:
+    """`keys` include those that name its conversation. None if it is known to have none, and no agent."""
+    turn = turn_mark(spans, keys) if keys else b""
+    # An agent's first span mostly gives it away.
+    is_plain = keys is None or (_are_plain(spans[:1]) and _are_plain(spans))
     trace_ids, ids, parents, flags, _, _ = zip(*spans, strict=True)
     if b"" in parents:
         top, missing = Top.ROOT, b""

@@ -149,8 +149,7 @@ class Releaser:
         self, releases: Sequence[Release], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
     ) -> None:
         held = await self._spool.release(releases, remainders, batches)
-        # A late span that was stored before this commit must be in the index by now: nothing may be
-        # awaited in between, here or in the intake.
+        # A late span that was stored before this commit is in the index by now, so `done` finds it.
         now = time.monotonic()
         for release in releases:
             self._traces.done(release, now, held.get(release.trace_id, ()))

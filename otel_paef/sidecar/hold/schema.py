@@ -3,11 +3,11 @@
 import sqlite3
 from pathlib import Path
 
+from otel_paef.common.compression import zstd
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.hold.database import DamageError
 from otel_paef.sidecar.hold.items import MARK, Item, memory_checksum, seal
-from otel_paef.sidecar.hold.packing import zstd
 from otel_paef.sidecar.hold.pages import PAGE_BYTES, log_is_damaged, padding_for
 
 FORMAT = 2

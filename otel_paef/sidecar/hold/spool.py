@@ -69,9 +69,13 @@ class Spool:
             yield arrivals
 
     async def accept(
-        self, pieces: Sequence[Piece], batch: Batch | None = None, bundles: Sequence[Bundle] = ()
+        self,
+        pieces: Sequence[Piece],
+        batch: Batch | None = None,
+        bundles: Sequence[Bundle] = (),
+        on_stored: Callable[[list[Arrival]], None] | None = None,
     ) -> list[Arrival]:
-        """StorageError if the spool is full."""
+        """StorageError if the spool is full. `on_stored` is called even if the caller has been cancelled."""
 
         def store(db: Connection) -> list[Arrival] | str:
             if shortage := self._make_room(db, self._backends if batch else ()):
@@ -85,11 +89,16 @@ class Spool:
                 tables.count(db, self._backends, batch.signal, "accepted", batch.items)
             return _arrivals(db, stored)
 
-        result = await self._database.write(store)
+        def announce(result: list[Arrival] | str) -> None:
+            if not isinstance(result, str):
+                if on_stored:
+                    on_stored(result)
+                if batch:
+                    self._announce(batch.signal)
+
+        result = await self._database.write(store, announce)
         if isinstance(result, str):
             raise StorageError(result)
-        if batch:
-            self._announce(batch.signal)
         return result
 
     async def load(self, releases: Sequence[Release]) -> tuple[PlainParts, list[HeldPart]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
+from otel_paef.common.compression import zstd
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.hold import packing, pages, schema
 from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE
@@ -38,7 +39,7 @@ def recover(
             yield item
     ambiguous = {size for size, alike in missing.items() if len(alike) > 1}
     for packed in pages.find_unsealed(file, saved) if missing else ():
-        with suppress(packing.zstd.ZstdError, ValueError, MemoryError):
+        with suppress(zstd.ZstdError, ValueError, MemoryError):
             request = packing.unpack([packed])
             if hash(packed) in read or not missing[len(request)]:
                 continue

@@ -3,7 +3,7 @@
 import logging
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -73,7 +73,8 @@ class HttpReceiver:
         self._notices = Notices(log)
         self._cors = Cors(settings.cors_origins)
         app = web.Application(middlewares=[self._guard])
-        app.on_response_prepare.append(self._cors.add_headers)
+        if settings.cors_origins:
+            app.on_response_prepare.append(self._cors.add_headers)
         for signal in Signal:
             # An endpoint that ends in a slash makes some senders double it.
             for path in (f"/v1/{signal}", f"//v1/{signal}", f"/v1/{signal}/"):
@@ -163,18 +164,13 @@ class HttpReceiver:
         return _reply(request, 200, answer)
 
     async def _read(self, request: web.Request) -> bytes:
-        async def chunks() -> AsyncIterator[bytes]:
-            size = 0
-            while chunk := await request.content.readany():
-                size += len(chunk)
-                self._intake.check_size(size)
-                self._note_activity(request)
-                yield chunk
+        def note_progress(size: int) -> None:
+            self._intake.check_size(size)
+            self._note_activity(request)
 
-        declared_size = request.content_length or 0
-        self._intake.check_size(declared_size)
+        self._intake.check_size(request.content_length or 0)
         try:
-            return await self._intake.in_flight.collect(chunks(), declared_size)
+            return await self._intake.in_flight.collect(request, note_progress)
         except (ConnectionError, web.RequestPayloadError):
             raise RefusedError(Reason.INCOMPLETE, "the request broke off") from None
 

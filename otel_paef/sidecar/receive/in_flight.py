@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+
+from aiohttp import web
 
 from otel_paef.sidecar.receive.refusals import Reason, RefusedError
 
@@ -55,13 +57,16 @@ class InFlight:
         self._arriving_bytes = 0
         self.complete_bytes = 0
 
-    async def collect(self, chunks: AsyncIterator[bytes], declared_size: int) -> bytes:
-        """Joins a body as it arrives. Only what has come takes room, whatever size was declared."""
+    async def collect(self, request: web.Request, check_size: Callable[[int], None]) -> bytes:
+        """Joins a body as it arrives. Only what has come takes room, whatever size was declared.
+
+        `check_size` is told the size so far with each chunk, and may raise.
+        """
+        declared_size = request.content_length or 0
         async with uploading(self._uploads) as upload:
             try:
-                async for chunk in chunks:
-                    if upload.is_cut_off:
-                        break
+                while (chunk := await request.content.readany()) and not upload.is_cut_off:
+                    check_size(upload.size + len(chunk))
                     upload.active_at = time.monotonic()
                     self._make_room(len(chunk), max(declared_size, upload.size + len(chunk)))
                     upload.chunks.append(chunk)

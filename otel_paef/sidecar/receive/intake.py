@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.bearer import has_bearer_token
+from otel_paef.common.compression import zstd
 from otel_paef.common.notices import Notices
 from otel_paef.dialects.log_records import may_be_read
 from otel_paef.otlp import wire
@@ -19,7 +20,8 @@ from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal
 from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.packing import Batch, batch_of, zstd
+from otel_paef.sidecar.hold.packing import Batch, batch_of
+from otel_paef.sidecar.hold.parts import Arrival
 from otel_paef.sidecar.hold.pieces import Bundle, Piece, R, by_trace, log_piece, pieces_and_bundles
 from otel_paef.sidecar.hold.release import OpenTraces
 from otel_paef.sidecar.hold.spool import Spool
@@ -109,10 +111,8 @@ class Intake:
             loop = asyncio.get_running_loop()
             threads = self._thread_for_large if len(body) > _LARGE_BYTES else self._threads
             prepared = await loop.run_in_executor(threads, self._prepare, signal, body, json, encoding)
-        # What reaches the disk must reach the index, even if the sender hangs up.
-        is_empty = not (prepared.pieces or prepared.bundles or prepared.batch)
-        if not is_empty and (refusal := await asyncio.shield(self._store(prepared))):
-            raise refusal
+        if prepared.pieces or prepared.bundles or prepared.batch:
+            await self._store(prepared)
         self._telemetry.acknowledged(time.monotonic() - start)
         return self._response(signal, prepared.rejected)
 
@@ -120,15 +120,17 @@ class Intake:
         for threads in (self._threads, self._thread_for_large):
             threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _store(self, prepared: _Prepared) -> RefusedError | None:
+    async def _store(self, prepared: _Prepared) -> None:
         try:
-            arrivals = await self._spool.accept(prepared.pieces, prepared.batch, prepared.bundles)
+            # What reaches the disk must reach the index, even if the sender hangs up.
+            await self._spool.accept(prepared.pieces, prepared.batch, prepared.bundles, self._index)
         except StorageError as error:
             if prepared.batch is None:
                 self._unready_until = time.monotonic() + _UNREADY_SECONDS
-            return RefusedError(Reason.OVERLOADED, f"cannot store it now: {error}")
+            raise RefusedError(Reason.OVERLOADED, f"cannot store it now: {error}") from None
+
+    def _index(self, arrivals: list[Arrival]) -> None:
         self._traces.add(arrivals, time.monotonic())
-        return None
 
     def _prepare(self, signal: Signal, body: bytes, json: bool, encoding: str) -> _Prepared:
         request = _inflate(body, encoding, self._settings.max_request_bytes + 1) if body else body
@@ -141,11 +143,11 @@ class Intake:
                 request, rejected = from_json(signal, request)
             if signal is Signal.TRACES:
                 spans, invalid = wire.split_spans(request)
+                traces = _by_trace(spans)
                 self._check_repetition(spans)
                 limits = self._settings.max_part_bytes, self._settings.max_part_spans
-                pieces, bundles = pieces_and_bundles(spans, _by_trace(spans), *limits, self._traces.is_short)
-                rejected.update(invalid)
-                return _Prepared(pieces, bundles, None, rejected)
+                pieces, bundles = pieces_and_bundles(spans, traces, *limits, self._traces.is_short)
+                return _Prepared(pieces, bundles, None, rejected + invalid if rejected else invalid)
             items = wire.count_items(request)
             lends = signal is Signal.LOGS and may_be_read(request)
             logs = [log for log in wire.split_logs(request) if may_be_read(log.data)] if lends else []

@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import sqlite3
-from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
@@ -33,7 +32,7 @@ def http_routes(observer: Observer) -> list[web.RouteDef]:
             return _refusal(415, "send outcomes as application/json")
         try:
             document = json.loads(
-                await in_flight.collect(_chunks(request), request.content_length or 0),
+                await in_flight.collect(request, _check_size),
                 parse_int=float,
                 object_hook=_with_numbers,
             )
@@ -51,12 +50,9 @@ def http_routes(observer: Observer) -> list[web.RouteDef]:
     return [web.post("/v1/outcomes", report)]
 
 
-async def _chunks(request: web.Request) -> AsyncIterator[bytes]:
-    size = 0
-    while chunk := await request.content.readany():
-        if (size := size + len(chunk)) > MAX_BYTES:
-            raise web.HTTPRequestEntityTooLarge(MAX_BYTES, size)
-        yield chunk
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise web.HTTPRequestEntityTooLarge(MAX_BYTES, size)
 
 
 def grpc_handler(observer: Observer) -> grpc.GenericRpcHandler:
