@@ -8,7 +8,6 @@ import fcntl
 import sqlite3
 from pathlib import Path
 
-from otel_paef.model.digest import digest_of
 from otel_paef.store import records, schema
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.store import Store
@@ -65,7 +64,7 @@ def _move_batch(db: sqlite3.Connection) -> None:
     ).fetchall()
     for row, stored_at, record in rows:
         run = records.with_plausible_time(records.from_protobuf(record), stored_at)
-        Store(db).save_run(digest_of(run), records.encode(run), row, stored_at)
+        Store(db).save_run(records.Entry.of(run), row, stored_at)
     if len(rows) < BATCH:
         db.execute("DROP TABLE runs_1")
     else:

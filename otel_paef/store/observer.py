@@ -25,6 +25,7 @@ from otel_paef.store.history import History
 from otel_paef.store.history_file import HistoryFile
 from otel_paef.store.outbox import Outbox, Recipient
 from otel_paef.store.outcomes import Outcomes, ReportedOutcome
+from otel_paef.store.records import Entry
 from otel_paef.store.reordering import ReorderBuffer
 from otel_paef.store.report import HistoryReport
 from otel_paef.store.samples import collect
@@ -40,18 +41,6 @@ SAVED_PER_TICK = 50
 REQUEST_CHARACTERS = 2000
 BUCKETS_PER_DAY = 5
 T = TypeVar("T")
-
-
-class Entry(NamedTuple):
-    """A run, or a part of one, made ready for the history."""
-
-    digest: Digest
-    record: bytes
-    request: str | None
-
-    @classmethod
-    def of(cls, evaluation: Evaluation, request: str | None = None) -> "Entry":
-        return cls(digest_of(evaluation), records.encode(evaluation), request)
 
 
 class _Held(NamedTuple):
@@ -109,11 +98,11 @@ class Observer:
 
     def observe(self, evaluation: Evaluation, request: str | None = None) -> list[Alert]:
         """Take a run or a part of one, without committing. Returns the alerts that rose or cleared."""
-        self.store(Entry.of(evaluation, request))
+        self.save(Entry.of(evaluation, request))
         return self.measure()
 
-    def store(self, entry: Entry) -> None:
-        """The first half of `observe`. Many runs cost less when all are stored, and then all measured."""
+    def save(self, entry: Entry) -> None:
+        """The first half of `observe`. Many runs cost less when all are saved, and then all measured."""
         with self._lock:
             held = self._write(lambda: self._store_part(entry))
             self._reordering.add(held, held.part.end_ns, time.monotonic())
@@ -282,7 +271,7 @@ class Observer:
             self._review(*self._unreviewed.popitem())
         alerts += self._publish()
         for subject in list(islice(self._stream.changed, most_saved)):
-            self._save(subject)
+            self._save_monitor(subject)
         return alerts
 
     def _review(self, agent: Subject, new: int) -> None:
@@ -314,15 +303,15 @@ class Observer:
             store.save_unwatched(news.unwatched, now)
         for subject in news.forgotten:
             self._unreviewed_daily.pop(subject, None)
-            self._save(subject)
+            self._save_monitor(subject)
         # An alert and the state behind it are committed together, so that a crash cannot repeat it.
         for alert in news.alerts:
-            self._save(alert.subject._replace(signal=""))
+            self._save_monitor(alert.subject._replace(signal=""))
         return news.alerts
 
     def _save_run(self, entry: Entry, row: int | None) -> None:
         now = time.time()
-        self._store.save_run(entry.digest, entry.record, row, now)
+        self._store.save_run(entry, row, now)
         if self._recipients:
             self._outbox.add_score(entry.digest, now)
 
@@ -330,7 +319,7 @@ class Observer:
         self._store.save_alerts(alerts, time.time())
         self._outbox.add_alerts(alerts, time.time())
 
-    def _save(self, subject: Subject) -> None:
+    def _save_monitor(self, subject: Subject) -> None:
         self._store.save_monitor(subject, self._stream.monitor(subject), time.time())
         self._stream.changed.pop(subject, None)
 

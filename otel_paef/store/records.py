@@ -1,7 +1,7 @@
 """An evaluation as the history keeps it: one record for a run, however many parts it came in."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 from pydantic import TypeAdapter, ValidationError
@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from otel_paef.common.compression import zstd
 from otel_paef.measures.monitors import AgentMonitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Reading
+from otel_paef.model.digest import Digest, digest_of
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
 from otel_paef.store.encoding import to_protobuf
@@ -32,6 +33,19 @@ _COMPRESSOR = zstd.ZstdCompressor(  # It takes a lock, and each call is a whole 
     options={zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
 )
 _SEVERITY = [TraceVerdict.UNKNOWN, TraceVerdict.OK, TraceVerdict.RECOVERED, TraceVerdict.FAILED]
+
+
+class Entry(NamedTuple):
+    """A run, or a part of one, made ready for the history."""
+
+    digest: Digest
+    record: bytes
+    request: str | None
+    """What the user asked, for the embedder. It is never stored."""
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, request: str | None = None) -> "Entry":
+        return cls(digest_of(evaluation), encode(evaluation), request)
 
 
 def encode(run: Evaluation) -> bytes:

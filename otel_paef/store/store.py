@@ -56,9 +56,9 @@ class Store:
         )
         return ((row, records.decode(record)) for row, record in rows.fetchall())
 
-    def save_run(self, digest: Digest, record: bytes, row: int | None, now: float) -> None:
+    def save_run(self, entry: records.Entry, row: int | None, now: float) -> None:
         """Adds a run, or replaces the one in `row`, which keeps its label."""
-        run = digest.run
+        digest, run = entry.digest, entry.digest.run
         cohort, end_ns = self._cohort(digest), min(run.end_ns, LAST_NS)
         tools = orjson.dumps(digest.tools).decode()
         signals = orjson.dumps([sign.signal for sign in run.signals]).decode() if run.signals else None
@@ -69,7 +69,7 @@ class Store:
             row = saved.lastrowid
         else:
             self._db.execute("DELETE FROM failures WHERE run = ?", (row,))
-        self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (row, record))
+        self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (row, entry.record))
         if digest.groups or run.muted:
             groups, tokens = {group.id: group for group in run.muted} | digest.groups, run.tokens
             occurrence = end_ns, row, cohort, run.user, tokens and min(tokens, _MAX_TOKENS)

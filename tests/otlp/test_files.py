@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 from contextlib import closing
 
@@ -246,3 +247,14 @@ def test_the_shelf_gives_back_what_it_was_given_from_memory_or_disk(room, monkey
             tickets[data] = kept.put(data)
             assert [kept.get(ticket) for ticket in tickets.values()] == list(tickets)
         assert [data for data in tickets if kept.holds(tickets[b"two"], data)] == [b"two"]
+
+
+def test_lines_keep_their_numbers_whichever_parser_reads_them():
+    request = b'{"resourceSpans": []}\n'
+    not_strict, pretty = b'{"resourceSpans": [], "x": NaN}\n', b'{\n  "resourceSpans": []\n}\n'
+    padded = b'{"resourceSpans": [], "x": "%b"}\n' % (b"x" * json_stream.CHUNK)
+    text = request + not_strict + padded * 3 + b"\n" + pretty + padded * 3 + request.strip()
+
+    found = json_stream.objects(io.BytesIO(text))
+
+    assert [line for line, value in found if "resourceSpans" in value] == [1, 2, 3, 4, 5, 7, 10, 11, 12, 13]

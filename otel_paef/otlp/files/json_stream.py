@@ -19,7 +19,7 @@ from otel_paef.otlp.wire import OtlpError
 
 CHUNK = 256 << 10
 LARGE = 4 << 20
-"""A longer object is taken apart, unless the window, of up to twice that, holds it."""
+"""An object is taken apart if it does not end within the window, which then holds one to two times this."""
 
 _OUTER_LISTS = {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs", "batches", "data"}
 _INNER_LISTS = {

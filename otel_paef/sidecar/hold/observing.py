@@ -13,8 +13,8 @@ from otel_paef.common.notices import Notices
 from otel_paef.model.results import Evaluation
 from otel_paef.sidecar.hold.jobs import Lessons, PartResult
 from otel_paef.sidecar.hold.learning import RiskLearning
-from otel_paef.store.observer import Entry, Observer
-from otel_paef.store.records import with_plausible_time
+from otel_paef.store.observer import Observer
+from otel_paef.store.records import Entry, with_plausible_time
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Observing:
         now, evaluated = time.time(), [(r.evaluation, r.request) for r in results if r.evaluation]
         entries = [self._guard(_entry, evaluation, request, now) for evaluation, request in evaluated]
         for entry in filter(None, entries):
-            self._guard(self._observer.store, entry)
+            self._guard(self._observer.save, entry)
         self._guard(self._observer.measure)
         self._done += len(results)
         if self._on_evaluation:
