@@ -10,7 +10,8 @@ MAX_TEXT_CHARS = 200_000
 DATE_PREFIX = "date:"
 
 _MAX_CACHED_CHARS = 8192
-_TOKEN = re.compile(r"\w++(?:[-.@:/+]\w++)*")
+_WORD = r"[a-z0-9_\w]++"  # the same as `\w`, and quicker where it is ASCII
+_TOKEN = re.compile(rf"{_WORD}(?:[-.@:/+]{_WORD})*")
 _MAX_SHORT_CHARS = 200
 _ASCII = bytes(range(128))
 _SEPARATORS = b"!\"#$%&'()*,;<=>?[\\]^`{|}~"

@@ -15,7 +15,7 @@ _PLACEHOLDERS = frozenset((*_HIDDEN_WORDS, *(f'"{word}"' for word in _HIDDEN_WOR
 _MAX_PLACEHOLDER_CHARS = max(map(len, _PLACEHOLDERS))
 _OPENERS = frozenset('{["')
 _MAX_LAYERS = 3
-_BETWEEN_TEXTS = re.compile(r"(?:[][{}:, ']|(?:-(?!0\b))?\d{1,18}(?:\.\d+)?(?!\d)|None|True|False)*+")
+_BETWEEN_TEXTS = re.compile(r"(?:[][{}:, ']++|(?:-(?!0\b))?\d{1,18}(?:\.\d+)?(?!\d)|None|True|False)*")
 """What may stand outside the strings of a repr that differs from JSON only in its quotes and constants."""
 
 Parsed = tuple[Any, bool]

@@ -22,6 +22,7 @@ class Event(NamedTuple):
     name: str
     attributes: Attributes
     body: Any = None
+    """Events with equal bodies share one, so it must not be changed."""
 
 
 @dataclass(slots=True, eq=False)
@@ -90,10 +91,13 @@ def decode_logs(records: Sequence[LogRecord]) -> dict[str, list[Event]]:
             continue
         timed.append((log.time_unix_nano, log.observed_time_unix_nano, data, span_id, log))
     events: dict[str, list[Event]] = {}
-    for *_, span_id, log in sorted(timed):
+    bodies: dict[bytes, Any] = {}  # every model call logs the whole history again
+    for _, _, _, span_id, log in sorted(timed):
+        if (body := log.body.SerializeToString()) not in bodies:
+            bodies[body] = _plain(log.body)
         attributes = _attributes(log.attributes)
         name = log.event_name or str(attributes.get("event.name", ""))
-        events.setdefault(span_id.hex(), []).append(Event(name, attributes, _plain(log.body)))
+        events.setdefault(span_id.hex(), []).append(Event(name, attributes, bodies[body]))
     return events
 
 
