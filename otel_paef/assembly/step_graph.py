@@ -107,6 +107,7 @@ class StepGraph:
 
     @property
     def has_content(self) -> bool:
-        return any(
-            step.output or step.arguments or any(c.arguments for c in step.calls) for step in self.steps
-        ) or (self.request is not None and any(step.calls for step in self.steps))
+        for step in self.steps:
+            if step.output or step.arguments or any(call.arguments for call in step.calls):
+                return True
+        return self.request is not None and any(step.calls for step in self.steps)

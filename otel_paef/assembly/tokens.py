@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse, repeat
+from itertools import filterfalse, product, repeat
+from string import ascii_lowercase, digits
 from typing import Any
 
 MAX_TEXT_CHARS = 200_000
@@ -49,6 +50,16 @@ _COMMON_WORDS = frozenset(
         who will with would yes you your""",
     )
 )
+
+
+def _is_too_short(token: str) -> bool:
+    return len(token) < 2 or (len(token) == 2 and token.isalpha())
+
+
+_UNTELLING = _COMMON_WORDS.union(
+    filter(_is_too_short, map("".join, product(("", *ascii_lowercase, *digits, "_"), repeat=2)))
+)
+"""With every ASCII token that is too short, so that most sets need no look at each token."""
 
 
 def tokens(text: str) -> set[str]:
@@ -137,11 +148,8 @@ def numbers_in(token: str) -> list[str]:
 
 def telling(found: set[str]) -> set[str]:
     """The tokens that are unlikely to recur by chance."""
-    return {
-        token
-        for token in found - _COMMON_WORDS
-        if len(token) > 2 or (len(token) == 2 and not token.isalpha())
-    }
+    kept = found - _UNTELLING
+    return kept if "".join(kept).isascii() else set(filterfalse(_is_too_short, kept))
 
 
 def telling_in_prose(text: str, found: set[str]) -> set[str]:

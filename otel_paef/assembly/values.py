@@ -110,19 +110,17 @@ class ValueIndex:
         return {word for word in telling(producers.keys() & words) if producers[word] != (step,)}
 
     def has_seen(self, token: str, position: int) -> bool:
-        return (
-            self._token_positions.get(token, position) < position
-            or (token[:1].isdecimal() and self.first_seen.get(token, position) < position)
-            or token in self.remembered
-        )
+        return self._token_positions.get(token, position) < position or not self.unseen((token,), position)
 
     def unseen(self, found: Iterable[str], position: int) -> list[str]:
-        """The tokens for which `has_seen` is false."""
+        """Those of these tokens that appeared neither before this position nor in an earlier turn."""
         positions = self._token_positions
         return [
             token
             for token in found
-            if positions.get(token, position) >= position and not self.has_seen(token, position)
+            if positions.get(token, position) >= position
+            and not (token[:1].isdecimal() and self.first_seen.get(token, position) < position)
+            and token not in self.remembered
         ]
 
     def has_ids_like(self, token: str, position: int) -> bool:

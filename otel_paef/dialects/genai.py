@@ -144,8 +144,10 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     messages, cut = PROMPTS.parse(shown(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")))
     step.lossy |= cut
     prompt = as_list(messages) or [_message(event) for event in span.events if event.name in _MESSAGE_EVENTS]
-    if instructions := attributes.get("gen_ai.system_instructions"):
-        return [{"role": "system", "parts": read_json(step, instructions)}, *prompt] if prompt else None
+    if prompt and (instructions := attributes.get("gen_ai.system_instructions")):
+        parts, cut = PROMPTS.parse_instructions(shown(instructions))
+        step.lossy |= cut
+        return [{"role": "system", "parts": parts}, *prompt]
     return prompt or None
 
 

@@ -14,10 +14,17 @@ class PromptParser:
     """The reader takes a run's calls from last to first, so a prompt is often the start of the previous."""
 
     def __init__(self) -> None:
-        self._previous: tuple[str, list[Any]] = ("", [])
+        self.forget()
 
     def forget(self) -> None:
-        self._previous = ("", [])
+        self._previous: tuple[str, list[Any]] = ("", [])
+        self._instructions: tuple[Any, Parsed] = (None, (None, False))
+
+    def parse_instructions(self, raw: Any) -> Parsed:
+        """As `loose.parse`, for system instructions that are recorded apart from the prompt."""
+        if not isinstance(raw, str) or raw != self._instructions[0]:
+            self._instructions = raw, parse(raw)
+        return self._instructions[1]
 
     def parse(self, raw: Any) -> Parsed:
         """As `loose.parse`, but prompts share their messages, which must not be changed."""

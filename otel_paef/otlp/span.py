@@ -14,6 +14,7 @@ from otel_paef.otlp.records import LogRecord, SpanRecord
 
 Attributes = dict[str, Any]
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
+_MAX_CACHED_BYTES = 128
 
 
 class Event(NamedTuple):
@@ -112,10 +113,21 @@ def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
 def _plain(value: AnyValue) -> Any:
     kind = value.WhichOneof("value")
     if kind == "array_value":
-        return [item.string_value or _plain(item) for item in value.array_value.values[:]]
+        data = value.SerializeToString()
+        return _short_list(data).copy() if len(data) <= _MAX_CACHED_BYTES else _list(value)
     if kind == "kvlist_value":
         return _attributes(value.kvlist_value.values)
     return getattr(value, kind) if kind else None
+
+
+def _list(value: AnyValue) -> list[Any]:
+    return [item.string_value or _plain(item) for item in value.array_value.values[:]]
+
+
+@lru_cache(maxsize=64)
+def _short_list(value: bytes) -> list[Any]:
+    """Such lists are finish reasons, tags and the names of a graph's nodes, which every run repeats."""
+    return _list(AnyValue.FromString(value))
 
 
 @lru_cache(maxsize=64)
