@@ -73,14 +73,16 @@ def without_our_keys(data: bytes) -> bytes:
 
 
 def _encode_step(step: StepResult) -> bytes:
-    """Steps differ mostly in span ids, which all have one length, so those fill a cached template."""
     ids, evidence = [], []
     for source, shown_by in step.depends_on[-MAX_DEPENDENCIES:]:
-        ids.append(source.encode())
+        ids.append(source)
         evidence.append(shown_by)
-    encoded = _place_template(step.type, step.iteration, *evidence) % tuple(ids) + _encode_outcome(
+    before, between, after = _around_ids(step.type, *evidence)
+    iteration = _encode_one(Attribute.ITERATION.key, step.iteration)
+    outcome = _encode_outcome(
         step.score, step.confidence, step.confidence_source, step.verdict, step.checks, step.tool_state
     )
+    encoded = b"".join((before, between.join(ids).encode(), after, iteration, outcome))
     if step.category is None:
         return encoded
     return (
@@ -94,16 +96,17 @@ def _encode_step(step: StepResult) -> bytes:
 
 
 @lru_cache(maxsize=1024)
-def _place_template(step_type: str, iteration: int, *evidence: str) -> bytes:
+def _around_ids(step_type: str, *evidence: str) -> tuple[bytes, str, bytes]:
+    """What stands before, between and after the span ids of a step's edges, which all have one length."""
     encoded = _encode(
         (
             (Attribute.STEP_TYPE, step_type),
             (Attribute.DEPENDS_ON, (_ANY_ID,) * len(evidence) or None),
             (Attribute.EDGE_EVIDENCE, evidence or None),
-            (Attribute.ITERATION, iteration),
         )
     )
-    return encoded.replace(b"%", b"%%").replace(_ANY_ID.encode(), b"%b")
+    before, *rest = encoded.split(_ANY_ID.encode())
+    return before, rest[0].decode() if len(rest) > 1 else "", rest[-1] if rest else b""
 
 
 @lru_cache(maxsize=1024, typed=True)

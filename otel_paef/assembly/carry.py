@@ -24,6 +24,7 @@ MAX_FAULTY_STEPS = 32
 MAX_PARENTS = 256
 _MAX_PER_STEP = 16
 _MAX_NAME_CHARS = 64
+_SCORE = attrgetter("score")
 
 
 @dataclass(slots=True)
@@ -171,10 +172,21 @@ def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
 
 
 def _worst_findings(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    worst = [finding._asdict() for finding in sorted(findings, key=attrgetter("score"))[:2]]
-    for stored in worst:
-        del stored["span_id"], stored["reasoning"]
-    return worst
+    return [
+        {
+            "rule": finding.rule,
+            "score": finding.score,
+            "category": finding.category,
+            "evidence": finding.evidence,
+            "title": finding.title,
+            "tool": finding.tool,
+            "argument": finding.argument,
+            "rests_on": finding.rests_on,
+            "impact": finding.impact,
+            "scored_as": finding.scored_as,
+        }
+        for finding in sorted(findings, key=_SCORE)[:2]
+    ]
 
 
 def _restore(stored: dict[str, Any], restored: dict[str, str], heir: Step) -> Step:

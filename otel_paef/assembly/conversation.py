@@ -33,7 +33,7 @@ class Change(NamedTuple):
     """The ids in its result."""
 
 
-@dataclass(slots=True)
+@dataclass  # without slots, which orjson is slow to read
 class Turn:
     """One trace of a conversation. Each text that could be content is a keyed hash."""
 

@@ -192,8 +192,7 @@ def all_fields(value: dict[str, Any]) -> list[tuple[str, Any]]:
     while pending and len(fields) < _MAX_FIELDS:
         prefix, mapping = pending.pop()
         for key, item in mapping.items():
-            is_record = isinstance(item, dict) and item and all(map(str.isidentifier, item))
-            if is_record and prefix.count(".") < 2:
+            if isinstance(item, dict) and item and prefix.count(".") < 2 and all(map(str.isidentifier, item)):
                 pending.append((f"{prefix}{key}.", item))
             else:
                 fields.append((prefix + key, item))

@@ -1,6 +1,5 @@
 """Calls and hand-offs that are repeated without progress."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
@@ -57,7 +56,8 @@ def _is_reported(run: Run, calls: list[Call]) -> bool:
 
 def _loops(run: Run) -> list[list[Call]]:
     """Each series of calls that is long enough to be a loop."""
-    if len(run.work) < _REPEATS or max(Counter(map(_NAME_AND_RESULT, run.work)).values()) < _REPEATS:
+    outcomes = set(map(_NAME_AND_RESULT, run.work))
+    if len(run.work) - len(outcomes) < _REPEATS - 1:
         return []
     series: dict[tuple[object, ...], list[Call]] = {}
     last_change: dict[tuple[str, str], int] = {}
