@@ -5,7 +5,7 @@ import logging
 import random
 import subprocess
 import sys
-from dataclasses import fields, replace
+from dataclasses import replace
 from enum import Enum
 from types import UnionType
 from typing import Union, get_args, get_origin, get_type_hints
@@ -58,7 +58,7 @@ def varied(count, seed=0):
     ],
 )
 def test_the_record_has_every_field_of_an_evaluation(kind, message):
-    assert {field.name for field in fields(kind)} - NOT_STORED == set(message.DESCRIPTOR.fields_by_name)
+    assert get_type_hints(kind).keys() - NOT_STORED == set(message.DESCRIPTOR.fields_by_name)
 
 
 def test_a_record_reads_back_as_it_was():
