@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from itertools import starmap
+from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -72,6 +74,9 @@ class Turn:
         )
 
 
+_turn_fields = itemgetter(*(each.name for each in fields(Turn)))
+
+
 def dump_turn(turn: Turn) -> bytes:
     return orjson.dumps([VERSION, turn], default=list)
 
@@ -80,7 +85,10 @@ def load_turn(data: bytes) -> Turn:
     version, stored = orjson.loads(data)
     if version != VERSION:
         raise ValueError(f"a turn of version {version}; this release reads version {VERSION}")
-    return Turn(**stored | {"changes": [Change(*change) for change in stored["changes"]]})
+    turn = Turn(*_turn_fields(stored))  # Keywords take twice as long, and a run loads up to `MAX_TURNS`.
+    if turn.changes:
+        turn.changes = list(starmap(Change, turn.changes))
+    return turn
 
 
 class Opening(NamedTuple):
@@ -166,10 +174,10 @@ class Conversation:
         """Whether, as far as anything shows, every earlier turn is among `turns`."""
         if self.earlier_part:
             return 0 <= self.earlier_part.turns_before <= len(self.turns)
-        if not self.turns:
-            return self._explains_history and not self.opening.continues
-        none_lost = all(turn.complete and 0 <= turn.turns_before <= n for n, turn in enumerate(self.turns))
-        return none_lost and self._explains_history
+        for seen, turn in enumerate(self.turns):
+            if not (turn.complete and 0 <= turn.turns_before <= seen):
+                return False
+        return self._explains_history and bool(self.turns or not self.opening.continues)
 
     @property
     def hides_values(self) -> bool:
@@ -179,10 +187,9 @@ class Conversation:
     @lazy
     def _explains_history(self) -> bool:
         """Whether the exchanges that the prompt repeats are those of the remembered turns."""
-        if not self.turns:
-            return not self.opening.depth
-        texts = {text for turn in self.turns for text in turn.texts}
-        previous = set(map(self.hash, self.opening.previous))
-        if previous and texts and previous.isdisjoint(texts):
-            return False
-        return min(self.opening.depth, MAX_TURNS) <= sum(turn.exchanges for turn in self.turns)
+        if self.turns and (previous := set(map(self.hash, self.opening.previous))):
+            texts = {text for turn in self.turns for text in turn.texts}
+            if texts and previous.isdisjoint(texts):
+                return False
+        depth = min(self.opening.depth, MAX_TURNS)
+        return not depth or depth <= sum(turn.exchanges for turn in self.turns)

@@ -5,6 +5,9 @@ Each table of the file is one entry, and is matched against lower-case text:
 - `words`: whole words, separated by white space. `_` stands for a space, and a final `*` for any ending.
 - `patterns`: regular expressions.
 - `matches` and `misses`: a text that the entry matches and a near miss. A test checks both.
+
+A pattern is run only on texts that hold one of its cues (see `cues.py`),
+so it is quick if it spells out a rare word.
 """
 
 import re

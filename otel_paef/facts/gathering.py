@@ -59,10 +59,8 @@ def gather(
             faulty.add(call)
     graph, values = build_graph(recorded, calls, faulty)
     if conversation is not None:
-        values.remembered, values.has_gaps = (
-            conversation if conversation.values else (),
-            conversation.hides_values,
-        )
+        values.remembered = conversation if conversation.values else ()
+        values.has_gaps = conversation.hides_values
     run = Run(
         recorded,
         graph,
@@ -81,7 +79,7 @@ def _definitions(recorded: RecordedRun) -> dict[str, ToolDefinition]:
     distinct = {id(step.tools): step.tools for step in recorded.steps if step.tools}
     known: dict[str, ToolDefinition] = {}
     for tools in distinct.values():
-        known.update(
-            {n: tool for n, tool in tools.items() if tool.schema or n not in known} if known else tools
-        )
+        if known:
+            tools = {name: tool for name, tool in tools.items() if tool.schema or name not in known}
+        known.update(tools)
     return known

@@ -62,6 +62,7 @@ _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
 _MIN_ID_CHARS = 4
 _NAME_ENDING_CHARS = 32
+"""More than `_NAMES_AN_ID` reads."""
 _MAX_OPERANDS = 120
 _MAX_VALUES = 64
 _MAX_ARGUMENT_CHARS = 80
@@ -118,9 +119,8 @@ def identifiers(value: object) -> set[str]:
 def is_identifier(token: str) -> bool:
     if token.isalpha() or not _MIN_ID_CHARS <= len(token) <= 64 or _NUMBER.fullmatch(token):
         return False
-    return bool(_IDENTIFIER.fullmatch(token) or _EMAIL.fullmatch(token)) and not _NOT_AN_IDENTIFIER.fullmatch(
-        token
-    )
+    has_the_form = _IDENTIFIER.fullmatch(token) or _EMAIL.fullmatch(token)
+    return has_the_form is not None and not _NOT_AN_IDENTIFIER.fullmatch(token)
 
 
 @lru_cache(maxsize=1024)
@@ -152,7 +152,7 @@ class _Sources:
                 continue
             names_an_id = _names_an_id(argument[-_NAME_ENDING_CHARS:])
             if not names_an_id and (text.isalpha() or len(text) < _MIN_ID_CHARS):
-                continue
+                continue  # only the argument's name could make it an id
             if names_an_id and _PLACEHOLDER.fullmatch(text):
                 yield Unsourced(ValueKind.IDENTIFIER, call, argument)
                 continue
@@ -220,10 +220,9 @@ class _Sources:
         before = text[: max(text.find(token), 0)][-_CUE_CHARS:]
         if before.endswith("#") and _COLOUR.fullmatch(token):
             return False
-        is_arbitrary = _ARBITRARY.search(token) or _EMAIL.fullmatch(token)
-        return bool(
-            is_arbitrary or WORDING["introduces_an_id"].occurs_in(before)
-        ) or self.values.has_ids_like(token, self.position)
+        if _ARBITRARY.search(token) or _EMAIL.fullmatch(token):
+            return True
+        return WORDING["introduces_an_id"].occurs_in(before) or self.values.has_ids_like(token, self.position)
 
     def _amounts(self, stated: Set[str]) -> list[Amount]:
         """The latest numbers, and those `stated` that are known: a total may stand beside its parts."""

@@ -13,7 +13,7 @@ from otel_paef.facts.tool_state import error_text
 from otel_paef.model.step import as_text
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+|(?<=[\u3002\uff01\uff1f])")
-_QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
+QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
 _WORD = re.compile(r"[^\W\d_]+")
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}")
 _DOUBTS = ("negation", "admission", "moves_on")
@@ -47,7 +47,7 @@ class ReplyText:
 
     @property
     def asks(self) -> bool:
-        return _QUESTION_MARK.search(self.text) is not None
+        return QUESTION_MARK.search(self.text) is not None
 
     @property
     def is_english(self) -> bool:
@@ -116,7 +116,7 @@ class ReplyText:
 
 
 def _is_doubtful(sentence: str) -> bool:
-    return _QUESTION_MARK.search(sentence) is not None or any(says(doubt, sentence) for doubt in _DOUBTS)
+    return QUESTION_MARK.search(sentence) is not None or any(says(doubt, sentence) for doubt in _DOUBTS)
 
 
 def _states_another_matter(claim: list[str], tool: str) -> bool:

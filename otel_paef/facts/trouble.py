@@ -28,7 +28,7 @@ def signs_of_trouble(run: Run, turn: Turn, conversation: Conversation) -> tuple[
 
 def _signs(run: Run, turn: Turn, conversation: Conversation) -> Iterator[Sign]:
     recent, opening = conversation.turns[-_RECENT_TURNS:][::-1], conversation.opening
-    if undone := _undone_turn(turn, conversation.turns):
+    if turn.changes and (undone := _undone_turn(turn, conversation.turns)):
         yield Sign(ConversationSignal.UNDONE_CHANGE, undone.trace_id)
     said = opening.said or ""
     if len(said) <= _MAX_OBJECTION_CHARS and says("objects", said):

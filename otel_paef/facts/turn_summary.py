@@ -10,10 +10,10 @@ from otel_paef.assembly.values import ValueIndex
 from otel_paef.facts.effects import name_says, verb_of
 from otel_paef.facts.grounding import identifiers
 from otel_paef.facts.lexicon import WORDING, fold, says
+from otel_paef.facts.replies import QUESTION_MARK
 from otel_paef.facts.run import Run
 
 _QUESTION = re.compile(r"[^.!?\n\u3002\uff01\uff1f\u061f]{4,300}[?\uff1f\u061f]\s*\Z")
-_QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
 _WORD = re.compile(r"\w+")
 _QUESTION_CHARS = 300
 _MIN_REQUEST_WORDS = 3
@@ -38,21 +38,15 @@ def summarise_turn(run: Run, values: ValueIndex, conversation: Conversation) -> 
         request=(request := _request(opening.said)) and hashed(request),
         question=(question := _question(reply)) and hashed(question),
         values=_new_values(values, conversation),
-        changes=[_change(call, conversation) for call in changes(run)[-MAX_CHANGES:]],
+        changes=[_change(call, conversation) for call in _changes(run)[-MAX_CHANGES:]],
     )
     return turn.after(conversation.earlier_part) if conversation.earlier_part else turn
 
 
-def changes(run: Run) -> list[Call]:
+def _changes(run: Run) -> list[Call]:
     """The successful calls that are not known only to read."""
-    return [
-        call
-        for call in run.work
-        if not run.changes_things(call).no
-        and run.succeeded(call)
-        and call.arguments
-        and not call.step.earlier
-    ]
+    calls = [call for call in run.work if not run.changes_things(call).no and run.succeeded(call)]
+    return [call for call in calls if call.arguments and not call.step.earlier]
 
 
 def _request(said: str | None) -> str | None:
@@ -66,7 +60,7 @@ def _request(said: str | None) -> str | None:
 
 def _question(reply: str | None) -> str | None:
     """The words of the question that a reply ends with, if that is most of it and no mere courtesy."""
-    if not reply or len(reply) > _QUESTION_CHARS or not _QUESTION_MARK.search(reply):
+    if not reply or len(reply) > _QUESTION_CHARS or not QUESTION_MARK.search(reply):
         return None
     text = WORDING["pleasantry"].sub(" ", fold(reply))
     asked = _QUESTION.search(text)
@@ -78,9 +72,8 @@ def _question(reply: str | None) -> str | None:
 def _new_values(values: ValueIndex, conversation: Conversation) -> list[str]:
     """Ids, dates and amounts, the latest first."""
     first_seen = values.first_seen
-    found = sorted(
-        [(-first_seen[token], token) for token in filterfalse(str.isalpha, first_seen) if len(token) > 1]
-    )
+    figures = filterfalse(str.isalpha, first_seen)
+    found = sorted([(-first_seen[token], token) for token in figures if len(token) > 1])
     hashes = [conversation.hash(token) for _, token in found[: 2 * MAX_VALUES]]
     return list(filterfalse(conversation.values.__contains__, hashes))[:MAX_VALUES]
 

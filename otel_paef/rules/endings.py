@@ -43,9 +43,9 @@ FILTERED = Problem(
 def model_failed(run: Run) -> Iterator[Report]:
     """A model call errs, or a content filter stops it. A user's cancel is no error."""
     for step in run.steps:
-        if step.kind is Kind.TOOL or (
-            step.error and (_hit_token_limit(step.error) or _is_a_block(step.error))
-        ):
+        if step.kind is Kind.TOOL:
+            continue
+        if step.error and (_hit_token_limit(step.error) or _is_a_block(step.error)):
             continue
         if step.error or step.finish is Finish.ERROR:
             timed_out = step.error and classify(f"{step.error.type} {step.error.message}") is Fault.TIMEOUT
@@ -66,9 +66,8 @@ MID_SENTENCE = Problem(
 def cut_off(run: Run) -> Iterator[Report]:
     """A reply hits the token limit, or has no finish reason and stops on a word such as "the"."""
     for step in run.steps:
-        if step.kind is Kind.MODEL and (
-            step.finish is Finish.LENGTH or (step.error and _hit_token_limit(step.error))
-        ):
+        hit_limit = step.finish is Finish.LENGTH or (step.error and _hit_token_limit(step.error))
+        if hit_limit and step.kind is Kind.MODEL:
             is_last = step is run.answer or step is run.steps[-1]
             yield TOKEN_LIMIT.at(step, impact=Impact.TURN if is_last else Impact.STEP)
     answer = run.answer

@@ -82,9 +82,8 @@ def _add_inspected(evaluation: Evaluation, inspection: Inspection, key: bytes) -
 
 def _add_hinted(evaluation: Evaluation, hints: Mapping[str, Hints], key: bytes) -> None:
     evaluation.case = next((hint.case for hint in hints.values() if hint.case), None)
-    evaluation.category = _hashed(
-        key, next((hint.category for hint in hints.values() if hint.category), None)
-    )
+    category = next((hint.category for hint in hints.values() if hint.category), None)
+    evaluation.category = _hashed(key, category)
     evaluation.decisions = tuple(_decisions(hints, key))
 
 
@@ -103,19 +102,11 @@ def _step_result(
     graph = inspection.graph
     name = step.name if step.kind is not Kind.OTHER else ""
     result = StepResult(step.span_id, found.type, name, step.agent, step.start_ns, step.end_ns, blame.verdict)
-    result.depends_on, result.iteration, result.score = (
-        graph.edges_into(step),
-        graph.iterations[step],
-        found.score,
-    )
-    result.confidence, result.confidence_source = confidence(
-        step, found, findings, context.settings.cascade_threshold
-    )
-    result.model, result.input_tokens, result.output_tokens = (
-        step.model,
-        step.input_tokens,
-        step.output_tokens,
-    )
+    result.depends_on, result.iteration = graph.edges_into(step), graph.iterations[step]
+    result.score, result.model = found.score, step.model
+    result.input_tokens, result.output_tokens = step.input_tokens, step.output_tokens
+    threshold = context.settings.cascade_threshold
+    result.confidence, result.confidence_source = confidence(step, found, findings, threshold)
     if tool := inspection.tools.get(step.span_id):
         result.name, result.tool_state, result.filled_fields = tool
     if findings:

@@ -36,9 +36,8 @@ def confidence(
     for call in step.calls:
         unseen = unseen and call.arguments is None
     blind_spots = (unseen or step.lossy) + step.orphan
-    return _inferred(
-        found.score, found.failure is not None, blind_spots, cascade_threshold
-    ), ConfidenceSource.INFERRED
+    inferred = _inferred(found.score, found.failure is not None, blind_spots, cascade_threshold)
+    return inferred, ConfidenceSource.INFERRED
 
 
 @lru_cache(maxsize=256, typed=True)
