@@ -73,3 +73,12 @@ def test_the_reference_page_is_current():
     assert attributes_page.PATH.read_text(encoding="utf-8") == attributes_page.render(), (
         "run: python -m tests.support.attributes_page"
     )
+
+
+def test_a_run_is_decided_alike_without_annotations_and_a_carry():
+    part = stages.TracePart(TRACE_ID, [span.record() for span in failed_run().spans])
+    context = stages.Context(EvaluationSettings(), KEY)
+    whole = stages.evaluate(part, context)
+    bare = stages.conclude(part, stages.inspect(part, context), context, annotated=False, last=True)
+    assert whole.carry and whole.spans != part.spans
+    assert (bare.spans, bare.carry, bare.evaluation) == (part.spans, None, whole.evaluation)
