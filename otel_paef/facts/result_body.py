@@ -90,7 +90,7 @@ def _wrapped(record: dict[str, Any], changes: Fact) -> Any:
 def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str | None:
     if not changes.yes and _SIGNAL_KEYS.isdisjoint(map(_fold, record)):
         return None
-    fields = dict(zip(map(_fold, record), record.values(), strict=True))
+    fields = {_fold(key): item for key, item in record.items()}
     flags = _SUCCESS_KEYS.intersection(fields)
     if fields.get("iserror") is True or (flags and any(fields[key] is False for key in flags)):
         awaits_the_user = any(item is True and k.startswith("requires") for k, item in fields.items())

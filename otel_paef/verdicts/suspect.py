@@ -16,7 +16,7 @@ def likeliest_culprit(inspection: Inspection, scores: Mapping[Step, StepScore]) 
     """The step with the worst open finding. Where findings say little, the graph's shape decides."""
     steps = [step for step in inspection.graph.steps if not step.earlier] or inspection.graph.steps
     exposed = _most_exposed(inspection.graph, steps)
-    suspicion = {}
+    suspicion: dict[Step, float] = {}
     for step in steps:
         score = scores[step].score or SOUND
         doubt = SOUND - score if score != SOUND and not inspection.is_recovered(step.span_id) else 0.0
