@@ -130,7 +130,7 @@ class _Linker:
         said = tokens(prose) if prose else set()
         before = self._take_finished(step)
         if step.hints.depends_on is None and not step.earlier:
-            self._link(step, before, arguments | said if arguments and said else arguments or said)
+            self._link(step, before, arguments | said if arguments else said)
         if arguments:
             self.values.add_arguments(step, arguments)
         if prose and said and step is not self.graph.steps[-1]:
@@ -144,14 +144,15 @@ class _Linker:
             if call.id and call.result:
                 read.add(call.id)
         hosted_calls: list[InlineCall] = []
-        for role, text, calls, call_id, _, _, hosted in step.prompt or ():
-            if text and role == "system":
+        for message in step.prompt or ():
+            text = message.text
+            if text and message.role == "system":
                 values.add_instructions(step, text)
-            elif text and call_id not in read and text not in self.outputs:
+            elif text and message.call_id not in read and text not in self.outputs:
                 values.add_given(step, leaf_text(parse_value(text)))
-            if calls and self.has_earlier:  # carried steps have lost their arguments
-                values.add_arguments(step, tokens(leaf_text([call.arguments for call in calls])))
-            hosted_calls += hosted
+            if self.has_earlier and message.calls:  # carried steps have lost their arguments
+                values.add_arguments(step, tokens(leaf_text([call.arguments for call in message.calls])))
+            hosted_calls += message.hosted
         for hosted_call in (*hosted_calls, *step.hosted):
             values.add_given(step, leaf_text(parse_value(hosted_call.result)))
         values.position += 1

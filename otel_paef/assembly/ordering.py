@@ -11,8 +11,7 @@ def order_steps(in_time: Sequence[Step], constraints: Sequence[tuple[Step, Step]
     rank = {step: index for index, step in enumerate(in_time)}
     for before, after in constraints:
         if rank[before] > rank[after]:
-            pairs = {(rank[before], rank[after]) for before, after in constraints if before is not after}
-            return _sort_topologically(in_time, pairs)
+            return _sort_topologically(in_time, {(rank[a], rank[b]) for a, b in constraints if a is not b})
     return list(in_time)
 
 

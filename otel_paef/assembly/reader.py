@@ -176,10 +176,10 @@ class _Reader:
                 if step.planning or step.output or was_blocked or (step.error and step in self.prompts):
                     self.steps[span] = step
                     holds_steps.add(parent)
-        functions = selection.plain_functions_as_tools(self.found, self.steps)
-        functions += selection.nodes_as_tools(self.found, holds_steps)
-        self.may_nest = bool(functions) or not holds_steps.isdisjoint(self.steps)
-        for span in functions:
+        as_tools = selection.plain_functions_as_tools(self.found, self.steps)
+        as_tools += selection.nodes_as_tools(self.found, holds_steps)
+        self.may_nest = bool(as_tools) or not holds_steps.isdisjoint(self.steps)
+        for span in as_tools:
             step = self.found[span]
             step.kind, step.name = Kind.TOOL, step.name or step.node
             self.steps[span] = self._fill(span, step)

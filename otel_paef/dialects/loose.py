@@ -1,22 +1,17 @@
 """Reads values as instrumentation really writes them: JSON, JSON in JSON, Python reprs, cut short."""
 
-import ast
-import re
-import warnings
 from typing import Any
 
 import jiter
 import orjson
 
-MAX_REPR_CHARS = 65_536
-"""Python's parser needs some hundred times the text's size in memory."""
+from otel_paef.dialects.reprs import read_repr
+
 _HIDDEN_WORDS = ("__REDACTED__", "[REDACTED]", "<REDACTED>", "REDACTED", "redacted-by-litellm", "<elided>")
 _PLACEHOLDERS = frozenset((*_HIDDEN_WORDS, *(f'"{word}"' for word in _HIDDEN_WORDS)))
 _MAX_PLACEHOLDER_CHARS = max(map(len, _PLACEHOLDERS))
 _OPENERS = frozenset('{["')
 _MAX_LAYERS = 3
-_BETWEEN_TEXTS = re.compile(r"(?:[][{}:, ']++|(?:-(?!0\b))?\d{1,18}(?:\.\d+)?(?!\d)|None|True|False)*")
-"""What may stand outside the strings of a repr that differs from JSON only in its quotes and constants."""
 
 Parsed = tuple[Any, bool]
 """A value, and whether its text was cut short."""
@@ -35,7 +30,7 @@ def parse(value: Any) -> Parsed:
 
 
 def parse_value(value: Any) -> Any:
-    """Like `parse`, for a caller to whom it is all one whether the text was cut short."""
+    """Like `parse`, without saying whether the text was cut short."""
     return parse(value)[0] if isinstance(value, str) else value
 
 
@@ -48,10 +43,8 @@ def parse_whole(value: Any) -> Any:
 
 
 def _parse_irregular(text: str) -> Parsed:
-    if text.rstrip().endswith(("}", "]")) and len(text) <= MAX_REPR_CHARS:
-        value = _read_simple_repr(text) or _read_repr(text)
-        if value is not None:
-            return value, False
+    if (value := read_repr(text)) is not None:
+        return value, False
     data = text.encode(errors="replace")
     try:
         return jiter.from_json(data), False  # NaN and Infinity, which Python writes
@@ -62,31 +55,6 @@ def _parse_irregular(text: str) -> Parsed:
         return jiter.from_json(data, partial_mode="trailing-strings"), True
     except ValueError:
         return text, True
-
-
-def _read_simple_repr(text: str) -> Any:
-    """Respells the repr as JSON, which is ten times as quick as Python's parser. None if that is not safe."""
-    pieces = text.split("'")
-    between = "'".join(pieces[::2])
-    if '"' in text or "\\" in text or not _BETWEEN_TEXTS.fullmatch(between):
-        return None
-    pieces[::2] = between.replace("None", "null").replace("True", "true").replace("False", "false").split("'")
-    try:
-        return orjson.loads('"'.join(pieces))
-    except orjson.JSONDecodeError:
-        return None
-
-
-def _read_repr(text: str) -> Any:
-    """The dict or list that a Python literal spells, in JSON's types. None for any other text."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(text.strip())
-        if isinstance(value, dict | list):
-            return orjson.loads(orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        pass
-    return None
 
 
 def shown(value: Any) -> Any:

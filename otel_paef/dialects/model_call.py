@@ -54,15 +54,14 @@ def fill_output(step: Step, items: Iterable[Any]) -> None:
         if isinstance(item, dict):
             step.finish = step.finish or read_finish(item.get("finish_reason"))
             step.token_probability = step.token_probability or read_logprobs(item.get("logprobs"))
-        for role, text, calls, _, _, opaque, hosted in to_messages(item):
-            if role != "tool":
-                step.calls += calls
-                step.hosted += hosted
-                if text is not None:
-                    texts.append(text)
-                step.empty_output = not (opaque or calls or (text and text.strip())) and _records_content(
-                    item
-                )
+        for message in to_messages(item):
+            if message.role != "tool":
+                step.calls += message.calls
+                step.hosted += message.hosted
+                if message.text is not None:
+                    texts.append(message.text)
+                is_blank = not (message.opaque or message.calls or (message.text or "").strip())
+                step.empty_output = is_blank and _records_content(item)
     if texts:
         step.output = "\n".join(texts)
     if step.empty_output and (step.calls or any(map(str.strip, texts))):

@@ -28,3 +28,11 @@ def test_wherever_two_prompts_part_the_result_is_that_of_a_plain_parse(separator
         parser = PromptParser()
         parser.parse(text)
         assert parser.parse(text[:end] + "]") == parse(text[:end] + "]")
+
+
+def test_instructions_are_parsed_again_only_when_they_change():
+    parser = PromptParser()
+    text = json.dumps([{"type": "text", "content": "Be brief."}])
+    parts, _ = parser.parse_instructions(text)
+    assert parser.parse_instructions(text)[0] is parts
+    assert parser.parse_instructions(text[:-4]) == ([{"type": "text", "content": "Be brief"}], True)
