@@ -52,7 +52,10 @@ class Backend:
     def __init__(self, protocol: str) -> None:
         self.protocol = protocol
         self.mode = "up"
-        self.copies: Counter[bytes] = Counter()
+        self.received: set[bytes] = set()
+        self.latest_fault = "none"
+        self.repeats: Counter[str] = Counter()
+        """Spans that came again, by the latest fault that had begun."""
         self.bare: set[bytes] = set()
         self.excused_earlier = 0.0
         """Drops that were counted before damage reset the counters."""
@@ -75,7 +78,9 @@ class Backend:
             time.sleep(2)
         if received.signal is Signal.TRACES:
             spans = split_spans(received.body).spans
-            self.copies.update(span.trace_id + span.span_id for span in spans)
+            ids = {span.trace_id + span.span_id for span in spans}
+            self.repeats += Counter({self.latest_fault: len(spans) - len(ids - self.received)})
+            self.received |= ids
             self.bare.update(span.trace_id + span.span_id for span in spans if _lacks_annotations(span))
         return None
 
@@ -131,6 +136,8 @@ class Run:
     def fault(self, name: str) -> None:
         seconds = self._draw.uniform(2, 6)
         assert self.serve.process.poll() is None, self.serve.output
+        for backend in self.backends:
+            backend.latest_fault = f"{name}, with the backend {backend.mode}"
         if name == "kill -9":
             self.serve.kill()
             self._start()
@@ -261,9 +268,9 @@ def main() -> None:
     print(f"acknowledged: {len(run.acknowledged):,} spans")
     for backend in run.backends:
         counts = {
-            "lost": len(run.acknowledged - backend.copies.keys()),
+            "lost": len(run.acknowledged - backend.received),
             "counted as overflow or damaged": excused[backend],
-            "repeated": backend.copies.total() - len(backend.copies),
+            "repeated": backend.repeats.total(),
             "without annotations": len(backend.bare),
             "accepted": metrics("paef_spans_accepted_total", backend=backend.url),
             "exported": metrics("paef_spans_exported_total", backend=backend.url),
@@ -273,6 +280,8 @@ def main() -> None:
             ),
         }
         print(f"{backend.protocol} backend: " + ", ".join(f"{name} {n:,.0f}" for name, n in counts.items()))
+        for fault, count in backend.repeats.most_common():
+            print(f"  {count:,} repeated after {fault}")
         run.tally["lost"] += counts["lost"] > excused[backend]
         backend.become("down")
     sys.exit(1 if run.tally["lost"] or run.tally["scrapes that did not balance"] else 0)

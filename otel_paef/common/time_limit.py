@@ -28,12 +28,19 @@ def time_limit(seconds: float, error: type[BaseException]) -> Iterator[None]:
     outer_seconds, _ = signal.setitimer(signal.ITIMER_REAL, 0)
     outer_handler = signal.signal(signal.SIGALRM, interrupt)
     try:
-        try:
-            signal.setitimer(signal.ITIMER_REAL, seconds, max(seconds, _AGAIN))
+        with alarm_after(seconds):
             yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
     finally:
         signal.signal(signal.SIGALRM, outer_handler)
         if outer_seconds:
             signal.setitimer(signal.ITIMER_REAL, max(_SOON, outer_seconds - (time.monotonic() - start)))
+
+
+@contextmanager
+def alarm_after(seconds: float) -> Iterator[None]:
+    """The timer of `time_limit` alone, for a process that keeps its own handler of SIGALRM."""
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds, max(seconds, _AGAIN))
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

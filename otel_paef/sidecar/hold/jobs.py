@@ -88,7 +88,7 @@ def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> 
 
 def conclude_bare(parts: Sequence[HeldPart], batch_bytes: int, failure: Failure) -> Concluded:
     """Needs no worker."""
-    unpacked = list(unpack_parts(parts))
+    unpacked = unpack_parts(parts)
     results = [bare(held, its, failure) for held, its in zip(parts, unpacked, strict=True)]
     spans = [span for part in unpacked for span in part.spans]
     return Concluded(results, span_batches(spans, batch_bytes), {}, {})

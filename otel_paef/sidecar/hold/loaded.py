@@ -1,7 +1,7 @@
 """Released parts as they are loaded from the spool, and the records that they unpack to."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -66,16 +66,18 @@ class Remainder(NamedTuple):
     turn: bytes | None = None
 
 
-def unpack_parts(parts: Iterable[HeldPart]) -> Iterator[Unpacked]:
+def unpack_parts(parts: Iterable[HeldPart]) -> list[Unpacked]:
     """Leaves out each span that is an identical copy of one in its part or an earlier one."""
     read = lru_cache(_BUNDLES_KEPT_OPEN)(_spans_by_trace)
+    unpacked = []
     for part in parts:
         arrived: list[SpanRecord] = []
         for traces in map(read, part.span_pieces):
             arrived += traces[part.trace_id] if len(traces) > 1 else chain(*traces.values())
         spans, seen = without_copies(arrived, part.seen)
         logs = list(dict.fromkeys(wire.split_logs(unpack(part.log_pieces)))) if part.log_pieces else []
-        yield Unpacked(spans, logs, len(arrived) - len(spans), seen)
+        unpacked.append(Unpacked(spans, logs, len(arrived) - len(spans), seen))
+    return unpacked
 
 
 def pass_on(parts: PlainParts, batch_bytes: int) -> tuple[dict[bytes, Remainder], list[Batch]]:

@@ -334,5 +334,7 @@ class Spool:
 
 
 def _arrivals(db: Connection, stored: Sequence[piece_table.Stored]) -> list[Arrival]:
-    gone = released_table.tops(db, [outline.trace_id for _, outline in stored])
+    # A bundled piece that has the root, as most do, waits no differently for what has gone before it.
+    asked = [outline.trace_id for piece, outline in stored if not piece.bundle or outline.top is not Top.ROOT]
+    gone = released_table.tops(db, asked)
     return [(piece, outline, gone.get(outline.trace_id, Top.NONE)) for piece, outline in stored]

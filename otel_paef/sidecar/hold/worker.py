@@ -14,7 +14,7 @@ from otel_paef.annotation.judge_events import evaluation_events
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import locate
 from otel_paef.common.interpreter import tune_interpreter
-from otel_paef.common.time_limit import time_limit
+from otel_paef.common.time_limit import alarm_after
 from otel_paef.core import stages
 from otel_paef.core.holdback import Allowance, Held
 from otel_paef.judge.inquiry import Inquiry, prepare
@@ -32,6 +32,10 @@ class _OutOfTime(BaseException):
     """Not an Exception, so that no `except` in the core swallows it."""
 
 
+def _interrupt(*_: object) -> None:
+    raise _OutOfTime
+
+
 class _Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -47,10 +51,9 @@ class _Worker:
         for held, unpacked in zip(job.parts, unpack_parts(job.parts), strict=True):
             if held.conversation in left:
                 held = held._replace(turns=[*held.turns, *left[held.conversation]][-MAX_TURNS:])
-            outgoing, result = unpacked.spans, bare(held, unpacked)
             try:
                 if unpacked.spans:
-                    with time_limit(self.setup.timeout, _OutOfTime):
+                    with alarm_after(self.setup.timeout):
                         evaluated = self._evaluate(job, held, unpacked)
                     if held.conversation and held.trace_id in self.turns:
                         left.setdefault(held.conversation, []).append(self.turns[held.trace_id])
@@ -58,10 +61,15 @@ class _Worker:
                         inquiries[held.trace_id] = evaluated
                         continue
                     outgoing, result = evaluated
+                else:
+                    outgoing, result = [], bare(held, unpacked)
             except _OutOfTime:
-                result = bare(held, unpacked, Failure("timeout", "it ran out of time"))
+                outgoing, result = (
+                    unpacked.spans,
+                    bare(held, unpacked, Failure("timeout", "it ran out of time")),
+                )
             except Exception as error:
-                result = bare(held, unpacked, Failure("exception", locate(error)))
+                outgoing, result = unpacked.spans, bare(held, unpacked, Failure("exception", locate(error)))
             spans += outgoing
             results.append(result)
         return Concluded(results, span_batches(spans, self.setup.batch_bytes), inquiries, self.turns)
@@ -93,7 +101,9 @@ class _Worker:
             events = evaluation_events(
                 part.spans, result.judgement, result.evaluation, settings, time.time_ns()
             )
-        return result.spans, bare(held, unpacked)._replace(
+        return result.spans, PartResult(
+            held.trace_id,
+            duplicates=unpacked.duplicates,
             carry=result.carry,
             evaluation=result.evaluation,
             request=result.request,
@@ -138,6 +148,7 @@ def main() -> None:
     # The sidecar stops us, after we have finished what it is waiting for.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGALRM, _interrupt)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold prompts.
     try:
         _serve(Connection(int(sys.argv[-1])))

@@ -8,6 +8,7 @@ import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from otel_paef.annotation import sidecar_metrics as metrics
@@ -158,7 +159,7 @@ class Intake:
 
     def _check_repetition(self, spans: list[SpanRecord]) -> None:
         """Each trace is stored with its own copy of its resource and scope."""
-        copies = {(span.trace_id, span.origin) for span in spans}
+        copies = set(map(attrgetter("trace_id", "origin"), spans))
         limit = self._settings.max_request_bytes
         if sum([len(origin.resource) + len(origin.scope) for _, origin in copies]) > limit:
             message = f"the resource, once for each trace, is over {limit:,} bytes: send smaller batches"
