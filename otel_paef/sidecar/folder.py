@@ -5,12 +5,12 @@ import logging
 import os
 import secrets
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from otel_paef.common.errors import InputError
+from otel_paef.common.folders import damaged_name
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +67,3 @@ def hash_key(folder: Path) -> bytes:
             os.fsync(file.fileno())
         draft.replace(path)
     return path.read_bytes()
-
-
-def damaged_name(path: Path) -> Path:
-    """Where to keep what is left of a damaged file."""
-    return path.with_suffix(f".damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}")

@@ -1,13 +1,12 @@
 """Opens the history's SQLite file, in today's format, and moves a damaged one aside."""
 
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
-from itertools import count
 from pathlib import Path
 
+from otel_paef.common.folders import damaged_name
 from otel_paef.store import migration, schema
 from otel_paef.store.errors import DamagedError, HistoryError, is_damage
 
@@ -73,9 +72,7 @@ def opened(data_dir: Path, *, to_change: bool = False) -> Iterator[sqlite3.Conne
 
 def set_aside(data_dir: Path) -> Path:
     """Renames the history, with its write-ahead log, and returns the new path. Nothing is overwritten."""
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    names = (data_dir / f"history.damaged-{stamp}-{number}.sqlite" for number in count(1))
-    target = next(name for name in names if not name.exists())
+    target = damaged_name(data_dir / FILE_NAME)
     for suffix in ("-wal", "-shm", ""):
         if (file := data_dir / f"{FILE_NAME}{suffix}").exists():
             file.rename(f"{target}{suffix}")

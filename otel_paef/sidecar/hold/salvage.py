@@ -14,10 +14,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from otel_paef.common.folders import damaged_name
 from otel_paef.common.text import counted
 from otel_paef.otlp import wire
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.folder import damaged_name, private
+from otel_paef.sidecar.folder import private
 from otel_paef.sidecar.hold import (
     packing,
     pages,
@@ -294,7 +295,7 @@ def _sound_first_page() -> bytes:
 
 
 def _set_aside(file: BinaryIO, saved: set[int], path: Path) -> Path:
-    with open(path, "ab", opener=private) as aside:
+    with open(path, "wb", opener=private) as aside:
         for number in range(1, file.seek(0, os.SEEK_END) // pages.PAGE_BYTES + 1):
             if number not in saved and (page := pages.read_page(file, number)).strip(b"\0"):
                 aside.write(page)
