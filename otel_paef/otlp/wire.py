@@ -203,9 +203,15 @@ def end_of_span(span: SpanRecord) -> int:
     return end_ns
 
 
-def attribute_keys(spans: Iterable[SpanRecord]) -> AttributeKeys:
+def attribute_keys(spans: Sequence[SpanRecord]) -> AttributeKeys:
     """The attribute keys of all these spans, which `split_spans` must have passed. No value is decoded."""
-    merged = _SpanKeys.FromString(b"".join([span.data for span in spans]))
+    try:
+        merged = _SpanKeys.FromString(b"".join([span.data for span in spans]))
+    except DecodeError:
+        # A span passes over a count of the wrong wire type, which a repeated field takes for a packed list.
+        each = [_parse_span(span.data) for span in spans]
+        keys = {pair.key for span in each for pair in span.attributes}
+        return AttributeKeys(keys, any(span.dropped_attributes_count for span in each))
     return AttributeKeys(set(merged.attributes.keys[:]), any(merged.dropped[:]))
 
 

@@ -4,7 +4,15 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from otel_paef.otlp.wire import OtlpError, Rejection, count_items, join_spans, split_logs, split_spans
+from otel_paef.otlp.wire import (
+    OtlpError,
+    Rejection,
+    attribute_keys,
+    count_items,
+    join_spans,
+    split_logs,
+    split_spans,
+)
 from tests.otlp.messages import TRACE_ID, UNKNOWN_FIELD, request, seeded, span, spans
 
 
@@ -79,6 +87,14 @@ def test_an_undecodable_resource_costs_only_its_spans():
 
     assert [record.span_id[-1] for record in records] == [3]
     assert rejected == {Rejection.UNDECODABLE: 2}
+
+
+def test_keys_are_read_beside_a_field_of_the_wrong_wire_type():
+    odd = span(1, attributes=[{"key": "odd"}])
+    odd.MergeFromString(b"\x52\x01\xff")  # dropped_attributes_count, as bytes
+    sent = request(odd, span(2, attributes=[{"key": "sound"}]))
+
+    assert attribute_keys(split_spans(sent.SerializeToString()).spans) == ({"odd", "sound"}, False)
 
 
 def test_a_cut_request_is_an_error_and_an_empty_one_is_not():
