@@ -86,14 +86,13 @@ def _read_replies(path: Path) -> dict[str, list[dict[str, Any]]]:
     replies: dict[str, list[dict[str, Any]]] = {}
     unreadable = []
     data = path.read_bytes()
-    with io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace") as file:
-        for number, line in json_stream.objects(io.BytesIO(file.read().encode())):
-            if not (isinstance(line, dict) and isinstance(line.get("custom_id"), str)):
-                unreadable.append(number)
-            elif "body" in line and "response" not in line:
-                raise InputError(f"{path} holds requests; --judge-replies takes the batch's output")
-            else:
-                replies.setdefault(line["custom_id"], []).append(line)
+    for number, line in json_stream.objects(io.BytesIO(data), json.detect_encoding(data)):
+        if not (isinstance(line, dict) and isinstance(line.get("custom_id"), str)):
+            unreadable.append(number)
+        elif "body" in line and "response" not in line:
+            raise InputError(f"{path} holds requests; --judge-replies takes the batch's output")
+        else:
+            replies.setdefault(line["custom_id"], []).append(line)
     if unreadable:
         lines = counted(len(set(unreadable)), "line")
         logger.warning("%s has %s with no readable reply (first: line %d).", path, lines, unreadable[0])
