@@ -1,7 +1,6 @@
 """Traces with no agent share their storage and skip the workers, and small traces pass large ones."""
 
 import asyncio
-import sqlite3
 from contextlib import closing
 
 import psutil
@@ -16,16 +15,11 @@ from otel_paef.sidecar.hold.pool import Pool
 from otel_paef.sidecar.hold.release import LARGE_SPANS
 from otel_paef.verdicts.settings import EvaluationSettings
 from tests.sidecar.test_holding import annotations
-from tests.sidecar.traffic import agent_run, ids, request, span
+from tests.sidecar.traffic import agent_run, ids, request, span, stored_items
 from tests.support.sidecar import embedded
 from tests.support.sink import eventually
 
 FAULTY = "tests.sidecar.faulty_worker"
-
-
-def stored_items(folder):
-    with closing(sqlite3.connect(folder / "spool.db")) as db:
-        return db.execute("SELECT count(*) FROM contents").fetchone()[0]
 
 
 def cut(*spans, may_bundle=lambda _: True):

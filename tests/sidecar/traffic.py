@@ -1,6 +1,8 @@
 """Small requests: plain spans, and one agent run in the GenAI conventions."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -32,6 +34,11 @@ def request(*spans):
 
 def ids(spans):
     return sorted((int.from_bytes(span.trace_id), int.from_bytes(span.span_id)) for span in spans)
+
+
+def stored_items(folder):
+    with closing(sqlite3.connect(folder / "spool.db")) as db:
+        return db.execute("SELECT count(*) FROM contents").fetchone()[0]
 
 
 def logs(*texts):
