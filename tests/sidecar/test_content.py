@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-import zlib
 from contextlib import closing
 
+from otel_paef.common.compression import zstd
 from otel_paef.otlp.wire import join_spans
 from otel_paef.testing import Agent
 from otel_paef.testing.spans import TRACE_ID
@@ -62,7 +62,7 @@ def test_no_content_is_in_annotations_metrics_logs_scores_answers_or_the_history
     written["history"] = (tmp_path / "history.sqlite").read_bytes()
     with closing(sqlite3.connect(tmp_path / "history.sqlite")) as history:
         written["records"] = [
-            zlib.decompress(row) for (row,) in history.execute("SELECT record FROM records")
+            zstd.decompress(row) for (row,) in history.execute("SELECT record FROM records")
         ]
 
     assert all(
