@@ -13,8 +13,7 @@ from otel_paef.sidecar.protocol import PROTOBUF, SERVICES
 from otel_paef.sidecar.receive import grpc_reader, in_flight, intake
 from otel_paef.sidecar.receive.connections import raise_descriptor_limit
 from tests.sidecar.traffic import ids, request, span
-from tests.support import sidecar as support
-from tests.support.sidecar import Serve, embedded
+from tests.support.sidecar import COMMAND, Serve, embedded
 from tests.support.sink import eventually
 
 DESCRIPTORS = 256
@@ -35,11 +34,14 @@ def is_taken_over_grpc(sidecar, body):
         return sidecar.call(body) is not None
 
 
-def test_idle_sockets_on_both_ports_stop_nothing(tmp_path, sink, monkeypatch):
+def test_idle_sockets_on_both_ports_stop_nothing(tmp_path, sink):
     raise_descriptor_limit()  # For this end of the sockets.
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({DESCRIPTORS}, {DESCRIPTORS}))"
-    monkeypatch.setattr(support, "COMMAND", [sys.executable, "-c", f"{limit}; {support.COMMAND[-1]}"])
-    with Serve(tmp_path, "--export", sink.http_url, "--settle", 0) as serve, ExitStack() as idle:
+    command = [sys.executable, "-c", f"{limit}; {COMMAND[-1]}"]
+    with (
+        Serve(tmp_path, "--export", sink.http_url, "--settle", 0, command=command) as serve,
+        ExitStack() as idle,
+    ):
         for _ in range(DESCRIPTORS + 20):
             idle.enter_context(connect(serve.http_url))
             idle.enter_context(connect(serve.grpc_address))
