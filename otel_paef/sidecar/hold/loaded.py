@@ -1,13 +1,13 @@
 """Released parts as they are loaded from the spool, and the records that they unpack to."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 from otel_paef.otlp import wire
-from otel_paef.otlp.records import LogRecord, SpanRecord
+from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 from otel_paef.sidecar.hold.copies import dump_seen, fingerprints, load_seen, without_copies
 from otel_paef.sidecar.hold.packing import Batch, group_batches, unpack, unpack_spans
 from otel_paef.sidecar.hold.pieces import Piece, by_trace
@@ -82,28 +82,26 @@ def unpack_parts(parts: Iterable[HeldPart]) -> list[Unpacked]:
 
 def pass_on(parts: PlainParts, batch_bytes: int) -> tuple[dict[bytes, Remainder], list[Batch]]:
     """What each of the traces leaves behind, by its id, and their spans as they came, without copies."""
-    seen = {trace_id: load_seen(stored) for trace_id, stored in parts.seen.items()}
-    duplicates: Counter[bytes] = Counter()
-    leaving: list[wire.Group] = []
+    arrived: dict[bytes, list[tuple[bytes, Origin, bytes]]] = {trace_id: [] for trace_id in parts.seen}
     for packed, due in parts.items:
         for origin, spans in wire.groups(unpack([packed])):
             trace_ids, span_ids = wire.ids_of(spans)
             marks = fingerprints(origin, zip(span_ids, spans, strict=True))
-            new = []
-            for span, trace_id, fingerprint in zip(spans, trace_ids, marks, strict=True):
-                if trace_id not in due:
-                    continue
-                if fingerprint in seen[trace_id]:
-                    duplicates[trace_id] += 1
-                else:
-                    seen[trace_id][fingerprint] = None
-                    new.append(span)
-            if new:
-                leaving.append((origin, new))
-    remainders = {
-        trace: Remainder(dump_seen(its), None, duplicates.get(trace, 0)) for trace, its in seen.items()
-    }
-    return remainders, group_batches(leaving, batch_bytes)
+            for trace_id, fingerprint, span in zip(trace_ids, marks, spans, strict=True):
+                if trace_id in due:
+                    arrived[trace_id].append((fingerprint, origin, span))
+    remainders = {}
+    leaving: defaultdict[Origin, list[bytes]] = defaultdict(list)
+    for trace_id, found in arrived.items():
+        seen, duplicates = load_seen(parts.seen[trace_id]), 0
+        for fingerprint, origin, span in found:
+            if fingerprint in seen:
+                duplicates += 1
+            else:
+                seen[fingerprint] = None
+                leaving[origin].append(span)
+        remainders[trace_id] = Remainder(dump_seen(seen), None, duplicates)
+    return remainders, group_batches(list(leaving.items()), batch_bytes)
 
 
 def overdue_spans(part: HeldPart) -> frozenset[bytes]:

@@ -100,8 +100,9 @@ def held_pieces(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[
 
 def bundled_outlines(packed: bytes) -> list[Outline]:
     """Those of the `Bundle` with these bytes. The spool does not store them."""
-    traces = sorted(by_trace(unpack_spans(packed)).items())
-    return [_outline(spans, size_at_most(spans), wire.attribute_keys(spans).keys) for _, spans in traces]
+    spans = unpack_spans(packed)
+    doubtful, traces = _doubtful_traces(spans), sorted(by_trace(spans).items())
+    return [_outline(its, size_at_most(its), doubtful.get(trace_id)) for trace_id, its in traces]
 
 
 def _doubtful_traces(spans: Iterable[SpanRecord]) -> dict[bytes, Set[str]]:
