@@ -50,14 +50,14 @@ class Converted(NamedTuple):
     """Spans, log records or metrics that were left out of it."""
 
 
-def parse_json(text: bytes | str) -> Any:
+def parse_json(text: bytes) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         pass
     # Real exporters send what orjson refuses: lone surrogates, NaN, text cut inside a character.
     try:
-        return json.loads(text if isinstance(text, str) else text.decode("utf-8-sig", "replace"))
+        return json.loads(text.decode("utf-8-sig", "replace"))
     except json.JSONDecodeError as error:
         raise OtlpError(
             f"not valid JSON ({error.msg.removesuffix(' at')} at character {error.pos})"
