@@ -8,7 +8,7 @@ from mcp import Client, StdioServerParameters
 from otel_paef.api.mcp_server import mcp_server
 from otel_paef.api.queries import Queries
 from otel_paef.measures.settings import MeasureSettings
-from tests.store.traffic import command
+from tests.support.commands import command
 from tests.support.sidecar import COMMAND
 
 

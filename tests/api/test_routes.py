@@ -12,7 +12,7 @@ from otel_paef.api.guard import AccessGuard
 from otel_paef.api.process import MAX_WAITING, QueryProcess
 from otel_paef.api.routes import PREFIX, api_app
 from otel_paef.config.loading import load_settings
-from tests.store.traffic import command
+from tests.support.commands import printed
 from tests.support.sidecar import Client
 
 
@@ -68,9 +68,8 @@ def test_it_says_what_broke_and_in_which_release(api, recorded):
 
 def test_it_answers_as_the_commands_do(api, recorded):
     data, trace_ids = recorded
-    assert api.get("report") == json.loads(command("report", "--data-dir", data, "--json").stdout)
-    shown = command("show", trace_ids[0], "--data-dir", data, "--json")
-    assert api.get(f"traces/{trace_ids[0].upper()}") == json.loads(shown.stdout)
+    assert api.get("report") == printed("report", "--data-dir", data)
+    assert api.get(f"traces/{trace_ids[0].upper()}") == printed("show", trace_ids[0], "--data-dir", data)
 
 
 def test_pages_of_runs_cover_each_match_once(api, recorded):

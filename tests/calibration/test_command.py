@@ -3,12 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 from otel_paef.calibration.fitting import split
 from otel_paef.calibration.labels import Label
-from otel_paef.cli.main import app
 from tests.judge.support import capture
+from tests.support.commands import command
 from tests.support.judge import order_checker, scripted_judge
 
 
@@ -29,8 +28,8 @@ def copies(**scenarios):
 def calibrate(folder, traces, labels, *flags):
     (folder / "traces.jsonl").write_text(traces)
     (folder / "labels.jsonl").write_text("\n".join(map(json.dumps, labels)))
-    paths = [str(folder / "traces.jsonl"), "--labels", str(folder / "labels.jsonl")]
-    return CliRunner().invoke(app, ["calibrate", *paths, *flags])
+    paths = folder / "traces.jsonl", "--labels", folder / "labels.jsonl"
+    return command("calibrate", *paths, *flags)
 
 
 def lenient(asked):

@@ -6,25 +6,19 @@ import sys
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from typer.testing import CliRunner
 
 from otel_paef.cli import progress
-from otel_paef.cli.main import app
 from otel_paef.core import stages
 from otel_paef.demo.scenarios import SCENARIOS
-from otel_paef.otlp.json_codec import from_json, to_json
+from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.wire import Signal
 from tests.otlp.messages import request, span
-from tests.support.demo_traces import record
+from tests.support.commands import command
+from tests.support.demo_traces import write
 from tests.support.judge import faults_last_step, scripted_judge
+from tests.support.sidecar import COMMAND
 
 HEALTHY, RECOVERED, STALE, INVENTED = SCENARIOS
-
-
-def write(path, scenarios, service="shop"):
-    trace_ids, sent = record(scenarios, service)
-    path.write_bytes(to_json(Signal.TRACES, sent.SerializeToString()) + b"\n")
-    return trace_ids
 
 
 def spans_in(content):
@@ -37,9 +31,7 @@ def spans_in(content):
 
 
 def analyze(*arguments, exit_code=0):
-    result = CliRunner().invoke(app, ["analyze", *map(str, arguments)])
-    assert result.exit_code == exit_code, result.output
-    return result
+    return command("analyze", *arguments, exit_code=exit_code)
 
 
 @pytest.fixture
@@ -210,11 +202,9 @@ def test_progress_shows_on_terminals_only(monkeypatch, capsys, is_terminal):
 
 def test_a_pipe_in_and_an_ascii_terminal_out(traces):
     write(traces, [STALE], service="café")
-    command = [sys.executable, "-c", "from otel_paef.cli.main import app; app()", "analyze", "/dev/stdin"]
+    line = [*COMMAND, "analyze", "/dev/stdin"]
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
 
-    done = subprocess.run(
-        command, input=traces.read_bytes(), env=environment, capture_output=True, check=True
-    )
+    done = subprocess.run(line, input=traces.read_bytes(), env=environment, capture_output=True, check=True)
 
     assert b"caf\\xe9" in done.stdout

@@ -1,18 +1,15 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
 from tests.otlp.messages import json_request, json_span
+from tests.support.commands import command
 from tests.support.judge import grades, scripted_judge
 from tests.support.recordings import CAPTURES, only, rewrite, truncate_values
 
 
 def doctor(*arguments, exit_code=0, env=None):
-    result = CliRunner().invoke(app, ["doctor", *map(str, arguments)], env=env)
-    assert result.exit_code == exit_code, result.output
-    return result
+    return command("doctor", *arguments, env=env, exit_code=exit_code)
 
 
 def gaps(*paths):

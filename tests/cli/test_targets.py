@@ -3,16 +3,15 @@
 import gzip
 
 import pytest
-from typer.testing import CliRunner
 
 from otel_paef.cli import analysis
-from otel_paef.cli.main import app
 from otel_paef.common.compression import zstd
 from otel_paef.otlp.json_codec import to_json
 from otel_paef.otlp.wire import Signal
-from tests.cli.test_analyze import HEALTHY, STALE, analyze, write
+from tests.cli.test_analyze import HEALTHY, STALE, analyze
 from tests.otlp.messages import request, span
-from tests.support.demo_traces import record
+from tests.support.commands import command
+from tests.support.demo_traces import record, write
 
 FORMS = {
     "protobuf": bytes,
@@ -23,7 +22,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
-    "command",
+    "line",
     [
         "analyze --html a b",
         "analyze --output a b",
@@ -33,12 +32,12 @@ FORMS = {
         "gate --baseline b --candidate b --junit a",
     ],
 )
-def test_recorded_traces_are_not_replaced(tmp_path, monkeypatch, command, form):
+def test_recorded_traces_are_not_replaced(tmp_path, monkeypatch, line, form):
     monkeypatch.chdir(tmp_path)
     recorded = FORMS[form](record([HEALTHY], "shop")[1].SerializeToString())
     (tmp_path / "a").write_bytes(recorded)
     write(tmp_path / "b", [STALE])
-    result = CliRunner().invoke(app, command.split())
+    result = command(*line.split())
     assert (result.exit_code, "will not write a: it is a trace file" in result.stderr) == (2, True)
     assert (tmp_path / "a").read_bytes() == recorded
 

@@ -3,7 +3,7 @@ import pytest
 from otel_paef.common.errors import InputError
 from otel_paef.config.loading import load_settings
 from otel_paef.model.vocabulary import StepType
-from tests.support.configuration_page import INTRODUCTION, PAGE, render
+from tests.support.configuration_page import PAGE, render
 
 SECRET = "hunter2-hunter2-hunter2"
 
@@ -111,9 +111,3 @@ def test_the_hash_key_is_stable_and_never_shown(load):
 
 def test_the_configuration_page_is_current():
     assert PAGE.read_text(encoding="utf-8") == render(), "run: python -m tests.support.configuration_page"
-
-
-def test_the_pages_example_loads(load):
-    example = INTRODUCTION.split("```yaml")[1].split("```")[0]
-
-    assert load(example).evaluation.threshold(StepType.SYNTH) == 3.5

@@ -9,10 +9,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
 from otel_paef.core import stages
+from tests.support.commands import command
 from tests.support.judge import Raw, faults_last_step, grades, scripted_judge
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ci"
@@ -22,14 +21,13 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "ci"
 def builds(tmp_path_factory):
     folder = shutil.copytree(EXAMPLE, tmp_path_factory.mktemp("builds") / "ci")
     for name, prompt in (("baseline", ""), ("same", ""), ("worse", "terse")):
-        command = [sys.executable, "-m", "pytest", "-q", f"--paef-record={name}.jsonl"]
-        subprocess.run(command, cwd=folder, env=os.environ | {"PROMPT": prompt}, check=True, timeout=300)
+        suite = [sys.executable, "-m", "pytest", "-q", f"--paef-record={name}.jsonl"]
+        subprocess.run(suite, cwd=folder, env=os.environ | {"PROMPT": prompt}, check=True, timeout=300)
     return {name: folder / f"{name}.jsonl" for name in ("baseline", "same", "worse")}
 
 
 def gate(baseline, candidate, *options):
-    arguments = ["gate", "--baseline", baseline, "--candidate", candidate, *options]
-    return CliRunner().invoke(app, list(map(str, arguments)))
+    return command("gate", "--baseline", baseline, "--candidate", candidate, *options)
 
 
 def edited(source, folder, edit):
@@ -162,11 +160,3 @@ def test_a_judge_that_refuses_leaves_the_gate_undecided(first_cases):
         result = gate(*first_cases, *judge.flags)
     assert result.exit_code == 2
     assert "The judge scored 0 of 8 runs" in result.stdout
-
-
-def test_the_html_report_holds_content_only_when_asked(builds, tmp_path):
-    for options in ((), ("--html-content",)):
-        arguments = ["analyze", str(builds["worse"]), "--html", str(tmp_path / "r.html"), *options]
-        assert CliRunner().invoke(app, arguments).exit_code == 0
-        text = (tmp_path / "r.html").read_text(encoding="utf-8")
-        assert ("Sorry, I could not" in text, '"hasContent":true' in text) == (bool(options), bool(options))

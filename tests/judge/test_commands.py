@@ -1,16 +1,13 @@
 """A recorded run in which the model tracks the wrong one of two parcels. No rule can see that."""
 
-import json
-
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.wire import Signal
 from tests.judge.support import STACKS, capture
-from tests.support.judge import HANG, order_checker, scripted_judge
+from tests.support.commands import printed
+from tests.support.judge import order_checker, scripted_judge
 from tests.support.sidecar import Serve
 from tests.support.sink import Received, Sink, attributes_of, eventually
 
@@ -39,10 +36,8 @@ def top_of(spans):
 
 def analyze(folder, traces, *flags, env=None):
     (folder / "in.jsonl").write_text(traces)
-    arguments = ["analyze", str(folder / "in.jsonl"), "--json", "--output", str(folder / "out.jsonl"), *flags]
-    result = CliRunner().invoke(app, arguments, env=env)
-    assert result.exit_code == 0, result.output
-    return (folder / "out.jsonl").read_text(), json.loads(result.stdout)
+    report = printed("analyze", folder / "in.jsonl", "--output", folder / "out.jsonl", *flags, env=env)
+    return (folder / "out.jsonl").read_text(), report
 
 
 def assert_found_from_the_evidence(spans, truth, server):
@@ -76,9 +71,9 @@ def assert_found_from_the_evidence(spans, truth, server):
 def test_analyze_names_the_wrong_choice(stack, method, requests, tmp_path):
     traces, truth = capture(stack, "wrong_value_chosen")
     with scripted_judge(order_checker) as server:
-        output, printed = analyze(tmp_path, traces, *server.flags, env={"PAEF_JUDGE_METHOD": method})
+        output, report = analyze(tmp_path, traces, *server.flags, env={"PAEF_JUDGE_METHOD": method})
     assert_found_from_the_evidence(spans_in(output), truth, server)
-    assert printed["judge"]["tokens"] == {"input": 1000 * requests, "output": 50 * requests}
+    assert report["judge"]["tokens"] == {"input": 1000 * requests, "output": 50 * requests}
     assert JUDGES_WORDS not in output
     assert not events_in(requests_in(output))
 
@@ -95,19 +90,19 @@ def test_a_sound_run_does_not_fail(scenario, tmp_path):
 def test_a_judge_on_this_machine_is_not_reached_through_a_proxy(tmp_path):
     traces, _ = capture("pydantic_ai", "wrong_value_chosen")
     with Sink() as proxy, scripted_judge(order_checker) as server:
-        _, printed = analyze(
+        _, report = analyze(
             tmp_path, traces, *server.flags, env={"http_proxy": proxy.http_url, "no_proxy": ""}
         )
-    assert (printed["runs"][0]["basis"], proxy.attempts) == ("judge", [])
+    assert (report["runs"][0]["basis"], proxy.attempts) == ("judge", [])
 
 
 def test_a_nonsensical_judge_leaves_the_checks_result(tmp_path):
     traces, _ = capture("pydantic_ai", "tool_error_ignored")
     plain, _ = analyze(tmp_path, traces)
     with scripted_judge(lambda asked: "Five stars!") as server:
-        output, printed = analyze(tmp_path, traces, *server.flags)
+        output, report = analyze(tmp_path, traces, *server.flags)
     assert output == plain
-    assert printed["judge"]["runs"] == {"failed": 1}
+    assert report["judge"]["runs"] == {"failed": 1}
 
 
 @pytest.mark.parametrize(
@@ -121,8 +116,8 @@ def test_scores_go_out_as_events_without_the_judges_words(method, scores, tmp_pa
     env = {"PAEF_JUDGE_EVENTS": "true", "PAEF_JUDGE_METHOD": method}
     traces, truth = capture("pydantic_ai", "wrong_value_chosen")
     with scripted_judge(order_checker) as server:
-        output, printed = analyze(tmp_path, traces, *server.flags, env=env)
-    spans = [printed["runs"][0]["top_span_id"], *truth["root_cause_span_ids"]]
+        output, report = analyze(tmp_path, traces, *server.flags, env=env)
+    spans = [report["runs"][0]["top_span_id"], *truth["root_cause_span_ids"]]
     events = [e for e in events_in(requests_in(output)) if e.span_id.hex() in spans]
     assert {event.trace_id.hex() for event in events} == {truth["trace_id"]}
     keys = [f"gen_ai.evaluation.{key}" for key in ("name", "score.value", "score.label")]
@@ -161,16 +156,3 @@ def test_serve_names_the_wrong_choice_and_stores_none_of_the_judges_words(tmp_pa
     history = b"".join(path.read_bytes() for path in tmp_path.glob("history*") if path.is_file())
     assert history
     assert JUDGES_WORDS.encode() not in history
-
-
-def test_serve_holds_no_span_for_a_judge_that_hangs(tmp_path):
-    traces, _ = capture("pydantic_ai", "tool_error_ignored")
-    env = {"PAEF_JUDGE_DEADLINE": "0.5", "PAEF_JUDGE_TIMEOUT": "600"}
-    with (
-        scripted_judge(lambda asked: HANG) as server,
-        Sink() as sink,
-        Serve(tmp_path, "--export", sink.http_url, "--settle", 0.5, *server.flags, env=env) as sidecar,
-    ):
-        top = top_of(send(sidecar, sink, traces))
-        assert sidecar.metrics()("paef_judge_runs_total", outcome="deadline") == 1
-    assert (top["paef.trace.verdict"], top["paef.trace.basis"]) == ("failed", "content")

@@ -2,10 +2,9 @@ import json
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
 from tests.judge.support import capture
+from tests.support.commands import command
 from tests.support.judge import Asked, completion, order_checker, scripted_judge
 
 SCENARIOS = "wrong_value_chosen", "healthy", "tool_error_ignored"
@@ -20,7 +19,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def analyze(*flags):
-    return CliRunner().invoke(app, ["analyze", "traces.jsonl", "--judge-model", "large", *flags])
+    return command("analyze", "traces.jsonl", "--judge-model", "large", *flags)
 
 
 def requests(folder, *flags):

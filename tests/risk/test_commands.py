@@ -1,10 +1,6 @@
-import json
-
 import pytest
-from typer.testing import CliRunner
 
 from otel_paef import sdk
-from otel_paef.cli.main import app
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.risk.model_file import GIVEN, LEARNED
 from otel_paef.risk.settings import RiskSettings
@@ -12,21 +8,12 @@ from otel_paef.sidecar.hold import learning
 from otel_paef.store.examples import LabelCounts
 from otel_paef.store.history import edit_history
 from tests.risk.support import is_careless, trace_id, traces, write_labelled
+from tests.support.commands import command, printed
 from tests.support.judge import opinion, scripted_judge
 from tests.support.sidecar import embedded
 from tests.support.sink import eventually
 
 CARELESS, CAREFUL = 300, 301
-
-
-def run(*arguments, env=None):
-    return CliRunner().invoke(app, list(map(str, arguments)), env=env)
-
-
-def printed(*arguments, env=None):
-    result = run(*arguments, "--json", env=env)
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
 
 
 def finds_carelessness(asked):
@@ -48,7 +35,7 @@ def wait_for_risk(sidecar):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    result = run("learn", *write_labelled(folder, range(60)), "--output", folder / "model.json")
+    result = command("learn", *write_labelled(folder, range(60)), "--output", folder / "model.json")
     assert result.exit_code == 0, result.output
     assert "AUC 1.00" in result.stdout
     return folder / "model.json"
@@ -67,18 +54,18 @@ def test_analyze_puts_the_risk_on_the_top_span_and_changes_nothing_else(model, n
     assert careless > 0.8 > 0.2 > careful
     assert rated == printed("analyze", new_runs)["runs"]
     assert (tmp_path / "out").read_text().count('"paef.trace.risk"') == 2
-    assert f"{trace_id(CARELESS)}  risk 0.9" in run("analyze", new_runs, "--risk-model", model).stdout
+    assert f"{trace_id(CARELESS)}  risk 0.9" in command("analyze", new_runs, "--risk-model", model).stdout
 
 
 def test_the_model_holds_no_content_and_is_the_same_each_time(model, tmp_path):
-    run("learn", *write_labelled(tmp_path, range(60)), "--output", tmp_path / "again")
+    command("learn", *write_labelled(tmp_path, range(60)), "--output", tmp_path / "again")
     assert (tmp_path / "again").read_text() == model.read_text()
     assert "A-10" not in model.read_text()
     assert "broken" not in model.read_text()
 
 
 def test_with_too_little_learn_says_so_and_writes_a_model_that_gives_no_risk(new_runs, tmp_path):
-    result = run("learn", *write_labelled(tmp_path, range(9)), "--output", tmp_path / "model")
+    result = command("learn", *write_labelled(tmp_path, range(9)), "--output", tmp_path / "model")
     assert (result.exit_code, "too little to learn from" in result.stdout) == (0, True)
     runs = printed("analyze", new_runs, "--risk-model", tmp_path / "model")["runs"]
     assert ["risk" in each for each in runs] == [False, False]
@@ -86,8 +73,8 @@ def test_with_too_little_learn_says_so_and_writes_a_model_that_gives_no_risk(new
 
 def test_learn_refuses_labels_of_other_traces_and_never_overwrites_its_input(new_runs, tmp_path):
     taught, _, labels = write_labelled(tmp_path, range(3))
-    assert "do not match" in run("learn", new_runs, "--labels", labels, "-o", tmp_path / "model").stderr
-    assert "one of the inputs" in run("learn", taught, "--labels", labels, "-o", labels).stderr
+    assert "do not match" in command("learn", new_runs, "--labels", labels, "-o", tmp_path / "model").stderr
+    assert "one of the inputs" in command("learn", taught, "--labels", labels, "-o", labels).stderr
 
 
 @pytest.mark.parametrize(
@@ -102,7 +89,7 @@ def test_learn_refuses_labels_of_other_traces_and_never_overwrites_its_input(new
 )
 def test_a_bad_model_file_is_refused_with_its_cause(model, new_runs, tmp_path, spoil, complaint):
     (tmp_path / "bad").write_text(spoil(model.read_text()))
-    result = run("analyze", new_runs, "--risk-model", tmp_path / "bad")
+    result = command("analyze", new_runs, "--risk-model", tmp_path / "bad")
     assert (result.exit_code, complaint in result.stderr) == (2, True)
 
 
@@ -124,7 +111,7 @@ def test_serve_uses_a_given_model_and_report_shows_it_while_it_is_in_use(model, 
     with embedded(tmp_path, sections={"risk": RiskSettings(model)}) as sidecar:
         careless, careful = risks(sidecar, CARELESS, CAREFUL)
     assert careless > 0.8 > 0.2 > careful
-    assert "guess_price" in run("report", "--data-dir", tmp_path).stdout
+    assert "guess_price" in command("report", "--data-dir", tmp_path).stdout
     with embedded(tmp_path):
         assert not (tmp_path / GIVEN).exists()
 

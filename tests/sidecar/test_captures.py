@@ -4,18 +4,11 @@ import random
 
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
-from otel_paef.otlp.files import read_requests
 from otel_paef.otlp.wire import Signal, groups, join_groups
-from tests.support.recordings import CAPTURES
+from tests.support.commands import command
+from tests.support.recordings import CAPTURES, requests_in
 from tests.support.sidecar import embedded
-
-
-def requests_in(path):
-    with open(path, "rb") as file:
-        return [(request.signal, request.data) for request in read_requests(file)]
 
 
 def items(requests, signal):
@@ -33,7 +26,7 @@ def spans_in(requests):
 @pytest.mark.parametrize("capture", ["langgraph_openinference", "openai_v2_logs", "vercel_ai_7"])
 def test_a_capture_is_annotated_alike_however_it_is_batched(tmp_path, sink, capture):
     source, output = CAPTURES / f"{capture}.otlp.jsonl.gz", tmp_path / "analyzed.jsonl"
-    assert CliRunner().invoke(app, ["analyze", str(source), "--output", str(output)]).exit_code == 0
+    command("analyze", source, "--output", output, exit_code=0)
     captured = requests_in(source)
     with embedded(tmp_path / "data", sink.grpc_url, settle=600) as sidecar:
         for signal in (Signal.TRACES, Signal.LOGS):

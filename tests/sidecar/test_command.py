@@ -2,7 +2,6 @@
 
 import json
 import resource
-import subprocess
 import sys
 
 import pytest
@@ -92,9 +91,3 @@ def test_an_export_that_comes_back_through_a_proxy_is_held_and_does_not_circle(t
         sidecar.send(request(span(1)))
         eventually(lambda: sidecar.metrics()("paef_requests_refused_total", reason="loop"))
         assert sidecar.metrics()("paef_spans_accepted_total") == sidecar.metrics()("paef_spans_held") == 1
-
-
-def test_a_worker_imports_nothing_heavy():
-    code = "import sys, otel_paef.sidecar.hold.worker; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"pydantic", "grpc", "aiohttp", "numpy", "scipy", "openai"} & set(modules.split())

@@ -1,16 +1,14 @@
 """A conversation's turns through `serve`: in any order, across a restart, and as `analyze` has them."""
 
-import json
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
 from otel_paef.config.loading import load_settings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.wire import join_spans
 from tests.support.chats import Chat
+from tests.support.commands import command, printed
 from tests.support.judge import HANG, scripted_judge
 from tests.support.sidecar import embedded
 from tests.support.sink import attributes_of, eventually
@@ -89,11 +87,6 @@ def test_a_turn_does_not_wait_for_the_judge_of_the_one_before(tmp_path, sink, ch
 
 
 def test_reports_show_the_turns_together_from_the_history_and_from_a_file(tmp_path, sink, chat):
-    def printed(*arguments):
-        result = CliRunner().invoke(app, list(map(str, arguments)))
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
     folder, file, last = tmp_path / "data", tmp_path / "chat.pb", chat.trace_id(4).hex()
     file.write_bytes(chat.request(4, 3, 2, 1))
     with serve(folder, sink) as sidecar:
@@ -104,13 +97,13 @@ def test_reports_show_the_turns_together_from_the_history_and_from_a_file(tmp_pa
         ]
     assert [[run["trace_id"] for run in page["runs"]] for page in listed] == [[last], []]
 
-    (served,) = json.loads(printed("report", "--data-dir", folder, "--json"))["troubled"]["latest"]
-    (analysed,) = json.loads(printed("analyze", file, "--config", RULES, "--json"))["conversations"]
+    (served,) = printed("report", "--data-dir", folder)["troubled"]["latest"]
+    (analysed,) = printed("analyze", file, "--config", RULES)["conversations"]
     assert served["turns"] == analysed["turns"]
     assert served["turns"][3]["signals"] == [{"signal": "objection", "suspect": chat.trace_id(3).hex()}]
-    for command in (
+    for arguments in (
         ("analyze", file),
         ("show", chat.trace_id(1).hex(), file),
         ("show", last, "--data-dir", folder),
     ):
-        assert "the user objects; see turn 3" in printed(*command)
+        assert "the user objects; see turn 3" in command(*arguments, exit_code=0).stdout

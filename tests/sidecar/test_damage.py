@@ -5,9 +5,7 @@ import os
 import random
 import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -27,11 +25,6 @@ TRACES, LOGS = Signal.TRACES, Signal.LOGS
 BACKENDS = {"a": "1", "b": "2"}
 OWED = {"a": set(range(4, 11)), "b": set(range(1, 11))}
 FRAME_BYTES = 24 + PAGE_BYTES
-
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "spool-format-1.tar.xz"
-"""Left by version 0.1.0 at a kill -9, with two backends. The first has taken run 1 and the second nothing.
-Both are owed a log record, a metric and the first two spans of run 2, which left a carry. Three spans of
-run 3 are open."""
 
 
 async def fill(folder, killed):
@@ -235,10 +228,7 @@ def test_a_file_of_junk_is_set_aside_and_new_spans_flow(tmp_path, sink, name):
 
 
 @pytest.mark.parametrize("lost_page", [None, 0, 1], ids=["sound", "no header", "no table of contents"])
-def test_a_spool_of_format_1_delivers_everything(tmp_path, sink, lost_page):
-    with tarfile.open(FORMAT_1) as archive:
-        for name in archive.getnames():
-            (tmp_path / name).write_bytes(archive.extractfile(name).read())
+def test_a_spool_of_format_1_delivers_everything(tmp_path, spool_of_format_1, sink, lost_page):
     if lost_page is not None:
         with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
             db.execute("PRAGMA wal_checkpoint")

@@ -11,17 +11,9 @@ from otel_paef.sidecar.hold.parts import Release, Top, Trigger
 from otel_paef.sidecar.hold.pieces import span_pieces
 from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
-from tests.sidecar.traffic import agent_run, ids, request, span
+from tests.sidecar.traffic import agent_run, annotations, ids, request, span
 from tests.support.sidecar import embedded
-from tests.support.sink import Answer, Sink, attributes_of, eventually
-
-
-def annotations(spans, trace):
-    return {
-        int.from_bytes(span.span_id): {k: v for k, v in attributes_of(span).items() if k.startswith("paef.")}
-        for span in spans
-        if int.from_bytes(span.trace_id) == trace
-    }
+from tests.support.sink import Answer, Sink, eventually
 
 
 def test_identical_copies_are_dropped_before_and_after_release_and_across_a_restart(tmp_path, sink):

@@ -14,8 +14,7 @@ from otel_paef.sidecar.hold.pieces import MAX_BUNDLE_TRACES, bundled_outlines, b
 from otel_paef.sidecar.hold.pool import Pool
 from otel_paef.sidecar.hold.release import LARGE_SPANS
 from otel_paef.verdicts.settings import EvaluationSettings
-from tests.sidecar.test_holding import annotations
-from tests.sidecar.traffic import agent_run, ids, request, span, stored_items
+from tests.sidecar.traffic import agent_run, annotations, ids, request, span, stored_items
 from tests.support.sidecar import embedded
 from tests.support.sink import eventually
 

@@ -1,24 +1,20 @@
 """Backends that die, refuse everything, or are changed between starts. Each scrape checks the ledger."""
 
-import json
 import random
 import socket
 import sqlite3
-import tarfile
 from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
 
-from otel_paef.cli.main import app
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.export import lane
 from otel_paef.sidecar.export.endpoints import PREFIX
 from otel_paef.sidecar.hold import spool
 from otel_paef.sidecar.settings import BackendSettings
-from tests.sidecar.test_damage import FORMAT_1
 from tests.sidecar.traffic import ids, logs, request, span
+from tests.support.commands import command, printed
 from tests.support.sidecar import embedded
 from tests.support.sink import Answer, Sink, eventually
 
@@ -52,9 +48,8 @@ def traces(sink):
 
 
 def queues(folder, *flags):
-    result = CliRunner().invoke(app, ["queues", "--data-dir", str(folder), "--json", *flags])
-    assert result.exit_code == 0, result.output
-    return {queue["backend"]: queue["spans"] for queue in json.loads(result.stdout)["queues"]}
+    listed = printed("queues", "--data-dir", folder, *flags)["queues"]
+    return {queue["backend"]: queue["spans"] for queue in listed}
 
 
 def test_a_dead_backend_loses_its_oldest_spans_and_the_healthy_one_none(tmp_path, sink, dead, caplog):
@@ -173,7 +168,7 @@ def test_a_waiting_queue_is_discarded_on_purpose_with_the_sidecar_running_or_not
         assert queues(tmp_path, "--discard", dead.http_url) == {sink.http_url: 1, dead.grpc_url: 2}
         assert sidecar.metrics()("paef_spans_dropped_total", reason="discarded") == 2
     assert queues(tmp_path, "--discard", dead.grpc_url) == {sink.http_url: 1}
-    wrong = CliRunner().invoke(app, ["queues", "--data-dir", str(tmp_path), "--discard", "other"])
+    wrong = command("queues", "--data-dir", tmp_path, "--discard", "other")
     assert (wrong.exit_code, f"There are: {sink.http_url}" in wrong.output) == (2, True)
     with embedded(tmp_path, sink.http_url) as sidecar:
         sidecar.flush()
@@ -212,11 +207,8 @@ def test_a_key_does_not_pass_to_the_successor_of_a_working_backend(tmp_path, sin
 
 @pytest.mark.parametrize("listed_first", [False, True])
 def test_a_key_does_not_slip_at_the_first_start_after_the_upgrade(
-    tmp_path, sink, dead, monkeypatch, listed_first
+    tmp_path, spool_of_format_1, sink, dead, monkeypatch, listed_first
 ):
-    with tarfile.open(FORMAT_1) as archive:
-        for name in archive.getnames():
-            (tmp_path / name).write_bytes(archive.extractfile(name).read())
     with closing(sqlite3.connect(tmp_path / "spool.db")) as db, db:
         names = db.execute("SELECT name FROM backends ORDER BY position").fetchall()
         for (old,), new in zip(names, (dead.http_url, sink.http_url), strict=True):

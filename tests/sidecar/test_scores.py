@@ -6,7 +6,7 @@ from base64 import b64encode
 import pytest
 
 from otel_paef.common.errors import InputError
-from otel_paef.sidecar.notify import courier
+from otel_paef.sidecar.notify import courier, notifier
 from otel_paef.sidecar.settings import BackendSettings
 from tests.sidecar.recipients import Recipient
 from tests.store.traffic import spans
@@ -58,7 +58,8 @@ def test_each_kind_gets_its_own_form_with_its_own_key(tmp_path):
     assert not any(word in json.dumps(annotations + scores) for word in ("C-10001", "garden", "budget"))
 
 
-def test_scores_wait_for_their_spans_even_across_a_restart(tmp_path):
+def test_scores_wait_for_their_spans_even_across_a_restart(tmp_path, monkeypatch):
+    monkeypatch.setattr(notifier, "_LAST_ATTEMPT_SECONDS", 0.3)
     with Recipient(lambda post: None if post.is_json else Answer(503)) as langfuse:
         backend = BackendSettings(langfuse.url + LANGFUSE, kind="langfuse")
         with embedded(tmp_path, settle=0, stop_timeout=0.1, backends={"langfuse": backend}) as sidecar:

@@ -9,6 +9,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from tests.otlp import messages
+from tests.support.sink import attributes_of
 
 SECOND = 10**9
 START = 1_750_000_000 * SECOND
@@ -89,3 +90,12 @@ def agent_run(trace, fails=False, order="A-1007"):
         chat(4, [question, asks, outcome], answer),
         span(trace, 1, None, agent, name="invoke_agent support", end_time_unix_nano=START + 9 * SECOND),
     ]
+
+
+def annotations(spans, trace):
+    """Our attributes on the spans of one trace, by span number."""
+    return {
+        int.from_bytes(span.span_id): {k: v for k, v in attributes_of(span).items() if k.startswith("paef.")}
+        for span in spans
+        if int.from_bytes(span.trace_id) == trace
+    }

@@ -1,7 +1,6 @@
 """The history's size, names that keep changing, and clocks that are wrong."""
 
 import gc
-import json
 import random
 import shutil
 import time
@@ -16,7 +15,8 @@ from otel_paef.store import database, retention
 from otel_paef.store.observer import Observer
 from otel_paef.store.records import with_plausible_time
 from otel_paef.store.settings import HistorySettings
-from tests.store.traffic import Traffic, command, run, samples_of, spans
+from tests.store.traffic import Traffic, run, samples_of, spans
+from tests.support.commands import command, printed
 from tests.support.evaluations import START_NS
 from tests.support.sidecar import embedded
 
@@ -109,7 +109,7 @@ def test_wrong_clocks_and_unwatched_agents_through_the_sidecar(tmp_path):
         scrape = sidecar.metrics()
         assert scrape("paef_agent_runs_total", service="busy") == 13
         assert scrape("paef_measure_unwatched_total", limit="max_agents") == 5
-        report = json.loads(command("report", "--data-dir", tmp_path, "--since", "1h", "--json").stdout)
+        report = printed("report", "--data-dir", tmp_path, "--since", "1h")
         assert report["runs"] == 21
         assert report["last_run"] <= time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         assert len(report["unwatched"]) == 5

@@ -15,7 +15,8 @@ from otel_paef.store import database, migration
 from otel_paef.store.history import open_history
 from otel_paef.store.observer import Observer
 from otel_paef.store.run_queries import RunFilter
-from tests.store.traffic import Traffic, command, run, spans
+from tests.store.traffic import Traffic, run, spans
+from tests.support.commands import command, printed
 from tests.support.sidecar import Serve
 from tests.support.sink import eventually
 
@@ -32,7 +33,7 @@ def folder(tmp_path):
 
 
 def report(folder):
-    return json.loads(command("report", "--data-dir", folder, "--json").stdout)
+    return printed("report", "--data-dir", folder)
 
 
 def readings(found):

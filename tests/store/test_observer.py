@@ -3,8 +3,6 @@
 import itertools
 import logging
 import random
-import subprocess
-import sys
 from dataclasses import replace
 from enum import Enum
 from types import UnionType
@@ -208,16 +206,3 @@ def test_alerts_are_logged_on_one_line(tmp_path, caplog):
         Traffic(observer).send(run(state, tool="a\nb") for state in states)
     assert [record.levelname for record in caplog.records] == ["WARNING", "INFO"]
     assert "FM-2 silent tool degradation raised for shop / support / a\\nb: 50 of 50" in caplog.messages[0]
-
-
-@pytest.mark.parametrize(
-    ("module", "heavy"),
-    [
-        ("otel_paef.store.observer", "numpy scipy onnxruntime"),
-        ("otel_paef.sdk", "numpy grpc aiohttp pydantic google.protobuf sqlite3 opentelemetry.sdk"),
-    ],
-)
-def test_imports_stay_light(module, heavy):
-    code = f"import sys, {module}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert set(loaded.split()).isdisjoint(heavy.split())

@@ -1,14 +1,13 @@
 """`report` and `relearn`, on a folder that an observer has open."""
 
-import json
-
 import pytest
 
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import Category, ToolState
 from otel_paef.store.measure_queries import POINTS
 from otel_paef.store.observer import Observer
-from tests.store.traffic import Traffic, command, run
+from tests.store.traffic import Traffic, run
+from tests.support.commands import command, printed
 from tests.support.evaluations import START_NS, evaluation
 
 
@@ -24,7 +23,7 @@ def live(tmp_path):
 
 
 def test_json(live, tmp_path):
-    report = json.loads(command("report", "--data-dir", tmp_path, "--json").stdout)
+    report = printed("report", "--data-dir", tmp_path)
     assert report["verdicts"] == {"failed": 5, "ok": 150}
     causes = [(f["category"], f["step_name"], f["runs"], len(f["trace_ids"])) for f in report["failures"]]
     assert causes == [("timeout", "find_order", 4, 3), ("value_error", "refund", 1, 1)]
@@ -56,9 +55,7 @@ def test_html(live, tmp_path):
 
 
 def test_since(live, tmp_path):
-    assert (
-        json.loads(command("report", "--data-dir", tmp_path, "--json", "--since", "1m").stdout)["runs"] == 0
-    )
+    assert printed("report", "--data-dir", tmp_path, "--since", "1m")["runs"] == 0
     assert "30m, 6h or 7d" in command("report", "--data-dir", tmp_path, "--since", "yesterday").stderr
 
 
@@ -68,9 +65,7 @@ def test_since(live, tmp_path):
 def test_until_takes_a_time_as_people_write_it(tmp_path, until):
     with Observer(data_dir=tmp_path) as observer:
         Traffic(observer).send(run(start_ns=START_NS + second * 10**9) for second in range(100))
-    assert (
-        json.loads(command("report", "--data-dir", tmp_path, "--json", "--until", until).stdout)["runs"] == 40
-    )
+    assert printed("report", "--data-dir", tmp_path, "--until", until)["runs"] == 40
 
 
 def test_a_measure_is_not_ok_without_a_baseline_or_beside_failed_calls(tmp_path):

@@ -1,21 +1,14 @@
 """`show`, `label` and `mute`, and a bad release from start to end, beside a running sidecar."""
 
-import json
-
 import pytest
 
 from benchmarks.paef.traffic import RUN_NS, START_NS
 from otel_paef.store.observer import Observer
 from otel_paef.verdicts.settings import EvaluationSettings
-from tests.store.traffic import command, spans
+from tests.store.traffic import spans
+from tests.support.commands import command, printed
 from tests.support.sidecar import embedded
 from tests.support.sink import eventually
-
-
-def printed(*arguments):
-    result = command(*arguments, "--json")
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
 
 
 def test_a_bad_release_looks_the_same_through_serve_and_analyze(tmp_path):

@@ -1,8 +1,5 @@
 """SDK spans with no hints through the real command: metrics, log, report, and `analyze` on its export."""
 
-import json
-import subprocess
-
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -10,14 +7,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from benchmarks.paef.traffic import Call, Recorder, Run
 from otel_paef import sdk
-from tests.support.sidecar import COMMAND, Serve
+from tests.support.commands import printed
+from tests.support.sidecar import Serve
 from tests.support.sink import eventually
-
-
-def printed(*arguments):
-    return json.loads(
-        subprocess.run([*COMMAND, *map(str, arguments), "--json"], capture_output=True, check=True).stdout
-    )
 
 
 def test_a_lost_field_alerts_alike_in_serve_and_analyze(tmp_path):

@@ -7,10 +7,8 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from typer.testing import CliRunner
 
 from benchmarks.paef import traffic as scripted
-from otel_paef.cli.main import app
 from otel_paef.model.vocabulary import StepType, ToolState
 from otel_paef.store.observer import Observer
 from otel_paef.store.outcomes import ReportedOutcome
@@ -42,10 +40,6 @@ def spans(
             scripted.Recorder(provider.get_tracer("test"), first + number, script, False).record()
         )
     return encode_spans(exporter.get_finished_spans()).SerializeToString(), trace_ids
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], env={"COLUMNS": "200"})
 
 
 def mix(total, special, count):

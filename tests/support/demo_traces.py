@@ -10,6 +10,8 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 
 from otel_paef.demo.agent import run_agent
+from otel_paef.otlp.json_codec import to_json
+from otel_paef.otlp.wire import Signal
 
 
 class _CountingIds(IdGenerator):
@@ -31,3 +33,10 @@ def record(scenarios, service="shop"):
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     trace_ids = [run_agent(provider.get_tracer("test"), scenario) for scenario in scenarios]
     return trace_ids, encode_spans(exporter.get_finished_spans())
+
+
+def write(path, scenarios, service="shop"):
+    """Saves the runs as OTLP/JSON, and returns their trace ids."""
+    trace_ids, sent = record(scenarios, service)
+    path.write_bytes(to_json(Signal.TRACES, sent.SerializeToString()) + b"\n")
+    return trace_ids

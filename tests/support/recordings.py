@@ -4,6 +4,8 @@ import gzip
 import json
 from pathlib import Path
 
+from otel_paef.otlp.files import read_requests
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CAPTURES = FIXTURES / "captures"
 CODING_AGENTS = FIXTURES / "coding_agents"
@@ -53,3 +55,9 @@ def truncate_values(limit):
 
 def _scopes(request):
     return [scope for resource in request.get("resourceSpans", ()) for scope in resource["scopeSpans"]]
+
+
+def requests_in(path):
+    """The signal and the body of each request in a file."""
+    with open(path, "rb") as file:
+        return [(request.signal, request.data) for request in read_requests(file)]

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from otel_paef.demo.scenarios import SCENARIOS, Scenario, track
-from tests.cli.test_analyze import write
-from tests.store.traffic import command
+from tests.support.commands import command
+from tests.support.demo_traces import write
 
 *_, INVENTED = SCENARIOS
 LONG_LOG = Scenario(

@@ -12,7 +12,7 @@ from otel_paef.model.vocabulary import StepType
 from otel_paef.store.history import GROUPS, open_history
 from otel_paef.store.observer import Observer
 from tests.reports.html.conftest import running
-from tests.store.traffic import command
+from tests.support.commands import command
 from tests.support.evaluations import evaluation, suite
 
 TOKEN = "a-token-for-the-tests"

@@ -1,4 +1,4 @@
-"""Commands that only read the history start quickly, because they leave scipy alone."""
+"""Commands, workers and applications start quickly, because they leave heavy libraries alone."""
 
 import subprocess
 import sys
@@ -30,3 +30,18 @@ def test_scipy_is_not_imported(history, line):
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"scipy", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("cli.main", "aiohttp google.protobuf grpc jinja2 networkx numpy pydantic scipy"),
+        ("sidecar.hold.worker", "aiohttp grpc numpy openai pydantic scipy"),
+        ("store.observer", "numpy onnxruntime scipy"),
+        ("sdk", "aiohttp google.protobuf grpc numpy opentelemetry.sdk pydantic sqlite3"),
+    ],
+)
+def test_a_module_loads_no_heavy_library(module, heavy):
+    code = f"import sys, otel_paef.{module}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not set(loaded.split()) & set(heavy.split())
