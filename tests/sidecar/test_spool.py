@@ -2,7 +2,7 @@ import asyncio
 import random
 import re
 import sqlite3
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
 
@@ -81,6 +81,33 @@ def test_a_released_trace_is_remembered_for_a_time(tmp_path, remember, gone):
             assert (await spool.accept([piece(1)]))[0][2] is gone
 
     asyncio.run(scenario())
+
+
+def test_a_crowded_spool_forgets_its_oldest_traces_and_keeps_the_turns_that_are_newer(tmp_path):
+    async def leave(spool, traces, turn=None):
+        arrivals = await spool.accept([piece(trace) for trace in traces])
+        parts = [
+            Release(outline.trace_id, [ref], Trigger.SETTLED, False, Top.ROOT, turn=bytes(25))
+            for ref, outline, _ in arrivals
+        ]
+        await spool.release(parts, {p.trace_id: Remainder(bytes(120), None, 1, turn=turn) for p in parts}, [])
+
+    async def scenario():
+        async with opened(tmp_path, max_spool_bytes=1 << 20) as spool:
+            for start in range(0, 2000, 100):
+                await leave(spool, [start], b"turn %d" % start)
+                await leave(spool, range(start + 1, start + 100))
+                await spool.tidy()
+
+    asyncio.run(scenario())
+    with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
+        traces, turns = (
+            [int.from_bytes(trace) for (trace,) in db.execute(f"SELECT trace_id FROM {table} ORDER BY rowid")]
+            for table in ("released", "turns")
+        )
+    assert 1300 < traces[0] < 1500, "an eighth of the spool holds about 650"
+    assert traces == list(range(traces[0], 2000))
+    assert turns == [trace for trace in traces if trace % 100 == 0]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.hold import loading, piece_table, released_table, room, roster, tables, turn_table
 from otel_paef.sidecar.hold.database import Database, StorageError
+from otel_paef.sidecar.hold.forgetting import forget_some
 from otel_paef.sidecar.hold.loaded import HeldPart, PlainParts, Remainder
 from otel_paef.sidecar.hold.opening import open_spool, reopen_damaged
 from otel_paef.sidecar.hold.packing import Batch
@@ -29,9 +30,7 @@ from otel_paef.sidecar.settings import ServeSettings
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-REMEMBERED_SHARE = 1 / 8
 _MAX_ROWS = 500
-_FORGET_AT_ONCE = 100
 _DEAD_AFTER_SECONDS = 1.0
 _TRIAL_SHARE = 1 / 16
 
@@ -243,18 +242,6 @@ class Spool:
     async def tidy(self) -> None:
         """Forgets old traces and turns, and empties the write-ahead log, which still holds erased content."""
 
-        def forget(db: Connection) -> int:
-            (size,) = db.execute("SELECT count FROM ledger WHERE entry = 'remembered_bytes'").fetchone()
-            crowded = size > REMEMBERED_SHARE * self._settings.max_spool_bytes
-            return max(
-                db.execute(
-                    f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?) "
-                    "AND (? OR at < ?)",
-                    (_FORGET_AT_ONCE, crowded, time.time() - self._settings.remember),
-                ).rowcount
-                for table in ("released", "turns")
-            )
-
         def truncate(db: Connection) -> None:
             if self._has_erased:
                 db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
@@ -262,7 +249,7 @@ class Spool:
 
         try:
             await self._database.read(truncate)
-            while await self._database.write(forget) == _FORGET_AT_ONCE:
+            while await self._database.write(lambda db: forget_some(db, self._settings)):
                 pass
         except StorageError as error:
             self._report(error)
