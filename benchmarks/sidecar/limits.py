@@ -1,6 +1,6 @@
 """How `serve` behaves at its edges. The timed ones need an otherwise idle machine.
 
-python -m benchmarks.sidecar.limits {start,workers,latency,passing,scaling,holding,flood,soak}...
+python -m benchmarks.sidecar.limits {start,workers,latency,passing,scaling,holding,remembering,flood,soak}...
 """
 
 import random
@@ -9,6 +9,7 @@ import tempfile
 import time
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -21,16 +22,22 @@ from benchmarks.sidecar.harness import (
     MB,
     Counting,
     Sender,
+    Usage,
     chosen_traffic,
     command_of,
     parser,
     percentile,
     sidecar,
 )
+from benchmarks.sidecar.speed import Contender, measure
 from benchmarks.sidecar.traffic import Message
 from otel_paef.otlp.wire import Signal, join_spans, split_spans
+from otel_paef.sidecar.hold import schema
+from otel_paef.sidecar.hold.forgetting import REMEMBERED_SHARE
+from otel_paef.sidecar.hold.items import memory_checksum
+from otel_paef.sidecar.hold.parts import Top
 from otel_paef.sidecar.protocol import SERVICES
-from otel_paef.sidecar.settings import MIB
+from otel_paef.sidecar.settings import MIB, ServeSettings
 from tests.sidecar.traffic import agent_run, request, span
 from tests.support.sidecar import COMMAND, Serve
 
@@ -169,6 +176,33 @@ def holding(messages: list[Message], _: Namespace) -> None:
         )
 
 
+def _fill_with_remembered_traces(path: Path) -> int:
+    """As many plain traces of four spans as a default spool keeps. Returns their number."""
+    seen, now = random.randbytes(48), time.time()
+    traces = int(REMEMBERED_SHARE * ServeSettings().max_spool_bytes) // (80 + len(seen))
+    with closing(schema.connect(path)) as db:
+        db.executescript("PRAGMA cache_size = -1000000; PRAGMA journal_mode = OFF; BEGIN")
+        row = now, Top.ROOT.value, seen, None, memory_checksum(seen, None)
+        rows = ((random.randbytes(16), *row) for _ in range(traces))
+        db.executemany("INSERT INTO released VALUES (?, ?, ?, ?, ?, ?)", rows)
+        db.commit()
+    return traces
+
+
+def remembering(messages: list[Message], _: Namespace) -> None:
+    """A sidecar that has run until it remembers all the traces that it may, beside a new one."""
+    with tempfile.TemporaryDirectory() as folder, Counting() as backend:
+        traces = _fill_with_remembered_traces(Path(folder, "spool.db"))
+        seconds = median(_seconds_to_ready(folder, backend.http_url) for _attempt in range(3))
+        print(f"remembering {traces:,} traces: ready in {seconds:.1f} s")
+        with (
+            Serve(folder, "--export", backend.http_url) as serve,
+            sidecar() as (_serve, sender, usage, _sink),
+        ):
+            full = Contender("that sidecar", Sender(serve.http_url, backend), Usage(serve.process.pid))
+            measure([full, Contender("a new one", sender, usage)], messages, 60_000)
+
+
 def _is_taken(serve: Serve, protocol: str, body: bytes) -> bool:
     """False if the sender is told to retry."""
     if protocol == "HTTP":
@@ -223,7 +257,8 @@ def soak(messages: list[Message], arguments: Namespace) -> None:
 
 
 def main() -> None:
-    runs = {run.__name__: run for run in (start, workers, latency, passing, scaling, holding, flood, soak)}
+    every = start, workers, latency, passing, scaling, holding, remembering, flood, soak
+    runs = {run.__name__: run for run in every}
     options = parser(__doc__)
     options.add_argument("runs", nargs="+", choices=runs)
     options.add_argument("--peak", type=float, help="latency: peak spans a second, if already measured")

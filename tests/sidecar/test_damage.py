@@ -190,6 +190,46 @@ def test_a_changed_name_strands_no_queue(tmp_path, stored):
     assert lost_after(tmp_path, {"spool.db": renamed}) == 0
 
 
+def first_page_of(name, data):
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.deserialize(data[:18] + b"\1\1" + data[20:])  # In memory there can be no write-ahead log.
+        (page,) = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", (name,)).fetchone()
+    return (page - 1) * PAGE_BYTES
+
+
+def test_a_queue_whose_index_is_damaged_is_rebuilt_at_start(tmp_path, stored):
+    data = stored[0]["spool.db"]
+    at = data.index(b"btraces", first_page_of("queue_by_lane", data))
+    assert lost_after(tmp_path, {"spool.db": flipped(data, at + 1)}) == 0
+    assert len(list(tmp_path.glob("spool.damaged-*"))) == 1
+
+
+@pytest.mark.parametrize("place", ["row", "index"])
+def test_damage_to_a_remembered_trace_is_mended_when_it_is_met(tmp_path, stored, place):
+    async def scenario():
+        spool = Spool(tmp_path / "spool.db", BACKENDS, ServeSettings(remember=1e-6))
+        at_start = (await spool.ledger())["", "", "rebuilds"]
+        await spool.accept(pieces.span_pieces(split_spans(request(span(5, 2))).spans, 1 << 20, 9))
+        await spool.tidy()
+        ledger = await spool.ledger()
+        await spool.close()
+        return (
+            at_start,
+            ledger["", "", "rebuilds"],
+            ledger["b", TRACES, "open"],
+            ledger["b", TRACES, "queued"],
+        )
+
+    data = stored[0]["spool.db"]
+    if place == "index":
+        data = flipped(data, data.index((5).to_bytes(16), first_page_of("sqlite_autoindex_released_1", data)))
+    (tmp_path / "spool.db").write_bytes(data)
+    if place == "row":
+        with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
+            db.executescript("UPDATE released SET top = 7")
+    assert asyncio.run(scenario()) == (0, 1, 3, 8)
+
+
 def test_a_file_that_is_cut_short_keeps_what_is_left(tmp_path, stored):
     assert 0 < lost_after(tmp_path, {"spool.db": stored[0]["spool.db"][: -3 * PAGE_BYTES - 100]}) <= 4
 

@@ -1,7 +1,7 @@
 """The spool's table of what released traces leave for their late spans."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from sqlite3 import Connection
 from typing import Any
 
@@ -33,8 +33,10 @@ def memories(db: Connection, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[by
     return {trace: (seen, carry) for trace, seen, carry, sum_ in rows if sum_ == memory_checksum(seen, carry)}
 
 
-def _rows(db: Connection, columns: str, trace_ids: Sequence[bytes]) -> Iterator[Any]:
+def _rows(db: Connection, columns: str, trace_ids: Sequence[bytes]) -> list[Any]:
+    rows: list[Any] = []
     for start in range(0, len(trace_ids), _IDS_PER_QUERY):
         some = trace_ids[start : start + _IDS_PER_QUERY]
         marks = ",".join("?" * len(some))
-        yield from db.execute(f"SELECT trace_id, {columns} FROM released WHERE trace_id IN ({marks})", some)
+        rows += db.execute(f"SELECT trace_id, {columns} FROM released WHERE trace_id IN ({marks})", some)
+    return rows

@@ -125,15 +125,18 @@ CREATE INDEX queue_by_origin ON queue (origin);
 DROP TRIGGER batch_removed;
 """
 
-# Each query finds a row only in a damaged file.
+# Each query finds a row only in a damaged file. Remembered traces and turns are tested when they are read,
+# since comparing millions of them with their indexes would delay the start by half a minute.
 _CHECKS = {
-    "its pages are out of order": "SELECT 1 FROM pragma_integrity_check(1) WHERE integrity_check != 'ok'",
+    "its pages are out of order": "SELECT 1 FROM pragma_quick_check(1) WHERE quick_check != 'ok'",
+    "an index disagrees with its table": """
+        SELECT 1 FROM pragma_integrity_check('queue') WHERE integrity_check != 'ok'
+        UNION SELECT 1 FROM pragma_integrity_check('ledger') WHERE integrity_check != 'ok'""",
     "an open trace's record is garbled": """
         SELECT 1 FROM pieces WHERE top NOT IN (0, 1, 2) OR content NOT IN (SELECT id FROM contents)
         OR typeof(trace_id) || typeof(span_ids) || typeof(parent_ids) != 'blobblobblob'
         OR typeof(size) || typeof(attempts) || typeof(top) != 'integerintegerinteger' OR size < 0
         OR length(trace_id) AND length(span_ids) != 8 * spans OR length(parent_ids) % 8""",
-    "a released trace's record is garbled": "SELECT 1 FROM released WHERE top NOT IN (0, 1, 2)",
     "a queue's record is garbled": """
         SELECT 1 FROM queue WHERE content NOT IN (SELECT id FROM contents)
         OR typeof(size) || typeof(stored) != 'integerinteger'""",
