@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.hold import packing, pieces, tables
+from otel_paef.sidecar.hold import packing, pieces, salvage, tables
 from otel_paef.sidecar.hold.items import MARK
 from otel_paef.sidecar.hold.loaded import Remainder, pass_on
 from otel_paef.sidecar.hold.pages import PAGE_BYTES
@@ -228,6 +228,15 @@ def test_damage_to_a_remembered_trace_is_mended_when_it_is_met(tmp_path, stored,
         with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
             db.executescript("UPDATE released SET top = 7")
     assert asyncio.run(scenario()) == (0, 1, 3, 8)
+
+
+@pytest.mark.parametrize(("most", "kept"), [(3, [6, 7, 8]), (8, [1, 2, 3, 4, 5, 6, 7, 8])])
+def test_a_rebuild_keeps_the_latest_remembered_traces(tmp_path, stored, monkeypatch, most, kept):
+    monkeypatch.setattr(salvage, "MOST_REMEMBERED", most)
+    assert lost_after(tmp_path, {"spool.db": zeroed(stored[0]["spool.db"], 0)}) == 0
+    with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
+        traces = db.execute("SELECT trace_id FROM released ORDER BY rowid").fetchall()
+    assert [int.from_bytes(trace) for (trace,) in traces] == kept
 
 
 def test_a_file_that_is_cut_short_keeps_what_is_left(tmp_path, stored):

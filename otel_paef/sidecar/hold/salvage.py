@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 
 _PAGE_COUNT_FIELD = slice(28, 32)
 _LARGEST_ID = 1 << 56
+MOST_REMEMBERED = 200_000
+"""How many released traces, and how many turns, are copied. Millions would take minutes."""
 
 
 class _Place(NamedTuple):
@@ -103,6 +105,14 @@ class _Records:
                     if tuple(map(type, row)) == types:
                         yield row
                 return
+
+    def latest(self, columns: str, table: str, *types: type) -> Iterator[Any]:
+        """Likewise, but only the table's last `MOST_REMEMBERED`, if it can be read that far back."""
+        after = 0
+        with suppress(*SIGNS_OF_DAMAGE, MemoryError):
+            query = f"SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT 1 OFFSET {MOST_REMEMBERED}"
+            (after,) = self.db.execute(query).fetchone() or (0,)
+        return self.rows(f"SELECT {columns} FROM {table} WHERE rowid > {after} ORDER BY rowid {{}}", *types)
 
     def doubtful_lanes(self) -> set[tuple[str, str]]:
         """The queues whose rows do not add up to the ledger's count."""
@@ -255,17 +265,15 @@ def _requeue(
 
 
 def _remember(db: sqlite3.Connection, records: _Records) -> None:
-    query = (
-        "SELECT trace_id, at, top, seen, ifnull(carry, x''), ifnull(checksum, -1) FROM released "
-        "ORDER BY rowid {}"
-    )
-    for trace_id, at, top, seen, carry, stored in records.rows(query, bytes, float, int, bytes, bytes, int):
+    columns = "trace_id, at, top, seen, ifnull(carry, x''), ifnull(checksum, -1)"
+    released = records.latest(columns, "released", bytes, float, int, bytes, bytes, int)
+    for trace_id, at, top, seen, carry, stored in released:
         checksum = memory_checksum(seen, carry)
         if stored in (checksum, -1) and top in tuple(Top):  # Format 1 has no checksums.
             row = trace_id, at, top, seen, carry or None, checksum
             db.execute("INSERT OR IGNORE INTO released VALUES (?, ?, ?, ?, ?, ?)", row)
     # A turn's checksum is tested whenever it is read.
-    for turn in records.rows("SELECT * FROM turns ORDER BY rowid {}", bytes, bytes, float, bytes, bytes, int):
+    for turn in records.latest("*", "turns", bytes, bytes, float, bytes, bytes, int):
         db.execute("INSERT OR IGNORE INTO turns VALUES (?, ?, ?, ?, ?, ?)", turn)
 
 
