@@ -9,6 +9,7 @@ always take part. For each set, `+3/-1` means that a part makes three runs right
 
 import argparse
 import json
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -20,9 +21,7 @@ from otel_paef.common.lexicon import LexiconEntry
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import forget_names
 from otel_paef.facts.lexicon import WORDING
-from otel_paef.facts.replies import read_reply
 from otel_paef.model.results import Evaluation
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.rules.registry import BUILT_IN_RULES
@@ -33,6 +32,14 @@ from tests.verdicts.test_kinds import KINDS
 
 ENTRIES = {f"wording.{k}": v for k, v in WORDING.items()} | {f"text.{k}": v for k, v in TEXTS.items()}
 WORST_FIRST = ("failed", "recovered", "unknown", "ok")
+CACHES = {
+    value
+    for name, module in sys.modules.items()
+    if name.startswith(("otel_paef.dialects", "otel_paef.facts", "otel_paef.rules"))
+    for value in vars(module).values()
+    if hasattr(value, "cache_clear")
+}
+"""They may hold what was read while an entry was switched the other way."""
 
 
 class Sample(NamedTuple):
@@ -46,11 +53,11 @@ class Switch:
 
     def __init__(self, entry: LexiconEntry) -> None:
         self.is_on, self.matched = True, False
-        for method in ("occurs_in", "match"):  # the others ask `occurs_in` first
-            setattr(entry, method, partial(self._call, getattr(entry, method)))
+        for method, nothing in (("occurs_in", False), ("match", None)):  # the others ask `occurs_in` first
+            setattr(entry, method, partial(self._call, getattr(entry, method), nothing))
 
-    def _call(self, method: Callable[[str], Any], text: str) -> Any:
-        result = method(text) if self.is_on else None
+    def _call(self, method: Callable[[str], Any], nothing: Any, text: str) -> Any:
+        result = method(text) if self.is_on else nothing
         self.matched |= bool(result)
         return result
 
@@ -90,8 +97,8 @@ def samples(folders: Sequence[Path], tasks: str) -> Iterator[Sample]:
 
 
 def evaluate(sample: Sample, disabled: tuple[str, ...] = ()) -> list[Evaluation]:
-    forget_names()
-    read_reply.cache_clear()
+    for cache in CACHES:
+        cache.cache_clear()
     context = stages.Context(EvaluationSettings(disabled_checks=disabled), b"key")
     inspections = (stages.inspect(part, context) for part in sample.parts)
     return [stages.decide(inspection, context) for inspection in inspections if inspection]

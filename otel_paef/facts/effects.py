@@ -98,9 +98,3 @@ def looks_for_faults(call: Call) -> bool:
     if runs_tests(call) or name_says("checker_name", call.name):
         return True
     return TEXTS["checker_command"].occurs_in(fold(call.argument_text, 200))
-
-
-def forget_names() -> None:
-    """Drops what was read from tools' names, as a change to the lexicon requires."""
-    for cache in (_name_says, verb_of, named_effect):
-        cache.cache_clear()
