@@ -128,7 +128,7 @@ DROP TRIGGER batch_removed;
 # Each query finds a row only in a damaged file. Remembered traces and turns are tested when they are read,
 # since comparing millions of them with their indexes would delay the start by half a minute.
 _CHECKS = {
-    "its pages are out of order": "SELECT 1 FROM pragma_quick_check(1) WHERE quick_check != 'ok'",
+    "its pages are out of order": "SELECT 1 FROM pragma_quick_check WHERE quick_check != 'ok'",
     "an index disagrees with its table": """
         SELECT 1 FROM pragma_integrity_check('queue') WHERE integrity_check != 'ok'
         UNION SELECT 1 FROM pragma_integrity_check('ledger') WHERE integrity_check != 'ok'""",
