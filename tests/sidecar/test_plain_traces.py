@@ -141,7 +141,7 @@ def test_plain_spans_leave_in_batches_that_fit_whatever_their_encoding():
     # Of an id that is given twice, the last counts.
     records[1] = records[1]._replace(data=span(9, 9).SerializeToString() + records[1].data)
     due = {first.trace_id, second.trace_id}
-    parts = PlainParts(dict.fromkeys(due, b""), [(pack(join_spans(records)), due)] * 2)
+    parts = PlainParts(dict.fromkeys(sorted(due), b""), [(pack(join_spans(records)), due)] * 2)
     remainders, batches = pass_on(parts, 1500)
     assert [unpack_spans(batch.packed) for batch in batches] == [records[:1], records[1:2]]
     assert [(len(left.seen), left.duplicates) for left in remainders.values()] == [(12, 1)] * 2
