@@ -57,9 +57,8 @@ class MeasureSettings:
     """The most tools that have windows and profiles."""
 
     def __post_init__(self) -> None:
-        for name in self.__slots__:
+        for name, kind in type(self).__annotations__.items():
             value = getattr(self, name)
-            kind = self.__annotations__[name]
             if kind is float and not 0 <= value <= 1:
                 raise ValueError(f"{name} must be between 0 and 1, not {value}")
             if kind in (int, int | None) and value is not None and not 1 <= value <= 100_000:
