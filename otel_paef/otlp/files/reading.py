@@ -138,10 +138,12 @@ class _UpToDamage(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            return 0 if self.damage else self._stream.readinto1(buffer)
+            # `readinto1` would read on past its buffered bytes, and lose them if that fails.
+            data = b"" if self.damage else self._stream.read1(len(buffer))
         except _DAMAGE as error:
-            self.damage = _damage(error)
-            return 0
+            self.damage, data = _damage(error), b""
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _json(stream: Stream, encoding: str) -> Iterator[Request | Unreadable]:
