@@ -48,7 +48,10 @@ def opened(data_dir: Path, *, to_change: bool = False) -> Iterator[sqlite3.Conne
             "or run `otel-paef analyze` on trace files."
         )
     try:
-        with closing(sqlite3.connect(path, _WAIT_SECONDS)) as file, closing(sqlite3.connect("")) as copy:
+        with (
+            closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as file,
+            closing(sqlite3.connect("")) as copy,
+        ):
             db = file
             if _version(file) == 1 and not to_change:
                 # The release that wrote the file may still be running, so a reader leaves it as it is.
