@@ -31,6 +31,8 @@ def test_only_short_plain_traces_are_bundled():
     pieces, bundles = cut(*agent_run(1000), *plain, may_bundle=lambda trace_id: trace_id != (1).to_bytes(16))
     assert [int.from_bytes(piece.outline.trace_id) for piece in pieces] == [1000, 1]
     assert [len(bundle.outlines) for bundle in bundles] == [MAX_BUNDLE_TRACES, 2]
+    outlines = [piece.outline for piece in pieces] + [each for bundle in bundles for each in bundle.outlines]
+    assert sum(outline.spans for outline in outlines) == len(plain) + 4
 
 
 def test_a_bundles_bytes_give_back_its_outlines():
