@@ -25,6 +25,7 @@ MAX_PARENTS = 256
 _MAX_PER_STEP = 16
 _MAX_NAME_CHARS = 64
 _SCORE = attrgetter("score")
+_FINDING_FIELDS = [name for name in Finding._fields if name not in ("span_id", "reasoning")]
 
 
 @dataclass(slots=True)
@@ -172,21 +173,8 @@ def _hashes(steps: Sequence[Step], key: bytes) -> dict[str | None, str | None]:
 
 
 def _worst_findings(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    return [
-        {
-            "rule": finding.rule,
-            "score": finding.score,
-            "category": finding.category,
-            "evidence": finding.evidence,
-            "title": finding.title,
-            "tool": finding.tool,
-            "argument": finding.argument,
-            "rests_on": finding.rests_on,
-            "impact": finding.impact,
-            "scored_as": finding.scored_as,
-        }
-        for finding in sorted(findings, key=_SCORE)[:2]
-    ]
+    worst = sorted(findings, key=_SCORE)[:2]
+    return [{name: getattr(finding, name) for name in _FINDING_FIELDS} for finding in worst]
 
 
 def _restore(stored: dict[str, Any], restored: dict[str, str], heir: Step) -> Step:

@@ -7,7 +7,6 @@ cumulative-sum test prefers the old rate to the raised one.
 Positions count runs, not time, so that wrong clocks and quiet nights change nothing.
 """
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -231,7 +230,8 @@ class RegressionWatch:
         total = Share(rate.failed, self.runs - rate.origin)
         tested = [
             (_p_value(share, total.without(share)) / allowance, share, marks)
-            for share, marks, allowance in self._candidates(group, total)
+            for share, marks, allowance in self._candidates(group)
+            if share.rate >= MIN_RISE * total.without(share).rate
         ]
         p, share, marks = min(tested, default=(1.0, _NONE, []))
         if p >= significance or len({mark.run.sender for mark in marks}) < MIN_SENDERS:
@@ -244,18 +244,17 @@ class RegressionWatch:
         regression = Regression(group, title, release, model, is_new=not usual.failed, trace_ids=examples)
         return Episode(regression, reading, usual, share)
 
-    def _candidates(self, group: str, total: Share) -> Iterator[tuple[Share, list[Mark], float]]:
-        """Sets of runs in which the rate has risen, each with its latest failures and its allowance."""
+    def _candidates(self, group: str) -> Iterator[tuple[Share, list[Mark], float]]:
+        """Sets of runs in which the rate may have risen, each with its latest failures and its allowance."""
         rate = self.groups[group]
-        for failures in LOOK_BACK[: bisect_right(LOOK_BACK, len(rate.latest))]:
-            runs = self.runs - rate.latest[-failures][0]
-            if _has_risen(failures, runs, total):
-                yield Share(failures, runs), rate.marks[-failures:], 1
+        for failures in LOOK_BACK:
+            if failures <= len(rate.latest):
+                yield Share(failures, self.runs - rate.latest[-failures][0]), rate.marks[-failures:], 1
         # A canary has too few of the runs to move the agent's own rate.
         name = next(reversed(self.releases))
         if name and name == rate.marks[-1].run.release:
             newest = self.releases[name].share(group)
-            if newest.failed >= LOOK_BACK[0] and _has_risen(*newest, total):
+            if newest.failed >= LOOK_BACK[0]:
                 yield newest, [mark for mark in rate.marks if mark.run.release == name], _RELEASE_ALLOWANCE
 
     def _bears_on(self, episode: Episode, release: Variant) -> bool:
@@ -267,14 +266,6 @@ class RegressionWatch:
         self._restart(group, episode.usual.plus(episode.calm))
         reading = _reading(episode.reading.start_ns, run.time_ns, episode.calm, episode.usual, False)
         return RegressionUpdate(False, replace(episode.regression, cleared_in=run.release or None), reading)
-
-
-def _has_risen(failed: int, runs: int, total: Share) -> bool:
-    """Whether these runs fail `MIN_RISE` times as often as the rest of the total."""
-    others = total.runs - runs
-    return (failed / runs if runs else 0.0) >= MIN_RISE * (
-        (total.failed - failed) / others if others else 0.0
-    )
 
 
 def _p_value(share: Share, usual: Share) -> float:

@@ -188,7 +188,7 @@ def _quoted(label: str, text: str, limit: int | None = None, style: str = "") ->
 
 
 def _label(run: Evaluation, step: StepResult, content: RunContent | None) -> RenderableType:
-    title = _step_title(run, step, places(run)[step.span_id])
+    title = _step_title(run, step, places(run, [step])[step.span_id])
     line = Text.assemble(_step_verdict(step), f"  {run.steps.index(step) + 1}. ", title)
     if step.category:
         line.append(f"  {step.category.replace('_', ' ')}")

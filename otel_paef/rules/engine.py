@@ -21,8 +21,8 @@ def apply_rules(run: Run, rules: Iterable[Rule], disabled: Container[str]) -> tu
     raised = []
     for rule in rules:
         try:
-            if rule.name not in disabled and (reports := list(rule.find(run))):
-                findings += [_finding(run, rule, report) for report in reports if isinstance(report, Report)]
+            if rule.name not in disabled:
+                findings += apply_rule(run, rule)[0]
         except Exception:  # its message may quote content, so only the rule's name is kept
             raised.append(rule.name)
     return findings, raised

@@ -312,8 +312,7 @@ class Observer:
     def _save_run(self, entry: Entry, row: int | None) -> None:
         now = time.time()
         self._store.save_run(entry, row, now)
-        if self._recipients:
-            self._outbox.add_score(entry.digest, now)
+        self._outbox.add_score(entry.digest, now)
 
     def _save_alerts(self, alerts: Sequence[Alert]) -> None:
         self._store.save_alerts(alerts, time.time())

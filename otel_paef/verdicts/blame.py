@@ -7,6 +7,7 @@ all. And a tool that did as it was asked hands on its asker's fault, so one wron
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import mode
 from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
@@ -123,8 +124,5 @@ def _sources(graph: StepGraph, step: Step, scores: Mapping[Step, StepScore]) -> 
 
 def main_root_cause(blame: Mapping[Step, Blame]) -> Step | None:
     """The root cause that took most steps with it; of equals, the first."""
-    taken: dict[Step, int] = {}
-    for found in blame.values():
-        if root := found.root:
-            taken[root] = taken.get(root, 0) + 1
-    return max(taken, key=taken.__getitem__) if taken else None
+    roots = [found.root for found in blame.values() if found.root]
+    return mode(roots) if roots else None
