@@ -31,7 +31,7 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_e
             continue
         thread = threads[step.thread]
         if (prompt := prompts.get(step)) is not None:
-            step.prompt = _new_messages(thread, prompt)
+            step.recorded_prompt, step.prompt = prompt, _new_messages(thread, prompt)
             if any(map(_OPAQUE, step.prompt)) or (step.continues and thread.last is None):
                 step.lossy = True
             if thread.last:

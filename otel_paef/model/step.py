@@ -160,6 +160,8 @@ class Step:
 
     prompt: list[Message] | None = None
     """The messages that are new since this agent's previous call."""
+    recorded_prompt: list[Any] | None = None
+    """The whole prompt in the emitter's own shape, which `dialects.messages.to_messages` reads."""
     calls: list[ToolCall] = field(default_factory=list)
     tools: Mapping[str, ToolDefinition] | None = None
     finish: Finish | None = None
