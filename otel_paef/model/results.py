@@ -30,7 +30,7 @@ class Edge(NamedTuple):
     """A step's dependency on an earlier step."""
 
     source: str
-    """The span id of the step whose output is used. It may lie in an earlier part of the trace."""
+    """The span id of the step whose output is used."""
     evidence: EdgeEvidence
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -137,7 +137,7 @@ class Decision:
 
 @dataclass(slots=True)
 class Evaluation:
-    """One run, or one released part of it."""
+    """What evaluation concludes about one run, from all of its spans that have come."""
 
     trace_id: str
     top_span_id: str
@@ -184,7 +184,7 @@ class Evaluation:
     muted: tuple[Group, ...] = ()
     """The groups that the run would have failed in, had the user not muted them."""
     features: Features | None = None
-    """None for a part of a run."""
+    """None unless the run is complete."""
     judge_inclusion: float | None = None
     """The chance that the run had of being judged, when the budget could not cover every run."""
     judged_for_risk: bool = False
@@ -193,10 +193,24 @@ class Evaluation:
     """What this turn shows of trouble in its conversation, the most telling first."""
     turns_missing: bool = False
     """Earlier turns of its conversation were not seen, or are forgotten."""
+    unfinished: bool = False
+    """Its spans stopped coming before its root did. Such a run is never `complete`."""
+    revision: int = 0
+    """Rises each time that the run is evaluated again: it went on, or the judge answered late."""
+
+    def is_same_run(self, other: "Evaluation") -> bool:
+        """For two evaluations of one trace. Only a second whole run under another top span is a new run."""
+        if not (self.complete and other.complete) or self.top_span_id == other.top_span_id:
+            return True
+        return not {step.span_id for step in self.steps}.isdisjoint(step.span_id for step in other.steps)
+
+    def replaces(self, earlier: "Evaluation") -> bool:
+        """For two evaluations of one run. A fragment, as another replica may have, replaces no whole run."""
+        return (self.complete, self.revision) >= (earlier.complete, earlier.revision)
 
     @property
     def tokens(self) -> int | None:
-        """Input and output tokens of this part's steps. None when no step records any."""
+        """Input and output tokens of its steps. None when no step records any."""
         counts = [n for step in self.steps for n in (step.input_tokens, step.output_tokens) if n is not None]
         return sum(counts) if counts else None
 
