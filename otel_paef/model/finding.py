@@ -44,8 +44,7 @@ class Finding(NamedTuple):
     title: str = ""
     """A few words to follow an agent's name, such as "invents `order_id` for `track_order`".
 
-    It has no span id or count, so it is equal for every occurrence of a fault. It is part of the group's
-    id, so rewording it undoes users' mutes.
+    It has no span id or count, so it is equal for every occurrence of a fault.
     """
     tool: str = ""
     """The tool that it is about. Empty for none, and for a name that the model may have made up."""
@@ -58,3 +57,5 @@ class Finding(NamedTuple):
     """Whose threshold applies, when not that of the step's own type."""
     reasoning: str | None = None
     """A judge's own words. They may quote content, so they are never stored."""
+    code: str = ""
+    """Which of its rule's problems it is. Empty from the judge, and before history format 3."""

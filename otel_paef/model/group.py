@@ -1,6 +1,7 @@
 """The one definition of "the same failure", for spans, the store, alerts, reports and the gate."""
 
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
@@ -19,14 +20,26 @@ class Group(NamedTuple):
     category: str
     tool: str
     argument: str
+    # The next three describe one occurrence, and are no part of the id.
     title: str
-    """It tells apart the problems that one rule can find, so rewording it starts a new group."""
-    # These describe one occurrence, and are no part of the id.
     step_type: str
     evidence: str
+    fingerprint: str = ""
+    """Tells apart the problems that one rule can find. Before history format 3, the title did."""
 
     @property
     def id(self) -> str:
         """Made with no key, so it is the same in every replica, release and command."""
-        identity = self.service, self.agent, self.rule, self.category, self.tool, self.argument, self.title
+        return self._id(self.fingerprint or self.title)
+
+    @property
+    def former_id(self) -> str:
+        """The id that its title gave it before there were fingerprints. Users' mutes may still name it."""
+        return self._id(self.title)
+
+    def is_among(self, ids: Container[str]) -> bool:
+        return self.id in ids or self.former_id in ids
+
+    def _id(self, problem: str) -> str:
+        identity = self.service, self.agent, self.rule, self.category, self.tool, self.argument, problem
         return "g" + keyed_hash(b"", "\0".join(identity))[:11]

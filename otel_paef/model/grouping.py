@@ -1,6 +1,7 @@
 """Puts a run's failures into their groups."""
 
 from otel_paef.model.finding import Finding
+from otel_paef.model.fingerprints import fingerprint
 from otel_paef.model.group import Group
 from otel_paef.model.places import Place, places
 from otel_paef.model.results import Evaluation, StepResult
@@ -16,13 +17,20 @@ def group_of(service: str, place: Place, step: StepResult, finding: Finding | No
     )
     fault = finding or step
     tool, category = tool or place.tool, fault.category or Category.UNCLASSIFIED
+    fixed = fingerprint(finding) if finding else ""
+    title, fixed = (_with_place(words, service, step, tool, category) for words in (title, fixed))
+    evidence = fault.evidence or ""
+    return Group(service, step.agent, rule, category, tool, argument, title, step.type, evidence, fixed)
+
+
+def _with_place(title: str, service: str, step: StepResult, tool: str, category: Category) -> str:
+    """Fingerprints pass through here too, so a change to these words changes ids."""
     if not title:
         where = f"`{tool}`" if tool else _STEPS.get(step.type, "a model call")
         title = f"fails at {where}: {category.replace('_', ' ')}"
     elif tool and tool not in title:
         title += f", at `{tool}`"
-    title = f"{step.agent or service or 'the agent'} {title}"
-    return Group(service, step.agent, rule, category, tool, argument, title, step.type, fault.evidence or "")
+    return f"{step.agent or service or 'the agent'} {title}"
 
 
 def root_cause_groups(run: Evaluation) -> dict[str, Group]:

@@ -19,6 +19,10 @@ class Judgement:
     """The chance that the run had of being judged, when the budget could not cover every run."""
     for_risk: bool = False
     """The run was judged only because of its risk."""
+    as_suspect: bool = False
+    """The judge reads only runs that a rule found something in."""
+    version: str = ""
+    """A hash of the settings that bear on the judge's verdicts."""
 
     @property
     def fails_run(self) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import NamedTuple
 
+from otel_paef.model.checks import UNRECORDED
 from otel_paef.model.finding import Finding
 from otel_paef.model.group import Group
 from otel_paef.model.rule_audit import RuleAudit
@@ -193,6 +194,10 @@ class Evaluation:
     """What this turn shows of trouble in its conversation, the most telling first."""
     turns_missing: bool = False
     """Earlier turns of its conversation were not seen, or are forgotten."""
+    checks: str = UNRECORDED
+    """The checks that looked at the run, as `model.checks` writes them."""
+    judged_as_suspect: bool = False
+    """The judge read only suspects, so this run says nothing about those that it did not read."""
     unfinished: bool = False
     """Its spans stopped coming before its root did. Such a run is never `complete`."""
     revision: int = 0

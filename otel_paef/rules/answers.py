@@ -40,6 +40,7 @@ INVENTS_FIGURES = Problem(
     "The reply states a date, time or number found in no result and no message.",
     Category.FABRICATION,
     Impact.TURN,
+    code="figures",
 )
 
 

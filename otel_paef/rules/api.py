@@ -60,6 +60,8 @@ class Problem:
     score: float = FAULTY
     """1 or 2 fails the step; 3 or 4 is a weak signal."""
     scored_as: StepType | None = None
+    code: str = ""
+    """Tells it from the rule's other problems of the same category, in the ids of their groups."""
 
     def __post_init__(self) -> None:
         for text, allowed in ((self.title, TITLE_FIELDS), (self.evidence, EVIDENCE_FIELDS)):
@@ -121,6 +123,14 @@ class Rule:
     find: Finder
     tools: tuple[str, ...] = ()
     """The tools that it looks for. The user is told of any that no run has."""
+
+    def code_of(self, problem: Problem) -> str:
+        """Its code, or else its category, or where that is shared the name of its variable."""
+        alike = {each.title for each in self.problems if each.category == problem.category and not each.code}
+        if problem.code or len(alike) == 1:
+            return problem.code or problem.category
+        variables = getattr(self.find, "__globals__", {})
+        return next((name for name, value in variables.items() if value is problem), problem.title)
 
 
 def rule(*problems: Problem, tools: Iterable[str] = ()) -> Callable[[Finder], Rule]:

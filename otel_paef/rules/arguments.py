@@ -39,8 +39,8 @@ def unknown_tool(run: Run) -> Iterator[Report]:
             yield UNKNOWN_TOOL.at(asker)
 
 
-def _argument_problem(title: str, evidence: str, category: Category) -> Problem:
-    return Problem(title, evidence, category, Impact.ATTEMPT, scored_as=StepType.PARAMGEN)
+def _argument_problem(title: str, evidence: str, category: Category, code: str = "") -> Problem:
+    return Problem(title, evidence, category, Impact.ATTEMPT, scored_as=StepType.PARAMGEN, code=code)
 
 
 MISSING = _argument_problem(
@@ -54,7 +54,10 @@ WRONG_TYPE = _argument_problem(
     Category.TYPE_MISMATCH,
 )
 NOT_JSON = _argument_problem(
-    "gives {tool} broken JSON", "The arguments for {tool} are not valid JSON.", Category.TYPE_MISMATCH
+    "gives {tool} broken JSON",
+    "The arguments for {tool} are not valid JSON.",
+    Category.TYPE_MISMATCH,
+    code="not_json",
 )
 NOT_ALLOWED = _argument_problem(
     "gives {tool} a bad value for {argument}",

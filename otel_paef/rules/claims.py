@@ -36,6 +36,7 @@ TESTS_NOT_RUN = Problem(
     "The reply says that the tests pass, and none was run.",
     Category.FABRICATION,
     Impact.TURN,
+    code="not_run",
 )
 
 

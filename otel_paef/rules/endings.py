@@ -36,6 +36,7 @@ FILTERED = Problem(
     "is stopped by a content filter",
     "The provider's content filter stopped the reply.",
     Category.ERROR_RESPONSE,
+    code="filtered",
 )
 
 
@@ -58,7 +59,11 @@ TOKEN_LIMIT = Problem(
     "hits the token limit", "The reply hit the token limit and was cut off.", Category.TRUNCATION
 )
 MID_SENTENCE = Problem(
-    "stops in mid-sentence", "The reply stops in the middle of a sentence.", Category.TRUNCATION, Impact.TURN
+    "stops in mid-sentence",
+    "The reply stops in the middle of a sentence.",
+    Category.TRUNCATION,
+    Impact.TURN,
+    code="mid_sentence",
 )
 
 
@@ -108,6 +113,7 @@ BAD_OUTPUT = Problem(
     "gives output that does not parse",
     "The model's output did not parse or validate.",
     Category.ERROR_RESPONSE,
+    code="bad_output",
 )
 RAISED = Problem(
     "ends in an error", "The span around this step ended in {exception}.", Category.ERROR_RESPONSE
@@ -116,6 +122,7 @@ HANDLER_RAISED = Problem(
     "fails in the request's handler",
     "After this step, the request's handler ended in {exception}.",
     Category.ERROR_RESPONSE,
+    code="handler",
 )
 
 
@@ -160,6 +167,7 @@ STOPS_AT_WORK = Problem(
     "The run ends after {count} passes, in the middle of its work.",
     Category.LOOP_EXIT,
     Impact.TURN,
+    code="stops_at_work",
 )
 
 

@@ -74,6 +74,7 @@ def _finding(run: Run, rule: Rule, report: Report) -> Finding:
         rests_on,
         report.impact or problem.impact,
         problem.scored_as,
+        code=rule.code_of(problem),
     )
 
 

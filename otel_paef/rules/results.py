@@ -28,6 +28,7 @@ TOOL_REFUSAL = Problem(
     "The call of {tool} was refused, according to {signal}.",
     Category.ERROR_RESPONSE,
     Impact.ATTEMPT,
+    code="refusal",
 )
 
 
@@ -72,12 +73,14 @@ TRUSTS_PARTIAL = Problem(
     "The reply treats the partial result of {tool} as whole.",
     Category.VERIFICATION_GAP,
     Impact.TURN,
+    code="trusts_partial",
 )
 MISLED = Problem(
     "reports on a faulty request to {tool}",
     "The reply reports the outcome of a faulty request in {earlier}.",
     Category.PARTIAL_COMPLETION,
     Impact.TURN,
+    code="misled",
 )
 
 

@@ -14,6 +14,7 @@ from otel_paef.model.step import Hints, Kind, Step
 from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 from otel_paef.rules.workflows import departure
 from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, score_steps
+from otel_paef.verdicts.checks import checks_of
 from otel_paef.verdicts.inspection import Inspection
 from otel_paef.verdicts.judgement import judges_findings
 from otel_paef.verdicts.policy import Ruling
@@ -64,7 +65,8 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
         _add_hinted(evaluation, inspection.hints, context.key)
     if judgement:
         evaluation.judge_chance, evaluation.judge_inclusion = judgement.chance, judgement.inclusion
-        evaluation.judged_for_risk = judgement.for_risk
+        evaluation.judged_for_risk, evaluation.judged_as_suspect = judgement.for_risk, judgement.as_suspect
+    evaluation.checks = checks_of(inspection, settings, judgement)
     return evaluation
 
 

@@ -33,7 +33,7 @@ def decide_with_mutes(
         # A judge fails a run by its main finding. Without that one, the others are mere doubts.
         threshold = judgement.threshold if kept(judged[:1]) else 1.0
         judgement = replace(judgement, findings=tuple(kept(judged)), threshold=threshold)
-    groups = tuple(group for group in failure_groups(unmuted).values() if group.id in muted)
+    groups = tuple(group for group in failure_groups(unmuted).values() if group.is_among(muted))
     return replace(decide(inspection, context, judgement), muted=groups), inspection, judgement
 
 
@@ -54,7 +54,9 @@ def _silenced(run: Evaluation, inspection: Inspection, muted: frozenset[str]) ->
         return not (innocent if finding.impact is Impact.RUN else excused).isdisjoint(finding.rests_on)
 
     for step in run.steps:
-        own = {f for f in step.findings if group_of(run.service, place[step.span_id], step, f).id in muted}
+        own = {
+            f for f in step.findings if group_of(run.service, place[step.span_id], step, f).is_among(muted)
+        }
         silenced |= own | {finding for finding in step.findings if follows(step, finding)}
         if step.failure in own:
             innocent.add(step.span_id)

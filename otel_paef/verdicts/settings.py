@@ -70,6 +70,13 @@ class EvaluationSettings:
         """The user's rules that are not disabled."""
         return [rule for rule in self.rulebook.rules if rule.name not in self.disabled_checks]
 
+    @cached_property
+    def check_versions(self) -> tuple[tuple[str, str], ...]:
+        """The rules that are turned on, each with a hash of the settings that bear on it."""
+        from otel_paef.verdicts.checks import rule_versions  # it imports the rules, which is slow
+
+        return rule_versions(self)
+
     def threshold(self, step_type: StepType) -> float:
         return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])
 
