@@ -46,7 +46,7 @@ def to_protobuf(run: Evaluation) -> bytes:
     for decision in run.decisions:
         _add_decision(message.decisions, decision)
     for group in run.muted:
-        message.muted.add(**group._asdict())
+        message.muted.add(**dict(zip(group._fields[:9], group, strict=False)))
     for sign in run.signals:
         message.signals.add(**sign._asdict())
     data: bytes = message.SerializeToString()

@@ -74,7 +74,7 @@ class Store:
             groups, tokens = {group.id: group for group in run.muted} | digest.groups, run.tokens
             occurrence = end_ns, row, cohort, run.user, tokens and min(tokens, _MAX_TOKENS)
             for key, group in groups.items():
-                self._db.execute(_SAVE_GROUP, (key, *group, end_ns, end_ns, now))
+                self._db.execute(_SAVE_GROUP, (key, *group[:9], end_ns, end_ns, now))
                 self._db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)", (key, *occurrence))
 
     def _cohort(self, digest: Digest) -> int | None:
