@@ -21,6 +21,7 @@ from otel_paef.config.rule_places import anchor_rule_files, keys_of, place_of, r
 from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.prices import PriceSettings
 from otel_paef.risk.settings import RiskSettings
 from otel_paef.rules.own.declaration import RuleError
 from otel_paef.sidecar.settings import ServeSettings, WebhookSettings
@@ -60,6 +61,7 @@ class Settings(BaseSettings):
     risk: RiskSettings = Field(default_factory=RiskSettings)
     measures: MeasureSettings = Field(default_factory=MeasureSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
+    prices: PriceSettings = Field(default_factory=PriceSettings)
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings)
     api: ApiSettings = Field(default_factory=ApiSettings)
     gate: GateSettings = Field(default_factory=GateSettings)

@@ -25,6 +25,7 @@ from otel_paef.core.holdback import (
 )
 from otel_paef.core.inspector import inspect_run
 from otel_paef.core.next_carry import next_carry
+from otel_paef.dialects.identity import read_dimensions
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
 from otel_paef.otlp.records import LogRecord, SpanRecord
@@ -101,6 +102,9 @@ def _inspect(part: TracePart, context: Context) -> Inspection | None:
         carry = Carry()  # a new root starts a new run
     if not (run.steps or carry.steps):
         return None
+    if context.dimensions:
+        dimensions = read_dimensions(tree.parent, tree.by_id[run.top_span_id], context.dimensions)
+        run.identity = run.identity._replace(dimensions=dimensions)
     ending = read_ending(tree, tree.by_id[run.top_span_id], run.steps, context.settings.control_flow_errors)
     inspection = inspect_run(run, ending, part.trace_id.hex(), carry, part.turns, part.more_expected, context)
     if len(tree.parent) < len(spans):

@@ -13,7 +13,7 @@ from otel_paef.dialects.dialect import Dialect, Parents, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.loose import first, first_text, parse_whole, shown
 from otel_paef.dialects.model_call import read_finish
-from otel_paef.dialects.usage import fill_tokens
+from otel_paef.dialects.usage import read_usage_object
 from otel_paef.model.step import Error, Kind, Step, ToolCall
 from otel_paef.otlp.span import Attributes, Event, Span
 
@@ -94,7 +94,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     step.tools = None  # the list leaves out the tools that are loaded on demand
     step.finish = step.finish or read_finish(attributes.get("stop_reason"))
     step.output = step.output or shown(span.text("response.model_output"))
-    fill_tokens(step, attributes.get("input_tokens"), attributes.get("output_tokens"))
+    read_usage_object(step, attributes)
     if attributes.get("success") is False:
         step.error = Error("", span.text("error") or "", "its `success` flag")
     request = span.text("user_prompt")

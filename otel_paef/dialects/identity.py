@@ -1,10 +1,10 @@
-"""Reads whose run it is: the release that served it, its user, and its conversation."""
+"""Reads whose run it is: the release that served it, its user, its conversation and its cohorts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from otel_paef.dialects.loose import first_text, shown, unquoted
+from otel_paef.dialects.loose import as_dict, first_text, parse_value, shown, unquoted
 from otel_paef.model.step import Identity
-from otel_paef.otlp.span import Span
+from otel_paef.otlp.span import Attributes, Span
 
 _USER_KEYS = (
     "user.id",
@@ -35,7 +35,7 @@ CONVERSATION_KEYS = (
 )
 _RELEASE_KEYS = ("langfuse.release", "langsmith.metadata.revision_id")
 _ALL_KEYS = frozenset((*_USER_KEYS, *CONVERSATION_KEYS, *_RELEASE_KEYS))
-_MAX_RELEASE_CHARS = 128
+_MAX_NAME_CHARS = 128
 
 
 def read_identity(spans: Iterable[Span], resource_of: Span) -> Identity:
@@ -47,10 +47,25 @@ def read_identity(spans: Iterable[Span], resource_of: Span) -> Identity:
                 found[key] = text
     release = _as_id(resource_of.resource.get("service.version")) or first_text(found, *_RELEASE_KEYS)
     return Identity(
-        release[:_MAX_RELEASE_CHARS] if release else None,
+        release[:_MAX_NAME_CHARS] if release else None,
         first_text(found, *_USER_KEYS),
         first_text(found, *CONVERSATION_KEYS),
     )
+
+
+def read_dimensions(spans: Iterable[Span], top: Span, keys: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """Each key's value on the top span, or else on the earliest span that has one, or else on a resource."""
+    ordered = sorted(spans, key=lambda span: (span is not top, span.start_ns, span.span_id))
+    places = [*(span.attributes for span in ordered), *(span.resource for span in ordered)]
+    values = ((key, next(filter(None, (_dimension(each, key) for each in places)), None)) for key in keys)
+    return tuple((key, value[:_MAX_NAME_CHARS]) for key, value in values if value)
+
+
+def _dimension(attributes: Attributes, key: str) -> str | None:
+    value = attributes.get(key)
+    if value is None and key.startswith("metadata."):  # OpenInference writes all metadata as one JSON text.
+        value = as_dict(parse_value(attributes.get("metadata"))).get(key.removeprefix("metadata."))
+    return str(value).lower() if isinstance(value, bool | float) else _as_id(value)
 
 
 def _as_id(value: object) -> str | None:

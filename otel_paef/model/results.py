@@ -112,6 +112,9 @@ class StepResult:
     """The name of the model that it called."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    """How many of the input tokens were read from the provider's cache."""
+    cache_write_tokens: int | None = None
 
     @property
     def failure(self) -> Finding | None:
@@ -180,6 +183,8 @@ class Evaluation:
     """Keyed hash of the user's id."""
     conversation: str | None = None
     """Keyed hash of the conversation's id."""
+    dimensions: dict[str, str] = field(default_factory=dict)
+    """The values of the attributes that `history.dimensions` lists, as they were recorded."""
     risk: float | None = None
     """From 0 to 1: how likely a learned model holds it that the run is bad."""
     muted: tuple[Group, ...] = ()

@@ -118,6 +118,8 @@ class Identity(NamedTuple):
     release: str | None = None
     user: str | None = None
     conversation: str | None = None
+    dimensions: tuple[tuple[str, str], ...] = ()
+    """The attributes that `history.dimensions` lists, with their values."""
 
 
 @dataclass(slots=True, eq=False)
@@ -173,6 +175,8 @@ class Step:
     model: str = ""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
     hosted: tuple[InlineCall, ...] = ()
     """The calls of tools that the provider ran for this reply."""
     continues: bool = False

@@ -163,6 +163,7 @@ class FileEvaluator:
             self.observer.profiles(),
             risk_models=self.risk_models,
             for_learning=self._for_learning,
+            dimensions=self._settings.history.dimensions,
         )
         bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans, None, None, None))
         try:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MAX_DIMENSIONS = 8
+
 
 @dataclass(frozen=True, slots=True)
 class HistorySettings:
@@ -11,6 +13,8 @@ class HistorySettings:
     """The most evaluations kept. The oldest go first. Outcomes have the same limit."""
     max_bytes: int = 4 << 30
     """The most that the history holds, in bytes. The oldest runs, outcomes and windows go first."""
+    dimensions: tuple[str, ...] = ()
+    """Span or resource attributes to keep with each run, unhashed, for [cohorts](failures.md#cohorts)."""
 
     def __post_init__(self) -> None:
         if not self.retention_days > 0:
@@ -19,6 +23,10 @@ class HistorySettings:
             raise ValueError(f"max_runs must be at least 1, not {self.max_runs}")
         if self.max_bytes < 1 << 20:
             raise ValueError(f"max_bytes must be at least 1048576, not {self.max_bytes}")
+        if len(self.dimensions) > MAX_DIMENSIONS:
+            raise ValueError(f"dimensions takes at most {MAX_DIMENSIONS} attributes")
+        if not {"release", "model"}.isdisjoint(self.dimensions):
+            raise ValueError("dimensions need not list release or model, which are always kept")
 
     def cutoff(self, now: float) -> float:
         return now - self.retention_days * 86_400

@@ -72,7 +72,8 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
 
 def _add_inspected(evaluation: Evaluation, inspection: Inspection, key: bytes) -> None:
     """What needs no deciding. Content is hashed."""
-    evaluation.release, user, conversation = inspection.identity
+    evaluation.release, user, conversation, dimensions = inspection.identity
+    evaluation.dimensions = dict(dimensions)
     evaluation.user, evaluation.conversation = _hashed(key, user), _hashed(key, conversation)
     evaluation.request = _hashed(key, " ".join((inspection.graph.request or "").casefold().split()))
     evaluation.answer_shape = _hashed(key, inspection.answer_wording)
@@ -107,6 +108,7 @@ def _step_result(
     result.depends_on, result.iteration = graph.edges_into(step), graph.iterations[step]
     result.score, result.model = found.score, step.model
     result.input_tokens, result.output_tokens = step.input_tokens, step.output_tokens
+    result.cache_read_tokens, result.cache_write_tokens = step.cache_read_tokens, step.cache_write_tokens
     threshold = context.settings.cascade_threshold
     result.confidence, result.confidence_source = confidence(step, found, findings, threshold)
     if tool := inspection.tools.get(step.span_id):

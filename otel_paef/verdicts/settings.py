@@ -95,3 +95,5 @@ class Context:
     """The first that has proved itself on an agent gives its risk."""
     for_learning: bool = True
     """A risk model may be learned from the evaluations, so they need the runs' features."""
+    dimensions: tuple[str, ...] = ()
+    """The attributes whose values are kept with each run."""

@@ -3,6 +3,8 @@
 import pytest
 
 from otel_paef.common.hashing import keyed_hash
+from otel_paef.dialects.identity import read_dimensions
+from otel_paef.otlp.span import decode_span
 from otel_paef.testing import Agent
 from otel_paef.testing.marks import KEY
 
@@ -49,3 +51,20 @@ def test_wrappers_and_duplicates_do_not_double_the_tokens():
     evaluation = agent.evaluate().evaluation
     assert evaluation.tokens == 107
     assert [(step.model, step.input_tokens) for step in evaluation.steps] == [("gpt-4o", 100)]
+
+
+def test_listed_attributes_are_kept_from_the_top_span_then_others_then_the_resource():
+    agent = Agent()
+    agent.root.attributes |= {"plan": "pro", "secret": "s", "metadata": '{"tenant": 7}'}
+    agent.say("Hello.").attributes |= {"plan": "free", "beta": True, "note": "n" * 500, "tags": ["a"]}
+    keys = ("plan", "beta", "metadata.tenant", "service.name", "note", "tags", "absent")
+    spans = [decode_span(span.record()) for span in agent.spans]
+    top = next(span for span in spans if not span.parent_id)
+    assert dict(read_dimensions(spans[::-1], top, keys)) == {
+        "plan": "pro",
+        "beta": "true",
+        "metadata.tenant": "7",
+        "service.name": spans[0].service,
+        "note": "n" * 128,
+    }
+    assert agent.evaluate().evaluation.dimensions == {}
