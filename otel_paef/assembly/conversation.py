@@ -1,6 +1,5 @@
 """What the turns of a conversation leave for later ones: keyed hashes and counts, never content."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import starmap
@@ -16,6 +15,8 @@ from otel_paef.model.step import Kind, Message, Step
 VERSION = 1
 MAX_TURNS = 64
 """How many of its conversation's latest turns a turn is evaluated with."""
+MISSING_TURN = b""
+"""Stands among the records for a turn that may have come first: it is forgotten, or its clock was ahead."""
 MAX_VALUES = 256
 MAX_CHANGES = 16
 
@@ -149,7 +150,9 @@ class Conversation:
         self.turns: list[Turn] = []
         self.values: set[str] = set()
         self.earlier_part: Turn | None = None
-        for turn in map(load_turn, records):
+        self.lacks_a_turn = MISSING_TURN in records and not opening.depth
+        """The shell knows of one more turn, and the prompt repeats no history by which to place it."""
+        for turn in map(load_turn, filter(None, records)):
             if turn.conversation == self.id and turn.trace_id != trace_id:
                 self.turns.append(turn)
                 self.values.update(turn.values)
@@ -161,13 +164,6 @@ class Conversation:
 
     def __contains__(self, token: object) -> bool:
         return self.hash(str(token)) in self.values
-
-    @property
-    def notes(self) -> Counter[str]:
-        total: Counter[str] = Counter()
-        for turn in self.turns:
-            total.update(turn.notes)
-        return total
 
     @lazy
     def is_unbroken(self) -> bool:

@@ -187,6 +187,7 @@ class _Reader:
 
     def _fill(self, span: Span, step: Step) -> Step:
         step.span_id, step.links, step.start_ns = span.span_id, span.links, span.start_ns
+        step.resource = span.record.origin.resource
         step.end_ns = span.end_ns if span.end_ns > span.start_ns else span.start_ns
         step.lossy = span.dropped_attributes > 0
         step.model = step.name if step.kind is Kind.MODEL else ""

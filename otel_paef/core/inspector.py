@@ -135,9 +135,8 @@ def _conversation(run: RecordedRun, trace_id: str, turns: Sequence[bytes], key: 
 def _notes(conversation: Conversation | None) -> EarlierTurns:
     if conversation is None:
         return EarlierTurns()
-    # A turn with too many notes leaves none.
-    none_dropped = all(turn.notes for turn in conversation.turns)
-    return EarlierTurns(conversation.notes, conversation.is_unbroken and none_dropped)
+    unbroken = conversation.is_unbroken and not conversation.lacks_a_turn
+    return EarlierTurns([turn.notes for turn in conversation.turns], unbroken)
 
 
 def _take_turn(run: Run, values: ValueIndex, conversation: Conversation, inspection: Inspection) -> None:

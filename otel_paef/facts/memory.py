@@ -1,7 +1,7 @@
 """What rules remember from a trace's earlier parts and a conversation's earlier turns, without content."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
@@ -17,10 +17,10 @@ Notes = dict[str, Counter[str]]
 class EarlierTurns(NamedTuple):
     """What a conversation's earlier traces left for this one."""
 
-    notes: Mapping[str, int] = {}
-    """The sum of the notes of the conversation's earlier traces."""
-    unbroken: bool = False
-    """No earlier turn is known to be missing, and none of their notes was dropped."""
+    notes: Sequence[Mapping[str, int]] = ()
+    """Those of each earlier trace."""
+    unbroken: bool = True
+    """No earlier turn is known to be missing."""
 
 
 class Beginning(NamedTuple):
@@ -56,7 +56,7 @@ class Memory:
         """How often earlier parts and turns made this note. The spans at hand are not counted."""
         hashed = self._hash(words)
         in_parts = self._parts.get(hashed, 0) if self._parts else 0
-        return in_parts if this_run_only else in_parts + self._turns.notes.get(hashed, 0)
+        return in_parts if this_run_only else in_parts + sum(t.get(hashed, 0) for t in self._turns.notes)
 
     def watched_from_start(self, watcher: str, *, this_run_only: bool = False) -> bool:
         """Whether a rule has seen all that came before, so that a missing note proves something.
@@ -67,13 +67,16 @@ class Memory:
             return False
         if self._parts is not None:
             unbroken = self.count("watched", watcher, this_run_only=True) > 0
-        elif this_run_only or not self._turns.notes:
-            unbroken = this_run_only or self._beginning.of_conversation
         else:
-            unbroken = self._turns.unbroken and self.count("watched", watcher) > 0
+            unbroken = this_run_only or self._watched_every_turn(self._hash(("watched", watcher)))
         if unbroken:
             self.note(None, "watched", watcher)
         return unbroken
+
+    def _watched_every_turn(self, note: str) -> bool:
+        turns = self._turns.notes
+        has_the_first = bool(turns) or self._beginning.of_conversation
+        return has_the_first and self._turns.unbroken and all(note in notes for notes in turns)
 
     def _hash(self, words: tuple[str, ...]) -> str:
         return keyed_hash(self._key, repr(words))

@@ -9,6 +9,9 @@ import orjson
 
 from otel_paef.model.vocabulary import StepType, ToolEffect, ToolState
 
+MAX_CLOCK_SKEW_NS = 5 * 10**9
+"""How far the clocks of two processes may disagree."""
+
 
 class Kind(StrEnum):
     """What a span records."""
@@ -132,6 +135,8 @@ class Step:
     span_id: str = ""
     start_ns: int = 0
     end_ns: int = 0
+    resource: bytes = b""
+    """The encoded resource of its span. Steps with the same one are timed by the same clock."""
     agent: str = ""
     scope: str = ""
     """The span id of the agent's turn, or of the tool call, that this step ran in."""
@@ -205,6 +210,10 @@ class Step:
     def thread(self) -> tuple[str, str]:
         """Equal for the steps of one agent in one turn."""
         return self.scope, self.agent
+
+    def may_end_before(self, other: "Step") -> bool:
+        """Whether the clocks allow that this step had ended when the other began."""
+        return self.end_ns <= other.start_ns + (0 if self.resource == other.resource else MAX_CLOCK_SKEW_NS)
 
     def output_text(self) -> str | None:
         """All that the step produced, for a reader."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import Category
@@ -12,7 +12,6 @@ from otel_paef.rules.own.declaration import Severity
 if TYPE_CHECKING:
     from otel_paef.assembly.step_graph import StepGraph
     from otel_paef.facts.run import Run
-    from otel_paef.verdicts.settings import EvaluationSettings
 
 WORKFLOW = "workflow"
 """The name of the rule that reports departures."""
@@ -59,6 +58,16 @@ class Workflow:
         return self.steps[name] or ExpectedStep()
 
 
+class WorkflowSettings(Protocol):
+    """The settings that say which workflows are in force."""
+
+    @property
+    def workflows(self) -> Sequence[Workflow]: ...
+
+    @property
+    def disabled_checks(self) -> Sequence[str]: ...
+
+
 class Departure(NamedTuple):
     """One way in which a run left its workflow."""
 
@@ -70,14 +79,14 @@ class Departure(NamedTuple):
     """It names only declared tools and span ids."""
 
 
-def declared(graph: "StepGraph", settings: "EvaluationSettings") -> bool:
+def declared(graph: "StepGraph", settings: WorkflowSettings) -> bool:
     """Whether any workflow applies to this run. If none does, departure is not measured."""
     if not settings.workflows or WORKFLOW in settings.disabled_checks:
         return False
     return any(_applies(workflow, graph) for workflow in settings.workflows)
 
 
-def departure(graph: "StepGraph", settings: "EvaluationSettings") -> str | None:
+def departure(graph: "StepGraph", settings: WorkflowSettings) -> str | None:
     """One sentence on the first departure."""
     if not declared(graph, settings):
         return None
@@ -139,7 +148,7 @@ def _misplaced(
     expected = workflow.expected(name)
     # In a part, the call that had to come first may have left with an earlier one.
     for earlier in expected.after if complete else ():
-        if earlier in calls and all(step.end_ns > first.start_ns for step in calls[earlier]):
+        if earlier in calls and not any(step.may_end_before(first) for step in calls[earlier]):
             sentence = f"Step {first.span_id} calls `{name}` before `{earlier}` has finished."
             yield Departure(first, Category.DEPENDENCY_VIOLATION, name, sentence)
     if (limit := expected.max_calls) is not None and len(steps) > limit:

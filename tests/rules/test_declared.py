@@ -178,7 +178,6 @@ def test_a_mistake_in_a_rule_fails_nothing_and_is_named(rule, reason):
         ("VerifyIdentity", True, (), "ok", True),
         ("verify_identity", False, (), "failed", False),
         ("get_order", True, (), "failed", False),
-        ("get_order", True, ("verify_identity",), "failed", False),
         ("verify_identity", True, ("verify_identity", "verify_identty"), "failed", False),
     ],
 )

@@ -1,12 +1,15 @@
 """CEL conditions, which are true, false or undecided. No other module knows the CEL library."""
 
 import json
+import math
+import operator
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
 from cel_expr_python import cel
+from cel_expr_python.ext import ext_strings
 
 from otel_paef.dialects.loose import shown
 from otel_paef.rules.api import Undecided
@@ -24,6 +27,7 @@ _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _FOREIGN_WORD = re.compile(r"(?<![\w.])(?:and|or|not|True|False|None)\b|(?<![=!<>])=(?!=)")
 _IN_CEL = {"and": "&&", "or": "||", "not": "!", "True": "true", "False": "false", "None": "null", "=": "=="}
 _EXACT_DIGITS = 15
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": math.fmod}
 
 
 class Condition:
@@ -83,7 +87,21 @@ def _hint(source: str, cause: str, variables: tuple[str, ...]) -> str:
 @cache
 def _environment(variables: tuple[str, ...]) -> cel.Env:
     types = {name: cel.Type.STRING if name in TEXT_VARIABLES else cel.Type.DYN for name in variables}
-    return cel.NewEnv(variables=types)
+    return cel.NewEnv(variables=types, extensions=[ext_strings.ExtStrings(), _mixed_arithmetic()])
+
+
+def _mixed_arithmetic() -> cel.CelExtension:
+    """Lets whole numbers mix with JSON's doubles. In plain CEL `args.n % 2` compiles, and never works."""
+    whole, double = cel.Type.INT, cel.Type.DOUBLE
+    functions = []
+    for sign, function in _ARITHMETIC.items():
+        pairs = [(double, whole), (whole, double), *([(double, double)] if sign == "%" else [])]
+        overloads = [
+            cel.Overload(f"{function.__name__}_{a.name()}_{b.name()}", cel.Type.DYN, [a, b], impl=function)
+            for a, b in pairs
+        ]
+        functions.append(cel.FunctionDecl(f"_{sign}_", overloads))
+    return cel.CelExtension("mixed_arithmetic", functions)
 
 
 def _as_cel(value: Any) -> Any:

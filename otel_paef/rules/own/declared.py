@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from otel_paef.common.lazy import lazy
 from otel_paef.dialects.loose import shown
 from otel_paef.facts.repeated_calls import repeated_calls
 from otel_paef.model.finding import DOUBTFUL, FAULTY
@@ -38,11 +39,11 @@ class _Lookup:
     def __init__(self, declared: EarlierCall, *keys: str) -> None:
         self.tools, self.fields = declared.tool, declared.shared_fields
         self.where = Condition(declared.where, (*keys, "where")) if declared.where else None
+        self.names = " or ".join(f"`{tool}`" for tool in listed(self.tools))
 
     def __str__(self) -> str:
-        tools = " or ".join(f"`{tool}`" for tool in listed(self.tools))
         same = f" for the same {_quoted(self.fields)}" if self.fields else ""
-        return f"{tools} call{same}" + (f" where `{self.where.source}`" if self.where else "")
+        return f"{self.names} call{same}" + (f" where `{self.where.source}`" if self.where else "")
 
 
 class _Compiled:
@@ -96,6 +97,8 @@ class _Pass:
         )
         self._allowing: dict[Key, Call] = {}
         """The first call that meets `after`, or that may have."""
+        self._passed: set[Call] = set()
+        """The calls that come before the one at hand."""
         self._results: dict[tuple[str, Key], Any] = {}
         self._counts: Counter[Key] = Counter()
         self._repeated_counts: Counter[Key] = Counter()
@@ -108,6 +111,9 @@ class _Pass:
         if checked and not self._run_only and (declared.after or declared.given or declared.at_most):
             self._recall(repeated_calls(run))
         for call in calls:
+            if not run.failed(call):
+                self._learn_permission(call)
+        for call in calls:
             took_effect = run.assessments[call].state not in (None, ToolState.FAILED)
             if call in checked:
                 # An attempt that failed or never ran did no harm.
@@ -116,7 +122,8 @@ class _Pass:
                 for clause in self._broken_clauses(call, took_effect):
                     yield self._rule.problems[clause].at(step, call, score=score)
             if not run.failed(call):
-                self._learn(call)
+                self._learn_results(call)
+            self._passed.add(call)
         for key, call in self._allowing.items():
             run.memory.note(call.step, self._rule.identity, *key)
         yield from self._doubts
@@ -134,14 +141,18 @@ class _Pass:
             if self._declared.at_most and self._is_checked(call) and self._holds("when", call):
                 key = self._key(call, listed(self._declared.per))
                 self._repeated_counts.update([] if key is None else [key])
-            self._learn(call)
+            self._learn_permission(call)
+            self._learn_results(call)
+            self._passed.add(call)
 
-    def _learn(self, call: Call) -> None:
+    def _learn_permission(self, call: Call) -> None:
         after = self._rule.after
         may_be_meant = after and (_is_named(call, after.tools) or self._misspelling_of(call, after))
         if after and may_be_meant and self._meets(after, call) is not False:
             key = self._key(call, after.fields.values(), or_result=True)
             self._allowing.setdefault(_ANY if key is None else key, call)
+
+    def _learn_results(self, call: Call) -> None:
         for name, lookup in self._rule.given.items():
             if _is_named(call, lookup.tools) and self._meets(lookup, call):
                 key = self._key(call, lookup.fields.values(), or_result=True)
@@ -177,15 +188,42 @@ class _Pass:
             return False
         for candidate in (key, _ANY):
             earlier = self._allowing.get(candidate)
-            if earlier and not _ran_together(earlier, call):
+            if earlier and earlier in self._passed and not _ran_together(earlier, call):
                 if tool := self._misspelling_of(earlier, after):
                     self._doubts[Undecided(f"`{tool}` may be misspelt, as a tool much like it ran")] = None
                 return False
             if self._noted(self._rule.identity, *candidate):
                 return False
+        if doubt := self._doubt_about_lack(call, after, key):
+            self._doubts[Undecided(doubt)] = None
+        return not doubt
+
+    def _doubt_about_lack(self, call: Call, after: _Lookup, key: Key) -> str | None:
+        """Why it proves nothing that no earlier call was seen, if it does not."""
         if not self._knows_past:
-            self._doubts[Undecided("some earlier turns or steps were not seen")] = None
-        return self._knows_past
+            return "some earlier turns or steps were not seen"
+        others = filter(None, (self._allowing.get(key), self._allowing.get(_ANY)))
+        if any(self._may_be_mistimed(other, call) for other in others):
+            return "the two calls were timed by different clocks, too closely to tell which came first"
+        if self._lacks_tool:
+            return f"the agent is offered no tool named {after.names}"
+        return None
+
+    def _may_be_mistimed(self, other: Call, call: Call) -> bool:
+        """Whether only the clocks of two processes say that `other` did not come first."""
+        position = self._run.position
+        if other.asker and call.reader and position[other.asker] >= position[call.reader]:
+            return False
+        return other.step.resource != call.step.resource and other.step.may_end_before(call.step)
+
+    @lazy
+    def _lacks_tool(self) -> bool:
+        """Whether the tool in `after` is neither among the recorded definitions nor among the calls."""
+        run, after = self._run, self._rule.after
+        if not (after and run.definitions):
+            return False
+        names = {*run.definitions, *(call.name for call in run.calls)}
+        return not any(is_tool(name, tool) for name in names for tool in listed(after.tools))
 
     def _count(self, call: Call) -> int:
         """How many such calls have succeeded, with this one."""
