@@ -71,6 +71,14 @@ def test_a_clock_that_is_behind_fails_no_verified_customer(content, at_once, beh
     assert outcome(agent) != "fired"
 
 
+def test_the_prompts_outrank_any_clock():
+    agent = Agent()
+    agent.call("verify", {}, "verified")
+    _, refund = agent.call("refund", {}, "done")
+    shift(refund, -4, "")
+    assert outcome(agent) == "quiet"
+
+
 @pytest.mark.parametrize(("content", "service"), [(True, "another pod"), (False, "")])
 def test_the_prompts_or_a_single_clock_prove_the_wrong_order(content, service):
     agent = Agent(content=content)

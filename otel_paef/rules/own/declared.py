@@ -107,6 +107,7 @@ class _Pass:
     def reports(self) -> Iterator[Report | Undecided]:
         run, declared = self._run, self._declared
         calls = [call for call in run.calls if not call.step.earlier]
+        calls.sort(key=lambda call: run.position[call.step])  # in this order, ids outrank clocks
         checked = {call for call in calls if self._is_checked(call)}
         if checked and not self._run_only and (declared.after or declared.given or declared.at_most):
             self._recall(repeated_calls(run))
