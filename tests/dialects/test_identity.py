@@ -54,7 +54,7 @@ def test_wrappers_and_duplicates_do_not_double_the_tokens():
 
 
 def test_listed_attributes_are_kept_from_the_top_span_then_others_then_the_resource():
-    agent = Agent()
+    agent = Agent(service="shop")
     agent.root.attributes |= {"plan": "pro", "secret": "s", "metadata": '{"tenant": 7}'}
     agent.say("Hello.").attributes |= {"plan": "free", "beta": True, "note": "n" * 500, "tags": ["a"]}
     keys = ("plan", "beta", "metadata.tenant", "service.name", "note", "tags", "absent")
@@ -64,7 +64,7 @@ def test_listed_attributes_are_kept_from_the_top_span_then_others_then_the_resou
         "plan": "pro",
         "beta": "true",
         "metadata.tenant": "7",
-        "service.name": spans[0].service,
+        "service.name": "shop",
         "note": "n" * 128,
     }
     assert agent.evaluate().evaluation.dimensions == {}
