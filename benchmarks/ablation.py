@@ -44,7 +44,7 @@ CACHES = {
 
 class Sample(NamedTuple):
     set: str
-    parts: Sequence[stages.TracePart]
+    parts: Sequence[stages.Trace]
     is_right: Callable[[list[Evaluation]], bool]
 
 
@@ -62,9 +62,9 @@ class Switch:
         return result
 
 
-def parts_of(traces: Path) -> list[stages.TracePart]:
+def parts_of(traces: Path) -> list[stages.Trace]:
     with FileEvaluator([traces], Settings()) as runs:
-        return [stages.TracePart(trace.trace_id, trace.spans, trace.logs) for trace in runs.traces]
+        return [stages.Trace(trace.trace_id, trace.spans, trace.logs) for trace in runs.traces]
 
 
 def agrees_with_label(label: dict[str, Any], runs: list[Evaluation]) -> bool:
@@ -80,7 +80,7 @@ def has_verdict(acceptable: Sequence[str], runs: list[Evaluation]) -> bool:
 def samples(folders: Sequence[Path], tasks: str) -> Iterator[Sample]:
     for group, acceptable in (("failed", ["failed"]), ("fine", ["ok", "recovered", "unknown"])):
         for scenario in KINDS[group].values():
-            part = stages.TracePart(TRACE_ID, [span.record() for span in play(scenario).spans])
+            part = stages.Trace(TRACE_ID, [span.record() for span in play(scenario).spans])
             yield Sample("kinds", [part], partial(has_verdict, acceptable))
     for folder in folders:
         if (listed := folder / "expected.jsonl").exists():

@@ -258,7 +258,7 @@ def fuzz_core(random: Random, trace: StoredTrace) -> None:
     cut, carry = random.choice([0, 0, random.randrange(len(records))]), None
     for sent, more_expected in ((records[:cut], True), (records[cut:], False)):
         if sent:
-            part = stages.TracePart(trace.trace_id, sent, log_records, more_expected, carry)
+            part = stages.Trace(trace.trace_id, sent, log_records, more_expected, carry)
             result = stages.evaluate(part, stages.Context(EvaluationSettings(), b"key"))
             carry = result.carry
             for before, after in zip(sent, result.spans, strict=True):

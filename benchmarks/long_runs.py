@@ -49,9 +49,7 @@ def in_parts(trace: StoredTrace, cuts: Sequence[int], hold_bytes: int) -> list[E
         ids = {span.span_id for span in spans}
         logs = [*held.logs, *(log for log in trace.logs if log.span_id in ids)]
         may_hold = Allowance(hold_bytes if goes_on else 0)
-        part = stages.TracePart(
-            trace.trace_id, [*held.spans, *spans], logs, goes_on, carry, may_hold=may_hold
-        )
+        part = stages.Trace(trace.trace_id, [*held.spans, *spans], logs, goes_on, carry, may_hold=may_hold)
         result = stages.evaluate(part, CONTEXT)
         carry, held, left = result.carry, result.held, left + len(result.spans)
         parts += [result.evaluation] if result.evaluation else []
@@ -106,7 +104,7 @@ def trials(trace: StoredTrace, hold_bytes: int) -> Iterator[tuple[str, str, bool
             ("no root", rest[:-1], False),
             ("cut", rest[:-1], True),
         ):
-            part = stages.TracePart(trace.trace_id, spans, trace.logs, goes_on)
+            part = stages.Trace(trace.trace_id, spans, trace.logs, goes_on)
             fragment = stages.evaluate(part, replica).evaluation
             blamed = [s for s in fragment.steps if s.verdict is StepVerdict.ROOT_CAUSE] if fragment else []
             is_fair = all(step.type is StepType.EXEC for step in blamed)

@@ -36,7 +36,7 @@ def test_scipy_is_not_imported(history, line):
     ("module", "heavy"),
     [
         ("cli.main", "aiohttp google.protobuf grpc jinja2 networkx numpy pydantic scipy"),
-        ("sidecar.hold.worker", "aiohttp grpc numpy openai pydantic scipy"),
+        ("sidecar.workers.worker", "aiohttp grpc numpy openai pydantic scipy"),
         ("store.observer", "numpy onnxruntime scipy"),
         ("sdk", "aiohttp google.protobuf grpc numpy opentelemetry.sdk pydantic sqlite3"),
     ],

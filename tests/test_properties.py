@@ -62,7 +62,7 @@ def traces(draw):
 
 
 def evaluate(records):
-    return stages.evaluate(stages.TracePart(TRACE_ID, records), CONTEXT)
+    return stages.evaluate(stages.Trace(TRACE_ID, records), CONTEXT)
 
 
 def by_id(records):

@@ -32,12 +32,12 @@ from benchmarks.sidecar.harness import (
 from benchmarks.sidecar.speed import Contender, measure
 from benchmarks.sidecar.traffic import Message
 from otel_paef.otlp.wire import Signal, join_spans, split_spans
-from otel_paef.sidecar.hold import schema
-from otel_paef.sidecar.hold.forgetting import REMEMBERED_SHARE
-from otel_paef.sidecar.hold.items import memory_checksum
-from otel_paef.sidecar.hold.parts import Top
 from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.settings import MIB, ServeSettings
+from otel_paef.sidecar.spool import schema
+from otel_paef.sidecar.spool.forgetting import REMEMBERED_SHARE
+from otel_paef.sidecar.spool.items import memory_checksum
+from otel_paef.sidecar.spool.records import Top
 from tests.sidecar.traffic import agent_run, request, span
 from tests.support.sidecar import COMMAND, Serve
 

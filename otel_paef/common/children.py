@@ -1,7 +1,103 @@
-"""Runs one of our modules in a child process, with the same code that this process has imported."""
+"""The one way to run our code in a child process: call a module's functions there, with a time limit."""
 
 import os
+import resource
+import signal
+import socket
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from typing import Any
+
+from otel_paef.common.errors import InputError, locate
+
+
+class ChildError(Exception):
+    """A call gave no result. The message quotes no content."""
+
+
+class ChildTimeoutError(ChildError):
+    """A call overran, and its process was ended."""
+
+
+class Child:
+    """A process that has imported `module`. It starts when it is needed, and again after it has ended.
+
+    It takes one call at a time. It ignores Ctrl-C and SIGTERM, and ends when this process does.
+    """
+
+    def __init__(self, module: str, niceness: int = 0) -> None:
+        self._arguments = module, str(niceness)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._thread = ThreadPoolExecutor(1, "child")
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self) -> None:
+        """Returns at once, while the process imports its module."""
+        if self.is_running:
+            return
+        self.stop()
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            self._process = subprocess.Popen(
+                # `-P` keeps a file in the working folder from standing in for a module.
+                [sys.executable, "-P", "-m", __name__, *self._arguments, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                process_group=0,
+            )
+            self._connection = Connection(ours.detach())
+
+    def call(self, function: str, *arguments: object, seconds: float) -> Any:
+        """The result of the module's function. Raises its InputError, or else ChildError."""
+        try:
+            self.start()
+            self._connection.send((function, arguments))
+            if not self._connection.poll(seconds):
+                raise ChildTimeoutError("it ran out of time")
+            result, error = self._connection.recv()
+        except BaseException as cause:
+            self.stop()  # Its answer would be taken for that of the next call.
+            if isinstance(cause, EOFError | OSError):
+                raise ChildError("its process has ended") from None
+            raise
+        if error:
+            raise error
+        return result
+
+    async def call_async(self, function: str, *arguments: object, seconds: float) -> Any:
+        """Like `call`, on a thread of its own. Cancelling it ends the process."""
+        import asyncio  # slow to import, and the child has no use for it
+
+        call = self._thread.submit(self.call, function, *arguments, seconds=seconds)
+        try:
+            return await asyncio.wrap_future(call)
+        except asyncio.CancelledError:
+            if call.running() and (process := self._process):
+                process.kill()
+            raise
+
+    def stop(self) -> None:
+        """Ends the process. No call may be under way."""
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.wait()
+            self._connection.close()
+
+    def close(self) -> None:
+        """Ends the process for good, even during `call_async`."""
+        if process := self._process:
+            process.kill()
+        self._thread.shutdown(cancel_futures=True)
+        self.stop()
 
 
 def module_command(module: str, *arguments: object) -> list[str]:
@@ -12,3 +108,30 @@ def module_command(module: str, *arguments: object) -> list[str]:
 def child_environment() -> dict[str, str]:
     """This process's variables, and its import path."""
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
+def _serve(module_name: str, niceness: str, descriptor: str) -> None:
+    from otel_paef.common.children import ChildError  # The parent knows it by that name, not `__main__`.
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold prompts.
+    os.nice(int(niceness))
+    module, connection = import_module(module_name), Connection(int(descriptor))
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, arguments = connection.recv()
+            try:
+                connection.send((getattr(module, function)(*arguments), None))
+            except InputError as error:
+                connection.send((None, InputError(str(error))))
+            except Exception as error:
+                connection.send((None, ChildError(locate(error))))
+            del arguments
+
+
+if __name__ == "__main__":
+    try:
+        _serve(*sys.argv[1:])
+    except Exception as error:
+        sys.exit(f"otel-paef: a child process failed ({locate(error)})")

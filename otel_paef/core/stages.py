@@ -41,7 +41,7 @@ __all__ = [
     "Context",
     "Inspection",
     "Result",
-    "TracePart",
+    "Trace",
     "conclude",
     "decide",
     "evaluate",
@@ -51,7 +51,7 @@ __all__ = [
 
 
 @dataclass(frozen=True, slots=True)
-class TracePart:
+class Trace:
     """Spans of one trace that are released together, in any order."""
 
     trace_id: bytes
@@ -81,7 +81,7 @@ class Result:
     """The judge's answer, without what is muted."""
 
 
-def inspect(part: TracePart, context: Context) -> Inspection | None:
+def inspect(part: Trace, context: Context) -> Inspection | None:
     """None for a trace without an agent step."""
     try:
         return _inspect(part, context) if part.spans else None
@@ -89,7 +89,7 @@ def inspect(part: TracePart, context: Context) -> Inspection | None:
         forget_tokens()
 
 
-def _inspect(part: TracePart, context: Context) -> Inspection | None:
+def _inspect(part: Trace, context: Context) -> Inspection | None:
     spans = [decode_span(record) for record in part.spans]
     if part.logs:
         logged = decode_logs(part.logs)
@@ -114,7 +114,7 @@ def _inspect(part: TracePart, context: Context) -> Inspection | None:
 
 
 def conclude(
-    part: TracePart,
+    part: Trace,
     inspection: Inspection | None,
     context: Context,
     judgement: Judgement | None = None,
@@ -151,12 +151,12 @@ def conclude(
     return Result(spans, evaluation, carry, graph.request, held, judgement)
 
 
-def held_back(part: TracePart, inspection: Inspection, for_judge: bool) -> Held:
+def held_back(part: Trace, inspection: Inspection, for_judge: bool) -> Held:
     """What waits for the rest of the run."""
     if not part.may_hold.max_bytes or (inspection.root_has_gone and not part.more_expected):
         return NOTHING_HELD
     return choose_held(part.spans, part.logs, inspection, part.may_hold, for_judge)
 
 
-def evaluate(part: TracePart, context: Context) -> Result:
+def evaluate(part: Trace, context: Context) -> Result:
     return conclude(part, inspect(part, context), context)

@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 class Evaluated(NamedTuple):
     """One trace of a file, with the result of each stage of its evaluation."""
 
-    part: stages.TracePart
+    part: stages.Trace
     log_origins: Sequence[Origin]
     """Where each of `part.logs` came from."""
     context: stages.Context
@@ -156,7 +156,7 @@ class FileEvaluator:
                 yield evaluated
 
     def _inspect(self, trace: StoredTrace, turns: Sequence[bytes]) -> Evaluated:
-        part = stages.TracePart(trace.trace_id, trace.spans, trace.logs, turns=turns)
+        part = stages.Trace(trace.trace_id, trace.spans, trace.logs, turns=turns)
         context = stages.Context(
             self._settings.evaluation,
             self._key,

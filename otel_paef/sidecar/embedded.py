@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from otel_paef.config.loading import Settings
-from otel_paef.sidecar.hold.observing import OnEvaluation
-from otel_paef.sidecar.hold.pool import WORKER_MODULE
+from otel_paef.sidecar.observing import OnEvaluation
 from otel_paef.sidecar.server import Sidecar
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.workers.pool import WORKER_MODULE
 
 T = TypeVar("T")
 

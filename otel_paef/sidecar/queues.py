@@ -14,9 +14,9 @@ from otel_paef.common.errors import InputError
 from otel_paef.common.outputs import write_whole
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar import folder
-from otel_paef.sidecar.hold import roster, tables
-from otel_paef.sidecar.hold.opening import open_spool
-from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.spool import backend_table, tables
+from otel_paef.sidecar.spool.opening import open_spool
+from otel_paef.sidecar.spool.spool import Spool
 
 _REQUEST, _ANSWER = "queues.request", "queues.answer"
 _PATIENCE_SECONDS = 30.0
@@ -42,9 +42,9 @@ def inspect_queues(data_dir: Path, discard: str = "") -> list[Queue]:
         with folder.claim(data_dir), closing(open_spool(data_dir / folder.SPOOL, None)) as db:
             if discard:
                 db.execute("BEGIN")
-                roster.discard(db, discard)
+                backend_table.discard(db, discard)
                 db.commit()
-            return _queues(tables.read_ledger(db), roster.absent(db))
+            return _queues(tables.read_ledger(db), backend_table.absent(db))
     except folder.InUseError:
         return _ask_sidecar(data_dir, discard)
 
@@ -81,7 +81,7 @@ def _ask_sidecar(data_dir: Path, discard: str) -> list[Queue]:
 def _queues(ledger: tables.Ledger, absent: list[str]) -> list[Queue]:
     queues = []
     for name in sorted({backend for backend, _, _ in ledger if backend}):
-        held = roster.held(ledger, name)
+        held = backend_table.held(ledger, name)
         if name not in absent or any(held.values()):
             spans, logs, metrics = held[Signal.TRACES], held[Signal.LOGS], held[Signal.METRICS]
             queues.append(

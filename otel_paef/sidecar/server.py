@@ -25,30 +25,30 @@ from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar import folder
 from otel_paef.sidecar.delivery import NoTransport, Transport
 from otel_paef.sidecar.export.backends import Backend, find_backends
+from otel_paef.sidecar.export.exporter import Exporter
 from otel_paef.sidecar.export.file_transport import FileTransport
 from otel_paef.sidecar.export.grpc_transport import GrpcTransport
 from otel_paef.sidecar.export.header_owners import check_header_owners
 from otel_paef.sidecar.export.http_transport import HttpTransport
-from otel_paef.sidecar.export.lane import Lane
-from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.jobs import Setup
-from otel_paef.sidecar.hold.learning import RiskLearning
-from otel_paef.sidecar.hold.observing import Observing, OnEvaluation
-from otel_paef.sidecar.hold.packing import batch_of
-from otel_paef.sidecar.hold.pool import WORKER_MODULE, Pool
-from otel_paef.sidecar.hold.release import OpenTraces
-from otel_paef.sidecar.hold.releaser import Releaser
-from otel_paef.sidecar.hold.roster import FILES
-from otel_paef.sidecar.hold.rule_watch import RuleWatch
-from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.learning import RiskLearning
 from otel_paef.sidecar.notify.notifier import Notifier
+from otel_paef.sidecar.observing import Observing, OnEvaluation
 from otel_paef.sidecar.queues import answer_request
 from otel_paef.sidecar.receive import outcomes
 from otel_paef.sidecar.receive.grpc_receiver import GrpcReceiver
 from otel_paef.sidecar.receive.http_receiver import HttpReceiver, server_context
 from otel_paef.sidecar.receive.intake import Intake
+from otel_paef.sidecar.rule_watch import RuleWatch
+from otel_paef.sidecar.schedule.dispatcher import Dispatcher
+from otel_paef.sidecar.schedule.open_traces import OpenTraces
 from otel_paef.sidecar.settings import join_address, split_address
+from otel_paef.sidecar.spool.backend_table import FILES
+from otel_paef.sidecar.spool.database import StorageError
+from otel_paef.sidecar.spool.packing import batch_of
+from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry, ledger_samples, sample
+from otel_paef.sidecar.workers.jobs import Setup
+from otel_paef.sidecar.workers.pool import WORKER_MODULE, Pool
 from otel_paef.store.observer import Observer
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class Sidecar:
         self._worker_module = worker_module
         self._traces = OpenTraces(settings.serve)
         self._notifier = Notifier()
-        self._lanes: list[Lane] = []
+        self._exporters: list[Exporter] = []
         self._exports: list[asyncio.Task[None]] = []
         self._chores: list[asyncio.Task[None]] = []
 
@@ -102,8 +102,8 @@ class Sidecar:
     async def flush(self) -> None:
         """Releases every open trace, and returns when the backends have all the spans."""
         self._traces.flush()
-        await self._until_exported(self._lanes[:: len(Signal)])
-        await self._until_exported(self._lanes, skip_failing=True)
+        await self._until_exported(self._exporters[:: len(Signal)])
+        await self._until_exported(self._exporters, skip_failing=True)
         await self._observing.flush()
 
     async def _start(self, stack: AsyncExitStack) -> None:
@@ -142,20 +142,22 @@ class Sidecar:
         self._spool = Spool(settings.data_dir / folder.SPOOL, digests, settings, key)
         stack.push_async_callback(self._spool.close)
         now = time.monotonic()
-        async for arrivals in self._spool.open_pieces():
+        async for arrivals in self._spool.open_chunks():
             self._traces.add(arrivals, now)
         for name in self._names:
-            spans = Lane(name, Signal.TRACES, transports[name, Signal.TRACES], self._spool, settings)
-            self._lanes.append(spans)
+            spans = Exporter(name, Signal.TRACES, transports[name, Signal.TRACES], self._spool, settings)
+            self._exporters.append(spans)
             for signal in (Signal.LOGS, Signal.METRICS):
-                self._lanes.append(Lane(name, signal, transports[name, signal], self._spool, settings, spans))
+                self._exporters.append(
+                    Exporter(name, signal, transports[name, signal], self._spool, settings, spans)
+                )
 
         self._telemetry = Telemetry()
         self._intake = Intake(settings, self._traces, self._spool, self._telemetry, sender)
         stack.callback(self._intake.close)
         self._rules = RuleWatch(self._all_settings.evaluation)
         stack.callback(self._rules.close)
-        self._releaser = Releaser(
+        self._dispatcher = Dispatcher(
             settings,
             self._traces,
             self._spool,
@@ -228,7 +230,7 @@ class Sidecar:
 
     def _start_tasks(self) -> None:
         chores: list[Coroutine[Any, Any, None]] = [
-            self._releaser.run(),
+            self._dispatcher.run(),
             _every(_TIDY_SECONDS, self._spool.tidy),
             _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
             _every(_TIDY_SECONDS, self._observing.tick),
@@ -239,11 +241,11 @@ class Sidecar:
         if self._settings.export_metrics:
             chores.append(_every(self._settings.metrics_interval, self._export_metrics))
         self._chores = [asyncio.create_task(chore) for chore in chores]
-        self._exports = [asyncio.create_task(lane.run()) for lane in self._lanes]
+        self._exports = [asyncio.create_task(exporter.run()) for exporter in self._exporters]
 
     async def _stop(self) -> None:
         self._intake.stopping = True
-        self._releaser.stop_judging()
+        self._dispatcher.stop_judging()
         draining = self._settings.drain_on_stop
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings.stop_timeout):
@@ -253,10 +255,10 @@ class Sidecar:
                         if draining:
                             await self._intake.until_idle()
                             self._traces.flush()
-                            await self._until_exported(self._lanes[:: len(Signal)])
-                        await self._until_exported(self._lanes, skip_failing=True)
-                for lane in self._lanes:
-                    lane.stop()
+                            await self._until_exported(self._exporters[:: len(Signal)])
+                        await self._until_exported(self._exporters, skip_failing=True)
+                for exporter in self._exporters:
+                    exporter.stop()
                 await asyncio.wait(self._exports)
         tasks = [*self._exports, *self._chores]
         for task in tasks:
@@ -267,12 +269,12 @@ class Sidecar:
         if held := ledger["", Signal.TRACES, "open"] + queued:
             log.info("Stopped with %s in the spool, to go out after the next start.", counted(held, "span"))
 
-    async def _until_exported(self, lanes: Sequence[Lane], skip_failing: bool = False) -> None:
+    async def _until_exported(self, exporters: Sequence[Exporter], skip_failing: bool = False) -> None:
         while not any(task.done() for task in (*self._exports, *self._chores)):
-            if not self._releaser.busy:
+            if not self._dispatcher.busy:
                 ledger = await self._spool.ledger()
-                awaited = (lane for lane in lanes if not (skip_failing and lane.streak))
-                if not any(ledger[lane.backend, lane.signal, "queued"] for lane in awaited):
+                awaited = (exporter for exporter in exporters if not (skip_failing and exporter.streak))
+                if not any(ledger[exporter.backend, exporter.signal, "queued"] for exporter in awaited):
                     return
             await asyncio.sleep(_POLL_SECONDS)
 
@@ -286,10 +288,12 @@ class Sidecar:
             sample(metrics.SPOOL_LIMIT, self._settings.max_spool_bytes),
             sample(metrics.TRACES_OPEN, len(self._traces)),
         ]
-        for lane in self._lanes:
-            samples.append(sample(metrics.EXPORT_FAILURES, lane.failures, lane.backend, lane.signal))
-            if lane.signal is Signal.TRACES:
-                samples.append(sample(metrics.BACKEND_UP, int(not lane.streak), lane.backend))
+        for exporter in self._exporters:
+            samples.append(
+                sample(metrics.EXPORT_FAILURES, exporter.failures, exporter.backend, exporter.signal)
+            )
+            if exporter.signal is Signal.TRACES:
+                samples.append(sample(metrics.BACKEND_UP, int(not exporter.streak), exporter.backend))
         return chain(samples, await asyncio.to_thread(self._observer.samples))
 
     async def _render_metrics(self) -> bytes:

@@ -100,7 +100,7 @@ def evaluate(
         chosen = EvaluationSettings(**settings)
     context = stages.Context(chosen, KEY, profiles or {})
     turns = _left_by(earlier_turns, context)
-    part = stages.TracePart(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry, turns)
+    part = stages.Trace(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry, turns)
     judgement = Judgement(tuple(judged), chance, threshold=0.7) if judged or chance is not None else None
     marks = Marks(stages.conclude(part, stages.inspect(part, context), context, judgement))
     if strict and marks.evaluation and marks.errors:
@@ -111,7 +111,7 @@ def evaluate(
 def _left_by(earlier_turns: Sequence[Iterable[ScriptedSpan]], context: stages.Context) -> list[bytes]:
     left: list[bytes] = []
     for number, spans in enumerate(earlier_turns, 1):
-        part = stages.TracePart(number.to_bytes(16), [span.record() for span in spans], turns=tuple(left))
+        part = stages.Trace(number.to_bytes(16), [span.record() for span in spans], turns=tuple(left))
         if (inspection := stages.inspect(part, context)) and inspection.turn:
             left.append(inspection.turn)
     return left

@@ -19,9 +19,7 @@ def failed_run():
 
 
 def annotated(records):
-    return stages.evaluate(
-        stages.TracePart(TRACE_ID, records), stages.Context(EvaluationSettings(), KEY)
-    ).spans
+    return stages.evaluate(stages.Trace(TRACE_ID, records), stages.Context(EvaluationSettings(), KEY)).spans
 
 
 def test_the_original_bytes_stay_and_a_second_pass_replaces_our_keys():
@@ -76,7 +74,7 @@ def test_the_reference_page_is_current():
 
 
 def test_a_run_is_decided_alike_without_annotations_and_a_carry():
-    part = stages.TracePart(TRACE_ID, [span.record() for span in failed_run().spans])
+    part = stages.Trace(TRACE_ID, [span.record() for span in failed_run().spans])
     context = stages.Context(EvaluationSettings(), KEY)
     whole = stages.evaluate(part, context)
     bare = stages.conclude(part, stages.inspect(part, context), context, annotated=False, last=True)

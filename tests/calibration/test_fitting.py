@@ -13,7 +13,7 @@ CONTEXT = stages.Context(EvaluationSettings(), b"key")
 def runs_of(name, first_id, good_chance, failed_chance):
     agent = Agent(name=name)
     agent.say("Hello.")
-    inspection = stages.inspect(stages.TracePart(TRACE_ID, [span.record() for span in agent.spans]), CONTEXT)
+    inspection = stages.inspect(stages.Trace(TRACE_ID, [span.record() for span in agent.spans]), CONTEXT)
     for number in range(first_id, first_id + 60):
         label = Label(trace_id=f"{number:032x}", failed=number % 2 == 0)
         yield LabelledRun(

@@ -43,7 +43,7 @@ def test_evaluation_passes_over_plain_spans():
     records = split_spans(request(span(1, attributes=HTTP), span(1, 2, 1, status={"code": 2}))).spans
     assert are_plain(attribute_keys(records), [records[0].origin.scope])
     context = stages.Context(EvaluationSettings(), b"key")
-    result = stages.evaluate(stages.TracePart(records[0].trace_id, records), context)
+    result = stages.evaluate(stages.Trace(records[0].trace_id, records), context)
     assert result == stages.Result(records, None, None, None)
 
 

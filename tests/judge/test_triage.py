@@ -71,7 +71,7 @@ def test_only_a_run_that_chance_alone_would_not_have_chosen_counts_as_judged_for
 
     agent = Agent()
     agent.say("Hello.")
-    part = stages.TracePart(TRACE_ID, [span.record() for span in agent.spans])
+    part = stages.Trace(TRACE_ID, [span.record() for span in agent.spans])
     graph = stages.inspect(part, stages.Context(EvaluationSettings(), KEY)).graph
     inquiry = prepare(graph, (), JudgeSettings(), risk=0.9)
     with scripted_judge() as server:

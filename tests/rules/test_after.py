@@ -26,7 +26,7 @@ def turn_outcomes(tools, rules, forgotten=False):
         agent.root.attributes["gen_ai.conversation.id"] = "conversation"
         agent.call(tool, {}, "done")
         agent.say("That is all.")
-        trace = stages.TracePart(number.to_bytes(16), [s.record() for s in agent.spans], turns=tuple(left))
+        trace = stages.Trace(number.to_bytes(16), [s.record() for s in agent.spans], turns=tuple(left))
         inspection = stages.inspect(trace, stages.Context(EvaluationSettings(rules=in_force), b"key"))
         left.append(inspection.turn)
         outcomes.append(inspection.rule_audit and inspection.rule_audit.results[0].outcome)

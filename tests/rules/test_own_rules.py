@@ -171,7 +171,7 @@ def test_a_rule_that_stays_slow_is_rested(write):
     file = write("rules.py", MODULE + FAULTY.format("time.sleep(60)"))
     only = {"rule_files": [file], "rule_timeout": 0.01, "disabled_checks": ["any_refund"]}
     context = stages.Context(load_settings(evaluation=only).evaluation, KEY)
-    part = stages.TracePart(TRACE_ID, [span.record() for span in refunding().spans])
+    part = stages.Trace(TRACE_ID, [span.record() for span in refunding().spans])
     audits = [stages.evaluate(part, context).evaluation.rule_audit for _ in range(SLOW_RUNS_BEFORE_REST + 1)]
     assert ["rested" in audit.results[0].reason for audit in audits[-2:]] == [False, True]
 

@@ -5,7 +5,7 @@ import signal
 import time
 
 from otel_paef.core import stages
-from otel_paef.sidecar.hold import worker
+from otel_paef.sidecar.workers import worker
 
 inspect = stages.inspect
 

@@ -10,13 +10,13 @@ from contextlib import closing
 import pytest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.hold import packing, pieces, salvage, tables
-from otel_paef.sidecar.hold.items import MARK
-from otel_paef.sidecar.hold.loaded import Remainder, pass_on
-from otel_paef.sidecar.hold.pages import PAGE_BYTES
-from otel_paef.sidecar.hold.parts import Release, Trigger
-from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool import chunks, packing, salvage, tables
+from otel_paef.sidecar.spool.items import MARK
+from otel_paef.sidecar.spool.loaded import Remainder, pass_on
+from otel_paef.sidecar.spool.pages import PAGE_BYTES
+from otel_paef.sidecar.spool.records import DueTrace, Trigger
+from otel_paef.sidecar.spool.spool import Spool
 from tests.sidecar.traffic import agent_run, ids, logs, request, span
 from tests.support.sidecar import embedded
 from tests.support.sink import Answer, Sink, attributes_of, eventually
@@ -33,10 +33,10 @@ async def fill(folder, killed):
     for trace in range(1, 11):
         name = random.Random(trace).randbytes(6000 if trace % 4 == 1 else 9).hex()
         spans = split_spans(request(span(trace, name=name))).spans
-        (piece,) = pieces.span_pieces(spans, 1 << 20, 9)
-        ((ref, _, top),) = await spool.accept([piece])
+        (chunk,) = chunks.span_chunks(spans, 1 << 20, 9)
+        ((ref, _, top),) = await spool.accept([chunk])
         if trace <= 8:
-            part = Release(piece.outline.trace_id, [ref], Trigger.SETTLED, False, top)
+            part = DueTrace(chunk.summary.trace_id, [ref], Trigger.SETTLED, False, top)
             memory = {part.trace_id: Remainder(b"seen", b"carry", 0)}
             await spool.release([part], memory, packing.span_batches(spans, 1 << 20))
         if trace == 3:
@@ -57,9 +57,9 @@ def stored(tmp_path_factory):
 
 
 async def all_open(spool):
-    """A release of each piece."""
-    arrivals = [arrival async for some in spool.open_pieces() for arrival in some]
-    return [Release(o.trace_id, [ref], Trigger.FLUSH, False, top, o.is_plain) for ref, o, top in arrivals]
+    """A release of each chunk."""
+    arrivals = [arrival async for some in spool.open_chunks() for arrival in some]
+    return [DueTrace(o.trace_id, [ref], Trigger.FLUSH, False, top, o.is_plain) for ref, o, top in arrivals]
 
 
 async def read_all(folder):
@@ -68,7 +68,7 @@ async def read_all(folder):
     try:
         releases = await all_open(spool)
         for _ in range(2):  # A rebuild during the first pass gives the batches new places.
-            opened = [piece for part in (await spool.load(releases))[1] for piece in part.span_pieces]
+            opened = [chunk for part in (await spool.load(releases))[1] for chunk in part.span_chunks]
             found = {}
             for name in BACKENDS:
                 await spool.contents(await spool.queued(name, LOGS, 0, 1 << 30))
@@ -106,7 +106,7 @@ async def fill_with_a_bundle(folder):
     """Traces 1 to 3 came together, and trace 1 has left."""
     spool = Spool(folder / "spool.db", BACKENDS, ServeSettings())
     spans = split_spans(request(span(1), span(2), span(3))).spans
-    _, bundles = pieces.pieces_and_bundles(spans, pieces.by_trace(spans), 1 << 20, 9, lambda _: True)
+    _, bundles = chunks.chunks_and_bundles(spans, chunks.by_trace(spans), 1 << 20, 9, lambda _: True)
     await spool.accept((), None, bundles)
     releases = (await all_open(spool))[:1]
     plain, _ = await spool.load(releases)
@@ -134,7 +134,7 @@ def test_a_rebuild_keeps_the_open_traces_of_a_bundle_under_their_ids(tmp_path, d
         await spool.close()
         (batch,) = pass_on(plain, 1 << 20)[1]
         traces = [int.from_bytes(span.trace_id) for span in packing.unpack_spans(batch.packed)]
-        return [release.pieces[0].id - release.pieces[0].bundle for release in releases], traces, ledger
+        return [release.chunks[0].id - release.chunks[0].bundle for release in releases], traces, ledger
 
     asyncio.run(fill_with_a_bundle(tmp_path))
     with closing(sqlite3.connect(tmp_path / "spool.db")) as db:
@@ -209,7 +209,7 @@ def test_damage_to_a_remembered_trace_is_mended_when_it_is_met(tmp_path, stored,
     async def scenario():
         spool = Spool(tmp_path / "spool.db", BACKENDS, ServeSettings(remember=1e-6))
         at_start = (await spool.ledger())["", "", "rebuilds"]
-        await spool.accept(pieces.span_pieces(split_spans(request(span(5, 2))).spans, 1 << 20, 9))
+        await spool.accept(chunks.span_chunks(split_spans(request(span(5, 2))).spans, 1 << 20, 9))
         await spool.tidy()
         ledger = await spool.ledger()
         await spool.close()

@@ -1,4 +1,4 @@
-"""A real spool, lanes and transports against a scripted backend."""
+"""A real spool, exporters and transports against a scripted backend."""
 
 import asyncio
 import time
@@ -13,18 +13,18 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.wire import Signal, count_items, split_spans
-from otel_paef.sidecar.export import lane as lane_module
+from otel_paef.sidecar.export import exporter as exporter_module
 from otel_paef.sidecar.export.backends import find_backends
 from otel_paef.sidecar.export.endpoints import PREFIX
+from otel_paef.sidecar.export.exporter import Exporter
 from otel_paef.sidecar.export.file_transport import FileTransport
 from otel_paef.sidecar.export.grpc_transport import GrpcTransport
 from otel_paef.sidecar.export.http_transport import HttpTransport
-from otel_paef.sidecar.export.lane import Lane
-from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.packing import batch_of, span_batches, unpack
-from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.protocol import RETRY_TRAILER, STATUS_TRAILER
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.database import StorageError
+from otel_paef.sidecar.spool.packing import batch_of, span_batches, unpack
+from otel_paef.sidecar.spool.spool import Spool
 from tests.sidecar.traffic import ids, logs, request, span
 from tests.support.sink import Answer, Received
 
@@ -33,12 +33,12 @@ TRACES, LOGS = Signal.TRACES, Signal.LOGS
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(lane_module, "_FIRST_PAUSE", 0.005)
+    monkeypatch.setattr(exporter_module, "_FIRST_PAUSE", 0.005)
 
 
 @pytest.fixture
 def export(tmp_path, sink):
-    """Queues the requests, and runs the lanes until `left` spans and `logs_left` log records are queued."""
+    """Queues the requests, and exports until `left` spans and `logs_left` log records are queued."""
 
     async def run(url, requests, variables, left, logs_left, settings):
         spool = Spool(tmp_path / "spool.db", {"b": ""}, settings)
@@ -47,23 +47,23 @@ def export(tmp_path, sink):
         )
         kind = GrpcTransport if url.startswith("grpc") else HttpTransport
         transports = [kind(backend.endpoints[signal], signal, "test") for signal in (TRACES, LOGS)]
-        spans_lane = Lane("b", TRACES, transports[0], spool, settings)
-        lanes = [spans_lane, Lane("b", LOGS, transports[1], spool, settings, spans_lane)]
+        spans_exporter = Exporter("b", TRACES, transports[0], spool, settings)
+        exporters = [spans_exporter, Exporter("b", LOGS, transports[1], spool, settings, spans_exporter)]
         tasks = []
         try:
             async with asyncio.timeout(60):
                 for item in requests:
                     signal, body = item if isinstance(item, tuple) else (TRACES, item)
                     await spool.accept((), batch_of(signal, body, count_items(body)))
-                tasks = [asyncio.create_task(lane.run()) for lane in lanes]
+                tasks = [asyncio.create_task(exporter.run()) for exporter in exporters]
                 while True:
                     ledger = await spool.ledger()
                     if ledger["b", TRACES, "queued"] <= left and ledger["b", LOGS, "queued"] <= logs_left:
                         break
                     await asyncio.sleep(0.005)
         finally:
-            for lane in lanes:
-                lane.stop()
+            for exporter in exporters:
+                exporter.stop()
             await asyncio.gather(*tasks)
             await asyncio.gather(*(transport.close() for transport in transports), spool.close())
         signal = LOGS if any(isinstance(item, tuple) for item in requests) else TRACES

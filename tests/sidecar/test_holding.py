@@ -7,10 +7,10 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.hold.parts import Release, Top, Trigger
-from otel_paef.sidecar.hold.pieces import span_pieces
-from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.chunks import span_chunks
+from otel_paef.sidecar.spool.records import DueTrace, Top, Trigger
+from otel_paef.sidecar.spool.spool import Spool
 from tests.sidecar.traffic import agent_run, annotations, ids, request, span
 from tests.support.sidecar import embedded
 from tests.support.sink import Answer, Sink, eventually
@@ -129,10 +129,10 @@ def test_a_trace_that_was_in_evaluation_at_three_deaths_of_the_sidecar_goes_out_
     async def begin_evaluations():
         spool = Spool(tmp_path / "spool.db", {sink.http_url: ""}, ServeSettings())
         for trace, deaths in ((1, 2), (2, 3)):
-            (piece,) = span_pieces(split_spans(request(*agent_run(trace))).spans, 1 << 20, 99)
-            ((ref, _, _),) = await spool.accept([piece])
+            (chunk,) = span_chunks(split_spans(request(*agent_run(trace))).spans, 1 << 20, 99)
+            ((ref, _, _),) = await spool.accept([chunk])
             for _ in range(deaths):
-                await spool.load([Release(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)])
+                await spool.load([DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)])
         await spool.close()
 
     asyncio.run(begin_evaluations())

@@ -7,15 +7,15 @@ from collections import Counter
 import pytest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.hold.copies import without_fingerprints
-from otel_paef.sidecar.hold.loaded import Remainder, pass_on, unpack_parts
-from otel_paef.sidecar.hold.packing import span_batches, unpack_spans
-from otel_paef.sidecar.hold.parts import Track
-from otel_paef.sidecar.hold.pieces import by_trace, held_pieces, pieces_and_bundles
-from otel_paef.sidecar.hold.release import OpenTraces
-from otel_paef.sidecar.hold.spool import Spool
-from otel_paef.sidecar.hold.tables import unexplained
+from otel_paef.sidecar.schedule.open_traces import OpenTraces
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.chunks import by_trace, chunks_and_bundles, held_chunks
+from otel_paef.sidecar.spool.copies import without_fingerprints
+from otel_paef.sidecar.spool.loaded import Remainder, pass_on, unpack_parts
+from otel_paef.sidecar.spool.packing import span_batches, unpack_spans
+from otel_paef.sidecar.spool.records import SizeClass
+from otel_paef.sidecar.spool.spool import Spool
+from otel_paef.sidecar.spool.tables import unexplained
 from tests.sidecar.traffic import request, span, stored_items
 
 SETTINGS = ServeSettings(settle=1, remote_quiet=3, max_quiet=6, max_age=12, max_part_spans=8)
@@ -26,7 +26,7 @@ ATTRIBUTES = [*[{}] * 20, AGENT, AGENT, {"session.id": "one"}]
 
 
 class Simulation:
-    """Plays the intake, the releaser, a worker that holds spans back at random, and the lane."""
+    """Plays the intake, the dispatcher, a worker that holds spans back at random, and the exporter."""
 
     def __init__(self, folder, seed):
         self.folder, self.draw, self.now = folder, random.Random(seed), 0.0
@@ -35,7 +35,7 @@ class Simulation:
     async def start(self):
         self.spool = Spool(self.folder / "spool.db", {"a": "a"}, SETTINGS)
         self.traces, self.out = OpenTraces(SETTINGS), []
-        async for arrivals in self.spool.open_pieces():
+        async for arrivals in self.spool.open_chunks():
             self.traces.add(arrivals, self.now)
 
     async def restart(self):
@@ -54,11 +54,11 @@ class Simulation:
         self.copies += len(copies)
         records = split_spans(request(*spans, *copies)).spans
         limits = SETTINGS.max_part_bytes, SETTINGS.max_part_spans
-        pieces, bundles = pieces_and_bundles(records, by_trace(records), *limits, self.traces.is_short)
-        self.traces.add(await self.spool.accept(pieces, bundles=bundles), self.now)
+        chunks, bundles = chunks_and_bundles(records, by_trace(records), *limits, self.traces.is_short)
+        self.traces.add(await self.spool.accept(chunks, bundles=bundles), self.now)
 
     async def hand_out(self):
-        if releases := self.traces.due(self.now, self.draw.choice([Track.PLAIN, Track.SMALL])):
+        if releases := self.traces.due(self.now, self.draw.choice([SizeClass.PLAIN, SizeClass.SMALL])):
             plain, parts = await self.spool.load(releases)
             if plain.seen:
                 passing = [release for release in releases if release.trace_id in plain.seen]
@@ -73,7 +73,7 @@ class Simulation:
             held = [each for each in unpacked.spans if part.may_hold and self.draw.random() < 0.5]
             leaving += [each for each in unpacked.spans if each not in held]
             seen, carry = without_fingerprints(unpacked.seen, held), self.draw.choice([None, b"carry"])
-            remainders[part.trace_id] = Remainder(seen, carry, unpacked.duplicates, held_pieces(held, ()))
+            remainders[part.trace_id] = Remainder(seen, carry, unpacked.duplicates, held_chunks(held, ()))
         return remainders, span_batches(leaving, BATCH_BYTES)
 
     async def commit(self):

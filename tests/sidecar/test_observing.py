@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import replace
 
 from otel_paef.risk.settings import RiskSettings
-from otel_paef.sidecar.hold.jobs import PartResult
-from otel_paef.sidecar.hold.learning import RiskLearning
-from otel_paef.sidecar.hold.observing import Observing
+from otel_paef.sidecar.learning import RiskLearning
+from otel_paef.sidecar.observing import Observing
+from otel_paef.sidecar.workers.jobs import PartResult
 from otel_paef.store.history import open_history
 from otel_paef.store.observer import Observer
 from tests.support.evaluations import evaluation

@@ -7,12 +7,12 @@ import psutil
 
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.wire import join_spans, split_spans
-from otel_paef.sidecar.hold.jobs import Conclude, Lessons, Setup
-from otel_paef.sidecar.hold.loaded import PlainParts, pass_on
-from otel_paef.sidecar.hold.packing import pack, unpack_spans
-from otel_paef.sidecar.hold.pieces import MAX_BUNDLE_TRACES, bundled_outlines, by_trace, pieces_and_bundles
-from otel_paef.sidecar.hold.pool import Pool
-from otel_paef.sidecar.hold.release import LARGE_SPANS
+from otel_paef.sidecar.schedule.open_traces import LARGE_SPANS
+from otel_paef.sidecar.spool.chunks import MAX_BUNDLE_TRACES, bundled_summaries, by_trace, chunks_and_bundles
+from otel_paef.sidecar.spool.loaded import PlainParts, pass_on
+from otel_paef.sidecar.spool.packing import pack, unpack_spans
+from otel_paef.sidecar.workers.jobs import Conclude, Lessons, Setup
+from otel_paef.sidecar.workers.pool import Pool
 from otel_paef.verdicts.settings import EvaluationSettings
 from tests.sidecar.traffic import agent_run, annotations, ids, request, span, stored_items
 from tests.support.sidecar import embedded
@@ -23,22 +23,24 @@ FAULTY = "tests.sidecar.faulty_worker"
 
 def cut(*spans, may_bundle=lambda _: True):
     records = split_spans(request(*spans)).spans
-    return pieces_and_bundles(records, by_trace(records), 1 << 20, 99, may_bundle)
+    return chunks_and_bundles(records, by_trace(records), 1 << 20, 99, may_bundle)
 
 
 def test_only_short_plain_traces_are_bundled():
     plain = [span(trace) for trace in range(1, MAX_BUNDLE_TRACES + 4)]
-    pieces, bundles = cut(*agent_run(1000), *plain, may_bundle=lambda trace_id: trace_id != (1).to_bytes(16))
-    assert [int.from_bytes(piece.outline.trace_id) for piece in pieces] == [1000, 1]
-    assert [len(bundle.outlines) for bundle in bundles] == [MAX_BUNDLE_TRACES, 2]
-    outlines = [piece.outline for piece in pieces] + [each for bundle in bundles for each in bundle.outlines]
-    assert sum(outline.spans for outline in outlines) == len(plain) + 4
+    chunks, bundles = cut(*agent_run(1000), *plain, may_bundle=lambda trace_id: trace_id != (1).to_bytes(16))
+    assert [int.from_bytes(chunk.summary.trace_id) for chunk in chunks] == [1000, 1]
+    assert [len(bundle.summaries) for bundle in bundles] == [MAX_BUNDLE_TRACES, 2]
+    summaries = [chunk.summary for chunk in chunks] + [
+        each for bundle in bundles for each in bundle.summaries
+    ]
+    assert sum(summary.spans for summary in summaries) == len(plain) + 4
 
 
-def test_a_bundles_bytes_give_back_its_outlines():
+def test_a_bundles_bytes_give_back_its_summaries():
     _, (bundle,) = cut(span(3, 2, 1), span(1, attributes={"session.id": "a"}), span(3, 4, 2), span(2))
-    assert bundled_outlines(bundle.packed) == bundle.outlines
-    assert [(o.spans, bool(o.turn), o.parent_ids) for o in bundle.outlines] == [
+    assert bundled_summaries(bundle.packed) == bundle.summaries
+    assert [(o.spans, bool(o.turn), o.parent_ids) for o in bundle.summaries] == [
         (1, True, b""),
         (1, False, b""),
         (2, False, (1).to_bytes(8)),

@@ -9,10 +9,10 @@ import pytest
 
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.export import lane
+from otel_paef.sidecar.export import exporter
 from otel_paef.sidecar.export.endpoints import PREFIX
-from otel_paef.sidecar.hold import spool
 from otel_paef.sidecar.settings import BackendSettings
+from otel_paef.sidecar.spool import spool
 from tests.sidecar.traffic import ids, logs, request, span
 from tests.support.commands import command, printed
 from tests.support.sidecar import embedded
@@ -27,9 +27,9 @@ def down(_):
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(lane, "_FIRST_PAUSE", 0.005)
-    monkeypatch.setattr(lane, "_LONGEST_PAUSE", 0.05)
-    monkeypatch.setattr(lane, "_LONGEST_PROBE_PAUSE", 0.05)
+    monkeypatch.setattr(exporter, "_FIRST_PAUSE", 0.005)
+    monkeypatch.setattr(exporter, "_LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(exporter, "_LONGEST_PROBE_PAUSE", 0.05)
     monkeypatch.setattr(spool, "_DEAD_AFTER_SECONDS", 0)
 
 
@@ -148,7 +148,7 @@ def test_a_queue_follows_its_backend_to_a_new_name_or_path(tmp_path, dead):
 
 
 def test_a_backend_that_hangs_gives_way_before_its_request_times_out(tmp_path, sink, monkeypatch):
-    monkeypatch.setattr(lane, "_SILENT_SECONDS", 0)
+    monkeypatch.setattr(exporter, "_SILENT_SECONDS", 0)
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
         embedded(

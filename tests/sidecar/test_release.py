@@ -4,10 +4,10 @@ from itertools import count
 
 from otel_paef.otlp.records import PARENT_IS_REMOTE
 from otel_paef.otlp.wire import split_spans
-from otel_paef.sidecar.hold.parts import PieceRef, Top, Track, Trigger
-from otel_paef.sidecar.hold.pieces import span_pieces
-from otel_paef.sidecar.hold.release import HELD_SILENCES, LARGE_SPANS, OpenTraces
+from otel_paef.sidecar.schedule.open_traces import HELD_SILENCES, LARGE_SPANS, OpenTraces
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.chunks import span_chunks
+from otel_paef.sidecar.spool.records import ChunkRef, SizeClass, Top, Trigger
 from tests.sidecar.traffic import request, span
 
 
@@ -19,12 +19,12 @@ class Rules:
 
     def add(self, now, *spans, gone=Top.NONE):
         records = split_spans(request(*spans)).spans
-        for outline, _ in span_pieces(records, self.settings.max_part_bytes, self.settings.max_part_spans):
-            ref = PieceRef(next(self._numbers), outline.spans, outline.size)
-            self.traces.add([(ref, outline, gone)], now)
+        for summary, _ in span_chunks(records, self.settings.max_part_bytes, self.settings.max_part_spans):
+            ref = ChunkRef(next(self._numbers), summary.spans, summary.size)
+            self.traces.add([(ref, summary, gone)], now)
 
     def due(self, now):
-        return [release for track in Track for release in self.traces.due(now, track)]
+        return [release for size_class in SizeClass for release in self.traces.due(now, size_class)]
 
     def release(self, now):
         released = []
@@ -41,7 +41,7 @@ class Rules:
 
 
 def numbers(release):
-    return [piece.id for piece in release.pieces]
+    return [chunk.id for chunk in release.chunks]
 
 
 def test_a_trace_with_its_root_leaves_when_it_has_settled():
@@ -86,7 +86,7 @@ def test_a_tool_servers_span_does_not_end_a_run_that_is_still_going():
     assert (release.trigger, release.top) == (Trigger.QUIET, Top.NONE)
 
 
-def test_a_conversation_of_hours_leaves_in_parts_and_each_piece_once():
+def test_a_conversation_of_hours_leaves_in_parts_and_each_chunk_once():
     rules = Rules()
     released = []
     for minute in range(180):
@@ -96,8 +96,8 @@ def test_a_conversation_of_hours_leaves_in_parts_and_each_piece_once():
     released += rules.at(180 * 60 + 7)
     assert {(rule, more) for _, rule, _, more in released[:-1]} == {(Trigger.AGE, True)}
     assert released[-1][1::2] == (Trigger.SETTLED, False)
-    assert max(len(pieces) for _, _, pieces, _ in released) == 11
-    assert [piece for _, _, pieces, _ in released for piece in pieces] == list(range(1, 182))
+    assert max(len(chunks) for _, _, chunks, _ in released) == 11
+    assert [chunk for _, _, chunks, _ in released for chunk in chunks] == list(range(1, 182))
 
 
 def test_age_counts_while_other_traces_keep_coming_due():
@@ -164,7 +164,7 @@ def holding(rules, now):
     """Releases what is due, as parts that hold back all that they may."""
     releases = rules.due(now)
     for release in releases:
-        held = [PieceRef(release.pieces[0].id, 1, 600)] if release.may_hold else []
+        held = [ChunkRef(release.chunks[0].id, 1, 600)] if release.may_hold else []
         rules.traces.done(release, now, held)
     return releases
 
@@ -174,7 +174,7 @@ def test_held_spans_join_each_later_part_and_are_overdue_after_two_hours():
     for minute in range(140):
         rules.add(minute * 60, span(1, minute + 2, parent=1))
         parts += [(minute, release) for release in holding(rules, minute * 60)]
-    assert {release.pieces[0].id for _, release in parts} == {1}
+    assert {release.chunks[0].id for _, release in parts} == {1}
     assert [minute for minute, release in parts if release.overdue] == [130]
 
 
@@ -218,8 +218,8 @@ def test_plain_small_and_large_parts_are_handed_out_apart_and_turns_keep_their_o
         root = span(trace, trace, attributes={"session.id": "chat"})
         return root, *(span(trace, 10 + number, trace) for number in range(spans - 1))
 
-    def hand_out(track):
-        releases = rules.traces.due(1000, track)
+    def hand_out(size_class):
+        releases = rules.traces.due(1000, size_class)
         for release in releases:
             rules.traces.done(release, 1000)
         return [int.from_bytes(release.trace_id) for release in releases]
@@ -227,19 +227,19 @@ def test_plain_small_and_large_parts_are_handed_out_apart_and_turns_keep_their_o
     rules = Rules()
     for spans in (turn(3, 1), turn(2, LARGE_SPANS + 1), turn(1, LARGE_SPANS), [span(4)]):
         rules.add(0, *spans)
-    assert hand_out(Track.LARGE) == []
-    assert hand_out(Track.PLAIN) == [4]
-    assert hand_out(Track.SMALL) == [1]
-    assert hand_out(Track.SMALL) == []
-    assert hand_out(Track.LARGE) == [2]
-    assert hand_out(Track.SMALL) == [3]
+    assert hand_out(SizeClass.LARGE) == []
+    assert hand_out(SizeClass.PLAIN) == [4]
+    assert hand_out(SizeClass.SMALL) == [1]
+    assert hand_out(SizeClass.SMALL) == []
+    assert hand_out(SizeClass.LARGE) == [2]
+    assert hand_out(SizeClass.SMALL) == [3]
 
 
 def test_a_due_plain_trace_changes_its_line_when_an_agents_span_joins_it():
     rules = Rules()
     rules.add(0, span(1))
-    assert rules.traces.due(7, Track.SMALL) == []
+    assert rules.traces.due(7, SizeClass.SMALL) == []
     rules.add(7, span(1, 2, 1, {"gen_ai.operation.name": "chat"}))
-    assert rules.traces.due(7, Track.PLAIN) == []
-    (release,) = rules.traces.due(7, Track.SMALL)
+    assert rules.traces.due(7, SizeClass.PLAIN) == []
+    (release,) = rules.traces.due(7, SizeClass.SMALL)
     assert (numbers(release), release.is_plain) == ([1, 2], False)

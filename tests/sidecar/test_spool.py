@@ -8,15 +8,15 @@ import pytest
 
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.loaded import Remainder
-from otel_paef.sidecar.hold.opening import open_spool
-from otel_paef.sidecar.hold.packing import Batch
-from otel_paef.sidecar.hold.parts import Outline, Release, Top, Trigger
-from otel_paef.sidecar.hold.pieces import Piece
-from otel_paef.sidecar.hold.roster import FILES
-from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.backend_table import FILES
+from otel_paef.sidecar.spool.chunks import Chunk
+from otel_paef.sidecar.spool.database import StorageError
+from otel_paef.sidecar.spool.loaded import Remainder
+from otel_paef.sidecar.spool.opening import open_spool
+from otel_paef.sidecar.spool.packing import Batch
+from otel_paef.sidecar.spool.records import DueTrace, Summary, Top, Trigger
+from otel_paef.sidecar.spool.spool import Spool
 
 TRACES = Signal.TRACES
 
@@ -30,12 +30,12 @@ async def opened(folder, *backends, **settings):
         await spool.close()
 
 
-def piece(trace, content=b"spans"):
-    return Piece(Outline(trace.to_bytes(16), 1, len(content), span_ids=bytes(8)), content)
+def chunk(trace, content=b"spans"):
+    return Chunk(Summary(trace.to_bytes(16), 1, len(content), span_ids=bytes(8)), content)
 
 
 async def release(spool, trace, ref, content=None):
-    part = Release(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)
+    part = DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)
     batches = [Batch(TRACES, 1, len(content), content)] if content else []
     await spool.release([part], {part.trace_id: Remainder(b"seen", b"carry", int(not content))}, batches)
 
@@ -47,8 +47,8 @@ def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path
         async with opened(tmp_path) as spool:
             for start in range(1, 3000, 100):
                 traces = range(start, start + 100)
-                pieces = [piece(t, b"<%05d>" % t * draw.choice([1, 20, 100, 584, 585, 2000])) for t in traces]
-                held |= zip(traces, await spool.accept(pieces), strict=True)
+                chunks = [chunk(t, b"<%05d>" % t * draw.choice([1, 20, 100, 584, 585, 2000])) for t in traces]
+                held |= zip(traces, await spool.accept(chunks), strict=True)
                 leaving = draw.sample(sorted(held), max(0, len(held) - 300))
                 await asyncio.gather(*(release(spool, t, held.pop(t)[0], b"<%05d>" % t * 9) for t in leaving))
                 await spool.dequeue("a", TRACES, await spool.queued("a", TRACES, 0, 1 << 30))
@@ -62,12 +62,12 @@ def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path
 def test_a_full_spool_refuses_and_takes_more_once_it_is_emptied(tmp_path):
     async def scenario():
         async with opened(tmp_path, max_spool_bytes=1 << 20) as spool:
-            ((first, _, _),) = await spool.accept([piece(1, bytes(1 << 20))])
+            ((first, _, _),) = await spool.accept([chunk(1, bytes(1 << 20))])
             with pytest.raises(StorageError, match="full"):
-                await spool.accept([piece(2)])
+                await spool.accept([chunk(2)])
             assert (await spool.ledger())["a", TRACES, "accepted"] == 1
             await release(spool, 1, first)
-            assert await spool.accept([piece(2)])
+            assert await spool.accept([chunk(2)])
 
     asyncio.run(scenario())
 
@@ -76,19 +76,19 @@ def test_a_full_spool_refuses_and_takes_more_once_it_is_emptied(tmp_path):
 def test_a_released_trace_is_remembered_for_a_time(tmp_path, remember, gone):
     async def scenario():
         async with opened(tmp_path, remember=remember) as spool:
-            await release(spool, 1, (await spool.accept([piece(1)]))[0][0])
+            await release(spool, 1, (await spool.accept([chunk(1)]))[0][0])
             await spool.tidy()
-            assert (await spool.accept([piece(1)]))[0][2] is gone
+            assert (await spool.accept([chunk(1)]))[0][2] is gone
 
     asyncio.run(scenario())
 
 
 def test_a_crowded_spool_forgets_its_oldest_traces_and_keeps_the_turns_that_are_newer(tmp_path):
     async def leave(spool, traces, turn=None):
-        arrivals = await spool.accept([piece(trace) for trace in traces])
+        arrivals = await spool.accept([chunk(trace) for trace in traces])
         parts = [
-            Release(outline.trace_id, [ref], Trigger.SETTLED, False, Top.ROOT, turn=bytes(25))
-            for ref, outline, _ in arrivals
+            DueTrace(summary.trace_id, [ref], Trigger.SETTLED, False, Top.ROOT, turn=bytes(25))
+            for ref, summary, _ in arrivals
         ]
         await spool.release(parts, {p.trace_id: Remainder(bytes(120), None, 1, turn=turn) for p in parts}, [])
 
@@ -128,7 +128,7 @@ def test_a_crowded_spool_forgets_its_oldest_traces_and_keeps_the_turns_that_are_
 def test_queued_spans_survive_a_change_of_backends(tmp_path, starts, queued):
     async def scenario():
         async with opened(tmp_path, *starts[0]) as spool:
-            stored = await spool.accept([piece(1), piece(2)])
+            stored = await spool.accept([chunk(1), chunk(2)])
             await release(spool, 1, stored[0][0], b"batch")
         for backends in starts[1:]:
             async with opened(tmp_path, *backends) as spool:
@@ -145,7 +145,7 @@ def test_queued_spans_survive_a_change_of_backends(tmp_path, starts, queued):
 def test_replaced_backends_inherit_by_position(tmp_path):
     async def scenario():
         async with opened(tmp_path, "up", "down") as spool:
-            await release(spool, 1, (await spool.accept([piece(1)]))[0][0], b"batch")
+            await release(spool, 1, (await spool.accept([chunk(1)]))[0][0], b"batch")
             await spool.dequeue("up", TRACES, await spool.queued("up", TRACES, 0, 99))
         async with opened(tmp_path, "first", "second") as spool:
             ledger = await spool.ledger()

@@ -54,7 +54,7 @@ class Chat:
         context = stages.Context(settings or EvaluationSettings(), KEY)
         self.left = []
         for number in numbers or range(1, len(self.turns) + 1):
-            part = stages.TracePart(self.trace_id(number), self.records(number), turns=self.left[-64:])
+            part = stages.Trace(self.trace_id(number), self.records(number), turns=self.left[-64:])
             inspection = stages.inspect(part, context)
             self.left.append(inspection.turn)
         return stages.conclude(part, inspection, context).evaluation

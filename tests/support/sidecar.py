@@ -15,9 +15,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from otel_paef.config.loading import Settings
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.embedded import running
-from otel_paef.sidecar.hold.pool import WORKER_MODULE
 from otel_paef.sidecar.protocol import PROTOBUF, SERVICES
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.workers.pool import WORKER_MODULE
 from tests.support.processes import ChildProcess
 from tests.support.sink import eventually
 

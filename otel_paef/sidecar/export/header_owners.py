@@ -19,8 +19,8 @@ from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.export.backends import NAME_THEM, Backend
 from otel_paef.sidecar.export.endpoints import PREFIX
 from otel_paef.sidecar.folder import SPOOL
-from otel_paef.sidecar.hold.past_backends import past_backends
-from otel_paef.sidecar.hold.roster import FILES
+from otel_paef.sidecar.spool.backend_table import FILES
+from otel_paef.sidecar.spool.past_backends import past_backends
 
 log = logging.getLogger(__name__)
 

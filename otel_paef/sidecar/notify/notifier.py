@@ -11,10 +11,10 @@ from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
 from otel_paef.common.text import counted
 from otel_paef.sidecar.export.backends import Backend
-from otel_paef.sidecar.hold.observing import Observing
 from otel_paef.sidecar.notify.courier import Courier, Destination
 from otel_paef.sidecar.notify.scores import KINDS, ReadLedger
 from otel_paef.sidecar.notify.webhook import Webhook
+from otel_paef.sidecar.observing import Observing
 from otel_paef.sidecar.settings import WebhookSettings
 from otel_paef.sidecar.telemetry import Telemetry, sample
 from otel_paef.store.observer import Observer

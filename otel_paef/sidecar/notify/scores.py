@@ -15,9 +15,9 @@ from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.export.backends import Backend
 from otel_paef.sidecar.export.http_client import HttpClient, Response
-from otel_paef.sidecar.hold.tables import OUTCOMES, Ledger
 from otel_paef.sidecar.notify.courier import NotTakenError, Receipt, receipt_for
 from otel_paef.sidecar.protocol import JSON
+from otel_paef.sidecar.spool.tables import OUTCOMES, Ledger
 from otel_paef.store.outbox import SCORE, Score, Waiting
 
 NAME = "paef_verdict"

@@ -20,17 +20,17 @@ from otel_paef.otlp import wire
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.wire import OtlpError, Rejection, Signal
-from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.packing import Batch, batch_of
-from otel_paef.sidecar.hold.parts import Arrival
-from otel_paef.sidecar.hold.pieces import Bundle, Piece, R, by_trace, log_piece, pieces_and_bundles
-from otel_paef.sidecar.hold.release import OpenTraces
-from otel_paef.sidecar.hold.spool import Spool
 from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.receive.density import MAX_PARTS, is_too_dense
 from otel_paef.sidecar.receive.in_flight import InFlight
 from otel_paef.sidecar.receive.refusals import Reason, RefusedError
+from otel_paef.sidecar.schedule.open_traces import OpenTraces
 from otel_paef.sidecar.settings import MIB, ServeSettings
+from otel_paef.sidecar.spool.chunks import Bundle, Chunk, R, by_trace, chunks_and_bundles, log_chunk
+from otel_paef.sidecar.spool.database import StorageError
+from otel_paef.sidecar.spool.packing import Batch, batch_of
+from otel_paef.sidecar.spool.records import Arrival
+from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ _UNREADY_SECONDS = 3.0
 
 
 class _Prepared(NamedTuple):
-    pieces: list[Piece]
+    chunks: list[Chunk]
     bundles: list[Bundle]
     batch: Batch | None
     rejected: Counter[Rejection]
@@ -112,7 +112,7 @@ class Intake:
             loop = asyncio.get_running_loop()
             threads = self._thread_for_large if len(body) > _LARGE_BYTES else self._threads
             prepared = await loop.run_in_executor(threads, self._prepare, signal, body, json, encoding)
-        if prepared.pieces or prepared.bundles or prepared.batch:
+        if prepared.chunks or prepared.bundles or prepared.batch:
             await self._store(prepared)
         self._telemetry.acknowledged(time.monotonic() - start)
         return self._response(signal, prepared.rejected)
@@ -124,7 +124,7 @@ class Intake:
     async def _store(self, prepared: _Prepared) -> None:
         try:
             # What reaches the disk must reach the index, even if the sender hangs up.
-            await self._spool.accept(prepared.pieces, prepared.batch, prepared.bundles, self._index)
+            await self._spool.accept(prepared.chunks, prepared.batch, prepared.bundles, self._index)
         except StorageError as error:
             if prepared.batch is None:
                 self._unready_until = time.monotonic() + _UNREADY_SECONDS
@@ -147,15 +147,15 @@ class Intake:
                 traces = _by_trace(spans)
                 self._check_repetition(spans)
                 limits = self._settings.max_part_bytes, self._settings.max_part_spans
-                pieces, bundles = pieces_and_bundles(spans, traces, *limits, self._traces.is_short)
-                return _Prepared(pieces, bundles, None, rejected + invalid if rejected else invalid)
+                chunks, bundles = chunks_and_bundles(spans, traces, *limits, self._traces.is_short)
+                return _Prepared(chunks, bundles, None, rejected + invalid if rejected else invalid)
             items = wire.count_items(request)
             lends = signal is Signal.LOGS and may_be_read(request)
             logs = [log for log in wire.split_logs(request) if may_be_read(log.data)] if lends else []
         except OtlpError as error:
             raise RefusedError(Reason.UNDECODABLE, str(error)) from None
         batch = batch_of(signal, request, items) if items else None
-        return _Prepared([log_piece(trace) for trace in _by_trace(logs).values()], [], batch, rejected)
+        return _Prepared([log_chunk(trace) for trace in _by_trace(logs).values()], [], batch, rejected)
 
     def _check_repetition(self, spans: list[SpanRecord]) -> None:
         """Each trace is stored with its own copy of its resource and scope."""

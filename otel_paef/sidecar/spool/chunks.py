@@ -1,6 +1,6 @@
-"""Cuts what a request brought into the pieces that the spool stores: one for each trace.
+"""Cuts what a request brought into the chunks that the spool stores: one for each trace.
 
-Traces with no agent are many and small, so their pieces are stored together, in bundles.
+Traces with no agent are many and small, so their chunks are stored together, in bundles.
 """
 
 import sys
@@ -12,8 +12,8 @@ from otel_paef.core.turn_marks import turn_mark
 from otel_paef.dialects.identity import CONVERSATION_KEYS
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import PARENT_IS_REMOTE, LogRecord, Origin, SpanRecord
-from otel_paef.sidecar.hold.packing import pack, runs_that_fit, size_at_most, unpack_spans
-from otel_paef.sidecar.hold.parts import Outline, Top
+from otel_paef.sidecar.spool.packing import pack, runs_that_fit, size_at_most, unpack_spans
+from otel_paef.sidecar.spool.records import Summary, Top
 
 R = TypeVar("R", SpanRecord, LogRecord)
 
@@ -24,17 +24,17 @@ _MAX_BUNDLE_BYTES = 128 << 10
 _NO_ORIGIN = Origin(b"", b"")
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """What one request brought of one trace, packed for the spool."""
 
-    outline: Outline
+    summary: Summary
     packed: bytes
 
 
 class Bundle(NamedTuple):
-    """Pieces of several traces in one OTLP request. The outlines are in the order of their trace ids."""
+    """Chunks of several traces in one OTLP request. The summaries are in the order of their trace ids."""
 
-    outlines: list[Outline]
+    summaries: list[Summary]
     size: int
     packed: bytes
 
@@ -46,63 +46,63 @@ def by_trace(records: Iterable[R]) -> dict[bytes, list[R]]:
     return traces
 
 
-def pieces_and_bundles(
+def chunks_and_bundles(
     spans: Sequence[SpanRecord],
     traces: Mapping[bytes, Sequence[SpanRecord]],
     max_bytes: int,
     max_spans: int,
     may_bundle: Callable[[bytes], bool],
-) -> tuple[list[Piece], list[Bundle]]:
-    """A request's spans, given in order and by trace, in pieces that each fit in a part.
+) -> tuple[list[Chunk], list[Bundle]]:
+    """A request's spans, given in order and by trace, in chunks that each fit in a part.
 
     `may_bundle` takes a trace id.
     """
-    pieces: list[Piece] = []
-    groups: list[list[Outline]] = []
+    chunks: list[Chunk] = []
+    groups: list[list[Summary]] = []
     doubtful = _doubtful_traces(spans)
     spare_bytes, most_bytes = 0, min(max_bytes, _MAX_BUNDLE_BYTES)
     for trace_id, its in traces.items():
         size = size_at_most(its)
         if size > most_bytes or len(its) > max_spans:
-            pieces += span_pieces(its, max_bytes, max_spans)
+            chunks += span_chunks(its, max_bytes, max_spans)
             continue
-        outline = _outline(its, size, doubtful.get(trace_id))
-        if not (outline.is_plain and may_bundle(trace_id)):
-            pieces.append(_piece(outline, its))
+        summary = _summary(its, size, doubtful.get(trace_id))
+        if not (summary.is_plain and may_bundle(trace_id)):
+            chunks.append(_chunk(summary, its))
             continue
         if size > spare_bytes or len(groups[-1]) == MAX_BUNDLE_TRACES:
             groups.append([])
             spare_bytes = _MAX_BUNDLE_BYTES
-        groups[-1].append(outline)
+        groups[-1].append(summary)
         spare_bytes -= size
-    pieces += [_piece(group[0], traces[group[0].trace_id]) for group in groups if len(group) == 1]
-    return pieces, [_bundle(group, traces) for group in groups if len(group) > 1]
+    chunks += [_chunk(group[0], traces[group[0].trace_id]) for group in groups if len(group) == 1]
+    return chunks, [_bundle(group, traces) for group in groups if len(group) > 1]
 
 
-def span_pieces(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> list[Piece]:
-    """The spans of one trace, in pieces that each fit in a part."""
+def span_chunks(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> list[Chunk]:
+    """The spans of one trace, in chunks that each fit in a part."""
     return [
-        _piece(_outline(run, 0, wire.attribute_keys(run).keys), run)
+        _chunk(_summary(run, 0, wire.attribute_keys(run).keys), run)
         for run in runs_that_fit(spans, max_bytes, max_spans)
     ]
 
 
-def log_piece(logs: Sequence[LogRecord]) -> Piece:
+def log_chunk(logs: Sequence[LogRecord]) -> Chunk:
     request = wire.join_groups([(_NO_ORIGIN, [log.data for log in logs])])
-    return Piece(Outline(logs[0].trace_id, 0, len(request)), pack(request))
+    return Chunk(Summary(logs[0].trace_id, 0, len(request)), pack(request))
 
 
-def held_pieces(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[Piece]:
-    """At most one piece of each kind."""
-    pieces = span_pieces(spans, sys.maxsize, len(spans)) if spans else []
-    return [*pieces, log_piece(logs)] if logs else pieces
+def held_chunks(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[Chunk]:
+    """At most one chunk of each kind."""
+    chunks = span_chunks(spans, sys.maxsize, len(spans)) if spans else []
+    return [*chunks, log_chunk(logs)] if logs else chunks
 
 
-def bundled_outlines(packed: bytes) -> list[Outline]:
+def bundled_summaries(packed: bytes) -> list[Summary]:
     """Those of the `Bundle` with these bytes. The spool does not store them."""
     spans = unpack_spans(packed)
     doubtful, traces = _doubtful_traces(spans), sorted(by_trace(spans).items())
-    return [_outline(its, size_at_most(its), doubtful.get(trace_id)) for trace_id, its in traces]
+    return [_summary(its, size_at_most(its), doubtful.get(trace_id)) for trace_id, its in traces]
 
 
 def _doubtful_traces(spans: Iterable[SpanRecord]) -> dict[bytes, Set[str]]:
@@ -127,7 +127,7 @@ def _are_plain(spans: Sequence[SpanRecord]) -> bool:
     return are_plain(wire.attribute_keys(spans), {span.origin.scope for span in spans})
 
 
-def _outline(spans: Sequence[SpanRecord], size: int, keys: Set[str] | None) -> Outline:
+def _summary(spans: Sequence[SpanRecord], size: int, keys: Set[str] | None) -> Summary:
     """`keys` include those that name its conversation. None if it is known to have none, and no agent."""
     turn = turn_mark(spans, keys) if keys else b""
     # An agent's first span mostly gives it away.
@@ -139,14 +139,14 @@ def _outline(spans: Sequence[SpanRecord], size: int, keys: Set[str] | None) -> O
         local = [parent for parent, bits in zip(parents, flags, strict=True) if not bits & PARENT_IS_REMOTE]
         top = Top.REMOTE if len(local) < len(parents) else Top.NONE
         missing = b"".join(set(local).difference(ids))
-    return Outline(trace_ids[0], len(ids), size, top, b"".join(ids), missing, turn, is_plain)
+    return Summary(trace_ids[0], len(ids), size, top, b"".join(ids), missing, turn, is_plain)
 
 
-def _piece(outline: Outline, spans: Sequence[SpanRecord]) -> Piece:
+def _chunk(summary: Summary, spans: Sequence[SpanRecord]) -> Chunk:
     request = wire.join_spans(spans)
-    return Piece(outline._replace(size=len(request)), pack(request))
+    return Chunk(summary._replace(size=len(request)), pack(request))
 
 
-def _bundle(outlines: Sequence[Outline], traces: Mapping[bytes, Sequence[SpanRecord]]) -> Bundle:
-    request = wire.join_spans([span for outline in outlines for span in traces[outline.trace_id]])
-    return Bundle(sorted(outlines), len(request), pack(request))
+def _bundle(summaries: Sequence[Summary], traces: Mapping[bytes, Sequence[SpanRecord]]) -> Bundle:
+    request = wire.join_spans([span for summary in summaries for span in traces[summary.trace_id]])
+    return Bundle(sorted(summaries), len(request), pack(request))

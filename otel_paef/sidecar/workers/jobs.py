@@ -8,9 +8,9 @@ from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.risk.model import RiskModel
-from otel_paef.sidecar.hold.loaded import HeldPart, Unpacked, unpack_parts
-from otel_paef.sidecar.hold.packing import Batch, span_batches
-from otel_paef.sidecar.hold.pieces import Piece
+from otel_paef.sidecar.spool.chunks import Chunk
+from otel_paef.sidecar.spool.loaded import HeldPart, Unpacked, unpack_parts
+from otel_paef.sidecar.spool.packing import Batch, span_batches
 from otel_paef.verdicts.settings import EvaluationSettings
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class PartResult(NamedTuple):
     """The judge's verdicts, as a request of log records."""
     unjudged: RunStatus | None = None
     """Why the judge need not be asked about this run."""
-    held: Sequence[Piece] = ()
+    held: Sequence[Chunk] = ()
     """The undecided spans and their log records, which wait for the trace's next part."""
 
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.model.results import Evaluation
-from otel_paef.sidecar.hold.jobs import Lessons, PartResult
-from otel_paef.sidecar.hold.learning import RiskLearning
+from otel_paef.sidecar.learning import RiskLearning
+from otel_paef.sidecar.workers.jobs import Lessons, PartResult
 from otel_paef.store.observer import Observer
 from otel_paef.store.records import Entry, with_plausible_time
 

@@ -6,15 +6,15 @@ from sqlite3 import Connection
 
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.core.turn_marks import conversation_of, start_of
-from otel_paef.sidecar.hold.items import memory_checksum
-from otel_paef.sidecar.hold.parts import Release
+from otel_paef.sidecar.spool.items import memory_checksum
+from otel_paef.sidecar.spool.records import DueTrace
 
 
 def conversation_key(key: bytes, mark: bytes) -> bytes:
     return blake2b(conversation_of(mark), key=key, digest_size=16).digest()
 
 
-def save(db: Connection, key: bytes, release: Release, record: bytes) -> None:
+def save(db: Connection, key: bytes, release: DueTrace, record: bytes) -> None:
     if release.turn:
         conversation = conversation_key(key, release.turn)
         row = conversation, release.trace_id, time.time(), start_of(release.turn), record
@@ -24,7 +24,7 @@ def save(db: Connection, key: bytes, release: Release, record: bytes) -> None:
         )
 
 
-def turns_before(db: Connection, conversation: bytes, release: Release) -> list[bytes]:
+def turns_before(db: Connection, conversation: bytes, release: DueTrace) -> list[bytes]:
     """The latest earlier turns and this one's earlier part, oldest first. Damaged ones are left out."""
     rows = db.execute(
         "SELECT CAST(record AS BLOB), checksum FROM turns "

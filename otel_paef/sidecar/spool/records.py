@@ -1,4 +1,4 @@
-"""What the index, the spool and the releaser tell each other of a trace's pieces and parts."""
+"""What the index, the spool and the dispatcher tell each other of a trace's chunks and parts."""
 
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Trigger(StrEnum):
     FLUSH = "flush"
 
 
-class Track(IntEnum):
+class SizeClass(IntEnum):
     """The lines in which due parts wait, so that a cheap part never waits behind a costly one."""
 
     PLAIN = 0
@@ -32,8 +32,8 @@ class Track(IntEnum):
     LARGE = 2
 
 
-class Outline(NamedTuple):
-    """What the index needs to know of a piece: the spans, or logs, of one trace in one request."""
+class Summary(NamedTuple):
+    """What the index needs to know of a chunk: the spans, or logs, of one trace in one request."""
 
     trace_id: bytes
     spans: int
@@ -42,15 +42,15 @@ class Outline(NamedTuple):
     span_ids: bytes = b""
     """Eight bytes each, joined."""
     parent_ids: bytes = b""
-    """Likewise, the parents that are neither remote nor in the piece. None is listed beside a root."""
+    """Likewise, the parents that are neither remote nor in the chunk. None is listed beside a root."""
     turn: bytes = b""
     """The mark of its conversation and turn, as `core.turn_marks` makes it."""
     is_plain: bool = False
     """None of its spans can be an agent's step."""
 
 
-class PieceRef(NamedTuple):
-    """Where a piece is in the spool, and how large it is."""
+class ChunkRef(NamedTuple):
+    """Where a chunk is in the spool, and how large it is."""
 
     id: int
     spans: int
@@ -59,14 +59,14 @@ class PieceRef(NamedTuple):
     """The id of the bundle that has its spans, or 0 if it is stored by itself."""
 
 
-Arrival = tuple[PieceRef, Outline, Top]
-"""A stored piece, with the top of what its trace has released before."""
+Arrival = tuple[ChunkRef, Summary, Top]
+"""A stored chunk, with the top of what its trace has released before."""
 
 
 class HeldBack(NamedTuple):
     """What a trace's last part held back."""
 
-    pieces: tuple[PieceRef, ...] = ()
+    chunks: tuple[ChunkRef, ...] = ()
     size: int = 0
     since: float = 0.0
     silences: int = 0
@@ -76,21 +76,21 @@ class HeldBack(NamedTuple):
 NOTHING_HELD = HeldBack()
 
 
-class Release(NamedTuple):
-    """The pieces of one trace that are due, and why."""
+class DueTrace(NamedTuple):
+    """The chunks of one trace that are due, and why."""
 
     trace_id: bytes
-    pieces: list[PieceRef]
+    chunks: list[ChunkRef]
     trigger: Trigger
     more_expected: bool
     top: Top
     """What late spans may rely on having gone before them."""
     is_plain: bool = False
-    """So is each of its pieces."""
+    """So is each of its chunks."""
     turn: bytes = b""
     may_hold: int = 0
     """How many bytes of undecided spans it may hold back."""
     held: HeldBack = NOTHING_HELD
-    """Its pieces are the first of `pieces`."""
+    """Its chunks are the first of `chunks`."""
     overdue: bool = False
     """The spans in those must leave now."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import counted
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold import roster, salvage, schema, tables
-from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE, is_disk_fault
+from otel_paef.sidecar.spool import backend_table, salvage, schema, tables
+from otel_paef.sidecar.spool.database import SIGNS_OF_DAMAGE, is_disk_fault
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def _open(path: Path, backends: Mapping[str, str] | None, first_id: int) -> sqli
         return db
     try:
         db.execute("BEGIN")
-        roster.adopt(db, itertools.count(max(first_id, tables.first_free_id(db))), backends)
+        backend_table.adopt(db, itertools.count(max(first_id, tables.first_free_id(db))), backends)
         db.commit()
     except BaseException:
         db.close()
@@ -54,8 +54,8 @@ def _open(path: Path, backends: Mapping[str, str] | None, first_id: int) -> sqli
 
 def _report_waiting(db: sqlite3.Connection) -> None:
     ledger = tables.read_ledger(db)
-    for name in roster.absent(db):
-        held = roster.held(ledger, name)
+    for name in backend_table.absent(db):
+        held = backend_table.held(ledger, name)
         if any(held.values()):
             log.warning(
                 "%s is no longer named. Its queue (%s, %d log records and metrics) waits for its return. "

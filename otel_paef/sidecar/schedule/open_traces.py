@@ -2,7 +2,7 @@
 
 The index holds ids and sizes, never spans. A trace has at most one part out at a time, so that each
 part is evaluated with the carry of the one before: `due` hands it out and `done` ends that. The spans
-that a part holds back return as pieces, and join the next part.
+that a part holds back return as chunks, and join the next part.
 """
 
 from array import array
@@ -11,31 +11,31 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse
 
-from otel_paef.sidecar.hold.parts import (
+from otel_paef.sidecar.schedule.turn_order import TurnOrder
+from otel_paef.sidecar.settings import MIB, ServeSettings
+from otel_paef.sidecar.spool.records import (
     NOTHING_HELD,
     Arrival,
+    ChunkRef,
+    DueTrace,
     HeldBack,
-    PieceRef,
-    Release,
+    SizeClass,
     Top,
-    Track,
     Trigger,
 )
-from otel_paef.sidecar.hold.turn_order import TurnOrder
-from otel_paef.sidecar.settings import MIB, ServeSettings
 
 INDEX_BYTES = 96 * MIB
 _PRESSURE = 0.8
 _PRESSURE_BACKLOG = 256
 _BYTES_PER_TRACE = 700
 _BYTES_PER_TURN = 600
-_BYTES_PER_PIECE = 150
-_FEW_PIECES = 4
+_BYTES_PER_CHUNK = 150
+_FEW_CHUNKS = 4
 LARGE_BYTES = MIB
 LARGE_SPANS = 500
 """A part with more of either may take seconds to evaluate, and is handed out apart from the small ones."""
 _JOB_BYTES = MIB
-_JOB_PARTS = {Track.PLAIN: 1024, Track.SMALL: 256, Track.LARGE: 256}
+_JOB_PARTS = {SizeClass.PLAIN: 1024, SizeClass.SMALL: 256, SizeClass.LARGE: 256}
 HELD_SILENCES = 3
 """For how many more times `max_quiet` a silent trace keeps what it has held back."""
 _HELD_SHARE = 1 / 4
@@ -55,14 +55,14 @@ class _Trace:
     held: HeldBack = NOTHING_HELD
     turn: bytes = b""
     is_plain: bool = True
-    pieces: list[PieceRef] = field(default_factory=list)
+    chunks: list[ChunkRef] = field(default_factory=list)
     span_ids: bytearray = field(default_factory=bytearray)
     parent_ids: bytearray = field(default_factory=bytearray)
     cost: int = 0
     """Its share of the index's bytes."""
     trigger: Trigger | None = None
-    """None until it is due. From then on it is in the line of its `track`."""
-    track: Track = Track.PLAIN
+    """None until it is due. From then on it is in the line of its `size_class`."""
+    size_class: SizeClass = SizeClass.PLAIN
 
     def lacks_only_remote_parents(self) -> bool:
         return set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids))
@@ -86,7 +86,9 @@ class OpenTraces:
         self._queues: dict[Trigger, OrderedDict[bytes, _Trace]] = {
             trigger: OrderedDict() for trigger in self._patience
         }
-        self._lines: dict[Track, OrderedDict[bytes, _Trace]] = {track: OrderedDict() for track in Track}
+        self._lines: dict[SizeClass, OrderedDict[bytes, _Trace]] = {
+            size_class: OrderedDict() for size_class in SizeClass
+        }
         self._out: set[bytes] = set()
         self._flushed: set[bytes] = set()
         """The traces that had a part out at the last flush."""
@@ -105,16 +107,16 @@ class OpenTraces:
         """Whether any part is out, or due and not yet handed out."""
         return bool(self._out) or any(self._lines.values())
 
-    def has_due(self, track: Track) -> bool:
-        return bool(self._lines[track])
+    def has_due(self, size_class: SizeClass) -> bool:
+        return bool(self._lines[size_class])
 
     def is_short(self, trace_id: bytes) -> bool:
-        """Whether few of its pieces wait, so that its part would not have to read many bundles."""
+        """Whether few of its chunks wait, so that its part would not have to read many bundles."""
         trace = self._open.get(trace_id)
-        return trace is None or len(trace.pieces) < _FEW_PIECES
+        return trace is None or len(trace.chunks) < _FEW_CHUNKS
 
     def add(self, arrivals: Iterable[Arrival], now: float) -> None:
-        for piece, (trace_id, spans, size, top, span_ids, parent_ids, turn, is_plain), gone in arrivals:
+        for chunk, (trace_id, spans, size, top, span_ids, parent_ids, turn, is_plain), gone in arrivals:
             trace = self._open.get(trace_id) or self._begin(trace_id, now)
             if turn:
                 self._mark(trace, turn)
@@ -125,22 +127,22 @@ class OpenTraces:
             trace.is_plain &= is_plain
             trace.spans += spans
             trace.size += size
-            trace.pieces.append(piece)
+            trace.chunks.append(chunk)
             if trace.top is not Top.ROOT:
                 trace.span_ids += span_ids
                 trace.parent_ids += parent_ids
             self._recount(trace)
             self._wait(trace, now)
 
-    def due(self, now: float, track: Track) -> list[Release]:
+    def due(self, now: float, size_class: SizeClass) -> list[DueTrace]:
         """The parts for one job: as many as fit, and at least one if any is due."""
         self._promote(now)
-        line = self._lines[track]
+        line = self._lines[size_class]
         free: Iterable[bytes] = filterfalse(self._out.__contains__, line)
-        if track is not Track.PLAIN and self._cost <= _PRESSURE * self._index_bytes:
+        if size_class is not SizeClass.PLAIN and self._cost <= _PRESSURE * self._index_bytes:
             free = self._turns.in_order(free, self._is_due, line.__contains__, now)
         chosen: list[_Trace] = []
-        room, max_parts = _JOB_BYTES, _JOB_PARTS[track]
+        room, max_parts = _JOB_BYTES, _JOB_PARTS[size_class]
         for trace in map(line.__getitem__, free):
             room -= trace.size + trace.held.size
             if chosen and (room < 0 or len(chosen) == max_parts):
@@ -148,12 +150,12 @@ class OpenTraces:
             chosen.append(trace)
         return [self._cut(trace, now) for trace in chosen]
 
-    def remembered(self, release: Release) -> None:
+    def remembered(self, release: DueTrace) -> None:
         """The part's turn is stored, so later turns of its conversation need not wait for the judge."""
         self._turns.remembered(release.trace_id)
 
-    def done(self, release: Release, now: float, held: Sequence[PieceRef] = ()) -> None:
-        """`held` are the pieces that the part held back."""
+    def done(self, release: DueTrace, now: float, held: Sequence[ChunkRef] = ()) -> None:
+        """`held` are the chunks that the part held back."""
         self._out.remove(release.trace_id)
         if release.turn:
             self.remembered(release)
@@ -181,7 +183,7 @@ class OpenTraces:
         return trace
 
     def _recount(self, trace: _Trace) -> None:
-        cost = _BYTES_PER_TRACE + _BYTES_PER_PIECE * len(trace.pieces)
+        cost = _BYTES_PER_TRACE + _BYTES_PER_CHUNK * len(trace.chunks)
         cost += len(trace.span_ids) + len(trace.parent_ids) + (_BYTES_PER_TURN if trace.turn else 0)
         self._cost += cost - trace.cost
         trace.cost = cost
@@ -191,7 +193,7 @@ class OpenTraces:
             trace.turn = turn
             self._turns.opened(trace.id, turn)
 
-    def _hold(self, release: Release, held: Sequence[PieceRef], now: float) -> None:
+    def _hold(self, release: DueTrace, held: Sequence[ChunkRef], now: float) -> None:
         trace, before = self._open.get(release.trace_id), release.held
         if trace is None:
             trace = self._begin(release.trace_id, now)
@@ -199,9 +201,9 @@ class OpenTraces:
         if release.turn:
             self._mark(trace, release.turn)
         self._recount(trace)
-        since = before.since if before.pieces and not release.overdue else now
+        since = before.since if before.chunks and not release.overdue else now
         silences = before.silences + 1 if release.trigger is Trigger.QUIET else 0
-        trace.held = HeldBack(tuple(held), sum(piece.size for piece in held), since, silences)
+        trace.held = HeldBack(tuple(held), sum(chunk.size for chunk in held), since, silences)
         trace.is_plain = False
         self._held_bytes += trace.held.size
         if trigger := Trigger.FLUSH if trace.id in self._flushed else trace.trigger:
@@ -228,16 +230,16 @@ class OpenTraces:
         return spans > self._settings.max_part_spans or size > self._settings.max_part_bytes
 
     def _line_up(self, trace: _Trace, trigger: Trigger) -> None:
-        """Makes it due. One that is due already keeps its place, unless it now belongs to another track."""
+        """Makes it due. One that is due already keeps its place, unless it now belongs to another class."""
         if trace.size + trace.held.size > LARGE_BYTES or trace.spans > LARGE_SPANS:
-            track = Track.LARGE
+            size_class = SizeClass.LARGE
         else:
             # A conversation's traces go in order, which they can only do in one line.
-            track = Track.PLAIN if trace.is_plain and not trace.turn else Track.SMALL
-        if trace.trigger and track is not trace.track:
-            del self._lines[trace.track][trace.id]
-        trace.trigger, trace.track = trigger, track
-        self._lines[track][trace.id] = trace
+            size_class = SizeClass.PLAIN if trace.is_plain and not trace.turn else SizeClass.SMALL
+        if trace.trigger and size_class is not trace.size_class:
+            del self._lines[trace.size_class][trace.id]
+        trace.trigger, trace.size_class = trigger, size_class
+        self._lines[size_class][trace.id] = trace
 
     def _promote(self, now: float) -> None:
         for trigger, queue in self._queues.items():
@@ -255,27 +257,27 @@ class OpenTraces:
             excess -= trace.cost
             self._line_up(trace, trace.trigger or Trigger.PRESSURE)
 
-    def _cut(self, trace: _Trace, now: float) -> Release:
+    def _cut(self, trace: _Trace, now: float) -> DueTrace:
         trigger, held = trace.trigger, trace.held
         assert trigger is not None
         self._out.add(trace.id)
-        del self._lines[trace.track][trace.id]
+        del self._lines[trace.size_class][trace.id]
         trace.trigger, trace.held = None, NOTHING_HELD
-        stays_open = len(trace.pieces) > 1 and self._too_large(trace.spans, trace.size)
+        stays_open = len(trace.chunks) > 1 and self._too_large(trace.spans, trace.size)
         release = self._cut_head(trace, trigger, now) if stays_open else self._cut_all(trace, trigger, now)
         if trace.turn:
             self._turns.handed_out(trace.id, trace.turn, stays_open)
-        if held.pieces:
+        if held.chunks:
             release = release._replace(
-                pieces=[*held.pieces, *release.pieces],
-                held=held._replace(silences=0) if release.pieces else held,
+                chunks=[*held.chunks, *release.chunks],
+                held=held._replace(silences=0) if release.chunks else held,
                 overdue=now - held.since >= self._settings.hold_seconds,
             )
         if release.more_expected or release.top is Top.NONE:
             release = release._replace(may_hold=self._may_hold(release))
         return release
 
-    def _may_hold(self, release: Release) -> int:
+    def _may_hold(self, release: DueTrace) -> int:
         goes_on = release.more_expected and release.trigger is not Trigger.PRESSURE
         may_go_on = release.trigger is Trigger.QUIET and release.held.silences < HELD_SILENCES
         if not (goes_on or may_go_on) or not self._settings.hold_seconds:
@@ -283,7 +285,7 @@ class OpenTraces:
         room = int(_HELD_SHARE * self._settings.max_spool_bytes) - self._held_bytes + release.held.size
         return max(0, min(self._settings.max_hold_bytes, room))
 
-    def _cut_all(self, trace: _Trace, trigger: Trigger, now: float) -> Release:
+    def _cut_all(self, trace: _Trace, trigger: Trigger, now: float) -> DueTrace:
         del self._open[trace.id]
         self._cost -= trace.cost
         for queue in (self._by_age, *self._queues.values()):
@@ -291,23 +293,23 @@ class OpenTraces:
                 del queue[trace.id]
         # A remote parent closes a run only if nothing else is missing.
         closed = trace.top is Top.ROOT or (trace.top is Top.REMOTE and trace.lacks_only_remote_parents())
-        only_held = bool(trace.gone) and not trace.pieces  # Nothing has come since the root's part.
+        only_held = bool(trace.gone) and not trace.chunks  # Nothing has come since the root's part.
         settled = only_held or (closed and now - trace.last >= self._settings.settle)
         early = not settled and trigger in _CUTTING_SHORT
         top = trace.top if closed and trace.top > trace.gone else trace.gone
-        return Release(trace.id, trace.pieces, trigger, early, top, trace.is_plain, trace.turn)
+        return DueTrace(trace.id, trace.chunks, trigger, early, top, trace.is_plain, trace.turn)
 
-    def _cut_head(self, trace: _Trace, trigger: Trigger, now: float) -> Release:
-        """The oldest pieces that fit in a part. The rest keeps waiting as it did."""
-        head: list[PieceRef] = []
+    def _cut_head(self, trace: _Trace, trigger: Trigger, now: float) -> DueTrace:
+        """The oldest chunks that fit in a part. The rest keeps waiting as it did."""
+        head: list[ChunkRef] = []
         spans = size = 0
-        for piece in trace.pieces:
-            if head and self._too_large(spans + piece.spans, size + piece.size):
+        for chunk in trace.chunks:
+            if head and self._too_large(spans + chunk.spans, size + chunk.size):
                 break
-            head.append(piece)
-            spans += piece.spans
-            size += piece.size
-        del trace.pieces[: len(head)]
+            head.append(chunk)
+            spans += chunk.spans
+            size += chunk.size
+        del trace.chunks[: len(head)]
         trace.spans -= spans
         trace.size -= size
         known = set(array("Q", trace.span_ids))
@@ -322,4 +324,4 @@ class OpenTraces:
             self._line_up(trace, trigger)
         elif not any(trace.id in queue for queue in self._queues.values()):
             self._line_up(trace, Trigger.SETTLED if trace.top is Top.ROOT else Trigger.QUIET)
-        return Release(trace.id, head, Trigger.SIZE, True, trace.gone, trace.is_plain, trace.turn)
+        return DueTrace(trace.id, head, Trigger.SIZE, True, trace.gone, trace.is_plain, trace.turn)

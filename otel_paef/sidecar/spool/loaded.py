@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
-from otel_paef.sidecar.hold.copies import dump_seen, fingerprints, load_seen, without_copies
-from otel_paef.sidecar.hold.packing import Batch, group_batches, unpack, unpack_spans
-from otel_paef.sidecar.hold.pieces import Piece, by_trace
+from otel_paef.sidecar.spool.chunks import Chunk, by_trace
+from otel_paef.sidecar.spool.copies import dump_seen, fingerprints, load_seen, without_copies
+from otel_paef.sidecar.spool.packing import Batch, group_batches, unpack, unpack_spans
 
 _BUNDLES_KEPT_OPEN = 32
 
@@ -20,9 +20,9 @@ class HeldPart(NamedTuple):
 
     trace_id: bytes
     more_expected: bool
-    span_pieces: list[bytes]
-    """A piece that is in a bundle comes as that whole bundle."""
-    log_pieces: list[bytes]
+    span_chunks: list[bytes]
+    """A chunk that is in a bundle comes as that whole bundle."""
+    log_chunks: list[bytes]
     seen: bytes
     """Fingerprints of the spans in the trace's earlier parts."""
     carry: bytes | None
@@ -30,8 +30,8 @@ class HeldPart(NamedTuple):
     """How often the sidecar ended while it was evaluating these spans."""
     may_hold: int = 0
     """How many bytes of undecided spans it may hold back."""
-    overdue_pieces: int = 0
-    """How many of `span_pieces`, from the first, have been held back for long enough."""
+    overdue_chunks: int = 0
+    """How many of `span_chunks`, from the first, have been held back for long enough."""
     conversation: bytes = b""
     """The keyed hash under which its conversation's turns are stored."""
     turns: Sequence[bytes] = ()
@@ -44,11 +44,11 @@ class PlainParts(NamedTuple):
     seen: Mapping[bytes, bytes]
     """For each trace id, the fingerprints of the spans in its earlier parts."""
     items: list[tuple[bytes, set[bytes]]]
-    """Packed pieces and bundles, each with the ids of the traces whose spans leave it now."""
+    """Packed chunks and bundles, each with the ids of the traces whose spans leave it now."""
 
 
 class Unpacked(NamedTuple):
-    """The records of a trace's pieces, without duplicates."""
+    """The records of a trace's chunks, without duplicates."""
 
     spans: list[SpanRecord]
     logs: list[LogRecord]
@@ -62,7 +62,7 @@ class Remainder(NamedTuple):
     seen: bytes
     carry: bytes | None
     duplicates: int
-    held: Sequence[Piece] = ()
+    held: Sequence[Chunk] = ()
     turn: bytes | None = None
 
 
@@ -72,10 +72,10 @@ def unpack_parts(parts: Iterable[HeldPart]) -> list[Unpacked]:
     unpacked = []
     for part in parts:
         arrived: list[SpanRecord] = []
-        for traces in map(read, part.span_pieces):
+        for traces in map(read, part.span_chunks):
             arrived += traces[part.trace_id] if len(traces) > 1 else chain(*traces.values())
         spans, seen = without_copies(arrived, part.seen)
-        logs = list(dict.fromkeys(wire.split_logs(unpack(part.log_pieces)))) if part.log_pieces else []
+        logs = list(dict.fromkeys(wire.split_logs(unpack(part.log_chunks)))) if part.log_chunks else []
         unpacked.append(Unpacked(spans, logs, len(arrived) - len(spans), seen))
     return unpacked
 
@@ -105,7 +105,7 @@ def pass_on(parts: PlainParts, batch_bytes: int) -> tuple[dict[bytes, Remainder]
 
 
 def overdue_spans(part: HeldPart) -> frozenset[bytes]:
-    spans = wire.resplit_spans(unpack(part.span_pieces[: part.overdue_pieces]))
+    spans = wire.resplit_spans(unpack(part.span_chunks[: part.overdue_chunks]))
     return frozenset(span.span_id for span in spans)
 
 

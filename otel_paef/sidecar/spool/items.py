@@ -1,4 +1,4 @@
-"""A piece or batch as the spool stores it: its bytes, then a trailer that describes and checks them.
+"""A chunk or batch as the spool stores it: its bytes, then a trailer that describes and checks them.
 
 The trailer is enough to recover an item from a file whose tables cannot be read.
 """
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold.database import DamageError
+from otel_paef.sidecar.spool.database import DamageError
 
 MARK = b"\xf5paefitm"
 _FIELDS = struct.Struct(">QBIII")  # id, kind, items, size unpacked, size packed
@@ -20,7 +20,7 @@ _KINDS = (None, Signal.TRACES, Signal.LOGS, Signal.METRICS)
 class Item(NamedTuple):
     id: int
     signal: Signal | None
-    """None for a piece of an open trace."""
+    """None for a chunk of an open trace."""
     items: int
     size: int
     packed: bytes

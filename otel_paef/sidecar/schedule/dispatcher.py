@@ -12,18 +12,18 @@ from otel_paef.common.notices import Notices
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.wire import Signal, count_items
-from otel_paef.sidecar.hold.database import StorageError
-from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, conclude_bare, together
-from otel_paef.sidecar.hold.loaded import HeldPart, Remainder, pass_on
-from otel_paef.sidecar.hold.observing import Observing
-from otel_paef.sidecar.hold.packing import Batch, batch_of
-from otel_paef.sidecar.hold.parts import Release, Track, Trigger
-from otel_paef.sidecar.hold.pool import Pool, WorkerLostError
-from otel_paef.sidecar.hold.release import OpenTraces
-from otel_paef.sidecar.hold.rule_watch import RuleWatch
-from otel_paef.sidecar.hold.spool import Spool
+from otel_paef.sidecar.observing import Observing
+from otel_paef.sidecar.rule_watch import RuleWatch
+from otel_paef.sidecar.schedule.open_traces import OpenTraces
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.database import StorageError
+from otel_paef.sidecar.spool.loaded import HeldPart, Remainder, pass_on
+from otel_paef.sidecar.spool.packing import Batch, batch_of
+from otel_paef.sidecar.spool.records import DueTrace, SizeClass, Trigger
+from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry
+from otel_paef.sidecar.workers.jobs import Conclude, Concluded, Failure, PartResult, conclude_bare, together
+from otel_paef.sidecar.workers.pool import Pool, WorkerLostError
 
 if TYPE_CHECKING:
     from otel_paef.judge.inquiry import Inquiry
@@ -38,13 +38,13 @@ _MAX_WAITING_TOKENS = 10_000_000
 
 
 class _Crew(NamedTuple):
-    """The workers of one track, and its limit on jobs under way."""
+    """The workers of one size_class, and its limit on jobs under way."""
 
     pool: Pool
     slots: asyncio.Semaphore
 
 
-class Releaser:
+class Dispatcher:
     def __init__(
         self,
         settings: ServeSettings,
@@ -72,9 +72,9 @@ class Releaser:
         # One job more than workers, so that a worker need not wait for the disk. A plain part needs a
         # worker only when an earlier part of its trace had an agent.
         self._crews = {
-            Track.PLAIN: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
-            Track.SMALL: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
-            Track.LARGE: _Crew(pool_for_large, asyncio.Semaphore(settings.workers)),
+            SizeClass.PLAIN: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
+            SizeClass.SMALL: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
+            SizeClass.LARGE: _Crew(pool_for_large, asyncio.Semaphore(settings.workers)),
         }
         self._assessments: set[asyncio.Task[Judgement | None]] = set()
         self._waiting_tokens = 0
@@ -87,29 +87,29 @@ class Releaser:
         return self._traces.busy or self._finishing > 0
 
     async def run(self) -> None:
-        await self._crews[Track.SMALL].pool.warm_up()
+        await self._crews[SizeClass.SMALL].pool.warm_up()
         async with asyncio.TaskGroup() as jobs:
-            for track in Track:
-                jobs.create_task(self._hand_out(track, jobs))
+            for size_class in SizeClass:
+                jobs.create_task(self._hand_out(size_class, jobs))
 
     def stop_judging(self) -> None:
         self._judge = None
         for assessment in self._assessments:
             assessment.cancel()
 
-    async def _hand_out(self, track: Track, jobs: asyncio.TaskGroup) -> None:
-        crew = self._crews[track]
+    async def _hand_out(self, size_class: SizeClass, jobs: asyncio.TaskGroup) -> None:
+        crew = self._crews[size_class]
         while True:
             await crew.slots.acquire()
-            if releases := self._traces.due(time.monotonic(), track):
+            if releases := self._traces.due(time.monotonic(), size_class):
                 jobs.create_task(self._release(crew, releases, jobs))
-                if self._traces.has_due(track):
+                if self._traces.has_due(size_class):
                     continue
             else:
                 crew.slots.release()
             await asyncio.sleep(_TICK_SECONDS)
 
-    async def _release(self, crew: _Crew, releases: Sequence[Release], jobs: asyncio.TaskGroup) -> None:
+    async def _release(self, crew: _Crew, releases: Sequence[DueTrace], jobs: asyncio.TaskGroup) -> None:
         plain, parts = await self._spool.load(releases)
         if plain.seen:
             passed = await asyncio.to_thread(pass_on, plain, self._settings.batch_bytes)
@@ -119,7 +119,7 @@ class Releaser:
         crew.slots.release()
 
     async def _evaluate(
-        self, crew: _Crew, releases: Sequence[Release], parts: Sequence[HeldPart], jobs: asyncio.TaskGroup
+        self, crew: _Crew, releases: Sequence[DueTrace], parts: Sequence[HeldPart], jobs: asyncio.TaskGroup
     ) -> None:
         """Sends on all parts but the runs for the judge, each of which then waits by itself."""
         concluded = await self._conclude(crew, Conclude(parts, for_judge=self._judge is not None))
@@ -136,7 +136,7 @@ class Releaser:
             await self._finish(finished, concluded)
 
     async def _release_judged(
-        self, crew: _Crew, release: Release, inquiry: "Inquiry | None", attempts: int
+        self, crew: _Crew, release: DueTrace, inquiry: "Inquiry | None", attempts: int
     ) -> None:
         """The spans wait on disk, so that a large run takes no memory from the others."""
         judgement = await self._ask_judge(inquiry)
@@ -146,7 +146,7 @@ class Releaser:
             await self._finish([release], await self._conclude(crew, job))
 
     async def _commit(
-        self, releases: Sequence[Release], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
+        self, releases: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
     ) -> None:
         held = await self._spool.release(releases, remainders, batches)
         # A late span that was stored before this commit is in the index by now, so `done` finds it.
@@ -156,7 +156,7 @@ class Releaser:
         for trigger, count in Counter([release.trigger for release in releases]).items():
             self._telemetry.count(metrics.TRACES_RELEASED, trigger, by=count)
 
-    async def _finish(self, releases: Sequence[Release], concluded: Concluded) -> None:
+    async def _finish(self, releases: Sequence[DueTrace], concluded: Concluded) -> None:
         results = concluded.results
         remainders = {
             r.trace_id: Remainder(r.seen, r.carry, r.duplicates, r.held, concluded.turns.get(r.trace_id))

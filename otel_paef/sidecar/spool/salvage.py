@@ -19,21 +19,21 @@ from otel_paef.common.text import counted
 from otel_paef.otlp import wire
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.folder import private
-from otel_paef.sidecar.hold import (
+from otel_paef.sidecar.spool import (
+    chunk_table,
+    chunks,
     packing,
     pages,
-    piece_table,
-    pieces,
     released_table,
     schema,
     tables,
     unsealed_items,
 )
-from otel_paef.sidecar.hold.copies import have_left
-from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE, DamageError
-from otel_paef.sidecar.hold.items import Item, memory_checksum, unseal
-from otel_paef.sidecar.hold.parts import Top
-from otel_paef.sidecar.hold.roster import FILES, Member
+from otel_paef.sidecar.spool.backend_table import FILES, Member
+from otel_paef.sidecar.spool.copies import have_left
+from otel_paef.sidecar.spool.database import SIGNS_OF_DAMAGE, DamageError
+from otel_paef.sidecar.spool.items import Item, memory_checksum, unseal
+from otel_paef.sidecar.spool.records import Top
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +77,9 @@ class _Records:
         self.waiting: dict[int, int] = {
             row[0]: row[1]
             for row in self.rows(query, int, int, int, int)
-            if row[3] == piece_table.checksum(*row[:3])
+            if row[3] == chunk_table.checksum(*row[:3])
         }
-        """For each bundle whose row is sound, the bits of the pieces that have not left."""
+        """For each bundle whose row is sound, the bits of the chunks that have not left."""
         counted_for = {key[0] for key in self.ledger if key[2] == "accepted"}
         queued_for = {place.backend for place in self.places}
         listed = {
@@ -114,13 +114,17 @@ class _Records:
             (after,) = self.db.execute(query).fetchone() or (0,)
         return self.rows(f"SELECT {columns} FROM {table} WHERE rowid > {after} ORDER BY rowid {{}}", *types)
 
-    def doubtful_lanes(self) -> set[tuple[str, str]]:
+    def doubtful_exporters(self) -> set[tuple[str, str]]:
         """The queues whose rows do not add up to the ledger's count."""
         found: Counter[tuple[str, str]] = Counter()
         for place in self.places:
             found[place.backend, place.signal] += place.items
-        lanes = {(member.name, str(signal)) for member in self.members for signal in Signal}
-        return {lane for lane in lanes if found[lane] < self.held(*lane) - self.open_spans(*lane)}
+        exporters = {(member.name, str(signal)) for member in self.members for signal in Signal}
+        return {
+            exporter
+            for exporter in exporters
+            if found[exporter] < self.held(*exporter) - self.open_spans(*exporter)
+        }
 
     def open_spans(self, backend: str, signal: str) -> int:
         """How many of the held items were in open traces."""
@@ -138,7 +142,7 @@ class _Records:
 
 
 def rebuild(path: Path, named: Sequence[str], first_id: int, cause: Exception) -> None:
-    """Replaces the spool. Pieces keep their ids, and places in queues get new ones from `first_id` up."""
+    """Replaces the spool. Chunks keep their ids, and places in queues get new ones from `first_id` up."""
     draft = path.with_name("spool.new")
     with open(path, "r+b", buffering=0) as file:
         pages.apply_log(path, file)
@@ -219,24 +223,24 @@ def _sound_items(file: BinaryIO, records: _Records, saved: set[int]) -> Iterator
 
 
 def _reopen(db: sqlite3.Connection, records: _Records, item: Item) -> None:
-    """Stores a piece again, or a bundle without the pieces that are known to have left."""
+    """Stores a chunk again, or a bundle without the chunks that are known to have left."""
     if not item.items:
         logs = wire.split_logs(packing.unpack([item.packed]))
-        piece_table.insert_piece(db, item.id, pieces.log_piece(logs))
+        chunk_table.insert_chunk(db, item.id, chunks.log_chunk(logs))
         return
     spans = packing.unpack_spans(item.packed)
-    traces = pieces.by_trace(spans)
+    traces = chunks.by_trace(spans)
     if len(traces) < 2:
-        piece_table.insert_piece(db, item.id, pieces.held_pieces(spans, ())[0])
+        chunk_table.insert_chunk(db, item.id, chunks.held_chunks(spans, ())[0])
         return
-    piece_table.insert_packed_bundle(db, item, len(traces))
-    bundled = piece_table.pieces_of(item.id, pieces.bundled_outlines(item.packed))
+    chunk_table.insert_packed_bundle(db, item, len(traces))
+    bundled = chunk_table.chunks_of(item.id, chunks.bundled_summaries(item.packed))
     if waiting := records.waiting.get(item.id):
-        gone = [piece for piece, _ in bundled if not waiting & piece_table.bit_of(piece)]
+        gone = [chunk for chunk, _ in bundled if not waiting & chunk_table.bit_of(chunk)]
     else:
         seen = {trace_id: memory[0] for trace_id, memory in released_table.memories(db, list(traces)).items()}
-        gone = [piece for piece, o in bundled if have_left(seen.get(o.trace_id, b""), traces[o.trace_id])]
-    piece_table.remove(db, gone)
+        gone = [chunk for chunk, o in bundled if have_left(seen.get(o.trace_id, b""), traces[o.trace_id])]
+    chunk_table.remove(db, gone)
 
 
 def _requeue(
@@ -254,7 +258,7 @@ def _requeue(
             owed[content].add(place.backend)
             if place.taken:
                 taken.add(content)
-    doubtful = records.doubtful_lanes()
+    doubtful = records.doubtful_exporters()
     for content, (item, stored) in sorted(batches.items()):
         backends = [name for name in names if name in owed[content] or (name, item.signal) in doubtful]
         row = item.signal, content, item.items, item.size, stored, content, content in taken

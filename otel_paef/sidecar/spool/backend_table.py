@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold import tables
+from otel_paef.sidecar.spool import tables
 
 log = logging.getLogger(__name__)
 
@@ -61,12 +61,12 @@ def adopt(db: Connection, ids: Iterator[int], named: Mapping[str, str]) -> None:
         db.execute("DELETE FROM queue WHERE backend = ?", (FILES,))
         db.execute("DELETE FROM ledger WHERE backend = ?", (FILES,))
     now = next(ids)
-    roster = [Member(name, address, None) for name, address in named.items()]
-    roster += [
+    backend_table = [Member(name, address, None) for name, address in named.items()]
+    backend_table += [
         m._replace(left_at=now if m.left_at is None else m.left_at) for m in unnamed if m.name != FILES
     ]
     db.execute("DELETE FROM backends")
-    db.executemany("INSERT INTO backends VALUES (NULL, ?, ?, ?)", roster)
+    db.executemany("INSERT INTO backends VALUES (NULL, ?, ?, ?)", backend_table)
     tables.rebalance(db)
 
 

@@ -17,11 +17,11 @@ from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import OtlpError, Signal
 from otel_paef.sidecar.delivery import BackendReply, Disposition, Transport
-from otel_paef.sidecar.hold import packing
-from otel_paef.sidecar.hold.room import FORWARDED_SHARE, Failing
-from otel_paef.sidecar.hold.spool import Spool
-from otel_paef.sidecar.hold.tables import Queued
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool import packing
+from otel_paef.sidecar.spool.room import FORWARDED_SHARE, Failing
+from otel_paef.sidecar.spool.spool import Spool
+from otel_paef.sidecar.spool.tables import Queued
 
 log = logging.getLogger(__name__)
 
@@ -44,14 +44,14 @@ class _Request(NamedTuple):
     rows: list[Queued]
     failures: int = 0
     deliveries_before: int = -1
-    """The lane's deliveries when these items first failed, or -1 if they have not."""
+    """The exporter's deliveries when these items first failed, or -1 if they have not."""
 
     @property
     def items(self) -> int:
         return sum(row.items for row in self.rows)
 
 
-class Lane:
+class Exporter:
     def __init__(
         self,
         backend: str,
@@ -59,7 +59,7 @@ class Lane:
         transport: Transport,
         spool: Spool,
         settings: ServeSettings,
-        spans_lane: "Lane | None" = None,
+        spans_exporter: "Exporter | None" = None,
     ) -> None:
         self.backend = backend
         self.signal = signal
@@ -69,7 +69,7 @@ class Lane:
         self._transport = transport
         self._spool = spool
         self._settings = settings
-        self._spans_lane = spans_lane
+        self._spans_exporter = spans_exporter
         self._notices = Notices(log)
         self._cursor = 0
         self._max_bytes = settings.batch_bytes
@@ -208,7 +208,7 @@ class Lane:
             for rows in (request.rows[:middle], request.rows[middle:]):
                 heapq.heappush(self._set_aside, request._replace(rows=rows))
             return True
-        halves = await asyncio.to_thread(packing.split_by_trace, body) if self._spans_lane is None else []
+        halves = await asyncio.to_thread(packing.split_by_trace, body) if self._spans_exporter is None else []
         if not halves:
             halves = await asyncio.to_thread(packing.split_in_half, self.signal, body)
         if halves:
@@ -221,7 +221,7 @@ class Lane:
         """Logs and metrics must not pile up for a backend that wants only spans."""
         if reply.disposition is Disposition.NO_ENDPOINT:
             return "unsupported"
-        if self._spans_lane is None or self._spans_lane.streak:
+        if self._spans_exporter is None or self._spans_exporter.streak:
             return None
         ledger = await self._spool.ledger()
         known_to_work = ledger[self.backend, Signal.TRACES, "exported"]
@@ -247,7 +247,7 @@ class Lane:
     def _note_failure(self, reply: BackendReply) -> None:
         self.failures += 1
         passing = reply.disposition in _PASSING
-        say = self._notices.warning if passing or self._spans_lane else self._notices.error
+        say = self._notices.warning if passing or self._spans_exporter else self._notices.error
         advice = "Retrying." if passing else "Check its address and credentials."
         if reply.disposition in (Disposition.REFUSED, Disposition.TOO_LARGE):
             advice = "Nothing is dropped until it takes others. Check its headers and protocol."
@@ -263,7 +263,7 @@ class Lane:
         return self._paused_until
 
     def _mark_failing(self, is_outage: bool = False) -> None:
-        """Lets the spool take this lane's room when it needs it."""
+        """Lets the spool take this exporter's room when it needs it."""
         before = self._spool.failing[self.backend, self.signal]
         since = before.since if before else time.monotonic()
         self._spool.failing[self.backend, self.signal] = Failing(since, is_outage)

@@ -19,11 +19,11 @@ from otel_paef.core import stages
 from otel_paef.core.holdback import Allowance, Held
 from otel_paef.judge.inquiry import Inquiry, prepare
 from otel_paef.otlp.records import SpanRecord
-from otel_paef.sidecar.hold.copies import without_fingerprints
-from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, PartResult, Setup, bare
-from otel_paef.sidecar.hold.loaded import HeldPart, Unpacked, overdue_spans, unpack_parts
-from otel_paef.sidecar.hold.packing import span_batches
-from otel_paef.sidecar.hold.pieces import held_pieces
+from otel_paef.sidecar.spool.chunks import held_chunks
+from otel_paef.sidecar.spool.copies import without_fingerprints
+from otel_paef.sidecar.spool.loaded import HeldPart, Unpacked, overdue_spans, unpack_parts
+from otel_paef.sidecar.spool.packing import span_batches
+from otel_paef.sidecar.workers.jobs import Conclude, Concluded, Failure, PartResult, Setup, bare
 
 _JOBS_PER_FULL_COLLECTION = 100
 
@@ -110,13 +110,13 @@ class _Worker:
             events=events,
             unjudged=unjudged if result.evaluation else None,
             seen=without_fingerprints(unpacked.seen, result.held.spans),
-            held=held_pieces(*result.held),
+            held=held_chunks(*result.held),
         )
 
 
-def _trace_part(held: HeldPart, unpacked: Unpacked) -> stages.TracePart:
-    may_hold = Allowance(held.may_hold, overdue_spans(held) if held.overdue_pieces else frozenset())
-    return stages.TracePart(
+def _trace_part(held: HeldPart, unpacked: Unpacked) -> stages.Trace:
+    may_hold = Allowance(held.may_hold, overdue_spans(held) if held.overdue_chunks else frozenset())
+    return stages.Trace(
         held.trace_id, unpacked.spans, unpacked.logs, held.more_expected, held.carry, held.turns, may_hold
     )
 

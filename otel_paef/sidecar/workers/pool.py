@@ -11,9 +11,9 @@ from queue import LifoQueue
 from typing import Any
 
 from otel_paef.common.children import child_environment, module_command
-from otel_paef.sidecar.hold.jobs import Conclude, Concluded, Failure, Lessons, Setup
+from otel_paef.sidecar.workers.jobs import Conclude, Concluded, Failure, Lessons, Setup
 
-WORKER_MODULE = "otel_paef.sidecar.hold.worker"
+WORKER_MODULE = "otel_paef.sidecar.workers.worker"
 _START_SECONDS = 60.0
 _IDLE_SECONDS = 60.0
 _GRACE_SECONDS = 2.0

@@ -9,8 +9,8 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold import tables
 from otel_paef.sidecar.settings import MIB
+from otel_paef.sidecar.spool import tables
 
 FORWARDED_SHARE = 1 / 4
 """The part of the spool that one backend's logs and metrics may fill."""
@@ -18,11 +18,11 @@ _DISK_RESERVE = 256 * MIB
 _CANDIDATES = 16
 """How many of a dead backend's oldest batches are looked at. A live one may be stuck on a few of them."""
 
-LaneName = tuple[str, Signal]
+QueueName = tuple[str, Signal]
 
 
 class Failing(NamedTuple):
-    """The state of a lane whose last request failed."""
+    """The state of an exporter whose last request failed."""
 
     since: float
     """On the monotonic clock."""
@@ -55,18 +55,18 @@ def find_shortage(
     return Shortage.SHARE if _over_their_share(db, max_bytes, forwarding_to) else None
 
 
-def expendable(db: Connection, shortage: Shortage, max_bytes: int, dead: Collection[LaneName]) -> list[int]:
+def expendable(db: Connection, shortage: Shortage, max_bytes: int, dead: Collection[QueueName]) -> list[int]:
     """The places of the oldest batch that some backend has taken and only dead ones wait for, if any."""
     if shortage is Shortage.DISK_RESERVE:  # Erasing gives nothing back to the disk.
         return []
     if shortage is Shortage.SHARE:
         crowded = _over_their_share(db, max_bytes, [backend for backend, _ in dead])
-        dead = [lane for lane in dead if lane[0] in crowded and lane[1] is not Signal.TRACES]
+        dead = [exporter for exporter in dead if exporter[0] in crowded and exporter[1] is not Signal.TRACES]
     oldest = (
         "SELECT origin, content FROM queue WHERE backend = ? AND signal = ? AND taken ORDER BY id LIMIT ?"
     )
     sharers = "SELECT id, backend, signal FROM queue WHERE origin = ? AND content = ?"
-    batches = {row for lane in dead for row in db.execute(oldest, (*lane, _CANDIDATES)).fetchall()}
+    batches = {row for exporter in dead for row in db.execute(oldest, (*exporter, _CANDIDATES)).fetchall()}
     for batch in sorted(batches):
         places = db.execute(sharers, batch).fetchall()
         doomed = [place[0] for place in places if place[1:] in dead]

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from otel_paef.sidecar.hold import piece_table, released_table, turn_table
-from otel_paef.sidecar.hold.loaded import HeldPart, PlainParts
-from otel_paef.sidecar.hold.parts import Release
-from otel_paef.sidecar.hold.piece_table import PieceReader
+from otel_paef.sidecar.spool import chunk_table, released_table, turn_table
+from otel_paef.sidecar.spool.chunk_table import ChunkReader
+from otel_paef.sidecar.spool.loaded import HeldPart, PlainParts
+from otel_paef.sidecar.spool.records import DueTrace
 
 _NO_MEMORY = b"", None
 
 
-def load(db: Connection, releases: Sequence[Release], key: bytes) -> tuple[PlainParts, list[HeldPart]]:
+def load(db: Connection, releases: Sequence[DueTrace], key: bytes) -> tuple[PlainParts, list[HeldPart]]:
     """Also notes each attempt, so that a trace that takes the process down is known afterwards."""
     memories = released_table.memories(db, [release.trace_id for release in releases])
-    reader = PieceReader(db)
+    reader = ChunkReader(db)
     plain: dict[bytes, bytes] = {}
     items: dict[int, tuple[bytes, set[bytes]]] = {}
     others = []
@@ -24,24 +24,24 @@ def load(db: Connection, releases: Sequence[Release], key: bytes) -> tuple[Plain
             others.append(_held_part(db, reader, release, seen, carry, key))
             continue
         plain[release.trace_id] = seen
-        for piece in release.pieces:
-            if loaded := reader.read(piece):
-                items.setdefault(piece.bundle or piece.id, (loaded.packed, set()))[1].add(release.trace_id)
+        for chunk in release.chunks:
+            if loaded := reader.read(chunk):
+                items.setdefault(chunk.bundle or chunk.id, (loaded.packed, set()))[1].add(release.trace_id)
     return PlainParts(plain, list(items.values())), others
 
 
 def _held_part(
-    db: Connection, reader: PieceReader, release: Release, seen: bytes, carry: bytes | None, key: bytes
+    db: Connection, reader: ChunkReader, release: DueTrace, seen: bytes, carry: bytes | None, key: bytes
 ) -> HeldPart:
     spans: list[bytes] = []
     logs: list[bytes] = []
     attempts = overdue = 0
-    for piece in release.pieces:
-        if loaded := reader.read(piece):
+    for chunk in release.chunks:
+        if loaded := reader.read(chunk):
             (spans if loaded.spans else logs).append(loaded.packed)
             attempts = max(attempts, loaded.attempts)
-            overdue += bool(loaded.spans) and release.overdue and piece in release.held.pieces
-    piece_table.note_attempt(db, release.pieces)
+            overdue += bool(loaded.spans) and release.overdue and chunk in release.held.chunks
+    chunk_table.note_attempt(db, release.chunks)
     conversation = turn_table.conversation_key(key, release.turn) if release.turn else b""
     return HeldPart(
         release.trace_id,

@@ -73,7 +73,7 @@ class RiskLearning:
     async def _fit(self) -> None:
         """In a process of its own, which takes scipy's memory with it when it ends."""
         process = await asyncio.create_subprocess_exec(
-            *module_command("otel_paef.sidecar.hold.learner", self._data_dir),
+            *module_command("otel_paef.sidecar.learner", self._data_dir),
             stdin=DEVNULL,
             stderr=PIPE,
             start_new_session=True,  # Ctrl-C is for the sidecar, which then ends this process.

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE
+from otel_paef.sidecar.spool.database import SIGNS_OF_DAMAGE
 
 
 class PastBackends(NamedTuple):

@@ -6,10 +6,10 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold.database import DamageError
-from otel_paef.sidecar.hold.items import Item, seal, unseal
-from otel_paef.sidecar.hold.packing import Batch
-from otel_paef.sidecar.hold.pages import PAGE_BYTES, padding_for
+from otel_paef.sidecar.spool.database import DamageError
+from otel_paef.sidecar.spool.items import Item, seal, unseal
+from otel_paef.sidecar.spool.packing import Batch
+from otel_paef.sidecar.spool.pages import PAGE_BYTES, padding_for
 
 Ledger = Counter[tuple[str, str, str]]
 """Counts by backend, signal and entry. What belongs to no one backend stands under the empty name."""

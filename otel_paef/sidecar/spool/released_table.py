@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from sqlite3 import Connection
 from typing import Any
 
-from otel_paef.sidecar.hold.items import memory_checksum
-from otel_paef.sidecar.hold.loaded import Remainder
-from otel_paef.sidecar.hold.parts import Release, Top
+from otel_paef.sidecar.spool.items import memory_checksum
+from otel_paef.sidecar.spool.loaded import Remainder
+from otel_paef.sidecar.spool.records import DueTrace, Top
 
 _IDS_PER_QUERY = 32
 """Few enough that a statement for each length stays in the connection's cache."""
 
 
-def save(db: Connection, releases: Iterable[Release], remainders: Mapping[bytes, Remainder]) -> None:
+def save(db: Connection, releases: Iterable[DueTrace], remainders: Mapping[bytes, Remainder]) -> None:
     now, rows = time.time(), []
     for release in releases:
         seen, carry, _, _, _ = remainders[release.trace_id]

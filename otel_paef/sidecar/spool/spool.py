@@ -1,6 +1,6 @@
 """The spool: all that is acknowledged and not yet exported. Each method is one atomic step.
 
-Spans are in pieces while their trace is open, and then in batches, queued for each backend. A piece or
+Spans are in chunks while their trace is open, and then in batches, queued for each backend. A chunk or
 batch may be gone by the time that its id is used: dropped for room, discarded, or lost to damage.
 """
 
@@ -16,16 +16,24 @@ from typing import TypeVar
 
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold import loading, piece_table, released_table, room, roster, tables, turn_table
-from otel_paef.sidecar.hold.database import Database, StorageError
-from otel_paef.sidecar.hold.forgetting import forget_some
-from otel_paef.sidecar.hold.loaded import HeldPart, PlainParts, Remainder
-from otel_paef.sidecar.hold.opening import open_spool, reopen_damaged
-from otel_paef.sidecar.hold.packing import Batch
-from otel_paef.sidecar.hold.parts import Arrival, PieceRef, Release, Top
-from otel_paef.sidecar.hold.pieces import Bundle, Piece
-from otel_paef.sidecar.hold.tables import Ledger, Queued
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool import (
+    backend_table,
+    chunk_table,
+    loading,
+    released_table,
+    room,
+    tables,
+    turn_table,
+)
+from otel_paef.sidecar.spool.chunks import Bundle, Chunk
+from otel_paef.sidecar.spool.database import Database, StorageError
+from otel_paef.sidecar.spool.forgetting import forget_some
+from otel_paef.sidecar.spool.loaded import HeldPart, PlainParts, Remainder
+from otel_paef.sidecar.spool.opening import open_spool, reopen_damaged
+from otel_paef.sidecar.spool.packing import Batch
+from otel_paef.sidecar.spool.records import Arrival, ChunkRef, DueTrace, Top
+from otel_paef.sidecar.spool.tables import Ledger, Queued
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -53,15 +61,15 @@ class Spool:
         self._has_erased = True
         self.arrivals = {(backend, signal): asyncio.Event() for backend in backends for signal in Signal}
         """Set when a batch joins that queue."""
-        self.failing: dict[room.LaneName, room.Failing | None] = dict.fromkeys(self.arrivals)
-        """Kept by the lanes. None while a lane works."""
+        self.failing: dict[room.QueueName, room.Failing | None] = dict.fromkeys(self.arrivals)
+        """Kept by the exporters. None while an exporter works."""
 
-    async def open_pieces(self) -> AsyncIterator[list[Arrival]]:
+    async def open_chunks(self) -> AsyncIterator[list[Arrival]]:
         """What the last run left open, some at a time."""
         after = 0
 
         def read(db: Connection) -> list[Arrival]:
-            return _arrivals(db, piece_table.some_after(db, after))
+            return _arrivals(db, chunk_table.some_after(db, after))
 
         while arrivals := await self._database.read(read):
             after = arrivals[-1][0].bundle or arrivals[-1][0].id
@@ -69,7 +77,7 @@ class Spool:
 
     async def accept(
         self,
-        pieces: Sequence[Piece],
+        chunks: Sequence[Chunk],
         batch: Batch | None = None,
         bundles: Sequence[Bundle] = (),
         on_stored: Callable[[list[Arrival]], None] | None = None,
@@ -79,9 +87,9 @@ class Spool:
         def store(db: Connection) -> list[Arrival] | str:
             if shortage := self._make_room(db, self._backends if batch else ()):
                 return shortage
-            stored = [piece_table.insert_piece(db, next(self._ids), piece) for piece in pieces]
+            stored = [chunk_table.insert_chunk(db, next(self._ids), chunk) for chunk in chunks]
             for bundle in bundles:
-                stored += piece_table.insert_bundle(db, self._ids, bundle)
+                stored += chunk_table.insert_bundle(db, self._ids, bundle)
             tables.count(db, self._backends, Signal.TRACES, "accepted", sum([p.spans for p, _ in stored]))
             if batch:
                 tables.enqueue(db, self._ids, self._backends, batch)
@@ -100,42 +108,42 @@ class Spool:
             raise StorageError(result)
         return result
 
-    async def load(self, releases: Sequence[Release]) -> tuple[PlainParts, list[HeldPart]]:
+    async def load(self, releases: Sequence[DueTrace]) -> tuple[PlainParts, list[HeldPart]]:
         """The parts that need no evaluation, and those that do."""
         return await self._insist(self._database.write, lambda db: loading.load(db, releases, self._key))
 
     async def release(
-        self, releases: Sequence[Release], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
-    ) -> dict[bytes, list[PieceRef]]:
-        """Turns the pieces into batches and stores what each part leaves behind, in one transaction.
+        self, releases: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
+    ) -> dict[bytes, list[ChunkRef]]:
+        """Turns the chunks into batches and stores what each part leaves behind, in one transaction.
 
-        Returns, by trace id, the pieces that were held back.
+        Returns, by trace id, the chunks that were held back.
         """
 
-        def commit(db: Connection) -> dict[bytes, list[PieceRef]]:
+        def commit(db: Connection) -> dict[bytes, list[ChunkRef]]:
             self._has_erased = True
-            pieces = [piece for release in releases for piece in release.pieces]
-            absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (min(pieces).id,)).fetchall()
+            chunks = [chunk for release in releases for chunk in release.chunks]
+            absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (min(chunks).id,)).fetchall()
             owed = [*self._backends, *(name for (name,) in absent)]
-            erased = piece_table.remove(db, pieces)
-            held: dict[bytes, list[PieceRef]] = {}
+            erased = chunk_table.remove(db, chunks)
+            held: dict[bytes, list[ChunkRef]] = {}
             duplicates = 0
             for release in releases:
                 remainder = remainders[release.trace_id]
                 duplicates += remainder.duplicates
                 if remainder.held:
                     # The old ids keep held spans first in their trace, and owed to the same backends.
-                    numbered = zip(sorted({p.id for p in release.pieces}), remainder.held, strict=False)
-                    held[release.trace_id] = [piece_table.insert_piece(db, *each)[0] for each in numbered]
+                    numbered = zip(sorted({p.id for p in release.chunks}), remainder.held, strict=False)
+                    held[release.trace_id] = [chunk_table.insert_chunk(db, *each)[0] for each in numbered]
                 if remainder.turn:
                     turn_table.save(db, self._key, release, remainder.turn)
             released_table.save(db, releases, remainders)
             tables.count(db, owed, Signal.TRACES, "duplicate", duplicates)
             for batch in batches:
                 tables.enqueue(db, self._ids, owed, batch)
-            # An absent backend also gets the newer spans in these batches, and a piece that was
+            # An absent backend also gets the newer spans in these batches, and a chunk that was
             # counted as damaged may have been read before the damage.
-            if absent or erased < len(pieces):
+            if absent or erased < len(chunks):
                 tables.rebalance(db)
             return held
 
@@ -143,7 +151,7 @@ class Spool:
         self._announce(Signal.TRACES)
         return held
 
-    async def save_turns(self, turns: Sequence[tuple[Release, bytes]]) -> None:
+    async def save_turns(self, turns: Sequence[tuple[DueTrace, bytes]]) -> None:
         """Stores the turns of parts that have yet to wait for the judge."""
 
         def commit(db: Connection) -> None:
@@ -194,7 +202,7 @@ class Spool:
             items = sum(count for _, _, count in gone)
             tables.count(db, [backend], signal, reason, min(dropped, items))
             tables.count(db, [backend], signal, "exported", max(items - dropped, 0))
-            if backend != roster.FILES:
+            if backend != backend_table.FILES:
                 # A batch that was halved is taken once its last part is settled, even by a refusal.
                 db.executemany(
                     "UPDATE queue SET taken = 1 WHERE origin = ?1 AND NOT EXISTS "
@@ -223,7 +231,7 @@ class Spool:
     async def discard(self, backend: str) -> None:
         def commit(db: Connection) -> None:
             self._has_erased = True
-            roster.discard(db, backend)
+            backend_table.discard(db, backend)
 
         await self._insist(self._database.write, commit)
 
@@ -277,7 +285,9 @@ class Spool:
         if not any(self._may_be_working(db, name) for name in self._backends):
             return []
         long_enough = time.monotonic() - _DEAD_AFTER_SECONDS
-        dead = [lane for lane, failing in self.failing.items() if failing and failing.since <= long_enough]
+        dead = [
+            exporter for exporter, failing in self.failing.items() if failing and failing.since <= long_enough
+        ]
         dead += itertools.product(self.absent, Signal)
         return room.expendable(db, shortage, self._settings.max_spool_bytes, dead)
 
@@ -291,7 +301,7 @@ class Spool:
 
     def _note_state(self, db: Connection, first_id: int = 1) -> None:
         self._ids = itertools.count(max(first_id, tables.first_free_id(db)))
-        self.absent = roster.absent(db)
+        self.absent = backend_table.absent(db)
         """The backends of earlier starts that are not named now."""
 
     def _rebuild(self, cause: Exception) -> Connection:
@@ -320,8 +330,8 @@ class Spool:
         self._notices.error("disk", "The spool cannot be written (%s). Its spans are safe; retrying.", error)
 
 
-def _arrivals(db: Connection, stored: Sequence[piece_table.Stored]) -> list[Arrival]:
-    # A bundled piece that has the root, as most do, waits no differently for what has gone before it.
-    asked = [outline.trace_id for piece, outline in stored if not piece.bundle or outline.top is not Top.ROOT]
+def _arrivals(db: Connection, stored: Sequence[chunk_table.Stored]) -> list[Arrival]:
+    # A bundled chunk that has the root, as most do, waits no differently for what has gone before it.
+    asked = [summary.trace_id for chunk, summary in stored if not chunk.bundle or summary.top is not Top.ROOT]
     gone = released_table.tops(db, asked)
-    return [(piece, outline, gone.get(outline.trace_id, Top.NONE)) for piece, outline in stored]
+    return [(chunk, summary, gone.get(summary.trace_id, Top.NONE)) for chunk, summary in stored]

@@ -6,9 +6,9 @@ from pathlib import Path
 from otel_paef.common.compression import zstd
 from otel_paef.common.errors import InputError
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.hold.database import DamageError
-from otel_paef.sidecar.hold.items import MARK, Item, memory_checksum, seal
-from otel_paef.sidecar.hold.pages import PAGE_BYTES, log_is_damaged, padding_for
+from otel_paef.sidecar.spool.database import DamageError
+from otel_paef.sidecar.spool.items import MARK, Item, memory_checksum, seal
+from otel_paef.sidecar.spool.pages import PAGE_BYTES, log_is_damaged, padding_for
 
 FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"pae") << 8 | FORMAT
@@ -33,9 +33,9 @@ CREATE INDEX turns_in_order ON turns (conversation, start);
 """
 
 # The order fixes each table's first page, by which a spool is read when its own first page is damaged.
-# A row of `pieces` is for the content of the same id. Only a bundle's has `waiting` and `checksum`.
+# A row of `chunks` is for the content of the same id. Only a bundle's has `waiting` and `checksum`.
 # A batch's `origin` is its content's id, which its halves keep. `taken` is 1 once any backend has it.
-# A backend that is no longer named has a `left_at`, and is owed the pieces with lower ids.
+# A backend that is no longer named has a `left_at`, and is owed the chunks with lower ids.
 TABLES = f"""
 CREATE TABLE contents (id INTEGER PRIMARY KEY, padding BLOB, packed BLOB);
 CREATE TABLE pieces (

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from otel_paef.sidecar.hold.items import MARK, sealed_length
+from otel_paef.sidecar.spool.items import MARK, sealed_length
 
 PAGE_BYTES = 4096
 _LINK_BYTES = 4

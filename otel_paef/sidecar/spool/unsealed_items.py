@@ -8,9 +8,9 @@ from typing import BinaryIO, NamedTuple
 
 from otel_paef.common.compression import zstd
 from otel_paef.otlp.wire import Signal, count_items
-from otel_paef.sidecar.hold import packing, pages, schema
-from otel_paef.sidecar.hold.database import SIGNS_OF_DAMAGE
-from otel_paef.sidecar.hold.items import Item
+from otel_paef.sidecar.spool import packing, pages, schema
+from otel_paef.sidecar.spool.database import SIGNS_OF_DAMAGE
+from otel_paef.sidecar.spool.items import Item
 
 
 class Row(NamedTuple):
@@ -18,7 +18,7 @@ class Row(NamedTuple):
 
     content: int
     signal: str
-    """Empty for a piece."""
+    """Empty for a chunk."""
     items: int
     size: int
 

@@ -1,1 +1,0 @@
-"""Keeps spans in the spool until their trace is due, and has it evaluated."""
