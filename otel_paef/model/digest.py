@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from otel_paef.model.checks import UNRECORDED
+from otel_paef.model.finding import FAULTY, JUDGE, Impact
 from otel_paef.model.group import Group
-from otel_paef.model.grouping import failure_groups, main_model
+from otel_paef.model.grouping import failure_groups, main_model, open_group
 from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 
 
 @dataclass(slots=True)
@@ -21,6 +24,35 @@ class Digest:
     groups: dict[str, Group]
     """The groups that it failed in, by id."""
 
+    @property
+    def counted_groups(self) -> dict[str, Group]:
+        """Every group that the run counts in: as failed, muted, unfinished or unknown."""
+        others = filter(None, (*self.run.muted, open_group(self.run)))
+        return {group.id: group for group in others} | self.groups
+
+    @property
+    def is_judged(self) -> bool:
+        return self.run.basis is Basis.JUDGE or self.run.judge_chance is not None
+
+    @property
+    def checks(self) -> str:
+        """The checks that looked at the run, as `model.checks` writes them."""
+        return (
+            f"{UNRECORDED} {JUDGE}@" if self.run.checks == UNRECORDED and self.is_judged else self.run.checks
+        )
+
+    @property
+    def weight(self) -> float | None:
+        """How many runs a judged one stands for: one over its chance of being judged."""
+        return 1 / (self.run.judge_inclusion or 1) if self.is_judged else None
+
+    @property
+    def is_in_sample(self) -> bool:
+        """Whether it shows what the judge would say of the unjudged runs that no rule failed."""
+        if not self.is_judged or self.run.judged_as_suspect:
+            return False
+        return self.run.verdict is not TraceVerdict.FAILED or not any(map(_fails_by_rule, self.run.steps))
+
     def slowest_calls(self) -> list[tuple[str, str, float]]:
         """Agent, tool and seconds. A run has one quality, so it gives each tool one latency."""
         slowest: dict[tuple[str, str], int] = {}
@@ -28,6 +60,16 @@ class Digest:
             key = call.agent, call.name
             slowest[key] = max(slowest.get(key, 0), call.end_ns - call.start_ns)
         return [(agent, tool, nanoseconds / 1e9) for (agent, tool), nanoseconds in slowest.items()]
+
+
+def _fails_by_rule(step: StepResult) -> bool:
+    """The judge may have taken the blame for a step that a rule fails too."""
+    if step.verdict is StepVerdict.ROOT_CAUSE and not (step.failure and step.failure.rule == JUDGE):
+        return True
+    return step.verdict in (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED) and any(
+        found.rule != JUDGE and found.score <= FAULTY and found.impact is Impact.RUN
+        for found in step.findings
+    )
 
 
 def digest_of(run: Evaluation) -> Digest:

@@ -8,6 +8,8 @@ from otel_paef.common.hashing import keyed_hash
 
 GROUP_ID = re.compile("g[0-9a-f]{11}")
 """The letter keeps YAML and spreadsheets from taking an id for a number."""
+UNFINISHED, UNKNOWN = "(unfinished)", "(unknown)"
+"""In place of a rule, in the two groups whose runs have not failed. No rule can have such a name."""
 
 
 class Group(NamedTuple):
@@ -36,6 +38,10 @@ class Group(NamedTuple):
     def former_id(self) -> str:
         """The id that its title gave it before there were fingerprints. Users' mutes may still name it."""
         return self._id(self.title)
+
+    @property
+    def is_failure(self) -> bool:
+        return self.rule not in (UNFINISHED, UNKNOWN)
 
     def is_among(self, ids: Container[str]) -> bool:
         return self.id in ids or self.former_id in ids

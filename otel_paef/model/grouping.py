@@ -2,7 +2,7 @@
 
 from otel_paef.model.finding import Finding
 from otel_paef.model.fingerprints import fingerprint
-from otel_paef.model.group import Group
+from otel_paef.model.group import UNFINISHED, UNKNOWN, Group
 from otel_paef.model.places import Place, places
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import Category, StepType, StepVerdict, TraceVerdict
@@ -53,6 +53,21 @@ def failure_groups(run: Evaluation) -> dict[str, Group]:
         title = f"{run.agent or run.service or 'the agent'} fails in an earlier part of the trace"
         groups = [Group(run.service, run.agent, "", Category.UNCLASSIFIED, "", "", title, "", run.summary)]
     return {group.id: group for group in groups}
+
+
+def open_group(run: Evaluation) -> Group | None:
+    """The group of a run that never ended, or whose verdict is unknown.
+
+    Unfinished runs are their service's, since the span that names their agent is often the one that is lost.
+    """
+    if run.unfinished:
+        title = f"{run.service or 'the agent'} leaves runs unfinished"
+        evidence = "The run's spans stopped before it ended, as when a process is killed or hangs."
+        return Group(run.service, "", UNFINISHED, "", "", "", title, "", evidence, UNFINISHED)
+    if run.verdict is TraceVerdict.UNKNOWN:
+        title = f"{run.agent or run.service or 'the agent'} has runs whose outcome is unknown"
+        return Group(run.service, run.agent, UNKNOWN, "", "", "", title, "", run.summary, UNKNOWN)
+    return None
 
 
 def main_model(run: Evaluation) -> str:
