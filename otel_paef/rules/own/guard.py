@@ -1,68 +1,64 @@
-"""Runs the user's rules so that one that raises or is slow costs only its own findings."""
+"""Runs the user's rules so that one that raises, crashes or is slow costs only its own findings."""
 
 import time
-import traceback
-from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from importlib import import_module
 
-from otel_paef.common.time_limit import time_limit
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import Finding
 from otel_paef.model.rule_audit import RuleAudit, RuleOutcome, RuleResult
 from otel_paef.rules.api import Rule
-from otel_paef.rules.engine import apply_rule, read_only
+from otel_paef.rules.own.attempt import Attempt, attempt
+from otel_paef.rules.own.process import RuleProcess
+from otel_paef.rules.own.python import PythonRules
 
 SLOW_RUNS_BEFORE_REST = 3
 REST_SECONDS = 60
-
-
-class _OutOfTime(BaseException):
-    """Not an Exception, so that a rule's own `except Exception` does not swallow it."""
+_RESTING = Attempt(
+    RuleOutcome.SLOW, f"it is rested for {REST_SECONDS} s after holding up {SLOW_RUNS_BEFORE_REST} runs"
+)
 
 
 class RuleGuard:
     """Applies the user's rules to a run, each under a time limit.
 
-    A rule that is slow on several runs in a row is rested, or it would hold up every trace.
+    A rule that holds up several runs within a minute is rested, or it would hold up every trace.
     """
 
-    def __init__(self) -> None:
-        self._slow_runs: Counter[str] = Counter()
+    def __init__(self, python_rules: PythonRules, their_names: Collection[str]) -> None:
+        self._process, self._isolated = RuleProcess(python_rules), their_names
+        self._stalls: defaultdict[str, list[float]] = defaultdict(list)
         self._resting_until: dict[str, float] = {}
 
-    def apply(self, run: Run, rules: Iterable[Rule], seconds: float) -> tuple[list[Finding], RuleAudit]:
+    def stay_in_process(self) -> None:
+        """Runs Python rules here, where a test's debugger, patches and coverage reach them."""
+        if self._isolated:
+            import_module("networkx")  # or else the first rule to use `run.graph` would seem slow
+        self._isolated = ()
+
+    def apply(self, run: Run, rules: Sequence[Rule], seconds: float) -> tuple[list[Finding], RuleAudit]:
+        now = time.monotonic()
+        attempts = {rule.name: _RESTING for rule in rules if now < self._resting_until.get(rule.name, 0)}
+        isolated = [rule.name for rule in rules if rule.name in self._isolated and rule.name not in attempts]
+        attempts |= self._process.attempts(run, isolated, seconds)
         findings: list[Finding] = []
         results = []
-        with read_only(run):
-            for rule in rules:
-                found, outcome, reason = self._apply(run, rule, seconds)
-                findings += found
-                results.append(RuleResult(rule.name, outcome, reason))
+        for rule in rules:
+            made = attempts.get(rule.name) or attempt(run, rule, seconds)
+            if made.stalled:
+                self._note_stall(rule.name)
+            findings += made.findings
+            for span_id, notes in (made.notes or {}).items():
+                run.memory.notes.setdefault(span_id, Counter()).update(notes)
+            results.append(RuleResult(rule.name, made.outcome, made.reason))
         return findings, RuleAudit(tuple(results), frozenset(run.real_tools))
 
-    def _apply(self, run: Run, rule: Rule, seconds: float) -> tuple[list[Finding], RuleOutcome, str]:
-        if time.monotonic() < self._resting_until.get(rule.name, 0):
-            return [], RuleOutcome.SLOW, f"it is rested for {REST_SECONDS} s after slow runs"
-        try:
-            with time_limit(seconds, _OutOfTime):
-                findings, doubts = apply_rule(run, rule)
-        except _OutOfTime:
-            self._slow_runs[rule.name] += 1
-            if self._slow_runs[rule.name] >= SLOW_RUNS_BEFORE_REST:
-                self._resting_until[rule.name] = time.monotonic() + REST_SECONDS
-            return [], RuleOutcome.SLOW, f"it took over {seconds:g} s (evaluation.rule_timeout)"
-        except (Exception, SystemExit) as error:
-            return [], RuleOutcome.RAISED, _locate(error, rule)
-        del self._slow_runs[rule.name]
-        if findings or not doubts:
-            return findings, RuleOutcome.FIRED if findings else RuleOutcome.QUIET, ""
-        return [], RuleOutcome.UNDECIDED, doubts[0].reason
-
-
-def _locate(error: BaseException, rule: Rule) -> str:
-    """The error's class and the rule's own line. The message is left out, since it may quote content."""
-    frames = traceback.extract_tb(error.__traceback__)
-    file = getattr(getattr(rule.find, "__code__", None), "co_filename", None)
-    frame = next((frame for frame in reversed(frames) if frame.filename == file), frames[-1])
-    return f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"
+    def _note_stall(self, name: str) -> None:
+        now = time.monotonic()
+        stalls = [*(then for then in self._stalls[name] if now - then < REST_SECONDS), now]
+        if len(stalls) >= SLOW_RUNS_BEFORE_REST:
+            self._resting_until[name] = now + REST_SECONDS
+            # The rest does not age them, so one more stall soon after it starts the next rest.
+            stalls = [then + REST_SECONDS for then in stalls[-SLOW_RUNS_BEFORE_REST:]]
+        self._stalls[name] = stalls

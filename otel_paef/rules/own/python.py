@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -26,6 +27,20 @@ class RuleFile(NamedTuple):
     source: bytes
 
 
+class PythonRules(NamedTuple):
+    """Where the user's Python rules come from."""
+
+    files: tuple[RuleFile, ...]
+    entry_points: tuple[str, ...]
+
+    def load(self) -> Iterator[tuple["Rule", tuple[str, ...]]]:
+        """Runs their modules. Each rule comes with the keys of the setting that brings it."""
+        for file in self.files:
+            yield from ((rule, ("rule_files",)) for rule in _rules_in_file(file))
+        for value in self.entry_points:
+            yield from ((rule, ()) for rule in _rules_at_entry_point(value))
+
+
 def read_rule_file(path: Path) -> RuleFile:
     try:
         return RuleFile(path, path.read_bytes())
@@ -39,7 +54,7 @@ def installed_entry_points() -> tuple[str, ...]:
     return tuple(sorted({entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}))
 
 
-def rules_in_file(file: RuleFile) -> list["Rule"]:
+def _rules_in_file(file: RuleFile) -> list["Rule"]:
     module = ModuleType(f"otel_paef_rules_{file.path.stem}")
     module.__file__ = str(file.path)
     sys.modules[module.__name__] = module  # a dataclass looks for its module there
@@ -52,7 +67,7 @@ def rules_in_file(file: RuleFile) -> list["Rule"]:
     return rules
 
 
-def rules_at_entry_point(value: str) -> list["Rule"]:
+def _rules_at_entry_point(value: str) -> list["Rule"]:
     where = f"the {ENTRY_POINT_GROUP} entry point {value}"
     try:
         rules = _rules_in(EntryPoint("", value, ENTRY_POINT_GROUP).load())

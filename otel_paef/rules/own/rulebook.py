@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -28,8 +27,7 @@ class Rulebook:
     """
 
     declared: Mapping[str, DeclaredRule]
-    files: tuple[python.RuleFile, ...]
-    entry_points: tuple[str, ...]
+    python_rules: python.PythonRules
     workflows: Sequence[Workflow]
 
     @classmethod
@@ -37,14 +35,16 @@ class Rulebook:
         cls, declared: Mapping[str, DeclaredRule], paths: Sequence[Path], workflows: Sequence[Workflow]
     ) -> Self:
         files = tuple(map(python.read_rule_file, dict.fromkeys(paths)))
-        return cls(declared, files, python.installed_entry_points(), workflows)._compiled()
+        return cls(
+            declared, python.PythonRules(files, python.installed_entry_points()), workflows
+        )._compiled()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.declared, self.files, self.entry_points, self.workflows)
+        return _unpickle, (self.declared, self.python_rules, self.workflows)
 
     @cached_property
     def rules(self) -> tuple["Rule", ...]:
-        if not (self.declared or self.files or self.entry_points or self.workflows):
+        if not (self.declared or any(self.python_rules) or self.workflows):
             return ()
         from otel_paef.rules.own.departures import workflow_rule
         from otel_paef.rules.registry import BUILT_IN_RULES
@@ -64,11 +64,11 @@ class Rulebook:
     def guard(self) -> "RuleGuard":
         from otel_paef.rules.own.guard import RuleGuard
 
-        return RuleGuard()
+        names = {rule.name for rule in self.rules} - {WORKFLOW, *self.declared}
+        return RuleGuard(self.python_rules, names)
 
     def _compiled(self) -> Self:
-        if self.rules and (self.files or self.entry_points):
-            import_module("networkx")  # or else the first rule to use `run.graph` would seem slow
+        _ = self.rules  # now, so that a mistake stops the start and no run waits for it
         return self
 
     def _written_rules(self) -> Iterator[tuple["Rule", tuple[str, ...]]]:
@@ -77,10 +77,7 @@ class Rulebook:
             from otel_paef.rules.own.declared import compile_rule
 
             yield compile_rule(name, declared), ("rules", name)
-        for file in self.files:
-            yield from ((rule, ("rule_files",)) for rule in python.rules_in_file(file))
-        for value in self.entry_points:
-            yield from ((rule, ()) for rule in python.rules_at_entry_point(value))
+        yield from self.python_rules.load()
 
 
 def _unpickle(*sources: Any) -> Rulebook:
