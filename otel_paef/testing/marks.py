@@ -98,6 +98,8 @@ def evaluate(
         chosen = load_settings(Path(config), evaluation=settings).evaluation
     else:
         chosen = EvaluationSettings(**settings)
+    if chosen.own_rules:
+        chosen.rulebook.guard.stay_in_process()
     context = stages.Context(chosen, KEY, profiles or {})
     turns = _left_by(earlier_turns, context)
     part = stages.Trace(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry, turns)

@@ -45,7 +45,9 @@ def rule_versions(settings: EvaluationSettings) -> tuple[tuple[str, str], ...]:
             versions[rule.name] = _hash(settings.workflows)
         else:
             path = getattr(rule.find, "__globals__", {}).get("__file__")
-            versions[rule.name] = _hash([f.source for f in settings.rulebook.files if str(f.path) == path])
+            versions[rule.name] = _hash(
+                [f.source for f in settings.rulebook.python_rules.files if str(f.path) == path]
+            )
     return tuple(versions.items())
 
 

@@ -79,7 +79,7 @@ def analyze(folder, fault, *requests):
     [
         (HOLDS_THE_GIL, "slow", "was too slow in 1 run: it took over 0.3 s"),
         ("deadlock(ctypes.CDLL(None))", "slow", "was too slow in 1 run: it took over 0.3 s"),
-        ("os._exit(1)", "raised", "raised in 1 run: it crashed the rules' process"),
+        ("os._exit(1)", "raised", "raised in 1 run: it crashed its process"),
     ],
 )
 def test_a_blocked_rule_costs_only_its_own_finding_on_that_run(tmp_path, fault, outcome, said):
