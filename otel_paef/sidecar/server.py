@@ -124,7 +124,7 @@ class Sidecar:
         key = self._all_settings.key() or folder.hash_key(settings.data_dir)
         check_header_owners(self.backends, os.environ, settings.data_dir, key)
         stack.push_async_callback(self._notifier.close)
-        self._notifier.add_webhooks(self._all_settings.webhooks)
+        self._notifier.add_webhooks(self._all_settings.webhooks, key)
         self._notifier.add_backends(self.backends, lambda: self._spool.ledger())
         pool, self._pool_for_large = self._new_pool(key), self._new_pool(key)
         stack.callback(pool.close)

@@ -27,11 +27,13 @@ class Post:
 class Recipient:
     """`script(post)` returns an Answer, or None to accept."""
 
-    def __init__(self, script=None):
+    def __init__(self, script=None, tls=None):
         self.script = script
         self.attempts = []
         self.accepted = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, self))
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):

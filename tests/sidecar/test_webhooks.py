@@ -89,6 +89,19 @@ def test_each_webhook_gets_the_rise_and_then_the_clearing_once(tmp_path):
     assert clearing["text"].startswith("Cleared in release 1.2: ")
 
 
+def test_waiting_alerts_follow_their_url_when_another_is_removed(tmp_path):
+    with Recipient(lambda _: Answer(503)) as down, Recipient() as other:
+        with with_webhooks(tmp_path, down.url, other.url) as sidecar:
+            send(sidecar, HEALTHY, BROKEN)
+            eventually(lambda: other.messages)
+        with with_webhooks(tmp_path, other.url):
+            pass  # Stopping makes a last attempt.
+        down.script = None
+        with with_webhooks(tmp_path, other.url, down.url):
+            eventually(lambda: down.messages)
+    assert other.messages == down.messages
+
+
 def test_a_new_webhook_is_not_sent_old_alerts(tmp_path):
     with with_webhooks(tmp_path) as sidecar:
         send(sidecar, HEALTHY, BROKEN)

@@ -49,6 +49,8 @@ class NotTakenError(Exception):
 class Destination(Protocol):
     """A webhook or a backend to which a courier sends."""
 
+    name: str
+    """What logs and metrics call it."""
     batch_size: int
 
     async def until_ready(self) -> None:
@@ -80,6 +82,7 @@ class Courier:
         telemetry: Telemetry,
     ) -> None:
         self.recipient = recipient
+        self.labels = recipient.feed, destination.name
         self.failures_in_a_row = 0
         self._destination = destination
         self._observer = observer
@@ -123,7 +126,7 @@ class Courier:
         except Exception as error:
             cause, asked = locate(error), 0.0
         message = "Cannot send %s to %s: %s. They are kept, and retried."
-        self._notices.warning(cause, message, *self.recipient, cause)
+        self._notices.warning(cause, message, *self.labels, cause)
         self.failures_in_a_row += 1
         return max(asked, _backoff(self.failures_in_a_row - 1, _LONGEST_RETRY_PAUSE))
 
@@ -154,10 +157,10 @@ class Courier:
     def _give_up(self, outcome: str, items: int, why: str) -> None:
         if items:
             self._count(outcome, items)
-            self._notices.error(why, "Gave up %d of the %s for %s: %s.", items, *self.recipient, why)
+            self._notices.error(why, "Gave up %d of the %s for %s: %s.", items, *self.labels, why)
 
     def _count(self, outcome: str, items: int) -> None:
-        self._telemetry.count(metrics.OUTBOX_ITEMS, *self.recipient, outcome, by=items)
+        self._telemetry.count(metrics.OUTBOX_ITEMS, *self.labels, outcome, by=items)
 
 
 def _postpone(outbox: Outbox, items: Collection[Waiting]) -> int:

@@ -9,8 +9,13 @@ from contextlib import suppress
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
+from otel_paef.common.errors import InputError
+from otel_paef.common.hashing import keyed_hash
 from otel_paef.common.text import counted
+from otel_paef.reports.trace_link import link_template
 from otel_paef.sidecar.export.backends import Backend
+from otel_paef.sidecar.export.endpoints import expand_variables
+from otel_paef.sidecar.notify.apprise_service import AppriseService
 from otel_paef.sidecar.notify.courier import Courier, Destination
 from otel_paef.sidecar.notify.scores import KINDS, ReadLedger
 from otel_paef.sidecar.notify.webhook import Webhook
@@ -34,10 +39,20 @@ class Notifier:
         self._sending: list[asyncio.Task[None]] = []
         self._expiring: list[asyncio.Task[None]] = []
 
-    def add_webhooks(self, settings: WebhookSettings) -> None:
-        for number, url in enumerate(settings.urls, start=1):
+    def add_webhooks(self, settings: WebhookSettings, key: bytes) -> None:
+        """Each outbox goes by its URL's keyed hash, so it follows the URL, and the URL is never stored."""
+        try:
+            link = link_template(settings.trace_url) if settings.trace_url else None
+        except ValueError as error:
+            raise InputError(f"setting webhooks.trace_url: {error}") from None
+        for number, written in enumerate(settings.urls, start=1):
             name = f"webhook {number}"
-            self.destinations[Recipient("alerts", name)] = Webhook(name, url, settings, os.environ)
+            url = expand_variables(written, os.environ, name)
+            is_http = url.lower().startswith(("http://", "https://"))
+            destination = (
+                Webhook(name, url, link, settings.with_json) if is_http else AppriseService(name, url, link)
+            )
+            self.destinations.setdefault(Recipient("alerts", keyed_hash(key, url)), destination)
         if settings.urls:
             hint = "" if settings.trace_url else " Give --trace-url for links to example traces."
             log.info("Alerts go to %s.%s", counted(len(settings.urls), "webhook"), hint)
@@ -75,4 +90,4 @@ class Notifier:
 
     def samples(self) -> Iterator[Sample]:
         for courier in self._couriers:
-            yield sample(metrics.RECIPIENT_UP, int(not courier.failures_in_a_row), *courier.recipient)
+            yield sample(metrics.RECIPIENT_UP, int(not courier.failures_in_a_row), *courier.labels)

@@ -49,7 +49,7 @@ class _Scores:
         if query:
             path += ("&" if "?" in path else "?") + query
         self._client = HttpClient(replace(endpoint, path=path), {"content-type": JSON})
-        self._backend, self._read_ledger = backend.name, read_ledger
+        self.name, self._read_ledger = backend.name, read_ledger
 
     async def until_ready(self) -> None:
         """Returns when as many spans have left the backend's queue as are in it now."""
@@ -64,8 +64,8 @@ class _Scores:
 
     async def _span_counts(self) -> tuple[int, int]:
         ledger = await self._read_ledger()
-        gone = sum(ledger[self._backend, Signal.TRACES, each] for each in OUTCOMES if each != "duplicate")
-        return gone, ledger[self._backend, Signal.TRACES, "queued"]
+        gone = sum(ledger[self.name, Signal.TRACES, each] for each in OUTCOMES if each != "duplicate")
+        return gone, ledger[self.name, Signal.TRACES, "queued"]
 
     async def _post(self, body: object) -> Response:
         answer = await self._client.post(orjson.dumps(body))

@@ -1,8 +1,8 @@
-"""Sends alerts as Slack messages. A webhook's URL is a secret, so it is known by its number."""
+"""Sends alerts as Slack messages. A webhook's URL is a secret, so messages name it by its number."""
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -14,12 +14,11 @@ from otel_paef.common.text import printable
 from otel_paef.common.times import timestamp
 from otel_paef.measures.readings import Alert
 from otel_paef.otlp.wire import Signal
-from otel_paef.reports.trace_link import link_template, trace_link
-from otel_paef.sidecar.export.endpoints import Endpoint, Variables, expand_variables, make_endpoint
+from otel_paef.reports.trace_link import trace_link
+from otel_paef.sidecar.export.endpoints import Endpoint, Variables, make_endpoint
 from otel_paef.sidecar.export.http_client import HttpClient
 from otel_paef.sidecar.notify.courier import Receipt, receipt_for
 from otel_paef.sidecar.protocol import JSON
-from otel_paef.sidecar.settings import WebhookSettings
 from otel_paef.store.outbox import ANNOUNCEMENT, Announcement, Waiting
 
 SECONDS_APART = 1.0
@@ -31,13 +30,9 @@ _LONGEST_LINE = 500
 class Webhook:
     batch_size = 1
 
-    def __init__(self, name: str, url: str, settings: WebhookSettings, environ: Mapping[str, str]) -> None:
-        try:
-            self._link = link_template(settings.trace_url) if settings.trace_url else None
-        except ValueError as error:
-            raise InputError(f"setting webhooks.trace_url: {error}") from None
-        self._with_json = settings.with_json
-        self._client = HttpClient(_endpoint(name, url, environ), {"content-type": JSON})
+    def __init__(self, name: str, url: str, link: str | None, with_json: bool) -> None:
+        self.name, self._link, self._with_json = name, link, with_json
+        self._client = HttpClient(_endpoint(name, url), {"content-type": JSON})
         self._not_before = 0.0
 
     async def until_ready(self) -> None:
@@ -61,9 +56,7 @@ class Webhook:
 
 def slack_message(announcement: Announcement, link: str | None) -> dict[str, Any]:
     """Names stand only in plain text, so none can mention, link or format. `text` is for notifications."""
-    headline, *details = (
-        escape(printable(line, _LONGEST_LINE), False) for line in _lines(announcement.alert)
-    )
+    headline, *details = (escape(line, False) for line in alert_lines(announcement.alert))
     examples = [
         f"<{escape(trace_link(link, *example), False)}|{example.trace_id}>" if link else example.trace_id
         for example in announcement.examples
@@ -76,6 +69,11 @@ def slack_message(announcement: Announcement, link: str | None) -> dict[str, Any
         links = [{"type": "mrkdwn", "text": example, "verbatim": True} for example in examples]
         blocks.append({"type": "context", "elements": [_plain("Example traces:"), *links]})
     return {"text": headline, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
+
+
+def alert_lines(alert: Alert) -> list[str]:
+    """A headline, and then the details."""
+    return [printable(line, _LONGEST_LINE) for line in _lines(alert)]
 
 
 def _lines(alert: Alert) -> list[str]:
@@ -92,12 +90,8 @@ def _plain(text: str) -> dict[str, Any]:
     return {"type": "plain_text", "text": text or "-", "emoji": False}
 
 
-def _endpoint(name: str, url: str, environ: Mapping[str, str]) -> Endpoint:
-    url = expand_variables(url, environ, name)
+def _endpoint(name: str, url: str) -> Endpoint:
     try:
-        endpoint = make_endpoint(url, Variables({}, Signal.TRACES, 1, set()), {}, exact=True)
+        return make_endpoint(url, Variables({}, Signal.TRACES, 1, set()), {}, exact=True)
     except InputError:
-        endpoint = None
-    if endpoint is None or not endpoint.scheme.startswith("http"):
-        raise InputError(f"{name} in webhooks.urls must be http:// or https:// followed by a host")
-    return endpoint
+        raise InputError(f"{name} in webhooks.urls must be http:// or https:// followed by a host") from None
