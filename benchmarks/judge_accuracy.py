@@ -26,9 +26,9 @@ from scipy.stats import mannwhitneyu
 from otel_paef.calibration.accuracy import Counts, total
 from otel_paef.calibration.fitting import LabelledRun, Thresholds
 from otel_paef.calibration.labels import read_labels
+from otel_paef.chat.completions import BYTES_PER_TOKEN
 from otel_paef.config.loading import Settings
-from otel_paef.judge.excerpt import BYTES_PER_TOKEN
-from otel_paef.judge.inquiry import Inquiry, prepare
+from otel_paef.judge.inquiry import inquiry_about
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.offline.evaluator import FileEvaluator
 
@@ -129,8 +129,7 @@ def auc(runs: list[LabelledRun]) -> str:
 
 
 def request_tokens(runs: list[LabelledRun], judge: JudgeSettings, count: Callable[[str], int]) -> list[int]:
-    inquiries = [prepare(run.inspection.graph, (), judge) for run in runs if run.inspection]
-    questions = [each.questions[0] for each in inquiries if isinstance(each, Inquiry)]
+    questions = [inquiry_about([run.inspection.graph], judge).questions[0] for run in runs if run.inspection]
     return [count(each.instructions + each.record + json.dumps(each.schema())) for each in questions]
 
 

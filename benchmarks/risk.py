@@ -12,7 +12,6 @@ import random
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -23,8 +22,8 @@ import numpy as np
 from otel_paef.config.loading import Settings
 from otel_paef.core import inspector
 from otel_paef.judge import whole_run
-from otel_paef.judge.budget import Budget, OverBudget
-from otel_paef.judge.triage import UNKNOWN_RISK, Triage
+from otel_paef.judge.triage import UNKNOWN_RISK, Lottery, priority_of
+from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.risk.examples import Example
 from otel_paef.risk.features import features_of
@@ -35,6 +34,8 @@ FOLDS = 5
 FAILURE_RATE = 0.1
 BUDGET = 0.2
 HOURS, RUNS_PER_HOUR = 24, 1000
+RUNS_PER_ROUND = RUNS_PER_HOUR // 6
+"""The sidecar's queue shares a short budget out every ten minutes."""
 
 
 class Run(NamedTuple):
@@ -61,7 +62,7 @@ def read_runs(traces: Path, labels_path: Path) -> Iterator[Run]:
         for evaluated in evaluator:
             label, run = labels[evaluated.part.trace_id.hex()], evaluated.result.evaluation
             if run and label["failed"] is not None and (example := Example.of(run, label["failed"])):
-                tokens = whole_run.question(evaluated.inspection.graph, settings.judge).tokens
+                tokens = whole_run.question([evaluated.inspection.graph], settings.judge).tokens
                 yield Run(example, label["task"], tokens, 1000 * seconds[-1])
 
 
@@ -94,20 +95,18 @@ def ranking(runs: Sequence[Run]) -> tuple[float, float]:
 
 def spend_budget(runs: Sequence[Run], by_risk: bool) -> tuple[float, float]:
     """The share of a day's failures that is judged, and the failure rate that the judged runs imply."""
-    draws, weights, now = random.Random(0), traffic_weights(runs), 0.0
-    limit = int(BUDGET * RUNS_PER_HOUR * np.average([run.tokens for run in runs], weights=weights))
-    budget, triage = Budget(limit, lambda: now), Triage(limit, lambda: now)
+    draws, weights = random.Random(0), traffic_weights(runs)
+    allowance = BUDGET * RUNS_PER_ROUND * np.average([run.tokens for run in runs], weights=weights)
     day = draws.choices(runs, weights, k=HOURS * RUNS_PER_HOUR)
     judged, represents = [], []
-    for run in day:
-        now += draws.expovariate(RUNS_PER_HOUR / 3600)
-        triage.expect(run.risk, run.tokens)
-        inclusion = (triage.inclusion(run.risk) or 1) if by_risk else 1
-        if draws.random() < inclusion:
-            with suppress(OverBudget), budget.reserve(run.tokens):
-                budget.spend(run.tokens)
+    for first in range(0, len(day), RUNS_PER_ROUND):
+        waiting = day[first : first + RUNS_PER_ROUND]
+        ranked = [(priority_of(TraceVerdict.OK, run.risk if by_risk else None), run) for run in waiting]
+        lottery = Lottery((priority, run.tokens) for priority, run in ranked)
+        for priority, run in ranked:
+            if draws.random() < (chance := lottery.chance(priority, allowance)):
                 judged.append(run.example.failed)
-                represents.append(1 / inclusion)
+                represents.append(1 / chance)
     return sum(judged) / sum(run.example.failed for run in day), np.average(judged, weights=represents)
 
 

@@ -87,8 +87,10 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
     else:
         console = terminal.console()
         print_analysis(console, evaluator, report, evaluations, contents if wanted.content else {})
-        written = {"Enriched spans": wanted.output, "Report": wanted.html}
-        for label, path in (written | {"The judge's requests": settings.judge.requests_file}).items():
+        written = [("Enriched spans", wanted.output), ("Report", wanted.html)]
+        if evaluator.judge:
+            written += [("The judge's requests", path) for path in evaluator.judge.request_files]
+        for label, path in written:
             if path:
                 console.print(f"{label}: {printable(str(path))}", soft_wrap=True)
     print_gaps(terminal.console(stderr=True), evaluator)

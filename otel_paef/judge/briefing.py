@@ -12,7 +12,8 @@ from itertools import islice
 from typing import Any
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.judge.excerpt import BYTES_PER_TOKEN, Text, fair_shares, quoted_size, words_in
+from otel_paef.chat.completions import BYTES_PER_TOKEN
+from otel_paef.judge.excerpt import Text, fair_shares, quoted_size, words_in
 from otel_paef.judge.steps import has_content, message_text, tool_names
 from otel_paef.model.step import Kind, Message, Step, ToolDefinition, as_text, call_text
 

@@ -8,8 +8,6 @@ from collections.abc import Sequence, Set
 from functools import cached_property
 from typing import Any
 
-BYTES_PER_TOKEN = 3
-"""Low on purpose: ids and JSON take more tokens than prose."""
 CUT = " …(cut)… "
 
 _SEARCHED_CHARS = 100_000

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, Generic, TypeVar
 
-import orjson
-
-from otel_paef.judge.excerpt import BYTES_PER_TOKEN
+from otel_paef.chat.completions import BYTES_PER_TOKEN, Request, text_of
+from otel_paef.chat.json_replies import response_format
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import Category
 
@@ -62,16 +61,27 @@ class Question(ABC, Generic[Answer]):
     def read(self, reply: str) -> Answer:
         """Raises ValueError, LookupError, TypeError or AttributeError if the reply is not as asked."""
 
+    def request(self) -> Request:
+        fields = {
+            "messages": [
+                {"role": "system", "content": self.instructions},
+                {"role": "user", "content": self.record},
+            ],
+            "temperature": 0,
+            "response_format": response_format("grades", self.schema()),
+        }
+        return Request(
+            fields,
+            lambda message: self.read(text_of(message)),
+            self.reply_tokens,
+            self.tokens,
+            self.fewest_tokens,
+        )
+
     def reasoning_in(self, answer: dict[str, Any]) -> str:
         """The judge's words may quote content. They go no further, not even into the cache, unless asked."""
         limit = _REASONING_BYTES if self.keeps_reasoning else 0
         return str(answer.get("reasoning") or "").encode()[:limit].decode(errors="ignore")
-
-
-def json_in(reply: str) -> Any:
-    """Without a schema to hold them, models think aloud first and put a fence around their JSON."""
-    reply = reply.rpartition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
-    return orjson.loads(reply[reply.index("{") : reply.rindex("}") + 1])
 
 
 def score_from(value: Any) -> int:
@@ -82,12 +92,3 @@ def score_from(value: Any) -> int:
 
 def category_from(value: Any) -> Category:
     return next((category for category in Category if category == value), Category.UNCLASSIFIED)
-
-
-def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }

@@ -1,24 +1,13 @@
 """What users can change about the LLM judge."""
 
+import os
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
+from otel_paef.chat.endpoint import Endpoint, check_url, default_key, is_same_host
 from otel_paef.model.vocabulary import StepType
-
-
-def _check_url(name: str, url: str) -> None:
-    # The message leaves the URL out: it may hold a password.
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise ValueError(f"{name} must be an http(s) base URL, such as http://127.0.0.1:8080/v1")
-    if parts.username or parts.query:
-        raise ValueError(f"{name} must hold no credentials and no query; the key has a setting of its own")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +21,7 @@ class Panelist:
 
     def __post_init__(self) -> None:
         if self.url is not None:
-            _check_url("a panelist's url", self.url)
+            check_url("a panelist's url", self.url)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +44,8 @@ class JudgeSettings:
     """The judge's model. Choose another family than the agent's."""
     api_key: str | None = field(default=None, repr=False)
     """The endpoint's key. `OPENAI_API_KEY` stands in only for OpenAI's own API, or `OPENAI_BASE_URL`."""
-    method: Literal["run", "step"] | None = None
-    """`run` reads the whole run in one request. `step` grades each step in a request of its own. By default
-    `run`, or `step` if `rubrics`, `panel` or `step_score` is set."""
+    method: Literal["run", "step"] = "run"
+    """`run` reads a whole run or conversation in one request. `step` grades each step in one of its own."""
     threshold: float = 0.85
     """A run fails when the judge puts the chance of that above this. `calibrate` fits it."""
     agent_thresholds: dict[str, float] = field(default_factory=dict)
@@ -73,21 +61,29 @@ class JudgeSettings:
     combine: Literal["median", "mean", "min"] = "median"
     """How a panel's answers become one. `min` takes the harshest."""
     step_score: Literal["lowest", "mean"] = "lowest"
-    """How a step's metrics become one score. Under `mean`, a wrong but complete argument passes."""
+    """Under `method: step`, how a step's metrics become one score. `mean` passes a wrong but complete
+    argument."""
     runs: Literal["all", "sample", "suspects"] = "all"
     """Which runs are judged. Suspects are those in which a rule found something, however weak."""
     sample_rate: float = 0.1
-    """The share of runs that `runs: sample` judges, chosen by trace id."""
+    """The share of runs that `runs: sample` judges, chosen by trace id or conversation."""
     concurrency: int = 8
     """Requests in flight at once, over all judges."""
-    deadline: float = 60.0
-    """Seconds that one run may wait for the judge before it goes on with the rules' result."""
-    timeout: float = 30.0
-    """Seconds that one request may take."""
+    deadline: float | None = None
+    """Seconds that a run's spans wait for the judge in `serve`, by default 60. A later answer follows as a
+    verdict span. With files, it limits each request."""
+    conversation_idle: float = 300.0
+    """Seconds without a new turn after which `serve` judges a conversation."""
+    max_wait: float = 3600.0
+    """Seconds that a run may wait its turn in `serve`'s queue, and a judged conversation for a new turn."""
+    timeout: float = 300.0
+    """Seconds that one request may take, a model's thinking included."""
     retries: int = 2
-    """Further tries after a timeout, a 429 or a server error."""
+    """Further tries after a timeout or a server error."""
+    rate_limit_wait: float = 300.0
+    """Seconds of nothing but 429s after which a command on files goes on without the judge."""
     tokens_per_hour: int = 5_000_000
-    """The budget, over all judges. If it cannot cover every run, it goes to the riskiest. 0 lifts it."""
+    """The budget, over all judges. If it cannot cover every run, it is shared out. 0 lifts it."""
     context_tokens: int | None = None
     """How much of a run one request may show. By default 24,000, or 6,000 for one step."""
     reply_tokens: int | None = None
@@ -97,7 +93,8 @@ class JudgeSettings:
     cache_size: int = 10_000
     """Replies kept in memory, so that an identical request is paid for once. 0 turns the cache off."""
     rubrics: dict[StepType, dict[str, Rubric | None]] = field(default_factory=dict)
-    """Rubrics by step type and metric name. They replace or join the built-in ones; `null` removes one."""
+    """Under `method: step`, rubrics by step type and metric name. They replace or join the built-in ones;
+    `null` removes one."""
     request_options: dict[str, Any] = field(default_factory=dict)
     """Fields to set in each request's body, such as `reasoning_effort`; `null` leaves one of ours out."""
     export_reasoning: bool = False
@@ -111,22 +108,24 @@ class JudgeSettings:
         if self.model and not self.enabled:
             raise ValueError("the judge needs a URL (--judge-url), or --judge-requests or --judge-replies")
         if self.url:
-            _check_url("the judge's url", self.url)
+            check_url("the judge's url", self.url)
         if self.panel and not self.enabled:
             raise ValueError("a panel joins the first judge: set the judge's url and model too")
         if not 0 <= self.sample_rate <= 1:
             raise ValueError("sample_rate must be from 0 to 1")
         if not all(0 <= chance <= 1 for chance in (self.threshold, *self.agent_thresholds.values())):
             raise ValueError("threshold and agent_thresholds must be from 0 to 1")
-        if self.method == "run" and self.rubrics:
-            raise ValueError("rubrics are for `method: step`; ask about a whole run in `questions`")
+        if self.rubrics and not self.grades_steps:
+            raise ValueError("rubrics need `method: step`; set that, or ask about a whole run in `questions`")
+        if self.step_score == "mean" and not self.grades_steps:
+            raise ValueError("step_score needs `method: step`")
         if self.grades_steps and self.questions:
             raise ValueError("questions are for `method: run`; ask about single steps in `rubrics`")
-        for name in ("concurrency", "deadline", "timeout", "reply_tokens", "max_graded_steps"):
+        for name in ("concurrency", "deadline", "max_wait", "timeout", "reply_tokens", "max_graded_steps"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0")
-        for name in ("retries", "tokens_per_hour", "cache_size"):
-            if getattr(self, name) < 0:
+        for name in ("retries", "conversation_idle", "rate_limit_wait", "tokens_per_hour", "cache_size"):
+            if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must not be negative")
         if self.context_tokens is not None and self.context_tokens < 500:
             raise ValueError("context_tokens must be at least 500")
@@ -141,14 +140,37 @@ class JudgeSettings:
 
     @property
     def grades_steps(self) -> bool:
-        if self.method:
-            return self.method == "step"
-        return bool(self.rubrics or self.panel or self.step_score == "mean")
+        return self.method == "step"
 
     @property
     def members(self) -> tuple[Panelist, ...]:
         """The first judge and the rest of the panel."""
         return Panelist(self.model or ""), *self.panel
+
+    @property
+    def span_wait(self) -> float:
+        return self.deadline or 60.0
+
+    @property
+    def version(self) -> str:
+        """A hash of what bears on the judge's verdicts, so that rates under two judges are not compared."""
+        models = [member.model for member in self.members]
+        asked = self.method, self.questions, self.rubrics, self.runs == "suspects", self.context_tokens
+        decided = float(self.threshold), sorted(self.agent_thresholds.items()), self.combine, self.step_score
+        return blake2b(ascii((models, asked, decided)).encode(), digest_size=4).hexdigest()
+
+    def endpoint(self, member: Panelist) -> Endpoint:
+        """Raises ValueError if the member's key cannot be had. A key goes only to the host that it is for."""
+        url = member.url or self.url or ""
+        if member.api_key_env:
+            if not (key := os.environ.get(member.api_key_env)):
+                raise ValueError(
+                    f"the variable that api_key_env names for the judge {member.model} is not set"
+                )
+        else:
+            key = (is_same_host(url, self.url or "") and self.api_key) or default_key(url)
+        limits = self.concurrency, self.timeout, self.retries, self.rate_limit_wait
+        return Endpoint(url, member.model, key.strip(), self.request_options, *limits)
 
     def threshold_for(self, service: str, agent: str) -> float:
         return self.agent_thresholds.get(agent, self.agent_thresholds.get(service, self.threshold))

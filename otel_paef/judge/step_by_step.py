@@ -7,6 +7,7 @@ from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.chat.json_replies import json_in, object_schema
 from otel_paef.facts.effects import named_effect
 from otel_paef.judge.briefing import briefings
 from otel_paef.judge.excerpt import quote
@@ -15,8 +16,6 @@ from otel_paef.judge.question import (
     SCALE,
     Question,
     category_from,
-    json_in,
-    object_schema,
     score_from,
 )
 from otel_paef.judge.rubrics import Rubrics, rubrics_for
@@ -81,7 +80,7 @@ class StepQuestion(Question[Grades]):
 
     def schema(self) -> dict[str, Any]:
         categories = {"type": "string", "enum": [_NO_FAULT, *(category.value for category in Category)]}
-        score = {"type": "integer", "enum": list(SCALE)}
+        score = {"type": "integer"}
         return object_schema(
             {
                 step_type.value: object_schema(
@@ -96,7 +95,7 @@ class StepQuestion(Question[Grades]):
         )
 
     def read(self, reply: str) -> Grades:
-        answer = json_in(reply)
+        answer = json_in(reply, self.rubrics)
         grades = {}
         for step_type, metrics in self.rubrics.items():
             part = answer[step_type.value]

@@ -1,10 +1,10 @@
-"""A run as a list of entries in which each instruction, tool, message and step stands once.
+"""A run or a conversation as entries in which each instruction, tool, message and step stands once.
 
 What an agent always has comes first, so that a provider can cache it. Prompts repeat the history, and
 frameworks paste results into them, so a prompt adds only what no earlier entry holds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,29 +28,40 @@ class Entry:
     step: Step | None = None
 
 
-def transcript(graph: StepGraph) -> list[Entry]:
-    """Steps are numbered from 1, in the graph's order, without those that left with an earlier part."""
-    steps = [step for step in graph.steps if not step.earlier]
-    writer = _Writer(steps)
+def transcript(turns: Sequence[StepGraph]) -> list[Entry]:
+    """Steps are numbered from 1, through all the turns, in each graph's order."""
+    writer = _Writer(turns)
     entries = [*writer.instructions(), *writer.tools()]
-    if graph.reference:
-        entries.append(Entry({}, {"reference": graph.reference}))
-    for step in steps:
-        entries += writer.messages(step)
-        entries.append(writer.step(step))
+    for turn in turns:
+        if turn.reference:
+            entries.append(Entry({}, {"reference": turn.reference}))
+        writer.begin_turn()
+        for step in turn.steps:
+            entries += writer.messages(step)
+            entries.append(writer.step(step))
     return entries
 
 
 class _Writer:
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, turns: Sequence[StepGraph]) -> None:
+        steps = [step for turn in turns for step in turn.steps]
         self._steps = steps
         self._numbers = {step: number for number, step in enumerate(steps, 1)}
         self._is_team = len({step.agent for step in steps if step.kind is not Kind.TOOL}) > 1
-        self._calls = match_calls(steps)
+        matched = [match_calls(turn.steps) for turn in turns]  # apart, since ids may start afresh in each
+        self._called = {call.name for calls in matched for call in calls.all}
+        self._calls = {step: found for calls in matched for step, found in calls.by_step.items()}
+        self._prompted: set[tuple[str, str]] = set()
+        """The role and text of every message so far."""
+        self._of_earlier_turns: frozenset[tuple[str, str]] = frozenset()
+        self._threads: set[tuple[str, str]] = set()
+        """Those that have had a prompt in this turn."""
         self._shown_by: dict[str, int] = {}
         """The first step that put out each text."""
         self._messages: set[str] = set()
         self._last_said: dict[tuple[str, str], str] = {}
+        self._said_before: dict[str, str] = {}
+        """By agent, its last words in an earlier turn."""
         self._repeats = Repeats()
         self._call_keys: set[str] = set()
         self._answered: set[str | None] = set()
@@ -73,15 +84,40 @@ class _Writer:
         offered = offered_tools(self._steps)
         for name in sorted(offered):
             yield Entry({"offered_tool": name[:100]}, {"description": offered[name].description})
-        for name in sorted({call.name for call in self._calls.all}.intersection(offered)):
+        for name in sorted(self._called.intersection(offered)):
             if schema := offered[name].schema:
                 yield Entry({"offered_tool": name[:100]}, {"parameters": schema})
+
+    def begin_turn(self) -> None:
+        self._of_earlier_turns = frozenset(self._prompted)
+        self._said_before = {agent: text for (_, agent), text in self._last_said.items()}
+        self._threads.clear()
+
+    def _unrepeated(self, step: Step) -> list[Message]:
+        """The step's prompt, without the history that an agent's first prompt in a turn repeats.
+
+        What the user says after the last reply is new, even if it is another "yes".
+        """
+        prompt = step.prompt or []
+        keys = [(message.role, message_text(message).strip()) for message in prompt]
+        self._prompted.update(keys)
+        if not prompt or step.thread in self._threads:
+            return prompt
+        self._threads.add(step.thread)
+        replied = max(
+            (n for n, message in enumerate(prompt) if message.role in ("assistant", "tool")), default=-1
+        )
+        return [
+            message
+            for place, (message, key) in enumerate(zip(prompt, keys, strict=True))
+            if key not in self._of_earlier_turns or (place > replied and message.role == "user")
+        ]
 
     def messages(self, step: Step) -> Iterator[Entry]:
         """What the step's prompt adds: users' turns, earlier turns, and results that have no span."""
         is_first = self._first_prompts.get(step.agent) is step
-        said, is_echo = self._last_said.get(step.thread), False
-        for message in step.prompt or ():
+        said, is_echo = self._last_said.get(step.thread, self._said_before.get(step.agent)), False
+        for message in self._unrepeated(step):
             # Frameworks append to a model's words before they show them to it again.
             is_own = message.role == "assistant" and not message.calls
             is_echo = is_own and (is_echo or bool(said and (message.text or "").strip().startswith(said)))
@@ -150,7 +186,7 @@ class _Writer:
 
     def _add_tool(self, entry: Entry, step: Step) -> None:
         entry.labels["tool"] = step.name[:100]
-        call = next(iter(self._calls.by_step.get(step, ())), None)
+        call = next(iter(self._calls.get(step, ())), None)
         asked = self._request_for(call) if call else None
         if asked and (asked[0] != self._numbers[step] - 1 or asked[1] != "call"):
             entry.labels["answers"] = f"{asked[1]} of step {asked[0]}"

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from otel_paef.chat.usage import ChatUsage
+
 
 class RunStatus(StrEnum):
     """Whether a run was judged, and if not, why."""
@@ -20,25 +22,11 @@ class RunStatus(StrEnum):
     UNANSWERED = "unanswered"
 
 
-class RequestStatus(StrEnum):
-    """How a request to the judge ended."""
-
-    OK = "ok"
-    CACHED = "cached"
-    JUNK = "junk"
-    TRUNCATED = "truncated"
-    FILTERED = "filtered"
-    TIMEOUT = "timeout"
-    RATE_LIMITED = "rate_limited"
-    REFUSED = "refused"
-    UNAVAILABLE = "unavailable"
-
-
 _WHY_NOT = {
     RunStatus.NOT_SELECTED: "not selected",
     RunStatus.NO_CONTENT: "without content",
     RunStatus.OVER_BUDGET: "over judge.tokens_per_hour",
-    RunStatus.DEADLINE: "past judge.deadline",
+    RunStatus.DEADLINE: "past judge.max_wait",
     RunStatus.FAILED: "without a usable reply",
     RunStatus.PAUSED: "skipped after repeated failures",
     RunStatus.UNANSWERED: "missing from the replies file",
@@ -46,18 +34,10 @@ _WHY_NOT = {
 
 
 @dataclass(slots=True)
-class Usage:
+class Usage(ChatUsage):
     """Counts of the judge's runs, requests and tokens."""
 
     runs: Counter[RunStatus] = field(default_factory=Counter)
-    requests: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By model and outcome."""
-    tokens: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By model and `input` or `output`."""
-
-    def spend(self, model: str, input_tokens: int, output_tokens: int) -> None:
-        self.tokens[model, "input"] += input_tokens
-        self.tokens[model, "output"] += output_tokens
 
     @property
     def missed(self) -> int:

@@ -1,27 +1,27 @@
-"""The default method: one request shows the whole run, and asks whether it failed and where."""
+"""The default method: one request shows a whole run or conversation, and asks whether it failed and where."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
+from otel_paef.assembly.conversation import read_opening
 from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.chat.completions import BYTES_PER_TOKEN
+from otel_paef.chat.json_replies import json_in, object_schema
 from otel_paef.judge.abridging import abridged
-from otel_paef.judge.excerpt import BYTES_PER_TOKEN, quote
+from otel_paef.judge.excerpt import quote
 from otel_paef.judge.question import (
     CATEGORIES,
-    SCALE,
     Question,
     category_from,
-    json_in,
-    object_schema,
     score_from,
 )
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.steps import offered_tools, tool_of
 from otel_paef.judge.titles import title
 from otel_paef.judge.transcript import transcript
-from otel_paef.model.finding import FAULTY, JUDGE, Finding
+from otel_paef.model.finding import DOUBTFUL, FAULTY, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import Category, StepType
@@ -75,6 +75,10 @@ eight in ten should have a wrong outcome.
 {categories}"""
 
 _UNFINISHED = {"note": "This is only part of the run. What is not done here may be done in another part."}
+_BEGAN_EARLIER = {
+    "note": "The conversation began before step 1. The agent's earlier replies are reviewed apart: count "
+    "only a fault that the numbered steps make or repeat."
+}
 
 
 class FaultyStep(NamedTuple):
@@ -100,12 +104,14 @@ class RunQuestion(Question[Opinion]):
 
     types: tuple[StepType, ...]
     """Of each step in `span_ids`."""
-    threshold: float
+    turns: tuple[int, ...]
+    """The place, in `thresholds`, of each step's turn. A single run is one turn."""
+    thresholds: tuple[float, ...]
 
     def schema(self) -> dict[str, Any]:
         fault = {
             "step": {"type": "integer"},
-            "score": {"type": "integer", "enum": list(SCALE[:3])},
+            "score": {"type": "integer"},
             "category": {"type": "string", "enum": [category.value for category in Category]},
         }
         return object_schema(
@@ -117,7 +123,7 @@ class RunQuestion(Question[Opinion]):
         )
 
     def read(self, reply: str) -> Opinion:
-        answer = json_in(reply)
+        answer = json_in(reply, ("steps", "failure_chance"))
         chance = answer["failure_chance"]
         if isinstance(chance, bool) or not 0 <= chance <= 1:
             raise ValueError("the chance is not from 0 to 1")
@@ -132,21 +138,33 @@ class RunQuestion(Question[Opinion]):
         return Opinion(float(chance), tuple(faults.values()), self.reasoning_in(answer))
 
 
-def question(graph: StepGraph, settings: JudgeSettings) -> RunQuestion:
-    entries = transcript(graph)
-    steps = [entry.step for entry in entries if entry.step]
+def question(
+    turns: Sequence[StepGraph], settings: JudgeSettings, is_conversation: bool = False
+) -> RunQuestion:
+    steps = [step for turn in turns for step in turn.steps]
     offered = offered_tools(steps)
-    record = abridged(entries, (settings.context_tokens or _CONTEXT_TOKENS) * BYTES_PER_TOKEN)
+    lines = [abridged(transcript(turns), (settings.context_tokens or _CONTEXT_TOKENS) * BYTES_PER_TOKEN)]
+    if is_conversation and _has_history(turns[0]):
+        lines.append(quote(_BEGAN_EARLIER))
+    if not all(turn.complete for turn in turns):
+        lines.append(quote(_UNFINISHED))
     return RunQuestion(
         tuple(step.span_id for step in steps),
         tuple(tool_of(step, offered) for step in steps),
         _TASK.format(questions=_own_questions(settings), categories=CATEGORIES),
-        record if graph.complete else f"{record}\n{quote(_UNFINISHED)}",
+        "\n".join(lines),
         settings.reply_tokens or _REPLY_TOKENS,
         settings.export_reasoning,
-        tuple(map(graph.type_of, steps)),
-        settings.threshold_for(graph.service, graph.agent),
+        tuple(turn.type_of(step) for turn in turns for step in turn.steps),
+        tuple(place for place, turn in enumerate(turns) for _ in turn.steps),
+        tuple(settings.threshold_for(turn.service, turn.agent) for turn in turns),
     )
+
+
+def _has_history(turn: StepGraph) -> bool:
+    """Whether its first prompt repeats an exchange with the user. An agent's greeting is none."""
+    opening = read_opening(turn.steps)
+    return opening.depth > 0 or opening.continues
 
 
 def _own_questions(settings: JudgeSettings) -> str:
@@ -157,13 +175,17 @@ def _own_questions(settings: JudgeSettings) -> str:
     return lead + "".join(f"\n- {text}" for text in questions) if questions else ""
 
 
-def judgement(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSettings) -> Judgement:
-    """A panel's chances are combined, and the steps are those of the judge that is surest of a failure."""
+def judgements(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSettings) -> list[Judgement]:
+    """One for each turn. Only the turn with the main fault, or else the last, has the chance and can fail.
+
+    A panel's chances are combined, and the steps are those of the judge that is surest of a failure.
+    """
     chances = [opinion.chance for opinion in opinions]
     chance = round(
         {"median": median(chances), "mean": fmean(chances), "min": max(chances)}[settings.combine], 4
     )
     harshest = max(opinions, key=lambda opinion: opinion.chance)
+    what = "run" if len(asked.thresholds) == 1 else "conversation"
     who = "The judge" if len(opinions) == 1 else f"A panel of {len(opinions)} judges"
 
     def finding(fault: FaultyStep, is_main: bool) -> Finding:
@@ -176,7 +198,7 @@ def judgement(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSe
             JUDGE,
             float(fault.score),
             fault.category,
-            f"{who} put the chance that the run failed at {chance:.0%}, and faulted this step: "
+            f"{who} put the chance that the {what} failed at {chance:.0%}, and faulted this step: "
             f"{description[0].lower()}{description[1:]}",
             title=title(fault.category, asked.tools[fault.step - 1]),
             tool=asked.tools[fault.step - 1],
@@ -185,5 +207,13 @@ def judgement(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSe
         )
 
     faults = sorted(harshest.faults, key=lambda fault: fault.score > FAULTY)
-    findings = tuple(finding(fault, fault is faults[0]) for fault in faults)
-    return Judgement(findings, chance, asked.threshold)
+    blamed = asked.turns[faults[0].step - 1 if faults else -1]
+    findings: list[list[Finding]] = [[] for _ in asked.thresholds]
+    for fault in faults:
+        found, turn = finding(fault, fault is faults[0]), asked.turns[fault.step - 1]
+        doubted = found._replace(score=max(found.score, DOUBTFUL), impact=Impact.STEP)
+        findings[turn].append(found if turn == blamed else doubted)
+    return [
+        Judgement(tuple(findings[turn]), chance if turn == blamed else None, threshold)
+        for turn, threshold in enumerate(asked.thresholds)
+    ]

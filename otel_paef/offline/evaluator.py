@@ -1,29 +1,22 @@
 """Evaluates trace files: the shell around the core that every file command shares."""
 
-import asyncio
-import logging
 import secrets
 from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
 
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import InputError, locate
-from otel_paef.common.outputs import open_whole
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
-from otel_paef.judge.inquiry import Inquiry, prepare
-from otel_paef.judge.judge import Judge
-from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
-from otel_paef.offline.batch_judge import BatchJudge
+from otel_paef.offline.file_judge import FileJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.otlp.wire import attribute_keys
@@ -33,8 +26,6 @@ from otel_paef.store.observer import Observer
 
 Progress = Callable[[str, int, int], None]
 """Takes the name of a stage, how much of it is done, and how much there is."""
-
-logger = logging.getLogger(__name__)
 
 
 class Evaluated(NamedTuple):
@@ -85,11 +76,10 @@ class FileEvaluator:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._runner = stack.enter_context(asyncio.Runner()) if self._settings.judge.enabled else None
+            judge = self._settings.judge
             try:
-                self.judge = self._open_judge(stack, self._runner) if self._runner else None
-                muted = self._settings.evaluation.muted_groups
-                self.observer = stack.enter_context(Observer(self._settings.measures, muted=muted))
+                self.judge = FileJudge(judge, stack) if judge.enabled else None
+                self.observer = stack.enter_context(self._new_observer())
             except ValueError as error:
                 raise InputError(str(error)) from None
             self.traces = TraceStore()
@@ -103,14 +93,8 @@ class FileEvaluator:
     ) -> None:
         self._stack.__exit__(kind, error, traceback)
 
-    def _open_judge(self, stack: ExitStack, runner: asyncio.Runner) -> Judge | BatchJudge:
-        settings = self._settings.judge
-        if settings.uses_files:
-            path = settings.requests_file
-            return BatchJudge(settings, stack.enter_context(open_whole(path)) if path else None)
-        judge = Judge(settings)
-        stack.callback(lambda: runner.run(judge.aclose()))
-        return judge
+    def _new_observer(self) -> Observer:
+        return Observer(self._settings.measures, muted=self._settings.evaluation.muted_groups)
 
     def _read(self) -> None:
         self.traces.read_all(self._paths, partial(self._progress, "Reading"))
@@ -120,47 +104,55 @@ class FileEvaluator:
             raise InputError(f"found no spans in {files}{cause}")
 
     def __iter__(self) -> Iterator[Evaluated]:
-        if isinstance(self.judge, Judge) and self.risk_models and self._settings.judge.tokens_per_hour:
-            inquiries = map(self._prepare, self._inspect_all())
-            self.judge.plan(inquiry for inquiry in inquiries if isinstance(inquiry, Inquiry))
-        total, done = len(self.traces if self._only is None else self._only), 0
-        self._progress("Evaluating", done, total)
-        at_once = 4 * self._settings.judge.concurrency if isinstance(self.judge, Judge) else 1
-        inspected = self._inspect_all()
-        while window := list(islice(inspected, at_once)):
-            if self._runner:
-                window = self._runner.run(self._judge_all(window))
-            for evaluated in map(self._conclude, window):
+        judgements = self._judge_all(self.judge) if self.judge else {}
+        for evaluated in self._inspect_all(self.observer, "Evaluating"):
+            if self._is_wanted(evaluated.part.trace_id):
+                judgement = judgements.get(evaluated.part.trace_id.hex())
+                evaluated = self._conclude(evaluated._replace(judgement=judgement), self._annotated)
                 self._observe(evaluated)
-                done += 1
-                self._progress("Evaluating", done, total)
                 yield evaluated
 
-    def _inspect_all(self) -> Iterator[Evaluated]:
+    def _judge_all(self, judge: FileJudge) -> dict[str, Judgement]:
+        """The rules go over all runs first, since the judge chooses by what they find."""
+        with self._new_observer() as observer:
+            for inspected in self._inspect_all(observer, "Preparing"):
+                evaluated = self._conclude(inspected, annotated=False)
+                if evaluated.inspection and (evaluation := evaluated.result.evaluation):
+                    judge.add(evaluated.inspection, evaluation, self._is_wanted(evaluated.part.trace_id))
+                    observer.observe(evaluation)
+        return judge.judge_all(partial(self._progress, "Judging"))
+
+    def _is_wanted(self, trace_id: bytes) -> bool:
+        return self._only is None or trace_id in self._only
+
+    def _inspect_all(self, observer: Observer, stage: str) -> Iterator[Evaluated]:
         """A trace that is passed over is still inspected if later turns may need what it leaves."""
         conversations: dict[bytes, list[tuple[bytes, bytes]]] = {}
-        for trace in self.traces:
-            is_wanted = self._only is None or trace.trace_id in self._only
+        total = len(self.traces)
+        for done, trace in enumerate(self.traces):
+            self._progress(stage, done, total)
+            is_wanted = self._is_wanted(trace.trace_id)
             # Finding the mark reads every byte, so it is put off until some turn has left something.
             mark = _mark_of(trace) if conversations or not is_wanted else b""
             if not (mark or is_wanted):
                 continue
             turns = conversations.get(conversation_of(mark), [])
-            evaluated = self._inspect(trace, [turn for start, turn in turns if start <= start_of(mark)])
+            earlier = [turn for start, turn in turns if start <= start_of(mark)]
+            evaluated = self._inspect(trace, earlier, observer)
             left = evaluated.inspection.turn if evaluated.inspection else None
             if left and (mark := mark or _mark_of(trace)):
                 turns = conversations.setdefault(conversation_of(mark), [])
                 insort(turns, (start_of(mark), left))
                 del turns[:-MAX_TURNS]
-            if is_wanted:
-                yield evaluated
+            yield evaluated
+        self._progress(stage, total, total)
 
-    def _inspect(self, trace: StoredTrace, turns: Sequence[bytes]) -> Evaluated:
+    def _inspect(self, trace: StoredTrace, turns: Sequence[bytes], observer: Observer) -> Evaluated:
         part = stages.Trace(trace.trace_id, trace.spans, trace.logs, turns=turns)
         context = stages.Context(
             self._settings.evaluation,
             self._key,
-            self.observer.profiles(),
+            observer.profiles(),
             risk_models=self.risk_models,
             for_learning=self._for_learning,
             dimensions=self._settings.history.dimensions,
@@ -171,35 +163,13 @@ class FileEvaluator:
         except Exception as error:
             return bare._replace(error=locate(error))
 
-    async def _judge_all(self, window: list[Evaluated]) -> list[Evaluated]:
-        return await asyncio.gather(*map(self._judge_one, window))
-
-    def _prepare(self, evaluated: Evaluated) -> Inquiry | RunStatus | None:
-        if (inspection := evaluated.inspection) is None:
-            return None
-        try:
-            return prepare(inspection.graph, inspection.findings, self._settings.judge, inspection.risk)
-        except Exception as error:
-            logger.error(
-                "Preparing a run for the judge raised %s; it keeps the rules' result.", locate(error)
-            )
-            return RunStatus.FAILED
-
-    async def _judge_one(self, evaluated: Evaluated) -> Evaluated:
-        if self.judge is None or (inquiry := self._prepare(evaluated)) is None:
-            return evaluated
-        if isinstance(inquiry, Inquiry):
-            return evaluated._replace(judgement=await self.judge.assess(inquiry))
-        self.judge.usage.runs[inquiry] += 1
-        return evaluated
-
-    def _conclude(self, evaluated: Evaluated) -> Evaluated:
+    def _conclude(self, evaluated: Evaluated, annotated: bool) -> Evaluated:
         if evaluated.error:
             return evaluated
         part, inspection, context = evaluated.part, evaluated.inspection, evaluated.context
         try:
             result = stages.conclude(
-                part, inspection, context, evaluated.judgement, annotated=self._annotated, last=True
+                part, inspection, context, evaluated.judgement, annotated=annotated, last=True
             )
         except Exception as error:
             return evaluated._replace(inspection=None, error=locate(error))

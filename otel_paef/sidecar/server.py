@@ -167,7 +167,7 @@ class Sidecar:
             self._telemetry,
             self._rules,
             self._judge,
-            self._all_settings.judge.deadline,
+            self._all_settings.judge.span_wait,
         )
         is_local = is_loopback(listener.getsockname()[0]) and not (settings.token or settings.tls_client_ca)
         api = api_app(self._all_settings, AccessGuard(self._all_settings.api.token, local=is_local))

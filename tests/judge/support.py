@@ -6,9 +6,10 @@ import json
 from itertools import count
 
 from otel_paef.assembly.step_graph import StepGraph
-from otel_paef.judge.inquiry import Inquiry, prepare
+from otel_paef.judge.inquiry import as_admitted, inquiry_about, why_not
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.triage import Admission
 from otel_paef.model.step import Kind, Message, Step, ToolCall
 from otel_paef.model.vocabulary import EdgeEvidence, StepType
 from tests.support.recordings import CAPTURES
@@ -80,16 +81,18 @@ def one_reply(text="It is on its way."):
     return sketch.graph()
 
 
-def assessed(server, *graphs, at_once=False, findings=(), wait=None, **settings):
+def assessed(server, *graphs, at_once=False, findings=(), **settings):
     """The judgement of each graph, and the judge's usage."""
     settings = JudgeSettings(**{"url": server.url, "model": "scripted"} | settings)
 
     async def assess(judge, graph):
-        inquiry = prepare(graph, findings, settings)
-        if isinstance(inquiry, Inquiry):
-            return await judge.assess(inquiry, wait)
-        judge.usage.runs[inquiry] += 1
-        return None
+        if reason := why_not(graph, "", findings, settings):
+            judge.usage.runs[reason] += 1
+            return None
+        outcome = await judge.ask(inquiry_about([graph], settings))
+        judge.usage.runs[outcome.status] += 1
+        judgement = outcome.judgements.get(graph.trace_id)
+        return judgement and as_admitted(judgement, Admission(), settings)
 
     async def main():
         judge = Judge(settings)

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from otel_paef.chat.completions import BYTES_PER_TOKEN
 from otel_paef.judge.briefing import briefings
-from otel_paef.judge.excerpt import BYTES_PER_TOKEN, CUT, Text, quote, quoted_size
+from otel_paef.judge.excerpt import CUT, Text, quote, quoted_size
 from otel_paef.judge.rubrics import BUILT_IN
 from otel_paef.judge.step_by_step import scored_as
 from otel_paef.model.step import Hints, Kind, Message, ToolCall, ToolDefinition

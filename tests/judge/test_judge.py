@@ -9,7 +9,6 @@ import jsonschema_rs
 import pytest
 
 from otel_paef.judge import judge as judge_module
-from otel_paef.judge.budget import Budget, OverBudget
 from otel_paef.judge.judge import MISSES_BEFORE_PAUSE, Judge
 from otel_paef.judge.rubrics import BUILT_IN
 from otel_paef.judge.settings import JudgeSettings, Panelist, Rubric
@@ -150,7 +149,7 @@ def test_a_429_is_retried():
 
 @pytest.mark.parametrize(
     ("status", "requests"),
-    [(429, {"rate_limited": 3}), (503, {"unavailable": 1}), (401, {"refused": 1}), (400, {"refused": 1})],
+    [(503, {"unavailable": 3}), (401, {"refused": 1}), (400, {"refused": 1})],
 )
 def test_an_error_is_counted_and_logged_without_its_body(status, requests, caplog):
     caplog.set_level("DEBUG")
@@ -175,15 +174,6 @@ def test_a_request_times_out():
     with scripted_judge(lambda asked: HANG) as server:
         findings, usage = judged(server, one_reply(), timeout=0.1, retries=0)
     assert (findings, usage.as_json()["requests"]) == ([[]], {"timeout": 1})
-
-
-@pytest.mark.parametrize("limit", [{"deadline": 0.2}, {"wait": 0.2}, {"wait": 0}])
-def test_the_deadline_ends_the_wait(limit):
-    with scripted_judge(lambda asked: HANG) as server:
-        findings, usage = judged(
-            server, tracked_parcel(), tracked_parcel(), at_once=True, concurrency=2, **limit
-        )
-    assert (findings, usage.runs) == ([[], []], {"deadline": 2})
 
 
 @pytest.mark.parametrize(("pause", "outcome"), [(600, "paused"), (0, "judged")])
@@ -234,20 +224,6 @@ def test_a_run_that_does_not_fit_the_budget_costs_nothing():
         )
     assert list(map(bool, findings)) == [True, False, True]
     assert (len(server.asked), usage.runs["over_budget"]) == (2, 1)
-
-
-def test_the_budget_counts_reservations_and_forgets_after_an_hour():
-    now = [0.0]
-    budget = Budget(100, lambda: now[0])
-    with budget.reserve(60), pytest.raises(OverBudget), budget.reserve(60):
-        pass
-    budget.spend(60)
-    now[0] = 3599
-    with pytest.raises(OverBudget), budget.reserve(60):
-        pass
-    now[0] = 3700
-    with budget.reserve(100):
-        pass
 
 
 @pytest.mark.parametrize(("size", "paid"), [(10, 2), (1, 3), (0, 4)])
@@ -365,6 +341,7 @@ def test_a_missing_extra_is_answered_with_the_install_command(monkeypatch):
         ({"url": "localhost:8080", "model": "m"}, "http"),
         ({"url": "http://me:secret@h/v1", "model": "m"}, "credentials"),
         ({"url": "http://h:secret/v1", "model": "m"}, "http"),
+        ({"url": "http://h/v1?api-version=1&key=secret", "model": "m"}, "no query"),
         ({"panel": PANEL}, "first judge"),
         ({"sample_rate": 10}, "sample_rate"),
         ({"deadline": 0}, "deadline"),

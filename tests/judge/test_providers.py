@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from otel_paef.judge.completions import limit_field
+from otel_paef.chat.completions import limit_field
 from otel_paef.judge.judge import MISSES_BEFORE_PAUSE
 from tests.judge.support import assessed, one_reply
 from tests.support.judge import Raw, completion, opinion, scripted_judge
@@ -90,6 +90,8 @@ def test_a_reply_in_parts_is_read_without_its_thinking():
         (error(400, "This model's maximum context length is 8192 tokens."), "judge.context_tokens"),
         (error(413, "Request too large."), "judge.context_tokens"),
         (error(400, "API key not valid."), "judge.api_key"),
+        (error(429, "You exceeded your current quota.", "insufficient_quota"), "credit"),
+        (error(429, "Request too large for the model on tokens per min."), "judge.context_tokens"),
         (error(400, "No such thing."), "judge.request_options"),
         (sent(completion("", finish_reason="length")), "judge.reply_tokens"),
     ],
@@ -100,6 +102,66 @@ def test_a_refusal_gets_the_advice_that_fits_it(reply, advice, caplog):
     [warning] = caplog.messages
     assert advice in warning
     assert ("context_tokens" in warning) == ("context_tokens" in advice)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<reasoning>It got {"failure_chance": 0, "steps": []}, so {…}</reasoning>%s',
+        'The tool gave {"id": 7} and {oops}. My verdict:\n```json\n%s\n```\nSee {"id": 7}.',
+        'A draft: {"steps": [], "failure_chance": 0.5}. But then: %s',
+    ],
+)
+def test_the_answer_is_found_among_other_braces(text):
+    with scripted_judge(lambda asked: text % opinion(0.3)) as server:
+        [judgement], _ = assessed(server, one_reply())
+    assert judgement.chance == 0.3
+
+
+def test_a_verdict_inside_unfinished_thinking_is_no_answer():
+    with scripted_judge(lambda asked: f"<reasoning>The run says {opinion(0)}, but") as server:
+        assert assessed(server, one_reply())[0] == [None]
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/chat/completions"])
+def test_azures_dated_url_is_sent_its_version_and_its_key(ending):
+    with scripted_judge() as server:
+        url = server.url.replace("/v1", f"/openai/deployments/judge{ending}?api-version=2024-10-21")
+        assert all(assessed(server, one_reply(), url=url, api_key="k")[0])
+    [asked] = server.asked
+    assert asked.path == "/openai/deployments/judge/chat/completions?api-version=2024-10-21"
+    assert asked.headers["api-key"] == "k"
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome"),
+    [
+        ({"error": {"code": 502, "message": "Provider returned error"}}, "unavailable"),
+        ({"error": {"code": 429, "message": "Slow down"}}, "rate_limited"),
+        ({"choices": [{"finish_reason": "error", "error": {"code": "server_error"}}]}, "unavailable"),
+    ],
+)
+def test_an_error_inside_a_200_is_tried_again(body, outcome):
+    replies = [opinion(0.1), sent(body)]
+    with scripted_judge(lambda asked: replies.pop()) as server:
+        judgements, usage = assessed(server, one_reply())
+    assert (all(judgements), usage.as_json()["requests"]) == (True, {outcome: 1, "ok": 1})
+
+
+def test_thinking_that_only_the_total_holds_is_counted():
+    body = completion(opinion(0.1))
+    body["usage"] |= {"total_tokens": 3050, "prompt_tokens_details": {"cached_tokens": 600}}
+    with scripted_judge(lambda asked: sent(body)) as server:
+        _, usage = assessed(server, one_reply())
+    assert (usage.as_json()["tokens"], usage.cached_tokens.total()) == ({"input": 1000, "output": 2050}, 600)
+
+
+@pytest.mark.parametrize("method", ["run", "step"])
+def test_a_schema_has_no_enum_of_numbers_which_gemini_refuses(method):
+    with scripted_judge() as server:
+        assessed(server, one_reply(), method=method)
+    schema = json.dumps(server.asked[0].body["response_format"])
+    assert schema.count('"enum": [') == schema.count('"enum": ["') == 1
 
 
 def test_filtered_runs_do_not_pause_the_judge():

@@ -1,80 +1,48 @@
-import asyncio
 import random
-from dataclasses import replace
 
 import pytest
 
-from otel_paef.core import stages
-from otel_paef.judge.inquiry import prepare
-from otel_paef.judge.judge import Judge
-from otel_paef.judge.settings import JudgeSettings
-from otel_paef.judge.triage import Triage, is_drawn
-from otel_paef.testing import Agent
-from otel_paef.testing.marks import KEY
-from otel_paef.testing.spans import TRACE_ID
-from otel_paef.verdicts.settings import EvaluationSettings
-from tests.support.judge import scripted_judge
+from otel_paef.judge.triage import Lottery, is_drawn, priority_of
+from otel_paef.model.vocabulary import TraceVerdict
 
 
-def after(risks, limit, clock=lambda: 0):
-    triage = Triage(limit, clock)
-    for risk in risks:
-        triage.expect(risk, 100)
-    return triage
+def lottery_of(priorities):
+    return Lottery((priority, 100) for priority in priorities)
 
 
-def test_every_run_is_judged_while_the_budget_covers_them_or_is_lifted():
-    assert after([0.1] * 10, 1000).inclusion(0.1) is None
-    assert after([0.1] * 11, 0).inclusion(0.1) is None
-    assert after([0.1] * 11, 1000).inclusion(0.1) < 1
+def test_every_run_is_judged_while_the_allowance_covers_them():
+    assert lottery_of([0.1] * 10).draw("a", 0.1, 1000) == (1, False)
+    assert lottery_of([0.1] * 11).chance(0.1, 1000) < 1
 
 
-def test_a_short_budget_goes_to_the_riskiest_and_a_tenth_to_all_alike():
+def test_a_short_allowance_goes_to_the_riskiest_and_a_tenth_to_all_alike():
+    risks = [n // 10 / 100 for n in range(1000)]
+    lottery = lottery_of(risks)
+    assert (lottery.chance(0.9, 20_000), lottery.chance(0.7, 20_000)) == (1, 0.02)
+    assert sum(100 * lottery.chance(risk, 20_000) for risk in risks) == pytest.approx(20_000, rel=0.01)
+
+
+def test_unknown_runs_come_before_the_riskiest():
+    assert priority_of(TraceVerdict.UNKNOWN, 0.0) > priority_of(TraceVerdict.OK, 1.0)
+
+
+def test_equal_runs_are_sampled_evenly_and_all_are_a_fair_sample():
+    lottery = lottery_of([0.5] * 1000)
+    assert {lottery.draw(str(n), 0.5, 20_000) for n in range(1000)} == {None, (0.2, False)}
+
+
+def test_chances_give_the_true_rate_and_the_fair_sample_ignores_priority():
     draws = random.Random(0)
-    risks = [draws.random() for _ in range(1000)]
-    triage = after(risks, 20_000)
-    assert (triage.inclusion(0.9), triage.inclusion(0.7)) == (1, triage.inclusion(0.0))
-    assert triage.inclusion(0.0) == pytest.approx(0.02, rel=0.05)
-    assert 19_000 < sum(100 * triage.inclusion(risk) for risk in risks) <= 20_000
-
-
-def test_runs_without_a_risk_are_sampled_evenly():
-    assert after([None] * 1000, 20_000).inclusion(None) == pytest.approx(0.2, rel=0.05)
-
-
-def test_it_learns_what_runs_really_cost():
-    triage = after([None] * 10, 1000)
-    triage.paid(100, 200)
-    assert triage.inclusion(None) == pytest.approx(0.5, rel=0.05)
-
-
-def test_demand_is_forgotten_after_an_hour():
-    now = [0]
-    triage = after([0.9] * 100, 1000, lambda: now[0])
-    now[0] = 3700
-    triage.expect(0.1, 100)
-    assert triage.inclusion(0.1) is None
+    risks = [round(draws.random(), 2) for _ in range(20_000)]
+    lottery = lottery_of(risks)
+    admitted = [
+        (risk, found) for n, risk in enumerate(risks) if (found := lottery.draw(str(n), risk, 600_000))
+    ]
+    assert sum(risk / found.chance for risk, found in admitted) / len(risks) == pytest.approx(0.5, abs=0.04)
+    fair = [risk for risk, found in admitted if not found.for_priority]
+    assert (len(fair), sum(fair) / len(fair)) == pytest.approx((600, 0.5), rel=0.1)
 
 
 def test_the_budgets_draw_is_independent_of_the_sample():
     sampled = [trace for trace in map(str, range(4000)) if is_drawn(trace, 0.25)]
     assert sum(is_drawn(trace, 0.25, b"budget") for trace in sampled) == pytest.approx(250, abs=50)
-
-
-def test_only_a_run_that_chance_alone_would_not_have_chosen_counts_as_judged_for_its_risk():
-    async def judgements(url, inquiries):
-        judge = Judge(JudgeSettings(url, "scripted", tokens_per_hour=400_000, cache_size=0, concurrency=1))
-        judge.plan(inquiries + [replace(inquiries[0], risk=0.1)] * 800)
-        found = [await judge.assess(inquiry) for inquiry in inquiries]
-        await judge.aclose()
-        return found
-
-    agent = Agent()
-    agent.say("Hello.")
-    part = stages.Trace(TRACE_ID, [span.record() for span in agent.spans])
-    graph = stages.inspect(part, stages.Context(EvaluationSettings(), KEY)).graph
-    inquiry = prepare(graph, (), JudgeSettings(), risk=0.9)
-    with scripted_judge() as server:
-        found = asyncio.run(judgements(server.url, [replace(inquiry, trace_id=str(n)) for n in range(60)]))
-    assert {judgement.inclusion for judgement in found} == {1}
-    assert 0 < sum(not judgement.for_risk for judgement in found) < 10

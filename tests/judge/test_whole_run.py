@@ -8,7 +8,7 @@ from otel_paef.judge.titles import title
 from otel_paef.model.step import ToolDefinition
 from otel_paef.model.vocabulary import Category, StepType
 from tests.judge.support import Sketch, assessed, one_reply
-from tests.support.judge import HANG, opinion, scripted_judge
+from tests.support.judge import opinion, scripted_judge
 
 TONE = {StepType.SYNTH: {"tone": Rubric("Is it polite?", ("Rude.", "Curt.", "Plain.", "Kind.", "Warm."))}}
 
@@ -79,38 +79,23 @@ def test_a_panels_chances_are_combined(combine, chance):
     replies = {"scripted": opinion(0.1), "b": opinion(0.8, 1), "c": opinion(0.3)}
     panel = Panelist("b"), Panelist("c")
     with scripted_judge(lambda asked: replies[asked.body["model"]]) as server:
-        [judgement], _ = assessed(server, one_reply(), method="run", panel=panel, combine=combine)
+        [judgement], _ = assessed(server, one_reply(), panel=panel, combine=combine)
     assert (judgement.chance, len(judgement.findings)) == (chance, 1)
-
-
-@pytest.mark.parametrize("settings", [{"rubrics": TONE}, {"panel": (Panelist("b"),)}, {"step_score": "mean"}])
-def test_settings_for_grading_steps_choose_that_method(settings):
-    with scripted_judge() as server:
-        [judgement], _ = assessed(server, tracked_parcel(), **settings)
-    assert judgement.chance is None
-    assert not any(asked.is_whole_run for asked in server.asked)
 
 
 def test_a_run_with_too_many_steps_to_grade_is_read_whole_with_the_users_rubrics():
     with scripted_judge() as server:
-        [judgement], _ = assessed(server, tracked_parcel(), rubrics=TONE, max_graded_steps=2)
+        [judgement], _ = assessed(server, tracked_parcel(), method="step", rubrics=TONE, max_graded_steps=2)
     [asked] = server.asked
     assert (judgement.chance, "- Is it polite?" in asked.instructions) == (0.02, True)
-
-
-def test_a_run_that_queued_for_half_its_deadline_is_not_paid_for():
-    with scripted_judge(lambda asked: HANG) as server:
-        _, usage = assessed(server, *map(one_reply, "abcdefgh"), at_once=True, concurrency=1, wait=1)
-        cost = usage.tokens.total()
-        _, alone = assessed(server, one_reply("a"), wait=0.2)
-    assert (usage.runs, cost) == ({"deadline": 8}, alone.tokens.total())
 
 
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
         ({"threshold": 70}, "from 0 to 1"),
-        ({"method": "run", "rubrics": TONE}, "`questions`"),
+        ({"rubrics": TONE}, "`method: step`"),
+        ({"step_score": "mean"}, "`method: step`"),
         ({"questions": ("Why?",), "method": "step"}, "`rubrics`"),
         ({"model": "m"}, "--judge-requests"),
         ({"requests_file": "requests.jsonl"}, "--judge-model"),

@@ -90,6 +90,43 @@ def test_with_both_files_only_what_lacks_a_reply_is_requested_again(folder):
     assert replay(folder, [*lines, answer(second), answer(third)])[1]["runs"] == {"judged": 3}
 
 
+def test_each_model_of_a_panel_gets_a_file_of_its_own(folder):
+    (folder / "paef.yaml").write_text("judge: {panel: [{model: vendor/other}]}")
+    result = analyze("--config", "paef.yaml", "--judge-requests", "requests.jsonl")
+    lines = []
+    for name, model in (("requests.jsonl", "large"), ("requests.2-vendor_other.jsonl", "vendor/other")):
+        lines += map(json.loads, (folder / name).read_text().splitlines())
+        assert ([line["body"]["model"] for line in lines[-3:]], name in result.stdout) == ([model] * 3, True)
+    (folder / "replies.jsonl").write_text("\n".join(map(answer, lines)))
+    report = analyze("--config", "paef.yaml", "--judge-replies", "replies.jsonl", "--json").stdout
+    assert json.loads(report)["judge"]["runs"] == {"judged": 3}
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [("batch_expired", "batch had expired"), ("context_length_exceeded", "judge.context_tokens")],
+)
+def test_a_lines_own_error_is_read(folder, code, words, caplog):
+    error = {"code": code, "message": "It quotes the run."}
+    replay(folder, [json.dumps({"custom_id": requests(folder)[0]["custom_id"], "error": error})])
+    assert words in caplog.text
+    assert "quotes" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("line", "provider"),
+    [
+        ({"custom_id": "a", "result": {"type": "succeeded", "message": {}}}, "Anthropic"),
+        ({"key": "a", "response": {"candidates": []}}, "Gemini"),
+        ({"recordId": "a", "modelInput": {}, "modelOutput": {}}, "Bedrock"),
+    ],
+)
+def test_another_providers_results_are_named(folder, line, provider):
+    (folder / "replies.jsonl").write_text(json.dumps(line))
+    result = analyze("--judge-replies", "replies.jsonl")
+    assert (result.exit_code, provider in result.stderr, "OpenAI" in result.stderr) == (2, True, True)
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

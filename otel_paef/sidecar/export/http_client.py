@@ -1,11 +1,9 @@
 """Posts to one HTTP endpoint. Its URL and headers go to no other host, and into no error."""
 
 import ssl
-import time
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from io import BytesIO
 from typing import NamedTuple
 
@@ -13,6 +11,7 @@ import aiohttp
 
 from otel_paef.common.errors import InputError
 from otel_paef.common.hosts import is_loopback
+from otel_paef.common.retry_after import retry_after_seconds
 from otel_paef.sidecar.delivery import BackendReply, Disposition
 from otel_paef.sidecar.export.endpoints import Endpoint
 from otel_paef.sidecar.protocol import MAX_RESPONSE_BYTES
@@ -51,7 +50,7 @@ class HttpClient:
                 proxy=self._proxy,
                 allow_redirects=False,
             ) as response:
-                retry_after = _seconds(response.headers.get("Retry-After", ""))
+                retry_after = retry_after_seconds(response.headers.get("Retry-After", ""))
                 return Response(response.status, response.content_type, await _body(response), retry_after)
         except aiohttp.ClientSSLError:
             return BackendReply(Disposition.HOLD, "the TLS handshake failed")
@@ -87,12 +86,3 @@ async def _body(response: aiohttp.ClientResponse) -> bytes:
         while len(body) < MAX_RESPONSE_BYTES and (chunk := await response.content.readany()):
             body += chunk
     return bytes(body)
-
-
-def _seconds(retry_after: str) -> float | None:
-    try:
-        if retry_after.isdecimal():
-            return float(retry_after)
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return None

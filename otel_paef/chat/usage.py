@@ -1,0 +1,24 @@
+"""Counts of requests and tokens."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from otel_paef.chat.completions import Reply
+
+
+@dataclass(slots=True)
+class ChatUsage:
+    """What has been asked of models so far. Each try of a request counts."""
+
+    requests: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By model and outcome."""
+    tokens: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By model and `input` or `output`."""
+    cached_tokens: Counter[str] = field(default_factory=Counter)
+    """By model, the part of the input that the provider read from its cache."""
+
+    def count(self, model: str, reply: Reply) -> None:
+        self.requests[model, reply.status] += 1
+        self.tokens[model, "input"] += reply.tokens.input
+        self.tokens[model, "output"] += reply.tokens.output
+        self.cached_tokens[model] += reply.tokens.cached
