@@ -2,7 +2,12 @@
 server:
   http_listen_port: 3200
 
+usage_report:
+  reporting_enabled: false
+
 distributor:
+  # The default cuts every value at 2,048 bytes, which is less than most prompts.
+  max_attribute_bytes: 0
   receivers:
     otlp:
       protocols:

@@ -87,8 +87,8 @@ def _recover_output(step: Step, next_prompt: list[Message]) -> None:
         echo = next((message for message in reversed(next_prompt) if message.role == "assistant"), None)
         if echo:
             step.output, step.calls = echo.text, list(echo.calls)
-    elif step.omits_calls and not step.calls:
-        step.calls = [call for message in next_prompt for call in message.calls]
+    elif step.omits_calls:
+        step.calls = max(step.calls, [call for message in next_prompt for call in message.calls], key=len)
     elif step.calls and step.calls[0].id is None:
         echoed = next((message.calls for message in reversed(next_prompt) if message.calls), ())
         if [call.name for call in echoed] == [call.name for call in step.calls]:

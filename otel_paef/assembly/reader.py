@@ -212,6 +212,11 @@ class _Reader:
             step.error = error
         elif is_tool and (inside := self.tree.children(span)):
             step.inner_error = self._inner_error(max(inside, key=_END))
+        if step.recounts:  # it stands for the last pass of its loop, which follows the tools inside it
+            tools = (
+                c for c in self.tree.children(span) if c in self.steps and self.steps[c].kind is Kind.TOOL
+            )
+            step.start_ns = min(max((step.start_ns, *map(_END, tools))), step.end_ns)
         if not is_model or step.finish or step.output or step.calls or step.output_tokens is not None:
             step.finished = True
         return step

@@ -4,7 +4,14 @@ from typing import Any
 
 from otel_paef.dialects.dialect import RawPrompt
 from otel_paef.dialects.loose import as_dict, as_list, first, first_text
-from otel_paef.dialects.model_call import fill_output, is_forced, read_finish, read_logprobs, read_tools
+from otel_paef.dialects.model_call import (
+    fill_output,
+    is_forced,
+    names_held_history,
+    read_finish,
+    read_logprobs,
+    read_tools,
+)
 from otel_paef.dialects.usage import read_usage_object
 from otel_paef.model.step import Step, as_text
 
@@ -21,7 +28,7 @@ def read_request(step: Step, request: Any) -> RawPrompt | None:
     if step.tools is None and not step.lossy:
         read_tools(step, as_text(first(body, "tools", "functions")))
     step.forced_tool |= is_forced(body.get("tool_choice"))
-    step.continues |= bool(first(body, "previous_response_id", "conversation"))
+    step.continues |= names_held_history(body)
     messages = _messages(first(body, "messages", "input", "contents", "prompts", "prompt"))
     instructions = first(body, "system", "instructions", "system_instruction")
     if messages and instructions:

@@ -12,6 +12,11 @@ ERROR_FLAG = "an error flag in its result"
 _MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
 _ENVELOPE_KEYS = frozenset(("data", "kwargs", "content", "value", "result", "raw_output"))
 _TYPED_VALUES = ("text", "json", "content", "error-text", "error-json")
+_MEDIA = (
+    *("image", "image_url", "input_image", "image-data", "computer_screenshot", "audio", "input_audio"),
+    *("blob", "uri", "media", "document", "file", "input_file", "file-data"),
+)
+_MEDIA_KEYS = frozenset(("data", "source", "image_url", "input_audio", "modality", "file_id", "file_data"))
 _MCP_REPR = re.compile(r"(?:\w*Result\(|meta=).{0,200}?content=\[", re.S)
 _MCP_REPR_ERROR = re.compile(r"""\bis_?error"?(?:=|: ?)true(?:\W|\\n|\w+=None|iserror=false)*\Z""", re.I)
 """At the end of the repr, or of the JSON that a proxy relays inside it."""
@@ -28,6 +33,8 @@ class Unwrapped:
     is_error: bool
     call_id: str | None
     cut: bool
+    opaque: bool
+    """It holds an image, a sound or a file."""
 
 
 def unwrap_result(raw: Any) -> Unwrapped:
@@ -76,7 +83,13 @@ def _unwrap(raw: Any) -> Unwrapped:
             raw = _llama_index_output(value)
         else:
             break
-    return Unwrapped(as_text(raw), is_error, call_id, cut)
+    opaque = any(map(_is_media, value)) if isinstance(value, list) else _is_media(value)
+    return Unwrapped(as_text(raw), is_error, call_id, cut, opaque)
+
+
+def _is_media(block: Any) -> bool:
+    """A tool's own record can have the type `image` too, but none of the keys that hold the bytes."""
+    return isinstance(block, dict) and block.get("type") in _MEDIA and not _MEDIA_KEYS.isdisjoint(block)
 
 
 _unwrap_text = lru_cache(maxsize=64)(_unwrap)

@@ -8,7 +8,7 @@ from otel_paef.otlp.span import Span
 
 _PAUSES = """
     ApprovalRequired CallDeferred GraphBubbleUp GraphInterrupt InterruptException NodeInterrupt ParentCommand
-    WaitingForEvent
+    WaitingForEvent ToolInterruptError
 """
 _CANCELS = """
     CancelledError GeneratorExit KeyboardInterrupt ClientDisconnect ClientDisconnected WebSocketDisconnect

@@ -8,7 +8,7 @@ from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.langchain import is_handoff
 from otel_paef.dialects.loose import as_dict, as_list, first, parse, parse_whole, shown
 from otel_paef.dialects.messages import to_messages
-from otel_paef.dialects.model_call import read_json
+from otel_paef.dialects.model_call import read_json, split_loop, with_loop
 from otel_paef.model.step import Kind, Step, as_text
 
 _REVIEWERS = ("guardrail", "evaluator")
@@ -30,8 +30,11 @@ def typed_step(span_type: str, name: str, model: str | None) -> Step:
 
 def fill_function(step: Step, given: Any, returned: Any) -> RawPrompt | None:
     if step.kind is Kind.MODEL:
-        read_response(step, read_json(step, returned))
-        return read_request(step, read_arguments(read_json(step, given)))
+        response = read_json(step, returned)
+        loop, replies = split_loop(response if isinstance(response, list) else [])
+        read_response(step, replies if loop else response)
+        prompt = read_request(step, read_arguments(read_json(step, given)))
+        return with_loop(step, prompt or [], loop) or None
     if step.kind is Kind.TOOL:
         step.arguments = read_arguments(parse_whole(shown(given)))
         fill_result(step, _document_texts(returned) or returned)

@@ -13,6 +13,8 @@ from otel_paef.dialects.model_call import (
     read_json,
     read_logprobs,
     read_tools,
+    split_loop,
+    with_loop,
 )
 from otel_paef.dialects.prompt_parser import PROMPTS
 from otel_paef.model.step import Finish, Kind, Step
@@ -25,19 +27,22 @@ MARKS = (
     "gen_ai.response.model",
     "mcp.method.name",
 )
+INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 _KINDS = {
     **dict.fromkeys(
         ("chat", "generate_content", "text_completion", "text_completions", "call_llm"), Kind.MODEL
     ),
     **dict.fromkeys(("execute_tool", "retrieval", "search_memory"), Kind.TOOL),
     **dict.fromkeys(("invoke_agent", "invoke_workflow", "workflow"), Kind.AGENT),
+    "fetch_response": Kind.OTHER,  # its content and its error are those of an earlier call
 }
 _AUXILIARY = re.compile(r"embeddings?|\w+_memory(?:_store)?")
 _NO_REPLY = re.compile(r"embed|count_?tokens|rerank|moderation|image|audio|speech|transcri|\b(?:tts|stt)\b")
 """In the name of an operation that has a model, and yet is no model call."""
+_OPENAI_CONVERSATION = re.compile(r"conv_[\da-f]{40,}")
 _SIGNS_OF_A_REPLY = (
-    "gen_ai.input.messages",
-    "gen_ai.output.messages",
+    INPUT,
+    OUTPUT,
     "gen_ai.response.finish_reasons",
     "gen_ai.usage.output_tokens",
     "gen_ai.usage.completion_tokens",
@@ -123,10 +128,9 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         first(attributes, "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
     )
     step.finish = read_finish(reasons)
-    step.continues |= "gen_ai.request.previous_response.id" in attributes
-    output = read_json(step, first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
-    replies = as_list(output)
-    if len(replies) > 1:
+    step.continues |= has_held_history(attributes)
+    loop, replies = split_loop(as_list(read_json(step, first(attributes, OUTPUT, "gen_ai.completion"))))
+    if len(replies) > 1 and not loop:
         replies = first_choice(
             replies, attributes.get("gen_ai.request.choice.count") or len(as_list(reasons))
         )
@@ -141,9 +145,10 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
         written = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
         step.finish = Finish.LENGTH if written == limit else None
 
-    messages, cut = PROMPTS.parse(shown(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")))
+    messages, cut = PROMPTS.parse(shown(first(attributes, INPUT, "gen_ai.prompt")))
     step.lossy |= cut
     prompt = as_list(messages) or [_message(event) for event in span.events if event.name in _MESSAGE_EVENTS]
+    prompt = with_loop(step, prompt, loop)
     if prompt and (instructions := attributes.get("gen_ai.system_instructions")):
         parts, cut = PROMPTS.parse_instructions(shown(instructions))
         step.lossy |= cut
@@ -151,12 +156,20 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return prompt or None
 
 
+def has_held_history(attributes: Attributes) -> bool:
+    """Whether the call goes on from turns that the provider holds."""
+    if first(attributes, "gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id"):
+        return True
+    conversation = attributes.get("gen_ai.conversation.id")
+    return isinstance(conversation, str) and _OPENAI_CONVERSATION.fullmatch(conversation) is not None
+
+
 def _fill_tool(attributes: Attributes, step: Step) -> None:
     arguments = first(
         attributes, "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text", "gen_ai.memory.query.text"
     )
-    step.arguments = parse_whole(shown(arguments))
-    result = first(attributes, "gen_ai.tool.call.result", "gen_ai.retrieval.documents")
+    step.arguments = parse_whole(shown(attributes.get("input.value") if arguments is None else arguments))
+    result = first(attributes, "gen_ai.tool.call.result", "gen_ai.retrieval.documents", "output.value")
     records = attributes.get("gen_ai.memory.records")
     if step.auxiliary:  # these are the records to be written
         step.arguments = parse_whole(shown(records)) or step.arguments

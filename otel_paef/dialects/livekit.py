@@ -7,6 +7,7 @@ from otel_paef.model.step import Error, Finish, Kind, Step
 from otel_paef.otlp.span import Span
 
 _TOOL_NAME = "lk.function_tool.name"
+_DELTA = "lk.input.delta"
 
 
 def identify(span: Span) -> Step | None:
@@ -16,7 +17,7 @@ def identify(span: Span) -> Step | None:
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
     prompt = genai.fill(span, step)
-    step.continues |= bool(span.attributes.get("lk.input.delta"))
+    step.continues |= bool(span.attributes.get(_DELTA))
     if step.finish is Finish.ERROR and not span.failed:  # its word for a cancelled reply too
         step.finish, step.interrupted = None, True
     if step.kind is Kind.TOOL:
@@ -29,4 +30,4 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     return prompt
 
 
-DIALECT = Dialect(identify, fill, marks=(*genai.MARKS, _TOOL_NAME), scope="livekit")
+DIALECT = Dialect(identify, fill, marks=(*genai.MARKS, _TOOL_NAME), scope="livekit", own_marks=(_DELTA,))

@@ -51,9 +51,13 @@ def to_messages(item: Any) -> list[Message]:
     if role not in _OWN_ROLES:
         role = str(first(item, "role", "type") or "user").lower()
         role = _ROLES.get(role, role)
+        if role not in _OWN_ROLES and "additional_kwargs" in item and "role" in item:
+            role = "tool"  # Langfuse's LangChain handlers give a result its tool's name as a role
     content = item.get("parts")
     if content is None:
         content = item.get("content")
+    if role != "user" and (calls := calls_in_content(item)):
+        return [Message("assistant", None, calls)]
     if role == "tool" and (isinstance(content, str) or not any(map(_is_result, as_list(content)))):
         return [_result(item, item["content"] if "content" in item else _text_of(content))]
 
@@ -68,6 +72,17 @@ def to_messages(item: Any) -> list[Message]:
     if item.get("refusal") and not parts.texts:
         parts.add(item["refusal"])
     return parts.messages(role)
+
+
+def calls_in_content(item: dict[str, Any]) -> tuple[ToolCall, ...]:
+    """Koog writes a request as JSON in the content, and gives it the role `tool` in later prompts."""
+    content = item.get("content")
+    if not (isinstance(content, str) and content.startswith('[{"function":')):
+        return ()
+    if item.get("role") != "tool" and item.get("finish_reason") != "tool_calls":
+        return ()  # the model may have written it as its reply
+    calls = [to_call(as_dict(call)) for call in as_list(parse_whole(content))]
+    return tuple(calls) if all(call.id and call.name for call in calls) else ()
 
 
 def _from_bare(item: Any) -> list[Message]:
@@ -179,7 +194,7 @@ def _result(holder: dict[str, Any], content: Any) -> Message:
     result = unwrap_result(content)
     is_error = result.is_error or holder.get("is_error") is True or holder.get("status") == "error"
     call_id = first_text(as_dict(holder.get("origin")) or holder, *_CALL_ID_KEYS)
-    return Message("tool", result.text, (), call_id, is_error or holder.get("error") is True)
+    return Message("tool", result.text, (), call_id, is_error or holder.get("error") is True, result.opaque)
 
 
 def _text_of(parts: Any) -> str | None:
@@ -210,5 +225,7 @@ def _from_flat(item: dict[str, Any]) -> dict[str, Any]:
         }
         for call in unflatten(item, "message.tool_calls.")
     ]
+    if not calls and (name := item.get("message.function_call_name")):
+        calls = [{"name": name, "arguments": item.get("message.function_call_arguments_json")}]
     role = "tool" if call_id else item.get("message.role")
     return {"role": role, "content": content, "tool_calls": calls, "tool_call_id": call_id}

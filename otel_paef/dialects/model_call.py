@@ -15,6 +15,7 @@ from otel_paef.model.vocabulary import ToolEffect
 _FINISHES = {
     **dict.fromkeys(("stop", "end_turn", "stop_sequence", "complete", "completed"), Finish.STOP),
     **dict.fromkeys(("tool_call", "tool_calls", "tool_use", "function_call"), Finish.TOOL_CALLS),
+    "tool_execution": Finish.TOOL_CALLS,
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), Finish.LENGTH),
     "model_context_window_exceeded": Finish.LENGTH,
     **dict.fromkeys(("content_filter", "content_filtered", "safety", "recitation"), Finish.FILTERED),
@@ -26,6 +27,7 @@ _FINISHES = {
 }
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema")
 _GROUP_KEYS = ("functionDeclarations", "function_declarations")
+HELD_HISTORY_KEYS = ("previous_response_id", "previous_interaction_id", "conversation")
 _MAX_CACHED_CHARS = 262_144
 
 
@@ -74,6 +76,23 @@ def _records_content(item: Any) -> bool:
     return any(key.startswith(keys) and value is not None for key, value in as_dict(item).items())
 
 
+def split_loop(output: list[Any]) -> tuple[list[Any], list[Any]]:
+    """An output's messages up to its last tool result, and those after. A client may run the tools itself."""
+    for index in range(len(output) - 1, 0, -1):
+        if as_dict(output[index]).get("role") == "tool":
+            return output[: index + 1], output[index + 1 :]
+    return [], output
+
+
+def with_loop(step: Step, prompt: list[Any], loop: list[Any]) -> list[Any]:
+    """The prompt of a loop's last pass, which the step then stands for."""
+    if not loop:
+        return prompt
+    step.recounts = True
+    step.lossy |= not prompt
+    return [*prompt, *loop]
+
+
 def first_choice(replies: list[Any], choices: Any) -> list[Any]:
     """Leaves out the other choices, if there is one reply for each. One choice can be several messages."""
     if choices != len(replies):
@@ -90,6 +109,11 @@ def read_logprobs(logprobs: Any) -> float | None:
     values = [token.get("logprob") if isinstance(token, dict) else token for token in tokens]
     numbers = [value for value in values if isinstance(value, int | float) and -1e6 < value <= 0]
     return math.exp(fmean(numbers)) if numbers else None
+
+
+def names_held_history(request: dict[str, Any]) -> bool:
+    """Whether a request's parameters point to earlier turns that the provider holds."""
+    return any(map(request.get, HELD_HISTORY_KEYS))
 
 
 def is_forced(tool_choice: Any) -> bool:

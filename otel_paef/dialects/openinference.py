@@ -9,12 +9,15 @@ from otel_paef.dialects.functions import fill_function, wrapper_answer
 from otel_paef.dialects.langchain import fill_metadata, node_step
 from otel_paef.dialects.loose import as_dict, as_list, first, parse_value, unflatten
 from otel_paef.dialects.model_call import (
+    HELD_HISTORY_KEYS,
     fill_output,
     is_forced,
+    names_held_history,
     read_finish,
     read_json,
     read_tools,
 )
+from otel_paef.dialects.usage import read_usage_object
 from otel_paef.model.step import Kind, Step, ToolDefinition
 from otel_paef.otlp.span import Attributes, Span
 
@@ -47,6 +50,8 @@ def identify(span: Span) -> Step | None:
         return Step(kind, span.name, handoff=span.name.startswith("handoff to "))
     if declared == "EMBEDDING":
         return Step(Kind.TOOL, "embeddings", auxiliary=True)
+    if declared == "DECISION":  # a model that picks among given options, and writes no reply
+        return Step(kind, span.name, planning=True)
     if declared in _REVIEWERS:
         return Step(kind, span.name, reviews=True)
     if node := _NODE.search(span.text("metadata") or ""):
@@ -55,6 +60,8 @@ def identify(span: Span) -> Step | None:
 
 
 def fill(span: Span, step: Step) -> RawPrompt | None:
+    if step.planning and step.kind is Kind.OTHER:
+        return _fill_decision(span, step)
     if step.kind is Kind.AGENT or step.kind is Kind.OTHER:
         step.output = wrapper_answer(span.text("output.value"))
         return None
@@ -92,13 +99,21 @@ def _fill_tool(span: Span, step: Step) -> None:
         step.tools = {step.name: ToolDefinition(description or "", schema if is_schema else None)}
 
 
+def _fill_decision(span: Span, step: Step) -> RawPrompt | None:
+    step.model, step.output = span.text("decision.model_name") or "", _shown(span, "output.value")
+    counts = {side: span.attributes.get(f"decision.token_count.{side}") for side in ("input", "output")}
+    read_usage_object(step, counts)
+    given = _shown(span, "input.value")
+    return [{"role": "system", "content": given}] if given else None
+
+
 def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     attributes = span.attributes
     step.finish = read_finish(attributes.get("llm.finish_reason"))
     replies, raw_output = _visible_items(span, "llm.output_messages."), _shown(span, "output.value") or ""
     are_choices = len(replies) > 1 and ('"choices"' in raw_output or '"generations"' in raw_output)
-    fill_output(step, replies[:1] if are_choices else replies)
-    is_incomplete = span.dropped_attributes or not (step.calls or step.finish)
+    fill_output(step, replies[:1] if are_choices else replies or _completion(span))
+    is_incomplete = span.dropped_attributes or not (step.calls or (step.finish and step.output))
     if is_incomplete or '"logprob"' in raw_output or _names_a_hosted_tool(raw_output):
         _fill_from_response(step, read_json(step, raw_output))
     if not span.dropped_attributes:
@@ -106,13 +121,25 @@ def _fill_model(span: Span, step: Step) -> RawPrompt | None:
     parameters = span.text("llm.invocation_parameters") or ""
     if '"tool_choice"' in parameters:
         step.forced_tool = is_forced(as_dict(parse_value(parameters)).get("tool_choice"))
-    step.continues = '"previous_response_id": "' in parameters
-    prompt = _visible_items(span, "llm.input_messages.")
+    if any(map(parameters.__contains__, HELD_HISTORY_KEYS)):
+        step.continues = names_held_history(as_dict(parse_value(parameters)))
+    prompt: RawPrompt = _visible_items(span, "llm.input_messages.")
     if span.dropped_attributes or not prompt:
-        return _raw_prompt(read_json(step, _shown(span, "input.value"))) or prompt or None
+        return _raw_prompt(read_json(step, _shown(span, "input.value"))) or prompt or _text_prompt(span)
     raw_input = _shown(span, "input.value") or ""
     step.lossy |= raw_input.startswith(("{", "[")) and not raw_input.endswith(("}", "]"))
     return prompt
+
+
+def _text_prompt(span: Span) -> RawPrompt | None:
+    """A completions API's first prompt. Earlier versions list the texts in one attribute."""
+    texts = as_list(span.attributes.get("llm.prompts")) or [_shown(span, "llm.prompts.0.prompt.text")]
+    return texts[:1] if isinstance(texts[0], str) and texts[0] != _HIDDEN else None
+
+
+def _completion(span: Span) -> list[Any]:
+    text = _shown(span, "llm.choices.0.completion.text")
+    return [{"role": "assistant", "content": text}] if text else []
 
 
 def _names_a_hosted_tool(response: str) -> bool:

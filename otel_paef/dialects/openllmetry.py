@@ -7,6 +7,7 @@ from otel_paef.dialects.dialect import Dialect, RawPrompt
 from otel_paef.dialects.envelopes import fill_result
 from otel_paef.dialects.langchain import fill_metadata
 from otel_paef.dialects.loose import as_dict, first, parse_whole, unflatten
+from otel_paef.dialects.messages import calls_in_content
 from otel_paef.dialects.model_call import fill_output, read_json, read_tools
 from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
@@ -44,7 +45,8 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     if prompt is not None or step.kind is not Kind.MODEL:
         return prompt
     if step.output is None and not step.calls:
-        fill_output(step, _flattened(attributes, "gen_ai.completion.")[:1])
+        replies = _flattened(attributes, "gen_ai.completion.")
+        fill_output(step, replies if all(map(calls_in_content, replies)) else replies[:1])
     if step.tools is None:
         read_tools(step, unflatten(attributes, "llm.request.functions."))
     return _flattened(attributes, "gen_ai.prompt.") or None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from otel_paef.common.text import printable
 from otel_paef.dialects.registry import identify
 from otel_paef.doctor import symptoms, unread
-from otel_paef.doctor.gaps import ADVICE, Gap
+from otel_paef.doctor.gaps import ADVICE, TEMPO_FIX, Gap
 from otel_paef.doctor.instrumentations import Instrumentation, recognise
 from otel_paef.model.step import Kind
 from otel_paef.offline.evaluator import Evaluated
@@ -71,6 +71,8 @@ class _Tally:
 
     def _diagnosis(self, gap: Gap) -> Diagnosis:
         problem, rules_out, general_fix = ADVICE[gap]
+        if gap is Gap.WHOLE_VALUES and self.limits.cut_by_tempo:
+            general_fix = TEMPO_FIX
         fix = self.instrumentation.fixes.get(gap) or general_fix.format(
             attribute_limit=_with_room(self.limits.attributes),
             event_limit=_with_room(self.limits.events),
@@ -120,7 +122,9 @@ def examine(traces: Iterable[Evaluated]) -> Examination:
             gaps.add(Gap.LOGS)
         gaps = _tell_unread_from_missing(gaps, spans, inspection, tally)
         # A fragment lacks whatever is in the other fragments.
-        for gap, is_disproved in symptoms.disproofs(graph.steps, graph.has_content).items():
+        for gap, is_disproved in symptoms.disproofs(
+            graph.steps, graph.has_content, known.splits_runs
+        ).items():
             if is_disproved:
                 tally.disproved.add(gap)
             elif graph.complete:

@@ -43,6 +43,13 @@ _SEND_ALL = (
 )
 _CAPTURE = "Turn on the instrumentation's content capture, and check that no processor strips it on the way."
 
+TEMPO_VALUE_BYTES = 2048
+TEMPO_FIX = (
+    f"Values end at {TEMPO_VALUE_BYTES:,} bytes, where Tempo cuts them by default. If they came from Tempo, "
+    "set its distributor.max_attribute_bytes to 0. If not, unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and "
+    "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+)
+
 ADVICE = {
     Gap.UNREAD_SPANS: Advice(
         "Spans look like an agent's, in a form that otel-paef does not read",

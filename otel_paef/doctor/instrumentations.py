@@ -18,6 +18,8 @@ class Instrumentation(NamedTuple):
     """Its content is in log records."""
     is_read: bool = True
     """A dialect is known to read it, so that a trace of it without steps is no agent's."""
+    splits_runs: bool = False
+    """It puts a run's tool spans into other traces than its last model call."""
 
 
 def _content(fix: str) -> dict[Gap, str]:
@@ -40,12 +42,16 @@ _OPENAI_V2 = Instrumentation(
     needs_logs=True,
 )
 _OPENLLMETRY = Instrumentation("OpenLLMetry", _content("Set TRACELOOP_TRACE_CONTENT=true."))
+_QUARKUS = "io.quarkus.opentelemetry"
 _NEVER = "This emitter does not record it."
 _NEITHER = dict.fromkeys((Gap.TOOL_DEFINITIONS, Gap.FINISH_REASONS), _NEVER)
 _HAYSTACK = Instrumentation("Haystack", _content("Set HAYSTACK_CONTENT_TRACING_ENABLED=true."))
 _LANGFUSE = Instrumentation(
     "Langfuse",
-    _content("Leave capture_input and capture_output true, and check the client's mask function.")
+    _content(
+        "Leave capture_input and capture_output true, and check the client's mask function. The UI's "
+        "download of a trace with 350 observations or more has no content: fetch those from the API."
+    )
     | {
         Gap.FINISH_REASONS: "Langfuse records one only for a streamed OpenAI call.",
         Gap.TOOL_SPANS: 'Decorate each tool with @observe(as_type="tool").',
@@ -64,6 +70,14 @@ _LITELLM = Instrumentation(
     _content("Leave litellm.turn_off_message_logging false, and set USE_OTEL_LITELLM_REQUEST_SPAN=true.")
     | {Gap.CONTEXT: 'Open a span around the run, and pass metadata={"litellm_parent_otel_span": span}.'},
 )
+_DOTNET = Instrumentation(
+    "Microsoft.Extensions.AI",
+    _content(f"Set EnableSensitiveData = true in UseOpenTelemetry, or {_CAPTURE}=true.")
+    | {
+        Gap.TOOL_SPANS: "Call UseOpenTelemetry after UseFunctionInvocation on the chat client's builder, so "
+        "that each model call and each tool call gets a span."
+    },
+)
 # For emitters whose scope has a name of the application's choosing, or none. The first that matches counts.
 _BY_ATTRIBUTE = {
     "openinference.span.kind": Instrumentation("OpenInference", _OPENINFERENCE),
@@ -81,6 +95,18 @@ _BY_ATTRIBUTE = {
     ),
     "haystack.agent.max_steps": _HAYSTACK,
     "genkit:type": Instrumentation("Genkit", {}),
+    "mastra.span.type": Instrumentation(
+        "Mastra",
+        _content("Leave hideInput and hideOutput out of tracingOptions, and export the model_step spans."),
+    ),
+    "monocle_apptrace.version": Instrumentation(
+        "Monocle",
+        {
+            Gap.TOOL_DEFINITIONS: _NEVER,
+            Gap.TOOL_SPANS: "Monocle traces only the tools that an agent framework runs. Wrap each of yours "
+            "in a span with gen_ai.operation.name=execute_tool and gen_ai.tool.name.",
+        },
+    ),
     "gen_ai.output": Instrumentation("any-agent", _NEITHER),
 }
 
@@ -140,6 +166,16 @@ _BY_SCOPE = {
         _content("Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS.")
         | {Gap.TOOL_SPANS: 'Decorate each tool with @traceable(run_type="tool").'},
     ),
+    "Experimental.Microsoft.Agents.AI": _DOTNET,
+    "Experimental.Microsoft.Extensions.AI": _DOTNET,
+    _QUARKUS: Instrumentation(
+        "Quarkus LangChain4j",
+        _content(
+            "Under quarkus.langchain4j.tracing, set include-prompt, include-completion, "
+            "include-tool-arguments and include-tool-result to true."
+        )
+        | {Gap.TOOL_DEFINITIONS: _NEVER},
+    ),
     "haystack": _HAYSTACK,
     "livekit-agents": Instrumentation("LiveKit Agents", {}),
     "pipecat": Instrumentation("Pipecat", {Gap.FINISH_REASONS: _NEVER}),
@@ -166,6 +202,7 @@ _BY_SCOPE = {
             "Set GEMINI_TELEMETRY_TRACES_ENABLED=true and GEMINI_TELEMETRY_LOG_PROMPTS=true.",
         )
         | {Gap.FINISH_REASONS: _NEVER},
+        splits_runs=True,
     ),
     "com.anthropic.sdk.python": Instrumentation(
         "Anthropic SDK",
@@ -179,6 +216,8 @@ _MAX_SCOPE_CHARS = 60
 def recognise(spans: Sequence[Span]) -> Instrumentation:
     # Each of Codex's programs has a scope of its own, such as `codex_exec`.
     scopes = {"codex" if span.scope_name.startswith("codex") else span.scope_name for span in spans}
+    if not any(span.name.startswith(("langchain4j.", "completion ")) for span in spans):
+        scopes.discard(_QUARKUS)  # all of a Quarkus service's spans have this scope
     by_scope = (known for scope, known in _BY_SCOPE.items() if scope in scopes)
     by_attribute = (known for key, known in _BY_ATTRIBUTE.items() if any(key in s.attributes for s in spans))
     return next(by_scope, None) or next(by_attribute, None) or _unrecognised(spans)

@@ -8,7 +8,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_paef.assembly.tree import has_remote_parent
 from otel_paef.dialects.loose import parse
-from otel_paef.doctor.gaps import Gap
+from otel_paef.doctor.gaps import TEMPO_VALUE_BYTES, Gap
 from otel_paef.model.step import Kind, Step
 from otel_paef.otlp.span import Span
 from otel_paef.verdicts.inspection import Inspection
@@ -21,6 +21,7 @@ class Limits:
     attributes: int = 0
     events: int = 0
     cut_at: int = 0
+    cut_by_tempo: bool = False
 
 
 def limit_gaps(spans: Sequence[Span], limits: Limits) -> Iterator[Gap]:
@@ -31,15 +32,26 @@ def limit_gaps(spans: Sequence[Span], limits: Limits) -> Iterator[Gap]:
         if span.events and (lost := trace_pb2.Span.FromString(span.record.data).dropped_events_count):
             limits.events = max(limits.events, len(span.events) + lost)
             yield Gap.EVENTS
-        if length := _cut_at(span):
+        holders = (span.attributes, *(event.attributes for event in span.events))
+        texts = [value for holder in holders for value in holder.values() if isinstance(value, str)]
+        if _are_cut_by_tempo(texts):
+            limits.cut_by_tempo = True
+            yield Gap.WHOLE_VALUES
+        elif length := _cut_at(texts):
             limits.cut_at = max(limits.cut_at, length)
             yield Gap.WHOLE_VALUES
 
 
-def _cut_at(span: Span) -> int:
+def _are_cut_by_tempo(texts: Sequence[str]) -> bool:
+    """It counts bytes where the SDKs count characters, and may end a value inside a character."""
+    if any(len(text) > TEMPO_VALUE_BYTES for text in texts):
+        return False
+    at_limit = (text for text in texts if abs(len(text.encode(errors="replace")) - TEMPO_VALUE_BYTES) <= 3)
+    return any(text.startswith(("{", "[")) and parse(text)[1] for text in at_limit)
+
+
+def _cut_at(texts: Sequence[str]) -> int:
     """A length limit leaves unfinished JSON in a value than which none is longer."""
-    holders = (span.attributes, *(event.attributes for event in span.events))
-    texts = [value for holder in holders for value in holder.values() if isinstance(value, str)]
     longest = max(map(len, texts), default=0)
     is_cut = any(len(text) == longest and text.startswith(("{", "[")) and parse(text)[1] for text in texts)
     return longest if is_cut else 0
@@ -82,7 +94,7 @@ def _has_indistinct_calls(inspection: Inspection) -> bool:
     return any(count > 1 for count in requests.values())
 
 
-def disproofs(steps: Sequence[Step], has_content: bool) -> dict[Gap, bool]:
+def disproofs(steps: Sequence[Step], has_content: bool, splits_runs: bool) -> dict[Gap, bool]:
     """For the gaps that an instrumentation has always or never, whether this run disproves them.
 
     One run cannot prove the lack: its only tool call may have been refused, or its model call have failed.
@@ -94,7 +106,8 @@ def disproofs(steps: Sequence[Step], has_content: bool) -> dict[Gap, bool]:
     if models or tools:
         shown[Gap.MODEL_SPANS] = bool(models)
     requests = ((step, call) for step in models if not step.replies for call in step.calls)
-    if tools or any(step.tools is None or call.name in step.tools for step, call in requests):
+    recounts = not splits_runs and any(step.recounts for step in models)
+    if tools or recounts or any(step.tools is None or call.name in step.tools for step, call in requests):
         shown[Gap.TOOL_SPANS] = bool(tools)
     # An agent that acts by writing code or prose has no call ids, and is offered its tools in the prompt.
     if has_content and any(call.id for step in models if not step.replies for call in step.calls):

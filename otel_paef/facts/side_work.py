@@ -1,7 +1,9 @@
-"""Tells a run's answer from the side work that follows it, such as writing a title or saving a memory."""
+"""Tells a run's answer from the side work that follows it, such as a title, a saved memory or a grade."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from otel_paef.dialects.loose import parse_value
 from otel_paef.facts.lexicon import says
 from otel_paef.model.step import Finish, Kind, Step
 
@@ -10,6 +12,8 @@ if TYPE_CHECKING:
 
 _MAX_SIDE_STEPS = 7
 _INSTRUCTION_CHARS = 150
+_QUOTED_CHARS = 200
+_MAX_GRADE_WORDS = 3
 
 
 def answer_before_side_work(run: "Run") -> Step | None:
@@ -17,21 +21,59 @@ def answer_before_side_work(run: "Run") -> Step | None:
     last = run.steps[-1]
     if run.ending.error or last.enclosing_error or run.asked_by(last):
         return None
+    tail = [last]
     for step in reversed(run.steps[-1 - _MAX_SIDE_STEPS : -1]):
         if run.asked_by(step) or run.turns[step] != run.turns[last]:
             break
-        if step.kind is Kind.MODEL and step.output and not (step.error or step.inside_tool or step.planning):
-            if run.reported_answer:
-                return step if step.output.strip() in run.reported_answer else None
-            return step if _is_side_work(run, last, step) else None
-    return None
+        tail.insert(0, step)
+    replies = [step for step in tail[:-1] if step.kind is Kind.MODEL and _may_reply(step)]
+    for reply in replies:
+        if _are_reviews(tail[tail.index(reply) + 1 :], reply, _ended_a_loop(reply, run)):
+            return reply
+    if not replies:
+        return None
+    reply = replies[-1]
+    if run.reported_answer:
+        return reply if (reply.output or "").strip() in run.reported_answer else None
+    return reply if _is_side_work(last, reply, _ended_a_loop(reply, run), run.ending.end_ns) else None
 
 
-def _is_side_work(run: "Run", last: Step, reply: Step) -> bool:
+def _may_reply(step: Step) -> bool:
+    return bool(step.output) and not (step.error or step.inside_tool or step.planning)
+
+
+def _ended_a_loop(reply: Step, run: "Run") -> bool:
+    return any(call.asker and call.reader is reply for call in run.calls)
+
+
+def _are_reviews(steps: Sequence[Step], reply: Step, ended_a_loop: bool) -> bool:
+    """Whether each is shown the reply, in a prompt of its own, and gives a grade in place of another reply.
+
+    One that fails might have been meant to rewrite the reply, unless it ran after the agent had ended.
+    """
+    quoted = (reply.output or "").strip()[:_QUOTED_CHARS]
+
+    def is_review(step: Step) -> bool:
+        if step.kind is Kind.OTHER:
+            return step.planning  # a decision about the reply
+        if step.kind is not Kind.MODEL or step.tools or not step.prompt:
+            return False
+        if not any(quoted in (m.text or "") for m in step.prompt if m.role != "assistant"):
+            return False
+        is_outside = bool(reply.scope) and not step.scope
+        return is_outside if step.error else (is_outside or ended_a_loop) and _is_grade(step.output or "")
+
+    return all(map(is_review, steps))
+
+
+def _is_grade(text: str) -> bool:
+    return 0 < len(text.split()) <= _MAX_GRADE_WORDS or isinstance(parse_value(text), dict)
+
+
+def _is_side_work(last: Step, reply: Step, ended_a_loop: bool, end_ns: int) -> bool:
     """For a run whose own answer is not recorded."""
-    if last.end_ns > run.ending.end_ns >= reply.end_ns:
+    if last.end_ns > end_ns >= reply.end_ns:
         return True
-    ended_a_loop = any(call.asker and call.reader is reply for call in run.calls)
     if last.kind is Kind.TOOL:
         return ended_a_loop and last.error is not None
     if not (last.error or last.finish is Finish.LENGTH or last.empty_output):

@@ -12,6 +12,7 @@ _BY_NAME = {
     r"anthropic\.(messages|custom_tool_use|beta)": "com.anthropic.sdk",
     r"claude_code\.": "com.anthropic.claude_code",
     r"haystack\.": "haystack",
+    r"completion |langchain4j\.": "io.quarkus.opentelemetry",
 }
 _BY_NAMESPACE = {"langsmith": "langsmith", "haystack": "haystack", "lk": "livekit-agents"}
 _BY_OPENINFERENCE_NAME = {
