@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from otel_paef.chat.completions import Reply
+from otel_paef.model.token_use import TokenUse
 
 
 @dataclass(slots=True)
@@ -22,3 +23,13 @@ class ChatUsage:
         self.tokens[model, "input"] += reply.tokens.input
         self.tokens[model, "output"] += reply.tokens.output
         self.cached_tokens[model] += reply.tokens.cached
+
+    def token_use(self) -> list[TokenUse]:
+        """For each model. These are sums, so they are all priced as short prompts."""
+        models = dict.fromkeys(model for model, _ in +self.tokens)
+        return [
+            TokenUse(
+                model, self.tokens[model, "input"], self.tokens[model, "output"], self.cached_tokens[model]
+            )
+            for model in models
+        ]

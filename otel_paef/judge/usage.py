@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from otel_paef.chat.usage import ChatUsage
+from otel_paef.model.prices import LIST_PRICES, PriceSettings, cost, tokens_and_cost
 
 
 class RunStatus(StrEnum):
@@ -38,6 +39,7 @@ class Usage(ChatUsage):
     """Counts of the judge's runs, requests and tokens."""
 
     runs: Counter[RunStatus] = field(default_factory=Counter)
+    prices: PriceSettings = LIST_PRICES
 
     @property
     def missed(self) -> int:
@@ -47,7 +49,8 @@ class Usage(ChatUsage):
 
     def as_json(self) -> dict[str, Any]:
         runs = {outcome.value: count for outcome, count in self.runs.items()}
-        return {"runs": runs, "requests": _over_models(self.requests), "tokens": _over_models(self.tokens)}
+        counts = {"runs": runs, "requests": _over_models(self.requests), "tokens": _over_models(self.tokens)}
+        return counts | cost(self.token_use(), self.prices).as_json()
 
     def summary(self) -> str:
         """One line for a terminal."""
@@ -56,7 +59,7 @@ class Usage(ChatUsage):
             return f"{line} Until --judge-replies reads the answers, these have the rules' result alone."
         judged = f"The judge scored {self.runs[RunStatus.JUDGED]} of {self.runs.total()} runs"
         rest = ", ".join(f"{self.runs[why]} {words}" for why, words in _WHY_NOT.items() if self.runs[why])
-        line = f"{judged}, for {self.tokens.total():,} tokens."
+        line = f"{judged}, for {tokens_and_cost(self.tokens.total(), cost(self.token_use(), self.prices))}."
         return f"{line} The rest have the rules' result alone: {rest}." if rest else line
 
 

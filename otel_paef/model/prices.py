@@ -15,6 +15,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from otel_paef.common.text import counted
 from otel_paef.model.token_use import TokenUse
 
 DAY_NS = 86_400 * 10**9
@@ -90,6 +91,11 @@ def cost(uses: Iterable[TokenUse], prices: PriceSettings = LIST_PRICES, time_ns:
         price = _own_price(use.model, prices.models) or _list_price(use.model, use.context, day)
         total = total.plus(Cost(price.of(use)) if price else Cost(None, frozenset([use.model])))
     return total
+
+
+def tokens_and_cost(tokens: int, money: Cost) -> str:
+    """Such as `4,620 tokens ($0.0120)`."""
+    return counted(tokens, "token") + (f" ({money})" if str(money) else "")
 
 
 def _own_price(model: str, prices: Mapping[str, Price]) -> Price | None:

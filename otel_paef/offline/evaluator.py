@@ -79,6 +79,8 @@ class FileEvaluator:
             judge = self._settings.judge
             try:
                 self.judge = FileJudge(judge, stack) if judge.enabled else None
+                if self.judge:
+                    self.judge.usage.prices = self._settings.prices
                 self.observer = stack.enter_context(self._new_observer())
             except ValueError as error:
                 raise InputError(str(error)) from None

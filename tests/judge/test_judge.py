@@ -13,6 +13,7 @@ from otel_paef.judge.judge import MISSES_BEFORE_PAUSE, Judge
 from otel_paef.judge.rubrics import BUILT_IN
 from otel_paef.judge.settings import JudgeSettings, Panelist, Rubric
 from otel_paef.model.finding import ODD, Finding
+from otel_paef.model.prices import Price, PriceSettings
 from otel_paef.model.step import Kind
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import Category, StepType
@@ -39,10 +40,13 @@ def test_one_request_scores_a_model_call_as_both_types():
     assert scores == [("TOOLSEL", 5), ("PARAMGEN", 1), ("EXEC", 5), ("SYNTH", 5)]
     assert findings[1].category is Category.VALUE_ERROR
     assert "Ann" not in repr(findings)
+    usage.prices = PriceSettings({"*": Price(1, 20)})
+    assert "3,150 tokens ($0.0060)" in usage.summary()
     assert usage.as_json() == {
         "runs": {"judged": 1},
         "requests": {"ok": 3},
         "tokens": {"input": 3000, "output": 150},
+        "cost_usd": 0.006,
     }
     for asked in server.asked:
         assert (asked.path, asked.body["temperature"]) == ("/v1/chat/completions", 0)
