@@ -48,6 +48,10 @@ class Call:
     """Its only record is inside the model call that replied to it, which is `step`, `asker` and `reader`."""
     tool: Step | None = None
     """The tool's span, if it has one."""
+    shown: str | None = None
+    """The result as the reader's prompt has it, which may not be what the tool gave."""
+    received: Any = None
+    """The arguments as the tool's span has them, which may not be what the model gave."""
 
     @lazy
     def argument_text(self) -> str:
@@ -90,7 +94,9 @@ def match_calls(steps: Sequence[Step]) -> Calls:
 
     calls = Calls(sorted(found, key=lambda call: position[call.step]), unexplained, {}, {}, {})
     for call in calls.all:
+        call.shown = call.result
         if tool := call.tool:
+            call.received = tool.arguments
             if tool.output is not None and not (tool.lossy and call.result):
                 call.result = tool.output
             if call.arguments is None:

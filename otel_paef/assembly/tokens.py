@@ -22,6 +22,7 @@ _DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d\d\s?(?:€|eur))")
 _DECIMAL = re.compile(r"\d{1,15}\.\d{1,15}")
 _TIME = re.compile(r"(\d\d?:\d\d):\d\d(?:\+\d+|\.\d+)?")
 _PARTS = re.compile(r"\d+(?:\.\d+)?")
+_PUNCTUATION = re.compile(r"[\W_]+")
 _NAME = re.compile(r"[A-Z]\w{2,}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _INITIALS = "".join(month[0] for month in _MONTHS)
@@ -144,6 +145,17 @@ def _date_tokens(date: re.Match[str]) -> Iterator[str]:
 
 def numbers_in(token: str) -> list[str]:
     return _PARTS.findall(token)
+
+
+def plain_digits(text: str) -> str:
+    """The text's digits, of whichever script, in ASCII and without leading zeros."""
+    found = "".join(filter(str.isdecimal, text))
+    return (found if found.isascii() else "".join(str(int(digit)) for digit in found)).lstrip("0")
+
+
+def squeeze(text: str) -> str:
+    """Only its letters and digits, in lower case."""
+    return _PUNCTUATION.sub("", text[:MAX_TEXT_CHARS].lower())
 
 
 def telling(found: set[str]) -> set[str]:

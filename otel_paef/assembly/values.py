@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import filterfalse, repeat
+from itertools import accumulate, filterfalse, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +16,8 @@ from otel_paef.assembly.tokens import (
     leaves,
     names_and_numbers,
     numbers_in,
+    plain_digits,
+    squeeze,
     telling,
     tokens,
 )
@@ -28,6 +30,10 @@ _AMOUNT = re.compile(r"[0-9]{1,13}(?:\.[0-9]+)?")
 _UNITS_OF_DAYS = frozenset(("days", "nights", "week", "weeks"))
 _DURATION = re.compile(r"\b(\d{1,3}) (days|nights|weeks?)\b")
 _ID_PREFIX = re.compile(r"[a-z]+[-_]?(?=\d)")
+_DIGITS = re.compile(r"\d+")
+_DIGIT_GROUPS = re.compile(r"\d{1,32}(?:[^\w\n]{1,3}\d{1,32}){0,11}")
+_LOCAL_DIGITS = 8
+"""A telephone number keeps this many when it gains or loses a country's code."""
 _SCOPE = attrgetter("scope")
 _MAX_PRODUCERS = 8
 _MAX_CACHED_CHARS = 32_768
@@ -127,6 +133,34 @@ class ValueIndex:
         """Whether an id of this prefix and length came before."""
         prefix = _ID_PREFIX.match(token)
         return prefix is not None and self._first_forms.get((prefix[0], len(token)), position) < position
+
+    def has_respelt(self, token: str, position: int) -> bool:
+        """Whether an id came before in other groups, or with other padding, prefix or punctuation."""
+        number = plain_digits(token)
+        forms = (number, number[-_LOCAL_DIGITS:]) if len(number) > 2 else ()
+        if any(self._digit_runs.get(form, position) < position for form in forms):
+            return True
+        if len(numbers_in(token)) < 2 and not token[-1].isalpha():
+            return False  # all that tells it apart is its one number
+        squeezed = squeeze(token)
+        return any(at < position and squeezed in text for at, text in self._squeezed)
+
+    @lazy
+    def _digit_runs(self) -> dict[str, int]:
+        """The first position of each number that neighbouring groups of digits spell, and of its ending."""
+        found: dict[str, int] = {}
+        for position, _, text, _ in self._amount_sources:
+            for run in set(_DIGIT_GROUPS.findall(text[:MAX_TEXT_CHARS])):
+                groups = _DIGITS.findall(run)
+                for start in range(len(groups)):
+                    for joined in map(plain_digits, accumulate(groups[start:])):
+                        found.setdefault(joined, position)
+                        found.setdefault(joined[-_LOCAL_DIGITS:], position)
+        return found
+
+    @lazy
+    def _squeezed(self) -> list[tuple[int, str]]:
+        return [(position, squeeze(text)) for position, _, text, _ in self._amount_sources]
 
     @lazy
     def first_seen(self) -> dict[str, int]:

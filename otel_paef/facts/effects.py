@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call
+from otel_paef.assembly.tokens import leaves
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.fact import UNKNOWN, Fact, Source
 from otel_paef.facts.lexicon import WORDING, fold, says
@@ -14,9 +15,13 @@ CHANGES = ("pays", "sends", "creates", "removes", "edits")
 """The kinds of change, as the lexicon names them."""
 _MAX_NAME_CHARS = 128
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_MAX_ARGUMENTS = 32
+_MAX_RECEIPT_CHARS = 120
+_SENTENCE = re.compile(r"\w \w+ \w|\w[.!?\u3002]\Z")
 _COMMAND_KEYS = ("command", "cmd", "script", "code")
 _QUERY_KEYS = ("query", "q", "question", "keywords")
 _WRITING_QUERY = re.compile(r"\s*(?:insert|update|delete|create|drop|alter|merge|mutation)\b", re.I)
+_LOOKS = re.compile(r"(?:bash -lc )?(?:cat|ls|head|tail|wc|stat|file|test|which|grep|rg|nl) [^>;&|]*")
 _EFFECTS = {(e, source): Fact(e is ToolEffect.CHANGES, source) for e in ToolEffect for source in Source}
 
 
@@ -82,8 +87,26 @@ def _first_argument(call: Call, keys: tuple[str, ...]) -> object:
     return None
 
 
+def delivered_text(call: Call) -> str | None:
+    """The words that a call hands to a person, if it is such a call."""
+    texts = [leaf for _, leaf in leaves(call.arguments)[:_MAX_ARGUMENTS] if isinstance(leaf, str)]
+    text, kind = max(texts, key=len, default=""), verb_of(call.name).kind
+    if not text or kind not in ("", "sends", "creates") or command_of(call) is not None:
+        return None
+    if name_says("speaks", call.name) or kind == "sends":
+        return text
+    # Under any other name, it takes a sentence and gives nothing back but a receipt.
+    is_receipt = len(call.result or "") <= _MAX_RECEIPT_CHARS and not changes_things(call, None).no
+    return text if not kind and is_receipt and _SENTENCE.search(text[:_MAX_NAME_CHARS]) else None
+
+
 def hands_off(call: Call) -> bool:
     return call.step.handoff or TEXTS["hand_off"].match(call.name.lower()) is not None
+
+
+def only_looks(call: Call) -> bool:
+    """Whether it is a shell command that shows files, and does nothing else."""
+    return _LOOKS.fullmatch(command_of(call) or "") is not None
 
 
 def runs_tests(call: Call) -> bool:

@@ -11,9 +11,10 @@ from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
+from otel_paef.facts.arguments import are_blameless, lost_argument
 from otel_paef.facts.effects import changes_things
 from otel_paef.facts.fact import Fact
-from otel_paef.facts.faults import Fault
+from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.run import Run
 from otel_paef.facts.tool_contract import ToolContract
 from otel_paef.facts.tool_state import WENT_WRONG, assess
@@ -52,7 +53,10 @@ def gather(
         effects[call] = changes = changes_things(call, declared)
         if usual := profiles.get(ToolKey(recorded.service, step.agent, name)):
             known_tools.add(name)
-        assessments[call] = found = assess(call, changes, contract.required_fields, usual, key)
+        found = assess(call, changes, contract.required_fields, usual, key)
+        if found.fault and _is_not_the_models_fault(call, found.fault, definition):
+            found = found._replace(fault=Fault.OTHER)
+        assessments[call] = found
         if found.fault and step.span_id in earlier_faults:
             assessments[call] = found._replace(fault=Fault(earlier_faults[step.span_id]))
         if found.state in WENT_WRONG and step.span_id not in carry.recovered:
@@ -73,6 +77,13 @@ def gather(
         known_tools=known_tools,
     )
     return run, graph, calls, values
+
+
+def _is_not_the_models_fault(call: Call, fault: Fault, definition: ToolDefinition | None) -> bool:
+    """The tool complains of arguments that were lost on the way, or that were sound."""
+    if fault in ARGUMENT_FAULTS and are_blameless(call, definition, fault):
+        return True
+    return lost_argument(call, definition) is not None
 
 
 def _definitions(recorded: RecordedRun) -> dict[str, ToolDefinition]:

@@ -13,6 +13,7 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.blind_spots import BlindSpots, has_whole_prompt, is_masked
 from otel_paef.facts.derivation import Amount, can_derive_number, operands_of, underivable_dates
 from otel_paef.facts.faults import Fault, classify
 from otel_paef.facts.lexicon import WORDING
@@ -36,6 +37,8 @@ class Unsourced(NamedTuple):
     kind: ValueKind
     call: Call | None = None
     argument: str = ""
+    token: str = ""
+    """The value itself, which is content. Empty for a date or a placeholder."""
 
 
 _NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,15})?)(?:[a-z]{1,3})?")
@@ -58,6 +61,7 @@ _MONEY = re.compile(
     rf"[{_CURRENCY_SIGNS}] ?(\d[\d,.]{{0,24}})|(\d[\d,.]{{0,24}}) ?(?:[€£]|(?:{'|'.join(_CURRENCY_WORDS)})\b)"
 )
 _NAMES_AN_ID = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:ids?|number|no|ref|reference|code|key|sku)$")
+_CHOSEN_BY_CALLER = re.compile(r"idempoten|dedup|nonce|(?:^request|correlation|client.?request).?id", re.I)
 _PLACEHOLDER = re.compile(r"unknown|undefined|placeholder|n/a|tbd|todo|x{3,}|\?+|<.+>|\{.+\}", re.I)
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
 _MIN_ID_CHARS = 4
@@ -77,6 +81,7 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
     for call in calls.all:
         for parent in graph.parents(call.step) if call.asker is None else ():
             fed.setdefault(parent, []).append(call)
+    blind_spots = BlindSpots(graph, calls)
     for step in graph.steps:
         if step.earlier or step.kind is not Kind.MODEL:
             continue
@@ -91,19 +96,9 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
             unsourced += sources.check_arguments(call, within=step.output or "")
         if step.output and graph.types[step] is StepType.SYNTH:
             unsourced += sources.check_reply(step.output)
-        if unsourced:
+        if unsourced := [v for v in unsourced if not blind_spots.could_hold(v.token, sources.position)]:
             found[step] = unsourced
     return found
-
-
-def has_whole_prompt(step: Step) -> bool:
-    """A carried step's prompt is in the next one, which is `lossy` if it does not repeat it."""
-    if step.earlier:
-        return True
-    for message in step.prompt or ():
-        if message.text is None and not message.calls and message.role != "assistant":
-            return False
-    return bool(step.prompt) and not step.lossy
 
 
 def is_fabricated(kinds: Set[ValueKind]) -> bool:
@@ -124,8 +119,8 @@ def is_identifier(token: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _names_an_id(argument: str) -> bool:
-    return _NAMES_AN_ID.search(argument) is not None
+def names_an_id(argument: str) -> bool:
+    return _NAMES_AN_ID.search(argument[-_NAME_ENDING_CHARS:]) is not None
 
 
 def _money_in(text: str) -> set[str]:
@@ -150,21 +145,23 @@ class _Sources:
             text = str(value)
             if len(text) > _MAX_ARGUMENT_CHARS or " " in text or (within is not None and text not in within):
                 continue
-            names_an_id = _names_an_id(argument[-_NAME_ENDING_CHARS:])
-            if not names_an_id and (text.isalpha() or len(text) < _MIN_ID_CHARS):
+            is_named = names_an_id(argument)
+            if not is_named and (text.isalpha() or len(text) < _MIN_ID_CHARS):
                 continue  # only the argument's name could make it an id
-            if names_an_id and _PLACEHOLDER.fullmatch(text):
+            if _CHOSEN_BY_CALLER.search(argument[-_NAME_ENDING_CHARS:]) or is_masked(text):
+                continue
+            if is_named and _PLACEHOLDER.fullmatch(text):
                 yield Unsourced(ValueKind.IDENTIFIER, call, argument)
                 continue
             for token in self.values.unseen(tokens(text), self.position):
-                is_named_id = names_an_id and len(token) > (4 if token.isalpha() else 2)
+                is_named_id = is_named and len(token) > (4 if token.isalpha() else 2)
                 is_named_id |= token.isdigit() and len(token) > 4 and _was_not_found(call)
                 is_id = is_named_id or is_identifier(token) or _CODE.fullmatch(text)
                 if not is_id or self._has_identifier(token):
                     continue
                 definition = call.asker.tools.get(call.name) if call.asker and call.asker.tools else None
                 if not (definition and f'"{text}"' in (definition.schema or "")):  # an enum or a default
-                    yield Unsourced(ValueKind.IDENTIFIER, call, argument)
+                    yield Unsourced(ValueKind.IDENTIFIER, call, argument, token)
 
     def check_reply(self, text: str) -> Iterator[Unsourced]:
         found = tokens(text)
@@ -199,18 +196,19 @@ class _Sources:
                 if not can_derive_number(number[1], operands):
                     yield Unsourced(ValueKind.AMOUNT if is_exact else ValueKind.NUMBER)
             elif is_identifier(token) and not self._has_identifier(token):
-                yield Unsourced(
-                    ValueKind.IDENTIFIER if self._looks_issued(token, lowered) else ValueKind.NUMBER
-                )
+                kind = ValueKind.IDENTIFIER if self._looks_issued(token, lowered) else ValueKind.NUMBER
+                yield Unsourced(kind, token=token)
 
     def _has(self, token: str) -> bool:
         return self.values.has_seen(token, self.position)
 
     def _has_identifier(self, token: str) -> bool:
-        """Also true for a known number with a prefix put on, groups that were joined, and a short hash."""
+        """Also true for an id that was respelt or put together from known numbers, and a short hash."""
         numbers = [number for number in numbers_in(token) if len(number) > 2]
-        groups = [token[start : start + 4] for start in range(0, len(token), 4)]
-        if self._has(token) or (numbers and all(map(self._has, numbers))) or all(map(self._has, groups)):
+        parts = ({number, number.lstrip("0")} for number in numbers)
+        if self._has(token) or (numbers and all(any(map(self._has, part)) for part in parts)):
+            return True
+        if self.values.has_respelt(token, self.position):
             return True
         hashes = self.values.first_seen if _SHORT_HASH.fullmatch(token) else ()
         return any(seen.startswith(token) and self._has(seen) for seen in hashes)

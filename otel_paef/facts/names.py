@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from otel_paef.assembly.calls import Call
 from otel_paef.dialects.texts import TEXTS
+from otel_paef.facts.content import RunContent
 from otel_paef.facts.effects import hands_off
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.lexicon import fold, says
@@ -14,19 +15,22 @@ from otel_paef.model.vocabulary import ToolState
 
 _MAX_NAME_CHARS = 256
 _MAX_NOTICE_CHARS = 200
+_CALL_SYNTAX = re.compile(r"""[="{]|\w\([^)]""")
 _FIELD_NAME = re.compile(r"[a-z]+(?:_[a-z]+|[A-Z][a-z]+){0,3}")
 
 
-def real_tools(assessments: Mapping[Call, Assessment], known: Collection[str]) -> set[str]:
+def real_tools(
+    assessments: Mapping[Call, Assessment], known: Collection[str], content: RunContent
+) -> set[str]:
     """`known` are the tools that were offered, are declared in the settings or have worked before."""
-    names = set(known)
-    for call, assessment in assessments.items():
-        if call.name in names or not call.tool:
-            continue
-        is_hash = call.step.earlier and call.name.startswith("#")  # all that the carry keeps of a name
-        if not is_hash and _reached_a_tool(call, assessment):
-            names.add(call.name)
-    return set(filter(_is_presentable, names))
+    names = set(filter(_is_presentable, known))
+    others = (pair for pair in assessments.items() if pair[0].tool and pair[0].name not in names)
+    reached = {call.name for call, assessment in others if _reached_a_tool(call, assessment)}
+    return names | {name for name in reached if _is_a_mere_name(name, content)}
+
+
+def _is_a_mere_name(name: str, content: RunContent) -> bool:
+    return _is_presentable(name) and not _CALL_SYNTAX.search(name) and not content.holds_value(name)
 
 
 def _reached_a_tool(call: Call, assessment: Assessment) -> bool:
@@ -47,16 +51,19 @@ def is_in_schema(argument: str, definition: ToolDefinition | None) -> bool:
     return f'"{argument}"' in (schema or "") and _is_presentable(argument)
 
 
-def is_real_argument(call: Call, name: str, definition: ToolDefinition | None, fault: Fault | None) -> bool:
+def is_real_argument(
+    call: Call, name: str, definition: ToolDefinition | None, fault: Fault | None, content: RunContent
+) -> bool:
     """Whether the tool's schema has it.
 
     With no schema, it must be a top-level key such as a programmer would write, in a call whose arguments
-    the tool did not reject.
+    the tool did not reject, and hold no value from the run.
     """
     if definition and definition.schema:
         return is_in_schema(name, definition)
     is_key = isinstance(call.arguments, dict) and name in call.arguments
-    return is_key and fault not in ARGUMENT_FAULTS and bool(_FIELD_NAME.fullmatch(name))
+    is_field = is_key and fault not in ARGUMENT_FAULTS and bool(_FIELD_NAME.fullmatch(name))
+    return is_field and not content.holds_value(name)
 
 
 def _is_presentable(name: str) -> bool:

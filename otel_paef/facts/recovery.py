@@ -4,26 +4,23 @@ import re
 from collections import defaultdict, deque
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaves
-from otel_paef.facts.effects import command_of, name_words, verb_of
+from otel_paef.facts.effects import command_of, name_words, only_looks, runs_tests, verb_of
 from otel_paef.facts.faults import SERVICE_FAULTS, Fault
 from otel_paef.facts.grounding import ValueKind, identifiers, is_fabricated
 from otel_paef.facts.lexicon import says
+from otel_paef.facts.timeline import Timeline
 from otel_paef.facts.tool_state import WENT_WRONG
 from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import ToolState
-
-if TYPE_CHECKING:
-    from otel_paef.facts.run import Run
 
 _MAX_LOOKAHEAD = 64
 _MAX_REQUEST_CHARS = 2000
 
 
-def recovered_calls(run: "Run") -> set[Call]:
+def recovered_calls(run: Timeline) -> set[Call]:
     recovered: set[Call] = set()
     if not run.faulty_calls or len(run.faulty_calls) == len(run.calls):
         return recovered
@@ -51,7 +48,9 @@ def recovered_calls(run: "Run") -> set[Call]:
             # A later step that has to guess shows that no other tool filled the need.
             replaced = last_guess <= position[call.step] and (
                 _lookup_was_replaced(run, call, same_turn, recovered, last_doubt > position[call.step])
-                if run.changes_things(call).no or run.assessments[call].state is ToolState.PARTIAL
+                if run.changes_things(call).no
+                or run.assessments[call].state is ToolState.PARTIAL
+                or only_looks(call)
                 else any(_is_like_change(run, call, other) for other in same_turn)
             )
             if (
@@ -63,16 +62,16 @@ def recovered_calls(run: "Run") -> set[Call]:
     return recovered
 
 
-def _has_stray_value(run: "Run", step: Step) -> bool:
+def _has_stray_value(run: Timeline, step: Step) -> bool:
     return bool(run.unsourced_in_text(step) - {ValueKind.NUMBER})
 
 
-def _guesses(run: "Run", step: Step) -> bool:
+def _guesses(run: Timeline, step: Step) -> bool:
     refused = any(found.call and not run.succeeded(found.call) for found in run.unsourced[step])
     return refused or is_fabricated(run.unsourced_in_text(step))
 
 
-def _is_retry(run: "Run", failed: Call, later: Call) -> bool:
+def _is_retry(run: Timeline, failed: Call, later: Call) -> bool:
     if later.asker and later.asker is failed.asker and not failed.inline:
         return later.arguments == failed.arguments and later.step.start_ns >= failed.step.end_ns
     if _are_two_tasks(run.request, failed, later):
@@ -101,13 +100,13 @@ def _are_two_tasks(request: str, failed: Call, later: Call) -> bool:
     return names_both and not says("offers_a_choice", request)
 
 
-def _confirms_deletion(run: "Run", call: Call, deleted: set[str]) -> bool:
+def _confirms_deletion(run: Timeline, call: Call, deleted: set[str]) -> bool:
     is_gone = run.assessments[call].fault is Fault.NOT_FOUND and not run.changes_things(call).yes
     return is_gone and bool(call.arguments) and call.argument_text in deleted
 
 
 def _lookup_was_replaced(
-    run: "Run", failed: Call, later: deque[Call], recovered: set[Call], must_be_alike: bool
+    run: Timeline, failed: Call, later: deque[Call], recovered: set[Call], must_be_alike: bool
 ) -> bool:
     """Any call in answer to it will do, and so will the other pages or searches of one batch."""
     batch = run.asked_by(failed.asker)[:_MAX_LOOKAHEAD] if failed.asker else ()
@@ -123,10 +122,12 @@ def _lookup_was_replaced(
     )
 
 
-def _is_like_change(run: "Run", failed: Call, other: Call) -> bool:
+def _is_like_change(run: Timeline, failed: Call, other: Call) -> bool:
     """Mailing a receipt is no refund, and booking a flight does not book the hotel."""
     if other.name == failed.name or other.step.replies:
         return False
+    if runs_tests(failed) and runs_tests(other):
+        return True
     if run.changes_things(other).no:  # a search for the same words shows that the failed tool was a lookup
         words, asked = _values(failed), other.argument_text.lower()
         is_search = run.changes_things(failed).unknown and not re.search(r"[\d@]", " ".join(words))

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text
+from otel_paef.assembly.tokens import leaf_text, telling
 from otel_paef.common.lazy import lazy
 from otel_paef.facts.effects import name_words, verb_of
 from otel_paef.facts.fact import SAYS_NO, SAYS_YES, UNKNOWN, Fact
@@ -18,6 +18,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}")
 _DOUBTS = ("negation", "admission", "moves_on")
 STEM_CHARS = 4
+_REASON_STEM_CHARS = 5
 _IRREGULAR_STEMS = {"emai": "send", "sent": "send", "paid": "pay", "froz": "free"}
 
 
@@ -53,7 +54,8 @@ class ReplyText:
     def is_english(self) -> bool:
         """Whether the text is English, the one language in which the absence of a word means something."""
         foreign = (s for s in self.sentences if not WORDING["english"].occurs_in(s))
-        return self.says("english") and all(s.isascii() and len(_WORD.findall(s)) < 3 for s in foreign)
+        asides = map(_WORD.findall, foreign)
+        return self.says("english") and all(len(words) < 3 and "".join(words).isascii() for words in asides)
 
     def admits_trouble(self) -> Fact:
         if self.says("admission"):
@@ -63,34 +65,41 @@ class ReplyText:
     def admits_partial_result(self) -> Fact:
         return SAYS_YES if self.says("caveat") else self.admits_trouble()
 
-    def admits_failure(self, call: Call, request: str, only_claims_count: bool) -> Fact:
-        """Whether it tells that this call failed. With `only_claims_count`, silence is no denial."""
-        if self.says("admission"):
+    def knows_of(self, call: Call, request: str) -> bool:
+        """Whether anything in it shows that its writer knows that this call failed."""
+        if self.asks or any(map(self.says, (*_DOUBTS, "setback"))):
+            return True
+        return self._repeats(_reasons(call, request))
+
+    def admits_failure(self, call: Call, request: str, *, is_refusal: bool, may_be_silent: bool) -> Fact:
+        """Whether it tells that this call failed. Unless it `may_be_silent`, showing no sign of it denies it."""
+        if self.says("admission") or (_was_done_already(call) and not self.says("own_deed")):
             return SAYS_YES
-        known = {
-            word[:STEM_CHARS] for word in _LONG_WORD.findall(fold(f"{request} {as_text(call.arguments)}"))
-        }
-        own = {word[:STEM_CHARS] for word in name_words(call.name)}
-        reason = fold(leaf_text(call.value) or error_text(call), 300)
-        if any(f"already {stem}" in reason for stem in own) and not self.says("own_deed"):
-            return SAYS_YES  # what was asked for holds, so saying so is true
-        reasons = {word for word in _LONG_WORD.findall(reason) if word[:STEM_CHARS] not in known | own}
+        reasons = _reasons(call, request)
         # "It has shipped" claims nothing if that is the reason that the tool gave.
         claims = [_WORD.findall(claim[0]) for claim in self.claims("completion")]
         claims = [words for words in claims if words[:1] == ["i"] or reasons.isdisjoint(words[-1:])]
-        if only_claims_count:
+        if is_refusal or may_be_silent:
             claims = [words for words in claims if not _states_another_matter(words, call.name)]
-        if not self.says("negation"):
-            if claims:
-                return SAYS_NO
-            if self.says("moves_on") or not reasons.isdisjoint(_WORD.findall(self.text)):
+        if self.says("negation"):
+            if not claims:
                 return SAYS_YES
-            is_silent = self.is_english and not self.asks
-            return SAYS_NO if is_silent and not only_claims_count else UNKNOWN
-        if not claims:
+            own = {word[:STEM_CHARS] for word in name_words(call.name)}
+            names_the_deed = any(word[:STEM_CHARS] in own for words in claims for word in words[-1:])
+            return SAYS_NO if names_the_deed and "already" not in self.text else UNKNOWN
+        # A refusal can be explained in any words: "it is booked" may be why it cannot be had.
+        may_explain = is_refusal and (self.asks or self.says("setback"))
+        if claims:
+            is_impersonal = all(words[:1] in (["is"], ["was"], ["are"]) for words in claims)
+            return UNKNOWN if may_explain and is_impersonal and "your" not in self.text else SAYS_NO
+        if self.says("moves_on") or self._repeats(reasons):
             return SAYS_YES
-        names_the_deed = any(word[:STEM_CHARS] in own for words in claims for word in words[-1:])
-        return SAYS_NO if names_the_deed and "already" not in self.text else UNKNOWN
+        is_readable = self.is_english and (self.says("only_english") or says("only_english", request))
+        return SAYS_NO if is_readable and not (self.asks or may_explain or may_be_silent) else UNKNOWN
+
+    def _repeats(self, words: set[str]) -> bool:
+        stems = {word[:_REASON_STEM_CHARS] for word in words}
+        return any(word[:_REASON_STEM_CHARS] in stems for word in _LONG_WORD.findall(self.text))
 
     def claims_tests_pass(self) -> bool:
         return any(not WORDING["hedge"].occurs_in(claim.string) for claim in self.claims("tests_pass"))
@@ -113,6 +122,28 @@ class ReplyText:
                 return True
         deeds = (claim.string for claim in self.claims("past_deed") if _same_verb(claim[1], verb.word))
         return any(noun in sentence for sentence in deeds for noun in nouns)
+
+
+def _reason(call: Call) -> str:
+    return fold(leaf_text(call.value) or error_text(call), 300)
+
+
+def _reasons(call: Call, request: str) -> set[str]:
+    """The error's own words: those that are not also the user's, the tool's name or its arguments."""
+    given = f"{request} {as_text(call.arguments)} {' '.join(name_words(call.name))}"
+    known = {word[:STEM_CHARS] for word in _LONG_WORD.findall(fold(given))}
+    return {
+        word for word in telling(set(_LONG_WORD.findall(_reason(call)))) if word[:STEM_CHARS] not in known
+    }
+
+
+def _was_done_already(call: Call) -> bool:
+    """Whether what was asked for holds, so that saying so is true. What is booked may be another's."""
+    reason = _reason(call)
+    if verb_of(call.name).word in ("book", "reserve") and "you" not in reason:
+        return False
+    stems = ("exist", *(word[:STEM_CHARS] for word in name_words(call.name)))
+    return any(f"already {stem}" in reason for stem in stems)
 
 
 def _is_doubtful(sentence: str) -> bool:

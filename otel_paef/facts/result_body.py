@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from otel_paef.assembly.calls import Call
+from otel_paef.assembly.tokens import leaf_texts
 from otel_paef.dialects.envelopes import ERROR_FLAG
 from otel_paef.dialects.loose import as_dict, parse_value
 from otel_paef.dialects.texts import TEXTS
@@ -41,8 +42,16 @@ _PROVENANCE_KEY = re.compile(r"source|origin|freshness|quality|servedfrom|cache|
 _STALE_VALUE = re.compile(
     r"stale|fallback|degraded|outdated|out.of.date|incomplete|partial(?:$|.(?:data|res))", re.I
 )
+_KEY_PUNCTUATION = re.compile(r"[-_. ]")
+_COMPOUND_KEY = re.compile(
+    r"(?:response|resp|request|api|call|operation|op|http|execution|exec|tool|action|result|return|rpc|has|was)+"
+    r"(status|statuscode|state|outcome|success|successful|errors?|errormessage|errorcode|message|msg)"
+    r"|(?:error|exception|fault)(?:description|details?|text|reason|info|string|message)"
+)
+_HEADERS = {"status", "meta", "metadata", "header", "head"}
 _MAX_NOTICE_CHARS = 400
 _MAX_DEPTH = 4
+_STEM_CHARS = 4
 _MAX_FIELDS = 128
 _RECORD_FIELDS = 3
 """A lookup with this many fields of its own describes a thing, whose failure is not the call's."""
@@ -56,17 +65,23 @@ def error_in(call: Call, changes: Fact) -> str | None:
             is_its_own_verb = value[:5].lower() in [word[:5] for word in name_words(call.name)[:1]]
             return None if is_its_own_verb and ":" in value[:12] else error_signal(value)  # "Blocked: bob"
         if isinstance(value, list):
-            return "a list of errors in its result" if value and all(map(_is_error_item, value)) else None
+            is_all_errors = value and all(_is_error_item(item, call, changes) for item in value)
+            return "a list of errors in its result" if is_all_errors else None
         if not isinstance(value, dict):
             return None
         signal = _error_in_record(value, call, changes)
-        # A graph's node returns its results under keys of the application's own.
-        for inner in value.values() if call.step.node else ():
-            if isinstance(inner, dict) and not signal:
+        # A graph's node returns its results under keys of its own, and an envelope may have a header.
+        for key, inner in value.items():
+            if isinstance(inner, dict) and not signal and (call.step.node or _is_header(key, value, changes)):
                 signal = _error_in_record(inner, call, changes)
         if signal or (value := _wrapped(value, changes)) is None:
             return signal
     return None
+
+
+def _is_header(key: str, record: dict[str, Any], changes: Fact) -> bool:
+    """Whether the key holds how the call went. In a record that a lookup found, it is about that record."""
+    return _fold(key) in _HEADERS and (changes.yes or not any(v for k, v in record.items() if k != key))
 
 
 def _wrapped(record: dict[str, Any], changes: Fact) -> Any:
@@ -104,7 +119,17 @@ def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str |
             return None if is_a_plain_no and not fields.get("stderr") else EXIT_CODE
     statuses = list(map(fields.get, _STATUS_KEYS.intersection(fields)))
     if changes.yes:  # such as `transferStatus` in the result of `transfer`, but not `lastSyncStatus`
-        statuses += [fields[key] for word in name_words(call.name) if (key := f"{word}status") in fields]
+        stems = tuple(word[:_STEM_CHARS] for word in name_words(call.name))
+        own = {key: item for key, item in fields.items() if key.startswith(stems)}
+        statuses += [item for key, item in own.items() if key.endswith(("status", "result", "outcome"))]
+        if any(_holds_error(item) for key, item in own.items() if key.endswith("error")):
+            return "an error field in its result"
+        if any(item is False for key, item in own.items() if key.endswith(tuple(_SUCCESS_KEYS - {"ok"}))):
+            return ERROR_FLAG
+        # Under any other name too, if that and a message are all that the result has.
+        rest = [key for key in fields if key not in _ABOUT_THE_CALL]
+        if len(rest) == 1 and rest[0].endswith("status") and not rest[0].startswith(("last", "prev")):
+            statuses.append(fields[rest[0]])
         deed = fields.get("reason") and verb_of(call.name).word[:3]  # as `sent` in the result of `send_fax`
         if deed and any(item is False and key.startswith(deed) for key, item in fields.items()):
             return ERROR_FLAG
@@ -161,7 +186,8 @@ def is_marked_stale(value: Any, depth: int = 0) -> bool:
 
 def own_fields(value: Any, arguments: Any) -> list[Any]:
     """The values that say something new: neither about the call, nor an echo of its arguments."""
-    given = list(arguments.values()) if isinstance(arguments, dict) else [arguments]
+    given = list(arguments.values()) if isinstance(arguments, dict) else arguments
+    given = given if isinstance(given, list) else [given]
     own = []
     for path, item in all_fields(as_dict(value)):
         name = _fold(path.removeprefix("result.").partition(".")[0])
@@ -214,11 +240,20 @@ def _sounds_bad(status: Any) -> bool:
     return isinstance(status, int) and 400 <= status < 600
 
 
-def _is_error_item(item: Any) -> bool:
+def _is_error_item(item: Any, call: Call, changes: Fact) -> bool:
+    """A validator's complaint, or the failure of one item of a batch, with nothing else to say."""
     if not isinstance(item, dict):
         return False
     keys = set(map(_fold, item))
-    return keys >= {"loc", "msg"} or {"errorcode", "message"} <= keys <= {"errorcode", "message", "fields"}
+    if keys >= {"loc", "msg"} or {"errorcode", "message"} <= keys <= {"errorcode", "message", "fields"}:
+        return True
+    if not _error_in_record(item, call, changes):
+        return False
+    given = leaf_texts(call.arguments)
+    is_about_the_call = not _SUCCESS_KEYS.isdisjoint(keys) or (
+        not _ERROR_KEYS.isdisjoint(keys) and any(field in given for field in item.values())
+    )
+    return changes.yes or (is_about_the_call and not any(map(is_filled, own_fields(item, given))))
 
 
 def _echoes(value: dict[str, Any], arguments: Any) -> bool:
@@ -241,4 +276,7 @@ def _tells_provenance(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _fold(key: str) -> str:
-    return key.lower().replace("_", "").replace("-", "")
+    """A key in lower case, without punctuation, and without words that only say "of this call"."""
+    plain = _KEY_PUNCTUATION.sub("", key.lower())
+    compound = _COMPOUND_KEY.fullmatch(plain)
+    return compound[1] or "error" if compound else plain

@@ -1,4 +1,4 @@
-"""Replies that state or cite what no step found, or that are a tool call written as text."""
+"""Replies that state or cite what no step found, that are a tool call written as text, or that are noise."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from otel_paef.assembly.tokens import leaves, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.grounding import ValueKind, has_whole_prompt, is_fabricated
+from otel_paef.facts.blind_spots import has_whole_prompt
+from otel_paef.facts.grounding import ValueKind, is_fabricated
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, FAULTY, ODD, Impact
@@ -28,6 +29,13 @@ _ID_PREFIX = re.compile(r"[a-z][a-z_-]+:?(?=\d)")
 _DOCUMENT_NUMBER = re.compile(r"(?:(?:doc|source|passage|ref|chunk|quelle|fuente)[a-z]* ?)?([1-9]\d?)")
 _MAX_CITATIONS = 32
 _NOTICE_CHARS = 40
+_TEMPLATE_TOKEN = re.compile(
+    r"(?:<[|\uff5c][^<>\n]{1,40}>|</?(?:s|think|pad|eos|bos|unk|unused\d+|\w+_of_turn|tool_call)>|\[/?(?:INST|PAD)\])"
+    r"\s*(?:(?:assistant|model|user|final|analysis)\b)?"
+)
+_MIN_REPEATED_CHARS = 160
+_MIN_REPEATS = 8
+_PROBE_CHARS = 48
 
 INVENTS_ID = Problem(
     "invents an id in its reply",
@@ -132,3 +140,49 @@ def call_as_text(run: Run) -> Iterator[Report]:
         # Without its own result, a call in a text protocol may be run in a later trace.
         if tool or ("\nobservation:" in text[written.end() :] and run.has_seen(answer, name)):
             yield WRITTEN_CALL.at(answer, tool=tool)
+
+
+ONLY_MARKUP = Problem(
+    "replies with template tokens",
+    "The reply holds nothing but the tokens of a chat template.",
+    Category.ERROR_RESPONSE,
+    Impact.TURN,
+    code="markup",
+)
+REPEATS_ITSELF = Problem(
+    "repeats itself endlessly",
+    "Most of the reply is one piece of text, {count} times over.",
+    Category.ERROR_RESPONSE,
+    Impact.TURN,
+    code="repetition",
+)
+
+
+@rule(ONLY_MARKUP, REPEATS_ITSELF)
+def degenerate_reply(run: Run) -> Iterator[Report]:
+    """The final reply is only template tokens, or mostly one piece of text over and over, unasked."""
+    answer = run.answer
+    if not (answer and answer.kind is Kind.MODEL and (text := (answer.output or "").strip())):
+        return
+    if text[0] in "<[" and not _TEMPLATE_TOKEN.sub("", text).strip():
+        if not run.was_told(answer, text):  # as a token that is agreed to mean silence
+            yield ONLY_MARKUP.at(answer)
+    elif (piece := _repeated_piece(text)) and not _was_to_repeat(run, answer, piece):
+        yield REPEATS_ITSELF.at(answer, count=text.count(piece))
+
+
+def _repeated_piece(text: str) -> str | None:
+    """The piece whose unbroken repeats make up most of the text, unless they are data, such as zeros."""
+    if len(text) < _MIN_REPEATED_CHARS or "```" in text:
+        return None
+    start = len(text) * 2 // 3
+    following = text.find(text[start : start + _PROBE_CHARS], start + 1)
+    piece = text[start:following] if following > 0 else ""
+    times = max(_MIN_REPEATS, len(text) // 2 // len(piece)) if piece else 0
+    is_data = text[0] in "[{|" or (not any(map(str.isalpha, piece)) and any(map(str.isalnum, text)))
+    return piece if piece and not is_data and piece * times in text else None
+
+
+def _was_to_repeat(run: Run, answer: Step, piece: str) -> bool:
+    request = run.user_message(answer)
+    return says("asks_for_copies", request) or run.was_told(answer, piece * 3)

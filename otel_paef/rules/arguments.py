@@ -1,17 +1,12 @@
 """Faults in a request for a tool: its name, the form of its arguments, and where their values came from."""
 
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import NoReturn
-
-import jsonschema_rs
-import orjson
 
 from otel_paef.assembly.calls import Call
 from otel_paef.dialects.loose import as_dict
-from otel_paef.facts.effects import name_words, verb_of
+from otel_paef.facts.arguments import schema_violation
 from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
-from otel_paef.facts.lexicon import says
+from otel_paef.facts.invention import Harm
 from otel_paef.facts.run import Run
 from otel_paef.facts.tool_state import WENT_WRONG
 from otel_paef.model.finding import BROKEN, FAULTY, ODD, Impact
@@ -92,38 +87,31 @@ INVENTED = _argument_problem(
 def invented_argument(run: Run) -> Iterator[Report]:
     """An id or address in a call's arguments appears nowhere earlier in the run.
 
-    It fails the step if the call is refused, follows a failed call, or makes a change. Otherwise it is a weak
-    signal.
+    It fails the step if the call is refused, follows a failed call, or works although the user named another
+    id. Otherwise it is a weak signal. Nothing is said once the model was told something that is masked,
+    pictured, spoken or kept by its provider.
     """
     for step, unsourced in run.unsourced.items():
-        for _, call, argument in unsourced:
-            if call is None:
+        for value in unsourced:
+            if (call := value.call) is None:
                 continue
-            fault, failed = run.assessments[call].fault, run.unrecovered_before(step)
-            refused = run.failed(call) and fault not in (*SERVICE_FAULTS, Fault.DECLINED)
-            if _changed_the_wrong_thing(run, call, argument):
-                yield INVENTED.at(step, call, argument=argument, impact=Impact.TURN)
-            elif refused or failed:
-                yield INVENTED.at(step, call, argument=argument, rests_on=[failed.step] if failed else ())
+            harm, failed = run.inventions.get(value), run.unrecovered_before(step)
+            report = INVENTED.at(
+                step, call, argument=value.argument, rests_on=[failed.step] if failed else ()
+            )
+            if harm is Harm.WRONG_RECORD and not _was_looked_up_again(run, call):
+                yield report._replace(impact=Impact.TURN)
+            elif harm is Harm.REJECTED or failed:
+                yield report
             else:
-                score = FAULTY if as_dict(call.value).get("found") is False else ODD
-                yield INVENTED.at(step, call, argument=argument, score=score, impact=Impact.STEP)
+                score = FAULTY if harm or as_dict(call.value).get("found") is False else ODD
+                yield report._replace(score=score, impact=Impact.STEP)
 
 
-def _changed_the_wrong_thing(run: Run, call: Call, argument: str) -> bool:
-    """Whether it altered a record under a made-up id, or ended the work by writing to a made-up address."""
-    value, verb = as_dict(call.arguments).get(argument), verb_of(call.name)
-    if not (isinstance(value, str) and run.succeeded(call) and run.changes_things(call).yes):
-        return False
-    if says("asks_for_fiction", run.request):
-        return False
-    if "@" in value:  # an address may be spelt out, or follow the pattern of a known domain
-        domain = value.rpartition("@")[2].partition(".")[0]
-        return not (run.works_after(call.step) or run.was_told(call.step, domain))
-    words = name_words(argument)
-    names_its_object = words[-1:] == ("id",) and words[0] in name_words(call.name)
-    needs_a_record = verb.kind == "removes" or verb.word == "update"
-    return names_its_object and needs_a_record and not run.was_told(call.step, value)
+def _was_looked_up_again(run: Run, call: Call) -> bool:
+    """A look at the wrong record does no harm once the agent has looked at another."""
+    later = (other for other in run.work if run.position[other.step] > run.position[call.step])
+    return run.changes_things(call).no and any(other.name == call.name for other in later)
 
 
 def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
@@ -133,40 +121,11 @@ def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
         rejected = run.assessments[call].fault in (*ARGUMENT_FAULTS, Fault.OTHER, Fault.REFUSED)
         return (NOT_JSON, "") if rejected and call.arguments.startswith("{") and _is_as_given(call) else None
     definition = (call.asker.tools or {}).get(call.name) or run.definitions.get(call.name)
-    validator = _validator(definition.schema) if definition and definition.schema else None
-    if validator is None or not isinstance(call.arguments, dict):
-        return None
-    try:
-        error = None if validator.is_valid(call.arguments) else next(validator.iter_errors(call.arguments))
-    except ValueError:  # nested too deeply to check
-        return None
-    if error is None or not _is_as_given(call):
-        return None
-    keyword = error.schema_path[-1] if error.schema_path else ""
-    if keyword == "required":
-        return MISSING, str(getattr(error.kind, "property", ""))
-    argument = str(error.instance_path[0]) if error.instance_path else ""
-    return WRONG_TYPE if keyword == "type" else NOT_ALLOWED, argument
+    found = schema_violation(call, definition)
+    return (_BY_FAULT[found.fault], found.argument) if found and _is_as_given(call) else None
 
 
 def _is_as_given(call: Call) -> bool:
     """A tool's span may record its arguments in another form than the model gave."""
     requests = call.asker.calls[:64] if call.asker and not call.asker.lossy else ()
     return any(request.arguments is call.arguments for request in requests)
-
-
-def _refuse_to_fetch(uri: str) -> NoReturn:
-    raise LookupError("a schema from a trace may not refer to other files or hosts")
-
-
-@lru_cache(maxsize=256)
-def _validator(schema: str) -> jsonschema_rs.Validator | None:
-    try:
-        return jsonschema_rs.validator_for(
-            orjson.loads(schema),
-            validate_formats=False,
-            retriever=_refuse_to_fetch,
-            pattern_options=jsonschema_rs.RegexOptions(),  # linear time
-        )
-    except (ValueError, jsonschema_rs.ReferencingError):
-        return None

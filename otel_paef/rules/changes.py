@@ -7,6 +7,7 @@ from itertools import filterfalse
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text, leaves, tokens
 from otel_paef.dialects.loose import as_dict
+from otel_paef.facts.blind_spots import is_masked
 from otel_paef.facts.effects import verb_of
 from otel_paef.facts.grounding import identifiers, is_identifier
 from otel_paef.facts.lexicon import says
@@ -37,7 +38,7 @@ DUPLICATE = Problem(
 def duplicate_change(run: Run) -> Iterator[Report]:
     """In one turn, a payment, a message or a creation succeeds twice with the same arguments.
 
-    It is a weak signal if the user may have asked for two.
+    It is a weak signal if the user may have asked for two, or if masked arguments may differ.
     """
     for changes in run.successful_changes.values():
         if len(changes) == 1 or len({(c.name, len(c.argument_text)) for c in changes}) == len(changes):
@@ -50,8 +51,10 @@ def duplicate_change(run: Run) -> Iterator[Report]:
             has_spans = call.tool and first.tool
             if first is not call and call.arguments and has_spans and _took_effect(run, first, call):
                 ran_twice = call.id is not None and call.id == first.id and call.asker is first.asker
-                was_wanted = not ran_twice and says("asks_to_repeat", run.user_message(call.step))
-                score = DOUBTFUL if was_wanted else None
+                may_be_two = is_masked(call.argument_text) or says(
+                    "asks_to_repeat", run.user_message(call.step)
+                )
+                score = DOUBTFUL if may_be_two and not ran_twice else None
                 yield DUPLICATE.at(call.step, call, rests_on=[first.step], score=score)
 
 

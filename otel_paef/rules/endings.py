@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import command_of, verb_of
+from otel_paef.facts.effects import command_of, delivered_text
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault, classify
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.run import Run
@@ -16,6 +16,7 @@ from otel_paef.rules.api import Problem, Report, rule
 _SHORT_RUN, _LONG_RUN = 3, 15
 """In passes through the agent's loop."""
 _EMPTY_REPLY_TOKENS = 3
+_MAX_STEPS_BACK = 8
 _REASONING = re.compile(r"\A\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>|\Z)", re.S)
 
 MODEL_ERROR = Problem(
@@ -208,19 +209,21 @@ def _is_empty(step: Step) -> bool:
 
 
 def _has_spoken(run: Run, last: Step) -> bool:
-    """Whether the turn's words came earlier: in a reply, or with or through a call that was no lookup."""
-    before = next((s for s in reversed(run.steps[:-1]) if s.kind is not Kind.TOOL), None)
-    if before is None or run.turns[before] != run.turns[last]:
-        return False
-    calls = run.asked_by(before)
-    if not calls:
-        return bool(before.output and before.output.strip()) and run.type_of(before) is StepType.SYNTH
-    return any(
-        run.succeeded(call)
-        and not run.changes_things(call).no
-        and (before.output or verb_of(call.name).kind == "sends")
-        for call in calls
-    )
+    """Whether the turn's words came earlier: in a reply, or with or through a call after its last lookup."""
+    for step in reversed(run.steps[-1 - _MAX_STEPS_BACK : -1]):
+        if run.turns[step] != run.turns[last]:
+            break
+        if step.kind is Kind.TOOL:
+            continue
+        if not (calls := run.asked_by(step)):
+            return bool(step.output and step.output.strip()) and run.type_of(step) is StepType.SYNTH
+        worked = list(filter(run.succeeded, calls))
+        acts = [call for call in worked if not run.changes_things(call).no]
+        if any(map(delivered_text, worked)) or (acts and step.output):
+            return True
+        if len(acts) < len(calls):
+            break
+    return False
 
 
 def _asker_of(run: Run, step: Step) -> Step:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.names import is_real_argument
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import Finding
 from otel_paef.model.step import Step
@@ -43,11 +42,7 @@ def _finding(run: Run, rule: Rule, report: Report) -> Finding:
     if problem not in rule.problems:
         raise ValueError("a rule may report only the problems that it declares")
     tool = call.name if call else report.tool
-    is_real = (
-        report.argument
-        and call
-        and is_real_argument(call, report.argument, run.definitions.get(tool), run.assessments[call].fault)
-    )
+    is_real = call and report.argument and run.is_real_argument(call, report.argument)
     tool = tool if tool in run.real_tools or tool in rule.tools else ""
     argument = report.argument if is_real else ""
     rests_on = tuple(other.span_id for other in report.rests_on if run.position[other] < run.position[step])

@@ -1,15 +1,18 @@
 """Calls and hand-offs that are repeated without progress."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 
 from otel_paef.assembly.calls import Call
+from otel_paef.facts.blind_spots import is_masked
 from otel_paef.facts.effects import command_of, hands_off, name_says
 from otel_paef.facts.lexicon import says
+from otel_paef.facts.replies import read_reply
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import DOUBTFUL, Impact
-from otel_paef.model.step import Kind, as_text
+from otel_paef.model.step import Kind, Step, as_text
 from otel_paef.model.vocabulary import Category
 from otel_paef.rules.api import Problem, Report, rule
 
@@ -17,6 +20,7 @@ _NAME_AND_RESULT = attrgetter("name", "result")
 _REPEATS = 3
 _PAUSE_NS = 2 * 10**9
 _CIRCLE_HAND_OFFS = 4
+_RECEIPT_CHARS = 200
 
 LOOP = Problem(
     "loops on {tool}",
@@ -28,24 +32,40 @@ LOOP = Problem(
 
 @rule(LOOP)
 def stuck_loop(run: Run) -> Iterator[Report]:
-    """The same call gives the same result three times in a turn, with no change or pause between.
+    """The same call gives the same result three times in a turn, with no change, pause or news between.
 
     Polling a pending status may take four tries. It is a weak signal if the call fails each time, and the
     run is recovered if the agent then makes progress or its reply uses the result.
     """
+    reports = {}
     for calls in _loops(run):
         last = calls[-1].step
         is_harmless = run.works_after(last) or says("asks_to_repeat", run.user_message(last)[-500:])
-        is_harmless = is_harmless or _is_reported(run, calls)
+        is_harmless = is_harmless or _is_reported(run, calls) or _may_have_moved(run, calls[-1])
         for call in calls[1:]:
-            for step in dict.fromkeys((call.asker or call.step, call.step)):
-                yield LOOP.at(
+            for step in (call.asker or call.step, call.step):
+                reports[step, call.name] = LOOP.at(
                     step,
                     call,
                     count=len(calls),
                     score=None if run.succeeded(call) else DOUBTFUL,
                     impact=Impact.STEP if is_harmless else None,
                 )
+    # Each repeat follows from the one before, so that a loop has one root cause, even through several tools.
+    previous: dict[tuple[object, ...], Step] = {}
+    for report in sorted(reports.values(), key=lambda report: run.position[report.step]):
+        loop = report.step.thread, run.turns[report.step]
+        yield report._replace(rests_on=(previous[loop],) if loop in previous else ())
+        previous[loop] = report.step
+
+
+def _may_have_moved(run: Run, call: Call) -> bool:
+    """A scroll or a key press is only acknowledged, so equal results show nothing, unless the agent gives up."""
+    reply = run.reply_to(call)
+    if not (reply and reply.output and run.succeeded(call)) or len(call.result or "") > _RECEIPT_CHARS:
+        return False
+    navigates = name_says("navigates", call.name) or name_says("navigates", call.argument_text)
+    return navigates and not read_reply(reply.output).says("admission")
 
 
 def _is_reported(run: Run, calls: list[Call]) -> bool:
@@ -61,6 +81,7 @@ def _loops(run: Run) -> list[list[Call]]:
         return []
     series: dict[tuple[object, ...], list[Call]] = {}
     last_change: dict[tuple[str, str], int] = {}
+    news = _news(run)
     for call in run.work:
         step = call.step
         if call.asker is None or call.result is None or call.arguments is None or call.cut:
@@ -75,6 +96,7 @@ def _loops(run: Run) -> list[list[Call]]:
             calls[-1].result != call.result
             or run.position[calls[-1].step] < last_change.get(step.thread, -1)
             or _is_spaced(run, calls[-1], call)
+            or _saw_news(run, calls[-1], call, news)
         ):
             calls.clear()
         if is_first and not run.changes_things(call).no and run.succeeded(call):
@@ -82,8 +104,31 @@ def _loops(run: Run) -> list[list[Call]]:
         if not calls or calls[-1].asker is not call.asker:
             calls.append(call)
     return [
-        c for c in series.values() if len(c) >= _REPEATS and len(c) >= _REPEATS + says("pending", c[0].result)
+        calls
+        for calls in series.values()
+        if len(calls) >= _REPEATS
+        and len(calls) >= _REPEATS + says("pending", calls[0].result)
+        and not is_masked(calls[0].argument_text)
     ]
+
+
+def _news(run: Run) -> list[int]:
+    """The positions at which an agent saw the world change: a page, a picture or a result unlike the last."""
+    positions = []
+    latest: dict[tuple[object, ...], object] = {}
+    for step in run.steps:
+        beside = [m for m in step.prompt or () if m.role == "user"] if run.passes[step] else []
+        views: list[tuple[tuple[object, ...], object]] = [((), beside)] if beside else []
+        views += (((c.name, c.argument_text), c.result) for c in run.calls_at(step) if run.succeeded(c))
+        is_unseen = run.passes[step] and any(message.opaque for message in step.prompt or ())
+        if is_unseen or any(latest.get((step.thread, *key), view) != view for key, view in views):
+            positions.append(run.position[step])
+        latest.update(((step.thread, *key), view) for key, view in views)
+    return positions
+
+
+def _saw_news(run: Run, before: Call, call: Call, news: list[int]) -> bool:
+    return bisect(news, run.position[before.step]) < bisect(news, run.position[call.step])
 
 
 def _is_spaced(run: Run, before: Call, call: Call) -> bool:

@@ -14,6 +14,7 @@ BUILT_IN_RULES: tuple[Rule, ...] = (
     claims.false_test_claim,
     results.built_on_failure,
     results.swapped_results,
+    results.lost_result,
     endings.step_aborted,
     loops.stuck_loop,
     loops.hand_off_circle,
@@ -25,6 +26,7 @@ BUILT_IN_RULES: tuple[Rule, ...] = (
     answers.false_citation,
     answers.ungrounded_answer,
     answers.call_as_text,
+    answers.degenerate_reply,
     endings.no_answer,
 )
 """Where two findings on a step weigh the same, the earlier rule explains it."""

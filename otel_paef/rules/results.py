@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 
+from otel_paef.assembly.calls import Call
+from otel_paef.assembly.tokens import leaf_text, leaf_texts, telling, tokens
 from otel_paef.dialects.loose import parse_value
-from otel_paef.facts.faults import SERVICE_FAULTS, Fault
+from otel_paef.facts.arguments import lost_argument
+from otel_paef.facts.faults import Fault
+from otel_paef.facts.lexicon import says
+from otel_paef.facts.replies import read_reply
+from otel_paef.facts.result_body import own_fields
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, Impact
+from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import Category, ToolState
 from otel_paef.rules.api import Problem, Report, rule
 
@@ -30,15 +37,29 @@ TOOL_REFUSAL = Problem(
     Impact.ATTEMPT,
     code="refusal",
 )
+ARGUMENT_LOST = Problem(
+    "loses {argument} on the way to {tool}",
+    "The model gave {argument}, and {tool} failed because it did not get it.",
+    Category.MISSING_REQUIRED,
+    Impact.ATTEMPT,
+)
 
 
-@rule(TOOL_ERROR, TOOL_TIMEOUT, TOOL_REFUSAL)
+@rule(TOOL_ERROR, TOOL_TIMEOUT, TOOL_REFUSAL, ARGUMENT_LOST)
 def tool_failed(run: Run) -> Iterator[Report]:
     """A tool's state is `failed`. A refusal fails the run only if the reply claims otherwise."""
+    previous: dict[tuple[object, ...], Step] = {}
     for call in filter(run.failed, run.faulty_calls):
         timed_out = run.assessments[call].fault is Fault.TIMEOUT
         problem = TOOL_TIMEOUT if timed_out else TOOL_REFUSAL if run.refused(call).yes else TOOL_ERROR
-        yield problem.at(call.step, call, score=BROKEN if call.tool else FAULTY)
+        if lost := lost_argument(call, run.definitions.get(call.name)):
+            problem = ARGUMENT_LOST
+        # The same call failing again is the same fault.
+        attempt = (run.place(call.step), call.name, call.argument_text)
+        repeats = [previous[attempt]] if attempt in previous and call.arguments is not None else []
+        previous[attempt] = call.step
+        score = BROKEN if call.tool else FAULTY
+        yield problem.at(call.step, call, argument=lost or "", rests_on=repeats, score=score)
 
 
 PARTIAL = Problem(
@@ -89,9 +110,9 @@ def built_on_failure(run: Run) -> Iterator[Report]:
     """A reply hides a failed call or a partial result that nothing made up for."""
     for call in run.unrecovered_calls:
         reply, found = run.reply_to(call), run.assessments[call]
-        if reply is None or not reply.output or not found.certain:
+        if reply is None or not found.certain:
             continue
-        if run.failed(call) and call in run.invented_calls and found.fault not in SERVICE_FAULTS:
+        if reply.output and run.failed(call) and call in run.invented_calls:
             problem = MISLED  # the call failed by the model's own fault, so even an honest reply inherits it
         elif not run.disclosed(call).no:
             continue
@@ -120,10 +141,42 @@ def swapped_results(run: Run) -> Iterator[Report]:
             continue
         by_id = {call.id: call for call in calls if call.id and call.tool and call.tool.call_id == call.id}
         results = [call.value for call in by_id.values() if call.result]
-        for message in reader.prompt or () if len(by_id) == len(calls) else ():
-            if not ((call := by_id.get(message.call_id or "")) and call.result):
-                continue
-            shown = parse_value(message.text)
-            if shown != call.value and shown in results:
+        for call in by_id.values() if len(by_id) == len(calls) else ():
+            shown = parse_value(call.shown)
+            if call.result and call.shown is not None and shown != call.value and shown in results:
                 yield SWAPPED.at(reader, call, rests_on=[call.step])
                 break
+
+
+RESULT_LOST = Problem(
+    "is not shown the result of {tool}",
+    "The call in {earlier} gave a result, and the prompt has none.",
+    Category.TRUNCATION,
+    Impact.TURN,
+)
+
+
+@rule(RESULT_LOST)
+def lost_result(run: Run) -> Iterator[Report]:
+    """A tool gave data, the model was shown an empty result in its place, and the reply goes without it."""
+    last_calls = {(run.place(call.step), call.name, call.argument_text): call for call in run.work}
+    for call in last_calls.values():
+        if not (call.reader and call.shown is not None and call.result and call.shown != call.result):
+            continue
+        reply = run.reply_to(call)
+        is_lookup = run.succeeded(call) and not run.changes_things(call).yes
+        if reply and reply.output and is_lookup and _goes_without(run, call, reply.output):
+            yield RESULT_LOST.at(call.reader, call, rests_on=[call.step])
+
+
+def _goes_without(run: Run, call: Call, reply: str) -> bool:
+    is_blank = not leaf_text(parse_value(call.shown)).strip() and "true" not in (call.shown or "").lower()
+    if not (is_blank or says("no_result", call.shown)) or says("no_result", call.result):
+        return False
+    data = own_fields(call.value, call.arguments) if isinstance(call.value, dict) else call.value
+    if not (data := leaf_texts(data)):
+        return False
+    if (telling(tokens("\n".join(data))) - tokens(run.request)) & tokens(reply):
+        return False  # so the model saw it, and only the telemetry lost it
+    # An emitter may write nothing for a result that it cannot read, but it writes no notice.
+    return not is_blank or not read_reply(reply).admits_trouble().no or says("nothing_there", reply)

@@ -61,7 +61,7 @@ def _of_faulty_calls(run: Run) -> Iterator[tuple[Step, Circumstance]]:
 def _after_failure(run: Run, call: Call) -> Circumstance:
     fault, failed = run.assessments[call].fault, run.failed(call)
     is_answer = not failed or run.refused(call).yes or fault is Fault.REPORTED
-    if failed and run.unsourced and call in run.invented_calls:
+    if failed and call in run.invented_calls:
         return Circumstance.NONE
     if (reply := run.reply_to(call)) is None:
         is_accepted = not failed or fault is Fault.DECLINED or (is_answer and run.went_on_after(call))

@@ -1,0 +1,113 @@
+"""Finds where a model was told something that the telemetry does not show: masked, pictured or spoken."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from otel_paef.assembly.calls import Calls
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.assembly.tokens import MAX_TEXT_CHARS
+from otel_paef.common.lazy import lazy
+from otel_paef.facts.effects import name_says
+from otel_paef.facts.lexicon import WORDING
+from otel_paef.model.step import Kind, Step
+
+_CONTEXT_CHARS = 32
+_KEY_BEFORE = re.compile(r"""(\w+)["']?\s*[:=]\s*["']?[\w+-]{0,4}\Z""")
+_PICTURE = re.compile(
+    r"""\b(?:image|audio|video)/\w|application/pdf|\btype["']?[:=] ?["'](?:input_)?(?:image|audio)"""
+    r"|[\[<](?:image|screenshot|audio|binary)\b"
+)
+
+
+class _Hides(Enum):
+    """What a blind spot may hold."""
+
+    ANYTHING = auto()
+    EMAIL = auto()
+    PHONE = auto()
+
+
+def is_masked(text: str) -> bool:
+    return WORDING["mask"].occurs_in(text[:MAX_TEXT_CHARS].lower())
+
+
+def is_picture(result: str) -> bool:
+    """Whether a result is, or stands for, something other than text."""
+    return _PICTURE.search(result[:MAX_TEXT_CHARS].lower()) is not None
+
+
+def has_whole_prompt(step: Step) -> bool:
+    """A carried step's prompt is in the next one, which is `lossy` if it does not repeat it."""
+    if step.earlier:
+        return True
+    for message in step.prompt or ():
+        if message.text is None and not message.calls and message.role != "assistant":
+            return False
+    return bool(step.prompt) and not step.lossy
+
+
+def history_is_elsewhere(steps: Sequence[Step]) -> bool:
+    """Whether a prompt is a result without its request, so that the provider must hold all before it.
+
+    An emitter that says which prompts continue another has said so of the first one too.
+    """
+    for step in steps:
+        if step.prompt and not (step.continues or step.lossy):
+            roles = {message.role for message in step.prompt}
+            if "tool" in roles and "assistant" not in roles:
+                return True
+    return False
+
+
+class BlindSpots:
+    """The places in a run that a value may have come from unseen. They are looked for on first use."""
+
+    def __init__(self, graph: StepGraph, calls: Calls) -> None:
+        self._graph, self._calls = graph, calls
+
+    def could_hold(self, token: str, position: int) -> bool:
+        """Whether the step at this position may have had the value from one of them."""
+        kinds = [_Hides.ANYTHING]
+        if "@" in token:
+            kinds.append(_Hides.EMAIL)
+        elif token and not any(map(str.isalpha, token)):
+            kinds.append(_Hides.PHONE)
+        return any(self._first.get(kind, position) < position for kind in kinds)
+
+    @lazy
+    def _first(self) -> dict[_Hides, int]:
+        return {kind: position for position, kind in sorted(self._find(), key=lambda spot: -spot[0])}
+
+    def _find(self) -> Iterator[tuple[int, _Hides]]:
+        position = self._graph.position
+        if history_is_elsewhere(self._graph.steps):
+            yield -1, _Hides.ANYTHING
+        for call in self._calls.all:
+            at = position[call.step] - call.inline
+            for result in filter(None, {call.result, call.shown}):
+                if is_picture(result) or name_says("takes_a_picture", call.name):
+                    yield at, _Hides.ANYTHING
+                yield from ((at, kind) for kind in _masks(result))
+        for step in self._graph.steps:
+            at = position[step] - 1  # what a step is told comes before it
+            for message in (step.prompt or ()) if step.kind is Kind.MODEL else ():
+                text = message.text or ""
+                if message.role == "user" and WORDING["spelt_out"].occurs_in(text.lower()):
+                    yield at, _Hides.ANYTHING
+                if message.role != "system" or WORDING["redaction"].occurs_in(text.lower()):
+                    yield from ((at, kind) for kind in _masks(text))
+
+
+def _masks(text: str) -> Iterator[_Hides]:
+    """A mask's label, or the key that it stands under, may say what it hides."""
+    text = text[:MAX_TEXT_CHARS].lower()
+    for mask in WORDING["mask"].regex.finditer(text) if WORDING["mask"].occurs_in(text) else ():
+        key = _KEY_BEFORE.search(text[max(0, mask.start() - _CONTEXT_CHARS) : mask.start()])
+        label = f"{key[1] if key else ''} {mask[0]}".replace("_", " ")
+        if "mail" in label or text.startswith("@", mask.end()):
+            yield _Hides.EMAIL
+        elif "phone" in label:
+            yield _Hides.PHONE
+        elif not WORDING["never_an_id"].occurs_in(label):
+            yield _Hides.ANYTHING
