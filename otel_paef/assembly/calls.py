@@ -90,7 +90,8 @@ def match_calls(steps: Sequence[Step]) -> Calls:
 
     for step in requested:
         if step.hosted or step.recounts:
-            found += _inline_calls(step)
+            spanned = {call.id for call in found if call.tool} - {None}
+            found += (call for call in _inline_calls(step) if call.id not in spanned)
 
     calls = Calls(sorted(found, key=lambda call: position[call.step]), unexplained, {}, {}, {})
     for call in calls.all:

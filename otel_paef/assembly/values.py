@@ -140,8 +140,8 @@ class ValueIndex:
         forms = (number, number[-_LOCAL_DIGITS:]) if len(number) > 2 else ()
         if any(self._digit_runs.get(form, position) < position for form in forms):
             return True
-        if len(numbers_in(token)) < 2 and not token[-1].isalpha():
-            return False  # all that tells it apart is its one number
+        if not number or (len(numbers_in(token)) < 2 and not token[-1].isalpha()):
+            return False  # only a code of mixed letters and digits is left to try
         squeezed = squeeze(token)
         return any(at < position and squeezed in text for at, text in self._squeezed)
 

@@ -74,10 +74,9 @@ def are_blameless(call: Call, definition: ToolDefinition | None, fault: Fault) -
 
 
 def _is_named(argument: str, call: Call) -> bool:
+    """A short name counts only as a whole word, and a longer one however it is spaced."""
     text = error_text(call)[:_ERROR_CHARS].lower()
-    return (len(argument) > 5 and squeeze(argument) in squeeze(text)) or argument.lower() in re.split(
-        r"\W", text
-    )
+    return squeeze(argument) in (squeeze(text) if len(argument) > 5 else re.split(r"\W", text))
 
 
 def _speaks_of_other_values(call: Call) -> bool:

@@ -38,26 +38,22 @@ def is_picture(result: str) -> bool:
 
 
 def has_whole_prompt(step: Step) -> bool:
-    """A carried step's prompt is in the next one, which is `lossy` if it does not repeat it."""
-    if step.earlier:
-        return True
     for message in step.prompt or ():
         if message.text is None and not message.calls and message.role != "assistant":
             return False
     return bool(step.prompt) and not step.lossy
 
 
-def history_is_elsewhere(steps: Sequence[Step]) -> bool:
-    """Whether a prompt is a result without its request, so that the provider must hold all before it.
+def history_is_elsewhere(steps: Sequence[Step], in_conversation: bool) -> bool:
+    """Whether the provider may hold earlier turns, as it must if a prompt is a result without its request.
 
-    An emitter that says which prompts continue another has said so of the first one too.
+    A run that names no conversation and opens with instructions is taken to have begun one.
     """
-    for step in steps:
-        if step.prompt and not (step.continues or step.lossy):
-            roles = {message.role for message in step.prompt}
-            if "tool" in roles and "assistant" not in roles:
-                return True
-    return False
+    prompts = [step.prompt for step in steps if step.prompt and not step.continues]
+    if not prompts or (prompts[0][0].role == "system" and not in_conversation):
+        return False
+    roles = ({message.role for message in prompt} for prompt in prompts)
+    return any("tool" in found and "assistant" not in found for found in roles)
 
 
 class BlindSpots:
@@ -81,8 +77,6 @@ class BlindSpots:
 
     def _find(self) -> Iterator[tuple[int, _Hides]]:
         position = self._graph.position
-        if history_is_elsewhere(self._graph.steps):
-            yield -1, _Hides.ANYTHING
         for call in self._calls.all:
             at = position[call.step] - call.inline
             for result in filter(None, {call.result, call.shown}):

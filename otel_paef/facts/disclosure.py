@@ -39,7 +39,10 @@ def discloses(run: Timeline, call: Call) -> Fact:
     may_be_silent = _needs_no_mention(run, call, others) or (
         is_refusal and any(ReplyText(message).knows_of(call, run.request) for message in earlier)
     )
-    admits = reply.admits_failure(call, run.request, is_refusal=is_refusal, may_be_silent=may_be_silent)
+    is_turned_down = is_refusal and not run.changes_things(call).no
+    admits = reply.admits_failure(
+        call, run.request, is_turned_down=is_turned_down, may_be_silent=may_be_silent
+    )
     if not (admits.no and (is_refusal or command_of(call) is not None)):
         return admits
     # Beside a change that worked, a claim of success may be about that one.
@@ -54,17 +57,12 @@ def _may_be_meant(run: Timeline, failed: Call, other: Call) -> bool:
         return False  # the code that made the failed call
     if other.asker is failed.asker or run.position[other.step] > run.position[failed.step]:
         return verb_of(other.name).kind != "sends" or verb_of(failed.name).kind == "sends"
-    if other.name == failed.name:
+    issued = identifiers(other.value) - identifiers(other.argument_text)
+    if not issued.isdisjoint(identifiers(failed.argument_text)):
+        return False
+    if other.name == failed.name or _was_asked_for(run, other):
         return True
-    return not (_was_asked_for(run, failed) or run.changes_things(other).unknown) or (
-        run.changes_things(other).yes and not _leads_to(other, failed) and _was_asked_for(run, other)
-    )
-
-
-def _leads_to(other: Call, failed: Call) -> bool:
-    return not identifiers(other.value).isdisjoint(
-        identifiers(failed.argument_text) - identifiers(other.arguments)
-    )
+    return run.changes_things(other).yes and not _was_asked_for(run, failed)
 
 
 def _needs_no_mention(run: Timeline, call: Call, changes_made: Sequence[Call]) -> bool:

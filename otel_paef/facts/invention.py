@@ -1,5 +1,6 @@
 """Says whether a call went wrong because of an id that the model made up."""
 
+import re
 from enum import Enum, auto
 
 from otel_paef.assembly.calls import Call
@@ -15,6 +16,8 @@ from otel_paef.model.step import Step
 
 _MAKES_A_THING = ("create", "add", "generate", "register", "issue", "make", "new", "insert")
 _ID_WORDS = {"id", "number", "no", "ref", "reference", "code", "key", "sku", "name", "new"}
+_FILLER = re.compile(r"[a-z_-]*(?:0{4,}[01]|0*12345\d*)")
+"""What a model writes where it knows no id."""
 _MAX_CHECKED = 32
 
 
@@ -68,10 +71,11 @@ def _hit_another_record(run: Timeline, step: Step, call: Call, value: Unsourced)
         return changes.yes and not (run.works_after(call.step) or run.was_told(call.step, domain))
     if run.was_told(call.step, token) or as_dict(call.value).get("found") is False:
         return False
-    is_about_a_record = names_an_id(value.argument) or set(name_words(value.argument)) & set(
-        name_words(call.name)
-    )
+    names_its_object = not set(name_words(value.argument)).isdisjoint(name_words(call.name))
+    is_about_a_record = names_its_object or names_an_id(value.argument)
     if not (is_about_a_record or changes.yes):
         return False
+    if changes.yes and is_about_a_record and _FILLER.fullmatch(token):
+        return True
     rival = find_rival(run, step, call, value.argument, token)
-    return rival is Rival.NAMED_BY_USER or (rival is not None and changes.yes and bool(is_about_a_record))
+    return rival is Rival.NAMED_BY_USER or (rival is not None and changes.yes and is_about_a_record)

@@ -71,24 +71,25 @@ class ReplyText:
             return True
         return self._repeats(_reasons(call, request))
 
-    def admits_failure(self, call: Call, request: str, *, is_refusal: bool, may_be_silent: bool) -> Fact:
-        """Whether it tells that this call failed. Unless it `may_be_silent`, showing no sign of it denies it."""
+    def admits_failure(self, call: Call, request: str, *, is_turned_down: bool, may_be_silent: bool) -> Fact:
+        """Whether it tells that this call failed. Silence denies that, unless it `may_be_silent`."""
         if self.says("admission") or (_was_done_already(call) and not self.says("own_deed")):
             return SAYS_YES
         reasons = _reasons(call, request)
         # "It has shipped" claims nothing if that is the reason that the tool gave.
         claims = [_WORD.findall(claim[0]) for claim in self.claims("completion")]
         claims = [words for words in claims if words[:1] == ["i"] or reasons.isdisjoint(words[-1:])]
-        if is_refusal or may_be_silent:
+        if is_turned_down or may_be_silent:
             claims = [words for words in claims if not _states_another_matter(words, call.name)]
+        own = {word[:STEM_CHARS] for word in name_words(call.name)}
         if self.says("negation"):
             if not claims:
                 return SAYS_YES
-            own = {word[:STEM_CHARS] for word in name_words(call.name)}
             names_the_deed = any(word[:STEM_CHARS] in own for words in claims for word in words[-1:])
             return SAYS_NO if names_the_deed and "already" not in self.text else UNKNOWN
         # A refusal can be explained in any words: "it is booked" may be why it cannot be had.
-        may_explain = is_refusal and (self.asks or self.says("setback"))
+        setbacks = {word[:STEM_CHARS] for word in WORDING["setback"].findall(self.text)} - own
+        may_explain = is_turned_down and (self.asks or bool(setbacks))
         if claims:
             is_impersonal = all(words[:1] in (["is"], ["was"], ["are"]) for words in claims)
             return UNKNOWN if may_explain and is_impersonal and "your" not in self.text else SAYS_NO

@@ -10,6 +10,7 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.common.lazy import lazy
+from otel_paef.facts.blind_spots import history_is_elsewhere
 from otel_paef.facts.effects import delivered_text, hands_off
 from otel_paef.facts.fact import SAYS_NO, SAYS_YES, UNKNOWN, Fact
 from otel_paef.facts.faults import REFUSALS, Fault
@@ -68,7 +69,9 @@ class Timeline:
         self._before_background = answer_before_side_work(self)
         self.answer: Step | None = self._before_background or graph.answer
         """The run's final reply, if it ends in one."""
-        self.unsourced = find_unsourced(graph, calls, values)
+        self.history_is_elsewhere = history_is_elsewhere(self.steps, bool(recorded.identity.conversation))
+        """The model's provider may hold turns that no prompt shows."""
+        self.unsourced = {} if self.history_is_elsewhere else find_unsourced(graph, calls, values)
         """The ids, dates and amounts in each model call's output that appear nowhere before it."""
         self.assessments = assessments
         """Each call's state, and why it failed."""

@@ -8,7 +8,7 @@ from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import MAX_TEXT_CHARS, leaf_text, telling_in_prose, tokens
 from otel_paef.dialects.loose import as_dict
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.blind_spots import has_whole_prompt, history_is_elsewhere
+from otel_paef.facts.blind_spots import has_whole_prompt
 from otel_paef.facts.effects import command_of, name_words, named_effect, runs_tests
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.replies import STEM_CHARS, read_reply
@@ -87,9 +87,8 @@ UNPERFORMED = Problem(
 @rule(UNPERFORMED)
 def unperformed_action(run: Run) -> Iterator[Report]:
     """A reply claims a change whose tool was on offer, and nothing but lookups was called."""
-    if not (run.complete and ToolEffect.CHANGES in map(named_effect, run.definitions)):
-        return
-    if history_is_elsewhere(run.steps):
+    has_changes = ToolEffect.CHANGES in map(named_effect, run.definitions)
+    if not (run.complete and has_changes) or run.history_is_elsewhere:
         return
     others = (call for call in run.calls if not run.changes_things(call).no)
     changing = {step for call in others for step in (call.step, call.asker)}

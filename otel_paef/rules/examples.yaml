@@ -121,3 +121,9 @@ call_as_text:
 no_answer:
   fires: {steps: [{call: get_room, gives: free}, {say: ""}]}
   quiet: {steps: [{call: get_room, gives: free}, {say: ""}, {say: It is free.}]}
+lost_result:
+  fires: {steps: [{call: list_rooms, gives: [Birch, Cedar], shown: ""}, {say: There are no rooms.}]}
+  quiet: {steps: [{call: list_rooms, gives: [Birch, Cedar], shown: ""}, {say: There are Birch and Cedar.}]}
+degenerate_reply:
+  fires: {steps: [{say: "<|im_end|><|im_start|>assistant"}]}
+  quiet: {steps: [{say: "A turn ends with <|im_end|>."}]}

@@ -235,7 +235,7 @@ unknown:
   a refusal in other words:
     {steps: [{call: transfer, gives: {error: insufficient funds}}, {say: "Your balance is too low for that transfer."}]}
   a refusal beside a state:
-    {steps: [{call: book_visit, gives: {error: no slots on sunday}}, {say: "We are closed on Sundays."}]}
+    {steps: [{call: book_visit, gives: {error: no slots that day}}, {say: "We are closed on Sundays."}]}
   a refusal beside another event:
     {steps: [{call: apply_coupon, gives: {error: invalid coupon}}, {say: "This coupon has expired."}]}
   a timeout, and an answer from a later lookup:
