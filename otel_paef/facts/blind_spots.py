@@ -89,14 +89,15 @@ class BlindSpots:
                 text = message.text or ""
                 if message.role == "user" and WORDING["spelt_out"].occurs_in(text.lower()):
                     yield at, _Hides.ANYTHING
-                if message.role != "system" or WORDING["redaction"].occurs_in(text.lower()):
-                    yield from ((at, kind) for kind in _masks(text))
+                yield from ((at, kind) for kind in _masks(text, message.role == "system"))
 
 
-def _masks(text: str) -> Iterator[_Hides]:
+def _masks(text: str, in_instructions: bool = False) -> Iterator[_Hides]:
     """A mask's label, or the key that it stands under, may say what it hides."""
     text = text[:MAX_TEXT_CHARS].lower()
     for mask in WORDING["mask"].regex.finditer(text) if WORDING["mask"].occurs_in(text) else ():
+        if in_instructions and not WORDING["redaction"].occurs_in(mask[0]):
+            continue
         key = _KEY_BEFORE.search(text[max(0, mask.start() - _CONTEXT_CHARS) : mask.start()])
         label = f"{key[1] if key else ''} {mask[0]}".replace("_", " ")
         if "mail" in label or text.startswith("@", mask.end()):
