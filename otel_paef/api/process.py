@@ -17,7 +17,7 @@ class QueryProcess:
     """The process starts with the first query, and is replaced when it dies or overruns."""
 
     def __init__(self, settings: Settings) -> None:
-        self._query_settings = settings.serve.data_dir, settings.measures, settings.evaluation.muted_groups
+        self._query_settings = settings.history_location, settings.measures, settings.evaluation.muted_groups
         self._timeout = settings.api.timeout
         self._process: Process | None = None
         self._turn = asyncio.Lock()

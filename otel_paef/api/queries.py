@@ -26,6 +26,7 @@ from otel_paef.store.history import GROUPS, History, edit_history, open_history
 from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
 from otel_paef.store.report import FailureGroup, Grade, GroupState, Period, StoredRun
 from otel_paef.store.run_queries import RunFilter
+from otel_paef.store.settings import Location
 
 MAX_LIMIT = 500
 
@@ -47,7 +48,7 @@ class Queries:
     Its methods block. Each opens the history anew, so it follows a sidecar that starts or stops.
     """
 
-    data_dir: Path
+    location: Location
     measures: MeasureSettings
     muted_groups: tuple[str, ...] = ()
     """Those that the settings mute."""
@@ -162,7 +163,7 @@ class Queries:
 
     @validate_call
     def mute(self, *, group: Id) -> Json:
-        with edit_history(self.data_dir) as editor:
+        with edit_history(self.location) as editor:
             editor.mute(group := parse_group_id(group))
         return {"group": group, "muted": True}
 
@@ -170,7 +171,7 @@ class Queries:
     def unmute(self, *, group: Id) -> Json:
         group = parse_group_id(group)
         if group not in self.muted_groups:
-            with edit_history(self.data_dir) as editor:
+            with edit_history(self.location) as editor:
                 if editor.unmute(group):
                     return {"group": group, "muted": False}
         raise InputError(f"{group} stays muted until you take it out of evaluation.muted_groups and restart")
@@ -186,18 +187,18 @@ class Queries:
         return self._runs_json(page.runs) | {"next": page.next}
 
     def _set_label(self, trace_id: str, label: Grade | None) -> Json:
-        with edit_history(self.data_dir) as editor:
+        with edit_history(self.location) as editor:
             editor.label(trace_id, label)
         return {"trace_id": trace_id, "label": label}
 
     def _risk_models(self) -> list[RiskModel]:
         try:
-            return models_in(self.data_dir)
+            return models_in(self.location) if isinstance(self.location, Path) else []
         except InputError:  # `otel-paef report` names the damaged file, and the rest is of use without it.
             return []
 
     def _open(self) -> AbstractContextManager[History]:
-        return open_history(self.data_dir, self.muted_groups)
+        return open_history(self.location, self.muted_groups)
 
 
 def _each_group(history: History, period: Period) -> Iterator[FailureGroup]:

@@ -15,8 +15,7 @@ from otel_paef.api.page_queries import PageQueries
 from otel_paef.api.queries import Queries
 from otel_paef.common.errors import InputError, locate
 from otel_paef.common.text import printable
-from otel_paef.store.errors import HistoryError
-from otel_paef.store.history import NotFoundError
+from otel_paef.store.errors import HistoryError, NotFoundError
 
 _NICENESS = 10
 _LONGEST_NAME = 40

@@ -3,58 +3,20 @@
 import io
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
+from pydantic import ValidationError
 
 from otel_paef.calibration import label_table
 from otel_paef.common.errors import InputError
-from otel_paef.otlp.files import json_stream, values
+from otel_paef.otlp.files import json_stream
+from otel_paef.store.label import Label
 
 _FORMS = (
     'Labels are JSON lines, such as {"trace_id": "4bf92f3577b34da6a3ce929d0e0e4736", "failed": true}, '
     "or CSV with those columns"
 )
-_ROUNDED = re.compile(r"(?i)[0-9.,]*e\+[0-9]+|[0-9]+[.,][0-9]+(e-?[0-9]+)?")
 _JSON_START = re.compile(r'(?m)^[\s\[]{0,40}\{\s{0,40}"')
-
-
-def _hex_id(translate: Callable[[Any], str]) -> BeforeValidator:
-    """Takes an id as the trace file spells it, or as otel-paef prints it."""
-
-    def normalise(value: Any) -> Any:
-        if isinstance(value, str) and _ROUNDED.fullmatch(value):
-            raise ValueError(f"a spreadsheet has rounded the id to {value}. Format the column as text")
-        return translate(value) if type(value) in (str, int) else value
-
-    return BeforeValidator(normalise)
-
-
-def _as_list(value: Any) -> Any:
-    return [] if value in (None, "") else [value] if isinstance(value, str) else value
-
-
-TraceId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$"), _hex_id(values.trace_id)]
-SpanId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{16}$"), _hex_id(values.span_id)]
-SpanIds = Annotated[frozenset[SpanId], BeforeValidator(_as_list)]
-
-
-class Label(BaseModel):
-    """Other fields, such as an annotator's notes, are ignored."""
-
-    model_config = ConfigDict(frozen=True)
-
-    trace_id: TraceId
-    failed: bool | None
-    """Null where nobody knows."""
-    root_cause_span_ids: SpanIds = frozenset()
-    """Naming any one of them is right."""
-    failed_span_groups: Annotated[tuple[SpanIds, ...], BeforeValidator(_as_list)] = ()
-    """The spans of each failing step."""
-    steps_fully_labelled: bool | None = False
-    """Every step was reviewed, so a step in no group is sound."""
 
 
 def read_labels(path: Path) -> dict[str, Label]:
@@ -70,7 +32,8 @@ def read_labels(path: Path) -> dict[str, Label]:
             label = Label.model_validate(value)
         except ValidationError as error:
             raise InputError(f"{path}, line {line}: {_explain(error)}") from None
-        if labels.setdefault(label.trace_id, label) != label:
+        first = labels.setdefault(label.trace_id, label)
+        if first is not label and first != label.model_copy(update={"note": first.note}):
             raise InputError(f"{path}, line {line}: trace {label.trace_id} already has a different label")
     if not labels:
         raise InputError(f"{path} holds no labels. {_FORMS}")

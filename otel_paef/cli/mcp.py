@@ -20,4 +20,6 @@ def mcp(data_dir: DataDir = None, config: ConfigFile = None) -> None:
 
     # The assistant chooses the working directory, so an error must name the whole path.
     folder = settings.serve.data_dir.expanduser().absolute()
-    mcp_server(Queries(folder, settings.measures, settings.evaluation.muted_groups)).run()
+    mcp_server(
+        Queries(settings.history.url or folder, settings.measures, settings.evaluation.muted_groups)
+    ).run()

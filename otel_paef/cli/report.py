@@ -47,7 +47,7 @@ def report(
         folder / "hash.key",
     ]
     check_targets([html], [*data_files, config])
-    with open_history(folder, settings.evaluation.muted_groups) as history:
+    with open_history(settings.history_location, settings.evaluation.muted_groups) as history:
         found = history.report(settings.measures, period, HTML_RUNS if html else 0)
     try:
         models = models_in(folder)
@@ -84,7 +84,7 @@ def relearn(
 
     from otel_paef.store.history import edit_history
 
-    with edit_history(settings.serve.data_dir) as editor:
+    with edit_history(settings.history_location) as editor:
         subjects = editor.relearn(service, agent, tool)
     if not subjects:
         raise InputError("nothing has been learned under those names; `otel-paef report` lists the names")

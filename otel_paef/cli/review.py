@@ -36,7 +36,7 @@ def label(
 
     from otel_paef.store.history import edit_history
 
-    with edit_history(settings.serve.data_dir) as editor:
+    with edit_history(settings.history_location) as editor:
         editor.label(
             trace_id, None if grade is LabelChoice.NONE else "good" if grade is LabelChoice.GOOD else "bad"
         )
@@ -65,11 +65,11 @@ def mute(
     if undo:
         from otel_paef.api.queries import Queries
 
-        queries = Queries(settings.serve.data_dir, settings.measures, settings.evaluation.muted_groups)
+        queries = Queries(settings.history_location, settings.measures, settings.evaluation.muted_groups)
         queries.unmute(group=group)
         typer.echo(f"{group} is no longer muted.")
         return
-    with edit_history(settings.serve.data_dir) as editor:
+    with edit_history(settings.history_location) as editor:
         title = editor.mute(group)
     typer.echo(
         f"Muted: {printable(title)}\n"

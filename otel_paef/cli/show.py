@@ -51,7 +51,7 @@ def show(
             raise InputError(
                 "with files, give a trace's id; `otel-paef analyze FILE` lists each group's traces"
             )
-        with open_history(settings.serve.data_dir, settings.evaluation.muted_groups) as history:
+        with open_history(settings.history_location, settings.evaluation.muted_groups) as history:
             group = history.group(group_id)
         if as_json:
             typer.echo(orjson.dumps(group_json(group), option=orjson.OPT_INDENT_2))
@@ -78,7 +78,7 @@ def _find_runs(
     from otel_paef.store.report import StoredRun
 
     if not files:
-        with open_history(settings.serve.data_dir) as history:
+        with open_history(settings.history_location) as history:
             runs = history.trace(trace_id)
             run = runs[-1].evaluation
             return runs, history.turns(run.service, run.conversation) if run.conversation else (), None

@@ -38,7 +38,7 @@ def ui(
         host, port = split_address(listen)
     except ValueError as error:
         raise InputError(f"--listen: {error}") from None
-    with open_history(settings.serve.data_dir):
+    with open_history(settings.history_location):
         pass  # A wrong folder is better named here than in the browser.
     with server.listen(host, port, settings.api.token) as listener:
         serve_page(settings, listener, str(settings.serve.data_dir), trace_url)

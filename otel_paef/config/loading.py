@@ -25,7 +25,7 @@ from otel_paef.model.prices import PriceSettings
 from otel_paef.risk.settings import RiskSettings
 from otel_paef.rules.own.declaration import RuleError
 from otel_paef.sidecar.settings import ServeSettings, WebhookSettings
-from otel_paef.store.settings import HistorySettings
+from otel_paef.store.settings import HistorySettings, Location
 from otel_paef.verdicts.settings import EvaluationSettings
 
 _QUOTED_VALUE = re.compile(r" '[^']{4,}'")
@@ -65,6 +65,10 @@ class Settings(BaseSettings):
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings)
     api: ApiSettings = Field(default_factory=ApiSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
+
+    @property
+    def history_location(self) -> Location:
+        return self.history.url or self.serve.data_dir
 
     def key(self) -> bytes | None:
         """`hash_key` as `keyed_hash` takes it."""

@@ -14,12 +14,12 @@ def main() -> None:
     os.nice(_NICENESS)  # before the slow imports
     from otel_paef.risk.learning import learn
     from otel_paef.risk.model_file import LEARNED, write_model
-    from otel_paef.store import database
+    from otel_paef.store import opening
     from otel_paef.store.examples import stored_examples
 
     data_dir = Path(sys.argv[1])
     try:
-        with database.opened(data_dir) as db:
+        with opening.opened(data_dir) as db:
             examples = stored_examples(db)
         write_model(data_dir / LEARNED, learn(examples))
     except (InputError, OSError) as error:

@@ -1,141 +1,148 @@
-"""Opens the history's SQLite file, in today's format, and moves a damaged one aside."""
+"""Transactions on SQLite or PostgreSQL, with their faults in our own terms. It knows no tables.
+
+Readers get a snapshot, and wait for nobody. Writers take turns, in every process and replica. So what a
+writer has read stays true until it commits, and numbers that writers draw rise in the order of commits.
+"""
 
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from threading import RLock
+from typing import Self
 
-from otel_paef.common.folders import damaged_name
-from otel_paef.store import migration, schema
-from otel_paef.store.errors import DamagedError, HistoryError, is_damage
+import sqlalchemy as sa
 
-FILE_NAME = "history.sqlite"
-DAMAGE_NOTE = "history.check"
-"""A file by which a command tells the sidecar of damage in a part that only queries read."""
-_CHECKED_BYTES = 64 << 20
-"""A larger file is not read through at start, where that would keep senders waiting."""
+from otel_paef.store.errors import DamagedError, HistoryError, RejectedError, UnavailableError
+
+WAIT_SECONDS = 30
 _WAL_BYTES = 64 << 20
-_WAIT_SECONDS = 30
-_PLAUSIBLE_VERSIONS = range(1, 16)
 
 
-def open_for_writing(data_dir: Path | None) -> sqlite3.Connection:
-    """The sidecar's connection. Without a folder the database is temporary, and deleted on closing."""
-    path = data_dir and data_dir / FILE_NAME
-    if data_dir:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _closed_on_error(sqlite3.connect(path or "", check_same_thread=False)) as db:
-        if not _has_tables(db):
-            _create(db)
-        elif path and path.stat().st_size <= _CHECKED_BYTES:
-            _check_pages(db)
-        _upgrade(db, path)
-        # WAL lets commands read while the sidecar writes.
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
-    return db
+class Database(ABC):
+    """Thread-safe. Its calls block, and raise `HistoryError`."""
+
+    def __init__(self, engine: sa.Engine, name: str) -> None:
+        self.name = name
+        """Its path, or its URL without the password."""
+        self._engine = engine
+        self._writing = RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        """One snapshot."""
+        return self._transaction(writing=False)
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction that commits on leaving. Every other writer waits meanwhile, so leave soon."""
+        with self._writing, self._transaction(writing=True) as db:
+            yield db
+
+    def close(self) -> None:
+        """Closes the idle connections. A later transaction opens a new one."""
+        self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self, *, writing: bool) -> Iterator[sa.Connection]:
+        with self._translating(), self._engine.connect() as db:
+            self._begin(db, writing)
+            yield db
+            db.commit()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            raise self._translate(error.orig or error) from error
+
+    @abstractmethod
+    def _begin(self, db: sa.Connection, writing: bool) -> None: ...
+
+    @abstractmethod
+    def _translate(self, error: BaseException) -> HistoryError: ...
 
 
-@contextmanager
-def opened(data_dir: Path, *, to_change: bool = False) -> Iterator[sqlite3.Connection]:
-    """A command's connection, in one transaction. The sidecar may be running or stopped."""
-    path = data_dir / FILE_NAME
-    if not path.is_file():
-        raise HistoryError(
-            f"no history in {data_dir}. Give the data folder of `otel-paef serve` with --data-dir, "
-            "or run `otel-paef analyze` on trace files."
+class SqliteDatabase(Database):
+    """A file. Without a path it is temporary, and deleted on closing."""
+
+    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
+        self.path = path
+        self._uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}" if path else ""
+        self.damage: DamagedError | None = None
+        """What a transaction has found wrong with the file."""
+        pooling = {"poolclass": sa.QueuePool, "max_overflow": -1} if path else {"poolclass": sa.StaticPool}
+        super().__init__(sa.create_engine("sqlite://", creator=self._connect, **pooling), str(path or ""))
+
+    def pragma(self, text: str) -> object:
+        """Runs one outside any transaction, and returns its first value."""
+        with self._writing, self._translating(), self._engine.connect() as db:
+            result = db.exec_driver_sql(f"PRAGMA {text}")
+            return result.scalar() if result.returns_rows else None
+
+    @contextmanager
+    def replacing(self) -> Iterator[DamagedError | None]:
+        """Closes the file, and keeps writers out while it is replaced. Gives the damage that was found."""
+        with self._writing:
+            damage, self.damage = self.damage, None
+            self.close()
+            yield damage
+
+    def temporary_copy(self) -> "SqliteDatabase":
+        copy = SqliteDatabase(None)
+        copy.name = self.name
+        with self.read() as source, copy._engine.connect() as target:
+            source.connection.backup(target.connection.driver_connection)
+        return copy
+
+    @contextmanager
+    def _transaction(self, *, writing: bool) -> Iterator[sa.Connection]:
+        # A temporary database has one connection, so its readers take turns too.
+        with nullcontext() if self.path else self._writing, super()._transaction(writing=writing) as db:
+            yield db
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            try:
+                with super()._translating():
+                    yield
+            except sqlite3.Error as error:
+                raise self._translate(error) from error
+        except DamagedError as error:
+            self.damage = error
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(
+            self._uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
-    try:
-        with (
-            closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as file,
-            closing(sqlite3.connect("")) as copy,
-        ):
-            db = file
-            if _version(file) == 1 and not to_change:
-                # The release that wrote the file may still be running, so a reader leaves it as it is.
-                file.backup(db := copy)
-            elif _version(file) == 1:
-                migration.refuse_if_in_use(data_dir)
-            _upgrade(db, path)
-            while migration.move_runs(db):
-                pass
-            with db:
-                db.execute("BEGIN IMMEDIATE" if to_change else "BEGIN")
-                yield db
-    except sqlite3.Error as error:
-        if not is_damage(error):
-            raise HistoryError(f"cannot use the history {path}: {error}") from error
-        (data_dir / DAMAGE_NOTE).touch()
-        raise HistoryError(
-            f"the history {path} is damaged. `otel-paef serve` moves it aside and starts a new one."
-        ) from error
+        try:
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+        except UnicodeDecodeError as error:  # SQLite's own message quotes the broken definition.
+            db.close()
+            raise DamagedError("its tables cannot be read") from error
+        except sqlite3.Error:
+            db.close()
+            raise
+        return db
 
+    def _begin(self, db: sa.Connection, writing: bool) -> None:
+        db.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
-def set_aside(data_dir: Path) -> Path:
-    """Renames the history, with its write-ahead log, and returns the new path. Nothing is overwritten."""
-    target = damaged_name(data_dir / FILE_NAME)
-    for suffix in ("-wal", "-shm", ""):
-        if (file := data_dir / f"{FILE_NAME}{suffix}").exists():
-            file.rename(f"{target}{suffix}")
-    (data_dir / DAMAGE_NOTE).unlink(missing_ok=True)
-    return target
-
-
-@contextmanager
-def _closed_on_error(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
-    try:
-        yield db
-    except BaseException:
-        db.close()
-        raise
-
-
-def _create(db: sqlite3.Connection) -> None:
-    with db:
-        db.execute("BEGIN")
-        for statement in (*schema.UNCHANGED_SINCE_1, *schema.NEW_IN_2):
-            db.execute(statement)
-        db.execute(f"PRAGMA user_version = {schema.VERSION}")
-
-
-def _has_tables(db: sqlite3.Connection) -> bool:
-    try:
-        return db.execute("SELECT 1 FROM sqlite_master").fetchone() is not None
-    except UnicodeDecodeError as error:  # SQLite's own message quotes the broken definition.
-        raise DamagedError("its tables cannot be read") from error
-
-
-def _version(db: sqlite3.Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _upgrade(db: sqlite3.Connection, path: Path | None) -> None:
-    version = _version(db)
-    if version not in _PLAUSIBLE_VERSIONS or not _has_tables(db):
-        raise DamagedError("it is not a history")
-    if version > schema.VERSION:
-        raise HistoryError(f"{path} has history format {version}, and this otel-paef reads {schema.VERSION}")
-    if version == 1:
-        migration.begin(db)
-    if not _expected_columns() <= _columns(db):
-        raise DamagedError("its tables are not those of a history")
-
-
-def _check_pages(db: sqlite3.Connection) -> None:
-    if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-        raise DamagedError("it fails SQLite's integrity check")
-
-
-def _columns(db: sqlite3.Connection) -> set[tuple[str, str, int]]:
-    """Each with its table, and its place in that table's key."""
-    tables = "sqlite_master AS tables, pragma_table_xinfo(tables.name) AS columns"
-    return set(db.execute(f"SELECT tables.name, columns.name, pk FROM {tables} WHERE tables.type = 'table'"))
-
-
-@cache
-def _expected_columns() -> set[tuple[str, str, int]]:
-    with closing(sqlite3.connect(":memory:")) as db:
-        _create(db)
-        return _columns(db)
+    def _translate(self, error: BaseException) -> HistoryError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return DamagedError(getattr(error, "sqlite_errorname", ""))
+        if str(error).startswith("Could not decode to UTF-8"):  # Python's own error, which has no code
+            return DamagedError("bad text")
+        is_passing = isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR
+        return (UnavailableError if is_passing else RejectedError)(f"cannot use {self.name}: {error}")

@@ -1,26 +1,27 @@
 """What can go wrong with the history."""
 
-import sqlite3
-
 from otel_paef.common.errors import InputError
-
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class HistoryError(InputError):
-    pass
+    """The history cannot be used. The message names the cause, and holds no password."""
 
 
-class DamagedError(sqlite3.DatabaseError):
-    """SQLite could read the file, but what it holds makes no sense."""
+class UnavailableError(HistoryError):
+    """The database is down, locked or full. A later attempt may work."""
 
 
-def is_damage(error: BaseException) -> bool:
-    """Whether the file itself is broken, as against a full disk, a lock or a bug."""
-    if isinstance(error, DamagedError):
-        return True
-    if not isinstance(error, sqlite3.DatabaseError):
-        return False
-    # Python raises this one itself, with no code from SQLite.
-    is_bad_text = str(error).startswith("Could not decode to UTF-8")
-    return is_bad_text or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+class RefusedError(HistoryError):
+    """The history has a newer format, or is shared by replicas with another hash key."""
+
+
+class DamagedError(HistoryError):
+    """The file is broken, or what it holds makes no sense."""
+
+
+class RejectedError(HistoryError):
+    """The database would not take a statement or its values."""
+
+
+class NotFoundError(InputError):
+    """The history has no such trace or group."""

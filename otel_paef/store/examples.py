@@ -1,15 +1,22 @@
 """The stored runs that the risk can learn from: those with a label, an outcome or the judge's verdict."""
 
-import sqlite3
 from typing import NamedTuple
+
+import sqlalchemy as sa
 
 from otel_paef.model.finding import DOUBTFUL, JUDGE
 from otel_paef.model.results import Evaluation
 from otel_paef.risk.examples import MAX_EXAMPLES, Example
-from otel_paef.store import records
+from otel_paef.store.records import decode
+from otel_paef.store.tables import TO_LEARN_FROM, cohorts, records, runs
 
-_LABELLED = "runs INDEXED BY runs_to_learn_from"
-_IS_LABELLED = "(grade IS NOT NULL OR judged)"
+_IS_LABELLED = sa.text(TO_LEARN_FROM)
+_COUNTS = sa.select(
+    sa.func.count(),
+    sa.func.count(runs.c.grade),
+    sa.func.count().filter(runs.c.grade == "bad"),
+    sa.func.max(runs.c.id),
+).where(_IS_LABELLED)
 
 
 class LabelCounts(NamedTuple):
@@ -21,23 +28,23 @@ class LabelCounts(NamedTuple):
     latest_row: int | None = None
 
 
-def count_labels(db: sqlite3.Connection) -> LabelCounts:
-    counts = "count(*), count(grade), count(*) FILTER (WHERE grade = 'bad'), max(id)"
-    return LabelCounts(*db.execute(f"SELECT {counts} FROM {_LABELLED} WHERE {_IS_LABELLED}").fetchone())
+def count_labels(db: sa.Connection) -> LabelCounts:
+    return LabelCounts(*db.execute(_COUNTS).one())
 
 
-def stored_examples(db: sqlite3.Connection) -> list[Example]:
+def stored_examples(db: sa.Connection) -> list[Example]:
     """At most `MAX_EXAMPLES`, shared among the agents: the latest graded runs, then the judged ones."""
-    rows = db.execute(
-        f"""SELECT runs.id, grade FROM {_LABELLED} JOIN cohorts ON cohorts.id = cohort WHERE {_IS_LABELLED}
-            ORDER BY row_number() OVER (PARTITION BY service, agent ORDER BY grade IS NULL, runs.id DESC)
-            LIMIT ?""",
-        (MAX_EXAMPLES,),
+    rank = sa.func.row_number().over(
+        partition_by=(cohorts.c.service, cohorts.c.agent), order_by=(runs.c.grade.is_(None), runs.c.id.desc())
     )
+    labelled = (
+        sa.select(runs.c.id, runs.c.grade).join(cohorts, cohorts.c.id == runs.c.cohort).where(_IS_LABELLED)
+    )
+    chosen = labelled.order_by(rank, runs.c.id.desc()).limit(MAX_EXAMPLES).subquery()
+    query = sa.select(records.c.record, chosen.c.grade).join(chosen, chosen.c.id == records.c.run)
     examples = []
-    for row, grade in sorted(rows):
-        (record,) = db.execute("SELECT record FROM records WHERE run = ?", (row,)).fetchone()
-        run = records.decode(record)
+    for record, grade in db.execute(query.order_by(chosen.c.id)).all():
+        run = decode(record)
         failed = grade == "bad" if grade else _judge_fails(run)
         if example := Example.of(run, failed, by_judge=not grade):
             examples.append(example)

@@ -1,18 +1,20 @@
 """The failure groups of a period, each with its impact, its rates and its state."""
 
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+import sqlalchemy as sa
+
 from otel_paef.measures.readings import Regression
 from otel_paef.measures.shares import Share
 from otel_paef.model.group import Group
+from otel_paef.store import sql
 from otel_paef.store.census import Agent, Census
-from otel_paef.store.report import FailureGroup, GroupState, Period, Slice, TrendPoint
-from otel_paef.store.schema import LAST_NS
+from otel_paef.store.report import LAST_NS, FailureGroup, GroupState, Period, Slice, TrendPoint
+from otel_paef.store.tables import failures, groups, runs
 
 EXAMPLES = 3
 TREND_POINTS = 24
@@ -20,7 +22,29 @@ RECENT_NS = 86_400 * 10**9
 """A group counts as new, or as regressed, for this long after it appeared or came back."""
 _RATE_FAILURES = 10
 """Whether a group has stopped is judged by the rate of this many of its latest failures."""
-_IN_PERIOD = "group_id = ? AND end_ns BETWEEN ? AND ?"
+_IN_PERIOD = failures.c.end_ns.between(sa.bindparam("since_ns"), sa.bindparam("until_ns"))
+_OF_GROUP = failures.c.group_id == sa.bindparam("group")
+_RANKED = sa.select(
+    groups.c.id,
+    groups.c.last_ns,
+    sa.select(sa.func.count()).where(failures.c.group_id == groups.c.id, _IN_PERIOD).scalar_subquery(),
+).where(groups.c.last_ns >= sa.bindparam("since_ns"), groups.c.first_ns <= sa.bindparam("until_ns"))
+_GROUP = sa.select(
+    *(groups.c[name] for name in (*Group._fields, "first_ns", "last_ns", "returned_ns"))
+).where(groups.c.id == sa.bindparam("group"))
+_BY_COHORT = (
+    sa.select(failures.c.cohort, sa.func.count(), sql.joined(failures.c.user), sql.total(failures.c.tokens))
+    .where(_OF_GROUP, failures.c.cohort >= 0, _IN_PERIOD)
+    .group_by(failures.c.cohort)
+)
+_LATEST = (
+    sa.select(
+        failures.c.end_ns, sa.select(runs.c.trace_id).where(runs.c.id == failures.c.run).scalar_subquery()
+    )
+    .where(_OF_GROUP, _IN_PERIOD)
+    .order_by(failures.c.end_ns.desc(), failures.c.run.desc())
+    .limit(_RATE_FAILURES)
+)
 
 
 class _InCohort(NamedTuple):
@@ -51,7 +75,7 @@ class GroupQuery:
 
     def __init__(
         self,
-        db: sqlite3.Connection,
+        db: sa.Connection,
         period: Period,
         census: Census,
         muted: Set[str],
@@ -64,12 +88,7 @@ class GroupQuery:
 
     def ranked(self) -> list[str]:
         """The ids of the groups seen in the period, whether or not their runs are still stored."""
-        rows = self._db.execute(
-            """SELECT id, last_ns, (
-                    SELECT count(*) FROM failures WHERE group_id = id AND end_ns BETWEEN :since AND :until
-                ) FROM groups WHERE last_ns >= :since AND first_ns <= :until""",
-            {"since": self._period.since_ns, "until": self._period.until_ns},
-        )
+        rows = self._db.execute(_RANKED, self._period._asdict())
         return [
             group
             for group, last_ns, runs in sorted(rows, key=lambda row: (row[0] in self._muted, -row[2], row[0]))
@@ -87,27 +106,16 @@ class GroupQuery:
         return [self._describe(each) for each in found]
 
     def _find(self, group: str) -> _Found | None:
-        row = self._db.execute(
-            """SELECT service, agent, rule, category, tool, argument, title, step_type, evidence,
-                first_ns, last_ns, returned_ns FROM groups WHERE id = ?""",
-            (group,),
-        ).fetchone()
+        wanted = {"group": group, **self._period._asdict()}
+        row = self._db.execute(_GROUP, wanted).first()
         if row is None:
             return None
         found = _Found(Group(*row[:-3]), *row[-3:])
-        rows = self._db.execute(
-            f"""SELECT cohort, count(*), group_concat(user), sum(tokens)
-                FROM failures INDEXED BY failures_of_cohort WHERE {_IN_PERIOD} GROUP BY cohort""",
-            (group, *self._period),
-        )
+        rows = self._db.execute(_BY_COHORT, wanted)
         found.cohorts = [_InCohort(*row) for row in rows]
         tallies = (self._census.cohorts[each.cohort] for each in found.cohorts)
         found.agents = sorted({(tally.service, tally.agent) for tally in tallies})
-        found.latest = self._db.execute(
-            f"""SELECT end_ns, (SELECT trace_id FROM runs WHERE id = run) FROM failures WHERE {_IN_PERIOD}
-                ORDER BY end_ns DESC, run DESC LIMIT ?""",
-            (group, *self._period, _RATE_FAILURES),
-        ).fetchall()
+        found.latest = list(map(tuple, self._db.execute(_LATEST, wanted)))
         return found
 
     def _describe(self, found: _Found) -> FailureGroup:
@@ -138,14 +146,19 @@ class GroupQuery:
         return tuple(_slice(name, count, failures[name]) for name, count in runs.items())
 
     def _trend(self, found: _Found) -> tuple[TrendPoint, ...]:
-        group, query = found.group.id, f"SELECT count(*) FROM failures WHERE {_IN_PERIOD}"
+        stretches = list(pairwise(self._edges)) if found.agents else []
+        each = sql.json_rows(stretches, start=sa.BigInteger, end=sa.BigInteger)
+        count = sa.select(sa.func.count()).where(
+            failures.c.group_id == found.group.id,
+            failures.c.end_ns >= each.c.start,
+            failures.c.end_ns < each.c.end,
+        )
+        failed: dict[int, int] = dict(
+            map(tuple, self._db.execute(sa.select(each.c.start, count.scalar_subquery())))
+        )
         return tuple(
-            TrendPoint(
-                start,
-                self._runs_before(found, end) - self._runs_before(found, start),
-                self._db.execute(query, (group, start, min(end - 1, self._period.until_ns))).fetchone()[0],
-            )
-            for start, end in (pairwise(self._edges) if found.agents else ())
+            TrendPoint(start, self._runs_before(found, end) - self._runs_before(found, start), failed[start])
+            for start, end in stretches
         )
 
     def _runs_before(self, found: _Found, time_ns: int) -> int:

@@ -8,19 +8,22 @@ Each `History` is one snapshot on a connection of its own, so it never holds up 
 block: call them from a thread, and open a new one for each request.
 """
 
-import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+
+import sqlalchemy as sa
 
 from otel_paef.common.errors import InputError
 from otel_paef.measures.readings import Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import Unwatched
-from otel_paef.store import database, measure_queries, run_queries
+from otel_paef.store import measure_queries, mutes, opening, run_queries, saving, tables
 from otel_paef.store.census import Census
 from otel_paef.store.dimensions import dimensions
+from otel_paef.store.errors import NotFoundError
 from otel_paef.store.group_queries import GroupQuery
+from otel_paef.store.label import MAX_NOTE, Label
 from otel_paef.store.report import (
     ALWAYS,
     AlertSpell,
@@ -35,24 +38,19 @@ from otel_paef.store.report import (
     Turns,
 )
 from otel_paef.store.run_queries import RunFilter
-from otel_paef.store.store import Store
+from otel_paef.store.settings import Location
+from otel_paef.store.watch_state import WatchState
 
 GROUPS = 200
 PAGE = 50
 LISTED_RUNS = 5
-_MAX_NAMES = 2000
-_RUNS_NAMING_TOOLS = 50_000
 _EVERY_RUN = RunFilter()
-
-
-class NotFoundError(InputError):
-    """The history has no such trace or group."""
 
 
 class History:
     """Reads one snapshot of the history. `muted` has the groups that the reader's own settings mute."""
 
-    def __init__(self, db: sqlite3.Connection, muted: Iterable[str] = ()) -> None:
+    def __init__(self, db: sa.Connection, muted: Iterable[str] = ()) -> None:
         self._db, self._muted_here = db, frozenset(muted)
         self._censuses: dict[Period, Census] = {}
 
@@ -70,7 +68,7 @@ class History:
         raise NotFoundError(_no_such_group(group))
 
     def muted(self) -> frozenset[str]:
-        return self._muted_here | Store(self._db).muted()
+        return self._muted_here | mutes.muted(self._db)
 
     def runs(self, wanted: RunFilter = _EVERY_RUN, limit: int = PAGE, cursor: str | None = None) -> RunPage:
         """Newest first. Runs that arrive in the meantime do not shift the pages that follow a cursor."""
@@ -78,15 +76,7 @@ class History:
 
     def names(self) -> dict[str, list[str]]:
         """The services, releases, models and tools that runs can be filtered by."""
-        queries = {kind: f"SELECT {kind} AS name FROM cohorts" for kind in ("service", "release", "model")}
-        queries["tool"] = f"""SELECT tool AS name FROM monitors UNION SELECT value FROM (
-            SELECT DISTINCT tools FROM (SELECT tools FROM runs ORDER BY id DESC LIMIT {_RUNS_NAMING_TOOLS})
-        ), json_each(tools)"""
-        listing = f"SELECT DISTINCT name FROM ({{}}) WHERE name != '' ORDER BY name LIMIT {_MAX_NAMES}"
-        return {
-            kind: [name for (name,) in self._db.execute(listing.format(query))]
-            for kind, query in queries.items()
-        }
+        return run_queries.names(self._db)
 
     def count(self, wanted: RunFilter = _EVERY_RUN) -> int:
         return run_queries.count(self._db, wanted)
@@ -96,6 +86,11 @@ class History:
         if runs := self.runs(RunFilter(trace_id=trace_id)).runs:
             return list(runs[::-1])
         raise NotFoundError(_no_such_trace(trace_id))
+
+    def labels(self) -> dict[str, Label]:
+        """Every label, by its trace's id, oldest first."""
+        query = sa.select(tables.labels.c.label).order_by(tables.labels.c.stored_at)
+        return {label.trace_id: label for label in map(Label.model_validate_json, self._db.scalars(query))}
 
     def turns(self, service: str, conversation: str) -> Turns:
         """The latest page of a conversation's runs, by its keyed hash."""
@@ -121,13 +116,14 @@ class History:
 
     def unwatched(self, period: Period = ALWAYS) -> tuple[Unwatched, ...]:
         """Agents and tools that were left out of the windows, and still are, busiest first."""
-        rows = self._db.execute(
-            """SELECT service, agent, tool, observations, last_ns FROM unwatched
-                WHERE last_ns >= ? AND first_ns <= ?
-                    AND (service, agent, tool) NOT IN (SELECT service, agent, tool FROM monitors)
-                ORDER BY observations DESC, service, agent, tool""",
-            period,
+        c, watched = tables.unwatched.c, tables.monitors.c
+        is_watched = sa.exists().where(
+            watched.service == c.service, watched.agent == c.agent, watched.tool == c.tool
         )
+        query = sa.select(c.service, c.agent, c.tool, c.observations, c.last_ns).where(
+            c.last_ns >= period.since_ns, c.first_ns <= period.until_ns, ~is_watched
+        )
+        rows = sorted(self._db.execute(query), key=lambda row: (-row.observations, *row))
         return tuple(Unwatched(Subject(*row[:3]), *row[3:]) for row in rows)
 
     def report(
@@ -135,6 +131,7 @@ class History:
     ) -> HistoryReport:
         """All that `otel-paef report` shows, with that many of the latest runs."""
         missed = RunFilter(period, grade="bad", failed=False)
+        false_alarms = RunFilter(period, label="good", failed=True)
         troubled_count, troubled = self.troubled(period)
         return HistoryReport(
             *self.totals(period),
@@ -144,6 +141,8 @@ class History:
             listed=self._failed_first(period, evaluations),
             missed_count=self.count(missed),
             missed=self.runs(missed, LISTED_RUNS).runs,
+            false_alarm_count=self.count(false_alarms),
+            false_alarms=self.runs(false_alarms, LISTED_RUNS).runs,
             to_review=self.riskiest(period),
             unwatched=self.unwatched(period),
             troubled_count=troubled_count,
@@ -175,25 +174,45 @@ class Editor:
     A running sidecar takes up these changes within about a second.
     """
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._store = Store(db)
+    def __init__(self, db: sa.Connection) -> None:
+        self._db = db
 
-    def label(self, trace_id: str, grade: Grade | None) -> None:
-        """None removes the label."""
-        if not self._store.label(trace_id, grade):
+    def label(
+        self, trace_id: str, grade: Grade | None, root_causes: Iterable[str] = (), note: str | None = None
+    ) -> Label:
+        """Replaces the trace's label, or with None removes it. `root_causes` are span ids of its steps."""
+        if not (stored := saving.runs_of(self._db, trace_id)):
             raise NotFoundError(_no_such_trace(trace_id))
+        steps = {step.span_id for run in stored for step in run.entry.digest.run.steps}
+        if (blamed := frozenset(root_causes)) and grade != "bad":
+            raise InputError("only a run that is labelled bad has a root cause")
+        for unknown in sorted(blamed - steps):
+            raise InputError(
+                f"span {unknown} is no step of this run; `otel-paef show {trace_id}` lists the steps"
+            )
+        if note and (grade is None or len(note) > MAX_NOTE):
+            raise InputError(
+                f"a note goes with the label good or bad, and has at most {MAX_NOTE:,} characters"
+            )
+        failed = None if grade is None else grade == "bad"
+        label = Label(trace_id=trace_id, failed=failed, root_cause_span_ids=blamed, note=note)
+        saving.save_label(self._db, stored, label, time.time())
+        return label
 
     def mute(self, group: str) -> str:
         """Returns the group's title."""
-        if (title := self._store.title_of(group)) is None:
+        title: str | None = self._db.scalar(
+            sa.select(tables.groups.c.title).where(tables.groups.c.id == group)
+        )
+        if title is None:
             raise NotFoundError(_no_such_group(group))
-        self._store.mute(group)
+        mutes.mute(self._db, group)
         return title
 
     def unmute(self, group: str) -> bool:
         """Returns False if the group stays muted, as the sidecar's settings list it too."""
-        was_muted = self._store.unmute(group)
-        if group in self._store.muted():
+        was_muted = mutes.unmute(self._db, group)
+        if group in mutes.muted(self._db):
             return False
         if not was_muted:
             raise NotFoundError(f"the group {group} is not muted")
@@ -201,19 +220,19 @@ class Editor:
 
     def relearn(self, service: str | None, agent: str | None, tool: str | None) -> list[Subject]:
         """Discards the baselines that match, and returns whose they were. None matches any name."""
-        return self._store.ask_to_relearn(service, agent, tool)
+        return WatchState(self._db).ask_to_relearn(service, agent, tool)
 
 
 @contextmanager
-def open_history(data_dir: Path, muted: Iterable[str] = ()) -> Iterator[History]:
-    with database.opened(data_dir) as db:
+def open_history(location: Location, muted: Iterable[str] = ()) -> Iterator[History]:
+    with opening.opened(location) as db:
         yield History(db, muted)
 
 
 @contextmanager
-def edit_history(data_dir: Path) -> Iterator[Editor]:
+def edit_history(location: Location) -> Iterator[Editor]:
     """Commits on leaving. The sidecar's own writes wait meanwhile, so leave soon."""
-    with database.opened(data_dir, to_change=True) as db:
+    with opening.opened(location, to_change=True) as db:
         yield Editor(db)
 
 

@@ -1,43 +1,52 @@
 """The readings of PAEF's measures, and the alerts, in a period."""
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from otel_paef.measures.readings import Mode, Reading, Subject
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.store import records
-from otel_paef.store.report import AlertSpell, Period, Series
-from otel_paef.store.schema import LAST_NS
-from otel_paef.store.store import Store
+from otel_paef.store import tables
+from otel_paef.store.records import parse
+from otel_paef.store.report import LAST_NS, AlertSpell, Period, Series
+from otel_paef.store.watch_state import ALERT, READING, WatchState
 
 ALERTS = 1000
 POINTS = 200
+_FLAGGED = 1 << 48
 
 
-def spells(db: sqlite3.Connection, period: Period) -> tuple[AlertSpell, ...]:
+def spells(db: sa.Connection, period: Period) -> tuple[AlertSpell, ...]:
     """Alerts that were up in the period, oldest first. Past the limit, those that are still up are kept."""
+    rise, clearing, later = (tables.alerts.alias() for _ in range(3))
+    following = sa.select(sa.func.min(later.c.id)).where(later.c.key == rise.c.key, later.c.id > rise.c.id)
+    clears = (clearing.c.id == following.correlate(rise).scalar_subquery()) & (
+        clearing.c.end_ns <= period.until_ns
+    )
+    is_up = clearing.c.id.is_(None)
     rows = db.execute(
-        """SELECT rise.id, rise.alert, clearing.alert FROM alerts AS rise
-            LEFT JOIN alerts AS clearing ON clearing.end_ns <= :until
-                AND clearing.id = (SELECT min(id) FROM alerts WHERE key = rise.key AND id > rise.id)
-            WHERE rise.raised AND rise.end_ns <= :until AND coalesce(clearing.end_ns >= :since, TRUE)
-            ORDER BY clearing.id IS NULL DESC, rise.id DESC LIMIT :limit""",
-        {"since": period.since_ns, "until": period.until_ns, "limit": ALERTS},
+        sa.select(rise.c.id, rise.c.alert, clearing.c.alert)
+        .outerjoin_from(rise, clearing, clears)
+        .where(
+            rise.c.raised, rise.c.end_ns <= period.until_ns, is_up | (clearing.c.end_ns >= period.since_ns)
+        )
+        .order_by(is_up.desc(), rise.c.id.desc())
+        .limit(ALERTS)
     )
     return tuple(
-        AlertSpell(records.parse(records.ALERT, rise), clearing and records.parse(records.ALERT, clearing))
+        AlertSpell(parse(ALERT, rise), clearing and parse(ALERT, clearing))
         for _, rise, clearing in sorted(rows)
     )
 
 
 def series(
-    db: sqlite3.Connection, period: Period, measures: MeasureSettings, alerts: Sequence[AlertSpell]
+    db: sa.Connection, period: Period, measures: MeasureSettings, alerts: Sequence[AlertSpell]
 ) -> dict[Mode, list[Series]]:
     stored = _readings(db, period)
     up = {(spell.rise.mode, spell.rise.subject) for spell in alerts if not spell.clearing}
     found = defaultdict[Mode, list[Series]](list)
-    for owner, monitor in Store(db).monitors():
+    for owner, monitor in WatchState(db).monitors():
         for mode, signal, watch in monitor.watches():
             subject, current = owner._replace(signal=signal), watch.current(measures)
             if current is None:
@@ -52,19 +61,17 @@ def series(
     return found
 
 
-def _readings(db: sqlite3.Connection, period: Period) -> defaultdict[tuple[str, Subject], list[Reading]]:
+def _readings(db: sa.Connection, period: Period) -> defaultdict[tuple[str, Subject], list[Reading]]:
     """A long series is thinned to one reading from each stretch: a flagged one, if there is any."""
-    key = "mode, service, agent, tool, signal"
-    rows = db.execute(
-        f"""SELECT {key}, reading FROM readings WHERE id IN (
-                SELECT max(flagged << 48 | id) & 0xFFFFFFFFFFFF FROM (
-                    SELECT {key}, id, flagged, ntile(?) OVER (PARTITION BY {key} ORDER BY id) AS stretch
-                    FROM readings WHERE end_ns BETWEEN ? AND ?)
-                GROUP BY {key}, stretch)
-            ORDER BY end_ns, id""",
-        (POINTS, *period),
-    )
+    c = tables.readings.c
+    key = c.mode, c.service, c.agent, c.tool, c.signal
+    flag = sa.literal(_FLAGGED, sa.BigInteger)
+    stretch = sa.func.ntile(POINTS).over(partition_by=key, order_by=c.id).label("stretch")
+    rank = (c.id + sa.case((c.flagged, flag), else_=0)).label("rank")
+    each = sa.select(*key, stretch, rank).where(c.end_ns.between(*period)).subquery()
+    chosen = sa.select(sa.func.max(each.c.rank) % flag).group_by(*list(each.c)[:-1])
+    rows = db.execute(sa.select(*key, c.reading).where(c.id.in_(chosen)).order_by(c.end_ns, c.id))
     stored = defaultdict[tuple[str, Subject], list[Reading]](list)
     for mode, *subject, reading in rows:
-        stored[mode, Subject(*subject)].append(records.parse(records.READING, reading))
+        stored[mode, Subject(*subject)].append(parse(READING, reading))
     return stored

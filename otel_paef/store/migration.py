@@ -1,71 +1,96 @@
-"""From history format 1 to 2.
+"""Brings an SQLite history of format 1 or 2 to today's.
 
-The tables change at once. Runs then move a batch at a time, newest first, so that a large history neither
-keeps the sidecar from starting nor needs twice the disk. It can be interrupted at any point.
+The tables change at once, and in place. The records of format 2 stay as they are. Runs of format 1 then move
+a batch at a time, newest first, so that a large history neither keeps the sidecar from starting nor needs
+twice the disk. It can be interrupted at any point.
 """
 
-import fcntl
-import sqlite3
-from pathlib import Path
+import time
 
-from otel_paef.store import records, schema
-from otel_paef.store.errors import HistoryError
-from otel_paef.store.store import Store
+import sqlalchemy as sa
+from sqlalchemy.schema import CreateColumn, CreateIndex
+
+from otel_paef.store import feed, records, saving, shared, tables
+from otel_paef.store.label import Label
+from otel_paef.store.tables import runs
+from otel_paef.store.watch_state import ALERT, WatchState
 
 BATCH = 500
+_REBUILT = (tables.cohorts, tables.groups, tables.outbox)
+"""Small tables whose constraints may have changed, which SQLite cannot do in place."""
+_RUNS_1 = sa.table("runs_1", sa.column("id"), sa.column("stored_at"), sa.column("record"))
 
 
-def begin(db: sqlite3.Connection) -> None:
-    with db:
-        db.execute("BEGIN IMMEDIATE")
-        if db.execute("PRAGMA user_version").fetchone() != (1,):
-            return  # Another process got here first.
-        db.execute("ALTER TABLE runs RENAME TO runs_1")
-        db.execute("ALTER TABLE alerts RENAME TO alerts_1")
-        for statement in schema.NEW_IN_2:
-            db.execute(statement)
-        for stored_at, alert in db.execute("SELECT stored_at, alert FROM alerts_1 ORDER BY id").fetchall():
-            Store(db).save_alerts([records.parse(records.ALERT, alert)], stored_at)
-        db.execute("DROP TABLE alerts_1")
-        db.execute(f"PRAGMA user_version = {schema.VERSION}")
-        # Runs keep their ids. With the newest in place, new runs get higher ones.
-        _move_batch(db)
+def upgrade(db: sa.Connection, version: int) -> None:
+    """In a write transaction. The caller sets the new version."""
+    sql = db.exec_driver_sql
+    old_alerts = []
+    if version == 1:
+        sql("ALTER TABLE runs RENAME TO runs_1")
+        old_alerts = list(sql("SELECT stored_at, alert FROM alerts ORDER BY id"))
+        sql("DROP TABLE alerts")
+    sql("DROP TRIGGER IF EXISTS run_deleted")
+    for index in ("runs_to_review", "runs_of_cohort", "failures_of_cohort"):
+        sql(f"DROP INDEX IF EXISTS {index}")
+    for table in tables.metadata.tables.values():
+        _bring_up_to_date(db, table)
+    for stored_at, alert in old_alerts:
+        WatchState(db).save_alerts([records.parse(ALERT, alert)], stored_at)
+    sources = (runs, _RUNS_1) if is_under_way(db) else (runs,)
+    shared.set_counter(db, runs.name, max(db.scalar(sa.func.max(each.c.id)) or 0 for each in sources))
+    # A label of format 2 was a column alone, and changed no count.
+    labelled = db.execute(
+        sa.select(runs.c.trace_id, runs.c.label).where(runs.c.label.is_not(None)).distinct()
+    )
+    for trace_id, grade in labelled.all():
+        db.execute(runs.update().where(runs.c.trace_id == trace_id).values(label=None))
+        label = Label(trace_id=trace_id, failed=grade == "bad")
+        saving.save_label(db, saving.runs_of(db, trace_id), label, time.time())
+    feed.save_cursor(db, feed.end(db))  # The stored monitors have seen all of these runs.
+    move_runs(db)
 
 
-def is_under_way(db: sqlite3.Connection) -> bool:
-    return db.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs_1'").fetchone() is not None
+def is_under_way(db: sa.Connection) -> bool:
+    return bool(columns(db, _RUNS_1.name))
 
 
-def move_runs(db: sqlite3.Connection) -> bool:
-    """Moves one batch, in a transaction of its own. Returns False if there was nothing left to do."""
+def move_runs(db: sa.Connection) -> bool:
+    """Moves one batch of format 1's runs. Returns whether any are left."""
     if not is_under_way(db):
         return False
-    with db:
-        db.execute("BEGIN IMMEDIATE")
-        if is_under_way(db):
-            _move_batch(db)
+    batch = []
+    for row, stored_at, record in db.execute(
+        sa.select(_RUNS_1).order_by(_RUNS_1.c.id.desc()).limit(BATCH)
+    ).all():
+        run = records.with_plausible_time(records.from_protobuf(record), stored_at)
+        batch.append(saving.Run(records.Entry.of(run), stored_at, id=row))
+    saving.write(db, batch)
+    if len(batch) < BATCH:
+        db.exec_driver_sql("DROP TABLE runs_1")
+        return False
+    db.execute(_RUNS_1.delete().where(_RUNS_1.c.id >= batch[-1].id))
     return True
 
 
-def refuse_if_in_use(data_dir: Path) -> None:
-    """A sidecar that runs on format 1 is of an earlier release, and could not write to format 2."""
-    with open(data_dir / "lock", "a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise HistoryError(
-                f"an earlier otel-paef is serving from {data_dir}. Restart it first."
-            ) from None
+def columns(db: sa.Connection, table: str) -> list[str]:
+    """The names of a table's columns. Empty if there is no such table."""
+    return list(db.exec_driver_sql("SELECT name FROM pragma_table_xinfo(?)", (table,)).scalars())
 
 
-def _move_batch(db: sqlite3.Connection) -> None:
-    rows = db.execute(
-        "SELECT id, stored_at, record FROM runs_1 ORDER BY id DESC LIMIT ?", (BATCH,)
-    ).fetchall()
-    for row, stored_at, record in rows:
-        run = records.with_plausible_time(records.from_protobuf(record), stored_at)
-        Store(db).save_run(records.Entry.of(run), row, stored_at)
-    if len(rows) < BATCH:
-        db.execute("DROP TABLE runs_1")
+def _bring_up_to_date(db: sa.Connection, table: sa.Table) -> None:
+    sql, present = db.exec_driver_sql, columns(db, table.name)
+    if not present:
+        table.create(db)
+    elif table in _REBUILT:
+        sql(f"CREATE TEMPORARY TABLE earlier AS SELECT * FROM {table.name}")
+        table.drop(db)
+        table.create(db)
+        kept = [name for name in present if name in table.c]
+        db.execute(table.insert().from_select(kept, sa.table("earlier", *map(sa.column, kept)).select()))
+        sql("DROP TABLE earlier")
     else:
-        db.execute("DELETE FROM runs_1 WHERE id >= ?", (rows[-1][0],))
+        for column in table.columns:
+            if column.name not in present:
+                sql(f"ALTER TABLE {table.name} ADD COLUMN {CreateColumn(column).compile(db)}")
+        for index in table.indexes:
+            db.execute(CreateIndex(index, if_not_exists=True))

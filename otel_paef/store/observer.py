@@ -1,8 +1,7 @@
-"""The history's one writer: takes evaluations and outcomes, feeds the measures, and keeps their state."""
+"""Saves runs, and watches those that the history's feed gives back."""
 
 import logging
 import math
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -11,18 +10,18 @@ from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
+import sqlalchemy as sa
+
 from otel_paef.annotation.metrics import Sample
 from otel_paef.common.text import printable
 from otel_paef.measures import goal
 from otel_paef.measures.readings import Alert, Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import News, Stream, in_buckets
-from otel_paef.model.digest import Digest, digest_of
+from otel_paef.model.digest import Digest
 from otel_paef.model.results import Evaluation, StepResult, ToolProfiles
-from otel_paef.store import examples, migration, records, retention
-from otel_paef.store.errors import is_damage
+from otel_paef.store import examples, feed, mutes
 from otel_paef.store.history import History
-from otel_paef.store.history_file import HistoryFile
 from otel_paef.store.outbox import Outbox, Recipient
 from otel_paef.store.outcomes import Outcomes, ReportedOutcome
 from otel_paef.store.records import Entry
@@ -30,7 +29,8 @@ from otel_paef.store.reordering import ReorderBuffer
 from otel_paef.store.report import HistoryReport
 from otel_paef.store.samples import collect
 from otel_paef.store.settings import HistorySettings
-from otel_paef.store.store import Store
+from otel_paef.store.watch_state import WatchState
+from otel_paef.store.writer import open_writer
 
 if TYPE_CHECKING:
     from otel_paef.measures.paraphrases import Paraphrases
@@ -47,7 +47,7 @@ class _Held(NamedTuple):
     part: Evaluation
     new_calls: Sequence[StepResult]
     whole: Digest | None
-    """The run, if this is the part that completed it."""
+    """The run, if this is the evaluation that completed it."""
     request: str | None
 
 
@@ -71,24 +71,21 @@ class Observer:
     ) -> None:
         self._measures, self._history = measures or MeasureSettings(), history or HistorySettings()
         self._stream = Stream(self._measures, _paraphrases(self._measures))
-        self._file = HistoryFile(data_dir)
+        self.writer = open_writer(self._history, data_dir, key, recipients)
         self._key, self._muted_in_settings = key, tuple(muted)
-        self._recipients = tuple(recipients)
         self._lasting = data_dir is not None
         self._reordering = ReorderBuffer[_Held](hold)
         self._lock = RLock()
-        self._unreviewed = Counter[Subject]()
         self._unreviewed_daily = Counter[Subject]()
         self._outcomes_accepted = 0
         self._samples: list[Sample] | None = None
         self._closed = False
-        for subject, monitor in self._file.open():
-            self._stream.restore(subject, monitor)
-        try:
-            self._commit(self._begin)
-        except sqlite3.Error as error:
-            self._file.go_without(error)
-            self._commit(self._begin)
+        self._unsaved: list[Entry] = []
+        self._requests: dict[str, str] = {}
+        self._resets = self.writer.resets
+        self._cursor = feed.Cursor()
+        self._db: sa.Connection
+        self._commit(self._restore)
 
     def __enter__(self) -> Self:
         return self
@@ -97,43 +94,51 @@ class Observer:
         self.close()
 
     def observe(self, evaluation: Evaluation, request: str | None = None) -> list[Alert]:
-        """Take a run or a part of one, without committing. Returns the alerts that rose or cleared."""
+        """Takes a run. Returns the alerts that rose or cleared."""
         self.save(Entry.of(evaluation, request))
         return self.measure()
 
     def save(self, entry: Entry) -> None:
         """The first half of `observe`. Many runs cost less when all are saved, and then all measured."""
         with self._lock:
-            held = self._write(lambda: self._store_part(entry))
-            self._reordering.add(held, held.part.end_ns, time.monotonic())
+            self._unsaved.append(entry)
+            if entry.request and self._measures.embedding_model:
+                self._requests[entry.digest.run.trace_id] = entry.request[:REQUEST_CHARACTERS]
 
     def measure(self) -> list[Alert]:
         """The second half of `observe`, for all the runs that are due."""
-        return self._write(lambda: self._measure(time.monotonic()))
+        self.commit()
+        return self._commit(lambda: self._measure(time.monotonic()))
 
     def commit(self) -> None:
-        """Shows readers what has been observed, and lets other processes write."""
-        self._commit(lambda: None)
+        """Shows readers what has been saved."""
+        with self._lock:
+            unsaved, self._unsaved = self._unsaved, []
+            self.writer.save(unsaved)
 
     def add_outcomes(self, outcomes: Sequence[ReportedOutcome]) -> int:
         """Commit outcomes. Returns how many belong to a run that is known."""
+        matched = self.writer.add_outcomes(outcomes)
         with self._lock:
-            agents = self._commit(lambda: [self._add_outcome(outcome) for outcome in outcomes])
-            self._unreviewed.update(filter(None, agents))
             self._outcomes_accepted += len(outcomes)
-        return len(outcomes) - agents.count(None)
+            self._samples = None
+        return matched
 
     def in_outbox(self, change: Callable[[Outbox], T]) -> T:
         """Reads or changes the outbox, and commits."""
-        return self._commit(lambda: change(self._outbox))
+        return self.writer.write(lambda db: change(Outbox(db, self.writer.recipients)))
 
     def tick(self) -> list[Alert]:
         """Measure the runs that are due, take up the user's changes, delete what is too old, and commit."""
+        self.commit()
+        self.writer.tick()
         self._commit(self._tidy)
         return self._commit(lambda: self._catch_up(time.monotonic(), SAVED_PER_TICK))
 
     def flush(self) -> list[Alert]:
         """Measure everything that is held, and commit."""
+        self.commit()
+        self.writer.flush()
         return self._commit(lambda: self._catch_up(math.inf, None))
 
     def close(self) -> list[Alert]:
@@ -144,7 +149,7 @@ class Observer:
                 return self.flush()
             finally:
                 self._closed = True
-                self._file.db.close()
+                self.writer.close()
 
     def profiles(self) -> ToolProfiles:
         """The same object until a profile changes."""
@@ -155,63 +160,64 @@ class Observer:
         return self._stream.muted
 
     def count_labels(self) -> examples.LabelCounts:
-        with self._lock:
-            return examples.count_labels(self._file.db) if self._file.data_dir else examples.LabelCounts()
+        with self.writer.database.read() as db:
+            return examples.count_labels(db)
 
     def samples(self) -> list[Sample]:
         """The current values of the metrics in `annotation.measure_metrics`."""
         with self._lock:
             if self._samples is None:
-                self._samples = collect(self._stream, self._outcomes_accepted, self._file.resets)
+                self._samples = collect(self._stream, self._outcomes_accepted, self.writer.resets)
             return self._samples
 
     def report(self, evaluations: int = 0) -> HistoryReport:
         with self._lock:
             self.flush()
-            return History(self._file.db).report(self._measures, evaluations=evaluations)
+            with self.writer.database.read() as db:
+                return History(db).report(self._measures, evaluations=evaluations)
 
     @property
-    def _store(self) -> Store:
-        return Store(self._file.db)
+    def _store(self) -> WatchState:
+        return WatchState(self._db)
 
     @property
     def _outcomes(self) -> Outcomes:
-        return Outcomes(self._file.db)
+        return Outcomes(self._db)
 
     @property
     def _outbox(self) -> Outbox:
-        return Outbox(self._file.db, self._recipients)
-
-    def _write(self, change: Callable[[], T]) -> T:
-        """Makes a change. If the file proves damaged, makes it again in a new one."""
-        with self._lock:
-            self._samples = None
-            try:
-                return change()
-            except Exception as error:
-                if not (self._file.data_dir and is_damage(error)):
-                    raise
-                self._file.start_afresh(error)
-            # The baselines, and the alerts that are up, are whole in memory.
-            self._stream.changed |= {subject: None for subject, _ in self._stream.monitors()}
-            self._stream.news.alerts.clear()
-            self._save_alerts(list(self._stream.alerts_up()))
-            for group in self._stream.muted.difference(self._muted_in_settings):
-                self._store.mute(group)
-            self._begin()
-            return change()
+        return Outbox(self._db, self.writer.recipients)
 
     def _commit(self, change: Callable[[], T]) -> T:
-        def in_transaction() -> T:
-            with self._file.db:
-                return change()
+        def in_transaction(db: sa.Connection) -> T:
+            self._db, self._samples = db, None
+            if self._resets != self.writer.resets:
+                self._resets, self._cursor = self.writer.resets, feed.Cursor()
+                self._save_afresh()
+            return change()
 
-        return self._write(in_transaction)
+        with self._lock:
+            return self.writer.write(in_transaction)
+
+    def _save_afresh(self) -> None:
+        """After damage, the baselines and the alerts that are up are whole in memory."""
+        self._stream.changed |= {subject: None for subject, _ in self._stream.monitors()}
+        self._stream.news.alerts.clear()
+        self._save_alerts(list(self._stream.alerts_up()))
+        for group in self._stream.muted.difference(self._muted_in_settings):
+            mutes.mute(self._db, group)
+        self._begin()
+
+    def _restore(self) -> None:
+        self._cursor = feed.load_cursor(self._db)
+        for subject, monitor in list(self._store.monitors()):
+            self._stream.restore(subject, monitor)
+        self._begin()
 
     def _begin(self) -> None:
         self._outbox.expire_absent(time.time())
-        self._store.set_mutes_of_settings(self._muted_in_settings)
-        self._stream.mute(self._store.muted())
+        mutes.set_mutes_of_settings(self._db, self._muted_in_settings)
+        self._stream.mute(mutes.muted(self._db))
         if self._store.replace_key(self._key):
             # Under a new key every expected field would look missing.
             logger.warning("The hash key has changed, so baselines and tool profiles start afresh.")
@@ -220,55 +226,43 @@ class Observer:
         self._publish()
 
     def _tidy(self) -> None:
-        self._file.check()
-        self._file.db.commit()
-        if not migration.move_runs(self._file.db):
-            retention.prune(self._file.db, self._history, self._file.data_dir, time.time())
         for subject in self._store.take_relearn_notes():
             self._stream.relearn(subject)
         for subject in self._store.monitors_idle_since(self._history.cutoff(time.time())):
             if subject not in self._stream.changed:
                 self._stream.forget(subject)
-        if (muted := self._store.muted()) != self._stream.muted:
+        if (muted := mutes.muted(self._db)) != self._stream.muted:
             self._stream.mute(muted)
 
-    def _store_part(self, entry: Entry) -> _Held:
-        digest, part = entry.digest, entry.digest.run
-        text = (
-            entry.request[:REQUEST_CHARACTERS] if entry.request and self._measures.embedding_model else None
-        )
-        for row, stored in self._store.runs_of(part.trace_id):
-            if records.is_same_run(stored, part):
-                merged, known = Entry.of(records.merge(stored, part)), {step.span_id for step in stored.steps}
-                self._save_run(merged, row)
-                new_calls = [call for call in digest.calls if call.span_id not in known]
-                return _Held(
-                    part, new_calls, merged.digest if part.complete and not stored.complete else None, text
-                )
-        self._save_run(entry, None)
-        return _Held(part, digest.calls, digest if part.complete else None, text)
-
-    def _add_outcome(self, outcome: ReportedOutcome) -> Subject | None:
-        if agent := self._outcomes.save(outcome, time.time()):
-            return agent
-        for _, run in self._store.runs_of(outcome.trace_id):
-            self._outcomes.join(digest_of(run))
-            return Subject(run.service, run.agent)
-        return None
+    def _read_feed(self) -> None:
+        start = self._cursor
+        while True:
+            found, cursor = feed.changes(self._db, self._cursor, 500)
+            if cursor == self._cursor:
+                break
+            self._cursor = cursor
+            for _, _, digest, earlier in found:
+                run, known = digest.run, {call.span_id for call in earlier.calls} if earlier else set()
+                is_new = run.complete and not (earlier and earlier.run.complete)
+                calls = [call for call in digest.calls if call.span_id not in known]
+                held = _Held(run, calls, digest if is_new else None, self._requests.pop(run.trace_id, None))
+                self._reordering.add(held, run.end_ns, time.monotonic())
+        if self._cursor != start:
+            feed.save_cursor(self._db, self._cursor)
 
     def _measure(self, now: float) -> list[Alert]:
+        self._read_feed()
         for part, new_calls, whole, request in self._reordering.due(now):
             self._stream.add_calls(part, new_calls)
             if whole:
                 self._stream.add_run(whole, request)
-                if self._outcomes.join(whole):
-                    self._unreviewed[Subject(whole.run.service, whole.run.agent)] += 1
         return self._publish()
 
     def _catch_up(self, now: float, most_saved: int | None) -> list[Alert]:
         alerts = self._measure(now)
-        while self._unreviewed:
-            self._review(*self._unreviewed.popitem())
+        unreviewed, self._cursor = feed.new_outcomes(self._db, self._cursor)
+        for agent, new in unreviewed.items():
+            self._review(agent, new)
         alerts += self._publish()
         for subject in list(islice(self._stream.changed, most_saved)):
             self._save_monitor(subject)
@@ -308,11 +302,6 @@ class Observer:
         for alert in news.alerts:
             self._save_monitor(alert.subject._replace(signal=""))
         return news.alerts
-
-    def _save_run(self, entry: Entry, row: int | None) -> None:
-        now = time.time()
-        self._store.save_run(entry, row, now)
-        self._outbox.add_score(entry.digest, now)
 
     def _save_alerts(self, alerts: Sequence[Alert]) -> None:
         self._store.save_alerts(alerts, time.time())

@@ -1,19 +1,19 @@
 """Alerts and scores that wait to be sent. Each is committed with the alert or run that it tells of."""
 
-import sqlite3
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from otel_paef.measures.readings import Alert, Mode
 from otel_paef.model.digest import Digest
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import ToolState, TraceVerdict
-from otel_paef.store import run_queries
-from otel_paef.store.report import Period
+from otel_paef.store import run_queries, sql
+from otel_paef.store.report import LAST_NS, Period
 from otel_paef.store.run_queries import RunFilter
-from otel_paef.store.schema import LAST_NS
+from otel_paef.store.tables import outbox
 
 KEPT_SECONDS = 3 * 86_400
 MAX_WAITING = 250_000
@@ -75,82 +75,78 @@ SCORE = TypeAdapter(Score)
 class Outbox:
     """The caller commits."""
 
-    def __init__(self, db: sqlite3.Connection, recipients: Sequence[Recipient]) -> None:
+    def __init__(self, db: sa.Connection, recipients: Sequence[Recipient]) -> None:
         self._db, self._recipients = db, recipients
 
     def add_alerts(self, alerts: Iterable[Alert], now: float) -> None:
         if webhooks := self._recipients_of("alerts"):
-            for alert in alerts:
-                announcement = Announcement(alert, self._examples(alert) if alert.raised else ())
-                self._add(webhooks, None, ANNOUNCEMENT.dump_json(announcement), now)
+            announcements = (Announcement(a, self._examples(a) if a.raised else ()) for a in alerts)
+            self._add(webhooks, [(None, ANNOUNCEMENT.dump_json(each)) for each in announcements], now)
 
-    def add_score(self, digest: Digest, now: float) -> None:
-        """It replaces the run's earlier score, if that still waits."""
-        if backends := self._recipients_of("scores"):
-            run = digest.run
-            first = run.steps[0] if run.steps else None
-            score = Score(
-                run.trace_id,
-                first.span_id if first else run.top_span_id,
-                first.start_ns if first else run.start_ns,
-                run.verdict,
-                run.summary,
-                run.root_cause,
-                tuple(digest.groups),
-                run.judge_chance is not None,
-            )
-            self._add(backends, score.trace_id + score.first_step, SCORE.dump_json(score), now)
+    def add_scores(self, digests: Sequence[Digest], now: float) -> None:
+        """Each replaces its run's earlier score, if that still waits."""
+        if digests and (backends := self._recipients_of("scores")):
+            scores = {
+                score.trace_id + score.first_step: SCORE.dump_json(score) for score in map(_score, digests)
+            }
+            names = [backend.name for backend in backends]
+            self._db.execute(outbox.delete().where(outbox.c.run.in_(scores), outbox.c.name.in_(names)))
+            self._add(backends, list(scores.items()), now)
 
     def newest(self, recipient: Recipient, now: float) -> int | None:
         """The id of the latest item that is due."""
-        row = self._db.execute(
-            "SELECT id FROM outbox WHERE (feed, name) = (?, ?) AND due_at <= ? ORDER BY id DESC LIMIT 1",
-            (*recipient, now),
-        ).fetchone()
-        return row[0] if row else None
+        query = sa.select(outbox.c.id).where(_is_for(recipient), outbox.c.due_at <= now)
+        return self._db.scalar(query.order_by(outbox.c.id.desc()).limit(1))
 
     def due(self, recipient: Recipient, now: float, last_id: int, limit: int) -> list[Waiting]:
         """Oldest first."""
-        rows = self._db.execute(
-            """SELECT id, attempts, message FROM outbox
-                WHERE (feed, name) = (?, ?) AND due_at <= ? AND id <= ? ORDER BY id LIMIT ?""",
-            (*recipient, now, last_id, limit),
+        query = sa.select(outbox.c.id, outbox.c.attempts, outbox.c.message).where(
+            _is_for(recipient), outbox.c.due_at <= now, outbox.c.id <= last_id
         )
-        return list(map(Waiting._make, rows))
+        return list(map(Waiting._make, self._db.execute(query.order_by(outbox.c.id).limit(limit))))
 
     def remove(self, items: Iterable[Waiting]) -> None:
         # A history that was replaced meanwhile uses the ids again.
-        rows = [(item.id, item.message) for item in items]
-        self._db.executemany("DELETE FROM outbox WHERE id = ? AND message = ?", rows)
+        if rows := [{"item": item.id, "text": item.message} for item in items]:
+            same = (outbox.c.id == sa.bindparam("item"), outbox.c.message == sa.bindparam("text"))
+            self._db.execute(outbox.delete().where(*same), rows)
 
     def postpone(self, item: Waiting, until: float) -> None:
-        self._db.execute(
-            "UPDATE outbox SET due_at = ?, attempts = attempts + 1 WHERE id = ?", (until, item.id)
-        )
+        change = outbox.update().values(due_at=until, attempts=outbox.c.attempts + 1)
+        self._db.execute(change.where(outbox.c.id == item.id))
 
     def expire(self, recipient: Recipient, now: float) -> int:
         """Deletes what is too old or too much, and returns how many items that was."""
-        return self._db.execute(
-            """DELETE FROM outbox WHERE (feed, name) = (:feed, :name) AND (stored_at < :cutoff OR id <= (
-                SELECT id FROM outbox WHERE (feed, name) = (:feed, :name)
-                ORDER BY id DESC LIMIT 1 OFFSET :most))""",
-            recipient._asdict() | {"cutoff": now - KEPT_SECONDS, "most": MAX_WAITING},
-        ).rowcount
+        newest_first = sa.select(outbox.c.id).where(_is_for(recipient)).order_by(outbox.c.id.desc())
+        surplus = self._db.scalar(newest_first.limit(1).offset(MAX_WAITING)) or 0
+        expired = (outbox.c.stored_at < now - KEPT_SECONDS) | (outbox.c.id <= surplus)
+        return self._db.execute(outbox.delete().where(_is_for(recipient), expired)).rowcount
 
     def expire_absent(self, now: float) -> None:
         """Likewise for recipients that the settings no longer name."""
-        stored = self._db.execute("SELECT DISTINCT feed, name FROM outbox").fetchall()
+        stored = self._db.execute(sa.select(outbox.c.feed, outbox.c.name).distinct()).all()
         for recipient in set(map(Recipient._make, stored)).difference(self._recipients):
             self.expire(recipient, now)
 
     def _recipients_of(self, feed: str) -> list[Recipient]:
         return [recipient for recipient in self._recipients if recipient.feed == feed]
 
-    def _add(self, recipients: Iterable[Recipient], run: str | None, message: bytes, now: float) -> None:
-        self._db.executemany(
-            "INSERT OR REPLACE INTO outbox VALUES (NULL, ?, ?, ?, ?, 0, 0, ?)",
-            [(*recipient, run, now, message) for recipient in recipients],
-        )
+    def _add(
+        self, recipients: Sequence[Recipient], messages: Sequence[tuple[str | None, bytes]], now: float
+    ) -> None:
+        rows = [
+            {
+                **recipient._asdict(),
+                "run": run,
+                "message": message,
+                "stored_at": now,
+                "due_at": 0,
+                "attempts": 0,
+            }
+            for run, message in messages
+            for recipient in recipients
+        ]
+        sql.insert(self._db, outbox, rows)
 
     def _examples(self, alert: Alert) -> tuple[ExampleSpan, ...]:
         """A regression's own runs, or else the window's latest, with those that show the fault first."""
@@ -167,6 +163,25 @@ class Outbox:
 
     def _runs(self, wanted: RunFilter, limit: int) -> list[Evaluation]:
         return [stored.evaluation for stored in run_queries.page(self._db, wanted, limit, None).runs]
+
+
+def _is_for(recipient: Recipient) -> sa.ColumnElement[bool]:
+    return (outbox.c.feed == recipient.feed) & (outbox.c.name == recipient.name)
+
+
+def _score(digest: Digest) -> Score:
+    run = digest.run
+    first = run.steps[0] if run.steps else None
+    return Score(
+        run.trace_id,
+        first.span_id if first else run.top_span_id,
+        first.start_ns if first else run.start_ns,
+        run.verdict,
+        run.summary,
+        run.root_cause,
+        tuple(digest.groups),
+        run.judge_chance is not None,
+    )
 
 
 def _shows(alert: Alert, run: Evaluation) -> bool:

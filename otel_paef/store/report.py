@@ -7,7 +7,9 @@ from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.stream import Unwatched
 from otel_paef.model.group import Group
 from otel_paef.model.results import Evaluation
-from otel_paef.store.schema import LAST_NS
+
+LAST_NS = 2**63 - 1
+"""Span times are unsigned, and the databases' integers are not."""
 
 Status = Literal["alert", "flagged", "errors", "ok", "learning", "not measured"]
 GroupState = Literal["new", "ongoing", "regressed", "resolved", "muted"]
@@ -140,6 +142,10 @@ class StoredRun:
     """What the application reported."""
     grade: Grade | None = None
     """The label, or else the correctness: good from 0.5."""
+    labelled_root_causes: tuple[str, ...] = ()
+    """The span ids of the steps that the label blames."""
+    note: str | None = None
+    """The label's note."""
 
 
 class RunPage(NamedTuple):
@@ -194,6 +200,10 @@ class HistoryReport:
     missed_count: int = 0
     """Runs that are graded bad, and that otel-paef did not fail."""
     missed: tuple[StoredRun, ...] = ()
+    """The latest of them."""
+    false_alarm_count: int = 0
+    """Runs that otel-paef failed, and that a person labelled good."""
+    false_alarms: tuple[StoredRun, ...] = ()
     """The latest of them."""
     to_review: tuple[StoredRun, ...] = ()
     """The riskiest runs that have no grade and did not fail."""

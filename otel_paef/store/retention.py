@@ -1,11 +1,25 @@
 """Keeps the history within its limits of age, rows and bytes. Each call deletes a bounded amount."""
 
 import shutil
-import sqlite3
+from collections.abc import Callable
+from functools import cache, partial
 from math import ceil
 from pathlib import Path
+from typing import Any
 
+import sqlalchemy as sa
+
+from otel_paef.store.saving import delete_runs
 from otel_paef.store.settings import HistorySettings
+from otel_paef.store.tables import (
+    alerts,
+    conversation_outcomes,
+    groups,
+    outcomes,
+    readings,
+    runs,
+    unwatched,
+)
 
 MAX_READINGS = 500_000
 MAX_ALERTS = 100_000
@@ -16,44 +30,71 @@ LOW_DISK_BYTES = 512 << 20
 _ALWAYS_ALLOWED_BYTES = 32 << 20
 _HEADROOM = 0.02
 
-
-def prune(db: sqlite3.Connection, settings: HistorySettings, data_dir: Path | None, now: float) -> None:
-    """Age counts from when a row was stored, so that replayed traces and wrong span clocks delete nothing."""
-    cutoff, excess = settings.cutoff(now), _share_too_large(db, settings, data_dir)
-    for table, most in (
-        ("runs", settings.max_runs),
-        ("outcomes", settings.max_runs),
-        ("readings", MAX_READINGS),
-    ):
-        oldest = db.execute(f"SELECT id, stored_at FROM {table} ORDER BY id LIMIT 1").fetchone()
-        if oldest is None:
-            continue
-        (newest,) = db.execute(f"SELECT max(id) FROM {table}").fetchone()
-        rows = newest - oldest[0] + 1
-        if (surplus := min(max(rows - most, ceil(excess * rows)), BATCH)) > 0:
-            db.execute(f"DELETE FROM {table} WHERE id < ?", (oldest[0] + surplus,))
-        if oldest[1] < cutoff:
-            db.execute(f"DELETE FROM {table} WHERE id < ? AND stored_at < ?", (oldest[0] + BATCH, cutoff))
+_CUTOFF: sa.BindParameter[float] = sa.bindparam("cutoff")
+_UNLABELLED = runs.c.label.is_(None)
+_later, _any = alerts.alias(), alerts.alias()
+_OLD_ALERTS = alerts.delete().where(
+    (alerts.c.stored_at < _CUTOFF)
+    | (alerts.c.id <= sa.select(sa.func.max(_any.c.id)).scalar_subquery() - MAX_ALERTS),
     # The rise of an alert that is still up stays, however old.
-    db.execute(
-        """DELETE FROM alerts WHERE (stored_at < ? OR id <= (SELECT max(id) FROM alerts) - ?)
-            AND id < (SELECT min(id) FROM alerts) + ?
-            AND NOT (raised AND id = (SELECT max(id) FROM alerts AS later WHERE later.key = alerts.key))""",
-        (cutoff, MAX_ALERTS, MAX_ALERTS + BATCH),
+    ~alerts.c.raised | sa.exists().where(_later.c.key == alerts.c.key, _later.c.id > alerts.c.id),
+)
+_SURPLUS_GROUPS = groups.delete().where(
+    groups.c.id.in_(
+        sa.select(groups.c.id)
+        .order_by(groups.c.stored_at.desc())
+        .limit(BATCH)
+        .offset(MAX_GROUPS)
+        .correlate(None)
     )
-    db.execute(
-        """DELETE FROM groups
-            WHERE rowid IN (SELECT rowid FROM groups ORDER BY stored_at DESC LIMIT ? OFFSET ?)""",
-        (BATCH, MAX_GROUPS),
-    )
-    db.execute("DELETE FROM unwatched WHERE stored_at < ?", (cutoff,))
+)
+_OLD_UNWATCHED = unwatched.delete().where(unwatched.c.stored_at < _CUTOFF)
 
 
-def _share_too_large(db: sqlite3.Connection, settings: HistorySettings, data_dir: Path | None) -> float:
-    pages, free, size = db.execute(
+def prune(db: sa.Connection, settings: HistorySettings, excess: float, now: float) -> None:
+    """Deletes what is too old or too many, and the share `excess` of the rest. Labelled runs stay.
+
+    Age counts from when a row was stored, so that replayed traces and wrong span clocks delete nothing.
+    """
+    cutoff = settings.cutoff(now)
+    for table, most in (
+        (runs, settings.max_runs),
+        (outcomes, settings.max_runs),
+        (conversation_outcomes, settings.max_runs),
+        (readings, MAX_READINGS),
+    ):
+        if ends := db.execute(_ends(table)).first():
+            oldest, stored_at, newest = ends
+            delete: Callable[[Any], None] = partial(_delete, db, table)
+            rows = newest - oldest + 1
+            if (surplus := min(max(rows - most, ceil(excess * rows)), BATCH)) > 0:
+                delete(table.c.id < oldest + surplus)
+            if stored_at < cutoff:
+                delete((table.c.id < oldest + BATCH) & (table.c.stored_at < cutoff))
+    for statement in (_OLD_ALERTS, _OLD_UNWATCHED):
+        db.execute(statement, {"cutoff": cutoff})
+    db.execute(_SURPLUS_GROUPS)
+
+
+def share_too_large(db: sa.Connection, max_bytes: int, folder: Path | None) -> float:
+    """How much of an SQLite file must go, from 0 to 1."""
+    pages, free, size = db.exec_driver_sql(
         "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    ).fetchone()
-    limit = settings.max_bytes
-    if data_dir and shutil.disk_usage(data_dir).free < LOW_DISK_BYTES:
-        limit = min(limit, max(pages * size, _ALWAYS_ALLOWED_BYTES))
-    return float(max(0, 1 - (1 - _HEADROOM) * limit / ((pages - free) * size)))
+    ).one()
+    if folder and shutil.disk_usage(folder).free < LOW_DISK_BYTES:
+        max_bytes = min(max_bytes, max(pages * size, _ALWAYS_ALLOWED_BYTES))
+    return float(max(0, 1 - (1 - _HEADROOM) * max_bytes / ((pages - free) * size)))
+
+
+@cache
+def _ends(table: sa.Table) -> Any:
+    newest = sa.select(sa.func.max(table.c.id)).correlate(None).scalar_subquery()
+    query = sa.select(table.c.id, table.c.stored_at, newest).order_by(table.c.id).limit(1)
+    return query.where(_UNLABELLED) if table is runs else query
+
+
+def _delete(db: sa.Connection, table: sa.Table, condition: sa.ColumnElement[bool]) -> None:
+    if table is runs:
+        delete_runs(db, condition & _UNLABELLED)
+    else:
+        db.execute(table.delete().where(condition))

@@ -1,15 +1,23 @@
 """Finds stored runs."""
 
 import re
-import sqlite3
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
 
 from otel_paef.common.errors import InputError
-from otel_paef.store import records
-from otel_paef.store.report import ALWAYS, Grade, Period, RunPage, StoredRun
-from otel_paef.store.schema import LAST_NS
+from otel_paef.store import sql, tables
+from otel_paef.store.label import Label
+from otel_paef.store.records import decode
+from otel_paef.store.report import ALWAYS, LAST_NS, Grade, Period, RunPage, StoredRun
+from otel_paef.store.tables import cohorts, failures, labels, monitors, records, runs
 
 MAX_PAGE = 5000
+_MAX_NAMES = 2000
+_RUNS_NAMING_TOOLS = 50_000
 _CURSOR = re.compile(r"([0-9]{1,19})-([0-9]{1,18})")
 
 
@@ -27,86 +35,107 @@ class RunFilter:
     model: str | None = None
     tool: str | None = None
     verdict: str | None = None
+    """As it counts in the totals, where a person's label overrules the checks."""
     conversation: str | None = None
     """Its keyed hash, as in `Evaluation.conversation`."""
     signal: str | None = None
     """A `ConversationSignal` that it shows, or `any`."""
     grade: Grade | None = None
+    label: Grade | None = None
     failed: bool | None = None
-    """With `grade="bad"`, False finds the failures that were missed."""
+    """By the checks alone: False with `grade="bad"` finds misses, True with `label="good"` false alarms."""
 
 
-# A `+` keeps SQLite from using that column's index, where reading the runs in time order is quicker.
-_CONDITIONS = {
-    "trace_id": "trace_id = :trace_id",
-    "group": "group_id = :group",
-    "tool": "instr(tools, json_quote(:tool))",
-    "verdict": "+verdict = :verdict",
-    "conversation": "conversation = :conversation",
-    "signal": "signals IS NOT NULL AND (:signal = 'any' OR instr(signals, json_quote(:signal)))",
-    "grade": "grade = :grade",
-    "failed": "(verdict = 'failed') = :failed",
-} | {
-    name: f"+runs.cohort IN (SELECT id FROM cohorts WHERE {name} = :{name})"
-    for name in ("service", "agent", "release", "model")
-}
+def _lists(column: sa.Column[str], name: str) -> Any:
+    return sql.position(column, orjson.dumps(name).decode()) > 0
 
 
-def page(db: sqlite3.Connection, wanted: RunFilter, limit: int, cursor: str | None) -> RunPage:
+def _in_cohorts(name: str) -> Callable[[str], Any]:
+    return lambda value: sql.unindexed(runs.c.cohort).in_(
+        sa.select(cohorts.c.id).where(cohorts.c[name] == value)
+    )
+
+
+_CONDITIONS: dict[str, Callable[[Any], Any]] = {
+    "trace_id": lambda value: runs.c.trace_id == value,
+    "group": lambda value: failures.c.group_id == value,
+    "tool": lambda value: _lists(runs.c.tools, value),
+    "verdict": lambda value: sql.unindexed(runs.c.verdict) == str(value),
+    "conversation": lambda value: runs.c.conversation == sa.literal(value, tables.Name),
+    "signal": lambda value: runs.c.signals.is_not(None) & (value == "any" or _lists(runs.c.signals, value)),
+    "grade": lambda value: runs.c.grade == value,
+    "label": lambda value: runs.c.label == value,
+    "failed": lambda value: (sa.func.coalesce(runs.c.overruled, runs.c.verdict) == "failed") == value,
+} | {name: _in_cohorts(name) for name in ("service", "agent", "release", "model")}
+_STORED = (
+    sa.select(runs.c.id, records.c.record, runs.c.label, runs.c.correctness, runs.c.grade, labels.c.label)
+    .outerjoin_from(runs, records, records.c.run == runs.c.id)
+    .outerjoin(labels, labels.c.trace_id == runs.c.trace_id)
+    .where(runs.c.id.in_(sa.bindparam("among", expanding=True)))
+)
+
+
+def page(db: sa.Connection, wanted: RunFilter, limit: int, cursor: str | None) -> RunPage:
     if not 1 <= limit <= MAX_PAGE:
         raise InputError(f"a page has 1 to {MAX_PAGE} runs, not {limit}")
     end_ns, row = _place(cursor) if cursor else (LAST_NS, LAST_NS)
-    source, values = _source(wanted)
-    values["until"] = min(wanted.period.until_ns, end_ns)
-    time, order = ("failures.end_ns", "run") if wanted.group is not None else ("end_ns", "id")
-    rows = db.execute(
-        f"""SELECT {time}, id {source} AND ({time} < :end_ns OR id < :row)
-            ORDER BY {time} DESC, {order} DESC LIMIT :limit""",
-        values | {"end_ns": end_ns, "row": row, "limit": limit + 1},
-    ).fetchall()
+    query = _matching(wanted, end_ns)
+    time, order = query.selected_columns
+    query = query.where((time < end_ns) | (order < row)).order_by(time.desc(), order.desc())
+    rows = db.execute(query.limit(limit + 1)).all()
     following = "{}-{}".format(*rows[limit - 1]) if rows[limit:] else None
-    return RunPage(tuple(_load(db, row) for _, row in rows[:limit]), following)
+    return RunPage(_load(db, [row for _, row in rows[:limit]]), following)
 
 
-def count(db: sqlite3.Connection, wanted: RunFilter) -> int:
-    source, values = _source(wanted)
-    return int(db.execute(f"SELECT count(*) {source}", values).fetchone()[0])
+def count(db: sa.Connection, wanted: RunFilter) -> int:
+    counting = _matching(wanted).with_only_columns(sa.func.count(), maintain_column_froms=True)
+    return int(db.execute(counting).scalar_one())
 
 
-def riskiest(db: sqlite3.Connection, period: Period, limit: int) -> tuple[StoredRun, ...]:
-    rows = db.execute(
-        """SELECT id FROM runs INDEXED BY runs_to_review
-            WHERE grade IS NULL AND verdict != 'failed' AND (risk IS NOT NULL OR score < 5)
-                AND end_ns BETWEEN ? AND ?
-            ORDER BY risk DESC, score, end_ns DESC LIMIT ?""",
-        (*period, limit),
+def riskiest(db: sa.Connection, period: Period, limit: int) -> tuple[StoredRun, ...]:
+    # With `+`, SQLite reads the runs in the order of their risk, and can stop early.
+    query = sa.select(runs.c.id).where(
+        sa.text(tables.TO_REVIEW), _within(sql.unindexed(runs.c.end_ns), period)
     )
-    return tuple(_load(db, row) for (row,) in rows.fetchall())
+    query = query.order_by(*tables.RISKIEST_FIRST).limit(limit)
+    return _load(db, db.scalars(query).all())
 
 
-def troubled(db: sqlite3.Connection, period: Period) -> list[tuple[str, str]]:
+def troubled(db: sa.Connection, period: Period) -> list[tuple[str, str]]:
     """The service and the hash of each conversation that shows a sign of trouble, the latest first."""
-    return db.execute(
-        """SELECT service, conversation
-            FROM runs INDEXED BY runs_with_signals CROSS JOIN cohorts ON cohorts.id = cohort
-            WHERE signals IS NOT NULL AND end_ns BETWEEN ? AND ?
-            GROUP BY service, conversation ORDER BY max(end_ns) DESC""",
-        period,
-    ).fetchall()
+    service = sa.select(cohorts.c.service).where(cohorts.c.id == runs.c.cohort).scalar_subquery()
+    query = sa.select(service, runs.c.conversation).where(
+        runs.c.signals.is_not(None), _within(runs.c.end_ns, period)
+    )
+    return list(dict.fromkeys(map(tuple, db.execute(query.order_by(runs.c.end_ns.desc())))))
 
 
-def _source(wanted: RunFilter) -> tuple[str, dict[str, object]]:
-    """The FROM and WHERE clauses, and their parameters."""
+def names(db: sa.Connection) -> dict[str, list[str]]:
+    """The services, releases, models and tools that runs can be filtered by."""
+    kinds = ("service", "release", "model")
+    found = {kind: set(db.scalars(sa.select(cohorts.c[kind]).distinct())) for kind in kinds}
+    latest = sa.select(runs.c.tools).order_by(runs.c.id.desc()).limit(_RUNS_NAMING_TOOLS).subquery()
+    lists = map(orjson.loads, db.scalars(sa.select(latest).distinct()))
+    found["tool"] = set(db.scalars(sa.select(monitors.c.tool))).union(*lists)
+    return {kind: sorted(each - {""})[:_MAX_NAMES] for kind, each in found.items()}
+
+
+def _within(time: Any, period: Period) -> Any:
+    return time.between(*(sa.literal(end, sa.BigInteger) for end in period))
+
+
+def _matching(wanted: RunFilter, until_ns: int = LAST_NS) -> Any:
+    """Selects the time and the id of each run."""
     given = {f.name: value for f in fields(wanted) if (value := getattr(wanted, f.name)) is not None}
+    period = given.pop("period")._replace(until_ns=min(wanted.period.until_ns, until_ns))
     if wanted.group is not None:
-        source = "FROM failures CROSS JOIN runs ON id = run WHERE failures.end_ns BETWEEN :since AND :until"
-    else:
-        source = f"FROM runs WHERE {'+' if wanted.trace_id else ''}end_ns BETWEEN :since AND :until"
-    since, until = given.pop("period")
-    return " AND ".join((source, *map(_CONDITIONS.__getitem__, given))), given | {
-        "since": since,
-        "until": until,
-    }
+        query = sa.select(failures.c.end_ns, failures.c.run).where(_within(failures.c.end_ns, period))
+        of_runs = [_CONDITIONS[name](value) for name, value in given.items() if name != "group"]
+        query = query.where(_CONDITIONS["group"](wanted.group))
+        return query.where(sa.exists().where(runs.c.id == failures.c.run, *of_runs)) if of_runs else query
+    time = sql.unindexed(runs.c.end_ns) if wanted.trace_id else runs.c.end_ns
+    conditions = [_CONDITIONS[name](value) for name, value in given.items()]
+    return sa.select(runs.c.end_ns, runs.c.id).where(_within(time, period), *conditions)
 
 
 def _place(cursor: str) -> tuple[int, int]:
@@ -115,9 +144,10 @@ def _place(cursor: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _load(db: sqlite3.Connection, row: int) -> StoredRun:
-    record, *grades = db.execute(
-        "SELECT record, label, correctness, grade FROM runs LEFT JOIN records ON run = id WHERE id = ?",
-        (row,),
-    ).fetchone()
-    return StoredRun(records.decode(record), *grades)
+def _load(db: sa.Connection, ids: Sequence[int]) -> tuple[StoredRun, ...]:
+    found = {}
+    for row, record, given, correctness, grade, text in db.execute(_STORED, {"among": ids}) if ids else ():
+        label = Label.model_validate_json(text) if text else None
+        said = (tuple(sorted(label.root_cause_span_ids)), label.note) if label else ((), None)
+        found[row] = StoredRun(decode(record), given, correctness, grade, *said)
+    return tuple(found[row] for row in ids)

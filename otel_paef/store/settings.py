@@ -1,22 +1,35 @@
 """What users can change about the stored history."""
 
 from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import SecretStr
+
+Location = Path | SecretStr
+"""Where a history is: a sidecar's data folder, or the URL of a PostgreSQL database."""
 
 MAX_DIMENSIONS = 8
 
 
 @dataclass(frozen=True, slots=True)
 class HistorySettings:
+    url: SecretStr | None = None
+    """A `postgresql://` URL, at which [replicas share one history](deployment.md). It needs the `postgres`
+    extra. By default the history is a file in the data folder."""
     retention_days: float = 30.0
-    """Evaluations, outcomes, alerts and baselines are deleted this long after they were last written."""
+    """Evaluations, outcomes, alerts and baselines are deleted this long after they were written.
+    Labelled runs stay."""
     max_runs: int = 1_000_000
     """The most evaluations kept. The oldest go first. Outcomes have the same limit."""
     max_bytes: int = 4 << 30
-    """The most that the history holds, in bytes. The oldest runs, outcomes and windows go first."""
+    """The most that the history's file holds, in bytes. The oldest runs, outcomes and windows go first.
+    With `url` it limits the runs that wait for the database instead."""
     dimensions: tuple[str, ...] = ()
     """Span or resource attributes to keep with each run, unhashed, for [cohorts](failures.md#cohorts)."""
 
     def __post_init__(self) -> None:
+        if self.url and not self.url.get_secret_value().lstrip().startswith(("postgresql://", "postgres://")):
+            raise ValueError("url must begin with postgresql://")
         if not self.retention_days > 0:
             raise ValueError(f"retention_days must be above 0, not {self.retention_days}")
         if self.max_runs < 1:

@@ -7,7 +7,7 @@ import pytest
 
 from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.model.vocabulary import ToolState
-from otel_paef.store import database
+from otel_paef.store import opening
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.history import edit_history, open_history
 from otel_paef.store.observer import Observer
@@ -21,12 +21,12 @@ PAGE = 4096
 
 
 def execute(folder, statement):
-    with closing(sqlite3.connect(folder / database.FILE_NAME)) as db, db:
+    with closing(sqlite3.connect(folder / opening.FILE_NAME)) as db, db:
         return db.execute(statement).fetchall()
 
 
 def overwrite(folder, offset, data):
-    with open(folder / database.FILE_NAME, "r+b") as file:
+    with open(folder / opening.FILE_NAME, "r+b") as file:
         file.seek(offset)
         file.write(data)
 
@@ -49,9 +49,7 @@ def stored_runs(folder):
 DAMAGE = {
     "header": lambda folder: overwrite(folder, 0, bytes(PAGE)),
     "page": lambda folder: zero_table(folder, "records"),
-    "cut off": lambda folder: (path := folder / database.FILE_NAME).write_bytes(
-        path.read_bytes()[: 5 * PAGE]
-    ),
+    "cut off": lambda folder: (path := folder / opening.FILE_NAME).write_bytes(path.read_bytes()[: 5 * PAGE]),
     "format number": lambda folder: overwrite(folder, 60, b"\x40"),
     "column": lambda folder: execute(folder, "ALTER TABLE readings RENAME flagged TO flaggec"),
     "baseline": lambda folder: execute(folder, "UPDATE monitors SET state = '{' || state"),
@@ -64,7 +62,7 @@ def test_damage_at_start_is_moved_aside_unchanged(tmp_path, damage, caplog):
     with Observer(data_dir=tmp_path) as observer:
         Traffic(observer).send(run() for _ in range(60))
     DAMAGE[damage](tmp_path)
-    damaged = (tmp_path / database.FILE_NAME).read_bytes()
+    damaged = (tmp_path / opening.FILE_NAME).read_bytes()
     with Observer(data_dir=tmp_path) as observer:
         Traffic(observer).send([run()])
         assert samples_of(observer, metrics.HISTORY_RESETS)[0][2] == 1
@@ -95,13 +93,13 @@ def test_mutes_are_saved_from_a_damaged_history(tmp_path):
         assert (observer.muted(), len(kept(tmp_path))) == ({group.id}, 1)
 
 
-@pytest.mark.parametrize("meets_it", ["a part", "an outcome", "a command"])
+@pytest.mark.parametrize("meets_it", ["a run", "an outcome", "a command"])
 def test_damage_while_running_keeps_the_baselines_and_the_alerts(tmp_path, meets_it):
     with Observer(data_dir=tmp_path) as observer:
         traffic, sent = Traffic(observer), [run(ToolState.PARTIAL) for _ in range(50)]
         assert traffic.send(sent) == [("FM-2", True)]
         execute(tmp_path, "UPDATE records SET record = substr(record, 2)")
-        if meets_it == "a part":
+        if meets_it == "a run":
             observer.observe(sent[0])
         elif meets_it == "an outcome":
             assert observer.add_outcomes([ReportedOutcome(sent[0].trace_id, 1.0)]) == 0
@@ -117,21 +115,21 @@ def test_damage_while_running_keeps_the_baselines_and_the_alerts(tmp_path, meets
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     Observer(data_dir=tmp_path).close()
-    execute(tmp_path, "PRAGMA user_version = 3")
-    with pytest.raises(HistoryError, match="format 3"):
+    execute(tmp_path, "PRAGMA user_version = 4")
+    with pytest.raises(HistoryError, match="format 4"):
         Observer(data_dir=tmp_path)
     assert kept(tmp_path) == []
 
 
 def test_a_history_that_cannot_be_opened_does_not_stop_the_measures(tmp_path, caplog):
-    (tmp_path / database.FILE_NAME).mkdir()
+    (tmp_path / opening.FILE_NAME).mkdir()
     with Observer(data_dir=tmp_path) as observer:
         assert Traffic(observer).send(run(ToolState.PARTIAL) for _ in range(50)) == [("FM-2", True)]
     assert "cannot be opened" in caplog.text
 
 
 def test_the_sidecar_delivers_and_records_through_damage_at_start_and_while_running(tmp_path):
-    (tmp_path / database.FILE_NAME).write_bytes(b"not a database" * 500)
+    (tmp_path / opening.FILE_NAME).write_bytes(b"not a database" * 500)
     with Sink() as sink, embedded(tmp_path, sink.http_url) as sidecar:
         sidecar.send(spans(3)[0])
         sidecar.flush()

@@ -11,7 +11,7 @@ import pytest
 from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.measures import stream
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.store import database, retention
+from otel_paef.store import opening, retention
 from otel_paef.store.observer import Observer
 from otel_paef.store.records import with_plausible_time
 from otel_paef.store.settings import HistorySettings
@@ -39,7 +39,7 @@ def test_the_file_stops_growing_and_keeps_the_newest_runs(tmp_path, monkeypatch,
         report = observer.report(1)
     assert 50 < report.runs < 300
     assert report.listed[0].evaluation.trace_id == newest.trace_id
-    assert (tmp_path / database.FILE_NAME).stat().st_size < 1.05 * (1 << 20)
+    assert (tmp_path / opening.FILE_NAME).stat().st_size < 1.05 * (1 << 20)
 
 
 def test_names_that_keep_changing_take_no_more_memory():

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from otel_paef.config.loading import Settings
-from otel_paef.store import database, migration
+from otel_paef.store import migration, opening
 from otel_paef.store.history import open_history
 from otel_paef.store.observer import Observer
 from otel_paef.store.run_queries import RunFilter
@@ -28,7 +28,7 @@ RELEASED = json.loads(lzma.decompress((FIXTURES / "report.json.xz").read_bytes()
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / database.FILE_NAME).write_bytes(FORMAT_1)
+    (tmp_path / opening.FILE_NAME).write_bytes(FORMAT_1)
     return tmp_path
 
 
@@ -55,7 +55,7 @@ def assert_whole(folder):
 
 def test_a_reader_sees_all_of_it_and_leaves_it_unchanged(folder):
     assert_whole(folder)
-    assert (folder / database.FILE_NAME).read_bytes() == FORMAT_1
+    assert (folder / opening.FILE_NAME).read_bytes() == FORMAT_1
 
 
 def test_serve_migrates_it_and_its_alert_goes_on_to_clear(folder):
@@ -74,7 +74,7 @@ def test_a_migration_that_is_cut_short_goes_on_later_beside_new_runs(folder, mon
         observer.tick()
         assert observer.report().runs == 80
     assert_whole(folder)
-    (folder / database.FILE_NAME).write_bytes(FORMAT_1)
+    (folder / opening.FILE_NAME).write_bytes(FORMAT_1)
     with Observer(data_dir=folder, key=key) as observer:
         for _ in range(4):
             Traffic(observer).send([run()])

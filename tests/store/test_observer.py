@@ -12,18 +12,16 @@ import pytest
 
 from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.model.finding import Finding
-from otel_paef.model.results import Cascade, Decision, Evaluation, Explanation, StepResult
-from otel_paef.model.vocabulary import ToolState, TraceVerdict
-from otel_paef.store import database, records
+from otel_paef.model.results import Cascade, Decision, Evaluation, Explanation
+from otel_paef.model.vocabulary import ToolState
+from otel_paef.store import opening, records
 from otel_paef.store.history import open_history
 from otel_paef.store.observer import Observer
 from otel_paef.store.settings import HistorySettings
-from otel_paef.v1 import evaluation_pb2
 from tests.store.traffic import Traffic, run, samples_of
 from tests.support.evaluations import evaluation
 
-NOT_STORED = {"filled_fields", "reasoning", "rule_audit"}
+NOT_STORED = {"reasoning", "rule_audit"}
 
 
 def total(observer, metric, **labels):
@@ -46,19 +44,6 @@ def varied(count, seed=0):
     ]
 
 
-@pytest.mark.parametrize(
-    ("kind", "message"),
-    [
-        (Evaluation, evaluation_pb2.Evaluation),
-        (StepResult, evaluation_pb2.Step),
-        (Decision, evaluation_pb2.Decision),
-        (Finding, evaluation_pb2.Finding),
-    ],
-)
-def test_the_record_has_every_field_of_an_evaluation(kind, message):
-    assert get_type_hints(kind).keys() - NOT_STORED == set(message.DESCRIPTOR.fields_by_name)
-
-
 def test_a_record_reads_back_as_it_was():
     decisions = (Decision("a", "api", "1", "2", Explanation(0.0, True)), Decision("b"))
     for made in (
@@ -73,8 +58,10 @@ def without_defaults(annotation, numbers):
     kind, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if kind in (Union, UnionType):
         return without_defaults(arguments[0], numbers)
-    if kind is tuple:
-        return (without_defaults(arguments[0], numbers),)
+    if kind in (tuple, frozenset):
+        return kind([without_defaults(arguments[0], numbers)])
+    if kind is dict:
+        return dict([[without_defaults(each, numbers) for each in arguments]])
     if issubclass(kind, Enum):
         return list(kind)[-1]
     if hints := get_type_hints(kind):
@@ -101,15 +88,15 @@ def test_a_run_seen_twice_counts_once(traffic):
 
 
 @pytest.mark.parametrize("late", [False, True])
-def test_a_run_in_parts_counts_once_and_keeps_its_failure(traffic, late):
+def test_a_whole_run_replaces_its_beginning_and_counts_once(traffic, late):
     whole = evaluation(fails_at=1)
-    part = replace(whole, steps=whole.steps[:2], complete=False, top_span_id="1" * 16)
-    rest = replace(whole, steps=whole.steps[2:], verdict=TraceVerdict.OK, root_cause=None)
-    traffic.send([rest, part] if late else [part, rest])
+    begun = replace(evaluation(), trace_id=whole.trace_id, complete=False, top_span_id="1" * 16)
+    begun = replace(begun, steps=begun.steps[:2])
+    traffic.send([whole, begun] if late else [begun, whole])
     report = traffic.observer.report(1)
     assert report.verdicts == {"failed": 1}
     assert [(group.group.tool, group.runs) for group in report.failures] == [("find_order", 1)]
-    assert len(report.listed[0].evaluation.steps) == 5
+    assert report.listed[0].evaluation == whole
     assert (total(traffic.observer, metrics.RUNS), total(traffic.observer, metrics.TOOL_CALLS)) == (1, 2)
 
 
@@ -188,9 +175,9 @@ def test_retention_by_count_and_by_age(tmp_path):
         assert kept == {r.trace_id for r in sent[-10:]}
     with Observer(history=HistorySettings(retention_days=1e-12), data_dir=tmp_path) as observer:
         observer.tick()
-    with database.opened(tmp_path) as db:
+    with opening.opened(tmp_path) as db:
         assert [
-            db.execute(f"SELECT * FROM {t}").fetchall()
+            db.exec_driver_sql(f"SELECT * FROM {t}").fetchall()
             for t in ("runs", "records", "cohorts", "outcomes", "readings", "monitors")
         ] == [[]] * 6
 

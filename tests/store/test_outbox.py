@@ -6,7 +6,7 @@ from otel_paef.model.vocabulary import ToolState, TraceVerdict
 from otel_paef.store import outbox
 from otel_paef.store.observer import Observer
 from otel_paef.store.outbox import ANNOUNCEMENT, SCORE, Recipient
-from otel_paef.store.schema import LAST_NS
+from otel_paef.store.report import LAST_NS
 from tests.store.traffic import Traffic, mix, run
 
 WEBHOOK, BACKEND = Recipient("alerts", "webhook 1"), Recipient("scores", "phoenix")
@@ -26,14 +26,13 @@ def test_an_alert_of_paef_comes_with_runs_that_show_its_fault():
     assert examples <= {each.trace_id for each in runs if each.steps[1].tool_state is ToolState.PARTIAL}
 
 
-def test_a_later_part_updates_the_runs_score_even_while_that_is_being_sent():
+def test_a_later_evaluation_updates_the_runs_score_even_while_that_is_being_sent():
     whole = run()
-    early = replace(whole, complete=False, verdict=TraceVerdict.UNKNOWN, steps=whole.steps[1:])
-    late = replace(whole, start_ns=whole.start_ns - 10**10, top_span_id="f" * 16, steps=whole.steps[:1])
+    early = replace(whole, complete=False, verdict=TraceVerdict.UNKNOWN, steps=whole.steps[:1])
     with Observer(recipients=[BACKEND]) as observer:
         observer.observe(early)
         [being_sent] = waiting(observer, BACKEND)
-        observer.observe(replace(late, verdict=TraceVerdict.FAILED))
+        observer.observe(replace(whole, verdict=TraceVerdict.FAILED))
         assert len(waiting(observer, BACKEND)) == 1
         observer.in_outbox(lambda box: box.remove([being_sent]))
         [update] = waiting(observer, BACKEND)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import sqlite3
 from typing import Any
 
 import grpc
@@ -12,6 +11,7 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 
 from otel_paef.sidecar.receive.in_flight import InFlight
+from otel_paef.store.errors import HistoryError
 from otel_paef.store.observer import Observer
 from otel_paef.store.outcomes import ReportedOutcome
 from otel_paef.v1 import outcomes_pb2
@@ -43,7 +43,7 @@ def http_routes(observer: Observer) -> list[web.RouteDef]:
             return _refusal(413, f"the request is larger than {MAX_BYTES >> 20} MiB")
         except (ValueError, RecursionError, json_format.ParseError, web.RequestPayloadError) as error:
             return _refusal(400, " ".join(str(error).split())[:300])
-        except sqlite3.Error:
+        except HistoryError:
             return _refusal(503, _UNAVAILABLE)
         return web.json_response({"accepted": reply.accepted, "matched": reply.matched})
 
@@ -63,7 +63,7 @@ def grpc_handler(observer: Observer) -> grpc.GenericRpcHandler:
             reply = await _store(observer, outcomes_pb2.ReportRequest.FromString(request))
         except (ValueError, DecodeError) as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-        except sqlite3.Error:
+        except HistoryError:
             await context.abort(grpc.StatusCode.UNAVAILABLE, _UNAVAILABLE)
         return reply.SerializeToString()
 

@@ -1,0 +1,87 @@
+"""A history in PostgreSQL. This module needs the `postgres` extra."""
+
+import time
+from collections.abc import Callable, Generator
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from psycopg.conninfo import conninfo_to_dict
+
+from otel_paef.common.text import printable
+from otel_paef.store.database import WAIT_SECONDS, Database
+from otel_paef.store.errors import HistoryError, RefusedError, RejectedError, UnavailableError
+
+_ANSWER_SECONDS = 2 * WAIT_SECONDS
+_DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "application_name": "otel-paef"}
+# A replica that freezes in its turn to write loses the turn. Compiling our queries costs more than it saves.
+_SESSION = f"SET idle_in_transaction_session_timeout = '{WAIT_SECONDS}s'; SET jit = off"
+_PASSING = (psycopg.OperationalError, psycopg.InterfaceError)
+_PASSING_STATES = ("25", "42501")
+"""A standby that is not yet promoted, a turn that was lost, and a right that has to be granted."""
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Gives up on a server that is frozen, for which TCP would wait for ever."""
+
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        return super().wait(self._with_deadline(gen), *arguments, **options)
+
+    def _with_deadline(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """psycopg resumes an exchange several times a second, whether or not the server has answered."""
+        deadline, ready = time.monotonic() + _ANSWER_SECONDS, None
+        while time.monotonic() < deadline:
+            try:
+                awaited = exchange.send(ready)
+            except StopIteration as end:
+                return end.value
+            ready = yield awaited
+        self.close()
+        raise psycopg.OperationalError("the server does not answer")
+
+
+class PostgresDatabase(Database):
+    """`take_turn` starts each write, with a statement that waits until other writers have committed."""
+
+    def __init__(self, url: str, take_turn: Callable[[sa.Connection], None]) -> None:
+        try:
+            self._parameters: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
+        except (psycopg.Error, UnicodeError):  # The message may quote the password.
+            raise RefusedError(
+                "history.url is not a valid URL. In its password, write % as %25 and a space as %20"
+            ) from None
+        self._take_turn = take_turn
+        host, port, name = (self._parameters.get(key, "") for key in ("host", "port", "dbname"))
+        if any(mark in f"{host}{name}" for mark in "@:" if "::" not in host) or port.strip("0123456789,"):
+            # A part of the password has been taken for the host, and errors would quote it.
+            raise RefusedError("history.url is not a valid URL. In its password, write @ as %40 and / as %2F")
+        engine = sa.create_engine(
+            "postgresql+psycopg://",
+            creator=self._connect,
+            pool_size=3,
+            max_overflow=-1,
+            pool_pre_ping=True,
+            use_native_hstore=False,
+        )
+        super().__init__(engine, f"postgresql://{host}{port and ':'}{port}/{name}")
+
+    def _connect(self) -> _Connection:
+        connection = _Connection.connect(**self._parameters, client_encoding="utf8")
+        connection.execute(_SESSION)
+        connection.commit()
+        return connection
+
+    def _begin(self, db: sa.Connection, writing: bool) -> None:
+        if writing:
+            db.execution_options(isolation_level="READ COMMITTED")
+            self._take_turn(db)
+        else:
+            db.execution_options(isolation_level="REPEATABLE READ")
+
+    def _translate(self, error: BaseException) -> HistoryError:
+        state = getattr(error, "sqlstate", None) or ""
+        # Class 54 is a value that is too large, which no later attempt mends.
+        is_passing = (isinstance(error, _PASSING) and state[:2] != "54") or state.startswith(_PASSING_STATES)
+        cause = str(error).partition("\n")[0].rpartition("failed: ")[2]
+        message = f"cannot use {self.name}: {printable(' '.join(cause.split()), 200)}"
+        return (UnavailableError if is_passing else RejectedError)(message)

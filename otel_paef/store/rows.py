@@ -1,0 +1,84 @@
+"""The rows that stand for a run. New runs, replacements, labels and imports all get theirs from here."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from otel_paef.model.digest import Digest
+from otel_paef.model.group import Group
+from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.store import tables
+from otel_paef.store.report import LAST_NS, Grade
+
+Row = dict[str, Any]
+_MAX_TOKENS = 2**32
+"""Keeps a sum over every run within 64 bits, whatever a span claims."""
+
+
+class Cohort(NamedTuple):
+    """What the runs that are counted together have in common."""
+
+    service: str
+    agent: str
+    release: str
+    model: str
+    checks: str
+    dimensions: str
+
+
+def as_labelled(digest: Digest, label: Grade | None) -> Digest:
+    """The run as it counts. A person's label overrules the checks, and a good run is in no group."""
+    run = digest.run
+    if label is None:
+        return digest
+    if label == "bad":
+        return replace(digest, run=replace(run, verdict=TraceVerdict.FAILED))
+    verdict = run.verdict if run.verdict is TraceVerdict.RECOVERED else TraceVerdict.OK
+    return replace(digest, run=replace(run, verdict=verdict, muted=(), unfinished=False), groups={})
+
+
+def cohort_of(digest: Digest) -> Cohort:
+    run = digest.run
+    return Cohort(run.service, run.agent, run.release or "", digest.model, digest.checks, "")
+
+
+def run_row(digest: Digest) -> Row:
+    run = digest.run
+    return {
+        "trace_id": run.trace_id,
+        "end_ns": min(run.end_ns, LAST_NS),
+        "verdict": str(run.verdict),
+        "tools": orjson.dumps(digest.tools).decode(),
+        "conversation": run.conversation,
+        "signals": orjson.dumps([sign.signal for sign in run.signals]).decode() if run.signals else None,
+        "score": run.score,
+        "risk": run.risk,
+        "judged": digest.is_judged,
+        "weight": digest.weight,
+        "in_sample": digest.is_in_sample,
+        "for_risk": run.judged_for_risk,
+    }
+
+
+def other_rows(digest: Digest, row: Row) -> dict[sa.Table, list[Row]]:
+    """The rows of each table in `tables.OF_A_RUN` but the records. `row` is the run's own."""
+    if not (groups := digest.counted_groups):
+        return {}
+    tokens = digest.run.tokens
+    failure = {
+        "end_ns": row["end_ns"],
+        "run": row["id"],
+        "cohort": row["cohort"],
+        "weight": row["weight"],
+        "user": digest.run.user,
+        "tokens": tokens and min(tokens, _MAX_TOKENS),
+    }
+    return {tables.failures: [failure | {"group_id": group} for group in groups]}
+
+
+def group_row(key: str, group: Group, row: Row) -> Row:
+    times = {"first_ns": row["end_ns"], "last_ns": row["end_ns"], "stored_at": row["stored_at"]}
+    fields = {name: str(value) for name, value in group._asdict().items()}
+    return {"id": key, "former_id": group.former_id, **fields, **times}
