@@ -3,9 +3,9 @@
     python -m benchmarks.conversations draw FOLDER WORK SET... [--split held-aside] [--each 8]
     python -m benchmarks.conversations score WORK WHOLE_REPLIES SPLIT_REPLIES
 
-FOLDER is as for `judge_accuracy.py`. Each of its runs is a root span over GenAI `chat` and `execute_tool` spans.
+FOLDER is as for `judge_accuracy.py`, and its runs are a root span over GenAI `chat` and `execute_tool` spans.
 `draw` writes both forms to WORK, prints what their requests cost, and leaves those in WORK/requests/, which
-holds no label. Give each of its two files to a model that has not seen the other. `score` replays the replies.
+holds no label. Give each of its two files to a model that has not seen the other. `score` reads the replies.
 """
 
 import argparse
@@ -41,7 +41,9 @@ def split_into_turns(request: Json) -> Iterator[Json]:
             turns[-1].append(span)
     conversation = {"key": "gen_ai.conversation.id", "value": {"stringValue": root["traceId"]}}
     # The root's own messages are those of the whole conversation.
-    kept = [each for each in root["attributes"] if not each["key"].endswith((".messages", ".conversation.id"))]
+    kept = [
+        each for each in root["attributes"] if not each["key"].endswith((".messages", ".conversation.id"))
+    ]
     for number, steps in enumerate(turns):
         ids = blake2b(f"{root['traceId']} {number}".encode()).hexdigest()
         top = root | {
@@ -52,7 +54,11 @@ def split_into_turns(request: Json) -> Iterator[Json]:
             "attributes": [*kept, conversation],
         }
         moved = [step | {"traceId": top["traceId"], "parentSpanId": top["spanId"]} for step in steps]
-        yield {"resourceSpans": [resource | {"scopeSpans": [resource["scopeSpans"][0] | {"spans": [*moved, top]}]}]}
+        yield {
+            "resourceSpans": [
+                resource | {"scopeSpans": [resource["scopeSpans"][0] | {"spans": [*moved, top]}]}
+            ]
+        }
 
 
 def answers_the_user(span: Json) -> bool:
@@ -70,7 +76,9 @@ def draw(arguments: argparse.Namespace) -> None:
             labels = [json.loads(line) | {"set": name} for line in lines]
             chosen = sample(labels, arguments.split == "tuning", arguments.each)
             with gzip.open(arguments.folder / f"{name}{SUFFIX}") as source:
-                for line, label in (pair for n, pair in enumerate(zip(source, labels, strict=True)) if n in chosen):
+                for line, label in (
+                    pair for n, pair in enumerate(zip(source, labels, strict=True)) if n in chosen
+                ):
                     drawn.append(label)
                     whole.write(line)
                     for turn in split_into_turns(json.loads(line)):
@@ -93,7 +101,8 @@ def draw(arguments: argparse.Namespace) -> None:
         tokens[form] = sum(map(count, prompts[form].elements()))
         print(f"{form}: {len(lines)} requests, {tokens[form]:,} tokens, in {path}")
     same = (prompts["whole"] & prompts["split"]).total()
-    print(f"Split costs {tokens['split'] / tokens['whole']:.3f} times as much. {same} prompts are the same in both.")
+    ratio = tokens["split"] / tokens["whole"]
+    print(f"Split costs {ratio:.3f} times as much. {same} prompts are the same in both.")
 
 
 def blamed_steps(traces: Path, replies: Path) -> dict[str, set[str]]:

@@ -104,9 +104,10 @@ class Budget:
             await asyncio.to_thread(self._ledger.add, minute, tokens)
 
     async def _read(self) -> None:
-        if self._ledger:
-            now = self._minute()
-            spent = await asyncio.to_thread(self._ledger.since, now - MINUTES_KEPT + 1)
-            self._by_minute = Counter()
-            for minute, tokens in spent.items():
+        now = self._minute()
+        first = now - MINUTES_KEPT + 1
+        spent = await asyncio.to_thread(self._ledger.since, first) if self._ledger else self._by_minute
+        self._by_minute = Counter()
+        for minute, tokens in spent.items():
+            if minute >= first:
                 self._by_minute[min(minute, now)] += tokens  # Another clock may be ahead of ours.

@@ -41,7 +41,6 @@ _OPTIONAL_FIELDS = {
     "temperature": re.compile("temperature"),
     "response_format": re.compile("response.(?:format|schema)|json.schema"),
 }
-_UNREACHED = Reply(RequestStatus.UNAVAILABLE, None, "cannot be reached")
 
 
 class ChatClient:
@@ -119,8 +118,6 @@ class ChatClient:
             finally:
                 self._usage.count(self.model, reply)
             charge.tokens = reply.tokens.input + reply.tokens.output
-            if reply.status is RequestStatus.UNAVAILABLE and reply is not _UNREACHED:
-                charge.tokens = charge.tokens or request.tokens  # It may have failed after the work was done.
         return reply, retry_after
 
     async def _post(self, request: Request) -> tuple[Reply, float | None]:
@@ -137,10 +134,13 @@ class ChatClient:
         except openai.APIStatusError as error:
             if error.status_code in (400, 422):
                 self._adapt(error.response.text)
-            return read_refusal(error.status_code, error.response.text), _retry_after(error.response.headers)
+            refusal = read_refusal(error.status_code, error.response.text)
+            if error.status_code == 504:  # A gateway gave up on a model that was at work.
+                refusal = refusal._replace(tokens=Tokens(request.tokens))
+            return refusal, _retry_after(error.response.headers)
         except openai.APIConnectionError as error:
             if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
-                return _UNREACHED, None
+                return Reply(RequestStatus.UNAVAILABLE, None, "cannot be reached"), None
             return Reply(
                 RequestStatus.UNAVAILABLE, None, "broke the connection", None, Tokens(request.tokens)
             ), None

@@ -1,11 +1,9 @@
 """A conversation with a trace for each turn is read once, as one transcript."""
 
-import json
-
 import pytest
 
 from tests.support.chats import Chat
-from tests.support.commands import command, printed
+from tests.support.commands import printed
 from tests.support.judge import opinion, scripted_judge
 
 
@@ -81,6 +79,7 @@ def test_one_suspect_turn_has_its_whole_conversation_read(tmp_path):
 def test_showing_one_turn_asks_about_its_conversation_alone(tmp_path):
     chats = saved(tmp_path, booking(), booking(session="other", first_trace=4).turn("Thanks."))
     with scripted_judge(blames_the_booking) as server:
-        shown = command("show", f"{2:032x}", chats, "--json", *server.flags)
+        env = {"PAEF_JUDGE_URL": server.url, "PAEF_JUDGE_MODEL": "scripted"}
+        shown = printed("show", f"{2:032x}", chats, env=env)
     [asked] = server.asked
-    assert (json.loads(shown.stdout)["verdict"], "at eight" in asked.raw_briefing) == ("failed", True)
+    assert (shown["runs"][0]["verdict"], "at eight" in asked.raw_briefing) == ("failed", True)
