@@ -1,16 +1,14 @@
 """Runs queries in a process of low priority, so that none takes the interpreter from the span path."""
 
 import asyncio
-import pickle
-from asyncio.subprocess import DEVNULL, PIPE, Process
-from contextlib import suppress
 from typing import Any
 
 from otel_paef.api.answers import Answer, ApiError
-from otel_paef.common.children import child_environment, module_command
+from otel_paef.common.children import Child, ChildError, ChildTimeoutError
 from otel_paef.config.loading import Settings
 
 MAX_WAITING = 32
+_NICENESS = 10
 
 
 class QueryProcess:
@@ -19,7 +17,7 @@ class QueryProcess:
     def __init__(self, settings: Settings) -> None:
         self._query_settings = settings.history_location, settings.measures, settings.evaluation.muted_groups
         self._timeout = settings.api.timeout
-        self._process: Process | None = None
+        self._child = Child("otel_paef.api.worker", _NICENESS)
         self._turn = asyncio.Lock()
         self._waiting = 0
 
@@ -30,42 +28,16 @@ class QueryProcess:
         self._waiting += 1
         try:
             async with self._turn:
-                return await self._ask(pickle.dumps((self._query_settings, query, parameters)))
-        except TimeoutError:
+                question = self._query_settings, query, parameters
+                answer: Answer = await self._child.call_async("answer", *question, seconds=self._timeout)
+                return answer
+        except ChildTimeoutError:
             message = f"the query took over {self._timeout:g} seconds (api.timeout): ask for a shorter period"
             raise ApiError(504, message) from None
-        except (OSError, EOFError):
+        except ChildError:
             raise ApiError(503, "the process that runs queries has ended: try again") from None
         finally:
             self._waiting -= 1
 
     async def close(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
-
-    async def _ask(self, request: bytes) -> Answer:
-        try:
-            async with asyncio.timeout(self._timeout):
-                if self._process is None or self._process.returncode is not None:
-                    self._process = await _start()
-                requests, answers = self._process.stdin, self._process.stdout
-                assert requests and answers
-                requests.write(request)
-                status, length = (await answers.readuntil()).split()
-                return Answer(int(status), await answers.readexactly(int(length)))
-        except BaseException:
-            await self.close()  # Its answer would be taken for the next query's.
-            raise
-
-
-async def _start() -> Process:
-    return await asyncio.create_subprocess_exec(
-        *module_command("otel_paef.api.worker"),
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=DEVNULL,  # Ctrl-C reaches it too, and is not worth a traceback.
-        env=child_environment(),
-    )
+        self._child.close()

@@ -1,9 +1,5 @@
-"""The process that runs the API's queries, one at a time, until its input ends."""
+"""Answers the API's queries, in a child process."""
 
-import os
-import pickle
-import sys
-from contextlib import suppress
 from inspect import signature
 from typing import Any
 
@@ -17,12 +13,13 @@ from otel_paef.common.errors import InputError, locate
 from otel_paef.common.text import printable
 from otel_paef.store.errors import HistoryError, NotFoundError
 
-_NICENESS = 10
 _LONGEST_NAME = 40
 
 
-def answer(queries: Queries, name: str, parameters: dict[str, Any]) -> Answer:
-    query = getattr(queries, name)
+def answer(settings: tuple[Any, ...], name: str, parameters: dict[str, Any]) -> Answer:
+    """`settings` are the fields of `Queries`."""
+    queries = PageQueries if name.startswith("page.") else Queries
+    query = getattr(queries(*settings), name.removeprefix("page."))
     known = signature(query).parameters
     try:
         for unknown in sorted(parameters.keys() - known):
@@ -40,20 +37,3 @@ def answer(queries: Queries, name: str, parameters: dict[str, Any]) -> Answer:
     except Exception as error:
         status, message = 500, f"a bug in otel-paef ({locate(error)})"
     return ApiError(status, message).answer
-
-
-def main() -> None:
-    """Reads pickled requests, and writes for each a line with the status and the length, then the body."""
-    os.nice(_NICENESS)
-    requests, answers = sys.stdin.buffer, sys.stdout.buffer
-    with suppress(EOFError):
-        while True:
-            settings, name, parameters = pickle.load(requests)
-            queries = PageQueries if name.startswith("page.") else Queries
-            status, body = answer(queries(*settings), name.removeprefix("page."), parameters)
-            answers.write(b"%d %d\n%b" % (status, len(body), body))
-            answers.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -36,8 +36,8 @@ def report(
     from otel_paef.reports.history_terminal import print_report
     from otel_paef.reports.risk import print_risk_models
     from otel_paef.reports.terminal import console
-    from otel_paef.risk.model_file import models_in
     from otel_paef.store.history import open_history
+    from otel_paef.store.risk_models import models_at
 
     folder = settings.serve.data_dir
     data_files = [
@@ -50,7 +50,7 @@ def report(
     with open_history(settings.history_location, settings.evaluation.muted_groups) as history:
         found = history.report(settings.measures, period, HTML_RUNS if html else 0)
     try:
-        models = models_in(folder)
+        models = models_at(settings.history_location)
     except InputError as error:
         typer.echo(f"The risk is left out: {printable(str(error))}", err=True)
         models = []
@@ -62,7 +62,7 @@ def report(
     if html:
         from otel_paef.reports.html.page import write_report
 
-        write_report(html, found, source=str(folder), trace_url=trace_url, risk_models=models)
+        write_report(html, found, source=settings.history_name, trace_url=trace_url, risk_models=models)
         typer.echo(f"Wrote {printable(str(html))}", err=True)
 
 

@@ -41,7 +41,7 @@ def ui(
     with open_history(settings.history_location):
         pass  # A wrong folder is better named here than in the browser.
     with server.listen(host, port, settings.api.token) as listener:
-        serve_page(settings, listener, str(settings.serve.data_dir), trace_url)
+        serve_page(settings, listener, settings.history_name, trace_url)
 
 
 def serve_page(settings: "Settings", listener: "socket", source: str, trace_url: str | None = None) -> None:

@@ -70,6 +70,11 @@ class Settings(BaseSettings):
     def history_location(self) -> Location:
         return self.history.url or self.serve.data_dir
 
+    @property
+    def history_name(self) -> str:
+        """What a page calls the history. A URL may hold a password."""
+        return "the shared history" if self.history.url else str(self.serve.data_dir)
+
     def key(self) -> bytes | None:
         """`hash_key` as `keyed_hash` takes it."""
         if self.hash_key is None:

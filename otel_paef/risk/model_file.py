@@ -29,26 +29,36 @@ class _Contents(BaseModel):
 
 
 def write_model(path: Path, model: RiskModel) -> None:
+    write_whole(path, model_json(model))
+
+
+def model_json(model: RiskModel) -> bytes:
     document = {"format": FORMAT, "version": VERSION, **asdict(model)}
-    write_whole(path, orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def read_model(path: Path) -> RiskModel:
-    document = _read_json(path)
+    with path.open("rb") as file:
+        return parse_model(file.read(MAX_BYTES + 1), str(path))
+
+
+def parse_model(data: bytes, source: str) -> RiskModel:
+    """`source` names it in errors."""
+    document = _read_json(data, source)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise InputError(f"{path} is not a risk model. `otel-paef learn` writes one")
+        raise InputError(f"{source} is not a risk model. `otel-paef learn` writes one")
     if document.get("version") != VERSION:
-        raise InputError(f"{path} is from another version of otel-paef. Run `otel-paef learn` again")
+        raise InputError(f"{source} is from another version of otel-paef. Run `otel-paef learn` again")
     try:
         contents = _Contents.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path} is a damaged risk model ({place}: {first['msg']})") from None
+        raise InputError(f"{source} is a damaged risk model ({place}: {first['msg']})") from None
     weights = [*contents.shared_weights.values()]
     weights += (weight for entry in contents.agents for weight in (entry.intercept, *entry.weights.values()))
     if any(abs(weight) > _MAX_WEIGHT for weight in weights):
-        raise InputError(f"{path} is a damaged risk model (a weight is out of range)")
+        raise InputError(f"{source} is a damaged risk model (a weight is out of range)")
     return RiskModel(contents.agents, contents.shared_weights)
 
 
@@ -57,12 +67,10 @@ def models_in(data_dir: Path) -> list[RiskModel]:
     return [read_model(path) for name in (GIVEN, LEARNED) if (path := data_dir / name).exists()]
 
 
-def _read_json(path: Path) -> Any:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
+def _read_json(data: bytes, source: str) -> Any:
     if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is not a risk model: it is larger than {MAX_BYTES >> 20} MiB")
+        raise InputError(f"{source} is not a risk model: it is larger than {MAX_BYTES >> 20} MiB")
     try:
         return json.loads(data)
     except (ValueError, RecursionError):
-        raise InputError(f"{path} is not a risk model, or is cut short: it is not valid JSON") from None
+        raise InputError(f"{source} is not a risk model, or is cut short: it is not valid JSON") from None

@@ -1,32 +1,13 @@
-"""A process that fits the risk to a data folder's history, writes the model there, and ends."""
+"""Fits the risk to a history, in a child process that takes scipy's memory with it when it ends."""
 
-import os
-import sys
-from pathlib import Path
-
-from otel_paef.common.errors import InputError, locate
-
-_NICENESS = 5
-"""It yields to the span path, and still finishes on a busy machine."""
+from otel_paef.risk.learning import learn
+from otel_paef.risk.model import RiskModel
+from otel_paef.store import opening
+from otel_paef.store.examples import stored_examples
+from otel_paef.store.settings import Location
 
 
-def main() -> None:
-    os.nice(_NICENESS)  # before the slow imports
-    from otel_paef.risk.learning import learn
-    from otel_paef.risk.model_file import LEARNED, write_model
-    from otel_paef.store import opening
-    from otel_paef.store.examples import stored_examples
-
-    data_dir = Path(sys.argv[1])
-    try:
-        with opening.opened(data_dir) as db:
-            examples = stored_examples(db)
-        write_model(data_dir / LEARNED, learn(examples))
-    except (InputError, OSError) as error:
-        sys.exit(str(error))
-    except Exception as error:
-        sys.exit(locate(error))
-
-
-if __name__ == "__main__":
-    main()
+def fit(location: Location) -> RiskModel:
+    with opening.opened(location) as db:
+        examples = stored_examples(db)
+    return learn(examples)

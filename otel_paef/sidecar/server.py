@@ -236,8 +236,7 @@ class Sidecar:
             _every(_TIDY_SECONDS, self._observing.tick),
             _every(_TIDY_SECONDS, self._pool_for_large.retire_if_idle),
         ]
-        if self._all_settings.risk.learn:
-            chores.append(self._risk.run(self._observer.count_labels))
+        chores.append(self._risk.run(self._observer.writer, self._all_settings.history_location))
         if self._settings.export_metrics:
             chores.append(_every(self._settings.metrics_interval, self._export_metrics))
         self._chores = [asyncio.create_task(chore) for chore in chores]

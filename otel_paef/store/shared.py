@@ -1,5 +1,7 @@
 """Small things that replicas share through the history: counters, documents and leases."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from otel_paef.store import sql
@@ -7,12 +9,6 @@ from otel_paef.store.tables import counters, documents, leases
 
 _NAME: sa.BindParameter[str] = sa.bindparam("wanted")
 _COUNTER = sa.select(counters.c.value).where(counters.c.name == _NAME)
-_DRAW = (
-    counters.update()
-    .where(counters.c.name == _NAME)
-    .values(value=counters.c.value + sa.bindparam("amount"))
-    .returning(counters.c.value)
-)
 _DOCUMENT = sa.select(documents.c.value).where(documents.c.name == _NAME)
 _LEASE = sa.select(leases.c.holder, leases.c.until).where(leases.c.name == _NAME)
 _CLOCK = sa.select(sql.clock())
@@ -35,10 +31,14 @@ def draw(db: sa.Connection, name: str, amount: int) -> range:
     """That many numbers which the counter has never given."""
     if not amount:
         return range(0)
-    last = db.scalar(_DRAW, {"wanted": name, "amount": amount})
-    if last is None:
-        set_counter(db, name, last := amount)
+    sql.upsert(db, counters, [{"name": name, "value": amount}], add_up)
+    last = get_counter(db, name)
     return range(last - amount + 1, last + 1)
+
+
+def add_up(stored: Any, new: Any) -> sql.Row:
+    """The merge that adds to a counter."""
+    return {"value": stored.value + new.value}
 
 
 def get_value(db: sa.Connection, name: str) -> str | None:
