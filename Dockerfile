@@ -2,7 +2,7 @@ ARG PYTHON_IMAGE=python:3.11.13-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS build
 # The package's extras, comma-separated.
-ARG EXTRAS=judge
+ARG EXTRAS=apprise,judge,postgres
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY otel_paef otel_paef

@@ -1,5 +1,6 @@
 # Collectors that route by trace id to three replicas of otel-paef. Applications send to
-# collector:4317 or :4318. docs/deployment.md shows how to make the ConfigMap and the Secret.
+# collector:4317 or :4318. docs/deployment.md shows how to make the ConfigMap and the Secret,
+# which names the database of their history, such as the one in postgres.yaml.
 apiVersion: v1
 kind: Service
 metadata:
@@ -40,6 +41,9 @@ spec:
             - name: PAEF_HASH_KEY
               valueFrom:
                 secretKeyRef: {name: otel-paef, key: hash-key}
+            - name: PAEF_HISTORY_URL
+              valueFrom:
+                secretKeyRef: {name: otel-paef, key: history-url}
           ports:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}

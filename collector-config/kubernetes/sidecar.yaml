@@ -21,6 +21,13 @@ spec:
           restartPolicy: Always
           args: [serve, --export, "http://jaeger:4318"]
           env:
+            # With the Secret of docs/deployment.md, all pods share one history, which outlives them.
+            - name: PAEF_HISTORY_URL
+              valueFrom:
+                secretKeyRef: {name: otel-paef, key: history-url, optional: true}
+            - name: PAEF_HASH_KEY
+              valueFrom:
+                secretKeyRef: {name: otel-paef, key: hash-key, optional: true}
             # The volume goes with the pod, so open traces must leave before it does.
             - {name: PAEF_SERVE_DRAIN_ON_STOP, value: "true"}
             - {name: PAEF_SERVE_STOP_TIMEOUT, value: "25"}

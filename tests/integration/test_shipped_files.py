@@ -30,7 +30,13 @@ def containers(name):
 
 
 def environment(container):
-    return {entry["name"]: entry.get("value", "a value from a Secret") for entry in container["env"]}
+    return {entry["name"]: entry.get("value") or secret(entry) for entry in container["env"]}
+
+
+def secret(entry):
+    """The value that the manual's command puts into the Secret."""
+    manual = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")
+    return re.search(f'--from-literal={entry["valueFrom"]["secretKeyRef"]["key"]}="(.+?)"', manual)[1]
 
 
 @pytest.mark.parametrize("overlays", [[], *([name] for name in OVERLAYS), OVERLAYS], ids=str)
@@ -50,7 +56,8 @@ def test_the_collectors_image_is_the_release_that_is_tested():
 @pytest.mark.parametrize("path", COMPOSE_FILES, ids=lambda path: path.name)
 def test_compose_mounts_what_exists_and_publishes_only_on_loopback(path):
     compose = read_yaml(path)
-    assert (path.parent / compose["services"]["otel-paef"]["build"] / "Dockerfile").exists()
+    [build] = {service["build"] for service in compose["services"].values() if "build" in service}
+    assert (path.parent / build / "Dockerfile").exists()
     for service in compose["services"].values():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
         for source in (volume.partition(":")[0] for volume in service.get("volumes", ())):
@@ -61,7 +68,7 @@ def test_compose_mounts_what_exists_and_publishes_only_on_loopback(path):
 def test_kubernetes_settings_are_real_and_leave_time_to_stop(pod, container, monkeypatch):
     monkeypatch.setattr(os, "environ", environment(container))
     settings = load_settings()
-    for name in environment(container).keys() - {"PAEF_HASH_KEY"}:
+    for name in environment(container).keys() - {"PAEF_HASH_KEY", "PAEF_HISTORY_URL"}:
         assert hasattr(settings.serve, name.removeprefix("PAEF_SERVE_").lower())
     assert pod["terminationGracePeriodSeconds"] >= 2 * settings.serve.stop_timeout
 
