@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from otel_paef.common.text import printable
 from otel_paef.dialects.loose import as_dict, first_text, parse_value, shown, unquoted
 from otel_paef.model.step import Identity
 from otel_paef.otlp.span import Attributes, Span
@@ -58,7 +59,7 @@ def read_dimensions(spans: Iterable[Span], top: Span, keys: Sequence[str]) -> tu
     ordered = sorted(spans, key=lambda span: (span is not top, span.start_ns, span.span_id))
     places = [*(span.attributes for span in ordered), *(span.resource for span in ordered)]
     values = ((key, next(filter(None, (_dimension(each, key) for each in places)), None)) for key in keys)
-    return tuple((key, value[:_MAX_NAME_CHARS]) for key, value in values if value)
+    return tuple((key, printable(value, _MAX_NAME_CHARS)) for key, value in values if value)
 
 
 def _dimension(attributes: Attributes, key: str) -> str | None:

@@ -10,7 +10,7 @@ from otel_paef.measures.readings import Alert, Mode
 from otel_paef.model.digest import Digest
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import ToolState, TraceVerdict
-from otel_paef.store import run_queries, sql
+from otel_paef.store import run_queries, shared, sql
 from otel_paef.store.report import LAST_NS, Period
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.tables import outbox
@@ -27,7 +27,7 @@ class Recipient(NamedTuple):
 
     feed: Literal["alerts", "scores"]
     name: str
-    """A webhook's number or a backend's name. Never a URL."""
+    """The keyed hash of a webhook's URL, or a backend's name."""
 
 
 class ExampleSpan(NamedTuple):
@@ -49,7 +49,7 @@ class Score(NamedTuple):
 
     trace_id: str
     first_step: str
-    """The span id of the step that was stored first. Like `time_ns`, it stays as later parts join the run."""
+    """The span id of its first step. With `time_ns`, it lets a later score replace this one."""
     time_ns: int
     verdict: TraceVerdict
     summary: str
@@ -92,6 +92,15 @@ class Outbox:
             names = [backend.name for backend in backends]
             self._db.execute(outbox.delete().where(outbox.c.run.in_(scores), outbox.c.name.in_(names)))
             self._add(backends, list(scores.items()), now)
+
+    def claim(self, recipient: Recipient, sender: str, seconds: float) -> bool:
+        """Whether this sender alone may send to the recipient for so long. 0 seconds ends the claim."""
+        return shared.lease(self._db, " ".join(recipient), sender, seconds)
+
+    def readdress(self, recipient: Recipient, former_name: str) -> None:
+        """Gives a recipient what waits under another name."""
+        former = _is_for(recipient._replace(name=former_name))
+        self._db.execute(outbox.update().where(former).values(name=recipient.name))
 
     def newest(self, recipient: Recipient, now: float) -> int | None:
         """The id of the latest item that is due."""

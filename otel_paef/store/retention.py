@@ -14,7 +14,9 @@ from otel_paef.store.settings import HistorySettings
 from otel_paef.store.tables import (
     alerts,
     conversation_outcomes,
+    dimension_values,
     groups,
+    judge_tokens,
     outcomes,
     readings,
     runs,
@@ -48,6 +50,8 @@ _SURPLUS_GROUPS = groups.delete().where(
         .correlate(None)
     )
 )
+_OLD_VALUES = dimension_values.delete().where(dimension_values.c.stored_at < _CUTOFF)
+_OLD_JUDGE_TOKENS = judge_tokens.delete().where(judge_tokens.c.end_ns < sa.cast(_CUTOFF, sa.Double) * 1e9)
 _OLD_UNWATCHED = unwatched.delete().where(unwatched.c.stored_at < _CUTOFF)
 
 
@@ -71,7 +75,7 @@ def prune(db: sa.Connection, settings: HistorySettings, excess: float, now: floa
                 delete(table.c.id < oldest + surplus)
             if stored_at < cutoff:
                 delete((table.c.id < oldest + BATCH) & (table.c.stored_at < cutoff))
-    for statement in (_OLD_ALERTS, _OLD_UNWATCHED):
+    for statement in (_OLD_ALERTS, _OLD_UNWATCHED, _OLD_VALUES, _OLD_JUDGE_TOKENS):
         db.execute(statement, {"cutoff": cutoff})
     db.execute(_SURPLUS_GROUPS)
 

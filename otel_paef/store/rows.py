@@ -1,13 +1,16 @@
 """The rows that stand for a run. New runs, replacements, labels and imports all get theirs from here."""
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
+from otel_paef.measures.cohorts import OTHER, Trait
 from otel_paef.model.digest import Digest
 from otel_paef.model.group import Group
+from otel_paef.model.token_use import token_use
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.store import tables
 from otel_paef.store.report import LAST_NS, Grade
@@ -39,9 +42,11 @@ def as_labelled(digest: Digest, label: Grade | None) -> Digest:
     return replace(digest, run=replace(run, verdict=verdict, muted=(), unfinished=False), groups={})
 
 
-def cohort_of(digest: Digest) -> Cohort:
+def cohort_of(digest: Digest, admitted: Container[Trait]) -> Cohort:
     run = digest.run
-    return Cohort(run.service, run.agent, run.release or "", digest.model, digest.checks, "")
+    values = {key: value if (key, value) in admitted else OTHER for key, value in run.dimensions.items()}
+    dimensions = orjson.dumps(values, option=orjson.OPT_SORT_KEYS).decode() if values else ""
+    return Cohort(run.service, run.agent, run.release or "", digest.model, digest.checks, dimensions)
 
 
 def run_row(digest: Digest) -> Row:
@@ -64,18 +69,20 @@ def run_row(digest: Digest) -> Row:
 
 def other_rows(digest: Digest, row: Row) -> dict[sa.Table, list[Row]]:
     """The rows of each table in `tables.OF_A_RUN` but the records. `row` is the run's own."""
-    if not (groups := digest.counted_groups):
+    groups, failed = digest.counted_groups, digest.run.verdict is TraceVerdict.FAILED
+    if not (groups or failed):
         return {}
     tokens = digest.run.tokens
-    failure = {
-        "end_ns": row["end_ns"],
-        "run": row["id"],
-        "cohort": row["cohort"],
+    run = {"end_ns": row["end_ns"], "run": row["id"], "cohort": row["cohort"]}
+    failure = run | {
         "weight": row["weight"],
         "user": digest.run.user,
         "tokens": tokens and min(tokens, _MAX_TOKENS),
     }
-    return {tables.failures: [failure | {"group_id": group} for group in groups]}
+    return {
+        tables.failures: [failure | {"group_id": group} for group in groups],
+        tables.run_tokens: [run | use._asdict() | {"failed": failed} for use in token_use(digest.run.steps)],
+    }
 
 
 def group_row(key: str, group: Group, row: Row) -> Row:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.model.digest import Digest
 from otel_paef.model.group import Group
-from otel_paef.store import rows, shared, sql, tables
+from otel_paef.store import dimension_values, rows, shared, sql, tables
 from otel_paef.store.label import Label
 from otel_paef.store.outcomes import Outcomes
 from otel_paef.store.records import Entry
@@ -102,7 +102,9 @@ def write(db: sa.Connection, batch: Sequence[Run], *, imported: bool = False) ->
         return
     left = _retire(db, [run for run in batch if run.earlier])
     new_ids = iter(shared.draw(db, runs.name, sum(run.id is None for run in batch)))
-    cohort_of_each = [rows.cohort_of(run.entry.digest) for run in batch]
+    traits = (trait for run in batch for trait in run.entry.digest.run.dimensions.items())
+    admitted = dimension_values.admit(db, traits, batch[-1].stored_at)
+    cohort_of_each = [rows.cohort_of(run.entry.digest, admitted) for run in batch]
     cohort_ids = _cohort_ids(db, cohort_of_each)
     added, replaced, seen_groups = [], [], {}
     others = defaultdict[sa.Table, list[rows.Row]](list)

@@ -136,7 +136,35 @@ failures = Table(
     Index("failures_of_run", "run"),
     sqlite_with_rowid=False,
 )
-OF_A_RUN = (records, failures)
+
+
+def _token_use() -> list[Column[Any]]:
+    """The fields of a `TokenUse`."""
+    counts = (required(name, Int64) for name in ("input", "output", "cache_read", "cache_write"))
+    return [Column("model", Name, primary_key=True), Column("context", Int64, primary_key=True), *counts]
+
+
+# Only for the runs that failed or are in a group.
+run_tokens = Table(
+    "run_tokens",
+    metadata,
+    Column("run", Int64, primary_key=True),
+    *_token_use(),
+    required("end_ns", Int64),
+    required("cohort", Int64),
+    required("failed", Boolean),
+    sqlite_with_rowid=False,
+)
+# For each minute, by the replicas' clocks.
+judge_tokens = Table("judge_tokens", metadata, Column("end_ns", Int64, primary_key=True), *_token_use())
+dimension_values = Table(
+    "dimension_values",
+    metadata,
+    Column("key", Name, primary_key=True),
+    Column("value", Name, primary_key=True),
+    required("stored_at", Double),
+)
+OF_A_RUN = (records, failures, run_tokens)
 """The tables whose rows are replaced and deleted with the run that their `run` column names."""
 
 # What a run was before it was replaced or labelled, until the watcher has read the change.

@@ -65,6 +65,6 @@ def test_listed_attributes_are_kept_from_the_top_span_then_others_then_the_resou
         "beta": "true",
         "metadata.tenant": "7",
         "service.name": "shop",
-        "note": "n" * 128,
+        "note": "n" * 127 + "…",
     }
     assert agent.evaluate().evaluation.dimensions == {}

@@ -1,7 +1,11 @@
-"""Empties one recipient's outbox, oldest first. Nothing on the span path waits for it."""
+"""Empties one recipient's outbox, oldest first. Nothing on the span path waits for it.
+
+Replicas share the outbox, so a courier claims the recipient before each batch.
+"""
 
 import asyncio
 import logging
+import secrets
 import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor
@@ -14,8 +18,9 @@ from otel_paef.common.notices import Notices
 from otel_paef.sidecar.delivery import BackendReply
 from otel_paef.sidecar.export.http_client import Response
 from otel_paef.sidecar.telemetry import Telemetry
-from otel_paef.store.observer import Observer
+from otel_paef.store.errors import UnavailableError
 from otel_paef.store.outbox import Outbox, Recipient, Waiting
+from otel_paef.store.writer import HistoryWriter
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +30,8 @@ MAX_POSTPONEMENTS = 12
 _LONGEST_RETRY_PAUSE = 60.0
 _LONGEST_PAUSE = 300.0
 _EXPIRY_SECONDS = 60.0
+_CLAIM_SECONDS = 90.0
+"""Longer than a request may take. After a replica dies while sending, the others wait this long."""
 _REFUSALS = (400, 413, 422)
 T = TypeVar("T")
 
@@ -77,7 +84,7 @@ class Courier:
         self,
         recipient: Recipient,
         destination: Destination,
-        observer: Observer,
+        writer: HistoryWriter,
         thread: Executor,
         telemetry: Telemetry,
     ) -> None:
@@ -85,7 +92,12 @@ class Courier:
         self.labels = recipient.feed, destination.name
         self.failures_in_a_row = 0
         self._destination = destination
-        self._observer = observer
+        self._writer = writer
+        self._sender = secrets.token_hex(8) if writer.is_shared else "the only sidecar"
+        # History format 2 kept a webhook's alerts under its number.
+        self._former_name = destination.name if destination.name != recipient.name else None
+        self._unsettled: tuple[Sequence[Waiting], Receipt] | None = None
+        """A batch that was sent, and that the history has not heard of yet."""
         self._thread = thread
         self._telemetry = telemetry
         self._notices = Notices(log)
@@ -121,6 +133,8 @@ class Courier:
         try:
             await self._send_all()
             return POLL_SECONDS
+        except UnavailableError:  # The writer reports that, and it is no fault of the recipient.
+            return POLL_SECONDS
         except NotTakenError as error:
             cause, asked = str(error), error.retry_after
         except Exception as error:
@@ -131,28 +145,51 @@ class Courier:
         return max(asked, _backoff(self.failures_in_a_row - 1, _LONGEST_RETRY_PAUSE))
 
     async def _send_all(self) -> None:
-        now, size = time.time(), self._destination.batch_size
-        last_id = await self._in_outbox(lambda outbox: outbox.newest(self.recipient, now))
-        if last_id is None:
+        if former := self._former_name:
+            await self._in_outbox(lambda outbox: outbox.readdress(self.recipient, former))
+            self._former_name = None
+        await self._settle()
+        now = time.time()
+        if (last_id := await self._in_thread(lambda: self._newest(now))) is None:
+            self.failures_in_a_row = 0  # Another replica may have got through.
             return
         await self._destination.until_ready()
-        while batch := await self._in_outbox(lambda outbox: outbox.due(self.recipient, now, last_id, size)):
-            await self._settle(batch, await self._destination.send(batch))
-            self.failures_in_a_row = 0
 
-    async def _settle(self, batch: Sequence[Waiting], receipt: Receipt) -> None:
+        def next_batch(outbox: Outbox) -> list[Waiting]:
+            batch = outbox.due(self.recipient, now, last_id, self._destination.batch_size)
+            return batch if outbox.claim(self.recipient, self._sender, _CLAIM_SECONDS if batch else 0) else []
+
+        while batch := await self._in_outbox(next_batch):
+            try:
+                self._unsettled = batch, await self._destination.send(batch)
+            except NotTakenError:  # Another replica may be able to reach it.
+                await self._in_outbox(lambda outbox: outbox.claim(self.recipient, self._sender, 0))
+                raise
+            self.failures_in_a_row = 0
+            await self._settle()
+
+    async def _settle(self) -> None:
+        if not self._unsettled:
+            return
+        batch, receipt = self._unsettled
         if receipt.early:
             expired = await self._in_outbox(lambda outbox: _postpone(outbox, receipt.early))
             self._give_up("expired", expired, "their traces never appeared there")
-            return
-        await self._in_outbox(lambda outbox: outbox.remove(batch))
-        self._count("delivered", len(batch) - receipt.refused)
-        self._give_up("refused", receipt.refused, "it refused them")
+        else:
+            await self._in_outbox(lambda outbox: outbox.remove(batch))
+            self._count("delivered", len(batch) - receipt.refused)
+            self._give_up("refused", receipt.refused, "it refused them")
+        self._unsettled = None
+
+    def _newest(self, now: float) -> int | None:
+        with self._writer.database.read() as db:
+            return Outbox(db, ()).newest(self.recipient, now)
 
     async def _in_outbox(self, change: Callable[[Outbox], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._thread, self._observer.in_outbox, change
-        )
+        return await self._in_thread(lambda: self._writer.write(lambda db: change(Outbox(db, ()))))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     def _give_up(self, outcome: str, items: int, why: str) -> None:
         if items:

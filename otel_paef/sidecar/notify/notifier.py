@@ -64,7 +64,7 @@ class Notifier:
 
     def start(self, observer: Observer, telemetry: Telemetry) -> None:
         self._couriers = [
-            Courier(*each, observer, self._thread, telemetry) for each in self.destinations.items()
+            Courier(*each, observer.writer, self._thread, telemetry) for each in self.destinations.items()
         ]
         self._sending = [asyncio.create_task(courier.run()) for courier in self._couriers]
         self._expiring = [asyncio.create_task(courier.keep_within_limits()) for courier in self._couriers]
