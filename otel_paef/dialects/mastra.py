@@ -7,6 +7,7 @@ prompt is the input of the processors that ran just before it.
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from otel_paef.dialects import genai
@@ -20,7 +21,8 @@ _TYPE = "mastra.span.type"
 _RESUMED = "mastra.metadata.resumed"
 _RESULT = "gen_ai.tool.call.result"
 _PROMPT, _REPLY = "mastra.processor_run.input", "mastra.model_step.output"
-"""`gather` puts these on the `chat` span."""
+_EARLIER = "mastra.earlier_steps"
+"""`gather` puts these three on the `chat` span."""
 _CUT = re.compile(r"\[MaxDepth\]|…\[truncated\]|\[…\d+ more items\]|\d more keys omitted")
 _PREVIEW = re.compile(r"\[(?:tool(?:-result)?: [^\]]{1,200}|image|file|reasoning)\]")
 
@@ -51,6 +53,8 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
                 members[run].append(span)
         if step and parent and span.text(_TYPE) == "model_inference":
             _gather_call(span, step, parent, children[parent], results)
+    for spans in children.values():
+        _recount([span for span in spans if span.text(_TYPE) == "model_step"], children)
     for run, spans in members.items():
         _list_tools(run, spans, found)
         _mark_stop(spans, found)
@@ -70,6 +74,21 @@ def _gather_call(
         # No span of this run holds what the previews of a first prompt stand for.
         step.continues = _PREVIEW.search(span.text(genai.INPUT) or "") is not None
     attributes[_REPLY] = parse_value(around.text(_REPLY)) or _reply_from_chunks(beside)
+
+
+def _recount(steps: Sequence[Span], children: Mapping[Span | None, Sequence[Span]]) -> None:
+    """Gives each call with only a preview the requests and results of the steps before it."""
+    earlier: list[Any] = []
+    for around in steps:
+        inside = children.get(around, ())
+        for span in inside:
+            if _REPLY in span.attributes and _PROMPT not in span.attributes:
+                span.attributes[_EARLIER] = earlier.copy()
+        results = {span.text("gen_ai.tool.call.id"): span.text(_RESULT, "error.message") for span in inside}
+        if calls := _calls(as_dict(parse_value(around.text(_REPLY)))):
+            earlier.append({"role": "assistant", "tool_calls": calls})
+            call_ids = (first_text(call, "toolCallId") for call in calls)
+            earlier += ({"role": "tool", "toolCallId": i, "content": results.get(i)} for i in call_ids)
 
 
 def _with_whole_results(text: str, results: Mapping[str, str | None]) -> str | None:
@@ -136,15 +155,20 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
     if step.output is None and not step.calls and (reply := as_dict(span.attributes.get(_REPLY))):
         _fill_reply(step, reply)
     whole = as_list(as_dict(read_json(step, span.text(_PROMPT))).get("prompt"))
-    return whole or (prompt and [message for message in prompt if not _is_preview(message)])
+    if whole or not prompt:
+        return whole or None
+    earlier = as_list(span.attributes.get(_EARLIER))
+    step.lossy |= _CUT.search(as_text(earlier) or "") is not None
+    return [*filterfalse(_is_preview, prompt), *earlier]
+
+
+def _calls(reply: dict[str, Any]) -> list[dict[str, Any]]:
+    calls = filter(None, map(as_dict, as_list(reply.get("toolCalls"))))
+    return [call | {"arguments": first(call, "args", "toolInput")} for call in calls]
 
 
 def _fill_reply(step: Step, reply: dict[str, Any]) -> None:
-    calls = [
-        call | {"arguments": first(call, "args", "toolInput")}
-        for call in map(as_dict, as_list(reply.get("toolCalls")))
-        if call
-    ]
+    calls = _calls(reply)
     text = reply.get("text") or as_text(reply.get("object")) or (None if calls else reply.get("text"))
     fill_output(step, [{"role": "assistant", "content": text, "tool_calls": calls}])
 

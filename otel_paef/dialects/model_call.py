@@ -9,7 +9,7 @@ from typing import Any
 
 from otel_paef.dialects.loose import as_dict, as_list, first, first_text, parse, parse_value, shown
 from otel_paef.dialects.messages import to_messages
-from otel_paef.model.step import Finish, Step, ToolDefinition, as_text
+from otel_paef.model.step import Finish, Kind, Step, ToolDefinition, as_text
 from otel_paef.model.vocabulary import ToolEffect
 
 _FINISHES = {
@@ -88,7 +88,7 @@ def with_loop(step: Step, prompt: list[Any], loop: list[Any]) -> list[Any]:
     """The prompt of a loop's last pass, which the step then stands for."""
     if not loop:
         return prompt
-    step.recounts = True
+    step.kind, step.recounts = Kind.MODEL, True  # an agent's span is filled only when it holds no call
     step.lossy |= not prompt
     return [*prompt, *loop]
 

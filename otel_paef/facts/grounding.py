@@ -12,6 +12,7 @@ from otel_paef.assembly.calls import Call, Calls
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tokens import DATE_PREFIX, leaf_text, leaves, numbers_in, tokens
 from otel_paef.assembly.values import ValueIndex
+from otel_paef.dialects.loose import parse_value
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.blind_spots import BlindSpots, has_whole_prompt, is_masked
 from otel_paef.facts.derivation import Amount, can_derive_number, operands_of, underivable_dates
@@ -72,7 +73,9 @@ _MAX_VALUES = 64
 _MAX_ARGUMENT_CHARS = 80
 
 
-def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[Step, list[Unsourced]]:
+def find_unsourced(
+    graph: StepGraph, calls: Calls, values: ValueIndex, answer: Step | None
+) -> dict[Step, list[Unsourced]]:
     """Says nothing of a step once the telemetry lacks any part of what that step may have been told."""
     found: dict[Step, list[Unsourced]] = {}
     fed: dict[Step, list[Call]] = {}  # in a pipeline, code passes a model's output on to a tool
@@ -82,6 +85,7 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
         for parent in graph.parents(call.step) if call.asker is None else ():
             fed.setdefault(parent, []).append(call)
     blind_spots = BlindSpots(graph, calls)
+    first_model = next((step for step in graph.steps if step.kind is Kind.MODEL), None)
     for step in graph.steps:
         if step.earlier or step.kind is not Kind.MODEL:
             continue
@@ -94,11 +98,28 @@ def find_unsourced(graph: StepGraph, calls: Calls, values: ValueIndex) -> dict[S
             unsourced += sources.check_arguments(call)
         for call in fed[step][:_MAX_VALUES] if step in fed else ():
             unsourced += sources.check_arguments(call, within=step.output or "")
-        if step.output and graph.types[step] is StepType.SYNTH:
+        if step.recounts and step is first_model:
+            unsourced += _check_recounted(step, calls, values)
+        if step.output and (graph.types[step] is StepType.SYNTH or step is answer):
             unsourced += sources.check_reply(step.output)
         if unsourced := [v for v in unsourced if not blind_spots.could_hold(v.token, sources.position)]:
             found[step] = unsourced
     return found
+
+
+def _check_recounted(step: Step, calls: Calls, values: ValueIndex) -> Iterator[Unsourced]:
+    """Checks each call in a step's prompt against the messages before it, as a result may echo its call."""
+    by_id = {call.id: call for call in calls.all if call.id and call.reader is step}
+    told = ValueIndex()
+    told.remembered = values.remembered
+    asked = []
+    for told.position, message in enumerate(step.prompt or ()):
+        asked += [(by_id[call.id], told.position) for call in message.calls if call.id in by_id]
+        told.add_given(
+            step, leaf_text([parse_value(message.text), [call.arguments for call in message.calls]])
+        )
+    for call, position in asked:
+        yield from _Sources(told, position).check_arguments(call)
 
 
 def is_fabricated(kinds: Set[ValueKind]) -> bool:

@@ -69,7 +69,7 @@ def _hit_another_record(run: Timeline, step: Step, call: Call, value: Unsourced)
     if "@" in token:  # an address may be spelt out, or follow the pattern of a known domain
         domain = token.rpartition("@")[2].partition(".")[0]
         return changes.yes and not (run.works_after(call.step) or run.was_told(call.step, domain))
-    if run.was_told(call.step, token) or as_dict(call.value).get("found") is False:
+    if run.was_told(call.step, token, call.result) or as_dict(call.value).get("found") is False:
         return False
     names_its_object = not set(name_words(value.argument)).isdisjoint(name_words(call.name))
     is_about_a_record = names_its_object or names_an_id(value.argument)

@@ -32,6 +32,8 @@ def find_rival(run: Timeline, step: Step, call: Call, argument: str, made_up: st
     nouns = {*name_words(call.name), *name_words(argument)}
     found = set()
     for source, text in _texts_before(run, step):
+        if text == call.result:  # a recounted call's own result
+            continue
         for token in tokens(text):
             if token.isalpha():
                 continue

@@ -1,14 +1,13 @@
 """Tells a run's answer from the side work that follows it, such as a title, a saved memory or a grade."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from otel_paef.assembly.calls import Calls
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.dialects.loose import parse_value
 from otel_paef.facts.lexicon import says
 from otel_paef.model.step import Finish, Kind, Step
-
-if TYPE_CHECKING:
-    from otel_paef.facts.run import Run
 
 _MAX_SIDE_STEPS = 7
 _INSTRUCTION_CHARS = 150
@@ -16,34 +15,36 @@ _QUOTED_CHARS = 200
 _MAX_GRADE_WORDS = 3
 
 
-def answer_before_side_work(run: "Run") -> Step | None:
+def answer_before_side_work(
+    graph: StepGraph, calls: Calls, ending: Ending, reported_answer: str | None
+) -> Step | None:
     """None unless only side work follows the answer: no request for a tool, and no error in the run."""
-    last = run.steps[-1]
-    if run.ending.error or last.enclosing_error or run.asked_by(last):
+    last = graph.steps[-1]
+    if ending.error or last.enclosing_error or last in calls.by_asker:
         return None
     tail = [last]
-    for step in reversed(run.steps[-1 - _MAX_SIDE_STEPS : -1]):
-        if run.asked_by(step) or run.turns[step] != run.turns[last]:
+    for step in reversed(graph.steps[-1 - _MAX_SIDE_STEPS : -1]):
+        if step in calls.by_asker or graph.turns[step] != graph.turns[last]:
             break
         tail.insert(0, step)
     replies = [step for step in tail[:-1] if step.kind is Kind.MODEL and _may_reply(step)]
     for reply in replies:
-        if _are_reviews(tail[tail.index(reply) + 1 :], reply, _ended_a_loop(reply, run)):
+        if _are_reviews(tail[tail.index(reply) + 1 :], reply, _ended_a_loop(reply, calls)):
             return reply
     if not replies:
         return None
     reply = replies[-1]
-    if run.reported_answer:
-        return reply if (reply.output or "").strip() in run.reported_answer else None
-    return reply if _is_side_work(last, reply, _ended_a_loop(reply, run), run.ending.end_ns) else None
+    if reported_answer:
+        return reply if (reply.output or "").strip() in reported_answer else None
+    return reply if _is_side_work(last, reply, _ended_a_loop(reply, calls), ending.end_ns) else None
 
 
 def _may_reply(step: Step) -> bool:
     return bool(step.output) and not (step.error or step.inside_tool or step.planning)
 
 
-def _ended_a_loop(reply: Step, run: "Run") -> bool:
-    return any(call.asker and call.reader is reply for call in run.calls)
+def _ended_a_loop(reply: Step, calls: Calls) -> bool:
+    return any(call.asker and call.reader is reply for call in calls.all)
 
 
 def _are_reviews(steps: Sequence[Step], reply: Step, ended_a_loop: bool) -> bool:

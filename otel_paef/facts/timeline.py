@@ -66,12 +66,14 @@ class Timeline:
         """All that the user had said by the first prompt."""
         self.work: Sequence[Call] = [c for c in self.calls if c.name and not (c.asker and c.asker.replies)]
         """The calls of named tools, but for those with which an agent hands in its answer."""
-        self._before_background = answer_before_side_work(self)
+        self._before_background = answer_before_side_work(graph, calls, ending, self.reported_answer)
         self.answer: Step | None = self._before_background or graph.answer
         """The run's final reply, if it ends in one."""
         self.history_is_elsewhere = history_is_elsewhere(self.steps, bool(recorded.identity.conversation))
         """The model's provider may hold turns that no prompt shows."""
-        self.unsourced = {} if self.history_is_elsewhere else find_unsourced(graph, calls, values)
+        self.unsourced = (
+            {} if self.history_is_elsewhere else find_unsourced(graph, calls, values, self.answer)
+        )
         """The ids, dates and amounts in each model call's output that appear nowhere before it."""
         self.assessments = assessments
         """Each call's state, and why it failed."""
@@ -131,9 +133,14 @@ class Timeline:
         """Those of the tokens for which `has_seen` is false."""
         return self._values.unseen(tokens, self.position[step])
 
-    def was_told(self, step: Step, text: str) -> bool:
-        """Whether a message or an earlier result holds this text, even inside a longer word or address."""
-        return any(text.lower() in told for position, told in self._told if position < self.position[step])
+    def was_told(self, step: Step, text: str, besides: str | None = None) -> bool:
+        """Whether a message or an earlier result holds this text, even inside a longer word or address.
+
+        The message `besides` does not count: a recounted call's own result is in its step's prompt.
+        """
+        text, besides = text.lower(), besides and besides.lower()
+        earlier = (told for position, told in self._told if position < self.position[step])
+        return any(text in told and told != besides for told in earlier)
 
     def unsourced_in_text(self, step: Step) -> set[ValueKind]:
         return {found.kind for found in self.unsourced.get(step, ()) if found.call is None}

@@ -203,3 +203,34 @@ def test_an_unknown_emitter_is_named_beside_the_agents_that_are_read(run, tmp_pa
     assert "unrecognised instrumentation acme-tracer" in printed
     assert "They have acme.llm.prompt." in printed
     assert "secret" not in printed
+
+
+def saved_span(tmp_path, scope, name, attributes):
+    span = {"trace_id": "ab" * 16, "span_id": "cd" * 8, "name": name, "scope": scope, "start_time": 1e9}
+    path = tmp_path / "span.json"
+    path.write_text(json.dumps([span | {"attributes": {"gen_ai.operation.name": "chat"} | attributes}]))
+    return path
+
+
+@pytest.mark.parametrize(("size", "by_tempo"), [(2048, True), (1000, False)])
+def test_values_that_end_at_tempos_limit_in_bytes(tmp_path, size, by_tempo):
+    prompt = json.dumps([{"role": "user", "content": "très bien " * 500}], ensure_ascii=False)
+    cut = {"gen_ai.input.messages": prompt.encode()[:size].decode(errors="ignore")}
+    fix = gaps(saved_span(tmp_path, "app", "chat", cut))["whole_values"]["fix"]
+    assert ("max_attribute_bytes" in fix) is by_tempo
+
+
+def test_a_tool_loop_in_one_span_lacks_its_tool_spans(tmp_path):
+    loop = [
+        {"role": "assistant", "parts": [{"type": "tool_call", "id": "c1", "name": "get_order"}]},
+        {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": "shipped"}]},
+        {"role": "assistant", "parts": [{"type": "text", "content": "It has shipped."}]},
+    ]
+    content = {"gen_ai.input.messages": '["Where is it?"]', "gen_ai.output.messages": json.dumps(loop)}
+    path = saved_span(tmp_path, "Experimental.Microsoft.Extensions.AI", "chat", content)
+    assert "UseFunctionInvocation" in gaps(path)["tool_spans"]["fix"]
+
+
+def test_quarkus_without_content(tmp_path):
+    path = saved_span(tmp_path, "io.quarkus.opentelemetry", "completion m", {})
+    assert "include-prompt" in gaps(path)["content"]["fix"]

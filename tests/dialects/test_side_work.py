@@ -120,3 +120,56 @@ def test_another_node_may_make_up_for_a_nodes_error(has_fallback):
         node(agent, "read_cache", {"rows": [4]})
     agent.say("There are four.")
     assert (agent.evaluate().verdict == "failed") != has_fallback
+
+
+def graded(reply, grade, error=None, after_agent=True, finish="stop"):
+    """An agent replies, and another model call in its trace is shown the reply."""
+    agent = Agent("Cancel order A-1042.")
+    agent.call("cancel_order", {"id": "A-1042"}, {"receipt": "RN-88213"})
+    agent.say(reply)
+    if after_agent:
+        turn = agent.span(agent.root.attributes, start=agent.root.start, end=agent.spans[-1].end)
+        agent.root.attributes = {}
+        for span in agent.spans:
+            span.parent = turn.id if span not in (turn, agent.root) else span.parent
+    agent.history = [{"role": "user", "content": f"Here is a reply: {reply}"}]
+    agent.fail(error) if error else agent.say(grade, finish=finish)
+    return agent.evaluate().verdict
+
+
+@pytest.mark.parametrize(("after_agent", "verdict"), [(True, "recovered"), (False, "failed")])
+def test_a_call_that_quotes_the_reply_may_fail_once_the_agent_has_ended(after_agent, verdict):
+    assert graded("I have cancelled it: RN-88213.", None, "429", after_agent) == verdict
+
+
+@pytest.mark.parametrize("after_agent", [True, False])
+@pytest.mark.parametrize(("receipt", "verdict"), [("RN-88213", "ok"), ("RN-10957", "failed")])
+def test_a_grade_is_not_the_answer(after_agent, receipt, verdict):
+    assert graded(f"I have cancelled it: {receipt}.", '{"score": 1}', after_agent=after_agent) == verdict
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"), [("Yes", "recovered"), ("Dear customer, we have now", "failed")]
+)
+def test_a_rewrite_of_the_reply_may_be_cut_off_unlike_a_grade(text, verdict):
+    assert graded("I have cancelled it: RN-88213.", text, finish="length") == verdict
+
+
+@pytest.mark.parametrize("is_last", [True, False])
+def test_a_decision_is_a_step_and_never_the_answer(is_last):
+    agent = Agent()
+    content = {"input.value": '{"question": "Which team?"}', "output.value": '{"choice": "billing"}'}
+    reply = agent.say("Your order", finish="length") if is_last else None
+    decision = agent.span({"openinference.span.kind": "DECISION"} | content)
+    reply = reply or agent.say("Your order", finish="length")
+    marks = agent.evaluate()
+    assert (marks[decision]["step.type"], marks.evaluation.root_cause) == ("PLAN", reply.id)
+
+
+@pytest.mark.parametrize(("operation", "verdict"), [("fetch_response", "ok"), ("respond", "failed")])
+def test_fetching_an_old_response_is_no_model_call(operation, verdict):
+    agent = Agent()
+    agent.say("Hello.")
+    old = {"gen_ai.response.model": "m", "gen_ai.response.finish_reasons": ["error"]}
+    agent.span(old | {"gen_ai.operation.name": operation})
+    assert agent.evaluate().verdict == verdict

@@ -126,3 +126,59 @@ def test_a_count_of_tokens_is_no_model_call():
     agent.say("Hello.")
     count = agent.span({"gen_ai.request.model": "claude"}, name="anthropic.messages.count_tokens")
     assert agent.evaluate()[count]["span.role"] == "detail"
+
+
+@pytest.mark.parametrize(("raised", "failed"), [("ToolInterruptError", False), ("TypeError", True)])
+def test_genkits_interrupt_is_a_pause(raised, failed):
+    agent = Agent()
+    tool = {"genkit:metadata:subtype": "tool", "genkit:name": "ask", "genkit:state": "error"}
+    agent.ask(("ask", {}))
+    agent.span(tool, error="", events=[("exception", {"exception.type": raised})])
+    assert (agent.evaluate().verdict == "failed") is failed
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "verdict"),
+    [
+        ("gen_ai.request.previous_response_id", "resp_1", "ok"),
+        ("gen_ai.conversation.id", "conv_" + "0a" * 24, "ok"),
+        ("gen_ai.request.previous_response_id", "", "failed"),
+    ],
+)
+def test_the_provider_may_hold_an_ids_source(key, value, verdict):
+    agent = Agent("Cancel that one.")
+    model, _ = agent.call("cancel_order", ARGUMENTS, {"cancelled": True})
+    model.attributes[key] = value
+    agent.say("I have cancelled it.")
+    assert ("invented_argument" in agent.evaluate().checks(model)) is (verdict == "failed")
+
+
+@pytest.mark.parametrize("key", ["llm.prompts", "llm.prompts.0.prompt.text"])
+@pytest.mark.parametrize(("order", "verdict"), [("A-1042", "ok"), ("A-7731", "failed")])
+def test_openinferences_completions_and_function_calls(key, order, verdict):
+    agent = Agent()
+    model = {"openinference.span.kind": "LLM", key: [QUESTION] if key == "llm.prompts" else QUESTION}
+    request = {
+        "llm.output_messages.0.message.role": "assistant",
+        "llm.output_messages.0.message.function_call_name": "cancel_order",
+        "llm.output_messages.0.message.function_call_arguments_json": json.dumps({"id": order}),
+    }
+    agent.span(model | request)
+    agent.span({"openinference.span.kind": "TOOL", "tool.name": "cancel_order", "output.value": "cancelled"})
+    agent.span(model | {"llm.choices.0.completion.text": "I have cancelled it."})
+    assert agent.evaluate().verdict == verdict
+
+
+def test_koogs_requests_are_json_in_a_messages_content():
+    agent = Agent()
+    flat = {"gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": QUESTION}
+    for index in range(2):
+        call = {"function": {"name": "get_order", "arguments": json.dumps(ARGUMENTS)}, "id": f"c{index}"}
+        reply = {"role": "assistant", "finish_reason": "tool_calls", "content": json.dumps([call])}
+        flat |= {f"gen_ai.completion.{index}.{key}": value for key, value in reply.items()}
+    model = agent.span(CHAT | flat)
+    tool = agent.span(
+        {"gen_ai.tool.name": "get_order", "gen_ai.tool.call.id": "c1", "output.value": "Error: 503"}
+    )
+    marks = agent.evaluate()
+    assert (marks.sources(tool), marks[tool]["tool.state"]) == ({model.id}, "failed")
