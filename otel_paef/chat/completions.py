@@ -97,6 +97,8 @@ class Reply(NamedTuple):
     """Completes the sentence "The model ..."."""
     cause: Cause | None = None
     tokens: Tokens = Tokens()
+    hit_limit: bool = False
+    """The answer was cut off at `Request.reply_tokens`."""
 
 
 def limit_field(url: str | None) -> str:
@@ -141,7 +143,7 @@ def read_completion(request: Request, completion: Any) -> Reply:
             problem = "read only part of a request, so its reply is discarded"
             return Reply(RequestStatus.TRUNCATED, None, problem, Cause.SMALL_CONTEXT, tokens)
         hit_limit = choice.get("finish_reason") == "length"
-        return Reply(RequestStatus.OK, request.read(choice["message"]), tokens=tokens)
+        return Reply(RequestStatus.OK, request.read(choice["message"]), tokens=tokens, hit_limit=hit_limit)
     except (ValueError, LookupError, TypeError, AttributeError):
         if hit_limit:
             problem = "ran out of tokens before it gave its answer"

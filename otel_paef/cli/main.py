@@ -10,12 +10,14 @@ from typer.core import TyperGroup
 
 from otel_paef.cli.analyze import analyze
 from otel_paef.cli.calibrate import calibrate
+from otel_paef.cli.cases import cases
 from otel_paef.cli.demo import demo
 from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
 from otel_paef.cli.learn import learn
 from otel_paef.cli.mcp import mcp
 from otel_paef.cli.queues import queues
+from otel_paef.cli.replay import replay
 from otel_paef.cli.report import relearn, report
 from otel_paef.cli.review import label, mute
 from otel_paef.cli.serve import serve
@@ -103,6 +105,8 @@ app.command()(label)
 app.command()(mute)
 app.command()(relearn)
 app.command()(mcp)
+app.command()(cases)
+app.command()(replay)
 app.command()(gate)
 app.command()(calibrate)
 app.command()(learn)

@@ -22,6 +22,7 @@ from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.prices import PriceSettings
+from otel_paef.replay.settings import ReplaySettings
 from otel_paef.risk.settings import RiskSettings
 from otel_paef.rules.own.declaration import RuleError
 from otel_paef.sidecar.settings import ServeSettings, WebhookSettings
@@ -65,6 +66,7 @@ class Settings(BaseSettings):
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings)
     api: ApiSettings = Field(default_factory=ApiSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
+    replay: ReplaySettings = Field(default_factory=ReplaySettings)
 
     @property
     def history_location(self) -> Location:

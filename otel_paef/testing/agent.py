@@ -36,6 +36,10 @@ class Agent:
         self._earlier_turns: list[list[ScriptedSpan]] = []
         self.root = self._add({"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}, inside)
 
+    def instruct(self, text: str) -> None:
+        """The application adds a system message."""
+        self.history.append(_text("system", text))
+
     def user(self, text: str) -> None:
         """The user speaks again."""
         self.history.append(_text("user", text))

@@ -1,11 +1,11 @@
 """The decision as Markdown, for a pull request's comment or a job's summary."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from otel_paef.common.text import printable
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.result import GateResult
 from otel_paef.reports.gate import wording
+from otel_paef.reports.markdown import literal, row
 from otel_paef.reports.trace_link import trace_link
 
 
@@ -14,8 +14,8 @@ def to_markdown(decision: GateResult, trace_url: str | None = None) -> str:
     lines += _culprits(decision, trace_url)
     lines += ["### Measures", "", wording.scope(decision), ""]
     if rows := wording.rows(decision):
-        lines += [_row(wording.COLUMNS), "|---|--:|--:|--:|--:|---|"]
-        lines += (_row((*r[:-1], r.status if r.status is Status.PASS else f"**{r.status}**")) for r in rows)
+        lines += [row(wording.COLUMNS), "|---|--:|--:|--:|--:|---|"]
+        lines += (row((*r[:-1], r.status if r.status is Status.PASS else f"**{r.status}**")) for r in rows)
         lines.append("")
     if notes := list(_notes(decision)):
         lines += ["### Notes", "", *notes, ""]
@@ -23,36 +23,27 @@ def to_markdown(decision: GateResult, trace_url: str | None = None) -> str:
 
 
 def error_markdown(message: str) -> str:
-    return f"## Agent gate: {wording.TITLES[Status.UNDECIDED]}\n\n{_literal(message, 1000)}\n"
+    return f"## Agent gate: {wording.TITLES[Status.UNDECIDED]}\n\n{literal(message, 1000)}\n"
 
 
 def _culprits(decision: GateResult, trace_url: str | None) -> Iterator[str]:
     for number, culprit in enumerate(decision.culprits()):
         if number == 0:
             yield from ("### What got worse", "")
-        yield from (f"{_literal(wording.culprit_name(culprit))}, {wording.culprit_change(culprit)}.", "")
+        yield from (f"{literal(wording.culprit_name(culprit))}, {wording.culprit_change(culprit)}.", "")
         for case, trace_id, step in culprit.examples:
             trace = f"`{trace_id}`"
             if trace_url:
                 trace = f"[{trace}]({trace_link(trace_url, trace_id, step.span_id)})"
-            evidence = f": {_literal(step.evidence, 300)}" if step.evidence else ""
-            yield f"- {_literal(case)}, trace {trace}, span `{step.span_id}`{evidence}"
+            evidence = f": {literal(step.evidence, 300)}" if step.evidence else ""
+            yield f"- {literal(case)}, trace {trace}, span `{step.span_id}`{evidence}"
         yield ""
 
 
 def _notes(decision: GateResult) -> Iterator[str]:
     for omission in decision.omissions:
         yield f"- {omission.text}"
-        yield from (f"  - {_literal(name)}" for name in omission.names[: wording.NAMES_SHOWN])
+        yield from (f"  - {literal(name)}" for name in omission.names[: wording.NAMES_SHOWN])
         if len(omission.names) > wording.NAMES_SHOWN:
             yield f"  - and {len(omission.names) - wording.NAMES_SHOWN:,} more"
     yield from (f"- {wording.floor_sentence(floor)}" for floor in decision.floors if floor.score is None)
-
-
-def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def _literal(text: str, limit: int = 200) -> str:
-    """A code span: the one place where a code host leaves links, HTML and @mentions alone."""
-    return "`" + printable(text, limit).replace("`", "'") + "`"

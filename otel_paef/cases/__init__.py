@@ -1,0 +1,1 @@
+"""Turns a group's runs into test cases, and keeps them in a file."""

@@ -1,0 +1,58 @@
+"""`otel-paef cases`: writes a group's runs as test cases."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeReplies, JudgeUrl, TraceFiles, settings_from
+from otel_paef.cli.targets import check_targets
+from otel_paef.common.errors import InputError
+from otel_paef.common.outputs import write_whole
+from otel_paef.common.text import counted, printable
+from otel_paef.model.group import GROUP_ID
+
+
+def cases(
+    group: Annotated[str, typer.Argument(metavar="GROUP", help="A group's id, as `report` prints it.")],
+    files: TraceFiles,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="CASES", help="The file to write.")],
+    limit: Annotated[
+        int, typer.Option(min=1, max=500, metavar="N", help="At most N failures, and as many controls.")
+    ] = 20,
+    tools: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Tool definitions, for runs that recorded none.")
+    ] = None,
+    config: ConfigFile = None,
+    judge_url: JudgeUrl = None,
+    judge_model: JudgeModel = None,
+    judge_replies: JudgeReplies = None,
+) -> None:
+    """Write a group's failing steps, and sound steps of the same kind, as cases for `replay` and the gate."""
+    if not GROUP_ID.fullmatch(group):
+        raise InputError(f"{group} is not a group's id, which is `g` and 11 hexadecimal digits")
+    settings = settings_from(config, judge_url, judge_model, judge_replies=judge_replies)
+    check_targets([output], [*files, config, tools, judge_replies])
+
+    from otel_paef.cases.case_file import read_tool_file
+    from otel_paef.cases.choosing import CaseChooser
+    from otel_paef.cli.progress import progress_bar
+    from otel_paef.offline.evaluator import FileEvaluator
+
+    chooser = CaseChooser(group, limit, read_tool_file(tools) if tools else ())
+    with (
+        progress_bar() as progress,
+        FileEvaluator(files, settings, annotated=False, progress=progress) as traces,
+    ):
+        for trace in traces:
+            if trace.inspection and trace.result.evaluation:
+                chooser.add(trace.inspection.graph, trace.result.evaluation)
+    file = chooser.file()
+    write_whole(output, file.to_json())
+
+    chosen = f"{counted(file.count('failure'), 'case')} and {counted(file.count('control'), 'control')}"
+    typer.echo(printable(file.problem.title))
+    typer.echo(f"{chosen}, from {counted(chooser.runs, 'failed run')}: {printable(str(output))}")
+    for reason, count in chooser.reasons.most_common():
+        typer.echo(f"{counted(count, 'run')} left out: {reason}.")
+    typer.echo(file.notice)

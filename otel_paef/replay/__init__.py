@@ -1,0 +1,1 @@
+"""Asks a case's step again, and decides whether the new step still has the problem."""
