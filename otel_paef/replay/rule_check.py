@@ -13,10 +13,10 @@ from otel_paef.cases.chat import ChatMessage
 from otel_paef.common.errors import InputError
 from otel_paef.core import stages
 from otel_paef.model.finding import FAULTY, Finding
-from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.model.vocabulary import StepType, TraceVerdict
 from otel_paef.replay.outcome import SAME_AS_GOOD_RUN, Outcome, Result
 from otel_paef.replay.prompt import Prompt
-from otel_paef.rules.arguments import unknown_tool
+from otel_paef.rules.arguments import invalid_arguments, unknown_tool
 from otel_paef.rules.endings import no_answer
 from otel_paef.rules.loops import stuck_loop
 from otel_paef.rules.registry import BUILT_IN_RULES
@@ -37,7 +37,8 @@ class _Reading(NamedTuple):
     is_unclear: bool
 
     def faults(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.score <= FAULTY]
+        """A call that breaks its schema counts too, since no result shows that the tool took it."""
+        return [f for f in self.findings if f.score <= FAULTY or f.rule == invalid_arguments.name]
 
 
 class RuleCheck:
@@ -80,17 +81,15 @@ class RuleCheck:
 
     def _problem_in(self, reading: _Reading) -> Finding | None:
         """With no result to go by, a rule may give only a weak signal. It counts on the same argument."""
-        problem = self._problem
-        for finding in reading.findings:
-            # An argument that the schema lacks goes unnamed.
-            same_place = (
-                problem.argument
-                and finding.tool == problem.tool
-                and finding.argument in (problem.argument, "")
-            )
-            if finding.rule == problem.check and (finding.score <= FAULTY or same_place):
-                return finding
-        return None
+        own = (finding for finding in reading.findings if finding.rule == self._problem.check)
+        return next((f for f in own if f.score <= FAULTY or self._is_on_same_argument(f)), None)
+
+    def _is_on_same_argument(self, finding: Finding) -> bool:
+        """An argument that no schema declares has no name."""
+        names = {finding.argument, self._problem.argument} - {""}
+        return (
+            finding.scored_as is StepType.PARAMGEN and finding.tool == self._problem.tool and len(names) < 2
+        )
 
     def _is_comparable(self, case: Case, step: ChatMessage) -> bool:
         check = self._problem.check if case.role == "failure" else None

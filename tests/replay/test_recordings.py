@@ -24,4 +24,4 @@ def test_an_invented_argument_is_replayed(recordings, tmp_path, stack):
     repeated = replayed(cases, lambda body: calls("check_stock", part_no="51.2280.09"))
 
     assert counts(mended) == (1, 0, 0, 0)
-    assert counts(repeated) == (0, 1, 1, 0)
+    assert counts(repeated) == (0, 1, 1, 0), repeated["cases"]
