@@ -17,6 +17,7 @@ from otel_paef.config.loading import Settings
 from otel_paef.gate.builds import AcceptedBuilds
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.coverage import Omission
+from otel_paef.gate.failed_tests import failure_spans, with_failed_tests
 from otel_paef.gate.floors import Floor, check_floors
 from otel_paef.gate.result import GateResult, decide, decide_smoke
 from otel_paef.judge.settings import JudgeSettings
@@ -110,7 +111,11 @@ def _with_omissions(decision: GateResult, before: _Build, after: _Build) -> Gate
 
 def _evaluate(name: str, paths: Sequence[Path], settings: Settings, key: bytes) -> _Build:
     with progress_bar() as progress, FileEvaluator(paths, settings, key=key, progress=progress) as evaluator:
-        runs = [each.result.evaluation for each in evaluator if each.result.evaluation]
+        runs, failures = [], []
+        for each in evaluator:
+            runs += filter(None, [each.result.evaluation])
+            failures += failure_spans(each.part.spans)
+        runs = with_failed_tests(runs, failures)
         floors = settings.gate.floors
         checked = check_floors(evaluator.observer.report(evaluations=0), floors) if floors else []
         return _Build(runs, list(_faults(name, evaluator, runs)), checked)
@@ -132,7 +137,9 @@ def _faults(name: str, evaluator: FileEvaluator, runs: Sequence[Evaluation]) -> 
         yield Omission(
             Status.UNDECIDED, text, [f"{trace}: {where}" for trace, where in evaluator.errors.items()]
         )
-    yield from (Omission(Status.PASS, f"In the {name}: {warning}") for warning in evaluator.rules.warnings())
+    # A rule that raised or was rested may have missed a failure.
+    status = Status.WARNING if any(run.rule_audit and run.rule_audit.errors for run in runs) else Status.PASS
+    yield from (Omission(status, f"In the {name}: {warning}") for warning in evaluator.rules.warnings())
     if evaluator.judge:
         blind = evaluator.judge.usage.missed or all(run.basis is not Basis.JUDGE for run in runs)
         yield Omission(

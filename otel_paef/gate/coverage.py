@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from otel_paef.common.text import counted
 from otel_paef.gate.comparisons import Status
+from otel_paef.gate.failed_tests import all_tests_failed
 from otel_paef.gate.pairing import CaseRuns, Pairing, Runs, failed
 from otel_paef.gate.settings import GateSettings
 from otel_paef.gate.smoke import SIZE
@@ -21,7 +22,22 @@ class Omission(NamedTuple):
 
 
 def omissions(pairing: Pairing, settings: GateSettings) -> list[Omission]:
-    return [*_too_little(pairing, settings), *_unpaired(pairing), *_vanished_steps(pairing.cases)]
+    return [
+        *_no_test_passes(pairing.cases),
+        *_too_little(pairing, settings),
+        *_unpaired(pairing),
+        *_vanished_steps(pairing.cases),
+    ]
+
+
+def _no_test_passes(cases: Sequence[CaseRuns]) -> Iterator[Omission]:
+    """Such a build never passes, however badly the baseline did."""
+    if not all_tests_failed([run for case in cases for run in case.candidate]):
+        return
+    if all_tests_failed([run for case in cases for run in case.baseline]):
+        yield Omission(Status.UNDECIDED, "Every test fails in both builds, so nothing was measured.")
+    else:
+        yield Omission(Status.REGRESSION, "Every test of the candidate fails.")
 
 
 def _too_little(pairing: Pairing, settings: GateSettings) -> Iterator[Omission]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from otel_paef.gate.failed_tests import all_tests_failed
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import Basis, TraceVerdict
 
@@ -97,7 +98,8 @@ def _add_case(case: CaseRuns, pairing: Pairing) -> None:
     if not case.candidate or not case.baseline:
         (pairing.lost if case.baseline else pairing.new).append(case)
         return
-    before = _comparable(case.baseline, case.candidate)
+    # A test that now fails needs no telemetry to show that it passed before.
+    before = case.baseline if all_tests_failed(case.candidate) else _comparable(case.baseline, case.candidate)
     after = _comparable(case.candidate, case.baseline)
     if before and after:
         pairing.cases.append(CaseRuns(case.name, before, after))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from otel_paef.gate.changed_cases import ChangedCase, changed_cases
 from otel_paef.gate.comparisons import Comparison, Status, compare
 from otel_paef.gate.coverage import Omission, omissions
 from otel_paef.gate.culprits import Culprit, culprits
@@ -45,6 +46,9 @@ class GateResult:
     @property
     def opens_full_tier(self) -> bool:
         return self.status is not Status.UNDECIDED and self.smoke is not None and self.smoke.passed
+
+    def changed_cases(self) -> list[ChangedCase]:
+        return changed_cases(self.pairing.cases)
 
     def culprits(self) -> list[Culprit]:
         """Empty unless something got worse: in any flaky suite, some step is down by chance."""

@@ -10,7 +10,9 @@ import pytest
 
 from otel_paef.common.outputs import open_whole
 
-_RECORDED = pytest.StashKey[bytes]()
+_CASE = pytest.StashKey["RecordedCase"]()
+_RECORDED = pytest.StashKey[tuple[bytes, list[tuple[bytes, bytes]]]]()
+"""A test's spans as JSON lines, and the ids of its traces."""
 _TRIAL = re.compile(r"\[paef_trial\d+\]$|-paef_trial\d+(?=\]$)")
 
 
@@ -58,7 +60,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, object, 
 @pytest.fixture
 def paef_case(request: pytest.FixtureRequest) -> Iterator[RecordedCase]:
     """Makes the test a case for `otel-paef gate`. It does nothing without --paef-record."""
-    case = RecordedCase(_TRIAL.sub("", request.node.nodeid))
+    case = request.node.stash[_CASE] = _case_of(request.node)
     if not request.config.getoption("paef_record"):
         yield case
         return
@@ -66,14 +68,22 @@ def paef_case(request: pytest.FixtureRequest) -> Iterator[RecordedCase]:
 
     with recording() as recorded:
         yield case
-    request.node.stash[_RECORDED] = recorded.as_json_lines(case.id, case.reference)
+    traces = recorded.new_traces()
+    request.node.stash[_RECORDED] = recorded.as_json_lines(case.id, case.reference), traces
+
+
+def _case_of(item: pytest.Item) -> RecordedCase:
+    return RecordedCase(_TRIAL.sub("", item.nodeid))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    # A test is a case even if an earlier fixture crashed, and `paef_case` never ran.
+    if item.config.getoption("paef_record") and "paef_case" in getattr(item, "fixturenames", ()):
+        vars(report)["paef_case"] = str(item.stash.get(_CASE, _case_of(item)).id)
     if _RECORDED in item.stash:
-        vars(report)["paef_lines"] = item.stash[_RECORDED]
+        vars(report)["paef_recorded"] = item.stash[_RECORDED]
         del item.stash[_RECORDED]
     return report
 
@@ -98,6 +108,9 @@ class _Writer:
         self._interrupted = False
         self._recorded = 0
         self._silent: list[str] = []
+        self._running: dict[str, str] = {}
+        """The case of each test that has begun and not ended, by the test's id."""
+        self._failed: set[str] = set()
 
     def pytest_sessionstart(self) -> None:
         try:
@@ -116,13 +129,27 @@ class _Writer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        test = report.nodeid
         # Taken off the report, so that plugins that log reports do not store prompts.
-        lines = vars(report).pop("paef_lines", None)
+        lines, traces = vars(report).pop("paef_recorded", (None, ()))
+        if (case := vars(report).pop("paef_case", self._running.get(test))) is None:
+            return
+        self._running[test] = case
+        if report.failed:
+            self._failed.add(test)
+        if report.when in ("setup", "call"):  # the last is the teardown, or xdist's report of a dead worker
+            return
+        del self._running[test]
+        if test in self._failed:
+            from otel_paef.testing.recording import failure_line
+
+            self._failed.remove(test)
+            lines = (lines or b"") + failure_line(case, traces)
         if lines:
             self._recorded += 1
             self._file.write(lines)
         elif lines is not None:
-            self._silent.append(report.nodeid)
+            self._silent.append(test)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest raises subclasses for errors in the suite, after which an old recording must not stand.

@@ -1,6 +1,8 @@
 """Collects the spans and GenAI log records that this process produces during a block of code."""
 
-from collections.abc import Callable, Iterator, Sequence
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,7 +10,7 @@ import pytest
 from opentelemetry import context, trace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status, TracesData
 from opentelemetry.sdk import trace as sdk_trace
 
 from otel_paef.otlp.json_codec import to_json
@@ -47,6 +49,13 @@ class Recording:
             if record.trace_id and str(name).startswith("gen_ai."):
                 self._logs.append(item)
 
+    def new_traces(self) -> list[tuple[bytes, bytes]]:
+        """The ids of each trace that began in this recording, and of its last span. Ask before encoding."""
+        ids = {
+            s.context.trace_id.to_bytes(16): s.context.span_id.to_bytes(8) for s in self.spans if s.context
+        }
+        return [(trace_id, span_id) for trace_id, span_id in ids.items() if trace_id not in _owners]
+
     def as_json_lines(self, case: str, reference: str | None) -> bytes:
         """The hints go on the encoded copy, so that the application's exporters never see them."""
         if not self.spans:
@@ -66,6 +75,27 @@ class Recording:
         if self._logs:
             lines.append(to_json(Signal.LOGS, encode_logs(self._logs).SerializeToString()))
         return b"".join(line.rstrip(b"\n") + b"\n" for line in lines)
+
+
+def failure_line(case: str, traces: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """A span that says that a test failed, and links to its traces. It omits the error, which is content."""
+    data, now = TracesData(), time.time_ns()
+    span = (
+        data.resource_spans.add()
+        .scope_spans.add()
+        .spans.add(
+            trace_id=secrets.token_bytes(16),
+            span_id=secrets.token_bytes(8),
+            name="failed test",
+            start_time_unix_nano=now,
+            end_time_unix_nano=now,
+            status=Status(code=Status.STATUS_CODE_ERROR),
+            links=[Span.Link(trace_id=trace_id, span_id=span_id) for trace_id, span_id in traces],
+        )
+    )
+    for key, text in ((_CASE, case), ("test.case.result.status", "fail")):
+        span.attributes.add(key=key, value=AnyValue(string_value=text))
+    return to_json(Signal.TRACES, data.SerializeToString()).rstrip(b"\n") + b"\n"
 
 
 def _hint(span: Span, key: str) -> str | None:

@@ -95,8 +95,9 @@ def test_each_test_is_recorded_as_a_case(tmp_path, options, trials):
         "thread": ["refund"] * trials,
         "hinted": ["mine"] * trials,
         "before the failure": ["test_suite.py::test_failing"] * trials,
+        "failed test": ["test_suite.py::test_failing"] * trials,
     }
-    assert len({trace_id for found in spans.values() for _, trace_id in found}) == 5 * trials
+    assert len({trace_id for found in spans.values() for _, trace_id in found}) == 6 * trials
     if trials == 1:  # workers may not run the two tests in one process
         assert late == spans["chat"]
     text = path.read_text()

@@ -4,7 +4,7 @@ from otel_paef.common.text import printable
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.result import GateResult
 from otel_paef.reports.gate import wording
-from otel_paef.reports.gate.terminal import culprit_lines
+from otel_paef.reports.gate.terminal import changed_case_lines, culprit_lines
 from otel_paef.reports.junit import JUnitCase, junit
 
 _SUITE = "otel-paef gate"
@@ -19,6 +19,8 @@ def to_junit(decision: GateResult, trace_url: str | None = None) -> bytes:
         cases.append(JUnitCase(c.measure.title, c.status, wording.comparison_sentence(c), worse))
     for floor in decision.floors:
         cases.append(JUnitCase(f"PAEF {floor.dimension}", floor.status, wording.floor_sentence(floor), worse))
+    if changed := "\n".join(changed_case_lines(decision, trace_url)):
+        cases.append(JUnitCase("Cases that changed", Status.PASS, changed))
     return junit(_SUITE, cases)
 
 

@@ -33,6 +33,7 @@ def print_decision(console: Console, decision: GateResult, trace_url: str | None
         print_indented(console, table, 0)
     for heading, lines in (
         ("What got worse", list(culprit_lines(decision, trace_url))),
+        ("Cases that changed", list(changed_case_lines(decision, trace_url))),
         ("Notes", list(_notes(decision))),
     ):
         if lines:
@@ -48,6 +49,14 @@ def culprit_lines(decision: GateResult, trace_url: str | None) -> Iterator[str]:
         for case, trace_id, step in culprit.examples:
             where = trace_link(trace_url or "trace {trace_id} span {span_id}", trace_id, step.span_id)
             yield f"  {where}  ({printable(case, 200)})"
+
+
+def changed_case_lines(decision: GateResult, trace_url: str | None) -> Iterator[str]:
+    for row in map(wording.case_row, decision.changed_cases()):
+        yield f"{row.change}: {printable(row.name, 200)}"
+        if row.trace_id:
+            where = trace_link(trace_url or "trace {trace_id}", row.trace_id, row.span_id)
+            yield f"  {printable(row.cause, 300)}  ({where})"
 
 
 def _notes(decision: GateResult) -> Iterator[str]:

@@ -3,12 +3,16 @@
 from typing import NamedTuple
 
 from otel_paef.common.text import counted, percent
+from otel_paef.gate.changed_cases import ChangedCase
 from otel_paef.gate.comparisons import Comparison, Status
 from otel_paef.gate.culprits import Culprit
+from otel_paef.gate.failed_tests import FailedTestRun
 from otel_paef.gate.floors import Floor
+from otel_paef.gate.pairing import failed
 from otel_paef.gate.result import GateResult
 from otel_paef.gate.smoke import Smoke
 from otel_paef.gate.statistics import MIN_HISTORY, RESAMPLES
+from otel_paef.model.grouping import root_cause_groups
 
 NAMES_SHOWN = 5
 TITLES = {
@@ -37,7 +41,9 @@ def reason(decision: GateResult) -> str:
     """One sentence on what settled the status."""
     status = decision.status
     if status is Status.PASS:
-        return "The candidate is not measurably worse than the baseline."
+        worse = sum(change.rise > 0 for change in decision.changed_cases())
+        though = f", though {counted(worse, 'case')} got worse" if worse else ""
+        return f"The candidate is not measurably worse than the baseline{though}."
     reasons = []
     if status is Status.REGRESSION and decision.smoke and not decision.smoke.passed:
         reasons.append(smoke_sentence(decision.smoke))
@@ -99,6 +105,33 @@ def floor_sentence(floor: Floor) -> str:
     if floor.score is None:
         return f"PAEF {floor.dimension} has a floor, but was not measured. It needs {floor.needs}."
     return f"PAEF {floor.dimension} is {floor.score:.3f}; its floor is {floor.floor:g}."
+
+
+class CaseRow(NamedTuple):
+    """One changed case, as text. A mended one has no cause and no trace."""
+
+    change: str
+    name: str
+    cause: str = ""
+    trace_id: str = ""
+    span_id: str = ""
+
+
+def case_row(changed: ChangedCase) -> CaseRow:
+    case, rise = changed
+    change = {1: "Broken", -1: "Mended"}.get(int(rise), "Worse" if rise > 0 else "Better")
+    if len(case.baseline) + len(case.candidate) > 2:
+        before, after = (
+            f"{sum(map(failed, runs))} of {len(runs)}" for runs in (case.baseline, case.candidate)
+        )
+        change += f" ({after} runs fail, against {before})"
+    if rise < 0:
+        return CaseRow(change, case.name)
+    run = next(filter(failed, case.candidate))
+    causes = [group.title for span_id, group in root_cause_groups(run).items() if span_id == run.root_cause]
+    if isinstance(run, FailedTestRun):
+        causes.insert(0, "its test failed" if run.steps else "its test failed before the agent ran")
+    return CaseRow(change, case.name, "; ".join(causes), run.trace_id, run.root_cause or run.top_span_id)
 
 
 def culprit_name(culprit: Culprit) -> str:
