@@ -239,8 +239,8 @@ def _without_annotations(data: bytes) -> bytes:
 
 
 def fuzz_core(random: Random, trace: StoredTrace) -> None:
-    from otel_paef.core import stages
-    from otel_paef.verdicts.settings import EvaluationSettings
+    from benchmarks.long_runs import when_cut
+    from otel_paef.annotation.verdict_spans import VERDICT_SPAN
 
     spans = [Span.FromString(record.data) for record in trace.spans]
     logs = [LogRecord.FromString(record.data) for record in trace.logs]
@@ -255,14 +255,11 @@ def fuzz_core(random: Random, trace: StoredTrace) -> None:
     log_records = [
         old._replace(data=log.SerializeToString()) for old, log in zip(trace.logs, logs, strict=True)
     ]
-    cut, carry = random.choice([0, 0, random.randrange(len(records))]), None
-    for sent, more_expected in ((records[:cut], True), (records[cut:], False)):
-        if sent:
-            part = stages.Trace(trace.trace_id, sent, log_records, more_expected, carry)
-            result = stages.evaluate(part, stages.Context(EvaluationSettings(), b"key"))
-            carry = result.carry
-            for before, after in zip(sent, result.spans, strict=True):
-                assert _without_annotations(before.data) == _without_annotations(after.data), "a span changed"
+    damaged = trace._replace(spans=records, logs=log_records)
+    sent = when_cut(damaged, random.choice([(), (), [random.randrange(len(records))]]))
+    originals = [span for span in sent if Span.FromString(span.data).name != VERDICT_SPAN]
+    for before, after in zip(records, originals, strict=True):
+        assert _without_annotations(before.data) == _without_annotations(after.data), "a span changed"
 
 
 TARGETS: dict[str, Callable[[Random, StoredTrace], None]] = {

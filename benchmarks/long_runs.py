@@ -1,10 +1,10 @@
-"""Cuts recorded runs into parts, and compares the spans' marks with those of the whole run.
+"""Cuts recorded runs at every place, and compares what a backend learns with what the whole run gives.
 
     python benchmarks/long_runs.py [--no-hold] [--misses] [FILE_OR_FOLDER...]
 
 Spans arrive in the order in which they ended, and log records with their spans. Each run is cut once at
-every place between two spans, and then at all of those places at once. Last, each run that fails at a tool
-is evaluated without that tool's spans, as by a replica that did not get them, and has seen that tool before.
+every place between two spans, and then at all of those places at once: by age, and by silence. Last, each
+run that fails at a tool is evaluated without that tool's spans, as by a replica that did not get them.
 """
 
 import argparse
@@ -16,13 +16,15 @@ from typing import NamedTuple
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from otel_paef.annotation.verdict_spans import VERDICT_SPAN
 from otel_paef.core import stages
-from otel_paef.core.holdback import NOTHING_HELD, Allowance
-from otel_paef.model.results import Evaluation, ToolKey
+from otel_paef.core.revisions import Moment, revise
+from otel_paef.core.run_state import RunState, Silence
+from otel_paef.model.results import ToolKey
 from otel_paef.model.vocabulary import StepType, StepVerdict, TraceVerdict
-from otel_paef.otlp.records import SpanRecord
+from otel_paef.otlp.records import PARENT_IS_REMOTE, SpanRecord
+from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
-from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.verdicts.settings import EvaluationSettings
 
 RECORDINGS = Path(__file__).parents[1] / "tests" / "fixtures" / "captures"
@@ -30,32 +32,42 @@ CONTEXT = stages.Context(EvaluationSettings(), b"benchmark")
 
 
 class Marks(NamedTuple):
-    verdict: TraceVerdict
-    """On the last part."""
-    root_causes: frozenset[str]
-    """The spans that went out as `root_cause`."""
+    verdict: str
+    """The last that was sent."""
+    root_causes: frozenset[tuple[str, str]]
+    """Each step that was ever called a `root_cause`, with its group."""
 
 
-def marks_of(parts: Sequence[Evaluation]) -> Marks:
-    causes = (s.span_id for part in parts for s in part.steps if s.verdict is StepVerdict.ROOT_CAUSE)
-    return Marks(parts[-1].verdict if parts else TraceVerdict.UNKNOWN, frozenset(causes))
+def marks_of(sent: Sequence[SpanRecord]) -> Marks:
+    verdict, causes = "unknown", set()
+    for span in map(decode_span, sent):
+        verdict = span.attributes.get("paef.trace.verdict", verdict)
+        if span.attributes.get("paef.step.verdict") == "root_cause":
+            step = span.parent_id if span.name == VERDICT_SPAN else span.span_id
+            causes.add((step, span.attributes["paef.failure.group"]))
+    return Marks(verdict, frozenset(causes))
 
 
-def in_parts(trace: StoredTrace, cuts: Sequence[int], hold_bytes: int) -> list[Evaluation]:
-    """`cuts` are indexes into the trace's spans."""
-    parts, carry, held, left = [], None, NOTHING_HELD, 0
+def when_cut(
+    trace: StoredTrace, cuts: Sequence[int], silence: Silence = Silence.NONE, holds: bool = True
+) -> list[SpanRecord]:
+    """The spans that a backend gets. `cuts` are indexes into the trace's spans."""
+    sent: list[SpanRecord] = []
+    state, first = RunState(), 0
     for start, end in pairwise((0, *cuts, len(trace.spans))):
-        spans, goes_on = trace.spans[start:end], end < len(trace.spans)
+        spans = trace.spans[first:end]
         ids = {span.span_id for span in spans}
-        logs = [*held.logs, *(log for log in trace.logs if log.span_id in ids)]
-        may_hold = Allowance(hold_bytes if goes_on else 0)
-        part = stages.Trace(trace.trace_id, [*held.spans, *spans], logs, goes_on, carry, may_hold=may_hold)
-        result = stages.evaluate(part, CONTEXT)
-        carry, held, left = result.carry, result.held, left + len(result.spans)
-        parts += [result.evaluation] if result.evaluation else []
-    if left != len(trace.spans):
-        raise AssertionError(f"{left} of the {len(trace.spans)} spans of {trace.trace_id.hex()} left")
-    return parts
+        logs = [log for log in trace.logs if log.span_id in ids]
+        has_top = any(not span.parent_id or span.flags & PARENT_IS_REMOTE for span in spans)
+        moment = Moment(
+            silence if end < len(trace.spans) else Silence.QUIET, start - first, has_top, not holds
+        )
+        is_fragment = state.lacks_spans or (moment.is_last and moment.silence is Silence.NONE)
+        so_far = stages.Trace(trace.trace_id, spans, logs, is_fragment=is_fragment)
+        revision = revise(so_far, stages.inspect(so_far, CONTEXT), CONTEXT, state, moment)
+        sent += revision.spans
+        state, first = (revision.state, first) if revision.wait else (revision.afterwards, end)
+    return sent
 
 
 def as_they_ended(trace: StoredTrace) -> StoredTrace:
@@ -78,47 +90,46 @@ def without(trace: StoredTrace, span_id: str) -> list[SpanRecord]:
     return [span for span in trace.spans if span.span_id not in gone]
 
 
-def trials(trace: StoredTrace, hold_bytes: int) -> Iterator[tuple[str, str, bool]]:
+def trials(trace: StoredTrace, holds: bool) -> Iterator[tuple[str, str, bool]]:
     """For each trial: its row in the table, where the run was cut, and whether it came out right."""
-    whole = in_parts(trace, (), 0)
-    expected = marks_of(whole)
-    if not (whole and whole[0].complete) or expected.verdict is TraceVerdict.UNKNOWN:
+    result = stages.evaluate(stages.Trace(trace.trace_id, trace.spans, trace.logs), CONTEXT)
+    whole, expected = result.evaluation, marks_of(result.spans)
+    if not (whole and whole.complete):
         return
+    kind = "failed" if whole.verdict is TraceVerdict.FAILED else "other"
     places = range(1, len(trace.spans))
-    for how, cuts in (*(("cut once", [place]) for place in places), ("cut everywhere", places)):
-        found = marks_of(in_parts(trace, cuts, hold_bytes))
-        where = f"at {cuts[0] if len(cuts) == 1 else 'all'} of {len(trace.spans)}: {found}, not {expected}"
-        if expected.verdict is TraceVerdict.FAILED:
-            yield f"{how}: failed runs with the same spans marked", where, found == expected
-            yield f"{how}: failed runs that are not ok", where, found.verdict not in ("ok", "recovered")
-        else:
-            is_good = not found.root_causes and found.verdict in ("ok", "recovered")
-            yield f"{how}: good runs that stay good", where, is_good
-    cause = next((step for step in whole[0].steps if step.span_id == whole[0].root_cause), None)
+    for by, silence in ("age", Silence.NONE), ("silence", Silence.QUIET):
+        for how, cuts in (*(("once", [place]) for place in places), ("everywhere", places)):
+            found = marks_of(when_cut(trace, cuts, silence, holds))
+            where = (
+                f"at {cuts[0] if len(cuts) == 1 else 'all'} of {len(trace.spans)}: {found}, not {expected}"
+            )
+            if holds:
+                yield f"cut {how} by {by}: {kind} runs marked as when whole", where, found == expected
+            else:
+                is_fair = found.root_causes <= expected.root_causes
+                yield f"cut {how} by {by}: {kind} runs with no wrong blame", where, is_fair
+    cause = next((step for step in whole.steps if step.span_id == whole.root_cause), None)
     if cause and cause.type is StepType.EXEC:
         rest = without(trace, cause.span_id)
-        profiles = {ToolKey(whole[0].service, cause.agent, cause.name): frozenset[str]()}
-        replica = stages.Context(CONTEXT.settings, CONTEXT.key, profiles)
-        for how, spans, goes_on in (
-            ("root", rest, False),
-            ("no root", rest[:-1], False),
-            ("cut", rest[:-1], True),
+        profiles = {ToolKey(whole.service, cause.agent, cause.name): frozenset[str]()}
+        for how, spans, known in (
+            ("root, tool seen before", rest, profiles),
+            ("root, tool never seen", rest, {}),
+            ("no root", rest[:-1], {}),
         ):
-            part = stages.Trace(trace.trace_id, spans, trace.logs, goes_on)
-            fragment = stages.evaluate(part, replica).evaluation
+            replica = stages.Context(CONTEXT.settings, CONTEXT.key, known)
+            fragment = stages.evaluate(stages.Trace(trace.trace_id, spans, trace.logs), replica).evaluation
             blamed = [s for s in fragment.steps if s.verdict is StepVerdict.ROOT_CAUSE] if fragment else []
             is_fair = all(step.type is StepType.EXEC for step in blamed)
-            yield (
-                f"without the failing tool, {how}: no model call blamed",
-                str([s.evidence for s in blamed]),
-                is_fair,
-            )
+            row = f"without the failing tool, {how}: no model call blamed"
+            yield row, str([step.evidence for step in blamed]), is_fair
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path, default=sorted(RECORDINGS.glob("*.otlp.jsonl.gz")))
-    parser.add_argument("--no-hold", action="store_true", help="hold nothing back, as with max_hold: 0")
+    parser.add_argument("--no-hold", action="store_true", help="keep no open run, as with max_hold: 0")
     parser.add_argument("--misses", action="store_true", help="list the trials that came out wrong")
     options = parser.parse_args()
     tried, right = Counter[str](), Counter[str]()
@@ -126,16 +137,14 @@ def main() -> None:
         store = TraceStore()
         store.read_all([path], lambda done, total: None)
         for trace in map(as_they_ended, store):
-            for row, where, is_right in trials(
-                trace, 0 if options.no_hold else ServeSettings().max_hold_bytes
-            ):
+            for row, where, is_right in trials(trace, not options.no_hold):
                 tried[row] += 1
                 right[row] += is_right
                 if options.misses and not is_right:
                     print(path.name, trace.trace_id.hex(), row, where)
         store.close()
     for row in sorted(tried):
-        print(f"{row:<66}{right[row]:>6,} of {tried[row]:<6,}{right[row] / tried[row]:>7.1%}")
+        print(f"{row:<74}{right[row]:>6,} of {tried[row]:<6,}{right[row] / tried[row]:>7.1%}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 
 import grpc
+from otel_paef.sidecar.spool.forgetting import REMEMBERED_SHARE
 
 from benchmarks.sidecar import traffic
 from benchmarks.sidecar.harness import (
@@ -35,7 +36,6 @@ from otel_paef.otlp.wire import Signal, join_spans, split_spans
 from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.settings import MIB, ServeSettings
 from otel_paef.sidecar.spool import schema
-from otel_paef.sidecar.spool.forgetting import REMEMBERED_SHARE
 from otel_paef.sidecar.spool.items import memory_checksum
 from otel_paef.sidecar.spool.records import Top
 from tests.sidecar.traffic import agent_run, request, span

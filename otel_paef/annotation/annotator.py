@@ -10,10 +10,11 @@ from functools import lru_cache
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_paef.annotation.attributes import MAX_DEPENDENCIES, MAX_VALUE_BYTES, OUTPUT_KEYS, Attribute
+from otel_paef.common.text import counted
 from otel_paef.model.finding import Finding
 from otel_paef.model.grouping import root_cause_groups
-from otel_paef.model.results import Cascade, Evaluation, StepResult
-from otel_paef.model.vocabulary import SpanRole
+from otel_paef.model.results import Cascade, Edge, Evaluation, StepResult
+from otel_paef.model.vocabulary import SpanRole, StepType, TraceVerdict
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.verdicts.inspection import Inspection
 
@@ -23,19 +24,48 @@ _ANY_ID = "<the id of span>"
 
 
 def annotate(
-    records: Sequence[SpanRecord], inspection: Inspection, added: Mapping[str, bytes]
+    records: Sequence[SpanRecord], inspection: Inspection, added: Mapping[str, bytes], start: int = 0
 ) -> list[SpanRecord]:
+    """The records from `start` on, each with its role and what is `added` for its span id."""
     annotated, roles = [], inspection.roles
-    for index, (trace_id, own_id, parent_id, flags, origin, data) in enumerate(records):
+    for index, (trace_id, own_id, parent_id, flags, origin, data) in enumerate(records[start:], start):
         span_id = own_id.hex()
         if index in inspection.marked:
             data = without_our_keys(data)
-        if index in inspection.superseded:
-            data += _ROLES[SpanRole.DUPLICATE]
-        else:
+        if index not in inspection.superseded:
             data += _ROLES[roles[span_id]] + added.get(span_id, b"")
+        elif span_id in roles:  # A verdict span that is read back has none.
+            data += _ROLES[SpanRole.DUPLICATE]
         annotated.append(SpanRecord(trace_id, own_id, parent_id, flags, origin, data))
     return annotated
+
+
+def encode_span(inspection: Inspection, added: Mapping[str, bytes], span_id: str) -> bytes:
+    """What `annotate` appends to one span."""
+    return _ROLES[inspection.roles[span_id]] + added.get(span_id, b"")
+
+
+def encode_certainties(inspection: Inspection) -> dict[str, bytes]:
+    """By span id, what can be said of the steps of a run that may go on."""
+    graph, added = inspection.graph, {}
+    for step in graph.steps:
+        tool = inspection.tools.get(step.span_id)
+        place = _encode_place(graph.types[step], graph.edges_into(step), graph.iterations[step])
+        added[step.span_id] = place + _encode([(Attribute.TOOL_STATE, tool.state if tool else None)])
+    return added
+
+
+def encode_unfinished(run: Evaluation) -> dict[str, bytes]:
+    """By span id, what is said of a run that has fallen quiet without its root."""
+    pairs = (
+        (Attribute.TRACE_VERDICT, TraceVerdict.UNKNOWN),
+        (
+            Attribute.SUMMARY,
+            f"The run fell quiet after {counted(len(run.steps), 'step')}, and has not ended.",
+        ),
+        (Attribute.COMPLETE, False),
+    )
+    return {run.top_span_id: _encode(pairs)}
 
 
 def encode_evaluation(
@@ -72,17 +102,22 @@ def without_our_keys(data: bytes) -> bytes:
     return span.SerializeToString() if ours else data
 
 
-def _encode_step(step: StepResult) -> bytes:
+def _encode_place(step_type: StepType, edges: Sequence[Edge], iteration: int) -> bytes:
     ids, evidence = [], []
-    for source, shown_by in step.depends_on[-MAX_DEPENDENCIES:]:
+    for source, shown_by in edges[-MAX_DEPENDENCIES:]:
         ids.append(source)
         evidence.append(shown_by)
-    before, between, after = _around_ids(step.type, *evidence)
-    iteration = _encode_one(Attribute.ITERATION.key, step.iteration)
+    before, between, after = _around_ids(step_type, *evidence)
+    return b"".join(
+        (before, between.join(ids).encode(), after, _encode_one(Attribute.ITERATION.key, iteration))
+    )
+
+
+def _encode_step(step: StepResult) -> bytes:
     outcome = _encode_outcome(
         step.score, step.confidence, step.confidence_source, step.verdict, step.checks, step.tool_state
     )
-    encoded = b"".join((before, between.join(ids).encode(), after, iteration, outcome))
+    encoded = _encode_place(step.type, step.depends_on, step.iteration) + outcome
     if step.category is None:
         return encoded
     return (

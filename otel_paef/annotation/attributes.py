@@ -29,7 +29,7 @@ class _Documented(Enum):
         self.key, self.where, self.value_type, self.meaning = key, where, value_type, meaning
 
 
-_ANY = "every span of an agent trace"
+_ANY = "every span of an agent's run"
 _STEP = "steps"
 _FAILING = "failing steps"
 _PROPAGATED = "propagated steps"
@@ -58,7 +58,12 @@ class Attribute(_Documented):
     STEP_SCORE = "paef.step.score", _STEP, "double", "Quality from 1 to 5"
     CONFIDENCE = "paef.step.confidence", _STEP, "double", "From 0 to 1"
     CONFIDENCE_SOURCE = "paef.step.confidence_source", _STEP, "string", _one_of(ConfidenceSource)
-    STEP_VERDICT = "paef.step.verdict", _STEP, "string", _one_of(StepVerdict)
+    STEP_VERDICT = (
+        "paef.step.verdict",
+        _STEP,
+        "string",
+        f"{_one_of(StepVerdict)}. Absent on a step that [left early](operations.md#long-runs)",
+    )
     CHECKS = "paef.step.checks", _STEP, "string", "The rules that found something, weak signals included"
     JUDGE_REASONING = (
         "paef.judge.reasoning",
@@ -116,7 +121,7 @@ class Attribute(_Documented):
         "paef.trace.complete",
         TOP_SPAN,
         "bool",
-        "False for a part that left early or late, or that lacks steps",
+        "False for a run that has not ended, or that lacks steps",
     )
     CASCADE_SCORE = "paef.cascade.score", TOP_SPAN, "double", "Mean confidence, less half the illusion"
     ILLUSION = (

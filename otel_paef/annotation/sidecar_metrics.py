@@ -3,7 +3,11 @@
 from otel_paef.annotation.metrics import Metric
 
 SPANS_ACCEPTED = Metric(
-    "paef.spans.accepted", "counter", "{span}", "Spans acknowledged and owed to a backend.", ("backend",)
+    "paef.spans.accepted",
+    "counter",
+    "{span}",
+    "Spans owed to a backend: those acknowledged, and verdict spans.",
+    ("backend",),
 )
 SPANS_EXPORTED = Metric("paef.spans.exported", "counter", "{span}", "Spans a backend took.", ("backend",))
 SPANS_HELD = Metric(
@@ -74,15 +78,21 @@ TRACES_RELEASED = Metric(
     "paef.traces.released",
     "counter",
     "{trace}",
-    "Traces or parts released, by rule: `settled`, `remote`, `quiet`, `age`, `size`, `pressure` or `flush`.",
+    "Traces released, by rule: `settled`, `remote`, `quiet`, `age`, `size`, `pressure` or `flush`.",
     ("rule",),
 )
 TRACES_EVALUATED = Metric(
     "paef.traces.evaluated",
     "counter",
     "{trace}",
-    "Agent traces or parts evaluated. Many with `complete=false` point to split or filtered traces.",
+    "Runs evaluated, or evaluated again. Many with `complete=false` point to split or filtered traces.",
     ("verdict", "complete"),
+)
+VERDICT_SPANS = Metric(
+    "paef.verdict_spans",
+    "counter",
+    "{span}",
+    "Spans made to bring a verdict that came after its span had left.",
 )
 BROKEN_CONTEXT = Metric(
     "paef.traces.broken_context",

@@ -1,7 +1,7 @@
 """What the turns of a conversation leave for later ones: keyed hashes and counts, never content."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from itertools import starmap
 from operator import itemgetter
 from typing import NamedTuple
@@ -60,19 +60,6 @@ class Turn:
     """The turn that its sign of trouble points to."""
     notes: dict[str, int] = field(default_factory=dict)
     """What the user's rules noted."""
-
-    def after(self, part: "Turn") -> "Turn":
-        """This turn, with what an earlier part of the same trace left."""
-        return replace(
-            self,
-            complete=self.complete or part.complete,
-            exchanges=max(self.exchanges, part.exchanges),
-            texts=self.texts or part.texts,
-            request=self.request or part.request,
-            question=self.question or part.question,
-            values=list(dict.fromkeys(self.values + part.values))[:MAX_VALUES],
-            changes=[*(c for c in part.changes if c not in self.changes), *self.changes][-MAX_CHANGES:],
-        )
 
 
 _turn_fields = itemgetter(*(each.name for each in fields(Turn)))
@@ -149,15 +136,12 @@ class Conversation:
         self.id = keyed_hash(key, name)
         self.turns: list[Turn] = []
         self.values: set[str] = set()
-        self.earlier_part: Turn | None = None
         self.lacks_a_turn = MISSING_TURN in records and not opening.depth
         """The shell knows of one more turn, and the prompt repeats no history by which to place it."""
         for turn in map(load_turn, filter(None, records)):
             if turn.conversation == self.id and turn.trace_id != trace_id:
                 self.turns.append(turn)
                 self.values.update(turn.values)
-            elif turn.conversation == self.id:
-                self.earlier_part = self.earlier_part or turn
 
     def hash(self, text: str) -> str:
         return keyed_hash(self._key, text.strip())[:12]
@@ -168,8 +152,6 @@ class Conversation:
     @lazy
     def is_unbroken(self) -> bool:
         """Whether, as far as anything shows, every earlier turn is among `turns`."""
-        if self.earlier_part:
-            return 0 <= self.earlier_part.turns_before <= len(self.turns)
         for seen, turn in enumerate(self.turns):
             if not (turn.complete and 0 <= turn.turns_before <= seen):
                 return False

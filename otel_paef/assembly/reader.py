@@ -55,11 +55,8 @@ class RecordedRun:
     """Its tool calls leave spans, as one of them shows, or the framework that records the agent."""
 
 
-def read_run(
-    tree: SpanTree, control_flow: Collection[str] = (), known_wrappers: Collection[str] = ()
-) -> RecordedRun:
-    """`known_wrappers` are span ids whose children left with an earlier part."""
-    return _Reader(tree, control_flow, known_wrappers).read()
+def read_run(tree: SpanTree, control_flow: Collection[str] = ()) -> RecordedRun:
+    return _Reader(tree, control_flow).read()
 
 
 def _is_resumed(root: Span, steps: Sequence[Step]) -> bool:
@@ -71,12 +68,9 @@ def _is_resumed(root: Span, steps: Sequence[Step]) -> bool:
 
 
 class _Reader:
-    def __init__(
-        self, tree: SpanTree, control_flow: Collection[str], known_wrappers: Collection[str]
-    ) -> None:
+    def __init__(self, tree: SpanTree, control_flow: Collection[str]) -> None:
         self.tree = tree
         self.control_flow = control_flow
-        self.known_wrappers = known_wrappers
         self.found: dict[Span, Step] = {}
         self.dialects: dict[Span, Dialect] = {}
         self.hints: dict[str, Hints] = {}
@@ -107,7 +101,7 @@ class _Reader:
         PROMPTS.forget()
         last_inside = wrapper_errors.last_steps(self.tree, self.steps)
         wrapper_errors.pass_down(self.tree, self.steps, last_inside, self.found, self.control_flow)
-        wrappers = [span for span in self.found if span in last_inside or span.span_id in self.known_wrappers]
+        wrappers = [span for span in self.found if span in last_inside]
         top = root or next((span for span in self.tree.tops if span in last_inside), self.tree.tops[0])
         spans = self.tree.parent
         first = next(iter(self.steps), top)
@@ -168,7 +162,7 @@ class _Reader:
             if step and (step.kind in _CALLS or step.hints.step_type):
                 self.steps[span] = self._fill(span, step)
                 holds_steps.add(parent)
-            elif span in holds_steps or span.span_id in self.known_wrappers:
+            elif span in holds_steps:
                 holds_steps.add(parent)
             elif step and (step.planning or step.kind is Kind.AGENT):
                 self._fill(span, step)
@@ -298,7 +292,6 @@ class _Reader:
         agents = [span for span, step in self.found.items() if step.kind is Kind.AGENT]
         for span_ids, role in (
             (map(_SPAN_ID, (*agents, *last_inside)), SpanRole.CONTAINER),
-            (roles.keys() & self.known_wrappers, SpanRole.CONTAINER),
             (self.step_of, SpanRole.DUPLICATE),
             (map(_SPAN_ID, self.steps), SpanRole.STEP),
         ):

@@ -100,16 +100,6 @@ class Child:
         self.stop()
 
 
-def module_command(module: str, *arguments: object) -> list[str]:
-    """The command line. `-P` keeps a file in the working folder from standing in for a module."""
-    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
-
-
-def child_environment() -> dict[str, str]:
-    """This process's variables, and its import path."""
-    return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-
-
 def _serve(module_name: str, niceness: str, descriptor: str) -> None:
     from otel_paef.common.children import ChildError  # The parent knows it by that name, not `__main__`.
 

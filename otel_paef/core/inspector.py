@@ -1,10 +1,8 @@
 """The first stage: from a run's steps to its graph and the rules' findings."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import filterfalse, repeat
 
-from otel_paef.assembly.carry import Carry, mark_lost_prompts
 from otel_paef.assembly.conversation import Conversation, dump_turn, read_opening
 from otel_paef.assembly.reader import RecordedRun
 from otel_paef.assembly.step_graph import StepGraph
@@ -15,11 +13,9 @@ from otel_paef.facts.memory import Beginning, EarlierTurns, Memory, first_model_
 from otel_paef.facts.run import Run
 from otel_paef.facts.trouble import signs_of_trouble
 from otel_paef.facts.turn_summary import summarise_turn
-from otel_paef.model.finding import Finding
-from otel_paef.model.step import Kind, in_order
+from otel_paef.model.step import Kind
 from otel_paef.risk.features import features_of
 from otel_paef.risk.model import AgentKey, first_risk
-from otel_paef.rules.endings import step_aborted
 from otel_paef.rules.engine import apply_rules
 from otel_paef.rules.registry import BUILT_IN_RULES
 from otel_paef.verdicts.circumstances import circumstances
@@ -27,7 +23,6 @@ from otel_paef.verdicts.completeness import (
     has_broken_context,
     has_holes,
     lacks_a_failing_tool,
-    lacks_what_left,
     unsettled_steps,
 )
 from otel_paef.verdicts.inspection import Inspection, ToolReading
@@ -41,33 +36,26 @@ def inspect_run(
     run: RecordedRun,
     ending: Ending,
     trace_id: str,
-    carry: Carry,
     turns: Sequence[bytes],
-    more_expected: bool,
+    is_fragment: bool,
     context: Context,
 ) -> Inspection:
-    broken_context = not carry.steps and has_broken_context(run)
-    earlier = carry.earlier_steps(run.steps, context.key) if carry.steps else []
-    if earlier:
-        run.steps = in_order([*earlier, *run.steps])
-        mark_lost_prompts(run.steps)
-    known = ToolKnowledge(context.settings.tools, context.profiles, context.key, carry)
+    broken_context = not is_fragment and has_broken_context(run)
+    known = ToolKnowledge(context.settings.tools, context.profiles, context.key)
     conversation = _conversation(run, trace_id, turns, context.key) if run.identity.conversation else None
     facts, graph, calls, values = gather(run, ending, known, conversation)
 
     holes = (
-        broken_context
-        or (not earlier and has_holes(run, calls, facts))
+        is_fragment
+        or broken_context
+        or has_holes(run, calls, facts)
         or lacks_a_failing_tool(run, facts, context.profiles)
     )
     graph.trace_id, graph.service, graph.agent = trace_id, run.service, run.agent or run.steps[0].agent
     if run.hints:
         graph.reference = next((hints.reference for hints in run.hints.values() if hints.reference), None)
-    graph.complete = run.has_root and not (more_expected or holes or carry.root_has_gone)
-    is_contiguous = more_expected or bool(earlier)
-    unsettled = graph.steps if holes else []
-    if not (holes or graph.complete or carry.root_has_gone):
-        unsettled = unsettled_steps(facts, is_contiguous)
+    graph.complete = run.has_root and not holes
+    unsettled = graph.steps if holes else [] if run.has_root else unsettled_steps(facts)
 
     found, rule_errors = apply_rules(facts, BUILT_IN_RULES, context.settings.disabled_checks)
     inspection = Inspection(
@@ -81,30 +69,20 @@ def inspect_run(
         top_span_id=run.top_span_id,
         start_ns=min(run.start_ns, run.steps[0].start_ns),
         end_ns=run.end_ns,
-        root_has_gone=run.has_root or carry.root_has_gone,
-        awaited_parents=list(dict.fromkeys((*carry.awaited_parents, *run.awaited_parents))),
+        has_root=run.has_root,
+        awaited_parents=run.awaited_parents,
         answer_wording=_answer_wording(graph, values),
-        duplicates=run.step_of,
         broken_context=broken_context,
     )
-    inspection.circumstances = circumstances(facts, unsettled, carry.recovered)
+    inspection.circumstances = circumstances(facts, unsettled)
     for call in facts.faulty_calls:
         if fault := facts.assessments[call].fault:
             inspection.faults[call.step.span_id] = fault
-    inspection.is_news = len(run.steps) > len(earlier) or (run.has_root and not carry.root_has_gone)
-    inspection.left_undecided = carry.undecided
-    if carry.steps and carry.notes:
-        inspection.notes[""] = Counter(carry.notes)
 
     if context.settings.own_rules:  # after ours, whose input they could spoil
-        beginning = _beginning(graph, holes, is_contiguous, conversation is not None)
-        earlier_parts = carry.notes if carry.steps else None
-        facts.memory = Memory(context.key, beginning, earlier_parts, _notes(conversation), inspection.notes)
+        beginning = _beginning(graph, holes, conversation is not None)
+        facts.memory = Memory(context.key, beginning, _notes(conversation), inspection.notes)
         _apply_own_rules(facts, context.settings, inspection)
-    if earlier:
-        found = inspection.findings
-        inspection.findings = _with_carried(found, carry, graph)
-        inspection.lacks_what_left = lacks_what_left(facts, carry.undecided, carry.findings(), found)
     if conversation:
         _take_turn(facts, values, conversation, inspection)
     if graph.complete and (context.for_learning or context.risk_models):
@@ -121,9 +99,9 @@ def _apply_own_rules(run: Run, settings: EvaluationSettings, inspection: Inspect
     inspection.rule_audit = audit
 
 
-def _beginning(graph: StepGraph, holes: bool, is_contiguous: bool, in_conversation: bool) -> Beginning:
+def _beginning(graph: StepGraph, holes: bool, in_conversation: bool) -> Beginning:
     first = first_model_call(graph.steps)
-    shows_its_start = graph.complete or is_contiguous or bool(first and first.prompt)
+    shows_its_start = graph.complete or bool(first and first.prompt)
     return Beginning(shows_its_start and not holes, is_first_turn(first, in_conversation))
 
 
@@ -146,17 +124,6 @@ def _take_turn(run: Run, values: ValueIndex, conversation: Conversation, inspect
         inspection.signals, turn.suspect = signs, signs[0].suspect
     turn.notes = sum_notes(inspection.notes)
     inspection.turn, inspection.turns_missing = dump_turn(turn), not conversation.is_unbroken
-
-
-def _with_carried(found: list[Finding], carry: Carry, graph: StepGraph) -> list[Finding]:
-    """A carried step has no content, so its old findings stand. Only a late root's error adds to them."""
-    carried = [finding for finding in carry.findings() if finding.span_id in graph]
-    is_news = graph.complete and all(finding.rule != step_aborted.name for finding in carried)
-    return carried + [
-        finding
-        for finding in found
-        if not graph.step(finding.span_id).earlier or (is_news and finding.rule == step_aborted.name)
-    ]
 
 
 def _tool_readings(run: Run) -> dict[str, ToolReading]:

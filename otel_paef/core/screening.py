@@ -13,7 +13,7 @@ _HINTS = frozenset(HINT_KEYS.values())
 def are_plain(attributes: AttributeKeys, scopes: Iterable[bytes]) -> bool:
     """Whether no dialect and no hint applies to any of the spans. `scopes` are those of their origins.
 
-    Evaluation changes nothing in a part that has only plain spans and no carry.
+    Evaluation changes nothing in a trace that has only plain spans.
     """
     return attributes.keys.isdisjoint(_HINTS) and not any(
         registry.may_identify(scope_name(scope), *attributes) for scope in scopes

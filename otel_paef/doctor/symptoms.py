@@ -61,7 +61,7 @@ def run_gaps(spans: Sequence[Span], inspection: Inspection) -> Iterator[Gap]:
     graph = inspection.graph
     if inspection.broken_context:
         yield Gap.CONTEXT
-    elif not inspection.root_has_gone:
+    elif not inspection.has_root:
         yield Gap.ROOT
     else:
         present = {"", *(span.span_id for span in spans)}

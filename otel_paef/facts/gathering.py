@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from otel_paef.assembly.calls import Call, Calls, match_calls
-from otel_paef.assembly.carry import Carry
 from otel_paef.assembly.conversation import Conversation
 from otel_paef.assembly.linker import build_graph
 from otel_paef.assembly.reader import RecordedRun
@@ -31,8 +30,6 @@ class ToolKnowledge(NamedTuple):
     profiles: ToolProfiles
     key: bytes
     """For the keyed hashes in the profiles."""
-    carry: Carry
-    """It knows why the calls of the trace's earlier parts failed, and which were made up for."""
 
 
 def gather(
@@ -42,9 +39,8 @@ def gather(
     definitions = _definitions(recorded)
     effects: dict[Call, Fact] = {}
     assessments = {}
-    contracts, profiles, key, carry = known
+    contracts, profiles, key = known
     known_tools = set(contracts)
-    earlier_faults = carry.faults() if carry.steps else {}
     faulty = set()
     for call in calls.all:
         name, step = call.name, call.step
@@ -57,9 +53,7 @@ def gather(
         if found.fault and _is_not_the_models_fault(call, found.fault, definition):
             found = found._replace(fault=Fault.OTHER)
         assessments[call] = found
-        if found.fault and step.span_id in earlier_faults:
-            assessments[call] = found._replace(fault=Fault(earlier_faults[step.span_id]))
-        if found.state in WENT_WRONG and step.span_id not in carry.recovered:
+        if found.state in WENT_WRONG:
             faulty.add(call)
     graph, values = build_graph(recorded, calls, faulty)
     if conversation is not None:

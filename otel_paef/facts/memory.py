@@ -1,7 +1,7 @@
-"""What rules remember from a trace's earlier parts and a conversation's earlier turns, without content."""
+"""What rules remember from a conversation's earlier turns, without content."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
@@ -11,7 +11,7 @@ MAX_NOTES = 1024
 """Distinct notes in a trace. Past this they are all forgotten, and the trace's past is unknown."""
 
 Notes = dict[str, Counter[str]]
-"""By the span id of the step that they were made at. Those of earlier parts, and of no step, are under ""."""
+"""By the span id of the step that they were made at. Those of no step are under ""."""
 
 
 class EarlierTurns(NamedTuple):
@@ -27,25 +27,24 @@ class Beginning(NamedTuple):
     """What the spans at hand show of how their run and their conversation began."""
 
     of_run: bool = True
-    """No step is missing before these, unless it left in an earlier part."""
+    """No step is missing before these."""
     of_conversation: bool = True
     """This is the first turn."""
 
 
 class Memory:
-    """Notes that a rule leaves for later parts and turns. Each is kept as a keyed hash with a count."""
+    """Notes that a rule leaves for later turns. Each is kept as a keyed hash with a count."""
 
     def __init__(
         self,
         key: bytes,
         beginning: Beginning,
-        earlier_parts: Mapping[str, int] | None,
         earlier_turns: EarlierTurns,
         notes: Notes,
     ) -> None:
-        """`earlier_parts` is None in a trace's first part. New notes are added to `notes`."""
+        """New notes are added to `notes`."""
         self._key, self._beginning = key, beginning
-        self._parts, self._turns = earlier_parts, earlier_turns
+        self._turns = earlier_turns
         self.notes = notes
 
     def note(self, step: Step | None, *words: str) -> None:
@@ -53,10 +52,9 @@ class Memory:
         self.notes.setdefault(step.span_id if step else "", Counter())[self._hash(words)] += 1
 
     def count(self, *words: str, this_run_only: bool = False) -> int:
-        """How often earlier parts and turns made this note. The spans at hand are not counted."""
+        """How often earlier turns made this note. The spans at hand are not counted."""
         hashed = self._hash(words)
-        in_parts = self._parts.get(hashed, 0) if self._parts else 0
-        return in_parts if this_run_only else in_parts + sum(t.get(hashed, 0) for t in self._turns.notes)
+        return 0 if this_run_only else sum(t.get(hashed, 0) for t in self._turns.notes)
 
     def watched_from_start(self, watcher: str, *, this_run_only: bool = False) -> bool:
         """Whether a rule has seen all that came before, so that a missing note proves something.
@@ -65,10 +63,7 @@ class Memory:
         """
         if not self._beginning.of_run:
             return False
-        if self._parts is not None:
-            unbroken = self.count("watched", watcher, this_run_only=True) > 0
-        else:
-            unbroken = this_run_only or self._watched_every_turn(self._hash(("watched", watcher)))
+        unbroken = this_run_only or self._watched_every_turn(self._hash(("watched", watcher)))
         if unbroken:
             self.note(None, "watched", watcher)
         return unbroken
@@ -82,20 +77,17 @@ class Memory:
         return keyed_hash(self._key, repr(words))
 
 
-def sum_notes(notes: Notes, without: Collection[str] = ()) -> dict[str, int]:
-    """What a trace leaves for later, but for the notes of the steps with these span ids."""
-    if not notes:
-        return {}
+def sum_notes(notes: Notes) -> dict[str, int]:
+    """What a trace leaves for later turns."""
     total: Counter[str] = Counter()
-    for span_id, made in notes.items():
-        if span_id not in without:
-            total.update(made)
+    for made in notes.values():
+        total.update(made)
     return dict(total) if len(total) <= MAX_NOTES else {}
 
 
 def first_model_call(steps: Iterable[Step]) -> Step | None:
     """The first one at hand, whose prompt repeats whatever history the application keeps."""
-    return next((step for step in steps if step.kind is Kind.MODEL and not step.earlier), None)
+    return next((step for step in steps if step.kind is Kind.MODEL), None)
 
 
 def is_first_turn(first: Step | None, in_conversation: bool) -> bool:

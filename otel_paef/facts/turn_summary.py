@@ -26,7 +26,7 @@ def summarise_turn(run: Run, values: ValueIndex, conversation: Conversation) -> 
     reply = run.answer.output if run.answer else None
     last_turn = run.turns[run.steps[-1]]
     last_said = run.user_message(run.steps[-1]) if last_turn else opening.said
-    turn = Turn(
+    return Turn(
         trace_id=conversation.trace_id,
         conversation=conversation.id,
         agent=hashed(run.agent),
@@ -40,13 +40,12 @@ def summarise_turn(run: Run, values: ValueIndex, conversation: Conversation) -> 
         values=_new_values(values, conversation),
         changes=[_change(call, conversation) for call in _changes(run)[-MAX_CHANGES:]],
     )
-    return turn.after(conversation.earlier_part) if conversation.earlier_part else turn
 
 
 def _changes(run: Run) -> list[Call]:
     """The successful calls that are not known only to read."""
     calls = [call for call in run.work if not run.changes_things(call).no and run.succeeded(call)]
-    return [call for call in calls if call.arguments and not call.step.earlier]
+    return [call for call in calls if call.arguments]
 
 
 def _request(said: str | None) -> str | None:

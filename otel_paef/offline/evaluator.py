@@ -159,7 +159,7 @@ class FileEvaluator:
             for_learning=self._for_learning,
             dimensions=self._settings.history.dimensions,
         )
-        bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans, None, None, None))
+        bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans))
         try:
             return bare._replace(inspection=stages.inspect(part, context))
         except Exception as error:
@@ -170,9 +170,7 @@ class FileEvaluator:
             return evaluated
         part, inspection, context = evaluated.part, evaluated.inspection, evaluated.context
         try:
-            result = stages.conclude(
-                part, inspection, context, evaluated.judgement, annotated=annotated, last=True
-            )
+            result = stages.conclude(part, inspection, context, evaluated.judgement, annotated=annotated)
         except Exception as error:
             return evaluated._replace(inspection=None, error=locate(error))
         return evaluated._replace(result=result)

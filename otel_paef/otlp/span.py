@@ -6,15 +6,17 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from otel_paef.otlp.records import LogRecord, SpanRecord
+from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 
 Attributes = dict[str, Any]
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
 _MAX_CACHED_BYTES = 128
+_TRACE_FLAGS = 0xFF
+_OUR_SCOPE = trace_pb2.ScopeSpans(scope=InstrumentationScope(name="otel_paef")).SerializeToString()
 
 
 class Event(NamedTuple):
@@ -60,6 +62,23 @@ class Span:
         if value and isinstance(value, str):
             return value
         return self.text(fallback) if fallback else None
+
+
+def empty_span(beside: SpanRecord, span_id: bytes, parent_id: bytes, name: str, at_ns: int) -> SpanRecord:
+    """A span of our own, with no length, in the trace and resource of another."""
+    flags = beside.flags & _TRACE_FLAGS
+    span = trace_pb2.Span(
+        trace_id=beside.trace_id,
+        span_id=span_id,
+        parent_span_id=parent_id,
+        flags=flags,
+        name=name,
+        kind=trace_pb2.Span.SPAN_KIND_INTERNAL,
+        start_time_unix_nano=at_ns,
+        end_time_unix_nano=at_ns,
+    )
+    origin = Origin(beside.origin.resource, _OUR_SCOPE)
+    return SpanRecord(beside.trace_id, span_id, parent_id, flags, origin, span.SerializeToString())
 
 
 def decode_span(record: SpanRecord) -> Span:

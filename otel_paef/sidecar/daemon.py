@@ -1,7 +1,6 @@
 """Runs the sidecar as a process of its own, until a signal stops it."""
 
 import asyncio
-import ctypes
 import gc
 import logging
 import os
@@ -10,6 +9,7 @@ import sys
 
 import uvloop
 
+from otel_paef.common.interpreter import tune_allocator
 from otel_paef.common.text import printable
 from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
@@ -19,27 +19,16 @@ from otel_paef.sidecar.server import Sidecar
 
 log = logging.getLogger(__name__)
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_LARGE_BUFFER_BYTES = 4 << 20
-
 
 def run(settings: Settings) -> None:
     os.umask(0o077)
     raise_descriptor_limit()
-    _return_large_buffers_to_the_system()
+    tune_allocator()
     # Each SQLite call gives up the interpreter lock, and must not wait 5 ms to get it back.
     sys.setswitchinterval(0.001)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("otel_paef").setLevel(logging.INFO)
     uvloop.run(_serve(settings))
-
-
-def _return_large_buffers_to_the_system() -> None:
-    """Left to itself, glibc keeps freed buffers of up to 32 MiB, separately for each thread."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, _LARGE_BUFFER_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BUFFER_BYTES)
-        mallopt(_M_ARENA_MAX, 1)
 
 
 async def _serve(settings: Settings) -> None:

@@ -35,7 +35,7 @@ def running(
     on_evaluation: OnEvaluation | None = None,
     worker_module: str = WORKER_MODULE,
 ) -> Iterator[RunningSidecar]:
-    """`on_evaluation` is called on another thread, once for each evaluated part."""
+    """`on_evaluation` is called on another thread, for each evaluation of a run."""
     if isinstance(settings, ServeSettings):
         settings = Settings.model_construct(serve=settings)
     sidecar = Sidecar(settings, on_evaluation, worker_module)

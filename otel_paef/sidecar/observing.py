@@ -12,7 +12,7 @@ from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.model.results import Evaluation
 from otel_paef.sidecar.learning import RiskLearning
-from otel_paef.sidecar.workers.jobs import Lessons, PartResult
+from otel_paef.sidecar.workers.jobs import Lessons
 from otel_paef.store.observer import Observer
 from otel_paef.store.records import Entry, with_plausible_time
 
@@ -41,15 +41,13 @@ class Observing:
             self._lessons = latest
         return self._lessons
 
-    def observe(self, results: Sequence[PartResult]) -> None:
-        """Returns at once. `flush` and `close` come after all that it has taken."""
-        if not results:
-            return
+    def observe(self, runs: Sequence[tuple[Evaluation, str | None]]) -> asyncio.Future[None]:
+        """Takes evaluations, each with its run's request. The future is done once they are saved."""
         if self._taken - self._done >= MAX_WAITING:
             self._notices.error("behind", "The history lags, and misses runs. Spans are not affected.")
-            return
-        self._taken += len(results)
-        self._thread.submit(self._observe, results)
+            runs = ()
+        self._taken += len(runs)
+        return asyncio.wrap_future(self._thread.submit(self._observe, runs))
 
     async def tick(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.tick)
@@ -61,14 +59,14 @@ class Observing:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.close)
         self._thread.shutdown()
 
-    def _observe(self, results: Sequence[PartResult]) -> None:
+    def _observe(self, evaluated: Sequence[tuple[Evaluation, str | None]]) -> None:
         """Stage by stage, so that a stage's code stays in the CPU's caches. A bad run costs only itself."""
-        now, evaluated = time.time(), [(r.evaluation, r.request) for r in results if r.evaluation]
+        now = time.time()
         entries = [self._guard(_entry, evaluation, request, now) for evaluation, request in evaluated]
         for entry in filter(None, entries):
             self._guard(self._observer.save, entry)
         self._guard(self._observer.measure)
-        self._done += len(results)
+        self._done += len(evaluated)
         if self._on_evaluation:
             for evaluation, _ in evaluated:
                 self._guard(self._on_evaluation, evaluation)

@@ -5,7 +5,6 @@ import logging
 import os
 import secrets
 import socket
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -22,7 +21,7 @@ from otel_paef.common.hosts import is_loopback
 from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
 from otel_paef.otlp.wire import Signal, count_items
-from otel_paef.sidecar import folder
+from otel_paef.sidecar import clock, folder
 from otel_paef.sidecar.delivery import NoTransport, Transport
 from otel_paef.sidecar.export.backends import Backend, find_backends
 from otel_paef.sidecar.export.exporter import Exporter
@@ -54,6 +53,7 @@ from otel_paef.store.observer import Observer
 log = logging.getLogger(__name__)
 
 _TIDY_SECONDS = 1.0
+_CONNECTION_CHECK_SECONDS = 2.0
 _SDK_FLUSH_SECONDS = 5.0
 _POLL_SECONDS = 0.02
 
@@ -76,7 +76,7 @@ class Sidecar:
         self._settings = settings.serve
         self._on_evaluation = on_evaluation
         self._worker_module = worker_module
-        self._traces = OpenTraces(settings.serve)
+        self._traces = OpenTraces(settings.serve, clock.now())
         self._notifier = Notifier()
         self._exporters: list[Exporter] = []
         self._exports: list[asyncio.Task[None]] = []
@@ -101,8 +101,7 @@ class Sidecar:
 
     async def flush(self) -> None:
         """Releases every open trace, and returns when the backends have all the spans."""
-        self._traces.flush()
-        await self._until_exported(self._exporters[:: len(Signal)])
+        await self._drain()
         await self._until_exported(self._exporters, skip_failing=True)
         await self._observing.flush()
 
@@ -111,7 +110,7 @@ class Sidecar:
         tls = server_context(settings)
         stack.enter_context(folder.claim(settings.data_dir))
         listener = stack.enter_context(_listen(settings.http))
-        grpc_receiver = GrpcReceiver(settings)
+        grpc_receiver = self._grpc = GrpcReceiver(settings)
         stack.push_async_callback(grpc_receiver.stop)
         http_address = split_address(settings.http)[0], listener.getsockname()[1]
         grpc_address = split_address(settings.grpc)[0], grpc_receiver.port
@@ -126,11 +125,12 @@ class Sidecar:
         stack.push_async_callback(self._notifier.close)
         self._notifier.add_webhooks(self._all_settings.webhooks, key)
         self._notifier.add_backends(self.backends, lambda: self._spool.ledger())
-        pool, self._pool_for_large = self._new_pool(key), self._new_pool(key)
-        stack.callback(pool.close)
-        stack.callback(self._pool_for_large.close)
-        pool.start()
-        self._start_judge_and_history(stack, key)
+        self._start_judge(stack)
+        self._pools = self._new_pool(key), self._new_pool(key)
+        for pool in self._pools:
+            stack.callback(pool.close)
+        self._pools[0].start()
+        self._start_history(stack, key)
         sender = secrets.token_hex(8)
         transports = {}
         for index, name in enumerate(self._names):
@@ -141,9 +141,8 @@ class Sidecar:
         # Opening the spool fits its queues to the backends, so whatever can refuse to start comes first.
         self._spool = Spool(settings.data_dir / folder.SPOOL, digests, settings, key)
         stack.push_async_callback(self._spool.close)
-        now = time.monotonic()
         async for arrivals in self._spool.open_chunks():
-            self._traces.add(arrivals, now)
+            self._traces.add(arrivals)
         for name in self._names:
             spans = Exporter(name, Signal.TRACES, transports[name, Signal.TRACES], self._spool, settings)
             self._exporters.append(spans)
@@ -161,14 +160,13 @@ class Sidecar:
             settings,
             self._traces,
             self._spool,
-            pool,
-            self._pool_for_large,
+            self._pools,
             self._observing,
             self._telemetry,
             self._rules,
             self._judge,
-            self._all_settings.judge.span_wait,
         )
+        await self._dispatcher.desk.restore(self._judge)
         is_local = is_loopback(listener.getsockname()[0]) and not (settings.token or settings.tls_client_ca)
         api = api_app(self._all_settings, AccessGuard(self._all_settings.api.token, local=is_local))
         http = HttpReceiver(
@@ -184,28 +182,31 @@ class Sidecar:
         stack.push_async_callback(self._stop)
 
     def _new_pool(self, key: bytes) -> Pool:
-        settings = self._settings
+        settings = self._all_settings
+        # A worker has no use for the secrets.
+        serve = replace(settings.serve, export=(), backends={}, token=None)
+        offer = self._judge.offer if self._judge else None
         setup = Setup(
-            evaluation=self._all_settings.evaluation,
-            key=key,
-            timeout=settings.evaluation_timeout,
-            memory_bytes=settings.worker_memory_bytes,
-            batch_bytes=settings.batch_bytes,
-            judge=replace(self._all_settings.judge, api_key=None),
+            settings.evaluation, serve, key, settings.history.dimensions, offer, settings.judge.events
         )
-        return Pool(settings.workers, setup, self._worker_module)
+        return Pool(setup, self._worker_module)
 
-    def _start_judge_and_history(self, stack: AsyncExitStack, key: bytes) -> None:
+    def _start_judge(self, stack: AsyncExitStack) -> None:
+        self._judge = None
+        if self._all_settings.judge.enabled:
+            from otel_paef.sidecar.judge_queue import JudgeQueue  # It brings the whole core with it.
+
+            try:
+                self._judge = JudgeQueue(self._all_settings.judge)
+            except ValueError as error:
+                raise InputError(str(error)) from None
+            stack.push_async_callback(self._judge.aclose)
+
+    def _start_history(self, stack: AsyncExitStack, key: bytes) -> None:
         settings = self._all_settings
         hold = min(settings.serve.settle, _SDK_FLUSH_SECONDS)
         self._risk = RiskLearning(settings.risk, settings.serve.data_dir)
-        self._judge = None
         try:
-            if settings.judge.enabled:
-                from otel_paef.judge.judge import Judge  # It brings the whole core with it.
-
-                self._judge = Judge(settings.judge)
-                stack.push_async_callback(self._judge.aclose)
             self._observer = Observer(
                 settings.measures,
                 settings.history,
@@ -234,8 +235,11 @@ class Sidecar:
             _every(_TIDY_SECONDS, self._spool.tidy),
             _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
             _every(_TIDY_SECONDS, self._observing.tick),
-            _every(_TIDY_SECONDS, self._pool_for_large.retire_if_idle),
+            _every(_TIDY_SECONDS, self._pools[1].retire_if_idle),
+            _every(_CONNECTION_CHECK_SECONDS, self._grpc.check_connections),
         ]
+        if self._judge:
+            chores.append(self._judge.run(self._dispatcher.desk))
         chores.append(self._risk.run(self._observer.writer, self._all_settings.history_location))
         if self._settings.export_metrics:
             chores.append(_every(self._settings.metrics_interval, self._export_metrics))
@@ -244,7 +248,7 @@ class Sidecar:
 
     async def _stop(self) -> None:
         self._intake.stopping = True
-        self._dispatcher.stop_judging()
+        self._dispatcher.stop_waiting_for_the_judge()
         draining = self._settings.drain_on_stop
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings.stop_timeout):
@@ -253,8 +257,7 @@ class Sidecar:
                     async with asyncio.timeout(self._settings.stop_timeout * 2 / 3):
                         if draining:
                             await self._intake.until_idle()
-                            self._traces.flush()
-                            await self._until_exported(self._exporters[:: len(Signal)])
+                            await self._drain()
                         await self._until_exported(self._exporters, skip_failing=True)
                 for exporter in self._exporters:
                     exporter.stop()
@@ -268,9 +271,14 @@ class Sidecar:
         if held := ledger["", Signal.TRACES, "open"] + queued:
             log.info("Stopped with %s in the spool, to go out after the next start.", counted(held, "span"))
 
+    async def _drain(self) -> None:
+        for _ in range(2):  # The second time is for the runs that were with a worker, and have been kept.
+            await self._dispatcher.flush()
+            await self._until_exported(self._exporters[:: len(Signal)])
+
     async def _until_exported(self, exporters: Sequence[Exporter], skip_failing: bool = False) -> None:
         while not any(task.done() for task in (*self._exports, *self._chores)):
-            if not self._dispatcher.busy:
+            if not self._traces.busy:
                 ledger = await self._spool.ledger()
                 awaited = (exporter for exporter in exporters if not (skip_failing and exporter.streak))
                 if not any(ledger[exporter.backend, exporter.signal, "queued"] for exporter in awaited):

@@ -98,22 +98,22 @@ class ServeSettings:
     remote_quiet: float = 30.0
     """Seconds of quiet after which a trace that lacks only remote parents is released."""
     max_quiet: float = 300.0
-    """Seconds of quiet after which a trace with no root is released as an incomplete part."""
+    """Seconds of quiet after which a trace with no root is released, and its run is unfinished."""
     max_age: float = 600.0
-    """Seconds after which a trace's decided spans are released, however busy it is."""
+    """Seconds after which a span leaves, however busy its trace is."""
     max_hold: float | None = None
-    """Seconds that a long run's undecided spans may wait for the rest. By default 12 times `max_age`."""
+    """Seconds that an [open run](operations.md#long-runs) is kept. By default 12 times `max_age`."""
     remember: float = 86400.0
     """Seconds for which a released trace is remembered, for its late spans, duplicates and later turns."""
 
     max_request_bytes: int = 64 * MIB
     """The largest request, after decompression."""
     max_part_bytes: int = 32 * MIB
-    """A trace that holds more bytes than this goes out in parts."""
+    """When more bytes of one trace wait, they leave at once."""
     max_part_spans: int = 20_000
-    """A trace that holds more spans than this goes out in parts."""
-    max_hold_bytes: int = 16 * MIB
-    """The most that a trace holds back when a part of it goes out."""
+    """When more spans of one trace wait, they leave at once."""
+    max_hold_bytes: int = 64 * MIB
+    """The largest open run that is kept, to be evaluated whole when it ends."""
     max_spool_bytes: int = 4096 * MIB
     """With this much of the spool in use on disk, it is [full](operations.md#when-the-spool-is-full)."""
     max_file_bytes: int = 512 * MIB
@@ -173,6 +173,10 @@ class ServeSettings:
             raise ValueError("cors_origins takes origins with no path, such as https://app.example.com")
         if self.token is not None and not self.token.strip():
             raise ValueError("token is empty: give one, or leave it unset")
+
+    @property
+    def quiet_seconds(self) -> float:
+        return max(self.max_quiet, self.settle)
 
     @property
     def hold_seconds(self) -> float:

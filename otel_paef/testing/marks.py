@@ -23,7 +23,7 @@ class Marks:
     """What a user would find on the exported spans, as in `marks[span]["step.verdict"]`."""
 
     def __init__(self, result: stages.Result) -> None:
-        self.result, self.evaluation, self.carry = result, result.evaluation, result.carry
+        self.result, self.evaluation = result, result.evaluation
         self.spans = [trace_pb2.Span.FromString(record.data) for record in result.spans]
 
     def __getitem__(self, span: ScriptedSpan) -> dict[str, Any]:
@@ -82,15 +82,13 @@ def evaluate(
     judged: Sequence[Finding] = (),
     chance: float | None = None,
     logs: Sequence[LogRecord] = (),
-    more_expected: bool = False,
-    carry: bytes | None = None,
     **settings: Any,
 ) -> Marks:
     """`config` is a settings file, and `settings` are further keys of its `evaluation` section.
 
     Unless `strict` is off, one of your rules that raises fails the test, where it would look quiet.
     `earlier_turns` are the spans of each earlier trace of the conversation.
-    `judged` and `chance` stand for a judge's answer. `more_expected` and `carry` cut a run into parts.
+    `judged` and `chance` stand for a judge's answer.
     """
     if config:
         from otel_paef.config.loading import load_settings
@@ -102,7 +100,7 @@ def evaluate(
         chosen.rulebook.guard.stay_in_process()
     context = stages.Context(chosen, KEY, profiles or {})
     turns = _left_by(earlier_turns, context)
-    part = stages.Trace(TRACE_ID, [span.record() for span in spans], logs, more_expected, carry, turns)
+    part = stages.Trace(TRACE_ID, [span.record() for span in spans], logs, turns)
     judgement = Judgement(tuple(judged), chance, threshold=0.7) if judged or chance is not None else None
     marks = Marks(stages.conclude(part, stages.inspect(part, context), context, judgement))
     if strict and marks.evaluation and marks.errors:

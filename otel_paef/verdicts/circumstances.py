@@ -13,9 +13,9 @@ from otel_paef.verdicts.policy import Circumstance
 _MAX_LATER_CALLS = 64
 
 
-def circumstances(run: Run, unsettled: Iterable[Step], recovered: Iterable[str]) -> dict[str, Circumstance]:
-    """By span id, for the steps that have any. Earlier parts found the `recovered` ones to be so."""
-    found = dict.fromkeys(recovered, Circumstance.RECOVERED)
+def circumstances(run: Run, unsettled: Iterable[Step]) -> dict[str, Circumstance]:
+    """By span id, for the steps that have any."""
+    found: dict[str, Circumstance] = {}
     unsettling = zip(unsettled, repeat(Circumstance.UNSETTLED))
     for step, circumstance in chain(_of_places(run), _of_faulty_calls(run), unsettling):
         known = found.get(step.span_id)

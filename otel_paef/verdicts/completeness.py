@@ -1,18 +1,21 @@
-"""Judges whether a part of a trace holds a whole run, and which of its failures are final."""
+"""Judges whether the spans at hand hold a whole run, and which of its failures are final."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 
 from otel_paef.assembly.calls import Calls
 from otel_paef.assembly.reader import RecordedRun
+from otel_paef.assembly.step_graph import StepGraph
+from otel_paef.assembly.tree import SpanTree, may_have_remote_parent
+from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.lexicon import fold
 from otel_paef.facts.run import Run
-from otel_paef.model.finding import SOUND, Finding
 from otel_paef.model.results import ToolKey
-from otel_paef.model.step import Kind, Step, call_text
+from otel_paef.model.step import Kind, Step
+from otel_paef.verdicts.inspection import Progress
 
+_CLOCK_SLACK_NS = 10**9
 _NEVER_RAN = (Fault.UNKNOWN_TOOL, Fault.DECLINED, *ARGUMENT_FAULTS)
 
 
@@ -55,7 +58,7 @@ def lacks_a_failing_tool(run: RecordedRun, facts: Run, recorded_tools: Collectio
     """
     if not facts.faulty_calls:
         return False
-    spanless = [call for call in facts.faulty_calls if not (call.tool or call.inline or call.step.earlier)]
+    spanless = [call for call in facts.faulty_calls if not (call.tool or call.inline)]
     if run.has_root and not run.records_tools:
         spanless = [c for c in spanless if ToolKey(run.service, c.step.agent, c.name) in recorded_tools]
     return any(
@@ -68,45 +71,18 @@ def lacks_a_failing_tool(run: RecordedRun, facts: Run, recorded_tools: Collectio
     )
 
 
-def lacks_what_left(
-    run: Run, undecided: Collection[str], carried: Collection[Finding], found: Iterable[Finding]
-) -> bool:
-    """Whether a fault may have left with an earlier part, so that finding none here proves nothing.
-
-    It may if a step left `undecided`, and no prompt at hand repeats it or it has a fault that cannot be
-    weighed now: one that was only `found` here, or a model call's, which the lost content explained.
-    """
-    earlier = {step.span_id: step for step in run.steps if step.earlier}
-    known = {(f.span_id, f.rule) for f in carried if f.span_id in earlier}
-    weighed = {key for key in known if earlier[key[0]].kind is Kind.TOOL}
-    faults = (f for f in (*carried, *found) if f.score < SOUND)
-    faulted = {f.span_id for f in faults if (f.span_id, f.rule) not in weighed}
-    if any(span_id in faulted or span_id not in earlier for span_id in undecided):
-        return True
-    worked = filter(run.succeeded, run.calls) if undecided else ()
-    times = Counter(call_text(call.name, call.arguments) for call in worked)
-    return not all(_is_repeated(run, earlier[span_id], times) for span_id in undecided)
+def unsettled_steps(run: Run) -> list[Step]:
+    """Without the root, a failure is final only once the agent has replied, inside an agent's span."""
+    return [s for s in run.steps if not s.scope or not (run.reply_after(s) or s is run.answer)]
 
 
-def _is_repeated(run: Run, step: Step, times: Mapping[str, int]) -> bool:
-    later = [other for other in run.steps[run.position[step] :] if not other.earlier]
-    if any(other.lossy or other.continues for other in later):
-        return False
-    if calls := (*run.asked_by(step), *run.calls_at(step)):
-        # Only the tools' own results show whether parallel calls were mixed up, or equal calls were a loop.
-        return all(
-            call.reader
-            and call.arguments is not None
-            and call.asker
-            and len(call.asker.calls) == 1
-            and times[call_text(call.name, call.arguments)] <= 1
-            for call in calls
-        )
-    return any(message.role == "assistant" for other in later for message in other.prompt or ())
-
-
-def unsettled_steps(run: Run, is_contiguous: bool) -> list[Step]:
-    """In a part of a run, a failure is final once the agent has replied and nothing before is missing."""
-    return [
-        s for s in run.steps if not (is_contiguous or s.scope) or not (run.reply_after(s) or s is run.answer)
-    ]
+def progress_of(run: RecordedRun, tree: SpanTree, ending: Ending, graph: StepGraph) -> Progress:
+    has_answer = graph.answer is not None
+    if not run.has_root:
+        # Some exporters do not say that a parent is remote, so a server's span looks like an orphan.
+        is_enclosed = len(tree.tops) == 1 and run.top_span_id not in graph
+        may_be_whole = has_answer and is_enclosed and may_have_remote_parent(tree.tops[0])
+        return Progress.PERHAPS_WHOLE if may_be_whole else Progress.OPEN
+    if run.steps[-1].start_ns > ending.end_ns + _CLOCK_SLACK_NS:  # as in a task that a request only started
+        return Progress.MAY_GO_ON if has_answer else Progress.PERHAPS_WHOLE
+    return Progress.ENDED if has_answer or ending.error or ending.interrupted else Progress.MAY_GO_ON

@@ -15,7 +15,7 @@ from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 from otel_paef.rules.workflows import departure
 from otel_paef.verdicts.blame import Blame, StepScore, assign_blame, main_root_cause, score_steps
 from otel_paef.verdicts.checks import checks_of
-from otel_paef.verdicts.inspection import Inspection
+from otel_paef.verdicts.inspection import Inspection, Progress
 from otel_paef.verdicts.judgement import judges_findings
 from otel_paef.verdicts.policy import Ruling
 from otel_paef.verdicts.scores import confidence, workflow_score
@@ -37,11 +37,9 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
     steps = [
         _step_result(step, inspection, found, blame[step], findings.get(step.span_id, ()), context)
         for step, found in scores.items()
-        if not step.earlier
     ]
     root = (origin and blame[origin].root) or main_root_cause(blame)
-    is_whole = graph.complete and not inspection.lacks_what_left
-    verdict = TraceVerdict.FAILED if root else _verdict_without_root_cause(blame, scores, is_whole)
+    verdict = TraceVerdict.FAILED if root else _verdict_without_root_cause(blame, scores, graph.complete)
     evaluation = Evaluation(
         trace_id=graph.trace_id,
         top_span_id=inspection.top_span_id,
@@ -78,6 +76,7 @@ def _add_inspected(evaluation: Evaluation, inspection: Inspection, key: bytes) -
     evaluation.request = _hashed(key, " ".join((inspection.graph.request or "").casefold().split()))
     evaluation.answer_shape = _hashed(key, inspection.answer_wording)
     evaluation.rule_errors, evaluation.rule_audit = tuple(inspection.rule_errors), inspection.rule_audit
+    evaluation.unfinished = inspection.progress is Progress.OPEN
     evaluation.broken_context = inspection.broken_context
     evaluation.features, evaluation.risk = inspection.features, inspection.risk
     evaluation.signals, evaluation.turns_missing = inspection.signals, inspection.turns_missing

@@ -1,7 +1,8 @@
 """What the first stage hands to the later ones."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
@@ -24,6 +25,18 @@ class ToolReading(NamedTuple):
     filled_fields: frozenset[str] | None
 
 
+class Progress(IntEnum):
+    """How sure it is, from a run's spans, that no more will come."""
+
+    OPEN = 0
+    """Its root has not come."""
+    PERHAPS_WHOLE = 1
+    """Only a long silence will show that it has ended."""
+    MAY_GO_ON = 2
+    """Its root has come, but it has no answer, or has steps that began after the root ended."""
+    ENDED = 3
+
+
 @dataclass(slots=True)
 class Inspection:
     """A run's graph and the rules' findings, before any verdict. Later stages change nothing in it."""
@@ -38,12 +51,9 @@ class Inspection:
     top_span_id: str
     start_ns: int
     end_ns: int
-    root_has_gone: bool
-    """The root is in this part or in an earlier one."""
+    has_root: bool
     awaited_parents: list[str]
     answer_wording: str | None
-    duplicates: dict[str, str]
-    """By span id, the step that stands for each duplicate span."""
     broken_context: bool
     circumstances: dict[str, Circumstance] = field(default_factory=dict)
     """By span id, for the steps that have any."""
@@ -51,12 +61,7 @@ class Inspection:
     """By span id, why each failed call failed."""
     rule_audit: RuleAudit | None = None
     notes: Notes = field(default_factory=dict)
-    is_news: bool = True
-    """It brings a step or the run's root, unlike a gateway's span that comes late."""
-    left_undecided: Sequence[str] = ()
-    """The steps that left with earlier parts before their verdicts were settled."""
-    lacks_what_left: bool = False
-    """A fault may have left with them, so the run cannot be called good."""
+    progress: Progress = Progress.ENDED
     features: Features | None = None
     risk: float | None = None
     signals: tuple[Sign, ...] = ()
@@ -64,7 +69,7 @@ class Inspection:
     turn: bytes | None = None
     """What it leaves for later turns, if it belongs to a conversation."""
     superseded: Collection[int] = ()
-    """Indexes, among the part's spans, of copies for which another copy of the span id stands."""
+    """Indexes, among the trace's spans, of verdict spans and of copies for which another copy stands."""
     marked: Collection[int] = ()
     """Indexes of the spans that already hold some of our attributes."""
 

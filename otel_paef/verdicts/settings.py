@@ -15,8 +15,6 @@ from otel_paef.rules.own.rulebook import Rulebook
 from otel_paef.rules.workflows import WORKFLOW, Workflow
 
 DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
-_RETIRED = ("gave_up", "made_up_data", "repeated_rejection", "unfilled_blank")
-"""Rules that no longer exist, so that disabling one has no effect and is no mistake."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +54,7 @@ class EvaluationSettings:
             from otel_paef.rules.registry import BUILT_IN_RULES  # slow to import, and seldom needed here
 
             names = [rule.name for rule in (*BUILT_IN_RULES, *written)]
-            if unknown := [
-                name for name in self.disabled_checks if name not in (*names, WORKFLOW, *_RETIRED)
-            ]:
+            if unknown := [name for name in self.disabled_checks if name not in (*names, WORKFLOW)]:
                 raise ValueError(f"there is no check {unknown[0]!r}; the checks are {', '.join(names)}")
 
     @cached_property

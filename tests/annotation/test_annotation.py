@@ -38,7 +38,7 @@ def test_a_trace_without_a_step_leaves_untouched():
     agent = Agent()
     request = agent.span({"http.route": "/health"}, error="500")
     marks = evaluate([request])
-    assert (marks.result.spans, marks.evaluation, marks.carry) == ([request.record()], None, None)
+    assert (marks.result.spans, marks.evaluation) == ([request.record()], None)
 
 
 def test_every_value_is_short_enough_to_be_indexed():
@@ -73,10 +73,10 @@ def test_the_reference_page_is_current():
     )
 
 
-def test_a_run_is_decided_alike_without_annotations_and_a_carry():
+def test_a_run_is_decided_alike_without_annotations():
     part = stages.Trace(TRACE_ID, [span.record() for span in failed_run().spans])
     context = stages.Context(EvaluationSettings(), KEY)
     whole = stages.evaluate(part, context)
-    bare = stages.conclude(part, stages.inspect(part, context), context, annotated=False, last=True)
-    assert whole.carry and whole.spans != part.spans
-    assert (bare.spans, bare.carry, bare.evaluation) == (part.spans, None, whole.evaluation)
+    bare = stages.conclude(part, stages.inspect(part, context), context, annotated=False)
+    assert whole.spans != part.spans
+    assert (bare.spans, bare.evaluation) == (part.spans, whole.evaluation)

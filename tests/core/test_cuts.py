@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.long_runs import as_they_ended, in_parts, marks_of
+from benchmarks.long_runs import as_they_ended, marks_of, when_cut
+from otel_paef.core.run_state import Silence
 from otel_paef.otlp.trace_store import StoredTrace
-from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.testing import Agent
 from otel_paef.testing.spans import TRACE_ID
 
@@ -70,27 +70,39 @@ def fails_inside_a_tool(is_good):
     return agent
 
 
+def is_excused_by_a_later_turn(is_good):
+    agent = Agent()
+    agent.call("book_room", {}, error="503")
+    agent.say("It is booked.")
+    if is_good:
+        agent.user("I see no booking. Try again.")
+        agent.call("book_room", {}, {"ok": True})
+        agent.say("Now it is booked.")
+    return agent
+
+
 RUNS = [claims_that_tests_pass, claims_a_change, cites, hands_off, sends_after_compaction]
+RUNS += [fails_inside_a_tool, is_excused_by_a_later_turn]
 
 
-def cut_every_way(agent, hold_bytes):
+def cut_every_way(agent, silence, holds=True):
     """The marks of the whole run, and those for each way of cutting it."""
     trace = as_they_ended(StoredTrace(TRACE_ID, [span.record() for span in agent.spans], [], []))
     places = range(1, len(trace.spans))
     ways = [(), places, *([place] for place in places)]
-    whole, *cut = (marks_of(in_parts(trace, cuts, hold_bytes)) for cuts in ways)
+    whole, *cut = (marks_of(when_cut(trace, cuts, silence, holds)) for cuts in ways)
     return whole, set(cut)
 
 
-@pytest.mark.parametrize("run", [*RUNS, fails_inside_a_tool])
-@pytest.mark.parametrize(("is_good", "verdict"), [(False, "failed"), (True, "ok")])
-def test_a_cut_changes_no_mark(run, is_good, verdict):
-    whole, cut = cut_every_way(run(is_good), ServeSettings().max_hold_bytes)
-    assert (whole.verdict, cut) == (verdict, {whole})
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("silence", [Silence.NONE, Silence.QUIET])
+def test_a_cut_changes_no_mark(run, silence):
+    for is_good in (False, True):
+        whole, cut = cut_every_way(run(is_good), silence)
+        assert (whole.verdict == "failed", cut) == (not is_good, {whole})
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_past_the_limits_of_holding_back_a_run_may_be_unknown_and_is_never_turned_round(run):
-    for is_good, verdicts in (False, {"failed", "unknown"}), (True, {"ok", "unknown"}):
-        _, cut = cut_every_way(run(is_good), hold_bytes=0)
-        assert {marks.verdict for marks in cut} <= verdicts
+def test_a_run_that_cannot_be_kept_is_unknown_and_blames_nothing(run):
+    for is_good in (False, True):
+        assert cut_every_way(run(is_good), Silence.NONE, holds=False)[1] == {("unknown", frozenset())}

@@ -44,7 +44,7 @@ def test_evaluation_passes_over_plain_spans():
     assert are_plain(attribute_keys(records), [records[0].origin.scope])
     context = stages.Context(EvaluationSettings(), b"key")
     result = stages.evaluate(stages.Trace(records[0].trace_id, records), context)
-    assert result == stages.Result(records, None, None, None)
+    assert result == stages.Result(records)
 
 
 def test_the_keys_are_those_that_decoding_finds():

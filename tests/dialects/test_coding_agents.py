@@ -11,7 +11,6 @@ import pytest
 
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
-from otel_paef.core.holdback import Allowance
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.wire import Signal
@@ -128,16 +127,14 @@ def test_without_content_gemini_clis_traces_are_fragments(tmp_path):
     assert {run.verdict for run in runs(edited("gemini_cli_good", tmp_path, hide, logs=False))} == {"unknown"}
 
 
-def test_codexs_early_root_does_not_make_a_part_look_like_the_whole_run():
+def test_codexs_early_root_does_not_make_its_first_spans_look_like_the_whole_run():
     with FileEvaluator([recording("codex_good")], Settings()) as traces:
         (trace,) = [trace for trace in traces if trace.result.evaluation]
     spans = sorted(trace.part.spans, key=lambda record: decode_span(record).end_ns)
     after_red_tests = len(spans) * 2 // 5
     early = replace(trace.part, spans=spans[:after_red_tests])
     assert stages.evaluate(early, trace.context).evaluation.verdict == "unknown"
-    first = stages.evaluate(replace(early, may_hold=Allowance(2**24)), trace.context)
-    rest = replace(trace.part, spans=[*first.held.spans, *spans[after_red_tests:]], carry=first.carry)
-    assert stages.evaluate(rest, trace.context).evaluation.verdict == "recovered"
+    assert stages.evaluate(early, trace.context).evaluation.unfinished
 
 
 @pytest.mark.parametrize(

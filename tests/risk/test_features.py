@@ -62,14 +62,7 @@ def test_the_judges_findings_are_no_features():
 
 def test_a_part_of_a_run_has_no_features():
     agent, _ = refund_run()
-    assert evaluate(agent.spans[1:], more_expected=True).evaluation.features is None
-
-
-def test_a_run_in_parts_has_the_features_of_the_whole_where_its_prompts_repeat_what_left():
-    agent, _ = refund_run()
-    first = evaluate(agent.spans[1:3], more_expected=True)
-    last = evaluate([agent.root, *agent.spans[3:]], carry=first.carry)
-    assert dict(zip(*last.evaluation.features, strict=True)) == features(agent)
+    assert evaluate(agent.spans[1:]).evaluation.features is None
 
 
 def test_a_run_with_many_tools_keeps_a_bounded_number_of_features():

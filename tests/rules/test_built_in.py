@@ -274,8 +274,3 @@ def test_a_check_can_be_disabled(agent):
     assert agent.evaluate(disabled_checks=("cut_off",)).verdict == "ok"
     with pytest.raises(ValueError, match="no check 'gaveup'"):
         agent.evaluate(disabled_checks=("gaveup",))
-
-
-def test_settings_may_still_disable_a_rule_that_was_retired(agent):
-    agent.say("It is free.")
-    assert agent.evaluate(disabled_checks=("made_up_data",)).verdict == "ok"

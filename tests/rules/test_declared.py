@@ -31,7 +31,7 @@ def test_a_broken_rule_fails_the_model_call_and_quotes_nothing():
     marks = check(agent, VERIFIED)
     assert (marks.verdict, marks.evaluation.root_cause) == ("failed", model.id)
     assert (marks[model]["failure.check"], marks[model]["failure.category"]) == ("own", "prerequisite_skip")
-    assert "secret" not in f"{marks.evaluation} {marks.carry}".lower()
+    assert "secret" not in f"{marks.evaluation}".lower()
 
 
 @pytest.mark.parametrize(
@@ -269,28 +269,14 @@ def test_a_turn_that_was_not_seen_may_have_held_the_verification(within, verdict
 @pytest.mark.parametrize(
     ("rule", "verified", "fires"), [(VERIFIED, True, False), (VERIFIED, False, True), (ONCE, True, True)]
 )
-def test_an_earlier_part_counts_though_the_prompt_has_dropped_it(rule, verified, fires):
+def test_an_earlier_call_counts_though_the_prompt_has_dropped_it(rule, verified, fires):
     agent = Agent()
     agent.call("verify", {"order": "A7"}, {"verified": verified})
     if rule is ONCE:
         refund(agent)
     agent.call("wait", {}, "ok")
-    early = agent.spans[1:]
     del agent.history[1:]
     refund(agent, amount=5)
     agent.say("That is all.")
 
-    carry = evaluate(early, more_expected=True, rules={"own": rule}).carry
-    late = [span for span in agent.spans if span not in early]
-    assert ("own" in evaluate(late, carry=carry, rules={"own": rule}).fired) == fires
-
-
-def test_a_rule_that_was_added_in_the_middle_of_a_run_has_not_seen_its_start():
-    agent = Agent()
-    agent.call("verify", {"order": "A7"}, {"verified": True})
-    early = agent.spans[1:]
-    del agent.history[1:]
-    refund(agent)
-    late = [span for span in agent.spans if span not in early]
-    marks = evaluate(late, carry=evaluate(early, more_expected=True).carry, rules={"own": VERIFIED})
-    assert "not seen" in marks.undecided["own"]
+    assert ("own" in evaluate(agent.spans, rules={"own": rule}).fired) == fires

@@ -49,19 +49,13 @@ def test_turns_that_arrive_together_and_backwards_are_evaluated_in_order(tmp_pat
         assert_remembered(sink, chat)
 
 
-def test_a_turn_waits_for_an_earlier_one_that_is_still_open(tmp_path, sink, chat):
+def test_a_turn_that_lost_its_root_holds_up_no_later_one_and_fails_none(tmp_path, sink, chat):
     with serve(tmp_path, sink, settle=0, remote_quiet=600) as sidecar:
         chat.turns[0].spans[1].attributes["session.id"] = chat.turns[0].root.attributes["session.id"]
-        *steps, root = chat.records(1)
-        sidecar.send(join_spans(steps))
+        sidecar.send(join_spans(chat.records(1)[:-1]))
         sidecar.send(chat.request(2, 3, 4))
-        other = Chat(session="another", first_trace=9).turn("Hello.")
-        sidecar.send(other.request(1))
-        assert {span.trace_id for span in sink.wait_for_spans(2)} == {other.trace_id(1)}
-        sidecar.send(join_spans([root]))
-        sidecar.flush()
-    assert [run.verdict for run in sidecar.evaluations] == ["ok"] * 5
-    assert sidecar.evaluations[-1].signals
+        eventually(lambda: len(sidecar.evaluations) == 3)
+        assert [(run.verdict, run.turns_missing) for run in sidecar.evaluations] == [("ok", True)] * 3
 
 
 def test_the_memory_outlasts_a_restart_and_holds_no_content(tmp_path, sink, chat):

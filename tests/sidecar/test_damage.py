@@ -8,13 +8,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from otel_paef.sidecar.spool.pages import PAGE_BYTES
 
 from otel_paef.otlp.wire import Signal, split_spans
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool import chunks, packing, salvage, tables
 from otel_paef.sidecar.spool.items import MARK
 from otel_paef.sidecar.spool.loaded import Remainder, pass_on
-from otel_paef.sidecar.spool.pages import PAGE_BYTES
 from otel_paef.sidecar.spool.records import DueTrace, Trigger
 from otel_paef.sidecar.spool.spool import Spool
 from tests.sidecar.traffic import agent_run, ids, logs, request, span

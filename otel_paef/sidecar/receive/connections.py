@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import resource
 import socket
 import ssl
@@ -28,6 +29,21 @@ def raise_descriptor_limit() -> None:
 def connections_per_port() -> int:
     """Three eighths of the descriptors, which leaves a quarter for everything but the two ports."""
     return _capped(resource.getrlimit(resource.RLIMIT_NOFILE)[0]) * 3 // 8
+
+
+def has_connections(port: int, least: int) -> bool:
+    """Whether this process has that many connections on a port that it listens on."""
+    found = 0
+    with suppress(OSError):
+        descriptors = os.listdir("/dev/fd")
+        for descriptor in descriptors if len(descriptors) >= least else ():
+            with suppress(OSError):
+                borrowed = socket.socket(fileno=int(descriptor))
+                try:
+                    found += borrowed.getsockname()[1:2] == (port,) and bool(borrowed.getpeername())
+                finally:
+                    borrowed.detach()
+    return found >= least
 
 
 def _capped(limit: int) -> int:

@@ -15,7 +15,7 @@ from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.delivery import SENDER_HEADER
 from otel_paef.sidecar.protocol import RETRY_TRAILER, SERVICES, STATUS_TRAILER
-from otel_paef.sidecar.receive.connections import connections_per_port
+from otel_paef.sidecar.receive.connections import connections_per_port, has_connections
 from otel_paef.sidecar.receive.grpc_reader import GrpcReader
 from otel_paef.sidecar.receive.intake import Intake
 from otel_paef.sidecar.receive.refusals import GRPC_CODES, RETRY_AFTER_SECONDS, Reason, RefusedError
@@ -37,7 +37,7 @@ class GrpcReceiver(grpc.aio.ServerInterceptor):
     def __init__(self, settings: ServeSettings) -> None:
         self._notices = Notices(log)
         self._reader = GrpcReader()
-        connections = connections_per_port()
+        connections = self._max_connections = connections_per_port()
         # A short wait frees places sooner, but also cuts off senders on a busy machine.
         handshake_ms = _SHORT_HANDSHAKE_MS if connections < _FEW_CONNECTIONS else _IDLE_MS
         options = [
@@ -79,6 +79,16 @@ class GrpcReceiver(grpc.aio.ServerInterceptor):
 
     async def stop(self) -> None:
         await self._server.stop(grace=2)
+
+    async def check_connections(self) -> None:
+        """Warns while gRPC refuses new connections, which it does without a word."""
+        if await asyncio.to_thread(has_connections, self.port, self._max_connections):
+            self._notices.warning(
+                "connections",
+                "%s gRPC connections are open, so new ones are being refused. Raise the limit on open "
+                "files (ulimit -n), or send through a Collector.",
+                self._max_connections,
+            )
 
     async def intercept_service(
         self,

@@ -26,10 +26,10 @@ from otel_paef.sidecar.receive.in_flight import InFlight
 from otel_paef.sidecar.receive.refusals import Reason, RefusedError
 from otel_paef.sidecar.schedule.open_traces import OpenTraces
 from otel_paef.sidecar.settings import MIB, ServeSettings
-from otel_paef.sidecar.spool.chunks import Bundle, Chunk, R, by_trace, chunks_and_bundles, log_chunk
+from otel_paef.sidecar.spool.chunks import Bundle, R, by_trace, chunks_and_bundles, log_chunk
 from otel_paef.sidecar.spool.database import StorageError
 from otel_paef.sidecar.spool.packing import Batch, batch_of
-from otel_paef.sidecar.spool.records import Arrival
+from otel_paef.sidecar.spool.records import Chunk
 from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry
 
@@ -123,15 +123,12 @@ class Intake:
 
     async def _store(self, prepared: _Prepared) -> None:
         try:
-            # What reaches the disk must reach the index, even if the sender hangs up.
-            await self._spool.accept(prepared.chunks, prepared.batch, prepared.bundles, self._index)
+            # What reaches the disk must reach the schedule, even if the sender hangs up.
+            await self._spool.accept(prepared.chunks, prepared.batch, prepared.bundles, self._traces.add)
         except StorageError as error:
             if prepared.batch is None:
                 self._unready_until = time.monotonic() + _UNREADY_SECONDS
             raise RefusedError(Reason.OVERLOADED, f"cannot store it now: {error}") from None
-
-    def _index(self, arrivals: list[Arrival]) -> None:
-        self._traces.add(arrivals, time.monotonic())
 
     def _prepare(self, signal: Signal, body: bytes, json: bool, encoding: str) -> _Prepared:
         request = _inflate(body, encoding, self._settings.max_request_bytes + 1) if body else body

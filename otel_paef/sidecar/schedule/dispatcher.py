@@ -1,47 +1,35 @@
-"""Takes the parts that are due from the spool, through evaluation, into the export queues."""
+"""Takes the traces that are due from the spool, through evaluation, into the export queues."""
 
 import asyncio
 import logging
-import time
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.common.children import ChildError, ChildTimeoutError
 from otel_paef.common.notices import Notices
-from otel_paef.judge.usage import RunStatus
-from otel_paef.model.judgement import Judgement
-from otel_paef.otlp.wire import Signal, count_items
+from otel_paef.sidecar import clock
 from otel_paef.sidecar.observing import Observing
 from otel_paef.sidecar.rule_watch import RuleWatch
-from otel_paef.sidecar.schedule.open_traces import OpenTraces
+from otel_paef.sidecar.schedule.judge_desk import JudgeDesk, JudgeQueue, judgements_of
+from otel_paef.sidecar.schedule.open_traces import OpenTraces, SizeClass
 from otel_paef.sidecar.settings import ServeSettings
-from otel_paef.sidecar.spool.database import StorageError
-from otel_paef.sidecar.spool.loaded import HeldPart, Remainder, pass_on
-from otel_paef.sidecar.spool.packing import Batch, batch_of
-from otel_paef.sidecar.spool.records import DueTrace, SizeClass, Trigger
+from otel_paef.sidecar.spool.loaded import LoadedTrace, pass_on
+from otel_paef.sidecar.spool.packing import Batch
+from otel_paef.sidecar.spool.records import DueTrace, Remainder, Trigger
 from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry
-from otel_paef.sidecar.workers.jobs import Conclude, Concluded, Failure, PartResult, conclude_bare, together
-from otel_paef.sidecar.workers.pool import Pool, WorkerLostError
-
-if TYPE_CHECKING:
-    from otel_paef.judge.inquiry import Inquiry
-    from otel_paef.judge.judge import Judge
+from otel_paef.sidecar.workers.jobs import Failure, Job, JobResult, TraceResult, all_bare
+from otel_paef.sidecar.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.2
 _MAX_ATTEMPTS = 3
-_MAX_WAITING_TOKENS = 10_000_000
-"""Of the runs that wait for the judge: about 30 MB, and more than it could read within their deadline."""
-
-
-class _Crew(NamedTuple):
-    """The workers of one size_class, and its limit on jobs under way."""
-
-    pool: Pool
-    slots: asyncio.Semaphore
+_HISTORY_SECONDS = 1.0
+"""How long spans wait for their runs to be in the history, so that a kill loses no verdict."""
 
 
 class Dispatcher:
@@ -50,172 +38,180 @@ class Dispatcher:
         settings: ServeSettings,
         traces: OpenTraces,
         spool: Spool,
-        pool: Pool,
-        pool_for_large: Pool,
+        pools: tuple[Pool, Pool],
         observing: Observing,
         telemetry: Telemetry,
         rules: RuleWatch,
-        judge: "Judge | None",
-        judge_deadline: float,
+        judge: JudgeQueue | None,
     ) -> None:
+        """`pools` are the workers for small traces, and those for large ones."""
+        self.desk = JudgeDesk(spool, traces, self._read)
+        self.rules = rules
         self._settings = settings
         self._traces = traces
         self._spool = spool
         self._observing = observing
         self._telemetry = telemetry
-        self._rules = rules
         self._judge = judge
-        self._judge_deadline = judge_deadline
+        self._may_wait = True
+        self._history_lags = False
         self._notices = Notices(log)
         self._hints = Notices(log, every=3600)
-        self._finishing = 0
-        # One job more than workers, so that a worker need not wait for the disk. A plain part needs a
-        # worker only when an earlier part of its trace had an agent.
-        self._crews = {
-            SizeClass.PLAIN: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
-            SizeClass.SMALL: _Crew(pool, asyncio.Semaphore(settings.workers + 1)),
-            SizeClass.LARGE: _Crew(pool_for_large, asyncio.Semaphore(settings.workers)),
-        }
-        self._assessments: set[asyncio.Task[Judgement | None]] = set()
-        self._waiting_tokens = 0
+        # Large jobs cost less for each span. A seventh of the shortest wait is not missed.
+        self._tick = min(1.0, max(0.1, min(settings.settle, settings.max_quiet, settings.max_age) / 7))
+        self._hurry = {size: asyncio.Event() for size in SizeClass}
+        small, large = pools
+        self._pools = {SizeClass.PLAIN: small, SizeClass.SMALL: small, SizeClass.LARGE: large}
+        # More jobs than workers, so that a worker need not wait for the disk or the history.
+        spare = {SizeClass.PLAIN: 1, SizeClass.SMALL: 2, SizeClass.LARGE: 0}
+        self._slots = {size: asyncio.Semaphore(settings.workers + spare[size]) for size in SizeClass}
         telemetry.count(metrics.BROKEN_CONTEXT, by=0)
+        telemetry.count(metrics.VERDICT_SPANS, by=0)
         telemetry.start_at_zero(metrics.TRACES_RELEASED, Trigger)
         telemetry.start_at_zero(metrics.EVALUATION_ERRORS, ("exception", "timeout", "crash"))
 
-    @property
-    def busy(self) -> bool:
-        return self._traces.busy or self._finishing > 0
-
     async def run(self) -> None:
-        await self._crews[SizeClass.SMALL].pool.warm_up()
-        async with asyncio.TaskGroup() as jobs:
-            for size_class in SizeClass:
-                jobs.create_task(self._hand_out(size_class, jobs))
+        async with asyncio.TaskGroup() as self._tasks:
+            for size in SizeClass:
+                self._tasks.create_task(self._hand_out(size))
+            while True:
+                self._traces.remind(await self._spool.reminders(clock.now()))
+                await asyncio.sleep(self._tick)
 
-    def stop_judging(self) -> None:
-        self._judge = None
-        for assessment in self._assessments:
-            assessment.cancel()
+    async def flush(self) -> None:
+        """Makes every trace due, and every kept run that is still open."""
+        reminders = await self._spool.reminders(math.inf)
+        self._traces.remind(reminders, Trigger.FLUSH)
+        self._traces.flush()
+        for hurry in self._hurry.values():
+            hurry.set()
 
-    async def _hand_out(self, size_class: SizeClass, jobs: asyncio.TaskGroup) -> None:
-        crew = self._crews[size_class]
+    def stop_waiting_for_the_judge(self) -> None:
+        self._may_wait = False
+        self.desk.end_waits()
+
+    async def _hand_out(self, size: SizeClass) -> None:
+        slots, hurry = self._slots[size], self._hurry[size]
         while True:
-            await crew.slots.acquire()
-            if releases := self._traces.due(time.monotonic(), size_class):
-                jobs.create_task(self._release(crew, releases, jobs))
-                if self._traces.has_due(size_class):
+            await slots.acquire()
+            if traces := self._traces.due(clock.now(), size):
+                self._tasks.create_task(self._release(size, traces, self._may_wait))
+                if self._traces.has_due(size):
                     continue
             else:
-                crew.slots.release()
-            await asyncio.sleep(_TICK_SECONDS)
+                slots.release()
+            hurry.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(hurry.wait(), self._tick)
 
-    async def _release(self, crew: _Crew, releases: Sequence[DueTrace], jobs: asyncio.TaskGroup) -> None:
-        plain, parts = await self._spool.load(releases)
-        if plain.seen:
+    async def _release(self, size: SizeClass, traces: Sequence[DueTrace], may_wait: bool) -> None:
+        """Has a slot, and gives it back."""
+        held = [due for due in traces if self.desk.holds(due.trace_id)]  # before the last start
+        for due in held:
+            self._wait_for_judge(size, due)
+        plain, others = await self._spool.load([due for due in traces if due not in held] if held else traces)
+        if plain.memories:
             passed = await asyncio.to_thread(pass_on, plain, self._settings.batch_bytes)
-            await self._commit([release for release in releases if release.trace_id in plain.seen], *passed)
-        if parts:
-            await self._evaluate(crew, [r for r in releases if r.trace_id not in plain.seen], parts, jobs)
-        crew.slots.release()
+            await self._commit([due for due in traces if due.trace_id in plain.memories], *passed)
+        if others:
+            await self._evaluate(size, others, self._judge.patience() if self._judge and may_wait else 0)
+        self._slots[size].release()
+        if self._traces.has_due(size):  # A turn may have waited for this job.
+            self._hurry[size].set()
 
-    async def _evaluate(
-        self, crew: _Crew, releases: Sequence[DueTrace], parts: Sequence[HeldPart], jobs: asyncio.TaskGroup
-    ) -> None:
-        """Sends on all parts but the runs for the judge, each of which then waits by itself."""
-        concluded = await self._conclude(crew, Conclude(parts, for_judge=self._judge is not None))
-        waiting = [release for release in releases if release.trace_id in concluded.inquiries]
-        if turns := [(r, concluded.turns[r.trace_id]) for r in waiting if r.trace_id in concluded.turns]:
-            await self._spool.save_turns(turns)
-        for release, part in zip(releases, parts, strict=True):
-            if release.trace_id in concluded.inquiries:
-                self._traces.remembered(release)
-                jobs.create_task(
-                    self._release_judged(crew, release, concluded.inquiries[release.trace_id], part.attempts)
-                )
-        if finished := [release for release in releases if release.trace_id not in concluded.inquiries]:
-            await self._finish(finished, concluded)
+    async def _evaluate(self, size: SizeClass, traces: Sequence[LoadedTrace], patience: float) -> None:
+        job = Job(traces, judgements_of(traces), clock.now(), may_wait=patience > 0)
+        results, batches = await self._run(self._pools[size], job)
+        if waiting := [result for result in results if result.waits]:
+            limits = [min(clock.now() + patience, r.due.first + self._settings.max_age) for r in waiting]
+            pairs = list(zip(waiting, limits, strict=True))
+            await self._spool.hold_for_judge([(r.due, r.remainder, until) for r, until in pairs])
+            for result, until in pairs:
+                self.desk.hold(result.due.trace_id, until)
+                self._report(result)
+                self._wait_for_judge(size, result.due)
+        if leaving := [result for result in results if not result.waits]:
+            await self._record(leaving)
+            await self._commit(
+                [r.due for r in leaving], {r.due.trace_id: r.remainder for r in leaving}, batches
+            )
+            ticketed = {trace.due.trace_id for trace in traces if trace.kept and trace.kept.has_ticket}
+            for result in leaving:
+                self._report(result)
+                if self._judge and not result.remainder.keep and result.due.trace_id in ticketed:
+                    self._judge.remove(result.due.trace_id)
 
-    async def _release_judged(
-        self, crew: _Crew, release: DueTrace, inquiry: "Inquiry | None", attempts: int
-    ) -> None:
+    def _wait_for_judge(self, size: SizeClass, due: DueTrace) -> None:
         """The spans wait on disk, so that a large run takes no memory from the others."""
-        judgement = await self._ask_judge(inquiry)
-        async with crew.slots:
-            _, (part,) = await self._spool.load([release._replace(is_plain=False)])
-            job = Conclude([part._replace(attempts=attempts)], judgement=judgement)
-            await self._finish([release], await self._conclude(crew, job))
 
-    async def _commit(
-        self, releases: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
-    ) -> None:
-        held = await self._spool.release(releases, remainders, batches)
-        # A late span that was stored before this commit is in the index by now, so `done` finds it.
-        now = time.monotonic()
-        for release in releases:
-            self._traces.done(release, now, held.get(release.trace_id, ()))
-        for trigger, count in Counter([release.trigger for release in releases]).items():
-            self._telemetry.count(metrics.TRACES_RELEASED, trigger, by=count)
+        async def release_later() -> None:
+            await self.desk.until_answered(due.trace_id)
+            await self._slots[size].acquire()
+            await self._release(size, [due], may_wait=False)
 
-    async def _finish(self, releases: Sequence[DueTrace], concluded: Concluded) -> None:
-        results = concluded.results
-        remainders = {
-            r.trace_id: Remainder(r.seen, r.carry, r.duplicates, r.held, concluded.turns.get(r.trace_id))
-            for r in results
-        }
-        await self._commit(releases, remainders, concluded.batches)
-        self._finishing += 1
-        for result in results:
-            await self._report(result)
-        self._observing.observe([result for result in results if result.evaluation])
-        self._finishing -= 1
+        self._traces.remembered(due.trace_id)
+        self._tasks.create_task(release_later())
+        if not self._may_wait:
+            self.desk.end_waits()
 
-    async def _conclude(self, crew: _Crew, job: Conclude) -> Concluded:
-        """Only a part that fails on its own, and without the judge's work, goes out bare."""
-        if any(part.attempts >= _MAX_ATTEMPTS for part in job.parts):
+    async def _run(self, pool: Pool, job: Job) -> JobResult:
+        """Only a trace that fails on its own goes out bare."""
+        if any(trace.attempts >= _MAX_ATTEMPTS for trace in job.traces):
             failure = Failure("crash", f"the sidecar ended {_MAX_ATTEMPTS} times while evaluating it")
         else:
             try:
-                return await crew.pool.run(job, self._observing.lessons)
-            except WorkerLostError as error:
-                failure = error.failure
-        if len(job.parts) > 1:
-            return together([await self._conclude(crew, job._replace(parts=[part])) for part in job.parts])
-        if job.for_judge:
-            return Concluded([], [], {job.parts[0].trace_id: None}, {})
-        return await asyncio.to_thread(conclude_bare, job.parts, self._settings.batch_bytes, failure)
+                result: JobResult = await pool.call("evaluate", self._observing.lessons, job)
+                return result
+            except ChildError as error:
+                failure = Failure("timeout" if isinstance(error, ChildTimeoutError) else "crash", str(error))
+        if len(job.traces) == 1:
+            return await asyncio.to_thread(all_bare, job.traces, self._settings.batch_bytes, failure)
+        each = [await self._run(pool, job._replace(traces=[trace])) for trace in job.traces]
+        return JobResult([r for one in each for r in one.traces], [b for one in each for b in one.batches])
 
-    async def _ask_judge(self, inquiry: "Inquiry | None") -> Judgement | None:
-        if self._judge is None:
-            return None
-        if inquiry is None:
-            self._notices.warning(
-                "inquiry", "A run could not be prepared for the judge; it keeps the rules' result."
-            )
-            self._judge.usage.runs[RunStatus.FAILED] += 1
-            return None
-        if self._waiting_tokens >= _MAX_WAITING_TOKENS:
-            self._judge.usage.runs[RunStatus.DEADLINE] += 1
-            return None
-        assessment = asyncio.create_task(self._judge.assess(inquiry, self._judge_deadline))
-        self._assessments.add(assessment)
-        self._waiting_tokens += inquiry.tokens
-        await asyncio.wait([assessment])
-        self._assessments.remove(assessment)
-        self._waiting_tokens -= inquiry.tokens
-        return None if assessment.cancelled() else assessment.result()
+    async def _read(self, job: Job, function: Any) -> Any:
+        """The workers for large traces read for the judge, so that no small trace waits for that."""
+        return await self._pools[SizeClass.LARGE].call("read", self._observing.lessons, job, function)
 
-    async def _report(self, result: PartResult) -> None:
-        if result.unjudged and self._judge:
-            self._judge.usage.runs[result.unjudged] += 1
+    async def _record(self, results: Sequence[TraceResult]) -> None:
+        """Sends the evaluations to the history. Once that has been slow, spans stop waiting for it."""
+        if runs := [(result.evaluation, result.request) for result in results if result.evaluation]:
+            saved = self._observing.observe(runs)
+            if self._history_lags:
+                late = clock.now() + _HISTORY_SECONDS
+                saved.add_done_callback(lambda _: setattr(self, "_history_lags", clock.now() > late))
+            else:
+                await asyncio.wait([saved], timeout=_HISTORY_SECONDS)
+                self._history_lags = not saved.done()
+
+    async def _commit(
+        self, traces: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
+    ) -> None:
+        await self._spool.release(traces, remainders, batches)
+        # A late span that was stored before this commit is in the schedule by now, so `done` finds it.
+        for due in traces:
+            keep = remainders[due.trace_id].keep
+            self._traces.done(due, keep.size if keep else 0)
+        for trigger, count in Counter([due.trigger for due in traces if due.chunks]).items():
+            self._telemetry.count(metrics.TRACES_RELEASED, trigger, by=count)
+
+    def _report(self, result: TraceResult) -> None:
+        trace_id, keep = result.due.trace_id, result.remainder.keep
+        if self._judge and keep and keep.ticket is not None:
+            self._judge.add(trace_id, keep.ticket, clock.now())
+        if self._judge and result.passed_over:
+            self._judge.passed_over(result.passed_over)
+        if verdict_spans := result.remainder.verdict_spans:
+            self._telemetry.count(metrics.VERDICT_SPANS, by=verdict_spans)
         if failure := result.failure:
             self._telemetry.count(metrics.EVALUATION_ERRORS, failure.reason)
             message = "Trace %s goes out without annotations: %s."
-            self._notices.warning(failure, message, result.trace_id.hex(), failure.detail)
+            self._notices.warning(failure, message, trace_id.hex(), failure.detail)
         if evaluation := result.evaluation:
-            self._telemetry.count(
-                metrics.TRACES_EVALUATED, evaluation.verdict, str(evaluation.complete).lower()
-            )
-            self._rules.add(evaluation)
+            complete = str(evaluation.complete).lower()
+            self._telemetry.count(metrics.TRACES_EVALUATED, evaluation.verdict, complete)
+            if not evaluation.revision:
+                self.rules.add(evaluation)
             if evaluation.broken_context:
                 self._telemetry.count(metrics.BROKEN_CONTEXT)
                 self._hints.warning(
@@ -224,8 +220,3 @@ class Dispatcher:
                     "context: run the agent inside a span, and pass the context on to threads and tasks.",
                     evaluation.trace_id,
                 )
-        if result.events:
-            try:
-                await self._spool.accept((), batch_of(Signal.LOGS, result.events, count_items(result.events)))
-            except StorageError as error:
-                self._notices.warning("events", "The judge's events are dropped: %s.", error)

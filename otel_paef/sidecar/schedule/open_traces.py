@@ -1,28 +1,21 @@
-"""When a trace stops waiting. No I/O and no clock: callers say what time it is.
+"""Decides when a trace's spans stop waiting. No I/O and no clock: callers say what time it is.
 
-The index holds ids and sizes, never spans. A trace has at most one part out at a time, so that each
-part is evaluated with the carry of the one before: `due` hands it out and `done` ends that. The spans
-that a part holds back return as chunks, and join the next part.
+It holds ids and sizes, never spans. A trace is with at most one job at a time, so that each evaluation
+knows what the one before has sent: `due` hands it out and `done` ends that.
 """
 
 from array import array
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import partial
 from itertools import filterfalse
 
+from otel_paef.core.run_state import MAX_RUN_SPANS, Silence
 from otel_paef.sidecar.schedule.turn_order import TurnOrder
 from otel_paef.sidecar.settings import MIB, ServeSettings
-from otel_paef.sidecar.spool.records import (
-    NOTHING_HELD,
-    Arrival,
-    ChunkRef,
-    DueTrace,
-    HeldBack,
-    SizeClass,
-    Top,
-    Trigger,
-)
+from otel_paef.sidecar.spool.records import NO_PAST, Arrival, ChunkRef, DueTrace, Past, Reminder, Top, Trigger
 
 INDEX_BYTES = 96 * MIB
 _PRESSURE = 0.8
@@ -33,14 +26,19 @@ _BYTES_PER_CHUNK = 150
 _FEW_CHUNKS = 4
 LARGE_BYTES = MIB
 LARGE_SPANS = 500
-"""A part with more of either may take seconds to evaluate, and is handed out apart from the small ones."""
-_JOB_BYTES = MIB
-_JOB_PARTS = {SizeClass.PLAIN: 1024, SizeClass.SMALL: 256, SizeClass.LARGE: 256}
-HELD_SILENCES = 3
-"""For how many more times `max_quiet` a silent trace keeps what it has held back."""
-_HELD_SHARE = 1 / 4
-"""Of the spool, for the spans that all traces together hold back."""
-_CUTTING_SHORT = (Trigger.AGE, Trigger.SIZE, Trigger.PRESSURE)
+"""A trace with more of either may take seconds to evaluate, and is handed out apart from the small ones."""
+_JOB_BYTES = 4 * MIB
+
+
+class SizeClass(IntEnum):
+    """The queues in which due traces wait, so that a cheap one never waits behind a costly one."""
+
+    PLAIN = 0
+    SMALL = 1
+    LARGE = 2
+
+
+_JOB_TRACES = {SizeClass.PLAIN: 1024, SizeClass.SMALL: 256, SizeClass.LARGE: 256}
 
 
 @dataclass(slots=True)
@@ -49,30 +47,35 @@ class _Trace:
     first: float
     last: float
     top: Top = Top.NONE
-    gone: Top = Top.NONE
+    past: Past = NO_PAST
     spans: int = 0
     size: int = 0
-    held: HeldBack = NOTHING_HELD
     turn: bytes = b""
     is_plain: bool = True
+    is_evicted: bool = False
     chunks: list[ChunkRef] = field(default_factory=list)
     span_ids: bytearray = field(default_factory=bytearray)
     parent_ids: bytearray = field(default_factory=bytearray)
     cost: int = 0
     """Its share of the index's bytes."""
     trigger: Trigger | None = None
-    """None until it is due. From then on it is in the line of its `size_class`."""
+    """None until it is due. From then on it is in the queue of its `size_class`."""
     size_class: SizeClass = SizeClass.PLAIN
 
-    def lacks_only_remote_parents(self) -> bool:
-        return set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids))
+    def closing_top(self) -> Top:
+        """Its highest span so far. One with a remote parent counts only if nothing else is missing."""
+        if self.top is Top.REMOTE and not set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids)):
+            return self.past.top
+        return max(self.top, self.past.top)
 
 
 class OpenTraces:
-    """The traces that are waiting, and when each falls due."""
+    """The traces whose spans wait, and when each falls due."""
 
-    def __init__(self, settings: ServeSettings, index_bytes: int = INDEX_BYTES) -> None:
+    def __init__(self, settings: ServeSettings, started: float = 0.0, index_bytes: int = INDEX_BYTES) -> None:
+        """A trace settles no sooner than if its last span had come when the sidecar `started`."""
         self._settings = settings
+        self._started = started
         self._index_bytes = index_bytes
         self._cost = 0
         self._open: dict[bytes, _Trace] = {}
@@ -80,20 +83,13 @@ class OpenTraces:
         self._patience = {
             Trigger.SETTLED: settings.settle,
             Trigger.REMOTE: max(settings.remote_quiet, settings.settle),
-            Trigger.QUIET: max(settings.max_quiet, settings.settle),
+            Trigger.QUIET: settings.quiet_seconds,
         }
-        # Each queue is in order of last arrival, so only its head can be due.
-        self._queues: dict[Trigger, OrderedDict[bytes, _Trace]] = {
-            trigger: OrderedDict() for trigger in self._patience
-        }
-        self._lines: dict[SizeClass, OrderedDict[bytes, _Trace]] = {
-            size_class: OrderedDict() for size_class in SizeClass
-        }
-        self._out: set[bytes] = set()
-        self._flushed: set[bytes] = set()
-        """The traces that had a part out at the last flush."""
-        self._held_bytes = 0
-        self._turns = TurnOrder(settings.remote_quiet)
+        # Each is in order of last arrival, so only its head can be due.
+        self._timers: dict[Trigger, OrderedDict[bytes, _Trace]] = {t: OrderedDict() for t in self._patience}
+        self._due: dict[SizeClass, OrderedDict[bytes, _Trace]] = {size: OrderedDict() for size in SizeClass}
+        self._out: dict[bytes, DueTrace] = {}
+        self._turns = TurnOrder(min(settings.remote_quiet, settings.max_age))
 
     def __len__(self) -> int:
         return len(self._open)
@@ -104,26 +100,32 @@ class OpenTraces:
 
     @property
     def busy(self) -> bool:
-        """Whether any part is out, or due and not yet handed out."""
-        return bool(self._out) or any(self._lines.values())
+        """Whether any trace is with a job, or due and not yet handed out."""
+        return bool(self._out) or any(self._due.values())
 
     def has_due(self, size_class: SizeClass) -> bool:
-        return bool(self._lines[size_class])
+        return bool(self._due[size_class])
 
     def is_short(self, trace_id: bytes) -> bool:
-        """Whether few of its chunks wait, so that its part would not have to read many bundles."""
+        """Whether few of its chunks wait, so that releasing it would not have to read many bundles."""
         trace = self._open.get(trace_id)
         return trace is None or len(trace.chunks) < _FEW_CHUNKS
 
-    def add(self, arrivals: Iterable[Arrival], now: float) -> None:
-        for chunk, (trace_id, spans, size, top, span_ids, parent_ids, turn, is_plain), gone in arrivals:
-            trace = self._open.get(trace_id) or self._begin(trace_id, now)
-            if turn:
-                self._mark(trace, turn)
+    def chunks_of(self, trace_id: bytes) -> list[ChunkRef]:
+        found = self._out.get(trace_id), self._open.get(trace_id)
+        return [chunk for trace in found if trace for chunk in trace.chunks]
+
+    def add(self, arrivals: Iterable[Arrival]) -> None:
+        for chunk, (trace_id, spans, size, top, span_ids, parent_ids, turn, is_plain), past, at in arrivals:
+            trace = self._open.get(trace_id) or self._begin(trace_id, at)
+            if turn and (not trace.turn or turn < trace.turn):
+                trace.turn = turn
+                self._turns.opened(trace_id, turn)
             if top > trace.top:
                 trace.top = top
-            if gone > trace.gone:
-                trace.gone = gone
+            if past is not NO_PAST:
+                trace.past = past
+            trace.last = at
             trace.is_plain &= is_plain
             trace.spans += spans
             trace.size += size
@@ -132,51 +134,55 @@ class OpenTraces:
                 trace.span_ids += span_ids
                 trace.parent_ids += parent_ids
             self._recount(trace)
-            self._wait(trace, now)
+            self._wait(trace)
+
+    def remind(self, reminders: Iterable[Reminder], trigger: Trigger = Trigger.QUIET) -> None:
+        """Makes kept runs due. One whose new spans wait will be evaluated anyway, unless it is evicted."""
+        for trace_id, past, last, is_evicted in reminders:
+            if trace_id not in self._out and (is_evicted or trace_id not in self._open):
+                trace = self._open.get(trace_id) or self._begin(trace_id, last)
+                trace.past, trace.is_plain, trace.is_evicted = past, False, is_evicted
+                self._make_due(trace, Trigger.PRESSURE if is_evicted else trigger)
 
     def due(self, now: float, size_class: SizeClass) -> list[DueTrace]:
-        """The parts for one job: as many as fit, and at least one if any is due."""
+        """The traces for one job: as many as fit, and at least one if any is due."""
         self._promote(now)
-        line = self._lines[size_class]
-        free: Iterable[bytes] = filterfalse(self._out.__contains__, line)
+        queue = self._due[size_class]
+        free: Iterable[bytes] = filterfalse(self._out.__contains__, queue)
         if size_class is not SizeClass.PLAIN and self._cost <= _PRESSURE * self._index_bytes:
-            free = self._turns.in_order(free, self._is_due, line.__contains__, now)
+            ends_soon = partial(self._may_end_soon, now)
+            free = self._turns.in_order(free, self._is_due, ends_soon, queue.__contains__, now)
         chosen: list[_Trace] = []
-        room, max_parts = _JOB_BYTES, _JOB_PARTS[size_class]
-        for trace in map(line.__getitem__, free):
-            room -= trace.size + trace.held.size
-            if chosen and (room < 0 or len(chosen) == max_parts):
+        room, most = _JOB_BYTES, _JOB_TRACES[size_class]
+        for trace in map(queue.__getitem__, free):
+            room -= trace.size + trace.past.kept_bytes
+            if chosen and (room < 0 or len(chosen) == most):
                 break
             chosen.append(trace)
-        return [self._cut(trace, now) for trace in chosen]
+        return [self._hand_out(trace, now) for trace in chosen]
 
-    def remembered(self, release: DueTrace) -> None:
-        """The part's turn is stored, so later turns of its conversation need not wait for the judge."""
-        self._turns.remembered(release.trace_id)
+    def remembered(self, trace_id: bytes) -> None:
+        """Says that the trace's turn is stored, so later turns of its conversation need not wait for it."""
+        self._turns.remembered(trace_id)
 
-    def done(self, release: DueTrace, now: float, held: Sequence[ChunkRef] = ()) -> None:
-        """`held` are the chunks that the part held back."""
-        self._out.remove(release.trace_id)
-        if release.turn:
-            self.remembered(release)
-        self._held_bytes -= release.held.size
-        if held:
-            self._hold(release, held, now)
-        self._flushed.discard(release.trace_id)
-        trace = self._open.get(release.trace_id)
-        if trace and release.top > trace.gone:
-            trace.gone = release.top
-            self._wait(trace, now)
+    def done(self, due: DueTrace, kept_bytes: int = 0) -> None:
+        del self._out[due.trace_id]
+        if due.turn:
+            self.remembered(due.trace_id)
+        if trace := self._open.get(due.trace_id):
+            trace.past = Past(max(due.top, trace.past.top), kept_bytes)
+            self._wait(trace)
 
     def flush(self) -> None:
-        """Makes every open trace due, with all that it has held back."""
-        self._flushed = set(self._out)
         for trace in self._open.values():
-            if trace.trigger not in (Trigger.SETTLED, Trigger.REMOTE):
-                self._line_up(trace, Trigger.FLUSH)
+            self._make_due(trace, Trigger.FLUSH)
 
     def _is_due(self, trace_id: bytes) -> bool:
         return self._open[trace_id].trigger is not None and trace_id not in self._out
+
+    def _may_end_soon(self, now: float, trace_id: bytes) -> bool:
+        trace = self._open[trace_id]
+        return now < trace.last + self._settings.settle or trace.closing_top() is not Top.NONE
 
     def _begin(self, trace_id: bytes, now: float) -> _Trace:
         trace = self._open[trace_id] = self._by_age[trace_id] = _Trace(trace_id, now, now)
@@ -188,140 +194,99 @@ class OpenTraces:
         self._cost += cost - trace.cost
         trace.cost = cost
 
-    def _mark(self, trace: _Trace, turn: bytes) -> None:
-        if not trace.turn or turn < trace.turn:
-            trace.turn = turn
-            self._turns.opened(trace.id, turn)
-
-    def _hold(self, release: DueTrace, held: Sequence[ChunkRef], now: float) -> None:
-        trace, before = self._open.get(release.trace_id), release.held
-        if trace is None:
-            trace = self._begin(release.trace_id, now)
-            self._wait(trace, now)
-        if release.turn:
-            self._mark(trace, release.turn)
-        self._recount(trace)
-        since = before.since if before.chunks and not release.overdue else now
-        silences = before.silences + 1 if release.trigger is Trigger.QUIET else 0
-        trace.held = HeldBack(tuple(held), sum(chunk.size for chunk in held), since, silences)
-        trace.is_plain = False
-        self._held_bytes += trace.held.size
-        if trigger := Trigger.FLUSH if trace.id in self._flushed else trace.trigger:
-            self._line_up(trace, trigger)
-
-    def _wait(self, trace: _Trace, now: float) -> None:
-        trace.last = now
-        for queue in self._queues.values():
-            if trace.id in queue:
-                del queue[trace.id]
-        tops = trace.top, trace.gone
+    def _wait(self, trace: _Trace) -> None:
+        self._stop_timers(trace)
+        tops = trace.top, trace.past.top
         if Top.ROOT in tops:
-            self._queues[Trigger.SETTLED][trace.id] = trace
+            self._timers[Trigger.SETTLED][trace.id] = trace
         else:
-            self._queues[Trigger.QUIET][trace.id] = trace
+            self._timers[Trigger.QUIET][trace.id] = trace
             if Top.REMOTE in tops:
-                self._queues[Trigger.REMOTE][trace.id] = trace
-        if self._too_large(trace.spans, trace.size) and trace.trigger is not Trigger.FLUSH:
-            self._line_up(trace, Trigger.SIZE)
-        elif trace.trigger:
-            self._line_up(trace, trace.trigger)
+                self._timers[Trigger.REMOTE][trace.id] = trace
+        if trace.trigger in self._timers:  # It was due for its silence, which has ended.
+            del self._due[trace.size_class][trace.id]
+            trace.trigger = None
+        if trace.trigger:
+            self._make_due(trace, trace.trigger)
+        elif trace.spans > self._settings.max_part_spans or trace.size > self._settings.max_part_bytes:
+            self._make_due(trace, Trigger.SIZE)
 
-    def _too_large(self, spans: int, size: int) -> bool:
-        return spans > self._settings.max_part_spans or size > self._settings.max_part_bytes
+    def _stop_timers(self, trace: _Trace) -> None:
+        for timer in self._timers.values():
+            if trace.id in timer:
+                del timer[trace.id]
 
-    def _line_up(self, trace: _Trace, trigger: Trigger) -> None:
-        """Makes it due. One that is due already keeps its place, unless it now belongs to another class."""
-        if trace.size + trace.held.size > LARGE_BYTES or trace.spans > LARGE_SPANS:
+    def _make_due(self, trace: _Trace, trigger: Trigger) -> None:
+        """One that is due already keeps its place, unless it now belongs to another class."""
+        if trace.size + trace.past.kept_bytes > LARGE_BYTES or trace.spans > LARGE_SPANS:
             size_class = SizeClass.LARGE
-        else:
-            # A conversation's traces go in order, which they can only do in one line.
-            size_class = SizeClass.PLAIN if trace.is_plain and not trace.turn else SizeClass.SMALL
+        elif trace.is_plain and not (trace.turn or trace.past.kept_bytes):
+            size_class = SizeClass.PLAIN
+        else:  # A conversation's traces go in order, which they can only do in one queue.
+            size_class = SizeClass.SMALL
         if trace.trigger and size_class is not trace.size_class:
-            del self._lines[trace.size_class][trace.id]
+            del self._due[trace.size_class][trace.id]
         trace.trigger, trace.size_class = trigger, size_class
-        self._lines[size_class][trace.id] = trace
+        self._due[size_class][trace.id] = trace
 
     def _promote(self, now: float) -> None:
-        for trigger, queue in self._queues.items():
-            patience, may_lack_more = self._patience[trigger], trigger is not Trigger.REMOTE
-            while queue and now - (trace := queue[next(iter(queue))]).last >= patience:
-                del queue[trace.id]
-                if not trace.trigger and (may_lack_more or trace.gone or trace.lacks_only_remote_parents()):
-                    self._line_up(trace, trigger)
+        for trigger, timer in self._timers.items():
+            silent_since = now - self._patience[trigger]
+            if trigger is not Trigger.QUIET and silent_since < self._started:
+                continue  # Senders are still retrying what they could not deliver.
+            while timer and (trace := timer[next(iter(timer))]).last <= silent_since:
+                del timer[trace.id]
+                if not trace.trigger and (trigger is not Trigger.REMOTE or trace.closing_top()):
+                    self._make_due(trace, trigger)
         while self._by_age and now - next(iter(self._by_age.values())).first >= self._settings.max_age:
-            _, trace = self._by_age.popitem(last=False)
-            self._line_up(trace, trace.trigger or Trigger.AGE)
+            self._cut_short(Trigger.AGE)
         excess = self._cost - _PRESSURE * self._index_bytes
-        while self._by_age and excess > 0 and sum(map(len, self._lines.values())) < _PRESSURE_BACKLOG:
-            _, trace = self._by_age.popitem(last=False)
-            excess -= trace.cost
-            self._line_up(trace, trace.trigger or Trigger.PRESSURE)
+        while self._by_age and excess > 0 and sum(map(len, self._due.values())) < _PRESSURE_BACKLOG:
+            excess -= self._cut_short(Trigger.PRESSURE).cost
 
-    def _cut(self, trace: _Trace, now: float) -> DueTrace:
-        trigger, held = trace.trigger, trace.held
+    def _cut_short(self, trigger: Trigger) -> _Trace:
+        """Makes the oldest trace due for good."""
+        _, trace = self._by_age.popitem(last=False)
+        if not trace.trigger or trace.trigger in self._timers:
+            self._make_due(trace, trigger)
+        return trace
+
+    def _hand_out(self, trace: _Trace, now: float) -> DueTrace:
+        trigger, top, chunks = trace.trigger, trace.closing_top(), self._first_chunks(trace)
         assert trigger is not None
-        self._out.add(trace.id)
-        del self._lines[trace.size_class][trace.id]
-        trace.trigger, trace.held = None, NOTHING_HELD
-        stays_open = len(trace.chunks) > 1 and self._too_large(trace.spans, trace.size)
-        release = self._cut_head(trace, trigger, now) if stays_open else self._cut_all(trace, trigger, now)
+        stays_open = len(chunks) < len(trace.chunks)
+        if stays_open:
+            trace.chunks = trace.chunks[len(chunks) :]
+            trace.spans -= sum(chunk.spans for chunk in chunks)
+            trace.size -= sum(chunk.size for chunk in chunks)
+            self._recount(trace)
+            top, silence = trace.past.top, Silence.NONE
+        else:
+            del self._open[trace.id], self._due[trace.size_class][trace.id]
+            self._by_age.pop(trace.id, None)
+            self._stop_timers(trace)
+            self._cost -= trace.cost
+            silence = Silence.FLUSHED if trigger is Trigger.FLUSH else self._silence(trace, top, now)
         if trace.turn:
             self._turns.handed_out(trace.id, trace.turn, stays_open)
-        if held.chunks:
-            release = release._replace(
-                chunks=[*held.chunks, *release.chunks],
-                held=held._replace(silences=0) if release.chunks else held,
-                overdue=now - held.since >= self._settings.hold_seconds,
-            )
-        if release.more_expected or release.top is Top.NONE:
-            release = release._replace(may_hold=self._may_hold(release))
-        return release
+        due = self._out[trace.id] = DueTrace(
+            *(trace.id, chunks, trigger, silence, top, trace.first, trace.last),
+            *(trace.is_plain, trace.turn, trace.is_evicted),
+        )
+        return due
 
-    def _may_hold(self, release: DueTrace) -> int:
-        goes_on = release.more_expected and release.trigger is not Trigger.PRESSURE
-        may_go_on = release.trigger is Trigger.QUIET and release.held.silences < HELD_SILENCES
-        if not (goes_on or may_go_on) or not self._settings.hold_seconds:
-            return 0
-        room = int(_HELD_SHARE * self._settings.max_spool_bytes) - self._held_bytes + release.held.size
-        return max(0, min(self._settings.max_hold_bytes, room))
+    def _silence(self, trace: _Trace, top: Top, now: float) -> Silence:
+        if now >= trace.last + self._settings.quiet_seconds:
+            return Silence.QUIET
+        return Silence.SETTLED if top and now >= trace.last + self._settings.settle else Silence.NONE
 
-    def _cut_all(self, trace: _Trace, trigger: Trigger, now: float) -> DueTrace:
-        del self._open[trace.id]
-        self._cost -= trace.cost
-        for queue in (self._by_age, *self._queues.values()):
-            if trace.id in queue:
-                del queue[trace.id]
-        # A remote parent closes a run only if nothing else is missing.
-        closed = trace.top is Top.ROOT or (trace.top is Top.REMOTE and trace.lacks_only_remote_parents())
-        only_held = bool(trace.gone) and not trace.chunks  # Nothing has come since the root's part.
-        settled = only_held or (closed and now - trace.last >= self._settings.settle)
-        early = not settled and trigger in _CUTTING_SHORT
-        top = trace.top if closed and trace.top > trace.gone else trace.gone
-        return DueTrace(trace.id, trace.chunks, trigger, early, top, trace.is_plain, trace.turn)
-
-    def _cut_head(self, trace: _Trace, trigger: Trigger, now: float) -> DueTrace:
-        """The oldest chunks that fit in a part. The rest keeps waiting as it did."""
-        head: list[ChunkRef] = []
-        spans = size = 0
-        for chunk in trace.chunks:
-            if head and self._too_large(spans + chunk.spans, size + chunk.size):
-                break
-            head.append(chunk)
-            spans += chunk.spans
-            size += chunk.size
-        del trace.chunks[: len(head)]
-        trace.spans -= spans
-        trace.size -= size
-        known = set(array("Q", trace.span_ids))
-        missing = array("Q", set(array("Q", trace.parent_ids)) - known)
-        trace.parent_ids = bytearray(missing[-self._settings.max_part_spans :])
-        del trace.span_ids[: -8 * (trace.spans + self._settings.max_part_spans)]
-        self._recount(trace)
-        trace.first = now
-        self._by_age[trace.id] = trace
-        self._by_age.move_to_end(trace.id)
-        if self._too_large(trace.spans, trace.size) or trigger is Trigger.FLUSH:
-            self._line_up(trace, trigger)
-        elif not any(trace.id in queue for queue in self._queues.values()):
-            self._line_up(trace, Trigger.SETTLED if trace.top is Top.ROOT else Trigger.QUIET)
-        return DueTrace(trace.id, head, Trigger.SIZE, True, trace.gone, trace.is_plain, trace.turn)
+    def _first_chunks(self, trace: _Trace) -> list[ChunkRef]:
+        """All of them, unless more have piled up than a worker should read at once."""
+        spans, size = max(MAX_RUN_SPANS, self._settings.max_part_spans), self._settings.max_part_bytes
+        size = max(size, self._settings.max_hold_bytes)
+        if trace.spans > spans or trace.size > size:
+            for count, chunk in enumerate(trace.chunks):
+                spans, size = spans - chunk.spans, size - chunk.size
+                if count and min(spans, size) < 0:
+                    return trace.chunks[:count]
+        return trace.chunks

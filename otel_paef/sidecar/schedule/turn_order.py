@@ -1,13 +1,16 @@
 """Lets the turns of a conversation be evaluated in the order in which they began.
 
 Turns that are due together go into one job, in order. A turn waits while another job has one of its
-conversation, and for a limited time while an earlier turn is still open.
+conversation, and for a limited time while an earlier turn is still arriving or settling.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 
 from otel_paef.core.turn_marks import conversation_of, start_of
+
+_Test = Callable[[bytes], bool]
+"""Takes a trace id."""
 
 MAX_OPEN_TURNS = 256
 """An id that more open traces share is a constant in the application, and they do not wait for each other."""
@@ -39,7 +42,7 @@ class TurnOrder:
         self._out.pop(trace_id, None)
 
     def in_order(
-        self, due: Iterable[bytes], is_due: Callable[[bytes], bool], fits: Callable[[bytes], bool], now: float
+        self, due: Iterable[bytes], is_due: _Test, ends_soon: _Test, fits: _Test, now: float
     ) -> Iterator[bytes]:
         """Those of the due traces that may go now, in a job that `fits` them and may not fit others."""
         busy = set(self._out.values())
@@ -49,16 +52,18 @@ class TurnOrder:
                 yield trace_id
             elif conversation not in busy:
                 busy.add(conversation)
-                yield from takewhile(fits, self._next_turns(self._starts[conversation], is_due, now))
+                yield from takewhile(
+                    fits, self._next_turns(self._starts[conversation], is_due, ends_soon, now)
+                )
 
     def _next_turns(
-        self, starts: dict[bytes, bytes], is_due: Callable[[bytes], bool], now: float
+        self, starts: dict[bytes, bytes], is_due: _Test, ends_soon: _Test, now: float
     ) -> Iterator[bytes]:
-        earlier_is_open = False
+        is_awaited = False
         for trace_id in sorted(starts, key=starts.__getitem__):
             if not is_due(trace_id):
-                earlier_is_open = True
-            elif not earlier_is_open or now - self._waiting_since.setdefault(trace_id, now) >= self._patience:
+                is_awaited = is_awaited or ends_soon(trace_id)
+            elif not is_awaited or now - self._waiting_since.setdefault(trace_id, now) >= self._patience:
                 yield trace_id
 
     def _close(self, trace_id: bytes) -> None:

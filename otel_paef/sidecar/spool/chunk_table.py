@@ -10,10 +10,10 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from otel_paef.sidecar.spool import tables
-from otel_paef.sidecar.spool.chunks import Bundle, Chunk, bundled_summaries
+from otel_paef.sidecar.spool.chunks import Bundle, bundled_summaries
 from otel_paef.sidecar.spool.database import DamageError
-from otel_paef.sidecar.spool.items import Item
-from otel_paef.sidecar.spool.records import ChunkRef, Summary, Top
+from otel_paef.sidecar.spool.items import Item, Kind
+from otel_paef.sidecar.spool.records import Chunk, ChunkRef, Summary, Top
 
 Stored = tuple[ChunkRef, Summary]
 _ROWS_AT_ONCE = 100
@@ -38,7 +38,7 @@ class ChunkReader:
     def read(self, chunk: ChunkRef) -> LoadedChunk | None:
         """None if it is gone. A chunk that is in a bundle comes as that whole bundle."""
         if not chunk.bundle:
-            query = "SELECT spans, attempts, size FROM pieces WHERE content = ?"
+            query = "SELECT spans, attempts, size FROM chunks WHERE content = ?"
             if not (row := self._db.execute(query, (chunk.id,)).fetchone()):
                 return None
             spans, attempts, size = row
@@ -51,27 +51,31 @@ class ChunkReader:
         return loaded if waiting & bit_of(chunk) else None
 
 
-def insert_chunk(db: Connection, content: int, chunk: Chunk) -> Stored:
+def insert_chunk(db: Connection, content: int, chunk: Chunk, at: float) -> Stored:
     """Whether it is plain is not stored, so after a restart a worker looks again."""
     summary = chunk.summary
-    tables.insert_item(db, Item(content, None, summary.spans, summary.size, chunk.packed))
-    db.execute("INSERT INTO pieces VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", (content, *summary[:-1]))
+    tables.insert_item(db, Item(content, Kind.CHUNK, summary.spans, summary.size, chunk.packed))
+    db.execute(
+        "INSERT INTO chunks VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)", (content, *summary[:-1], at)
+    )
     return ChunkRef(content, summary.spans, summary.size), summary
 
 
-def insert_bundle(db: Connection, ids: Iterator[int], bundle: Bundle) -> list[Stored]:
+def insert_bundle(db: Connection, ids: Iterator[int], bundle: Bundle, at: float) -> list[Stored]:
     content = next(islice(ids, len(bundle.summaries), None))
     spans = sum([summary.spans for summary in bundle.summaries])
-    insert_packed_bundle(db, Item(content, None, spans, bundle.size, bundle.packed), len(bundle.summaries))
+    insert_packed_bundle(
+        db, Item(content, Kind.CHUNK, spans, bundle.size, bundle.packed), len(bundle.summaries), at
+    )
     return chunks_of(content, bundle.summaries)
 
 
-def insert_packed_bundle(db: Connection, item: Item, traces: int) -> None:
+def insert_packed_bundle(db: Connection, item: Item, traces: int, at: float) -> None:
     tables.insert_item(db, item)
     waiting = (1 << traces) - 1
     db.execute(
-        "INSERT INTO pieces VALUES (?, 0, x'', ?, ?, 0, x'', x'', x'', ?, ?)",
-        (item.id, item.items, item.size, waiting, checksum(item.id, waiting, item.items)),
+        "INSERT INTO chunks VALUES (?, 0, x'', ?, ?, 0, x'', x'', x'', ?, ?, ?)",
+        (item.id, item.items, item.size, waiting, checksum(item.id, waiting, item.items), at),
     )
 
 
@@ -89,10 +93,11 @@ def checksum(bundle: int, waiting: int, spans: int) -> int:
     return bundle + waiting + spans
 
 
-def note_attempt(db: Connection, chunks: Iterable[ChunkRef]) -> None:
-    """On the first chunk that has a row to itself."""
+def note_attempt(db: Connection, chunks: Iterable[ChunkRef], has_ended: bool = False) -> None:
+    """Counts an evaluation that begins, on the first chunk that has a row to itself."""
     if chunk := next((chunk for chunk in chunks if not chunk.bundle), None):
-        db.execute("UPDATE pieces SET attempts = attempts + 1 WHERE content = ?", (chunk.id,))
+        update = "UPDATE chunks SET attempts = iif(?, 0, attempts + 1) WHERE content = ?"
+        db.execute(update, (has_ended, chunk.id))
 
 
 def remove(db: Connection, chunks: Iterable[ChunkRef]) -> int:
@@ -104,40 +109,42 @@ def remove(db: Connection, chunks: Iterable[ChunkRef]) -> int:
             bundled.setdefault(chunk.bundle, []).append(chunk)
         else:
             own.append((chunk.id,))
-    removed = db.executemany("DELETE FROM pieces WHERE content = ?", own).rowcount if own else 0
+    removed = db.executemany("DELETE FROM chunks WHERE content = ?", own).rowcount if own else 0
     for bundle, its in bundled.items():
         waiting, spans = _bundle_state(db, bundle)
         for chunk in its:
             if waiting & (bit := bit_of(chunk)):
                 waiting, spans, removed = waiting ^ bit, spans - chunk.spans, removed + 1
         if waiting:
-            update = "UPDATE pieces SET waiting = ?, spans = ?, checksum = ? WHERE content = ?"
+            update = "UPDATE chunks SET waiting = ?, spans = ?, checksum = ? WHERE content = ?"
             db.execute(update, (waiting, spans, checksum(bundle, waiting, spans), bundle))
         else:
-            db.execute("DELETE FROM pieces WHERE content = ?", (bundle,))
+            db.execute("DELETE FROM chunks WHERE content = ?", (bundle,))
     return removed
 
 
-def some_after(db: Connection, after: int) -> list[Stored]:
-    """The chunks of the next few rows, in the order of those rows. Empty past the last."""
+def some_after(db: Connection, after: int) -> list[tuple[Stored, float]]:
+    """The chunks of the next few rows, each with the time at which it came. Empty past the last."""
     rows = db.execute(
-        "SELECT content, waiting, trace_id, spans, size, top, span_ids, parent_ids, "
-        "ifnull(CAST(turn AS BLOB), x'') FROM pieces WHERE content > ? ORDER BY content LIMIT ?",
+        "SELECT content, at, waiting, trace_id, spans, size, top, span_ids, parent_ids, "
+        "ifnull(CAST(turn AS BLOB), x'') FROM chunks WHERE content > ? ORDER BY content LIMIT ?",
         (after, _ROWS_AT_ONCE),
     ).fetchall()
-    found: list[Stored] = []
-    for content, waiting, trace_id, spans, size, top, *ids in rows:
+    found = []
+    for content, at, waiting, trace_id, spans, size, top, *ids in rows:
         if waiting is None:
-            found.append((ChunkRef(content, spans, size), Summary(trace_id, spans, size, Top(top), *ids)))
+            found.append(
+                ((ChunkRef(content, spans, size), Summary(trace_id, spans, size, Top(top), *ids)), at)
+            )
         else:
             summaries = bundled_summaries(tables.sound_item(db, content).packed)
-            found += [stored for stored in chunks_of(content, summaries) if waiting & bit_of(stored[0])]
+            found += [(each, at) for each in chunks_of(content, summaries) if waiting & bit_of(each[0])]
     return found
 
 
 def _bundle_state(db: Connection, bundle: int) -> tuple[int, int]:
     """The bits of its chunks that wait, and how many spans these have. Both are 0 if it is gone."""
-    row = db.execute("SELECT waiting, spans, checksum FROM pieces WHERE content = ?", (bundle,)).fetchone()
+    row = db.execute("SELECT waiting, spans, checksum FROM chunks WHERE content = ?", (bundle,)).fetchone()
     if row and row[2] != checksum(bundle, *row[:2]):
         raise DamageError("an open trace's record is garbled")
     return row[:2] if row else (0, 0)

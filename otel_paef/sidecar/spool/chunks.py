@@ -13,7 +13,7 @@ from otel_paef.dialects.identity import CONVERSATION_KEYS
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import PARENT_IS_REMOTE, LogRecord, Origin, SpanRecord
 from otel_paef.sidecar.spool.packing import pack, runs_that_fit, size_at_most, unpack_spans
-from otel_paef.sidecar.spool.records import Summary, Top
+from otel_paef.sidecar.spool.records import Chunk, Summary, Top
 
 R = TypeVar("R", SpanRecord, LogRecord)
 
@@ -22,13 +22,6 @@ MAX_BUNDLE_TRACES = 60
 _MAX_BUNDLE_BYTES = 128 << 10
 """It is low because the whole bundle is read for any one of its traces."""
 _NO_ORIGIN = Origin(b"", b"")
-
-
-class Chunk(NamedTuple):
-    """What one request brought of one trace, packed for the spool."""
-
-    summary: Summary
-    packed: bytes
 
 
 class Bundle(NamedTuple):
@@ -53,7 +46,7 @@ def chunks_and_bundles(
     max_spans: int,
     may_bundle: Callable[[bytes], bool],
 ) -> tuple[list[Chunk], list[Bundle]]:
-    """A request's spans, given in order and by trace, in chunks that each fit in a part.
+    """A request's spans, given in order and by trace, in chunks that each keep to the limits.
 
     `may_bundle` takes a trace id.
     """
@@ -80,7 +73,7 @@ def chunks_and_bundles(
 
 
 def span_chunks(spans: Sequence[SpanRecord], max_bytes: int, max_spans: int) -> list[Chunk]:
-    """The spans of one trace, in chunks that each fit in a part."""
+    """The spans of one trace, in chunks that each keep to the limits."""
     return [
         _chunk(_summary(run, 0, wire.attribute_keys(run).keys), run)
         for run in runs_that_fit(spans, max_bytes, max_spans)
@@ -92,8 +85,8 @@ def log_chunk(logs: Sequence[LogRecord]) -> Chunk:
     return Chunk(Summary(logs[0].trace_id, 0, len(request)), pack(request))
 
 
-def held_chunks(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[Chunk]:
-    """At most one chunk of each kind."""
+def whole_chunks(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list[Chunk]:
+    """One trace's spans in one chunk, and its log records in another."""
     chunks = span_chunks(spans, sys.maxsize, len(spans)) if spans else []
     return [*chunks, log_chunk(logs)] if logs else chunks
 

@@ -39,12 +39,8 @@ def without_copies(arrived: Sequence[SpanRecord], stored: bytes) -> tuple[list[S
     return spans, dump_seen(seen)
 
 
-def without_fingerprints(stored: bytes, spans: Sequence[SpanRecord]) -> bytes:
-    """A span that is held back has not left, and must not count as its own copy next time."""
-    if not spans:
-        return stored
-    held = set(_fingerprints_of(spans))
-    return dump_seen(fingerprint for fingerprint in load_seen(stored) if fingerprint not in held)
+def span_ids(stored: bytes) -> set[bytes]:
+    return {fingerprint[:8] for fingerprint in load_seen(stored)}
 
 
 def have_left(stored: bytes, spans: Sequence[SpanRecord]) -> bool:

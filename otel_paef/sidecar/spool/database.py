@@ -46,11 +46,15 @@ class _Work(NamedTuple):
 
 class Database:
     def __init__(
-        self, connection: sqlite3.Connection, rebuild: Callable[[Exception], sqlite3.Connection]
+        self,
+        connection: sqlite3.Connection,
+        rebuild: Callable[[Exception], sqlite3.Connection],
+        after_commit: Callable[[sqlite3.Connection], None],
     ) -> None:
         """When work meets damage, the connection is closed and `rebuild` gives a sound one."""
         self._connection = connection
         self._rebuild = rebuild
+        self._after_commit = after_commit
         self._loop = asyncio.get_running_loop()
         self._waiting: SimpleQueue[_Work | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="spool", daemon=True)
@@ -90,6 +94,8 @@ class Database:
         group += [self._waiting.get() for _ in range(self._waiting.qsize())]
         if writes := [work for work in group if work and not work.alone]:
             self._run(writes)
+            with suppress(OSError, *SIGNS_OF_DAMAGE):
+                self._after_commit(self._connection)
         for work in group:
             if work and work.alone:
                 self._run([work])

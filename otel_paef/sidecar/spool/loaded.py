@@ -1,4 +1,4 @@
-"""Released parts as they are loaded from the spool, and the records that they unpack to."""
+"""Due traces as they are loaded from the spool, and the records that they unpack to."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,47 +8,55 @@ from typing import NamedTuple
 
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
-from otel_paef.sidecar.spool.chunks import Chunk, by_trace
+from otel_paef.sidecar.spool.chunks import by_trace
 from otel_paef.sidecar.spool.copies import dump_seen, fingerprints, load_seen, without_copies
 from otel_paef.sidecar.spool.packing import Batch, group_batches, unpack, unpack_spans
+from otel_paef.sidecar.spool.records import DueTrace, Remainder
 
 _BUNDLES_KEPT_OPEN = 32
 
 
-class HeldPart(NamedTuple):
-    """A released part that needs evaluation."""
+class KeptRun(NamedTuple):
+    """A run whose spans have left, and are still in the spool as they came."""
 
-    trace_id: bytes
-    more_expected: bool
+    since: float
+    spans: list[bytes]
+    logs: list[bytes]
+    judgement: bytes | None
+    has_ticket: bool
+    answers: int
+
+
+class LoadedTrace(NamedTuple):
+    """A due trace that needs evaluation."""
+
+    due: DueTrace
     span_chunks: list[bytes]
     """A chunk that is in a bundle comes as that whole bundle."""
     log_chunks: list[bytes]
     seen: bytes
-    """Fingerprints of the spans in the trace's earlier parts."""
-    carry: bytes | None
+    """Fingerprints of its spans that have left."""
+    state: bytes | None
     attempts: int
     """How often the sidecar ended while it was evaluating these spans."""
-    may_hold: int = 0
-    """How many bytes of undecided spans it may hold back."""
-    overdue_chunks: int = 0
-    """How many of `span_chunks`, from the first, have been held back for long enough."""
+    kept: KeptRun | None = None
     conversation: bytes = b""
     """The keyed hash under which its conversation's turns are stored."""
     turns: Sequence[bytes] = ()
     """What those turns left behind."""
 
 
-class PlainParts(NamedTuple):
-    """Released parts of traces that have had no agent's step so far, and so need no evaluation."""
+class PlainTraces(NamedTuple):
+    """Due traces that need no evaluation, since no agent's step is among their spans in the spool."""
 
-    seen: Mapping[bytes, bytes]
-    """For each trace id, the fingerprints of the spans in its earlier parts."""
+    memories: Mapping[bytes, tuple[bytes, bytes | None]]
+    """For each trace id, the fingerprints of its spans that have left, and its state."""
     items: list[tuple[bytes, set[bytes]]]
     """Packed chunks and bundles, each with the ids of the traces whose spans leave it now."""
 
 
 class Unpacked(NamedTuple):
-    """The records of a trace's chunks, without duplicates."""
+    """The records of a trace's waiting chunks, without duplicates."""
 
     spans: list[SpanRecord]
     logs: list[LogRecord]
@@ -56,34 +64,27 @@ class Unpacked(NamedTuple):
     seen: bytes
 
 
-class Remainder(NamedTuple):
-    """What a released part leaves behind."""
-
-    seen: bytes
-    carry: bytes | None
-    duplicates: int
-    held: Sequence[Chunk] = ()
-    turn: bytes | None = None
-
-
-def unpack_parts(parts: Iterable[HeldPart]) -> list[Unpacked]:
-    """Leaves out each span that is an identical copy of one in its part or an earlier one."""
+def unpack_waiting(traces: Iterable[LoadedTrace]) -> list[Unpacked]:
+    """Leaves out each span that is an identical copy of one that waits or has left."""
     read = lru_cache(_BUNDLES_KEPT_OPEN)(_spans_by_trace)
     unpacked = []
-    for part in parts:
+    for trace in traces:
         arrived: list[SpanRecord] = []
-        for traces in map(read, part.span_chunks):
-            arrived += traces[part.trace_id] if len(traces) > 1 else chain(*traces.values())
-        spans, seen = without_copies(arrived, part.seen)
-        logs = list(dict.fromkeys(wire.split_logs(unpack(part.log_chunks)))) if part.log_chunks else []
-        unpacked.append(Unpacked(spans, logs, len(arrived) - len(spans), seen))
+        for found in map(read, trace.span_chunks):
+            arrived += found[trace.due.trace_id] if len(found) > 1 else chain(*found.values())
+        spans, seen = without_copies(arrived, trace.seen)
+        unpacked.append(Unpacked(spans, unpack_logs(trace.log_chunks), len(arrived) - len(spans), seen))
     return unpacked
 
 
-def pass_on(parts: PlainParts, batch_bytes: int) -> tuple[dict[bytes, Remainder], list[Batch]]:
+def unpack_logs(chunks: Sequence[bytes]) -> list[LogRecord]:
+    return list(dict.fromkeys(wire.split_logs(unpack(chunks)))) if chunks else []
+
+
+def pass_on(traces: PlainTraces, batch_bytes: int) -> tuple[dict[bytes, Remainder], list[Batch]]:
     """What each of the traces leaves behind, by its id, and their spans as they came, without copies."""
-    arrived: dict[bytes, list[tuple[bytes, Origin, bytes]]] = {trace_id: [] for trace_id in parts.seen}
-    for packed, due in parts.items:
+    arrived: dict[bytes, list[tuple[bytes, Origin, bytes]]] = {trace_id: [] for trace_id in traces.memories}
+    for packed, due in traces.items:
         for origin, spans in wire.groups(unpack([packed])):
             trace_ids, span_ids = wire.ids_of(spans)
             marks = fingerprints(origin, zip(span_ids, spans, strict=True))
@@ -93,20 +94,16 @@ def pass_on(parts: PlainParts, batch_bytes: int) -> tuple[dict[bytes, Remainder]
     remainders = {}
     leaving: defaultdict[Origin, list[bytes]] = defaultdict(list)
     for trace_id, found in arrived.items():
-        seen, duplicates = load_seen(parts.seen[trace_id]), 0
+        stored, state = traces.memories[trace_id]
+        seen, duplicates = load_seen(stored), 0
         for fingerprint, origin, span in found:
             if fingerprint in seen:
                 duplicates += 1
             else:
                 seen[fingerprint] = None
                 leaving[origin].append(span)
-        remainders[trace_id] = Remainder(dump_seen(seen), None, duplicates)
+        remainders[trace_id] = Remainder(dump_seen(seen), state, duplicates)
     return remainders, group_batches(list(leaving.items()), batch_bytes)
-
-
-def overdue_spans(part: HeldPart) -> frozenset[bytes]:
-    spans = wire.resplit_spans(unpack(part.span_chunks[: part.overdue_chunks]))
-    return frozenset(span.span_id for span in spans)
 
 
 def _spans_by_trace(packed: bytes) -> dict[bytes, list[SpanRecord]]:

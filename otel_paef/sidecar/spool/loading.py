@@ -1,58 +1,68 @@
-"""Reads from the spool the parts that are due, with what their traces and conversations left before."""
+"""Reads due traces from the spool, with what their runs and conversations have left before."""
 
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from otel_paef.sidecar.spool import chunk_table, released_table, turn_table
+from otel_paef.sidecar.spool import chunk_table, kept_table, trace_table, turn_table
 from otel_paef.sidecar.spool.chunk_table import ChunkReader
-from otel_paef.sidecar.spool.loaded import HeldPart, PlainParts
+from otel_paef.sidecar.spool.loaded import LoadedTrace, PlainTraces
 from otel_paef.sidecar.spool.records import DueTrace
 
 _NO_MEMORY = b"", None
 
 
-def load(db: Connection, releases: Sequence[DueTrace], key: bytes) -> tuple[PlainParts, list[HeldPart]]:
+def load(db: Connection, traces: Sequence[DueTrace], key: bytes) -> tuple[PlainTraces, list[LoadedTrace]]:
     """Also notes each attempt, so that a trace that takes the process down is known afterwards."""
-    memories = released_table.memories(db, [release.trace_id for release in releases])
+    trace_ids = [due.trace_id for due in traces]
+    memories, kept = trace_table.memories(db, trace_ids), kept_table.among(db, trace_ids)
     reader = ChunkReader(db)
-    plain: dict[bytes, bytes] = {}
+    plain = {}
     items: dict[int, tuple[bytes, set[bytes]]] = {}
     others = []
-    for release in releases:
-        seen, carry = memories.get(release.trace_id, _NO_MEMORY)
-        if not release.is_plain or carry is not None:
-            others.append(_held_part(db, reader, release, seen, carry, key))
-            continue
-        plain[release.trace_id] = seen
-        for chunk in release.chunks:
-            if loaded := reader.read(chunk):
-                items.setdefault(chunk.bundle or chunk.id, (loaded.packed, set()))[1].add(release.trace_id)
-    return PlainParts(plain, list(items.values())), others
+    for due in traces:
+        memory = memories.get(due.trace_id, _NO_MEMORY)
+        if due.trace_id in kept:
+            others.append(_with_turns(db, kept_table.join(db, _waiting(db, reader, due, *memory)), key))
+        elif not due.is_plain:
+            others.append(_with_turns(db, _waiting(db, reader, due, *memory), key))
+        else:
+            plain[due.trace_id] = memory
+            for chunk in due.chunks:
+                if loaded := reader.read(chunk):
+                    items.setdefault(chunk.bundle or chunk.id, (loaded.packed, set()))[1].add(due.trace_id)
+    return PlainTraces(plain, list(items.values())), others
 
 
-def _held_part(
-    db: Connection, reader: ChunkReader, release: DueTrace, seen: bytes, carry: bytes | None, key: bytes
-) -> HeldPart:
+def load_runs(db: Connection, traces: Sequence[DueTrace], key: bytes) -> list[LoadedTrace]:
+    """Those that are kept, each with the chunks that still wait. It changes nothing."""
+    reader, kept = ChunkReader(db), kept_table.among(db, [due.trace_id for due in traces])
+    memories = trace_table.memories(db, list(kept))
+    found = (_read(reader, d, *memories.get(d.trace_id, _NO_MEMORY)) for d in traces if d.trace_id in kept)
+    return [_with_turns(db, kept_table.join(db, trace), key) for trace in found]
+
+
+def _waiting(
+    db: Connection, reader: ChunkReader, due: DueTrace, seen: bytes, state: bytes | None
+) -> LoadedTrace:
+    trace = _read(reader, due, seen, state)
+    chunk_table.note_attempt(db, due.chunks)
+    return trace
+
+
+def _read(reader: ChunkReader, due: DueTrace, seen: bytes, state: bytes | None) -> LoadedTrace:
     spans: list[bytes] = []
     logs: list[bytes] = []
-    attempts = overdue = 0
-    for chunk in release.chunks:
-        if loaded := reader.read(chunk):
-            (spans if loaded.spans else logs).append(loaded.packed)
-            attempts = max(attempts, loaded.attempts)
-            overdue += bool(loaded.spans) and release.overdue and chunk in release.held.chunks
-    chunk_table.note_attempt(db, release.chunks)
-    conversation = turn_table.conversation_key(key, release.turn) if release.turn else b""
-    return HeldPart(
-        release.trace_id,
-        release.more_expected,
-        spans,
-        logs,
-        seen,
-        carry,
-        attempts,
-        release.may_hold,
-        overdue if release.may_hold else 0,
-        conversation,
-        turn_table.turns_before(db, conversation, release) if conversation else (),
+    attempts = 0
+    for loaded in filter(None, map(reader.read, due.chunks)):
+        (spans if loaded.spans else logs).append(loaded.packed)
+        attempts = max(attempts, loaded.attempts)
+    return LoadedTrace(due, spans, logs, seen, state, attempts)
+
+
+def _with_turns(db: Connection, trace: LoadedTrace, key: bytes) -> LoadedTrace:
+    if not trace.due.turn:
+        return trace
+    conversation = turn_table.conversation_key(key, trace.due.turn)
+    return trace._replace(
+        conversation=conversation, turns=turn_table.turns_before(db, conversation, trace.due)
     )

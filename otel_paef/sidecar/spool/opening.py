@@ -9,14 +9,17 @@ from pathlib import Path
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import counted
 from otel_paef.otlp.wire import Signal
-from otel_paef.sidecar.spool import backend_table, salvage, schema, tables
+from otel_paef.sidecar.spool import backend_table, salvage, schema, tables, tally
 from otel_paef.sidecar.spool.database import SIGNS_OF_DAMAGE, is_disk_fault
 
 log = logging.getLogger(__name__)
 
 
 def open_spool(path: Path, backends: Mapping[str, str] | None) -> sqlite3.Connection:
-    """`backends` are the names in use, each with a digest of its address. None changes no queue."""
+    """Opens the spool for these backends, each with a digest of its address. With None, no queue changes."""
+    salvage.finish_rebuild(path)
+    if not path.exists():
+        tally.path_for(path).unlink(missing_ok=True)
     try:
         try:
             db = _open(path, backends, 1)
@@ -45,6 +48,7 @@ def _open(path: Path, backends: Mapping[str, str] | None, first_id: int) -> sqli
     try:
         db.execute("BEGIN")
         backend_table.adopt(db, itertools.count(max(first_id, tables.first_free_id(db))), backends)
+        tally.count_loss(db, path, list(backends))
         db.commit()
     except BaseException:
         db.close()

@@ -17,7 +17,6 @@ class PastBackends(NamedTuple):
 
 def past_backends(spool: Path) -> PastBackends:
     """Knows of none if the spool is missing or damaged."""
-    # Any other way to open it would apply the write-ahead log before that has been checked.
     unchanged = f"{spool.resolve().as_uri()}?mode=ro&immutable=1"
     with suppress(*SIGNS_OF_DAMAGE, MemoryError), closing(sqlite3.connect(unchanged, uri=True)) as db:
         served = db.execute("SELECT backend FROM ledger WHERE entry = 'exported' AND count > 0")

@@ -1,7 +1,10 @@
-"""What the index, the spool and the dispatcher tell each other of a trace's chunks and parts."""
+"""What the schedule, the spool and the workers tell each other of a trace."""
 
+from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
+
+from otel_paef.core.run_state import Silence
 
 
 class Top(IntEnum):
@@ -13,7 +16,7 @@ class Top(IntEnum):
 
 
 class Trigger(StrEnum):
-    """Why a trace stopped waiting."""
+    """Why a trace is due."""
 
     SETTLED = "settled"
     REMOTE = "remote"
@@ -24,16 +27,8 @@ class Trigger(StrEnum):
     FLUSH = "flush"
 
 
-class SizeClass(IntEnum):
-    """The lines in which due parts wait, so that a cheap part never waits behind a costly one."""
-
-    PLAIN = 0
-    SMALL = 1
-    LARGE = 2
-
-
 class Summary(NamedTuple):
-    """What the index needs to know of a chunk: the spans, or logs, of one trace in one request."""
+    """What the schedule needs to know of a chunk."""
 
     trace_id: bytes
     spans: int
@@ -46,7 +41,14 @@ class Summary(NamedTuple):
     turn: bytes = b""
     """The mark of its conversation and turn, as `core.turn_marks` makes it."""
     is_plain: bool = False
-    """None of its spans can be an agent's step."""
+    """Whether none of its spans can be an agent's step."""
+
+
+class Chunk(NamedTuple):
+    """The spans, or the log records, of one trace in one request, packed for the spool."""
+
+    summary: Summary
+    packed: bytes
 
 
 class ChunkRef(NamedTuple):
@@ -59,38 +61,78 @@ class ChunkRef(NamedTuple):
     """The id of the bundle that has its spans, or 0 if it is stored by itself."""
 
 
-Arrival = tuple[ChunkRef, Summary, Top]
-"""A stored chunk, with the top of what its trace has released before."""
+class Past(NamedTuple):
+    """What has left of a trace: its highest span, and how many bytes of it the spool has kept."""
+
+    top: Top = Top.NONE
+    kept_bytes: int = 0
 
 
-class HeldBack(NamedTuple):
-    """What a trace's last part held back."""
-
-    chunks: tuple[ChunkRef, ...] = ()
-    size: int = 0
-    since: float = 0.0
-    silences: int = 0
-    """How many parts in a row were released for quiet, with no span in between."""
+NO_PAST = Past()
+Arrival = tuple[ChunkRef, Summary, Past, float]
+"""A stored chunk, with its trace's past and the time at which it came."""
 
 
-NOTHING_HELD = HeldBack()
+class Reminder(NamedTuple):
+    """A kept run that must be evaluated again, though no span has come."""
+
+    trace_id: bytes
+    past: Past
+    last: float
+    """When its latest span came."""
+    is_evicted: bool
+    """Whether it must leave the spool, for lack of room or for its age."""
 
 
 class DueTrace(NamedTuple):
-    """The chunks of one trace that are due, and why."""
+    """A trace whose waiting chunks must leave now."""
 
     trace_id: bytes
     chunks: list[ChunkRef]
     trigger: Trigger
-    more_expected: bool
+    silence: Silence
     top: Top
     """What late spans may rely on having gone before them."""
+    first: float = 0.0
+    """When the first of the chunks came."""
+    last: float = 0.0
     is_plain: bool = False
-    """So is each of its chunks."""
+    """Whether none of its spans can be an agent's step."""
     turn: bytes = b""
-    may_hold: int = 0
-    """How many bytes of undecided spans it may hold back."""
-    held: HeldBack = NOTHING_HELD
-    """Its chunks are the first of `chunks`."""
-    overdue: bool = False
-    """The spans in those must leave now."""
+    is_evicted: bool = False
+
+
+class StoredTurn(NamedTuple):
+    """What a turn leaves for the later turns of its conversation."""
+
+    conversation: bytes
+    start: bytes
+    record: bytes
+
+
+class Keep(NamedTuple):
+    """How a run stays in the spool after an evaluation."""
+
+    state: bytes
+    chunks: Sequence[Chunk]
+    """What joins it: the spans that leave now, as they came, and their log records."""
+    size: int
+    """Of the whole run, unpacked."""
+    due_at: float | None
+    """When to evaluate it again if nothing comes. None if it stays only for the judge."""
+    answers: int | None
+    """How many answers of the judge the evaluation knew of. None if the run was not kept before."""
+    ticket: bytes | None = None
+    """A new place in the judge's queue."""
+
+
+class Remainder(NamedTuple):
+    """What a trace leaves in the spool when its waiting spans go."""
+
+    seen: bytes
+    state: bytes | None
+    """For late spans, once the run is no longer kept."""
+    duplicates: int
+    verdict_spans: int = 0
+    turn: StoredTurn | None = None
+    keep: Keep | None = None

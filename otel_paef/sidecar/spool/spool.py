@@ -1,38 +1,43 @@
 """The spool: all that is acknowledged and not yet exported. Each method is one atomic step.
 
-Spans are in chunks while their trace is open, and then in batches, queued for each backend. A chunk or
-batch may be gone by the time that its id is used: dropped for room, discarded, or lost to damage.
+Spans are in chunks while they wait, and then in batches, queued for each backend. A run that may go on,
+or waits for the judge, is also kept as it came. A chunk or batch may be gone by the time that its id is
+used: dropped for room, discarded, or lost to damage.
 """
 
 import asyncio
 import itertools
 import logging
+import os
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import Signal
+from otel_paef.sidecar import clock
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool import (
     backend_table,
     chunk_table,
+    kept_table,
     loading,
-    released_table,
     room,
     tables,
+    tally,
+    trace_table,
     turn_table,
 )
-from otel_paef.sidecar.spool.chunks import Bundle, Chunk
+from otel_paef.sidecar.spool.chunks import Bundle
 from otel_paef.sidecar.spool.database import Database, StorageError
-from otel_paef.sidecar.spool.forgetting import forget_some
-from otel_paef.sidecar.spool.loaded import HeldPart, PlainParts, Remainder
+from otel_paef.sidecar.spool.loaded import LoadedTrace, PlainTraces
 from otel_paef.sidecar.spool.opening import open_spool, reopen_damaged
 from otel_paef.sidecar.spool.packing import Batch
-from otel_paef.sidecar.spool.records import Arrival, ChunkRef, DueTrace, Top
+from otel_paef.sidecar.spool.records import NO_PAST, Arrival, Chunk, DueTrace, Remainder, Reminder, Top
 from otel_paef.sidecar.spool.tables import Ledger, Queued
 
 log = logging.getLogger(__name__)
@@ -56,7 +61,8 @@ class Spool:
         self._loop = asyncio.get_running_loop()
         self._connection = open_spool(path, backends)
         self._note_state(self._connection)
-        self._database = Database(self._connection, self._rebuild)
+        self._tally = os.open(tally.path_for(path), os.O_WRONLY | os.O_CREAT, 0o600)
+        self._database = Database(self._connection, self._rebuild, partial(tally.write, self._tally))
         self._notices = Notices(log)
         self._has_erased = True
         self.arrivals = {(backend, signal): asyncio.Event() for backend in backends for signal in Signal}
@@ -65,7 +71,7 @@ class Spool:
         """Kept by the exporters. None while an exporter works."""
 
     async def open_chunks(self) -> AsyncIterator[list[Arrival]]:
-        """What the last run left open, some at a time."""
+        """The chunks that were waiting when the sidecar last stopped, some at a time."""
         after = 0
 
         def read(db: Connection) -> list[Arrival]:
@@ -87,14 +93,17 @@ class Spool:
         def store(db: Connection) -> list[Arrival] | str:
             if shortage := self._make_room(db, self._backends if batch else ()):
                 return shortage
-            stored = [chunk_table.insert_chunk(db, next(self._ids), chunk) for chunk in chunks]
+            now = clock.now()
+            stored = [chunk_table.insert_chunk(db, next(self._ids), chunk, now) for chunk in chunks]
             for bundle in bundles:
-                stored += chunk_table.insert_bundle(db, self._ids, bundle)
-            tables.count(db, self._backends, Signal.TRACES, "accepted", sum([p.spans for p, _ in stored]))
+                stored += chunk_table.insert_bundle(db, self._ids, bundle, now)
+            spans = sum([chunk.spans for chunk, _ in stored])
+            tables.count(db, self._backends, Signal.TRACES, "accepted", spans)
+            tables.count(db, [""], Signal.TRACES, "received", spans)
             if batch:
                 tables.enqueue(db, self._ids, self._backends, batch)
                 tables.count(db, self._backends, batch.signal, "accepted", batch.items)
-            return _arrivals(db, stored)
+            return _arrivals(db, [(each, now) for each in stored])
 
         def announce(result: list[Arrival] | str) -> None:
             if not isinstance(result, str):
@@ -108,57 +117,72 @@ class Spool:
             raise StorageError(result)
         return result
 
-    async def load(self, releases: Sequence[DueTrace]) -> tuple[PlainParts, list[HeldPart]]:
-        """The parts that need no evaluation, and those that do."""
-        return await self._insist(self._database.write, lambda db: loading.load(db, releases, self._key))
+    async def load(self, traces: Sequence[DueTrace]) -> tuple[PlainTraces, list[LoadedTrace]]:
+        """The traces that need no evaluation, and those that do."""
+        return await self._insist(self._database.write, lambda db: loading.load(db, traces, self._key))
+
+    async def load_runs(self, traces: Sequence[DueTrace]) -> list[LoadedTrace]:
+        """Those of the traces that are kept, for reading only."""
+        return await self._insist(self._database.read, lambda db: loading.load_runs(db, traces, self._key))
 
     async def release(
-        self, releases: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
-    ) -> dict[bytes, list[ChunkRef]]:
-        """Turns the chunks into batches and stores what each part leaves behind, in one transaction.
+        self, traces: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
+    ) -> None:
+        """Turns the traces' chunks into batches and stores what each leaves behind, in one transaction."""
 
-        Returns, by trace id, the chunks that were held back.
-        """
-
-        def commit(db: Connection) -> dict[bytes, list[ChunkRef]]:
+        def commit(db: Connection) -> None:
             self._has_erased = True
-            chunks = [chunk for release in releases for chunk in release.chunks]
-            absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (min(chunks).id,)).fetchall()
+            chunks = [chunk for due in traces for chunk in due.chunks]
+            oldest = min(chunks).id if chunks else None
+            absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (oldest,)).fetchall()
             owed = [*self._backends, *(name for (name,) in absent)]
             erased = chunk_table.remove(db, chunks)
-            held: dict[bytes, list[ChunkRef]] = {}
-            duplicates = 0
-            for release in releases:
-                remainder = remainders[release.trace_id]
+            duplicates = verdict_spans = 0
+            for due in traces:
+                remainder = remainders[due.trace_id]
                 duplicates += remainder.duplicates
-                if remainder.held:
-                    # The old ids keep held spans first in their trace, and owed to the same backends.
-                    numbered = zip(sorted({p.id for p in release.chunks}), remainder.held, strict=False)
-                    held[release.trace_id] = [chunk_table.insert_chunk(db, *each)[0] for each in numbered]
-                if remainder.turn:
-                    turn_table.save(db, self._key, release, remainder.turn)
-            released_table.save(db, releases, remainders)
+                verdict_spans += remainder.verdict_spans
+                if not due.is_plain:
+                    self._save_run(db, due, remainder)
+            trace_table.save(db, traces, remainders)
             tables.count(db, owed, Signal.TRACES, "duplicate", duplicates)
+            tables.count(db, owed, Signal.TRACES, "accepted", verdict_spans)
             for batch in batches:
                 tables.enqueue(db, self._ids, owed, batch)
+                if batch.signal is not Signal.TRACES:
+                    tables.count(db, owed, batch.signal, "accepted", batch.items)
             # An absent backend also gets the newer spans in these batches, and a chunk that was
             # counted as damaged may have been read before the damage.
             if absent or erased < len(chunks):
                 tables.rebalance(db)
-            return held
-
-        held = await self._insist(self._database.write, commit)
-        self._announce(Signal.TRACES)
-        return held
-
-    async def save_turns(self, turns: Sequence[tuple[DueTrace, bytes]]) -> None:
-        """Stores the turns of parts that have yet to wait for the judge."""
-
-        def commit(db: Connection) -> None:
-            for release, turn in turns:
-                turn_table.save(db, self._key, release, turn)
 
         await self._insist(self._database.write, commit)
+        for signal in {batch.signal for batch in batches}:
+            self._announce(signal)
+
+    async def hold_for_judge(self, traces: Sequence[tuple[DueTrace, Remainder, float]]) -> None:
+        """Stores the tickets and turns of runs whose spans go on waiting, each until its time."""
+
+        def commit(db: Connection) -> None:
+            for due, remainder, until in traces:
+                chunk_table.note_attempt(db, due.chunks, has_ended=True)
+                self._save_run(db, due, remainder, until)
+
+        await self._insist(self._database.write, commit)
+
+    async def answer(self, trace_id: bytes, judgement: bytes | None, ticket: bytes | None) -> None:
+        def commit(db: Connection) -> None:
+            self._has_erased = True
+            kept_table.answer(db, self._ids, trace_id, judgement, ticket)
+
+        await self._insist(self._database.write, commit)
+
+    async def tickets(self) -> list[kept_table.StoredTicket]:
+        return await self._insist(self._database.read, kept_table.tickets)
+
+    async def reminders(self, due_by: float) -> list[Reminder]:
+        find = partial(kept_table.reminders, settings=self._settings, due_by=due_by)
+        return await self._insist(self._database.read, find)
 
     async def queued(self, backend: str, signal: Signal, cursor: int, max_bytes: int) -> list[Queued]:
         """The batches after `cursor` that fit in one request, and at least one if there is any."""
@@ -257,13 +281,19 @@ class Spool:
 
         try:
             await self._database.read(truncate)
-            while await self._database.write(lambda db: forget_some(db, self._settings)):
+            while await self._database.write(lambda db: trace_table.forget_some(db, self._settings)):
                 pass
         except StorageError as error:
             self._report(error)
 
     async def close(self) -> None:
         await self._database.close()
+        os.close(self._tally)
+
+    def _save_run(self, db: Connection, due: DueTrace, left: Remainder, until: float | None = None) -> None:
+        kept_table.save(db, self._ids, due, left.keep, until)
+        if left.turn:
+            turn_table.save(db, due.trace_id, left.turn)
 
     def _make_room(self, db: Connection, forwarding_to: Sequence[str]) -> room.Shortage | None:
         """Returns the shortage that remains, if any."""
@@ -330,8 +360,8 @@ class Spool:
         self._notices.error("disk", "The spool cannot be written (%s). Its spans are safe; retrying.", error)
 
 
-def _arrivals(db: Connection, stored: Sequence[chunk_table.Stored]) -> list[Arrival]:
+def _arrivals(db: Connection, stored: Sequence[tuple[chunk_table.Stored, float]]) -> list[Arrival]:
     # A bundled chunk that has the root, as most do, waits no differently for what has gone before it.
-    asked = [summary.trace_id for chunk, summary in stored if not chunk.bundle or summary.top is not Top.ROOT]
-    gone = released_table.tops(db, asked)
-    return [(chunk, summary, gone.get(summary.trace_id, Top.NONE)) for chunk, summary in stored]
+    asked = [each.trace_id for (chunk, each), _ in stored if not chunk.bundle or each.top is not Top.ROOT]
+    pasts = trace_table.pasts(db, asked)
+    return [(chunk, each, pasts.get(each.trace_id, NO_PAST), at) for (chunk, each), at in stored]

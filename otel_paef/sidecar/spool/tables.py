@@ -1,15 +1,19 @@
 """The statements on the spool's tables that several modules share."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.spool.database import DamageError
-from otel_paef.sidecar.spool.items import Item, seal, unseal
+from otel_paef.sidecar.spool.items import Item, Kind, seal, unseal
 from otel_paef.sidecar.spool.packing import Batch
-from otel_paef.sidecar.spool.pages import PAGE_BYTES, padding_for
+
+PAGE_BYTES = 4096
+_LINK_BYTES = 4
+_IDS_PER_QUERY = 32
+"""Few enough that a statement for each length stays in the connection's cache."""
 
 Ledger = Counter[tuple[str, str, str]]
 """Counts by backend, signal and entry. What belongs to no one backend stands under the empty name."""
@@ -43,6 +47,26 @@ def first_free_id(db: Connection) -> int:
         "UNION SELECT max(left_at) FROM backends)"
     ).fetchone()[0]
     return highest + 1
+
+
+def rows_of_traces(db: Connection, columns: str, table: str, trace_ids: Sequence[bytes]) -> list[Any]:
+    """Each row has its trace's id, and then the columns."""
+    rows: list[Any] = []
+    for start in range(0, len(trace_ids), _IDS_PER_QUERY):
+        some = trace_ids[start : start + _IDS_PER_QUERY]
+        marks = ",".join("?" * len(some))
+        rows += db.execute(f"SELECT trace_id, {columns} FROM {table} WHERE trace_id IN ({marks})", some)
+    return rows
+
+
+def padding_for(size: int) -> int:
+    """How many zeros push `size` bytes wholly into overflow pages.
+
+    When SQLite moves a row between pages it can leave a copy behind, which `secure_delete` misses.
+    Overflow pages never move. By the file format, a row keeps on its own page what is left over
+    after filling whole overflow pages, if that is above about an eighth of a page.
+    """
+    return PAGE_BYTES // 8 + -size % (PAGE_BYTES - _LINK_BYTES)
 
 
 def insert_item(db: Connection, item: Item) -> int:
@@ -79,7 +103,7 @@ def enqueue(
 ) -> list[Queued]:
     """Stores the batch once, with a place in each backend's queue."""
     content = next(ids)
-    stored = insert_item(db, Item(content, *batch))
+    stored = insert_item(db, Item(content, Kind[batch.signal.name], *batch[1:]))
     places = {backend: Queued(next(ids), content, batch.items, batch.size) for backend in backends}
     db.executemany(
         "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -108,7 +132,7 @@ def read_ledger(db: Connection) -> Ledger:
 
 
 def spans_below(db: Connection, content: int) -> int:
-    return int(db.execute("SELECT total(spans) FROM pieces WHERE content < ?", (content,)).fetchone()[0])
+    return int(db.execute("SELECT total(spans) FROM chunks WHERE content < ?", (content,)).fetchone()[0])
 
 
 def unexplained(ledger: Ledger, backend: str, signal: str) -> int:

@@ -1,20 +1,21 @@
 """The messages between the sidecar and its workers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from otel_paef.judge.settings import JudgeSettings
+from otel_paef.core.run_state import RunState
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.risk.model import RiskModel
-from otel_paef.sidecar.spool.chunks import Chunk
-from otel_paef.sidecar.spool.loaded import HeldPart, Unpacked, unpack_parts
+from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.loaded import LoadedTrace, Unpacked, unpack_waiting
 from otel_paef.sidecar.spool.packing import Batch, span_batches
+from otel_paef.sidecar.spool.records import DueTrace, Remainder
 from otel_paef.verdicts.settings import EvaluationSettings
 
 if TYPE_CHECKING:
-    from otel_paef.judge.inquiry import Inquiry
+    from otel_paef.verdicts.inspection import Inspection
 
 
 class Lessons(NamedTuple):
@@ -25,79 +26,78 @@ class Lessons(NamedTuple):
     risk_models: tuple[RiskModel, ...]
 
 
+class Ticket(NamedTuple):
+    """A run's place in the judge's queue."""
+
+    data: bytes
+    """What the queue needs to know of the run. It holds no content."""
+    waits: bool
+    """Whether the run's spans should wait for the answer."""
+
+
+Offer = Callable[["Inspection", Evaluation], Ticket | RunStatus]
+"""Says in a worker whether the judge should see a run, or else why not."""
+
+
 class Setup(NamedTuple):
     """What a worker is told once, when it starts."""
 
     evaluation: EvaluationSettings
+    serve: ServeSettings
     key: bytes
-    timeout: float
-    memory_bytes: int
-    batch_bytes: int
-    judge: JudgeSettings
+    dimensions: tuple[str, ...] = ()
+    offer: Offer | None = None
+    judge_events: bool = False
 
 
-class Conclude(NamedTuple):
-    """A job: evaluate these parts of traces."""
+class Job(NamedTuple):
+    """Traces for a worker to evaluate."""
 
-    parts: Sequence[HeldPart]
-    for_judge: bool = False
-    """A run that the judge should see is not concluded, and comes back as an inquiry."""
-    judgement: Judgement | None = None
-    """For a job of one part."""
+    traces: Sequence[LoadedTrace]
+    judgements: dict[bytes, Judgement]
+    """By trace id."""
+    now: float
+    may_wait: bool = False
+    """Whether spans may go on waiting for the judge."""
 
 
 class Failure(NamedTuple):
-    """Why a part could not be evaluated."""
+    """Why a trace could not be evaluated."""
 
     reason: Literal["exception", "timeout", "crash"]
     detail: str
 
 
-class PartResult(NamedTuple):
-    """What a worker found for one part of a trace."""
+class TraceResult(NamedTuple):
+    """What a worker made of one trace."""
 
-    trace_id: bytes
-    seen: bytes
-    carry: bytes | None
-    duplicates: int
+    due: DueTrace
+    remainder: Remainder
     failure: Failure | None = None
     evaluation: Evaluation | None = None
+    """None unless the history should learn something."""
     request: str | None = None
-    events: bytes = b""
-    """The judge's verdicts, as a request of log records."""
-    unjudged: RunStatus | None = None
+    passed_over: RunStatus | None = None
     """Why the judge need not be asked about this run."""
-    held: Sequence[Chunk] = ()
-    """The undecided spans and their log records, which wait for the trace's next part."""
+    waits: bool = False
+    """Whether its spans stay in their chunks, for the judge."""
 
 
-class Concluded(NamedTuple):
-    """A worker's answer to a `Conclude` job."""
+class JobResult(NamedTuple):
+    """A worker's answer to a job."""
 
-    results: list[PartResult]
+    traces: list[TraceResult]
     batches: list[Batch]
-    inquiries: "dict[bytes, Inquiry | None]"
-    """By trace id, the parts that are not concluded yet. None where the inquiry could not be prepared."""
-    turns: dict[bytes, bytes]
-    """By trace id, what the parts leave for their conversations' later turns."""
 
 
-def bare(held: HeldPart, unpacked: Unpacked, failure: Failure | None = None) -> PartResult:
-    return PartResult(held.trace_id, unpacked.seen, held.carry, unpacked.duplicates, failure)
+def bare(trace: LoadedTrace, waiting: Unpacked, failure: Failure) -> TraceResult:
+    """The result for a trace whose spans leave as they came."""
+    state = RunState.load(trace.state).without_spans().dump()
+    return TraceResult(trace.due, Remainder(waiting.seen, state, waiting.duplicates), failure)
 
 
-def conclude_bare(parts: Sequence[HeldPart], batch_bytes: int, failure: Failure) -> Concluded:
-    """Needs no worker."""
-    unpacked = unpack_parts(parts)
-    results = [bare(held, its, failure) for held, its in zip(parts, unpacked, strict=True)]
-    spans = [span for part in unpacked for span in part.spans]
-    return Concluded(results, span_batches(spans, batch_bytes), {}, {})
-
-
-def together(each: Sequence[Concluded]) -> Concluded:
-    return Concluded(
-        [result for one in each for result in one.results],
-        [batch for one in each for batch in one.batches],
-        {trace_id: inquiry for one in each for trace_id, inquiry in one.inquiries.items()},
-        {trace_id: turn for one in each for trace_id, turn in one.turns.items()},
-    )
+def all_bare(traces: Sequence[LoadedTrace], batch_bytes: int, failure: Failure) -> JobResult:
+    """The result of a job that no worker could do."""
+    waiting = unpack_waiting(traces)
+    results = [bare(trace, its, failure) for trace, its in zip(traces, waiting, strict=True)]
+    return JobResult(results, span_batches([span for its in waiting for span in its.spans], batch_bytes))

@@ -1,0 +1,57 @@
+"""The spool's table of what released traces leave for their late spans, and the forgetting of the oldest."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from sqlite3 import Connection
+
+from otel_paef.sidecar import clock
+from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.items import row_checksum
+from otel_paef.sidecar.spool.records import DueTrace, Past, Remainder, Top
+from otel_paef.sidecar.spool.tables import rows_of_traces
+
+REMEMBERED_SHARE = 1 / 8
+"""The part of the spool that released traces and turns may fill."""
+_FORGOTTEN_AT_ONCE = 100
+
+# The two tables make one line by age. Otherwise many plain traces would push out every turn with them.
+_OLDEST = """
+SELECT name, max(id), count(*) FROM (
+    SELECT * FROM (
+        SELECT * FROM (SELECT 'released' AS name, rowid AS id, at FROM released ORDER BY rowid LIMIT :most)
+        UNION ALL SELECT * FROM (SELECT 'turns', rowid, at FROM turns ORDER BY rowid LIMIT :most)
+    ) WHERE :crowded OR at < :expired ORDER BY at LIMIT :most
+) GROUP BY name"""
+
+
+def save(db: Connection, traces: Iterable[DueTrace], remainders: Mapping[bytes, Remainder]) -> None:
+    now, rows = clock.now(), []
+    for due in traces:
+        seen, state, _, _, _, keep = remainders[due.trace_id]
+        if seen:
+            checksum = row_checksum(seen, state)
+            rows.append((due.trace_id, now, int(due.top), seen, state, checksum, keep.size if keep else 0))
+    db.executemany("INSERT OR REPLACE INTO released VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def pasts(db: Connection, trace_ids: Sequence[bytes]) -> dict[bytes, Past]:
+    """Of those traces of which something has left."""
+    rows = rows_of_traces(db, "top, kept_bytes", "released", trace_ids)
+    return {trace_id: Past(Top(top), int(kept_bytes)) for trace_id, top, kept_bytes in rows}
+
+
+def memories(db: Connection, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[bytes, bytes | None]]:
+    """Likewise, their fingerprints and states. A trace can do without, so damaged ones are left out."""
+    rows = rows_of_traces(db, "seen, state, checksum", "released", trace_ids)
+    return {trace: (seen, state) for trace, seen, state, sum_ in rows if sum_ == row_checksum(seen, state)}
+
+
+def forget_some(db: Connection, settings: ServeSettings) -> bool:
+    """Removes the oldest traces and turns, and returns whether more may be due."""
+    (size,) = db.execute("SELECT count FROM ledger WHERE entry = 'remembered_bytes'").fetchone()
+    crowded = size > REMEMBERED_SHARE * settings.max_spool_bytes
+    limits = {"most": _FORGOTTEN_AT_ONCE, "crowded": crowded, "expired": clock.now() - settings.remember}
+    forgotten = 0
+    for table, last, rows in db.execute(_OLDEST, limits).fetchall():
+        db.execute(f"DELETE FROM {table} WHERE rowid <= ?", (last,))
+        forgotten += rows
+    return forgotten == _FORGOTTEN_AT_ONCE
