@@ -88,7 +88,7 @@ class StepGraph:
     @property
     def user_messages(self) -> list[str]:
         """What the user had said by the run's first prompt."""
-        prompt = next((step.prompt for step in self.steps if step.prompt), ())
+        prompt = next((s.prompt for s in self.steps if s.prompt and s.prompt[0].role != "input"), ())
         return [message.text for message in prompt if message.role == "user" and message.text]
 
     @lazy

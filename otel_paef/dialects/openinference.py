@@ -104,7 +104,7 @@ def _fill_decision(span: Span, step: Step) -> RawPrompt | None:
     counts = {side: span.attributes.get(f"decision.token_count.{side}") for side in ("input", "output")}
     read_usage_object(step, counts)
     given = _shown(span, "input.value")
-    return [{"role": "input", "content": given}] if given else None  # neither a user nor instructions
+    return [{"role": "input", "content": given}] if given else None
 
 
 def _fill_model(span: Span, step: Step) -> RawPrompt | None:

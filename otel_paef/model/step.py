@@ -58,7 +58,7 @@ class Message(NamedTuple):
     """One message of a prompt."""
 
     role: str
-    """`system`, `user`, `assistant` or `tool`."""
+    """`system`, `user`, `assistant` or `tool`; `input` for what a decision model was given."""
     text: str | None
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from otel_paef.config.loading import Settings
+from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.testing import Agent
 
 EMBEDDING = {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": "e"}
@@ -173,3 +175,15 @@ def test_fetching_an_old_response_is_no_model_call(operation, verdict):
     old = {"gen_ai.response.model": "m", "gen_ai.response.finish_reasons": ["error"]}
     agent.span(old | {"gen_ai.operation.name": operation})
     assert agent.evaluate().verdict == verdict
+
+
+def test_a_decisions_input_does_not_hide_the_users_request(tmp_path):
+    def span(number, attributes):
+        ids = {"trace_id": "ab" * 16, "span_id": f"{number:016x}"}
+        return ids | {"name": "step", "start_time": 1e9 + number, "attributes": attributes}
+
+    decision = {"openinference.span.kind": "DECISION", "input.value": "Which team?"}
+    model = {"openinference.span.kind": "LLM", "llm.prompts": ["Cancel my order."]}
+    (path := tmp_path / "spans.json").write_text(json.dumps([span(1, decision), span(2, model)]))
+    with FileEvaluator([path], Settings()) as traces:
+        assert [trace.inspection.graph.request for trace in traces] == ["Cancel my order."]
