@@ -21,11 +21,10 @@ _PERSONAL_FIELD = re.compile(
 )
 _MAILBOX = re.compile(r"(?<![\w.+-])([\w.+-]{1,64})@[\w-]+\.")
 _INTRODUCTION = re.compile(r"\b(?:name is|name's|called|named) (\w+(?: \w+)?)", re.I)
-_CAPITALISED = re.compile(r"""(?:[\w,] |["'(]|^(?=\w+ [A-Z]))([^\W\d_a-z]\w+)""", re.M)
+_CAPITALISED = re.compile(r"""(?:(?<=[\w,] )|(?<=["'(])|^(?=\w+ [A-Z]))[^\W\d_a-z]\w+""", re.M)
 """But for a sentence's first word."""
 _KEY = re.compile(r"""["']([a-z]\w{0,63})\\?["']:""")
 _WORD = re.compile(r"\w+")
-_MIN_NAME_CHARS = 3
 _MIN_JOINED_CHARS = 6
 
 
@@ -94,7 +93,7 @@ class RunContent:
         values += _MAILBOX.findall(text) if "@" in text else ()
         names = {word.lower() for value in values for word in (*_CHUNK.findall(value), squeeze(value))}
         names |= {word.lower() for word in _CAPITALISED.findall(text)}.difference(_WORD.findall(text))
-        return {n for n in telling(names) if n.isalpha() and (len(n) >= _MIN_NAME_CHARS or not n.isascii())}
+        return {name for name in names if name.isalpha() and (not name.isascii() or telling({name}))}
 
     @lazy
     def _keys(self) -> set[str]:

@@ -95,7 +95,7 @@ class ReplyText:
             return UNKNOWN if may_explain and is_impersonal and "your" not in self.text else SAYS_NO
         if self.says("moves_on") or self._repeats(reasons):
             return SAYS_YES
-        is_readable = self.is_english and (self.says("only_english") or says("only_english", request))
+        is_readable = self.is_english and (self.says("only_english") or not is_turned_down)
         return SAYS_NO if is_readable and not (self.asks or may_explain or may_be_silent) else UNKNOWN
 
     def _repeats(self, words: set[str]) -> bool:

@@ -1,5 +1,6 @@
 """Plays a run that is written in the shorthand of otel_paef/rules/examples.yaml."""
 
+import json
 from importlib.resources import files
 
 import yaml
@@ -11,8 +12,11 @@ EXAMPLES = yaml.safe_load(files("otel_paef.rules").joinpath("examples.yaml").rea
 
 
 def play(scenario):
-    tools = {name: {"type": "object"} for name in scenario.get("tools", ())}
+    """A run may also have `instructions` and `schemas`, and a call `received` and `inside`."""
+    tools = {name: {"type": "object"} for name in scenario.get("tools", ())} | scenario.get("schemas", {})
     agent = Agent(scenario.get("request", "Help me."), tools)
+    if "instructions" in scenario:
+        agent.history.insert(0, {"role": "system", "content": scenario["instructions"]})
     for step in scenario["steps"]:
         match step:
             case {"call": _}:
@@ -38,7 +42,17 @@ def _call(agent, calls, thought=None, after=0):
     model, requests = agent.ask(*((call["call"], call.get("with", {})) for call in calls), thought=thought)
     model.start, model.end = model.start + after * SECOND, model.end + after * SECOND
     for call, request in zip(calls, requests, strict=True):
-        agent.run(request, call.get("gives", "ok"), call.get("raises"))
+        span = agent.run(request, call.get("gives", "ok"), call.get("raises"))
+        if "received" in call:
+            span.attributes["gen_ai.tool.call.arguments"] = json.dumps(call["received"])
+        for inner in call.get("inside", ()):
+            attributes = {
+                "gen_ai.operation.name": "execute_tool",
+                "gen_ai.tool.name": inner["call"],
+                "gen_ai.tool.call.arguments": json.dumps(inner.get("with", {})),
+                "gen_ai.tool.call.result": None if "raises" in inner else json.dumps(inner.get("gives", "ok")),
+            }
+            agent.span(attributes, span, error=inner.get("raises"))
         if "shown" in call:
             agent.history.pop()
             agent.tell(request, call["shown"])
