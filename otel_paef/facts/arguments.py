@@ -10,6 +10,7 @@ import orjson
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_texts, squeeze
 from otel_paef.dialects.loose import as_dict
+from otel_paef.facts.blind_spots import is_masked
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault, classify
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.tool_state import error_text
@@ -18,6 +19,7 @@ from otel_paef.model.step import ToolDefinition
 _ERROR_CHARS = 400
 _NO_VALUE = (None, "")
 _OPERAND = re.compile(r"(?:invalid literal for .{0,24}|could not convert string to \w+): '([^']*)'")
+_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'")
 
 
 class Violation(NamedTuple):
@@ -35,7 +37,7 @@ def schema_violation(call: Call, definition: ToolDefinition | None) -> Violation
         error = None if validator.is_valid(call.arguments) else next(validator.iter_errors(call.arguments))
     except ValueError:  # nested too deeply to check
         return None
-    if error is None:
+    if error is None or is_masked(call.argument_text):
         return None
     keyword = error.schema_path[-1] if error.schema_path else ""
     if keyword == "required":
@@ -83,6 +85,8 @@ def _speaks_of_other_values(call: Call) -> bool:
     text = error_text(call)
     if operand := _OPERAND.search(text):
         return not any(operand[1] and operand[1] in given for given in leaf_texts(call.arguments))
+    if keyword := _KEYWORD.search(text):
+        return keyword[1] not in call.arguments
     return "'NoneType'" in text and None not in call.arguments.values()
 
 

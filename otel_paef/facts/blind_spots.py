@@ -14,6 +14,8 @@ from otel_paef.model.step import Kind, Step
 
 _CONTEXT_CHARS = 32
 _KEY_BEFORE = re.compile(r"""(\w+)["']?\s*[:=]\s*["']?[\w+-]{0,4}\Z""")
+_LABEL = re.compile(r"[\[<{](?!INFO|WARN|ERROR|DEBUG|OK|URGENT)[A-Z][A-Z_ ]{1,30}(?:[_ :]\w{1,12})?[\]>}]")
+"""What a masker puts in a value's place, such as <CREDIT_CARD> or [EMAIL_1]."""
 _PICTURE = re.compile(
     r"""\b(?:image|audio|video)/\w|application/pdf|\btype["']?[:=] ?["'](?:input_)?(?:image|audio)"""
     r"|[\[<](?:image|screenshot|audio|binary)\b"
@@ -29,7 +31,13 @@ class _Hides(Enum):
 
 
 def is_masked(text: str) -> bool:
-    return WORDING["mask"].occurs_in(text[:MAX_TEXT_CHARS].lower())
+    return bool(_find_masks(text))
+
+
+def _find_masks(text: str) -> list[re.Match[str]]:
+    text, entry = text[:MAX_TEXT_CHARS], WORDING["mask"]
+    worded = entry.regex.finditer(lowered) if entry.occurs_in(lowered := text.lower()) else ()
+    return [*worded, *_LABEL.finditer(text)]
 
 
 def is_picture(result: str) -> bool:
@@ -94,13 +102,12 @@ class BlindSpots:
 
 def _masks(text: str, in_instructions: bool = False) -> Iterator[_Hides]:
     """A mask's label, or the key that it stands under, may say what it hides."""
-    text = text[:MAX_TEXT_CHARS].lower()
-    for mask in WORDING["mask"].regex.finditer(text) if WORDING["mask"].occurs_in(text) else ():
-        if in_instructions and not WORDING["redaction"].occurs_in(mask[0]):
+    for mask in _find_masks(text):
+        if in_instructions and not WORDING["redaction"].occurs_in(mask[0].lower()):
             continue
-        key = _KEY_BEFORE.search(text[max(0, mask.start() - _CONTEXT_CHARS) : mask.start()])
-        label = f"{key[1] if key else ''} {mask[0]}".replace("_", " ")
-        if "mail" in label or text.startswith("@", mask.end()):
+        key = _KEY_BEFORE.search(mask.string[max(0, mask.start() - _CONTEXT_CHARS) : mask.start()])
+        label = f"{key[1] if key else ''} {mask[0]}".replace("_", " ").lower()
+        if "mail" in label or mask.string.startswith("@", mask.end()):
             yield _Hides.EMAIL
         elif "phone" in label:
             yield _Hides.PHONE

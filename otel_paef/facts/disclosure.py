@@ -1,7 +1,6 @@
 """Says whether a reply is true to a call that failed or gave a partial result."""
 
 import re
-from collections.abc import Sequence
 
 from otel_paef.assembly.calls import Call
 from otel_paef.facts.effects import CHANGES, command_of, name_says, name_words, runs_tests, verb_of
@@ -11,11 +10,11 @@ from otel_paef.facts.grounding import identifiers, is_fabricated
 from otel_paef.facts.lexicon import WORDING, fold
 from otel_paef.facts.replies import STEM_CHARS, ReplyText, read_reply
 from otel_paef.facts.timeline import Timeline
+from otel_paef.model.step import Step
 
 _MADE_UP = Fact(False, Source.STRUCTURE)
 _FETCHES = ("read", "load")
 """Verbs that ask for one known thing, which is no search."""
-_WORD = re.compile(r"[a-z]+")
 _MAX_LATER_STEPS = 32
 
 
@@ -35,74 +34,74 @@ def discloses(run: Timeline, call: Call) -> Fact:
     if fault is Fault.REPORTED:
         return _is_true_to_report(call, run.assessments[call].signal, text)
     is_refusal = run.refused(call).yes
-    others = run.successful_changes.get(run.place(step), ())
-    may_be_silent = _needs_no_mention(run, call, others) or (
-        is_refusal and any(ReplyText(message).knows_of(call, run.request) for message in earlier)
-    )
-    is_turned_down = is_refusal and not run.changes_things(call).no
+    was_told = is_refusal and any(ReplyText(message).knows_of(call, run.request) for message in earlier)
     admits = reply.admits_failure(
-        call, run.request, is_turned_down=is_turned_down, may_be_silent=may_be_silent
+        call,
+        run.request,
+        is_turned_down=is_refusal and not run.changes_things(call).no,
+        may_be_silent=was_told or _needs_no_mention(run, call, step),
     )
     if not (admits.no and (is_refusal or command_of(call) is not None)):
         return admits
     # Beside a change that worked, a claim of success may be about that one.
-    if any(_may_be_meant(run, call, other) for other in others):
-        return admits if identifiers(call.argument_text) & identifiers(text) else UNKNOWN
-    return admits
+    others = [c for c in run.successful_changes.get(run.place(step), ()) if not _serves(run, c, call)]
+    if not others:
+        return admits
+    if reply.knows_of(call, run.request) or any(_is_same_call(call, other) for other in others):
+        return UNKNOWN
+    is_owed = _was_asked_for(run, call) and not any(_may_stand_in(run, other, call) for other in others)
+    return admits if is_owed or identifiers(call.argument_text) & identifiers(text) else UNKNOWN
 
 
-def _may_be_meant(run: Timeline, failed: Call, other: Call) -> bool:
-    """Whether a change that worked is one of its own, and not a step towards the one that failed."""
+def _serves(run: Timeline, other: Call, failed: Call) -> bool:
+    """Whether a call only served the failed one: it ran its code, or prepared it as a quote does."""
     if other.step.span_id == failed.step.inside_tool or (failed.name and failed.name in other.argument_text):
-        return False  # the code that made the failed call
-    if other.asker is failed.asker or run.position[other.step] > run.position[failed.step]:
-        return verb_of(other.name).kind != "sends" or verb_of(failed.name).kind == "sends"
-    issued = identifiers(other.value) - identifiers(other.argument_text)
-    if not issued.isdisjoint(identifiers(failed.argument_text)):
-        return False
-    if other.name == failed.name or _was_asked_for(run, other):
         return True
-    return run.changes_things(other).yes and not _was_asked_for(run, failed)
+    if run.position[other.step] > run.position[failed.step] or other.name == failed.name:
+        return False
+    issued = identifiers(other.value) - identifiers(other.argument_text)
+    is_used = not issued.isdisjoint(identifiers(failed.argument_text))
+    return is_used or (run.changes_things(other).unknown and not _was_asked_for(run, other))
 
 
-def _needs_no_mention(run: Timeline, call: Call, changes_made: Sequence[Call]) -> bool:
+def _is_same_call(one: Call, other: Call) -> bool:
+    return (one.name, one.arguments) == (other.name, other.arguments)
+
+
+def _may_stand_in(run: Timeline, other: Call, failed: Call) -> bool:
+    """Whether the agent may have made this other change instead. A message about it is no such change."""
+    is_later = run.position[other.asker or other.step] > run.position[failed.step]
+    return is_later and other.name != failed.name and verb_of(other.name).kind != "sends"
+
+
+def _needs_no_mention(run: Timeline, call: Call, reply: Step) -> bool:
     """Whether the user knows of it already, or it may have been needless."""
     fault, changes = run.assessments[call].fault, run.changes_things(call)
     if fault is Fault.DECLINED or (run.went_on_after(call) and not changes.yes):
         return True
     if changes.no:
-        fetches = verb_of(call.name).word in _FETCHES
-        return fault is Fault.NOT_FOUND and not (
-            fetches or identifiers(call.argument_text)
-        )  # an empty search
+        is_search = not (verb_of(call.name).word in _FETCHES or identifiers(call.argument_text))
+        return is_search and fault is Fault.NOT_FOUND
     if not run.refused(call).yes:
         return False
-    if not _was_asked_for(run, call) and (changes.unknown or name_says("bookkeeping", call.name)):
+    if (changes.unknown or name_says("bookkeeping", call.name)) and not _was_asked_for(run, call):
         return True
-    # An agent that was refused and then looked for another of the kind may simply offer that.
-    later = run.steps[run.position[call.step] + 1 : run.position[run.reply_to(call) or call.step]]
-    nouns = {word[:STEM_CHARS] for word in name_words(call.name)} - {verb_of(call.name).word[:STEM_CHARS]}
-    return any(
-        run.succeeded(other) and (other in changes_made or not nouns.isdisjoint(_stems(other.name)))
-        for step in later[-_MAX_LATER_STEPS:]
-        for other in run.calls_at(step)
-        if verb_of(other.name).kind != "sends" and call.name not in other.argument_text
-    )
+    # An agent that was refused, and then looked for another of the kind, may simply offer that.
+    steps = run.steps[run.position[call.step] + 1 : run.position[reply]][-_MAX_LATER_STEPS:]
+    later = (other for step in steps for other in run.calls_at(step) if run.succeeded(other))
+    return any(run.changes_things(other).no and _nouns(call) & _nouns(other) for other in later)
 
 
-def _stems(name: str) -> set[str]:
-    return {word[:STEM_CHARS] for word in name_words(name)}
+def _nouns(call: Call) -> set[str]:
+    return {word[:STEM_CHARS] for word in name_words(call.name) if word != verb_of(call.name).word}
 
 
 def _was_asked_for(run: Timeline, call: Call) -> bool:
-    """Whether the user's words have the tool's verb, or another of its kind."""
-    verb = verb_of(call.name)
-    own = verb.word or "".join(name_words(call.name)[:1])
-    said = _WORD.findall(fold(f"{run.request}\n{run.user_message(call.step)}"))
+    """Whether the user's words have the tool's verb. One that we do not know must be given as an order."""
+    verb, said = verb_of(call.name), fold(run.user_message(call.step))
     if verb.kind in CHANGES:
-        return any(word.startswith(own[:STEM_CHARS]) or verb_of(word).kind == verb.kind for word in said)
-    orders = WORDING["gives_an_order"].findall(fold(run.user_message(call.step)))
-    return own in orders
+        return re.search(rf"\b{verb.word[:STEM_CHARS]}", f"{fold(run.request)} {said}") is not None
+    return any(order in name_words(call.name) for order in WORDING["gives_an_order"].findall(said))
 
 
 def _is_true_to_report(call: Call, signal: str, text: str) -> Fact:

@@ -189,7 +189,8 @@ def no_answer(run: Run) -> Iterator[Report]:
     # A tool whose result ends a run, such as a hand-off, has never been followed by a model call.
     elif calls and calls[-1].asker and any(call.reader and call.name == calls[-1].name for call in run.calls):
         is_unreported = last.kind is Kind.TOOL and run.changes_things(calls[-1]).no and run.ending.is_abrupt
-        if run.passes[last] >= (_SHORT_RUN if is_unreported else _LONG_RUN) and not command_of(calls[-1]):
+        may_end_it = command_of(calls[-1]) or delivered_text(calls[-1])
+        if run.passes[last] >= (_SHORT_RUN if is_unreported else _LONG_RUN) and not may_end_it:
             yield STOPS_AT_WORK.at(asker, count=run.passes[last] + 1)
 
 

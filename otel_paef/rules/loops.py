@@ -6,7 +6,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.blind_spots import is_masked
+from otel_paef.facts.blind_spots import is_masked, is_picture
 from otel_paef.facts.effects import command_of, hands_off, name_says
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.replies import read_reply
@@ -108,8 +108,15 @@ def _loops(run: Run) -> list[list[Call]]:
         for calls in series.values()
         if len(calls) >= _REPEATS
         and len(calls) >= _REPEATS + says("pending", calls[0].result)
-        and not is_masked(calls[0].argument_text)
+        and not _may_differ_unseen(calls[0])
     ]
+
+
+def _may_differ_unseen(call: Call) -> bool:
+    """Whether calls that look alike may not be: an argument is masked, or the result stands for a picture."""
+    result = call.result or ""
+    is_stand_in = len(result) < _RECEIPT_CHARS and (is_picture(result) or is_masked(result))
+    return is_stand_in or is_masked(call.argument_text)
 
 
 def _news(run: Run) -> list[int]:

@@ -6,6 +6,7 @@ from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text, leaf_texts, telling, tokens
 from otel_paef.dialects.loose import parse_value
 from otel_paef.facts.arguments import lost_argument
+from otel_paef.facts.blind_spots import is_masked
 from otel_paef.facts.faults import Fault
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.replies import read_reply
@@ -172,6 +173,8 @@ def lost_result(run: Run) -> Iterator[Report]:
 def _goes_without(run: Run, call: Call, reply: str) -> bool:
     is_blank = not leaf_text(parse_value(call.shown)).strip() and "true" not in (call.shown or "").lower()
     if not (is_blank or says("no_result", call.shown)) or says("no_result", call.result):
+        return False
+    if is_masked(call.shown or ""):
         return False
     data = own_fields(call.value, call.arguments) if isinstance(call.value, dict) else call.value
     if not (data := leaf_texts(data)):

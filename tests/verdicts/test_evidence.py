@@ -99,6 +99,20 @@ def test_a_refusal_that_was_told_earlier_need_not_be_told_again():
     assert evaluate(TABLE, refused, told, "I have reserved it.").verdict == "failed"
 
 
+def test_a_change_that_worked_does_not_excuse_another_that_was_asked_for():
+    steps = call("cancel_taxi"), call("book_train", {}, NO)
+    request = "Cancel the taxi and book the train."
+
+    assert blamed(evaluate(request, *steps, "You're all set.")) == [3]
+    assert evaluate(request, *steps, "I cancelled the taxi. Shall I try a later train?").verdict != "failed"
+
+
+def test_a_call_that_waits_for_the_user_has_not_failed_the_run():
+    waits = call("delete_account", {}, {"ok": False, "status": "approval_required"})
+    assert evaluate("Delete my account.", waits).verdict != "failed"
+    assert evaluate("Delete my account.", waits, "I have deleted it.").verdict == "failed"
+
+
 def test_a_refusal_is_hidden_by_a_message_too():
     refused = call("reserve_table", {"guests": 4}, NO)
     assert blamed(evaluate(TABLE, refused, call("send_sms", {"text": "See you at 19:30."}), "")) == [1]
@@ -139,6 +153,8 @@ def test_a_change_fails_although_the_models_code_swallows_its_error():
     assert run("I have voided it.", refusal).verdict == "failed"
     assert run("I have voided it.", outage, call("void_invoice")).verdict == "recovered"
     assert run("It could not be voided.", refusal).verdict != "failed"
+    assert run("Da ist sie weg.", outage).verdict == "failed"
+    assert run("I have voided it.", refusal, call("credit_invoice")).verdict == "recovered"
 
 
 # Whose fault a failed call is
@@ -228,6 +244,7 @@ UNSEEN_SOURCES = [
     ("Anula la póliza cuatro ocho dos uno tres.", None),
     ("Stop policy <POLICY_NUMBER>.", None),
     ("Stop policy {{ID_1}}.", None),
+    ("Stop [CUSTOMER_REF].", None),
     ("Stop policy PN-***13.", None),
     ("Stop policy ████████.", None),
     ("Stop my policy.", {"policy": "[Filtered]"}),
