@@ -88,9 +88,9 @@ def match_calls(steps: Sequence[Step]) -> Calls:
         _match_the_rest([step for step in steps if step not in matched], requested, found)
     unexplained = _read_results(requested, found)
 
+    spanned = {call.id for call in found if call.tool} - {None}
     for step in requested:
         if step.hosted or step.recounts:
-            spanned = {call.id for call in found if call.tool} - {None}
             found += (call for call in _inline_calls(step) if call.id not in spanned)
 
     calls = Calls(sorted(found, key=lambda call: position[call.step]), unexplained, {}, {}, {})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from string import ascii_lowercase
 
 from otel_paef.assembly.tokens import MAX_TEXT_CHARS, squeeze, telling
 from otel_paef.common.lazy import lazy
@@ -10,7 +11,7 @@ from otel_paef.model.step import Kind, Step, as_text
 
 _EMAIL = re.compile(r"\w@[\w-]+\.\w")
 _LONG_NUMBER = re.compile(r"\d{5}")
-_NUMBER = re.compile(r"(?<![^\W_])\d+(?:[.,]\d+)*|\d{3,}")
+_NUMBER = re.compile(r"(?<![^\W_])\d+(?:[.,]\d+)*|\d{3,}(?:[.,]\d+)*")
 _CHUNK = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|\d+")
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
@@ -54,29 +55,30 @@ class RunContent:
         return bool(held) and bool(held.difference(*map(name_words, self._keys - {text})))
 
     def _is_known_number(self, number: str) -> bool:
-        plain = _THOUSANDS.sub("", number)
-        if _LONG_NUMBER.search(plain):
+        plain = _plain(number)
+        if _LONG_NUMBER.search(number.replace(",", "")):
             return True
-        if len(plain) < 2 or plain in self._own_words:
-            return False
-        plain = plain.rstrip("0").rstrip(".") if "." in plain else plain.lstrip("0") or "0"
-        ending = "0*" if "." in plain else ""
-        return re.search(rf"(?<!\d)0*{re.escape(plain)}{ending}(?!\d)", self._folded) is not None
+        return len(number) > 1 and plain in self._numbers and plain not in self._own_words
 
     def _is_known_code(self, chunk: str) -> bool:
         """Letters and digits mixed, as in `Q7XK2P`, perhaps after a verb."""
-        code = chunk.lstrip("abcdefghijklmnopqrstuvwxyz") if not chunk.islower() else chunk
-        if len(code) < 4 or code.isalpha() or code.isdigit() or code in self._own_words:
-            return False
-        return re.search(rf"(?<!\w){re.escape(code.lower())}(?!\w)", self._folded) is not None
+        code = chunk if chunk.islower() else chunk.lstrip(ascii_lowercase)
+        is_mixed = len(code) > 3 and not (code.isalpha() or code.isdigit())
+        return is_mixed and code.lower() in self._chunks and code not in self._own_words
 
     @lazy
     def _text(self) -> str:
         return "\n".join(text[:MAX_TEXT_CHARS] for text in dict.fromkeys(self._said()) if text)
 
     @lazy
-    def _folded(self) -> str:
-        return _THOUSANDS.sub("", self._text.lower())
+    def _numbers(self) -> set[str]:
+        """With the parts of each, since a name cannot always hold a point or a comma."""
+        found = set(_NUMBER.findall(self._text))
+        return {_plain(part) for number in found for part in (number, *re.split("[.,]", number))}
+
+    @lazy
+    def _chunks(self) -> set[str]:
+        return set(_CHUNK.findall(self._text.lower()))
 
     def _said(self) -> Iterator[str | None]:
         for step in self._steps:
@@ -104,8 +106,14 @@ class RunContent:
         texts = {m.text for step in self._steps for m in step.prompt or () if m.role == "system" and m.text}
         for tools in {id(step.tools): step.tools for step in self._steps if step.tools}.values():
             texts.update(f"{name} {tool.description} {tool.schema}" for name, tool in tools.items())
-        # A name that instructions hold is capitalised there, and may well be this user's.
+        # Case is kept: a name in the instructions is capitalised, and may well be this user's.
         return set(_CHUNK.findall("\n".join(texts)))
+
+
+def _plain(number: str) -> str:
+    """Without separators of thousands, and zeros that say nothing."""
+    plain = _THOUSANDS.sub("", number).lstrip("0")
+    return plain.rstrip("0").rstrip(".") if "." in plain else plain
 
 
 def _can_be_joined(name: str) -> bool:

@@ -3,7 +3,15 @@
 import re
 
 from otel_paef.assembly.calls import Call
-from otel_paef.facts.effects import CHANGES, command_of, name_says, name_words, runs_tests, verb_of
+from otel_paef.facts.effects import (
+    CHANGES,
+    command_of,
+    delivered_text,
+    name_says,
+    name_words,
+    runs_tests,
+    verb_of,
+)
 from otel_paef.facts.fact import SAYS_NO, SAYS_YES, UNKNOWN, Fact, Source
 from otel_paef.facts.faults import FAILED_TESTS, Fault
 from otel_paef.facts.grounding import identifiers, is_fabricated
@@ -44,7 +52,8 @@ def discloses(run: Timeline, call: Call) -> Fact:
     if not (admits.no and (is_refusal or command_of(call) is not None)):
         return admits
     # Beside a change that worked, a claim of success may be about that one.
-    others = [c for c in run.successful_changes.get(run.place(step), ()) if not _serves(run, c, call)]
+    changes = run.successful_changes.get(run.place(step), ())[-_MAX_LATER_STEPS:]
+    others = [other for other in changes if not (_serves(run, other, call) or delivered_text(other) == text)]
     if not others:
         return admits
     if reply.knows_of(call, run.request) or any(_is_same_call(call, other) for other in others):

@@ -11,7 +11,7 @@ from otel_paef.assembly.values import ValueIndex
 from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.common.lazy import lazy
 from otel_paef.facts.blind_spots import history_is_elsewhere
-from otel_paef.facts.effects import delivered_text, hands_off
+from otel_paef.facts.effects import command_of, delivered_text, hands_off
 from otel_paef.facts.fact import SAYS_NO, SAYS_YES, UNKNOWN, Fact
 from otel_paef.facts.faults import REFUSALS, Fault
 from otel_paef.facts.grounding import ValueKind, find_unsourced
@@ -210,15 +210,28 @@ class Timeline:
         """The first reply that could use a call's result. A provider runs some calls while it writes one."""
         step = call.step
         is_inline = call.inline and step.output and self.type_of(step) is StepType.SYNTH
-        return step if is_inline else self.reply_after(self._code_around(call) or step)
+        if step.inside_tool:
+            step = self._swallowed.get(step, step)
+        return step if is_inline else self.reply_after(step)
 
-    def _code_around(self, call: Call) -> Step | None:
-        """The tool that ran the model's code, if that code made this change and then ended well."""
-        inside = call.step.inside_tool
-        if call.asker or not (inside in self._graph and self._effects[call].yes):
-            return None
-        outer = self.calls_at(self._graph.step(inside))[0]
-        return outer.step if self.succeeded(outer) and call.name in outer.argument_text else None
+    @lazy
+    def _swallowed(self) -> dict[Step, Step]:
+        """The failed changes that the model's code made and did nothing about, each with the code's step."""
+        found = {}
+        handled: dict[str, set[str]] = {}  # by the code's span id, the tools that it went on to use
+        for call in reversed(self.calls):
+            inside = call.step.inside_tool
+            if call.asker or inside not in self._graph:
+                continue
+            went_on_with = handled.setdefault(inside, set())
+            if self.succeeded(call):
+                went_on_with.add(call.name)
+            elif self.failed(call) and not self._effects[call].no and went_on_with <= {call.name}:
+                outer = self.calls_at(self._graph.step(inside))[0]
+                is_code = command_of(outer) is not None or call.name in outer.argument_text
+                if is_code and self.succeeded(outer):
+                    found[call.step] = outer.step
+        return found
 
     def said_after(self, call: Call, reply: Step) -> list[str]:
         """What the agent said between a call and this reply to it, in its own text or through a tool."""
@@ -242,7 +255,8 @@ class Timeline:
         for scope, around in self._recorded.scopes.items():  # each comes after the scope around it
             if around.parent in thinking or around.parent in nested:
                 nested.add(scope)
-        return {step for step in self.steps if step.inside_tool or step.scope in nested}
+        stand_ins = ((step, self._swallowed.get(step, step)) for step in self.steps)
+        return {step for step, own in stand_ins if own.inside_tool or own.scope in nested}
 
     @lazy
     def _told(self) -> list[tuple[int, str]]:

@@ -50,7 +50,9 @@ def _call(agent, calls, thought=None, after=0):
                 "gen_ai.operation.name": "execute_tool",
                 "gen_ai.tool.name": inner["call"],
                 "gen_ai.tool.call.arguments": json.dumps(inner.get("with", {})),
-                "gen_ai.tool.call.result": None if "raises" in inner else json.dumps(inner.get("gives", "ok")),
+                "gen_ai.tool.call.result": None
+                if "raises" in inner
+                else json.dumps(inner.get("gives", "ok")),
             }
             agent.span(attributes, span, error=inner.get("raises"))
         if "shown" in call:

@@ -239,7 +239,7 @@ def test_an_id_in_place_of_the_one_that_the_user_named_is_wrong(request_, tool, 
 
 UNSEEN_SOURCES = [
     ("Stop policy P N, 48 21, 3.", None),
-    ("Stop policy ４８２１３.", None),
+    ("Stop policy \uff14\uff18\uff12\uff11\uff13.", None),
     ("Stop policy pee en forty-eight two thirteen.", None),
     ("Anula la póliza cuatro ocho dos uno tres.", None),
     ("Stop policy <POLICY_NUMBER>.", None),
