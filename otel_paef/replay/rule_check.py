@@ -85,11 +85,9 @@ class RuleCheck:
         return next((f for f in own if f.score <= FAULTY or self._is_on_same_argument(f)), None)
 
     def _is_on_same_argument(self, finding: Finding) -> bool:
-        """An argument that no schema declares has no name."""
-        names = {finding.argument, self._problem.argument} - {""}
-        return (
-            finding.scored_as is StepType.PARAMGEN and finding.tool == self._problem.tool and len(names) < 2
-        )
+        """A tool or an argument that the run's definitions lack has no name."""
+        pairs = (finding.tool, self._problem.tool), (finding.argument, self._problem.argument)
+        return finding.scored_as is StepType.PARAMGEN and all(a == b or not (a and b) for a, b in pairs)
 
     def _is_comparable(self, case: Case, step: ChatMessage) -> bool:
         check = self._problem.check if case.role == "failure" else None
