@@ -37,7 +37,7 @@ def test_scipy_is_not_imported(history, line):
     [
         ("cli.main", "aiohttp google.protobuf grpc jinja2 networkx numpy pydantic scipy"),
         ("sidecar.workers.worker", "aiohttp grpc numpy openai pydantic scipy"),
-        ("store.observer", "numpy onnxruntime scipy"),
+        ("monitoring.watcher", "numpy onnxruntime scipy"),
         ("sdk", "aiohttp google.protobuf grpc numpy opentelemetry.sdk pydantic sqlite3"),
     ],
 )

@@ -20,11 +20,11 @@ from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.results import Evaluation
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.store.history import History, open_history
-from otel_paef.store.observer import Observer
 from otel_paef.store.opening import FILE_NAME
 from otel_paef.store.report import Period
 from otel_paef.store.run_queries import RunFilter
 from tests.support.evaluations import START_NS, traffic
+from tests.support.observer import Observer
 
 SEED_RUNS = 1000
 RELEASES = 20

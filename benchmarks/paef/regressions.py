@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from random import Random
 from statistics import median
 
-from otel_paef.measures.regressions import Occasion, RegressionUpdate, RegressionWatch
+from otel_paef.measures.occasions import Failure, Occasion
+from otel_paef.measures.regressions import Policy, RegressionUpdate, RegressionWatch
 from otel_paef.measures.settings import MeasureSettings
 
 BACKGROUND = {f"group {rank}": 0.03 / rank for rank in range(1, 41)}
@@ -21,15 +22,15 @@ Traffic = Iterable[tuple[str, Mapping[str, float]]]
 
 
 def changes(traffic: Traffic, random: Random) -> Iterator[tuple[int, RegressionUpdate]]:
-    watch, significance = RegressionWatch(), MeasureSettings().regression_significance
+    watch, policy = RegressionWatch(), Policy(MeasureSettings().regression_significance)
     for number, (release, chances) in enumerate(traffic):
         draw, failed = random.random(), {}
         for group, chance in chances.items():
             if (draw := draw - chance) < 0:
-                failed[group] = group
+                failed[group] = Failure(group)
                 break
-        run = Occasion(number, str(number), str(random.randrange(2000)), release)
-        for change in watch.add(run, failed, significance):
+        run = Occasion(number, str(number), str(random.randrange(2000)), release, failures=failed)
+        for change in watch.add(run, policy):
             yield number, change
 
 

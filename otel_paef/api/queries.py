@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import count, islice
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, validate_call
@@ -21,10 +20,10 @@ from otel_paef.reports.history_json import (
     trace_json,
 )
 from otel_paef.risk.model import RiskModel
-from otel_paef.risk.model_file import models_in
 from otel_paef.store.history import GROUPS, History, edit_history, open_history
 from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
 from otel_paef.store.report import FailureGroup, Grade, GroupState, Period, StoredRun
+from otel_paef.store.risk_models import models_at
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import Location
 
@@ -56,7 +55,7 @@ class Queries:
     @validate_call
     def totals(self, *, since: When = None, until: When = None) -> Json:
         with self._open() as history:
-            return totals_json(*history.totals(parse_period(since, until)))
+            return totals_json(history.totals(parse_period(since, until)))
 
     @validate_call
     def groups(
@@ -193,7 +192,7 @@ class Queries:
 
     def _risk_models(self) -> list[RiskModel]:
         try:
-            return models_in(self.location) if isinstance(self.location, Path) else []
+            return models_at(self.location)
         except InputError:  # `otel-paef report` names the damaged file, and the rest is of use without it.
             return []
 

@@ -25,7 +25,7 @@ from otel_paef.reports import terminal
 from otel_paef.reports.analysis_terminal import print_analysis, print_gaps
 from otel_paef.reports.content import RunContent, content_of
 from otel_paef.reports.conversations import conversation_json, conversations_in
-from otel_paef.reports.history_json import group_json, spell_json, unwatched_json
+from otel_paef.reports.history_json import group_json, rate_json, spell_json, unwatched_json
 from otel_paef.reports.run_json import run_json
 from otel_paef.store.report import HistoryReport
 
@@ -133,6 +133,8 @@ def _as_json(
             "traces": len(traces),
             "runs": len(evaluations),
             **{verdict.value: evaluator.verdicts[verdict] for verdict in TraceVerdict},
+            "judged": report.judged,
+            "failure_rate": rate_json(report.failure_rate),
             "evaluation_errors": len(evaluator.errors),
         },
         "failures": [group_json(group) for group in report.failures],

@@ -1,4 +1,4 @@
-"""All that is remembered about one agent, and about one tool, and how a run feeds it."""
+"""All that is remembered about one service, agent or tool, and how a run feeds it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from otel_paef.measures.distribution import DistributionWatch
 from otel_paef.measures.goal import GoalWatch
 from otel_paef.measures.latency import LatencyWatch
 from otel_paef.measures.readings import Mode, Reading
-from otel_paef.measures.regressions import Episode, RegressionWatch
+from otel_paef.measures.regressions import RegressionWatch
 from otel_paef.measures.run_scores import CascadeWatch, ExplanationWatch
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.tools import ToolWatch
@@ -42,9 +42,18 @@ class Monitor:
     last_ns: int = 0
     last_position: int = 0
     """How many runs the stream had taken when this was last seen."""
+    closed_ns: int = 0
+    """A run that ended before this belongs to windows that have closed, and stays out of the open ones."""
 
     def watches(self) -> Iterator[Watched]:
-        raise NotImplementedError
+        return iter(())
+
+
+@dataclass(slots=True)
+class RunMonitor(Monitor):
+    """The rates of groups among some runs. A service has only this, for its unfinished runs."""
+
+    groups: RegressionWatch = field(default_factory=RegressionWatch)
 
 
 @dataclass(slots=True)
@@ -69,11 +78,13 @@ class ToolMonitor(Monitor):
         watch.correlation = latency.score if latency else None
         state = watch.state_of(step.tool_state, step.filled_fields)
         self.calls[state] += 1
+        if run.end_ns < self.closed_ns:
+            return None
         return watch.add(run.end_ns, run.trace_id, state, step.filled_fields, settings)
 
 
 @dataclass(slots=True)
-class AgentMonitor(Monitor):
+class AgentMonitor(RunMonitor):
     """One agent's watches."""
 
     cascade: CascadeWatch = field(default_factory=CascadeWatch)
@@ -81,10 +92,6 @@ class AgentMonitor(Monitor):
     distributions: dict[str, DistributionWatch] = field(default_factory=dict)
     consistencies: dict[str, ConsistencyWatch] = field(default_factory=dict)
     goals: dict[str, GoalWatch] = field(default_factory=dict)
-    regressions: RegressionWatch = field(default_factory=RegressionWatch)
-    judged_regressions: RegressionWatch = field(default_factory=RegressionWatch)
-    """Raises the alerts of the judge's groups. It sees only a fair sample of the judged runs, since their
-    rate among all runs would follow the judge's budget and outages."""
     accuracy: float | None = None
     verdicts: Counter[str] = field(default_factory=Counter)
     cascades: Counter[bool] = field(default_factory=Counter)
@@ -93,15 +100,6 @@ class AgentMonitor(Monitor):
     explanation_scores: float = 0.0
     outputs: dict[str, Counter[int]] = field(default_factory=dict)
     pairs: dict[str, Counter[bool]] = field(default_factory=dict)
-
-    @property
-    def regression_watches(self) -> tuple[RegressionWatch, ...]:
-        return self.regressions, self.judged_regressions
-
-    def episodes(self) -> Iterator[Episode]:
-        """The regression alerts that are up."""
-        rates = (rate for watch in self.regression_watches for rate in watch.groups.values())
-        return (rate.episode for rate in rates if rate.episode)
 
     def watches(self) -> Iterator[Watched]:
         yield Mode.CASCADE, "", self.cascade
@@ -116,6 +114,8 @@ class AgentMonitor(Monitor):
         """Yields the watches that closed a window."""
         run = digest.run
         self.verdicts[run.verdict] += 1
+        if run.end_ns < self.closed_ns:
+            return
         if cascade := run.cascade:
             self.cascades[cascade.flagged] += 1
             self.cascade_scores += cascade.score

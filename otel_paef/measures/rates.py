@@ -28,10 +28,12 @@ class Sample(NamedTuple):
     squared_weights: float = 0.0
     failed: int = 0
     failed_weights: float = 0.0
+    at_random: int = 0
+    """How many of them were chosen by chance alone, and not for their risk."""
 
     @classmethod
-    def of(cls, weight: float, failed: bool) -> "Sample":
-        return cls(1, weight, weight**2, int(failed), weight * failed)
+    def of(cls, weight: float, failed: bool, at_random: bool = True) -> "Sample":
+        return cls(1, weight, weight**2, int(failed), weight * failed, int(at_random))
 
     def plus(self, other: "Sample") -> "Sample":
         return Sample._make(map(add, self, other))
@@ -85,8 +87,10 @@ def failure_rate(agents: Iterable[Counts]) -> Rate | None:
         if counts.unjudged and counts.sample.runs:
             missed = _missed(counts.sample, counts.unjudged)
             failed += counts.unjudged * missed.value
-            below = hypot(below, counts.unjudged * (missed.value - missed.low))
-            above = hypot(above, counts.unjudged * (missed.high - missed.value))
+            # The sample's own failures are counted too, and err in the same direction.
+            reach = sqrt(counts.unjudged * (counts.unjudged + counts.sample.at_random))
+            below = hypot(below, reach * (missed.value - missed.low))
+            above = hypot(above, reach * (missed.high - missed.value))
     if not runs:
         return None
     # The two uncertainties are joined by Zou's method of variance estimates recovery.
@@ -102,8 +106,8 @@ def _missed(sample: Sample, unjudged: int) -> Rate:
     or before the judge was turned on, all weights grow alike until it does.
     """
     scale = max(1.0, (unjudged + sample.runs) / sample.weights)
-    return weighted_rate(
-        scale * sample.failed_weights - sample.failed,
-        scale * sample.weights - sample.runs,
-        scale**2 * sample.squared_weights - 2 * scale * sample.weights + sample.runs,
-    )
+    weights = scale * sample.weights - sample.runs
+    squared_weights = scale**2 * sample.squared_weights - 2 * scale * sample.weights + sample.runs
+    # Until a few runs of low risk have been drawn, the risky ones would pass for a large and fair sample.
+    squared_weights = max(squared_weights, weights**2 / max(1, sample.at_random))
+    return weighted_rate(scale * sample.failed_weights - sample.failed, weights, squared_weights)

@@ -1,290 +1,292 @@
-"""Notices that a failure group has become more frequent in one agent's runs, and that this is over.
+"""Watches the rate of each group in one agent's runs, and says when an alert rises or clears.
 
-Each failure is a moment to look back. Fisher's exact test compares the runs since each of the group's
-latest failures with all before them, and the newest release with the others. An alert then stays until a
-cumulative-sum test prefers the old rate to the raised one.
-
-Positions count runs, not time, so that wrong clocks and quiet nights change nothing.
+A group's rate is over the runs that its check looked at. Runs count at their own time, so one that comes
+late, or is corrected, changes the past and not the present. Times only order the runs: every window is a
+number of runs, so that quiet nights change nothing. A muted group is watched like any other, in silence.
 """
 
-from collections import Counter
+from bisect import insort
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from math import log
 from typing import NamedTuple
 
+from otel_paef.measures.occasions import EVERY_RUN, Failure, Occasion
 from otel_paef.measures.readings import Reading, Regression
-from otel_paef.measures.shares import STOPPED, Share
+from otel_paef.measures.rises import NO_RUNS, STILL_HIGH, Episode, GroupRate, Mark, reading_of
+from otel_paef.measures.shares import Share
+from otel_paef.measures.timeline import Traffic, each_check
+from otel_paef.model.finding import JUDGE
+from otel_paef.model.fingerprints import STANDARD_RULES
 
 MAX_GROUPS = 50
 MAX_VARIANTS = 8
 """How many of the latest releases, and of the latest models, are told apart."""
-LOOK_BACK = (5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 25, 32, 40, 56, 80, 112, 160)
-"""The numbers of latest failures that are tested as a rise."""
-MIN_RISE = 1.5
-"""The least factor by which a rate must rise. At high traffic a far smaller one would be significant."""
-MIN_SENDERS = 3
-"""One user who keeps trying is no regression."""
-_RELEASE_ALLOWANCE = 20
-"""Releases are far fewer than stretches of runs, so a release's p-value may be this many times higher."""
-_FEW_FAILURES, _FEW_PENALTY = 8, 10
-"""Short bursts are the commonest kind of chance, so their p-value must be this many times lower."""
 _RESTART = 1e-6
 """A gap becomes the baseline only at this p-value. A lucky one would make the usual rate look like a rise."""
 _MARKS = 16
-_EXAMPLES = 3
-_ATTRIBUTION = 1e-3
-_CALM_EVIDENCE = 10.0
-"""The logarithm of how much likelier the old rate must be than the raised one."""
-_MIN_CALM_RUNS = 50
-_STILL_HIGH = 0.01
-_ROLLED_BACK_RUNS = 200
-_NONE = Share(0, 0)
-
-
-class Occasion(NamedTuple):
-    """What the watch needs to know of a run."""
-
-    time_ns: int
-    trace_id: str
-    sender: str
-    """The user, or failing that the conversation or the trace."""
-    release: str = ""
-    model: str = ""
+_STEP = 4
+_GONE_RUNS = 200
+"""A release or a rule that is absent from this many runs in a row is no longer in use."""
+_JUDGE_GONE_NS = 86_400 * 10**9
+"""The judge must also be absent for this long, since it has outages and a budget."""
 
 
 class RegressionUpdate(NamedTuple):
-    """The start or the end of a regression, with its reading."""
+    """The rise or the clearing of an alert, with its reading."""
 
     raised: bool
     regression: Regression
     reading: Reading
 
 
-@dataclass(slots=True)
-class Variant:
-    """One release or one model."""
+class Policy(NamedTuple):
+    """When a rise alerts, and when it may clear."""
 
-    first: int
-    last: int = 0
-    runs: int = 0
-    failed: Counter[str] = field(default_factory=Counter)
-    """By group. These counts and `runs` only grow, and feed the metrics."""
-    set_aside: dict[str, Share] = field(default_factory=dict)
-    """By group, the counts at the time when its baseline last started afresh."""
-
-    def share(self, group: str) -> Share:
-        return Share(self.failed[group], self.runs).without(self.set_aside.get(group, _NONE))
-
-
-class Mark(NamedTuple):
-    """A failed run, with the numbers of runs that its release and its model had before it."""
-
-    run: Occasion
-    in_release: int
-    with_model: int
-
-
-@dataclass(slots=True)
-class Episode:
-    """An alert that is up."""
-
-    regression: Regression
-    reading: Reading
-    usual: Share
-    raised: Share
-    calm: Share = _NONE
-    """The latest runs, over which the evidence for the usual rate has been building."""
-    evidence: float = 0.0
-
-    def is_over_after(self, failed: bool) -> bool:
-        usual = (self.usual.failed + 0.5) / (self.usual.runs + 1)
-        # The runs that raised the alert were picked for being bad, so their own rate is too high.
-        raised = max(self.raised.lowest_likely_rate(), min(MIN_RISE * usual, (1 + usual) / 2))
-        self.calm = self.calm.plus(Share(int(failed), 1))
-        self.evidence += log(usual / raised) if failed else log((1 - usual) / (1 - raised))
-        if self.evidence <= 0:
-            self.raised, self.calm, self.evidence = self.raised.plus(self.calm), _NONE, 0.0
-        elif self.evidence >= _CALM_EVIDENCE and self.calm.runs >= _MIN_CALM_RUNS:
-            if self.calm.p_above(self.usual) >= _STILL_HIGH or self.calm.rate < MIN_RISE * usual:
-                return True
-            self.raised, self.calm, self.evidence = self.calm, _NONE, 0.0  # Better, and not yet well.
-        return False
-
-
-@dataclass(slots=True)
-class GroupRate:
-    """The count of one group's failures among an agent's runs."""
-
-    origin: int
-    """The position from which `failed` counts. Moving it keeps past alerts out of the baseline."""
-    last: int = 0
-    """The position after the latest failure."""
-    failed: int = 0
-    latest: list[tuple[int, int]] = field(default_factory=list)
-    """The positions and times of the latest failures."""
-    marks: list[Mark] = field(default_factory=list)
-    episode: Episode | None = None
+    significance: float
+    muted: Container[str] = ()
+    patience: float = 0.0
+    """The seconds that it takes to learn that a run is unfinished."""
 
 
 @dataclass(slots=True)
 class RegressionWatch:
-    """Watches the rate of each failure group in one agent's runs."""
+    """The groups of one agent, and the runs that they are measured against."""
 
-    runs: int = 0
-    groups: dict[str, GroupRate] = field(default_factory=dict)
-    releases: dict[str, Variant] = field(default_factory=dict)
-    models: dict[str, Variant] = field(default_factory=dict)
-    known_since: int = 0
-    """No group that has been forgotten has failed since this position."""
+    traffic: Traffic = field(default_factory=Traffic)
+    releases: dict[str, Traffic] = field(default_factory=dict)
+    models: dict[str, Traffic] = field(default_factory=dict)
+    rates: dict[str, GroupRate] = field(default_factory=dict)
+    known_since_ns: int = 0
+    """No group that has been forgotten has failed since this time."""
+    inherited_runs: int = 0
+    """Runs that were watched before history format 3, in which the standard rules found no other group."""
+    tie: tuple[int, int] = (-1, 0)
+    """The time of the run that came last, and how many just before it had the same."""
 
-    def add(
-        self, run: Occasion, titles: Mapping[str, str], significance: float, quiet: Container[str] = ()
-    ) -> list[RegressionUpdate]:
-        """Counts a run, given the titles of the groups that it failed in, by id. Returns what changed.
+    def add(self, run: Occasion, policy: Policy, earlier: Occasion | None = None) -> list[RegressionUpdate]:
+        """Counts a run, in place of its `earlier` evaluation if it had one."""
+        updates: list[RegressionUpdate] = []
+        checks, failures = run.checks, run.failures
+        if earlier:
+            if (earlier.time_ns, earlier.release, earlier.model) == (run.time_ns, run.release, run.model):
+                checks, failures = _only_in(run, earlier)
+                updates += self._withdraw(earlier, *_only_in(earlier, run))
+            else:
+                updates += self.remove(earlier)
+        else:
+            self.tie = run.time_ns, self.tie[1] + 1 if run.time_ns == self.tie[0] else 0
+            run = run._replace(time_ns=sum(self.tie)) if self.tie[1] else run
+        release, model = _variant(self.releases, run.release), _variant(self.models, run.model)
+        for traffic in (self.traffic, release, model):
+            for each in checks:
+                traffic.add(each, run.time_ns)
+        release.runs_seen += not earlier
+        failed = {}
+        for group, failure in failures.items():
+            if rate := self._count_failure(group, failure, run, policy):
+                failed[rate.key] = rate
+        for rate in [rate for rate in self.rates.values() if rate.episode]:
+            updates += self._follow(rate, run, checks, failed.pop(rate.key, None) is not None)
+        for rate in failed.values():
+            updates += self._test(rate, failures[rate.group].title, policy)
+        return updates
 
-        The `quiet` groups are counted, and raise no alert.
-        """
-        for group in titles:
-            self._prepare(group)
-        release, model = self._count(self.releases, run.release), self._count(self.models, run.model)
-        for group in titles:
-            if group in self.groups:
-                release.failed[group] += 1
-                model.failed[group] += 1
-        self.runs += 1
-        changes = []
-        for group, rate in self.groups.items():
-            if failed := group in titles:
-                rate.failed, rate.last = rate.failed + 1, self.runs
-                rate.latest.append((self.runs - 1, run.time_ns))
-                rate.marks.append(Mark(run, release.runs - 1, model.runs - 1))
-                del rate.latest[: -LOOK_BACK[-1]], rate.marks[:-_MARKS]
-            if episode := rate.episode:
-                if self._bears_on(episode, release) and episode.is_over_after(failed):
-                    changes.append(self._clear(group, episode, run))
-            elif (
-                failed and group not in quiet and (episode := self._rise(group, titles[group], significance))
-            ):
-                rate.episode = episode
-                changes.append(RegressionUpdate(True, episode.regression, episode.reading))
-        return changes
+    def remove(self, run: Occasion) -> Iterator[RegressionUpdate]:
+        return self._withdraw(run, run.checks, run.failures)
 
-    def has_stopped(self, group: str, significance: float = STOPPED) -> bool:
-        """Whether the group has been absent for longer than chance explains."""
-        rate = self.groups.get(group)
-        if rate is None or rate.episode:
-            return False
-        if not rate.failed:
-            return True  # It has not been seen since its alert cleared.
-        return Share(rate.failed, rate.last - rate.origin).has_stopped(self.runs - rate.last, significance)
+    def settle(self, now: float, policy: Policy) -> list[RegressionUpdate]:
+        """Tests the rises whose failures come late, on the runs whose fate must be known by now."""
+        updates: list[RegressionUpdate] = []
+        for rate in self.rates.values():
+            if (episode := rate.episode) and rate.comes_late:
+                if episode.waiting and episode.waiting[0] + policy.patience <= now:
+                    updates += self._catch_up(rate, episode, episode.waiting[1])
+                    episode.waiting = None
+                episode.waiting = episode.waiting or (now, self.traffic.last_ns)
+        return updates
 
-    def forget(self, group: str, time_ns: int, why: str) -> Iterator[RegressionUpdate]:
-        """Stops watching a group, and clears its alert."""
-        if (episode := self._drop(group).episode) is not None:
-            reading = replace(episode.reading, end_ns=time_ns, flagged=False, detail=why)
-            yield RegressionUpdate(False, episode.regression, reading)
+    def mute(self, muted: Container[str]) -> Iterator[RegressionUpdate]:
+        """Clears the alerts of the groups that are muted now, and raises those that no longer are."""
+        for rate in self.rates.values():
+            if (episode := rate.episode) and rate.group in muted:
+                yield from self._silence(episode, "the group was muted")
+            elif episode and not episode.announced:
+                episode.announced = True
+                reading = replace(episode.reading, end_ns=self.traffic.last_ns)
+                yield RegressionUpdate(True, episode.regression, reading)
 
-    def _drop(self, group: str) -> GroupRate:
-        rate = self.groups.pop(group)
-        self.known_since = max(self.known_since, rate.last)
-        for variant in self._variants():
-            variant.failed.pop(group, None)
-            variant.set_aside.pop(group, None)
+    def clear_all(self, why: str) -> Iterator[RegressionUpdate]:
+        for episode in list(self.alerts_up()):
+            yield from self._silence(episode, why)
+
+    def alerts_up(self) -> Iterator[Episode]:
+        return (rate.episode for rate in self.rates.values() if rate.episode and rate.episode.announced)
+
+    def has_stopped(self, group: str, failure: Failure, time_ns: int) -> bool:
+        """Whether, just before this time, the group had been absent for longer than chance explains."""
+        rate = self.rates.get(f"{group} {failure.check}")
+        return rate is not None and rate.has_stopped(self.traffic, time_ns)
+
+    def _count_failure(self, group: str, failure: Failure, run: Occasion, policy: Policy) -> GroupRate | None:
+        rate = self._rate(group, failure, policy) if failure.check else None
+        if group not in policy.muted and any(other.group == group for other in self.rates.values()):
+            self.releases[run.release].failures_seen[group] += 1
+        if rate is None or run.time_ns < rate.origin_ns:
+            return None
+        if rate.total(self.traffic).failed and rate.has_stopped(self.traffic, run.time_ns, _RESTART):
+            self._restart(rate, rate.last_ns + 1, NO_RUNS)
+        rate.comes_late = failure.comes_late and policy.patience > 0
+        rate.failures.add(run.time_ns)
+        insort(rate.marks, Mark(*run[:5]))
+        del rate.marks[:-_MARKS]
+        self.releases[run.release].failed[rate.key] += 1
+        self.models[run.model].failed[rate.key] += 1
         return rate
 
-    def _prepare(self, group: str) -> None:
-        """Gives a group that is about to fail its baseline: the runs since it was last seen, if many."""
-        if group in self.groups:
-            if self.groups[group].failed and self.has_stopped(group, _RESTART):
-                self._restart(group, Share(0, self.runs - self.groups[group].last))
-            return
-        if len(self.groups) >= MAX_GROUPS:
-            quiet = [(rate.last, other) for other, rate in self.groups.items() if not rate.episode]
-            if not quiet:
-                return
-            self._drop(min(quiet)[1])
-        self.groups[group] = GroupRate(0)
-        if self.known_since:
-            self._restart(group, Share(0, self.runs - self.known_since))
+    def _rate(self, group: str, failure: Failure, policy: Policy) -> GroupRate | None:
+        """Begins to watch the group if need be, and if there is room."""
+        if rate := self.rates.get(f"{group} {failure.check}"):
+            return rate
+        inherited = (rate for rate in self.rates.values() if rate.is_inherited)
+        if rate := next((rate for rate in inherited if rate.group in (group, failure.former_id)), None):
+            del self.rates[rate.key]
+            rate.group, rate.check, rate.is_inherited = group, failure.check, False
+        elif len(self.rates) < MAX_GROUPS or self._make_room():
+            rate = GroupRate(group, failure.check, self.known_since_ns)
+            is_standard = failure.check.partition("@")[0] in STANDARD_RULES
+            if is_standard and group not in policy.muted and not self.known_since_ns:
+                rate.carried = Share(0, self.inherited_runs)
+        else:
+            return None
+        self.rates[rate.key] = rate
+        return rate
 
-    def _restart(self, group: str, baseline: Share) -> None:
-        self.groups[group] = GroupRate(self.runs - baseline.runs, self.runs, baseline.failed)
+    def _make_room(self) -> bool:
+        quiet = [rate for rate in self.rates.values() if not rate.episode]
+        if not quiet:
+            return False
+        rate = self.rates.pop(min(quiet, key=lambda rate: rate.last_ns).key)
+        self.known_since_ns = max(self.known_since_ns, rate.last_ns + 1)
         for variant in self._variants():
-            variant.set_aside[group] = Share(variant.failed[group], variant.runs)
+            variant.failed.pop(rate.key, None)
+            variant.failures_seen.pop(rate.group, None)
+        return True
 
-    def _variants(self) -> tuple[Variant, ...]:
+    def _withdraw(
+        self, run: Occasion, checks: tuple[str, ...], failures: Mapping[str, Failure]
+    ) -> Iterator[RegressionUpdate]:
+        variants = list(filter(None, (self.releases.get(run.release), self.models.get(run.model))))
+        for traffic in (self.traffic, *variants):
+            for each in checks:
+                traffic.remove(each, run.time_ns)
+        for group, failure in failures.items():
+            rate = self.rates.get(f"{group} {failure.check}")
+            if rate is None or run.time_ns < rate.origin_ns:
+                continue
+            rate.failures.remove(run.time_ns)
+            rate.marks = [mark for mark in rate.marks if mark.trace_id != run.trace_id]
+            for variant in variants:
+                variant.failed[rate.key] = max(0, variant.failed[rate.key] - 1)
+            if episode := rate.episode:
+                start_ns = episode.reading.start_ns
+                runs = max(episode.reading.size, rate.failures.between(start_ns))
+                if Share(rate.failures.between(start_ns), runs).p_above(episode.usual) >= STILL_HIGH:
+                    rate.episode = None
+                    yield from self._silence(episode, "the runs that raised it have since been corrected")
+
+    def _test(self, rate: GroupRate, title: str, policy: Policy) -> Iterator[RegressionUpdate]:
+        if any(other.episode and other.group == rate.group for other in self.rates.values()):
+            return
+        if episode := rate.rise(title, self.traffic, self.releases, self.models, policy.significance):
+            rate.episode, episode.announced = episode, rate.group not in policy.muted
+            if episode.announced:
+                yield RegressionUpdate(True, episode.regression, episode.reading)
+            if not rate.comes_late:
+                yield from self._catch_up(rate, episode, self.traffic.last_ns)
+
+    def _follow(
+        self, rate: GroupRate, run: Occasion, checks: tuple[str, ...], failed: bool
+    ) -> Iterator[RegressionUpdate]:
+        """Tests a rise on one more run."""
+        episode = rate.episode
+        if episode is None or rate.comes_late or run.time_ns <= episode.calm_after_ns:
+            return
+        if failed or any(rate.check in each_check(each) for each in checks):
+            episode.unchecked = 0
+            bearing = self._bearing_releases(episode)
+            if (bearing is None or run.release in bearing) and episode.is_over_after(
+                Share(int(failed), 1), run.time_ns
+            ):
+                yield from self._end(rate, episode, run.time_ns, run.release)
+            return
+        episode.unchecked += 1
+        least_ns = _JUDGE_GONE_NS if rate.check.startswith(f"{JUDGE}@") else 0
+        if episode.unchecked > _GONE_RUNS and run.time_ns - episode.tested_until_ns > least_ns:
+            self._restart(rate, run.time_ns, episode.usual)
+            yield from self._silence(episode, "its check has been changed or turned off")
+
+    def _catch_up(self, rate: GroupRate, episode: Episode, until_ns: int) -> Iterator[RegressionUpdate]:
+        """Tests a rise on the runs that are counted already, in steps that end with a failure."""
+        bearing = self._bearing_releases(episode)
+        traffics = [self.traffic] if bearing is None else [self.releases[name] for name in bearing]
+        for end_ns in (*rate.failures.starts, until_ns):
+            if not (start_ns := episode.tested_until_ns) < end_ns <= until_ns:
+                continue
+            failed = rate.failures.until(end_ns) - rate.failures.until(start_ns)
+            runs = sum(each.until(rate.check, end_ns) - each.until(rate.check, start_ns) for each in traffics)
+            # Runs that lie far back are counted coarsely, so a short step could take a lump for a calm.
+            if runs * _STEP < sum(each.between(rate.check, end_ns + 1) for each in traffics):
+                continue
+            if episode.is_over_after(Share(failed, max(failed, runs)), end_ns):
+                running = max(self.releases, key=lambda name: self.releases[name].last_ns)
+                yield from self._end(rate, episode, end_ns, running)
+                return
+
+    def _bearing_releases(self, episode: Episode) -> list[str] | None:
+        """The releases whose runs say whether a rise is over, or None for all.
+
+        Runs of older releases say nothing about a bad release, as long as that one is still running.
+        """
+        bad = self.releases.get(episode.regression.release) if episode.regression.release else None
+        if bad is None or self.traffic.between(EVERY_RUN, bad.last_ns + 1) > _GONE_RUNS:
+            return None
+        return [name for name, release in self.releases.items() if release.first_ns >= bad.first_ns]
+
+    def _end(
+        self, rate: GroupRate, episode: Episode, time_ns: int, release: str
+    ) -> Iterator[RegressionUpdate]:
+        self._restart(rate, time_ns + 1, episode.usual.plus(episode.calm))
+        if episode.announced:
+            reading = reading_of(episode.reading.start_ns, time_ns, episode.calm, episode.usual, False)
+            yield RegressionUpdate(False, replace(episode.regression, cleared_in=release or None), reading)
+
+    def _silence(self, episode: Episode, why: str) -> Iterator[RegressionUpdate]:
+        if episode.announced:
+            episode.announced, end_ns = False, max(episode.reading.end_ns, self.traffic.last_ns)
+            reading = replace(episode.reading, end_ns=end_ns, flagged=False, detail=why)
+            yield RegressionUpdate(False, episode.regression, reading)
+
+    def _restart(self, rate: GroupRate, origin_ns: int, carried: Share) -> None:
+        rate.origin_ns, rate.carried, rate.episode = origin_ns, carried, None
+        rate.failures = rate.failures.since(origin_ns)
+        rate.marks = [mark for mark in rate.marks if mark.time_ns >= origin_ns]
+        for variant in self._variants():
+            variant.failed.pop(rate.key, None)
+
+    def _variants(self) -> tuple[Traffic, ...]:
         return *self.releases.values(), *self.models.values()
 
-    def _count(self, variants: dict[str, Variant], name: str) -> Variant:
-        if name not in variants:
-            if len(variants) >= MAX_VARIANTS:
-                del variants[min(variants, key=lambda other: variants[other].last)]
-            variants[name] = Variant(self.runs)
-        variant = variants[name]
-        variant.runs, variant.last = variant.runs + 1, self.runs
-        return variant
 
-    def _rise(self, group: str, title: str, significance: float) -> Episode | None:
-        rate = self.groups[group]
-        total = Share(rate.failed, self.runs - rate.origin)
-        tested = [
-            (_p_value(share, total.without(share)) / allowance, share, marks)
-            for share, marks, allowance in self._candidates(group)
-            if share.rate >= MIN_RISE * total.without(share).rate
-        ]
-        p, share, marks = min(tested, default=(1.0, _NONE, []))
-        if p >= significance or len({mark.run.sender for mark in marks}) < MIN_SENDERS:
-            return None
-        usual = total.without(share)
-        release = _came_with(group, total, self.releases, [(m.run.release, m.in_release) for m in marks])
-        model = _came_with(group, total, self.models, [(m.run.model, m.with_model) for m in marks])
-        examples = tuple(mark.run.trace_id for mark in marks[::-1][:_EXAMPLES])
-        reading = _reading(rate.latest[-share.failed :][0][1], marks[-1].run.time_ns, share, usual, True)
-        regression = Regression(group, title, release, model, is_new=not usual.failed, trace_ids=examples)
-        return Episode(regression, reading, usual, share)
-
-    def _candidates(self, group: str) -> Iterator[tuple[Share, list[Mark], float]]:
-        """Sets of runs in which the rate may have risen, each with its latest failures and its allowance."""
-        rate = self.groups[group]
-        for failures in LOOK_BACK:
-            if failures <= len(rate.latest):
-                yield Share(failures, self.runs - rate.latest[-failures][0]), rate.marks[-failures:], 1
-        # A canary has too few of the runs to move the agent's own rate.
-        name = next(reversed(self.releases))
-        if name and name == rate.marks[-1].run.release:
-            newest = self.releases[name].share(group)
-            if newest.failed >= LOOK_BACK[0]:
-                yield newest, [mark for mark in rate.marks if mark.run.release == name], _RELEASE_ALLOWANCE
-
-    def _bears_on(self, episode: Episode, release: Variant) -> bool:
-        """Runs of older releases say nothing about a bad release, as long as that one is still running."""
-        bad = self.releases.get(episode.regression.release) if episode.regression.release else None
-        return bad is None or release.first >= bad.first or self.runs - bad.last > _ROLLED_BACK_RUNS
-
-    def _clear(self, group: str, episode: Episode, run: Occasion) -> RegressionUpdate:
-        self._restart(group, episode.usual.plus(episode.calm))
-        reading = _reading(episode.reading.start_ns, run.time_ns, episode.calm, episode.usual, False)
-        return RegressionUpdate(False, replace(episode.regression, cleared_in=run.release or None), reading)
+def _variant(variants: dict[str, Traffic], name: str) -> Traffic:
+    if name not in variants:
+        if len(variants) >= MAX_VARIANTS:
+            del variants[min(variants, key=lambda other: variants[other].last_ns)]
+        variants[name] = Traffic()
+    return variants[name]
 
 
-def _p_value(share: Share, usual: Share) -> float:
-    return share.p_above(usual) * (_FEW_PENALTY if share.failed < _FEW_FAILURES else 1)
-
-
-def _came_with(
-    group: str, total: Share, variants: Mapping[str, Variant], marks: list[tuple[str, int]]
-) -> str | None:
-    """The release or model that has the failures, unless it had long been running well."""
-    shares = {name: variants[name].share(group) for name, _ in marks if name and name in variants}
-    p, name = min(((own.p_above(total.without(own)), name) for name, own in shares.items()), default=(1, ""))
-    if p >= _ATTRIBUTION:
-        return None
-    earlier_runs = [runs for other, runs in marks if other == name]
-    lately = Share(len(earlier_runs), variants[name].runs - earlier_runs[0])
-    return name if lately.p_above(shares[name].without(lately)) >= _ATTRIBUTION else None
-
-
-def _reading(start_ns: int, end_ns: int, share: Share, usual: Share, flagged: bool) -> Reading:
-    detail = f"{share.failed:,} of {share.runs:,} runs, against {usual.failed:,} of {usual.runs:,} before"
-    return Reading(start_ns, end_ns, share.runs, share.rate, flagged, detail, {"usual_rate": usual.rate})
+def _only_in(run: Occasion, other: Occasion) -> tuple[tuple[str, ...], dict[str, Failure]]:
+    """The checks and the failures that one evaluation of a run has, and the other lacks."""
+    theirs = {(group, failure.check) for group, failure in other.failures.items()}
+    failures = {group: each for group, each in run.failures.items() if (group, each.check) not in theirs}
+    return tuple(checks for checks in run.checks if checks not in other.checks), failures

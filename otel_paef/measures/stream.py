@@ -1,4 +1,4 @@
-"""PAEF on a stream of runs: routes each to its agent's and its tools' monitors. No I/O and no clock."""
+"""PAEF on a stream of runs: routes each to the monitors that it bears on. No I/O and no clock."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,22 +8,25 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from otel_paef.measures.goal import GoalWatch, Payoff
 from otel_paef.measures.latency import Bucket, TimedCall
-from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor, Watched
+from otel_paef.measures.monitors import AgentMonitor, Monitor, RunMonitor, ToolMonitor, Watched
+from otel_paef.measures.occasions import MAX_NAME, Occasion, occasions_of
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
-from otel_paef.measures.regressions import Occasion, RegressionUpdate
+from otel_paef.measures.regressions import Policy, RegressionUpdate
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.watch import Watch
 from otel_paef.model.digest import Digest
-from otel_paef.model.finding import JUDGE
 from otel_paef.model.results import Evaluation, StepResult, ToolKey
-from otel_paef.model.vocabulary import Basis
 
 if TYPE_CHECKING:
     from otel_paef.measures.paraphrases import Paraphrases
 
 IDLE_RUNS = 10_000
 """A monitor is idle when the stream has taken this many runs without it."""
-MAX_NAME = 256
+ALL_AGENTS = "(all agents)"
+"""The agent in the subject of a service's monitor."""
+_REQUEST_CHARACTERS = 2000
+_LATE_NS = 300 * 10**9
+"""A run may be this much older than the latest closed window, and still join the open one."""
 T = TypeVar("T")
 M = TypeVar("M", bound=Monitor)
 
@@ -65,20 +68,36 @@ def in_buckets(items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(len(items) % size, len(items), size)]
 
 
+def alert_subject(monitored: Subject) -> Subject:
+    return monitored._replace(agent="") if monitored.agent == ALL_AGENTS else monitored
+
+
+def paraphrases_for(settings: MeasureSettings) -> "Paraphrases | None":
+    if not settings.embedding_model:
+        return None
+    from otel_paef.measures.paraphrases import Paraphrases, load_embedder
+
+    return Paraphrases(load_embedder(settings.embedding_model), settings.paraphrase_similarity)
+
+
 class Stream:
     """Feeds each run to the monitors of its agent and its tools.
 
-    Its owner collects `news` and `changed` as they accumulate.
+    Its owner collects `news` and `changed` as they accumulate. `patience` is the seconds that it takes
+    to learn that a run is unfinished.
     """
 
-    def __init__(self, settings: MeasureSettings, paraphrases: "Paraphrases | None" = None) -> None:
+    def __init__(
+        self, settings: MeasureSettings, paraphrases: "Paraphrases | None" = None, patience: float = 0.0
+    ) -> None:
         self.settings, self._paraphrases = settings, paraphrases
+        self._policy = Policy(settings.regression_significance, frozenset(), patience)
+        self.services: dict[Subject, RunMonitor] = {}
         self.agents: dict[Subject, AgentMonitor] = {}
         self.tools: dict[Subject, ToolMonitor] = {}
         self.profiles: dict[ToolKey, frozenset[str]] = {}
         """Replaced, never changed in place."""
         self.unwatched = Counter(max_agents=0, max_tools=0)
-        self.muted = frozenset[str]()
         self.news = News()
         self.changed: dict[Subject, None] = {}
         """The monitors that differ from their stored state, longest waiting first."""
@@ -91,30 +110,38 @@ class Stream:
             self._publish_profile(subject, monitor.reliability.profile.expected)
         elif isinstance(monitor, AgentMonitor):
             self.agents[subject] = monitor
+        elif isinstance(monitor, RunMonitor):
+            self.services[subject] = monitor
         self._position = max(self._position, monitor.last_position)
         self._alerting |= {(m, subject._replace(signal=s)) for m, s, w in monitor.watches() if w.alerting}
 
     def forget(self, subject: Subject) -> None:
-        monitor = self.tools.pop(subject, None) or self.agents.pop(subject, None)
+        monitor = self.monitor(subject)
         if monitor is None:
             return
+        for monitors in (self.tools, self.agents, self.services):
+            monitors.pop(subject, None)
         why = "its baseline was discarded"
         for mode, signal, watch in monitor.watches():
             if watch.alerting and watch.latest:
                 watch.alerting, watch.latest = False, replace(watch.latest, detail=why)
                 self._note_alert(mode, subject._replace(signal=signal), watch)
-        if isinstance(monitor, AgentMonitor):
-            groups = [group for watch in monitor.regression_watches for group in watch.groups]
-            self._forget_groups(subject, monitor, groups, why)
+        if isinstance(monitor, RunMonitor):
+            self._note_regressions(subject, monitor.groups.clear_all(why))
         self._publish_profile(subject, frozenset())
         self.changed.pop(subject, None)
         self.news.forgotten.append(subject)
 
     def mute(self, groups: frozenset[str]) -> None:
         """From now on, these groups and no others raise no alert."""
-        self.muted = groups
-        for subject, agent in self.agents.items():
-            self._forget_groups(subject, agent, groups, "the group was muted")
+        self._policy = self._policy._replace(muted=groups)
+        for subject, monitor in self.run_monitors():
+            self._note_regressions(subject, monitor.groups.mute(groups))
+
+    def settle(self, now: float) -> None:
+        """Lets the alerts of unfinished runs clear. Call it now and then, with the time by the clock."""
+        for subject, service in self.services.items():
+            self._note_regressions(subject, service.groups.settle(now, self._policy))
 
     def relearn(self, subject: Subject) -> None:
         agent = self.agents.get(subject)
@@ -124,38 +151,55 @@ class Stream:
             self.changed[subject] = None
 
     def monitor(self, subject: Subject) -> Monitor | None:
-        return self.tools.get(subject) or self.agents.get(subject)
+        return self.tools.get(subject) or self.agents.get(subject) or self.services.get(subject)
 
     def monitors(self) -> Iterator[tuple[Subject, Monitor]]:
-        yield from self.agents.items()
+        yield from self.run_monitors()
         yield from self.tools.items()
+
+    def run_monitors(self) -> Iterator[tuple[Subject, RunMonitor]]:
+        yield from self.agents.items()
+        yield from self.services.items()
 
     def alerts_up(self) -> Iterator[Alert]:
         for subject, monitor in self.monitors():
             for mode, signal, watch in monitor.watches():
                 if watch.alerting and watch.latest:
                     yield Alert(mode, subject._replace(signal=signal), True, watch.latest)
-        for subject, agent in self.agents.items():
-            for episode in agent.episodes():
-                yield Alert(Mode.REGRESSION, subject, True, episode.reading, episode.regression)
+        for subject, watched in self.run_monitors():
+            for episode in watched.groups.alerts_up():
+                yield Alert(
+                    Mode.REGRESSION, alert_subject(subject), True, episode.reading, episode.regression
+                )
 
-    def add_run(self, digest: Digest, request: str | None) -> None:
-        """Count a whole run. Its tool calls come through `add_calls`, as each part arrives."""
+    def add(self, digest: Digest, earlier: Digest | None = None, request: str | None = None) -> None:
+        """Counts a run, or a later evaluation of one. That corrects the groups' rates, and no window."""
+        run = digest.run
+        known = {call.span_id for call in earlier.calls} if earlier else set()
+        self._add_calls(run, [call for call in digest.calls if call.span_id not in known])
+        self._add_to_groups(digest, earlier)
+        if run.complete and not (earlier and earlier.run.complete):
+            self._add_whole_run(digest, request)
+
+    def _add_whole_run(self, digest: Digest, request: str | None) -> None:
         run = digest.run
         subject = Subject(run.service, run.agent)
-        if agent := self._monitor(self.agents, subject, AgentMonitor, run.end_ns):
-            self._note(subject, agent.add_run(digest, request, self._paraphrases, self.settings))
-            self._add_failures(subject, agent, digest)
+        if agent := self.agents.get(subject):
+            text = request and request[:_REQUEST_CHARACTERS]
+            self._note(subject, agent.add_run(digest, text, self._paraphrases, self.settings))
         if run.score is None or not digest.calls:
             return
         for owner, name, seconds in digest.slowest_calls():
             subject = Subject(run.service, owner, name)
             call = TimedCall(run.end_ns, seconds, (run.score - 1) / 4)
-            if (tool := self.tools.get(subject)) and tool.latency.add(call, self.settings):
+            if (
+                (tool := self.tools.get(subject))
+                and run.end_ns >= tool.closed_ns
+                and tool.latency.add(call, self.settings)
+            ):
                 self._note(subject, [(Mode.LATENCY_PRESSURE, "workflow_score", tool.latency)])
 
-    def add_calls(self, run: Evaluation, calls: Iterable[StepResult]) -> None:
-        """Count the tool calls of a run, or of a part of one."""
+    def _add_calls(self, run: Evaluation, calls: Iterable[StepResult]) -> None:
         self._position += 1
         agent = self.agents.get(Subject(run.service, run.agent))
         for call in calls:
@@ -192,37 +236,36 @@ class Stream:
         if watch.review(buckets, self.settings):
             self._note(subject, [(Mode.PROXY_GOAL, signal, watch)])
 
-    def _add_failures(self, subject: Subject, agent: AgentMonitor, digest: Digest) -> None:
+    def _add_to_groups(self, digest: Digest, earlier: Digest | None) -> None:
         run = digest.run
-        titles, by_judge = {}, {}
-        for key, group in digest.groups.items():
-            if key in self.muted:
-                continue
-            titles[key] = group.title
-            if group.rule == JUDGE:
-                by_judge[key] = group.title
-            if (agent.judged_regressions if key in by_judge else agent.regressions).has_stopped(key):
-                self.news.returned[key] = run.end_ns
-        sender = run.user or run.conversation or run.trace_id
-        release, model = (run.release or "")[:MAX_NAME], digest.model[:MAX_NAME]
-        occasion = Occasion(run.end_ns, run.trace_id, sender, release, model)
-        significance = self.settings.regression_significance
-        changes = agent.regressions.add(occasion, titles, significance, quiet=by_judge)
-        if run.basis is Basis.JUDGE and not run.judged_for_risk:
-            changes += agent.judged_regressions.add(occasion, by_judge, significance)
-        if changes:
-            self._note_regressions(subject, changes)
+        of_agent, of_service = occasions_of(digest)
+        was_of_agent, was_of_service = occasions_of(earlier) if earlier else (None, None)
+        subject = Subject(run.service, run.agent)
+        if earlier and was_of_agent and earlier.run.agent != run.agent:
+            if other := self.agents.get(former := Subject(earlier.run.service, earlier.run.agent)):
+                self._note_regressions(former, other.groups.remove(was_of_agent))
+                self.changed[former] = None
+            was_of_agent = None
+        if agent := self._monitor(self.agents, subject, AgentMonitor, run.end_ns):
+            self._add_occasion(subject, agent, of_agent, was_of_agent)
+        subject = Subject(run.service, ALL_AGENTS)
+        if service := self._monitor(self.services, subject, RunMonitor, run.end_ns):
+            self._add_occasion(subject, service, of_service, was_of_service)
 
-    def _forget_groups(self, subject: Subject, agent: AgentMonitor, groups: Iterable[str], why: str) -> None:
-        for watch in agent.regression_watches:
-            for group in sorted(watch.groups.keys() & groups):
-                self._note_regressions(subject, watch.forget(group, agent.last_ns, why))
-                self.changed[subject] = None
+    def _add_occasion(
+        self, subject: Subject, monitor: RunMonitor, run: Occasion, earlier: Occasion | None
+    ) -> None:
+        for group, failure in run.failures.items():
+            if monitor.groups.has_stopped(group, failure, run.time_ns):
+                self.news.returned[group] = run.time_ns
+        self._note_regressions(subject, monitor.groups.add(run, self._policy, earlier))
 
-    def _note_regressions(self, subject: Subject, changes: Iterable[RegressionUpdate]) -> None:
-        self.news.alerts += [
-            Alert(Mode.REGRESSION, subject, c.raised, c.reading, c.regression) for c in changes
-        ]
+    def _note_regressions(self, subject: Subject, updates: Iterable[RegressionUpdate]) -> None:
+        for raised, regression, reading in updates:
+            self.news.alerts.append(
+                Alert(Mode.REGRESSION, alert_subject(subject), raised, reading, regression)
+            )
+            self.changed[subject] = None
 
     def _monitor(self, monitors: dict[Subject, M], subject: Subject, kind: type[M], now: int) -> M | None:
         monitor = monitors.get(subject)
@@ -259,6 +302,8 @@ class Stream:
         return True
 
     def _leave_out(self, unwatched: Unwatched) -> None:
+        if unwatched.subject.agent == ALL_AGENTS:
+            return  # Its agents are reported.
         self.unwatched["max_tools" if unwatched.subject.tool else "max_agents"] += unwatched.observations
         self.news.unwatched.append(unwatched)
 
@@ -268,6 +313,10 @@ class Stream:
             with_signal = Subject(subject.service, subject.agent, subject.tool, signal)
             self.news.readings.append((mode, with_signal, watch.latest))
             self.changed[subject] = None
+            if monitor := self.monitor(subject):
+                has_cleared = (mode, with_signal) in self._alerting and not watch.alerting
+                closed_ns = watch.latest.start_ns - (0 if has_cleared else _LATE_NS)
+                monitor.closed_ns = max(monitor.closed_ns, closed_ns)
             self._note_alert(mode, with_signal, watch)
 
     def _note_alert(self, mode: Mode, subject: Subject, watch: Watch) -> None:

@@ -16,13 +16,13 @@ from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
 from otel_paef.model.judgement import Judgement
+from otel_paef.monitoring.files import FileWatcher
 from otel_paef.offline.file_judge import FileJudge
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.otlp.wire import attribute_keys
 from otel_paef.risk.model_file import read_model
 from otel_paef.rules.own.tally import RuleTally
-from otel_paef.store.observer import Observer
 
 Progress = Callable[[str, int, int], None]
 """Takes the name of a stage, how much of it is done, and how much there is."""
@@ -95,8 +95,8 @@ class FileEvaluator:
     ) -> None:
         self._stack.__exit__(kind, error, traceback)
 
-    def _new_observer(self) -> Observer:
-        return Observer(self._settings.measures, muted=self._settings.evaluation.muted_groups)
+    def _new_observer(self) -> FileWatcher:
+        return FileWatcher(self._settings.measures, self._settings.evaluation.muted_groups)
 
     def _read(self) -> None:
         self.traces.read_all(self._paths, partial(self._progress, "Reading"))
@@ -127,7 +127,7 @@ class FileEvaluator:
     def _is_wanted(self, trace_id: bytes) -> bool:
         return self._only is None or trace_id in self._only
 
-    def _inspect_all(self, observer: Observer, stage: str) -> Iterator[Evaluated]:
+    def _inspect_all(self, observer: FileWatcher, stage: str) -> Iterator[Evaluated]:
         """A trace that is passed over is still inspected if later turns may need what it leaves."""
         conversations: dict[bytes, list[tuple[bytes, bytes]]] = {}
         total = len(self.traces)
@@ -149,7 +149,7 @@ class FileEvaluator:
             yield evaluated
         self._progress(stage, total, total)
 
-    def _inspect(self, trace: StoredTrace, turns: Sequence[bytes], observer: Observer) -> Evaluated:
+    def _inspect(self, trace: StoredTrace, turns: Sequence[bytes], observer: FileWatcher) -> Evaluated:
         part = stages.Trace(trace.trace_id, trace.spans, trace.logs, turns=turns)
         context = stages.Context(
             self._settings.evaluation,

@@ -7,6 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from otel_paef.common.text import counted, percent, printable
+from otel_paef.measures.rates import Rate
+from otel_paef.model.finding import JUDGE
 from otel_paef.reports.terminal import BARS, NAME_WIDTH, STYLES, clock_time, print_heading, print_indented
 from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Slice
 
@@ -30,12 +32,15 @@ def print_overview(console: Console, report: HistoryReport) -> None:
         if (runs := report.verdicts.get(verdict, 0)) or verdict == "failed"
     ]
     console.print(Text.assemble((counted(report.runs, "run"), "bold"), ": ", Text(", ").join(verdicts)))
+    if report.failure_rate:
+        console.print(Text(_failure_rate(report.failure_rate, report.judged, report.runs)))
     console.print(Text(f"{clock_time(report.start_ns or 0)} to {clock_time(report.end_ns or 0)} UTC", "dim"))
-    if report.failures:
-        print_heading(console, "Failures")
-        print_groups(console, report.failures[:SHOWN_GROUPS], SHOWN_SLICES)
-    if hidden := len(report.failures[SHOWN_GROUPS:]):
-        print_indented(console, Text(f"and {counted(hidden, 'more group')} (--json lists them)", "dim"))
+    for heading, is_failure in (("Failures", True), ("Not counted as failures", False)):
+        if groups := [found for found in report.failures if found.group.is_failure is is_failure]:
+            print_heading(console, heading)
+            print_groups(console, groups[:SHOWN_GROUPS], SHOWN_SLICES)
+        if hidden := len(groups[SHOWN_GROUPS:]):
+            print_indented(console, Text(f"and {counted(hidden, 'more group')} (--json lists them)", "dim"))
     print_alerts(console, report.spells)
 
 
@@ -65,24 +70,38 @@ def print_alerts(console: Console, spells: Sequence[AlertSpell]) -> None:
         print_indented(console, Text(f"and {hidden:,} more that have cleared (--json lists them)", "dim"))
 
 
+def _failure_rate(rate: Rate, judged: int, runs: int) -> str:
+    figures = f"{_share(rate.value)} (95% interval {_share(rate.low)} to {_share(rate.high)})"
+    if not judged:
+        return f"Failure rate {figures}, by rules alone: 0 judged"
+    if judged < runs:
+        return f"Estimated failure rate {figures}: {judged:,} of {counted(runs, 'run')} judged"
+    return f"Failure rate {figures}: all {judged:,} judged"
+
+
 def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) -> Iterator[Text]:
     group = found.group
     yield Text.assemble((printable(group.title, 200), "bold"), "  ", (found.state, _STATES[found.state]))
-    if found.runs:
-        whole = Slice(None, found.agent_runs, found.runs, found.users, found.tokens)
+    noun = "judged run" if group.rule == JUDGE else "run"
+    if found.rate:
+        whole = Slice(None, found.agent_runs, found.runs, found.users, found.tokens, found.rate.value)
         where = f", in {printable(group.service, NAME_WIDTH)}" if group.service else ""
         if len(found.releases) == 1 and (release := found.releases[0].name):
             where += f", release {printable(release, NAME_WIDTH)}"
-        yield Text(_impact(whole) + where)
+        yield Text(_impact(whole, noun) + where)
     first, last = clock_time(found.first_ns), clock_time(found.last_ns)
     seen = Text(f"seen {first}" if first == last else f"first seen {first}, last {last}")
     yield seen if ascii_only or found.runs < 2 else Text.assemble(seen, "  ", (_trend(found), "red"))
     for kind, slices in (("release", found.releases), ("model", found.models)):
         if len(slices) > 1:
             for each in _most_telling(slices, most_slices):
-                yield Text(f"{kind} {printable(each.name or '(not named)', NAME_WIDTH)}: {_impact(each)}")
+                yield Text(
+                    f"{kind} {printable(each.name or '(not named)', NAME_WIDTH)}: {_impact(each, noun)}"
+                )
     yield Text(
-        f"group {found.id}" + (f", rule {printable(group.rule, NAME_WIDTH)}" if group.rule else ""), "dim"
+        f"group {found.id}"
+        + (f", rule {printable(group.rule, NAME_WIDTH)}" if group.rule and group.is_failure else ""),
+        "dim",
     )
     yield from (Text(f"trace {trace_id}", "dim") for trace_id in found.trace_ids)
 
@@ -93,16 +112,21 @@ def _most_telling(slices: Sequence[Slice], most: int | None) -> list[Slice]:
     return [each for each in slices if each in worst or each is slices[-1]]
 
 
-def _impact(part: Slice) -> str:
-    share = percent(part.failed / part.runs)
-    share = "under 0.1%" if part.failed and share == "0%" else share
-    costs = [counted(count, noun) for count, noun in ((part.users, "user"), (part.tokens, "token")) if count]
-    return ", ".join((f"{part.failed:,} of {counted(part.runs, 'run')} ({share})", *costs))
+def _impact(part: Slice, noun: str) -> str:
+    share = _share(part.rate)
+    if share != _share(part.failed / part.runs):
+        share = f"an estimated {share} of all"
+    costs = [counted(count, unit) for count, unit in ((part.users, "user"), (part.tokens, "token")) if count]
+    return ", ".join((f"{part.failed:,} of {counted(part.runs, noun)} ({share})", *costs))
+
+
+def _share(share: float) -> str:
+    return "under 0.1%" if share and percent(share) == "0%" else percent(share)
 
 
 def _trend(group: FailureGroup) -> str:
     """A stretch with no runs is blank, and one with no failure is the lowest bar."""
-    rates = [point.failed / point.runs if point.runs else None for point in group.trend]
+    rates = [point.rate if point.runs else None for point in group.trend]
     top = max(filter(None, rates), default=1.0)
     return "".join(" " if rate is None else BARS[rate > 0 and 1 + round(6 * rate / top)] for rate in rates)
 

@@ -5,23 +5,41 @@ from dataclasses import asdict
 from typing import Any
 
 from otel_paef.common.times import timestamp
+from otel_paef.measures.rates import Rate
 from otel_paef.measures.readings import Subject
+from otel_paef.model.finding import JUDGE
+from otel_paef.model.group import UNFINISHED, UNKNOWN
 from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.risk import risk_json
 from otel_paef.reports.run_json import run_json
 from otel_paef.risk.model import RiskModel
-from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Measure, Slice, StoredRun, Turns
+from otel_paef.store.report import (
+    AlertSpell,
+    FailureGroup,
+    HistoryReport,
+    Measure,
+    Slice,
+    StoredRun,
+    Totals,
+    TrendPoint,
+    Turns,
+)
 
 VERSION = 1
+_KINDS = {UNFINISHED: "unfinished", UNKNOWN: "unknown"}
 
 
 def report_json(report: HistoryReport, risk_models: Iterable[RiskModel]) -> dict[str, Any]:
     return {
         "version": VERSION,
-        **totals_json(report.verdicts, report.start_ns, report.end_ns),
+        **totals_json(report.totals),
         "failures": [group_json(group) for group in report.failures],
         "alerts": _rises_and_clearings(report),
         "missed": {"runs": report.missed_count, "latest": [run_summary_json(run) for run in report.missed]},
+        "false_alarms": {
+            "runs": report.false_alarm_count,
+            "latest": [run_summary_json(run) for run in report.false_alarms],
+        },
         "to_review": [run_summary_json(run) for run in report.to_review],
         "troubled": {
             "conversations": report.troubled_count,
@@ -36,13 +54,19 @@ def report_json(report: HistoryReport, risk_models: Iterable[RiskModel]) -> dict
     }
 
 
-def totals_json(verdicts: dict[str, int], start_ns: int | None, end_ns: int | None) -> dict[str, Any]:
+def totals_json(totals: Totals) -> dict[str, Any]:
     return {
-        "runs": sum(verdicts.values()),
-        "verdicts": verdicts,
-        "first_run": None if start_ns is None else timestamp(start_ns),
-        "last_run": None if end_ns is None else timestamp(end_ns),
+        "runs": sum(totals.verdicts.values()),
+        "verdicts": totals.verdicts,
+        "judged": totals.judged,
+        "failure_rate": rate_json(totals.failure_rate),
+        "first_run": None if totals.start_ns is None else timestamp(totals.start_ns),
+        "last_run": None if totals.end_ns is None else timestamp(totals.end_ns),
     }
+
+
+def rate_json(rate: Rate | None) -> dict[str, float] | None:
+    return rate and rate._asdict()
 
 
 def group_json(found: FailureGroup) -> dict[str, Any]:
@@ -50,9 +74,11 @@ def group_json(found: FailureGroup) -> dict[str, Any]:
     return {
         "group": found.id,
         "title": group.title,
+        "kind": _KINDS.get(group.rule, "failed"),
         "state": found.state,
         "runs": found.runs,
         "agent_runs": found.agent_runs,
+        "rate": rate_json(found.rate),
         "users": found.users,
         "tokens": found.tokens,
         "first_seen": timestamp(found.first_ns),
@@ -60,26 +86,29 @@ def group_json(found: FailureGroup) -> dict[str, Any]:
         "last_ns": found.last_ns,
         "service": group.service,
         "agent": group.agent,
-        "rule": group.rule,
+        "rule": group.rule if group.is_failure else "",
         "category": group.category,
         "step_type": group.step_type,
         "step_name": group.tool,
         "argument": group.argument,
         "evidence": group.evidence,
         "trace_ids": found.trace_ids,
-        "releases": [_rate("release", each) for each in found.releases],
-        "models": [_rate("model", each) for each in found.models],
+        "releases": [{"release": each.name, **_counts(each, found)} for each in found.releases],
+        "models": [{"model": each.name, **_counts(each, found)} for each in found.models],
         "release_impact": [
             {"release": each.name, "users": each.users, "tokens": each.tokens}
             for each in found.releases
             if each.failed
         ],
-        "trend": [{"start": timestamp(p.start_ns), "runs": p.runs, "failed": p.failed} for p in found.trend],
+        "trend": [{"start": timestamp(point.start_ns), **_counts(point, found)} for point in found.trend],
     }
 
 
-def _rate(kind: str, part: Slice) -> dict[str, Any]:
-    return {kind: part.name, "runs": part.runs, "failed": part.failed}
+def _counts(part: Slice | TrendPoint, found: FailureGroup) -> dict[str, Any]:
+    """Judged runs are weighted, so their rate does not follow from the counts."""
+    return {"runs": part.runs, "failed": part.failed} | (
+        {"rate": part.rate} if found.group.rule == JUDGE else {}
+    )
 
 
 def spell_json(spell: AlertSpell) -> dict[str, Any]:

@@ -33,6 +33,11 @@ def print_report(console: Console, report: HistoryReport) -> None:
             console, f"Missed: {counted(report.missed_count, 'run')} known to be bad, and not failed"
         )
         _print_runs(console, report.missed)
+    if report.false_alarms:
+        print_heading(
+            console, f"False alarms: {counted(report.false_alarm_count, 'run')} failed, and labelled good"
+        )
+        _print_runs(console, report.false_alarms)
     if report.to_review:
         print_heading(console, "Worth a look: the riskiest runs without a label")
         _print_runs(console, report.to_review)

@@ -2,12 +2,16 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from otel_paef.measures.rates import Counts, Rate, Sample, failure_rate
+from otel_paef.model.checks import read_checks
+from otel_paef.model.finding import JUDGE
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.store import sql
 from otel_paef.store.report import Period, ReleaseStart, Totals
@@ -15,81 +19,192 @@ from otel_paef.store.tables import cohorts, runs
 
 Agent = tuple[str, str]
 """A service, and the agent at the top of a run."""
+_VERDICTS = [verdict.value for verdict in TraceVerdict]
 
 
-class Tally(NamedTuple):
-    """The runs of one cohort that have one verdict."""
+class Amount(NamedTuple):
+    """Some runs, and how many they stand for where the judge read only a sample."""
 
-    cohort: int
-    verdict: str
-    runs: int
-    first_ns: int
-    last_ns: int
+    runs: int = 0
+    weights: float = 0.0
+
+    @classmethod
+    def of(cls, parts: Iterable["Amount"]) -> "Amount":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+    def plus(self, other: "Amount") -> "Amount":
+        return Amount(self.runs + other.runs, self.weights + other.weights)
+
+    def without(self, part: "Amount") -> "Amount":
+        return Amount(self.runs - part.runs, self.weights - part.weights)
+
+
+@dataclass(slots=True)
+class Cohort:
+    """The runs of a period that have all of these names in common."""
+
+    id: int
     service: str
     agent: str
     release: str
     model: str
+    checks: str
+    dimensions: str
+    first_ns: int
+    last_ns: int
+    verdicts: Counter[str] = field(default_factory=Counter)
+    weights: float = 0.0
+    """The sum of its runs' weights, if they are judged. Likewise `squared_weights`."""
+    squared_weights: float = 0.0
+    sample: Sample = field(default_factory=Sample)
+
+    @property
+    def is_judged(self) -> bool:
+        return JUDGE in read_checks(self.checks)
+
+    @property
+    def amount(self) -> Amount:
+        return Amount(self.verdicts.total(), self.weights)
+
+    @property
+    def counts(self) -> Counts:
+        total, failed = self.verdicts.total(), self.verdicts[TraceVerdict.FAILED]
+        if self.is_judged:
+            return Counts(total, failed, total, 0, self.sample)
+        # A run that is still unknown is most often one that the judge cannot read.
+        return Counts(total, failed, 0, total - failed - self.verdicts[TraceVerdict.UNKNOWN])
+
+
+RunsBefore = dict[Agent, dict[str, dict[int, Amount]]]
+"""By agent, then by the checks that looked at the runs, and then by time."""
+
+
+def rate_of(some: Iterable[Cohort]) -> Rate | None:
+    """The failure rate of these cohorts' runs."""
+    agents = defaultdict[Agent, Counts](Counts)
+    for cohort in some:
+        agents[cohort.service, cohort.agent] = agents[cohort.service, cohort.agent].plus(cohort.counts)
+    return failure_rate(agents.values())
 
 
 class Census:
+    """The cohorts of a period, with their runs counted."""
+
     def __init__(self, db: sa.Connection, period: Period) -> None:
-        self._db = db
-        # For each cohort and verdict, this counts a range of the index and reads its two ends.
-        kinds = sql.json_rows([[verdict] for verdict in TraceVerdict], verdict=sa.Text)
-        these = (
-            runs.c.cohort == cohorts.c.id,
-            runs.c.verdict == kinds.c.verdict,
-            runs.c.end_ns.between(*period),
-        )
-        count, first, last = (
-            sa.select(figure).where(*these).scalar_subquery()
-            for figure in (sa.func.count(), sa.func.min(runs.c.end_ns), sa.func.max(runs.c.end_ns))
-        )
-        names = (cohorts.c[name] for name in ("service", "agent", "release", "model"))
-        query = sa.select(cohorts.c.id, kinds.c.verdict, count, first, last, *names).join(kinds, sa.true())
-        rows = sorted((row for row in db.execute(query) if row[2]), key=lambda row: (row[3], row[0]))
-        tallies = [Tally(*row) for row in rows]
-        self.cohorts = {tally.cohort: tally for tally in tallies}
-        self.of_agent = defaultdict[Agent, list[Tally]](list)
-        """In the order in which they appeared."""
+        self._db, self.period = db, period
+        self.cohorts = self._count()
+        """By id, in the order in which they appeared."""
+        self._weigh([cohort.id for cohort in self.cohorts.values() if cohort.is_judged])
+        self.of_agent = defaultdict[Agent, list[Cohort]](list)
         verdicts = Counter[str]()
         starts: dict[tuple[str, str], int] = {}
-        for tally in tallies:
-            self.of_agent[tally.service, tally.agent].append(tally)
-            verdicts[tally.verdict] += tally.runs
-            starts.setdefault((tally.service, tally.release), tally.first_ns)
-        self.releases = tuple(
-            ReleaseStart(*names, first_ns) for names, first_ns in starts.items() if names[1]
-        )
+        for cohort in (everyone := self.cohorts.values()):
+            self.of_agent[cohort.service, cohort.agent].append(cohort)
+            verdicts.update(cohort.verdicts)
+            starts.setdefault((cohort.service, cohort.release), cohort.first_ns)
+        self.releases = tuple(ReleaseStart(*names, start) for names, start in starts.items() if names[1])
         self.totals = Totals(
             dict(sorted(verdicts.items())),
-            min((tally.first_ns for tally in tallies), default=None),
-            max((tally.last_ns for tally in tallies), default=None),
+            min((cohort.first_ns for cohort in everyone), default=None),
+            max((cohort.last_ns for cohort in everyone), default=None),
+            sum(cohort.verdicts.total() for cohort in everyone if cohort.is_judged),
+            rate_of(everyone),
         )
 
-    def runs_before(self, agent: Agent, times: Iterable[int]) -> dict[int, int]:
-        """For each time, the agent's runs that ended earlier. All the times together cost one pass."""
-        edges = sorted(set(times))
-        between = [0] * (len(edges) + 1)
-        stretches = []
-        for tally in self.of_agent[agent]:
-            first, last = bisect_right(edges, tally.first_ns), bisect_right(edges, tally.last_ns)
-            between[last] += tally.runs
-            for index, (start, end) in enumerate(pairwise((tally.first_ns, *edges[first:last])), first):
-                stretches.append((index, last, tally.cohort, tally.verdict, start, end))
-        number = sa.BigInteger
-        each = sql.json_rows(
-            stretches, at=number, rest=number, cohort=number, verdict=sa.Text, start=number, end=number
+    def runs_before(self, times: Mapping[Agent, Collection[int]]) -> RunsBefore:
+        """Counts each agent's runs that ended before each of its times. That is one pass at most."""
+        edges = {agent: sorted(set(each)) for agent, each in times.items()}
+        between: dict[tuple[Agent, str], list[Amount]] = {}
+        ranges: list[tuple[int, int, int]] = []
+        places: list[tuple[list[Amount], int, int]] = []
+        for agent, own in edges.items():
+            for cohort in self.of_agent[agent]:
+                if (agent, cohort.checks) not in between:
+                    between[agent, cohort.checks] = [Amount()] * (len(own) + 1)
+                amounts = between[agent, cohort.checks]
+                first, last = bisect_right(own, cohort.first_ns), bisect_right(own, cohort.last_ns)
+                # The first stretch, which is often the longest, gets what the others leave.
+                amounts[first] = amounts[first].plus(cohort.amount)
+                for index, (start, end) in enumerate(
+                    pairwise((*own[first:last], cohort.last_ns + 1)), first + 1
+                ):
+                    ranges.append((cohort.id, start, end - 1))
+                    places.append((amounts, first, index))
+        for (amounts, first, index), amount in zip(places, self._amounts(ranges), strict=True):
+            amounts[first], amounts[index] = amounts[first].without(amount), amounts[index].plus(amount)
+        counted: RunsBefore = defaultdict(dict)
+        for (agent, checks), amounts in between.items():
+            counted[agent][checks] = dict(zip(edges[agent], accumulate(amounts, Amount.plus), strict=False))
+        return counted
+
+    def _count(self) -> dict[int, Cohort]:
+        """For each cohort and verdict, this counts a range of the index and reads its two ends."""
+        verdicts = sql.json_rows([(verdict,) for verdict in _VERDICTS], verdict=sa.Text)
+        own = (
+            runs.c.cohort == cohorts.c.id,
+            runs.c.verdict == verdicts.c.verdict,
+            runs.c.end_ns.between(*self.period),
         )
-        count = sa.select(sa.func.count()).where(
-            runs.c.cohort == each.c.cohort,
-            runs.c.verdict == each.c.verdict,
-            runs.c.end_ns >= each.c.start,
-            runs.c.end_ns < each.c.end,
-        )
-        for index, rest, counted in self._db.execute(
-            sa.select(each.c.at, each.c.rest, count.scalar_subquery())
+        figures = sa.func.min(runs.c.end_ns), sa.func.max(runs.c.end_ns), sa.func.count()
+        names = cohorts.c["id", "service", "agent", "release", "model", "checks", "dimensions"]
+        rows = self._db.execute(
+            sa.select(*names, *(_of_runs(figure, *own) for figure in figures), verdicts.c.verdict)
+            .select_from(cohorts.join(verdicts, sa.true()))
+        )  # fmt: skip
+        found: dict[int, Cohort] = {}
+        for *fields, count, verdict in sorted(
+            (row for row in rows if row[-2]), key=lambda row: (row[-4], row[0])
         ):
-            between[index] += counted
-            between[rest] -= counted
-        return dict(zip(edges, accumulate(between), strict=False))
+            cohort = found.setdefault(fields[0], Cohort(*fields))
+            cohort.verdicts[verdict], cohort.last_ns = count, max(cohort.last_ns, fields[-1])
+        return found
+
+    def _weigh(self, judged: Sequence[int]) -> None:
+        if not judged:
+            return
+        weight, sampled = runs.c.weight, runs.c.in_sample
+        wanted = sql.json_rows([(cohort,) for cohort in judged], id=sa.BigInteger)
+        rows = self._db.execute(
+            sa.select(
+                runs.c.cohort,
+                runs.c.verdict,
+                sa.func.sum(weight),
+                sa.func.sum(weight * weight),
+                sa.func.count().filter(sampled),
+                sa.func.sum(weight).filter(sampled),
+                sa.func.sum(weight * weight).filter(sampled),
+                sa.func.count().filter(sampled & ~runs.c.for_risk),
+            )
+            .where(runs.c.cohort.in_(sa.select(wanted.c.id)), runs.c.verdict.in_(_VERDICTS))
+            .where(runs.c.end_ns.between(*self.period))
+            .group_by(runs.c.cohort, runs.c.verdict)
+        )
+        for key, verdict, all_weights, all_squares, count, weights, squares, at_random in rows:
+            cohort, failed = self.cohorts[key], verdict == TraceVerdict.FAILED
+            cohort.weights += all_weights
+            cohort.squared_weights += all_squares
+            if count:
+                sample = Sample(count, weights, squares, count * failed, weights * failed, at_random)
+                cohort.sample = cohort.sample.plus(sample)
+
+    def _amounts(self, ranges: Sequence[tuple[int, int, int]]) -> list[Amount]:
+        """Takes a cohort, and the first and last times."""
+        if not ranges:
+            return []
+        rows = [(n, *each, int(self.cohorts[each[0]].is_judged)) for n, each in enumerate(ranges)]
+        big = sa.BigInteger
+        wanted = sql.json_rows(rows, place=big, cohort=big, first=big, last=big, judged=big)
+        own = (
+            runs.c.cohort == wanted.c.cohort,
+            runs.c.verdict.in_(_VERDICTS),
+            runs.c.end_ns.between(wanted.c.first, wanted.c.last),
+        )
+        weights = sa.case((wanted.c.judged == 1, _of_runs(sa.func.sum(runs.c.weight), *own)))
+        query = (
+            sa.select(_of_runs(sa.func.count(), *own), weights).select_from(wanted).order_by(wanted.c.place)
+        )
+        return [Amount(count, weights or 0.0) for count, weights in self._db.execute(query)]
+
+
+def _of_runs(figure: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    return sa.select(figure).select_from(runs).where(*conditions).correlate_except(runs).scalar_subquery()

@@ -1,55 +1,65 @@
-"""The failure groups of a period, each with its impact, its rates and its state."""
+"""The groups of a period, each with its impact, its rates and its state."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
+from heapq import nlargest
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from otel_paef.measures.readings import Regression
-from otel_paef.measures.shares import Share
-from otel_paef.model.group import Group
+from otel_paef.model.finding import JUDGE
+from otel_paef.model.group import UNFINISHED, UNKNOWN, Group
 from otel_paef.store import sql
-from otel_paef.store.census import Agent, Census
-from otel_paef.store.report import LAST_NS, FailureGroup, GroupState, Period, Slice, TrendPoint
+from otel_paef.store.census import Amount, Census, RunsBefore
+from otel_paef.store.checked_runs import By, CheckedRuns, Scope
+from otel_paef.store.group_states import RATE_FAILURES, GroupStates, Sightings
+from otel_paef.store.report import LAST_NS, FailureGroup, GroupState, Slice, TrendPoint
 from otel_paef.store.tables import failures, groups, runs
 
 EXAMPLES = 3
 TREND_POINTS = 24
-RECENT_NS = 86_400 * 10**9
-"""A group counts as new, or as regressed, for this long after it appeared or came back."""
-_RATE_FAILURES = 10
-"""Whether a group has stopped is judged by the rate of this many of its latest failures."""
-_IN_PERIOD = failures.c.end_ns.between(sa.bindparam("since_ns"), sa.bindparam("until_ns"))
-_OF_GROUP = failures.c.group_id == sa.bindparam("group")
-_RANKED = sa.select(
+LISTED_SLICES = 20
+"""In a list of groups, each has at most this many releases, and as many models."""
+_LATEST_SLICES = 6
+
+_SINCE, _UNTIL = sa.bindparam("since", type_=sa.BigInteger), sa.bindparam("until", type_=sa.BigInteger)
+_IN_PERIOD = failures.c.end_ns.between(_SINCE, _UNTIL)
+_OWN = failures.c.group_id == sa.bindparam("group"), _IN_PERIOD
+_SEEN = sa.select(
     groups.c.id,
+    groups.c.rule,
     groups.c.last_ns,
     sa.select(sa.func.count()).where(failures.c.group_id == groups.c.id, _IN_PERIOD).scalar_subquery(),
-).where(groups.c.last_ns >= sa.bindparam("since_ns"), groups.c.first_ns <= sa.bindparam("until_ns"))
-_GROUP = sa.select(
-    *(groups.c[name] for name in (*Group._fields, "first_ns", "last_ns", "returned_ns"))
-).where(groups.c.id == sa.bindparam("group"))
+).where(groups.c.last_ns >= _SINCE, groups.c.first_ns <= _UNTIL)
 _BY_COHORT = (
-    sa.select(failures.c.cohort, sa.func.count(), sql.joined(failures.c.user), sql.total(failures.c.tokens))
-    .where(_OF_GROUP, failures.c.cohort >= 0, _IN_PERIOD)
+    sa.select(
+        failures.c.cohort,
+        sa.func.count(),
+        sa.func.sum(failures.c.weight),
+        sql.joined(failures.c.user),
+        sql.total(failures.c.tokens),
+    )
+    .where(*_OWN, failures.c.cohort >= 0)  # Naming the cohort makes SQLite use its index.
     .group_by(failures.c.cohort)
 )
 _LATEST = (
     sa.select(
         failures.c.end_ns, sa.select(runs.c.trace_id).where(runs.c.id == failures.c.run).scalar_subquery()
     )
-    .where(_OF_GROUP, _IN_PERIOD)
+    .where(*_OWN)
     .order_by(failures.c.end_ns.desc(), failures.c.run.desc())
-    .limit(_RATE_FAILURES)
+    .limit(RATE_FAILURES)
 )
 
 
-class _InCohort(NamedTuple):
+class InCohort(NamedTuple):
+    """A group's runs in one cohort."""
+
     cohort: int
     failed: int
+    weights: float | None
     users: str | None
     """Their keyed hashes, joined by commas."""
     tokens: int | None
@@ -57,133 +67,109 @@ class _InCohort(NamedTuple):
 
 @dataclass(slots=True)
 class _Found:
-    group: Group
-    first_ns: int
-    last_ns: int
-    returned_ns: int | None
-    cohorts: list[_InCohort] = field(default_factory=list)
-    agents: list[Agent] = field(default_factory=list)
-    latest: list[tuple[int, str]] = field(default_factory=list)
-    """The times and traces of its latest failures in the period, newest first."""
+    seen: Sightings
+    cohorts: list[InCohort]
+    checked: CheckedRuns
+    trace_ids: tuple[str, ...]
+    trend: list[Amount] = field(default_factory=list)
 
 
 class GroupQuery:
-    """Ranks and describes the failure groups of one period.
+    """Ranks and describes the groups of one period."""
 
-    `alerting` has the regressions that are up at the end of the period, by group.
-    """
-
-    def __init__(
-        self,
-        db: sa.Connection,
-        period: Period,
-        census: Census,
-        muted: Set[str],
-        alerting: Mapping[str, Regression],
-    ) -> None:
-        self._db, self._period, self._census = db, period, census
-        self._muted, self._alerting = muted, alerting
+    def __init__(self, db: sa.Connection, census: Census, muted: Set[str], states: GroupStates) -> None:
+        self._db, self._census, self._muted, self._states = db, census, muted, states
+        self._period = {"since": census.period.since_ns, "until": census.period.until_ns}
         self._edges = _trend_edges(census.totals.start_ns, census.totals.end_ns)
-        self._before: dict[Agent, dict[int, int]] = {}
+        self._checked: dict[Scope, CheckedRuns] = {}
 
     def ranked(self) -> list[str]:
         """The ids of the groups seen in the period, whether or not their runs are still stored."""
-        rows = self._db.execute(_RANKED, self._period._asdict())
-        return [
-            group
-            for group, last_ns, runs in sorted(rows, key=lambda row: (row[0] in self._muted, -row[2], row[0]))
-            if runs or last_ns <= self._period.until_ns
-        ]
+        ranks = (
+            (group in self._muted, rule in (UNFINISHED, UNKNOWN), -count, group)
+            for group, rule, last_ns, count in self._db.execute(_SEEN, self._period)
+            if count or last_ns <= self._census.period.until_ns
+        )
+        return [rank[-1] for rank in sorted(ranks)]
 
-    def describe(self, groups: Iterable[str]) -> list[FailureGroup]:
+    def describe(self, ids: Sequence[str], most_slices: int | None = LISTED_SLICES) -> list[FailureGroup]:
         """Unknown ids are passed over."""
-        found = [each for group in groups if (each := self._find(group))]
-        times = defaultdict[Agent, list[int]](lambda: list(self._edges))
+        rows = {row.id: row for row in self._db.execute(sa.select(groups).where(groups.c.id.in_(ids)))}
+        found = [self._find(rows[group]) for group in ids if group in rows]
+        self._count_trends([each for each in found if each.cohorts])
+        agents = {agent for each in found for agent in each.seen.scope.agents}
+        before = self._census.runs_before(dict.fromkeys(agents, self._edges))
+        states = self._states.of([each.seen for each in found])
+        return [self._describe(*pair, before, most_slices) for pair in zip(found, states, strict=True)]
+
+    def _find(self, row: sa.Row[tuple[object, ...]]) -> _Found:
+        group, own = Group(*(getattr(row, name) for name in Group._fields)), {"group": row.id} | self._period
+        cohorts = list(map(InCohort._make, self._db.execute(_BY_COHORT, own)))
+        scope = Scope.of(group, (self._census.cohorts[each.cohort] for each in cohorts), self._census)
+        if scope not in self._checked:
+            self._checked[scope] = CheckedRuns(self._census, scope)
+        latest = self._db.execute(_LATEST, own).all()
+        times = [time_ns for time_ns, _ in latest]
+        seen = Sightings(group, row.former_id, scope, row.first_ns, row.last_ns, row.returned_ns, times)
+        return _Found(
+            seen, cohorts, self._checked[scope], tuple(dict.fromkeys(t for _, t in latest))[:EXAMPLES]
+        )
+
+    def _count_trends(self, found: Sequence[_Found]) -> None:
+        if not (found and self._edges[1:]):
+            return
+        last_ns = self._census.period.until_ns
+        spans = [(start, min(end - 1, last_ns)) for start, end in pairwise(self._edges)]
+        points = sql.json_rows(spans, first=sa.BigInteger, last=sa.BigInteger)
+        own = _OWN[0], failures.c.end_ns.between(points.c.first, points.c.last)
+        count, weights = (
+            sa.select(figure).where(*own).correlate(points).scalar_subquery()
+            for figure in (sa.func.count(), sa.func.coalesce(sa.func.sum(failures.c.weight), 0.0))
+        )
+        plain = sa.select(count).select_from(points).order_by(points.c.first)
+        weighted = plain.add_columns(weights)
         for each in found:
-            for agent in each.agents:
-                times[agent] += _latest_stretch(each)
-        self._before = {agent: self._census.runs_before(agent, times[agent]) for agent in times}
-        return [self._describe(each) for each in found]
+            query = weighted if each.seen.group.rule == JUDGE else plain
+            each.trend = [Amount(*row) for row in self._db.execute(query, {"group": each.seen.group.id})]
 
-    def _find(self, group: str) -> _Found | None:
-        wanted = {"group": group, **self._period._asdict()}
-        row = self._db.execute(_GROUP, wanted).first()
-        if row is None:
-            return None
-        found = _Found(Group(*row[:-3]), *row[-3:])
-        rows = self._db.execute(_BY_COHORT, wanted)
-        found.cohorts = [_InCohort(*row) for row in rows]
-        tallies = (self._census.cohorts[each.cohort] for each in found.cohorts)
-        found.agents = sorted({(tally.service, tally.agent) for tally in tallies})
-        found.latest = list(map(tuple, self._db.execute(_LATEST, wanted)))
-        return found
-
-    def _describe(self, found: _Found) -> FailureGroup:
-        releases = self._slices(found, "release")
-        whole = _slice("", sum(release.runs for release in releases), found.cohorts)
+    def _describe(
+        self, found: _Found, state: GroupState, before: RunsBefore, most_slices: int | None
+    ) -> FailureGroup:
+        checked = found.checked
+        whole = _slice("", checked, checked.total, found.cohorts)
+        totals = [found.seen.scope.before(before, edge) for edge in self._edges]
+        stretches = (later.without(earlier) for earlier, later in pairwise(totals))
         return FailureGroup(
-            group=found.group,
-            state=self._state(found, whole.runs),
-            first_ns=found.first_ns,
-            last_ns=found.last_ns,
+            group=found.seen.group,
+            state=state,
+            first_ns=found.seen.first_ns,
+            last_ns=found.seen.last_ns,
             runs=whole.failed,
             agent_runs=whole.runs,
+            rate=checked.rate(_amount(found.cohorts)),
             users=whole.users,
             tokens=whole.tokens,
-            releases=releases,
-            models=self._slices(found, "model"),
-            trend=self._trend(found),
-            trace_ids=tuple(dict.fromkeys(trace for _, trace in found.latest))[:EXAMPLES],
+            releases=self._slices(found, "release", most_slices),
+            models=self._slices(found, "model", most_slices),
+            trend=tuple(
+                TrendPoint(start_ns, among.runs, failed.runs, checked.share(failed, among))
+                for start_ns, among, failed in zip(self._edges, stretches, found.trend, strict=False)
+            ),
+            trace_ids=found.trace_ids,
         )
 
-    def _slices(self, found: _Found, by: Literal["release", "model"]) -> tuple[Slice, ...]:
-        runs, failures = Counter[str](), defaultdict[str, list[_InCohort]](list)
-        tallies = [tally for agent in found.agents for tally in self._census.of_agent[agent]]
-        for tally in sorted(tallies, key=lambda tally: tally.first_ns):
-            runs[getattr(tally, by)] += tally.runs
+    def _slices(self, found: _Found, by: By, most: int | None) -> tuple[Slice, ...]:
+        parts, failing = found.checked.parts(by), defaultdict[str, list[InCohort]](list)
         for each in found.cohorts:
-            failures[getattr(self._census.cohorts[each.cohort], by)].append(each)
-        return tuple(_slice(name, count, failures[name]) for name, count in runs.items())
-
-    def _trend(self, found: _Found) -> tuple[TrendPoint, ...]:
-        stretches = list(pairwise(self._edges)) if found.agents else []
-        each = sql.json_rows(stretches, start=sa.BigInteger, end=sa.BigInteger)
-        count = sa.select(sa.func.count()).where(
-            failures.c.group_id == found.group.id,
-            failures.c.end_ns >= each.c.start,
-            failures.c.end_ns < each.c.end,
-        )
-        failed: dict[int, int] = dict(
-            map(tuple, self._db.execute(sa.select(each.c.start, count.scalar_subquery())))
-        )
-        return tuple(
-            TrendPoint(start, self._runs_before(found, end) - self._runs_before(found, start), failed[start])
-            for start, end in stretches
-        )
-
-    def _runs_before(self, found: _Found, time_ns: int) -> int:
-        return sum(self._before[agent][time_ns] for agent in found.agents)
-
-    def _state(self, found: _Found, agent_runs: int) -> GroupState:
-        if found.group.id in self._muted:
-            return "muted"
-        if regression := self._alerting.get(found.group.id):
-            return "new" if regression.is_new and found.returned_ns is None else "regressed"
-        if not found.latest:
-            return "resolved"  # Its last run is older than all that are stored.
-        start, end = (self._runs_before(found, time_ns) for time_ns in _latest_stretch(found))
-        # The stretch begins with a failure by construction, so that one is no evidence of the rate.
-        lately = Share(len(found.latest) - 1, end - start - 1) if found.latest[1:] else Share(1, end)
-        if lately.has_stopped(agent_runs - end):
-            return "resolved"
-        now = self._census.totals.end_ns or 0
-        if found.returned_ns is not None and 0 <= now - found.returned_ns <= RECENT_NS:
-            return "regressed"
-        return "new" if now - found.first_ns <= RECENT_NS else "ongoing"
-
-
-def _latest_stretch(found: _Found) -> tuple[int, int]:
-    return found.latest[-1][0], min(found.latest[0][0] + 1, LAST_NS)
+            failing[getattr(self._census.cohorts[each.cohort], by)].append(each)
+        names = list(parts)
+        if most and len(names) > most:
+            first = next(index for index, name in enumerate(names) if name in failing)
+            kept = {*names[max(0, first - 1) : first + 1], *names[-_LATEST_SLICES:]}
+            others = sorted(failing.keys() - kept)
+            kept.update(nlargest(most - len(kept), others, key=lambda name: _amount(failing[name])))
+            names = [name for name in names if name in kept]
+        return tuple(_slice(name, found.checked, parts[name], failing[name]) for name in names)
 
 
 def _trend_edges(start_ns: int | None, end_ns: int | None) -> list[int]:
@@ -193,8 +179,13 @@ def _trend_edges(start_ns: int | None, end_ns: int | None) -> list[int]:
     return sorted({start_ns + length * point // TREND_POINTS for point in range(TREND_POINTS + 1)})
 
 
-def _slice(name: str, runs: int, failures: Sequence[_InCohort]) -> Slice:
-    users = {user for each in failures if each.users for user in each.users.split(",")}
-    tokens = [each.tokens for each in failures if each.tokens is not None]
-    failed = sum(each.failed for each in failures)
-    return Slice(name or None, runs, failed, len(users) or None, sum(tokens) if tokens else None)
+def _amount(cohorts: Iterable[InCohort]) -> Amount:
+    return Amount.of(Amount(each.failed, each.weights or 0.0) for each in cohorts)
+
+
+def _slice(name: str, checked: CheckedRuns, among: Amount, cohorts: Sequence[InCohort]) -> Slice:
+    users = {user for each in cohorts if each.users for user in each.users.split(",")}
+    tokens = [each.tokens for each in cohorts if each.tokens is not None]
+    failed = _amount(cohorts)
+    impact = len(users) or None, sum(tokens) if tokens else None
+    return Slice(name or None, among.runs, failed.runs, *impact, checked.share(failed, among))

@@ -11,6 +11,7 @@ block: call them from a thread, and open a new one for each request.
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -22,7 +23,9 @@ from otel_paef.store import measure_queries, mutes, opening, run_queries, saving
 from otel_paef.store.census import Census
 from otel_paef.store.dimensions import dimensions
 from otel_paef.store.errors import NotFoundError
+from otel_paef.store.former_ids import current_id
 from otel_paef.store.group_queries import GroupQuery
+from otel_paef.store.group_states import GroupStates
 from otel_paef.store.label import MAX_NOTE, Label
 from otel_paef.store.report import (
     ALWAYS,
@@ -58,17 +61,18 @@ class History:
         return self._census(period).totals
 
     def groups(self, period: Period = ALWAYS, limit: int = GROUPS, offset: int = 0) -> list[FailureGroup]:
-        """Most runs first, and muted groups last."""
+        """Most runs first. Unfinished and unknown runs come after the failures, and muted groups last."""
         query = self._group_query(period)
         return query.describe(query.ranked()[offset : offset + limit])
 
     def group(self, group: str, period: Period = ALWAYS) -> FailureGroup:
-        for found in self._group_query(period).describe([group]):
-            return found
+        """With all its releases and models. If the period holds none of its runs, its state is today's."""
+        for found in self._group_query(period).describe([_current_id(self._db, group)], most_slices=None):
+            return found if found.runs or period == ALWAYS else replace(found, state=self.group(group).state)
         raise NotFoundError(_no_such_group(group))
 
     def muted(self) -> frozenset[str]:
-        return self._muted_here | mutes.muted(self._db)
+        return mutes.muted(self._db, self._muted_here)
 
     def runs(self, wanted: RunFilter = _EVERY_RUN, limit: int = PAGE, cursor: str | None = None) -> RunPage:
         """Newest first. Runs that arrive in the meantime do not shift the pages that follow a cursor."""
@@ -165,7 +169,9 @@ class History:
     def _group_query(self, period: Period) -> GroupQuery:
         up = (spell.rise.regression for spell in self.alerts(period) if not spell.clearing)
         alerting = {regression.group: regression for regression in up if regression}
-        return GroupQuery(self._db, period, self._census(period), self.muted(), alerting)
+        census, muted = self._census(period), self.muted()
+        settled_ns = time.time_ns() - WatchState(self._db).patience() * 10**9
+        return GroupQuery(self._db, census, muted, GroupStates(census, muted, alerting, settled_ns))
 
 
 class Editor:
@@ -201,6 +207,7 @@ class Editor:
 
     def mute(self, group: str) -> str:
         """Returns the group's title."""
+        group = _current_id(self._db, group)
         title: str | None = self._db.scalar(
             sa.select(tables.groups.c.title).where(tables.groups.c.id == group)
         )
@@ -211,6 +218,7 @@ class Editor:
 
     def unmute(self, group: str) -> bool:
         """Returns False if the group stays muted, as the sidecar's settings list it too."""
+        group = _current_id(self._db, group)
         was_muted = mutes.unmute(self._db, group)
         if group in mutes.muted(self._db):
             return False
@@ -234,6 +242,10 @@ def edit_history(location: Location) -> Iterator[Editor]:
     """Commits on leaving. The sidecar's own writes wait meanwhile, so leave soon."""
     with opening.opened(location, to_change=True) as db:
         yield Editor(db)
+
+
+def _current_id(db: sa.Connection, group: str) -> str:
+    return db.execute(sa.select(current_id(group))).scalar_one()
 
 
 def _no_such_group(group: str) -> str:

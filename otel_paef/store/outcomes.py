@@ -14,8 +14,9 @@ import orjson
 import sqlalchemy as sa
 
 from otel_paef.measures.goal import Payoff
+from otel_paef.measures.occasions import MAX_NAME
 from otel_paef.measures.readings import Subject
-from otel_paef.measures.stream import MAX_NAME, Graded
+from otel_paef.measures.stream import Graded
 from otel_paef.model.digest import Digest
 from otel_paef.store import shared, sql
 from otel_paef.store.records import Entry

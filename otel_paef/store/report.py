@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from otel_paef.measures.rates import Rate
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.stream import Unwatched
 from otel_paef.model.group import Group
@@ -89,10 +90,12 @@ class Slice(NamedTuple):
     name: str | None
     """None where the runs name none."""
     runs: int
-    """All runs of the agents in which the group occurs."""
+    """Those that the group's check looked at, of the agents in which it occurs."""
     failed: int
     users: int | None
     tokens: int | None
+    rate: float
+    """The group's share of the runs. Judged runs are weighted by their chance of being judged."""
 
 
 class TrendPoint(NamedTuple):
@@ -101,6 +104,7 @@ class TrendPoint(NamedTuple):
     start_ns: int
     runs: int
     failed: int
+    rate: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,11 +119,13 @@ class FailureGroup:
     last_ns: int
     runs: int
     agent_runs: int
-    """All runs of the agents in which the group occurs."""
+    """The runs that its check looked at, of the agents in which it occurs."""
+    rate: Rate | None
+    """Its share of those, weighted as in a `Slice`. None if the period holds none of its runs."""
     users: int | None
     tokens: int | None
     releases: tuple[Slice, ...]
-    """In the order in which they appeared. Likewise `models`."""
+    """In the order in which they appeared. Only those that its check looked at. Likewise `models`."""
     models: tuple[Slice, ...]
     trend: tuple[TrendPoint, ...]
     """Over equal stretches of the period's runs."""
@@ -180,6 +186,10 @@ class Totals(NamedTuple):
     """Runs by trace verdict."""
     start_ns: int | None
     end_ns: int | None
+    judged: int
+    """The runs that the judge read."""
+    failure_rate: Rate | None
+    """The share of runs that fail, had the judge read them all. None with no runs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,8 +200,12 @@ class HistoryReport:
     """Runs by trace verdict."""
     start_ns: int | None
     end_ns: int | None
+    judged: int
+    """The runs that the judge read."""
+    failure_rate: Rate | None
+    """The share of runs that fail, had the judge read them all. None with no runs."""
     failures: tuple[FailureGroup, ...]
-    """Most runs first, and muted groups last."""
+    """The groups, in the order of `History.groups`."""
     dimensions: tuple[Dimension, ...]
     spells: tuple[AlertSpell, ...]
     """The alerts that were up at some time in the period, oldest first."""
@@ -215,6 +229,10 @@ class HistoryReport:
     """The latest of them."""
     releases: tuple[ReleaseStart, ...] = ()
     """In the order in which they appeared."""
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(self.verdicts, self.start_ns, self.end_ns, self.judged, self.failure_rate)
 
     @property
     def runs(self) -> int:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from otel_paef.common.errors import InputError
 from otel_paef.store import sql, tables
+from otel_paef.store.former_ids import current_id
 from otel_paef.store.label import Label
 from otel_paef.store.records import decode
 from otel_paef.store.report import ALWAYS, LAST_NS, Grade, Period, RunPage, StoredRun
@@ -58,7 +59,7 @@ def _in_cohorts(name: str) -> Callable[[str], Any]:
 
 _CONDITIONS: dict[str, Callable[[Any], Any]] = {
     "trace_id": lambda value: runs.c.trace_id == value,
-    "group": lambda value: failures.c.group_id == value,
+    "group": lambda value: failures.c.group_id == current_id(value),
     "tool": lambda value: _lists(runs.c.tools, value),
     "verdict": lambda value: sql.unindexed(runs.c.verdict) == str(value),
     "conversation": lambda value: runs.c.conversation == sa.literal(value, tables.Name),

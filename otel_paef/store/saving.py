@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.model.digest import Digest
 from otel_paef.model.group import Group
-from otel_paef.store import dimension_values, rows, shared, sql, tables
+from otel_paef.store import dimension_values, former_ids, rows, shared, sql, tables
 from otel_paef.store.label import Label
 from otel_paef.store.outcomes import Outcomes
 from otel_paef.store.records import Entry
@@ -106,7 +106,7 @@ def write(db: sa.Connection, batch: Sequence[Run], *, imported: bool = False) ->
     admitted = dimension_values.admit(db, traits, batch[-1].stored_at)
     cohort_of_each = [rows.cohort_of(run.entry.digest, admitted) for run in batch]
     cohort_ids = _cohort_ids(db, cohort_of_each)
-    added, replaced, seen_groups = [], [], {}
+    added, replaced, seen_groups = [], [], dict[str, rows.Row]()
     others = defaultdict[sa.Table, list[rows.Row]](list)
     for run, cohort in zip(batch, cohort_of_each, strict=True):
         digest, found = rows.as_labelled(run.entry.digest, run.label), run.entry.digest.run.verdict
@@ -131,6 +131,7 @@ def write(db: sa.Connection, batch: Sequence[Run], *, imported: bool = False) ->
     for table, more in others.items():
         sql.insert(db, table, more)
     sql.upsert(db, groups, list(seen_groups.values()), merge_groups)
+    former_ids.adopt(db, seen_groups.values())
     for key, end_ns in left:
         _leave_group(db, key, end_ns)
     Outcomes(db).join([run.entry.digest for run in batch])

@@ -1,16 +1,19 @@
 """What the watcher keeps in the history: monitors, readings and alerts."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from otel_paef.common.hashing import keyed_hash
-from otel_paef.measures.monitors import AgentMonitor, Monitor, ToolMonitor
+from otel_paef.measures.monitors import AgentMonitor, Monitor, RunMonitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
-from otel_paef.measures.stream import Unwatched
-from otel_paef.store import sql, tables
+from otel_paef.measures.stream import ALL_AGENTS, Stream, Unwatched
+from otel_paef.model.results import ToolKey, ToolProfiles
+from otel_paef.store import format_2_rates, shared, sql, tables
 from otel_paef.store.records import parse
 from otel_paef.store.report import LAST_NS
 from otel_paef.store.tables import groups, hash_key, monitors, relearn
@@ -18,8 +21,7 @@ from otel_paef.store.tables import groups, hash_key, monitors, relearn
 MAX_UNWATCHED = 200
 READING = TypeAdapter(Reading)
 ALERT = TypeAdapter(Alert)
-_AGENT_MONITOR = TypeAdapter(AgentMonitor)
-_TOOL_MONITOR = TypeAdapter(ToolMonitor)
+_PROFILES, _PATIENCE = "tool profiles", "watcher's patience"
 _NAMES = ("service", "agent", "tool")
 
 
@@ -29,14 +31,24 @@ class WatchState:
     def __init__(self, db: sa.Connection) -> None:
         self._db = db
 
-    def save_returns(self, times: Mapping[str, int]) -> None:
+    def save(self, stream: Stream, now: float) -> None:
+        """Saves a stream's news and its changed monitors. The caller clears both once that is committed."""
+        news = stream.news
+        self._save_readings(news.readings, now)
+        self.save_alerts(news.alerts, now)
+        self._save_returns(news.returned)
+        if news.unwatched:
+            self._save_unwatched(news.unwatched, now)
+        self._save_monitors({each: stream.monitor(each) for each in (*news.forgotten, *stream.changed)}, now)
+
+    def _save_returns(self, times: Mapping[str, int]) -> None:
         """Notes when groups that had stopped came back."""
         for group, time_ns in times.items():
             self._db.execute(
                 groups.update().where(groups.c.id == group).values(returned_ns=min(time_ns, LAST_NS))
             )
 
-    def save_readings(self, readings: Iterable[tuple[Mode, Subject, Reading]], now: float) -> None:
+    def _save_readings(self, readings: Iterable[tuple[Mode, Subject, Reading]], now: float) -> None:
         rows = [
             subject._asdict()
             | {
@@ -63,7 +75,7 @@ class WatchState:
         ]
         sql.insert(self._db, tables.alerts, rows)
 
-    def save_unwatched(self, unwatched: Iterable[Unwatched], now: float) -> None:
+    def _save_unwatched(self, unwatched: Iterable[Unwatched], now: float) -> None:
         table = tables.unwatched
         rows = [
             _names(each.subject)
@@ -80,23 +92,40 @@ class WatchState:
         )
         self._db.execute(table.delete().where(*(sa.tuple_(*names).not_in(each) for each in kept)))
 
-    def save_monitor(self, subject: Subject, monitor: Monitor | None, now: float) -> None:
-        if isinstance(monitor, ToolMonitor):
-            state = _TOOL_MONITOR.dump_json(monitor)
-        elif isinstance(monitor, AgentMonitor):
-            state = _AGENT_MONITOR.dump_json(monitor)
-        else:
-            self._db.execute(monitors.delete().filter_by(**_names(subject)))
-            return
-        sql.upsert(self._db, monitors, [_names(subject) | {"stored_at": now, "state": state.decode()}])
+    def _save_monitors(self, changed: Mapping[Subject, Monitor | None], now: float) -> None:
+        rows = []
+        for subject, monitor in changed.items():
+            if monitor is None:
+                self._db.execute(monitors.delete().filter_by(**_names(subject)))
+            else:
+                state = _kind_of(subject).dump_json(monitor).decode()
+                rows.append(_names(subject) | {"stored_at": now, "state": state})
+        sql.upsert(self._db, monitors, rows)
 
     def monitors(self) -> Iterator[tuple[Subject, Monitor]]:
         for row in self._db.execute(sa.select(monitors)).all():
             subject = Subject(*row[:3])
-            yield (
-                subject,
-                parse(_TOOL_MONITOR, row.state) if subject.tool else parse(_AGENT_MONITOR, row.state),
-            )
+            monitor = parse(_kind_of(subject), row.state)
+            if format_2_rates.MARK in row.state:
+                monitor.groups = format_2_rates.read_rates(orjson.loads(row.state))
+            yield subject, monitor
+
+    def save_profiles(self, profiles: ToolProfiles) -> None:
+        """For the replicas that do not watch."""
+        text = orjson.dumps(sorted((*tool, sorted(fields)) for tool, fields in profiles.items())).decode()
+        if text != shared.get_value(self._db, _PROFILES):
+            shared.set_value(self._db, _PROFILES, text)
+
+    def profiles(self) -> ToolProfiles:
+        stored = orjson.loads(shared.get_value(self._db, _PROFILES) or "[]")
+        return {ToolKey(*tool): frozenset(fields) for *tool, fields in stored}
+
+    def save_patience(self, seconds: float) -> None:
+        shared.set_counter(self._db, _PATIENCE, round(seconds))
+
+    def patience(self) -> int:
+        """The seconds that it takes the sidecar to learn that a run is unfinished."""
+        return shared.get_counter(self._db, _PATIENCE)
 
     def monitors_idle_since(self, cutoff: float) -> list[Subject]:
         query = sa.select(*(monitors.c[name] for name in _NAMES)).where(monitors.c.stored_at < cutoff)
@@ -121,6 +150,17 @@ class WatchState:
 
     def take_relearn_notes(self) -> list[Subject]:
         return [Subject(*row) for row in self._db.execute(relearn.delete().returning(relearn))]
+
+
+def _kind_of(subject: Subject) -> TypeAdapter[Any]:
+    return _adapter(
+        ToolMonitor if subject.tool else RunMonitor if subject.agent == ALL_AGENTS else AgentMonitor
+    )
+
+
+@cache
+def _adapter(kind: type[Monitor]) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
 
 
 def key_fingerprint(key: bytes) -> str:

@@ -49,6 +49,7 @@ class HistoryWriter:
     is_shared = False
     resets = 0
     """How many damaged histories have been moved aside. What was read from an earlier one no longer holds."""
+    outcomes_accepted = 0
 
     def __init__(self, settings: HistorySettings, recipients: Iterable[Recipient]) -> None:
         self.recipients = tuple(recipients)
@@ -72,7 +73,9 @@ class HistoryWriter:
 
     def add_outcomes(self, outcomes: Sequence[ReportedOutcome]) -> int:
         """Returns how many belong to a run that is stored."""
-        return self.write(lambda db: Outcomes(db).save(outcomes, time.time()))
+        matched = self.write(lambda db: Outcomes(db).save(outcomes, time.time()))
+        self.outcomes_accepted += len(outcomes)
+        return matched
 
     def tick(self) -> None:
         """Keeps the history within its limits. Call it about once a second. It waits for no network."""

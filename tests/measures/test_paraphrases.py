@@ -4,8 +4,8 @@ import pytest
 from otel_paef.common.errors import InputError
 from otel_paef.measures import paraphrases
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.store.observer import Observer
-from tests.store.traffic import Traffic, run
+from otel_paef.monitoring.files import FileWatcher
+from tests.store.traffic import run
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -42,7 +42,7 @@ def test_the_oldest_request_is_forgotten(monkeypatch):
 
 def test_a_folder_without_a_model_is_a_clear_error(tmp_path):
     with pytest.raises(InputError, match="embedding"):
-        Observer(MeasureSettings(embedding_model=str(tmp_path)))
+        FileWatcher(MeasureSettings(embedding_model=str(tmp_path)))
 
 
 def test_the_real_model_pairs_paraphrases():
@@ -52,13 +52,13 @@ def test_the_real_model_pairs_paraphrases():
         hub.hf_hub_download(MODEL, "tokenizer.json")
     except OSError:
         pytest.skip(f"{MODEL} cannot be downloaded")
-    with Observer(MeasureSettings(embedding_model=MODEL)) as observer:
+    with FileWatcher(MeasureSettings(embedding_model=MODEL)) as observer:
         for text, tool in (
             ("How do I reset my password?", "reset"),
             ("Where is my parcel?", "track"),
             ("How can I reset the password for my account?", "escalate"),
         ):
             observer.observe(run(request=str(len(text)), tool=tool), text)
-        reading = Traffic(observer).latest("FM-4")
+        [reading] = observer.report().dimensions[-1].measures[0].series[0].readings
     assert (reading.size, reading.values["agreement_rate"]) == (1, 0)
     assert 0.85 < reading.values["similarity"] < 0.99

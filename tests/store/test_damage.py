@@ -10,10 +10,10 @@ from otel_paef.model.vocabulary import ToolState
 from otel_paef.store import opening
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.history import edit_history, open_history
-from otel_paef.store.observer import Observer
 from otel_paef.store.outcomes import ReportedOutcome
 from tests.store.traffic import Traffic, run, samples_of, spans
 from tests.support.evaluations import evaluation
+from tests.support.observer import Observer
 from tests.support.sidecar import embedded
 from tests.support.sink import Sink, eventually
 

@@ -12,12 +12,12 @@ from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.measures import stream
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.store import opening, retention
-from otel_paef.store.observer import Observer
 from otel_paef.store.records import with_plausible_time
 from otel_paef.store.settings import HistorySettings
 from tests.store.traffic import Traffic, run, samples_of, spans
 from tests.support.commands import command, printed
 from tests.support.evaluations import START_NS
+from tests.support.observer import Observer
 from tests.support.sidecar import embedded
 
 HOUR_NS = 3600 * 10**9

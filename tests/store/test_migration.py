@@ -13,10 +13,10 @@ import pytest
 from otel_paef.config.loading import Settings
 from otel_paef.store import migration, opening
 from otel_paef.store.history import open_history
-from otel_paef.store.observer import Observer
 from otel_paef.store.run_queries import RunFilter
 from tests.store.traffic import Traffic, run, spans
 from tests.support.commands import command, printed
+from tests.support.observer import Observer
 from tests.support.sidecar import Serve
 from tests.support.sink import eventually
 

@@ -16,10 +16,10 @@ from otel_paef.model.results import Cascade, Decision, Evaluation, Explanation
 from otel_paef.model.vocabulary import ToolState
 from otel_paef.store import opening, records
 from otel_paef.store.history import open_history
-from otel_paef.store.observer import Observer
 from otel_paef.store.settings import HistorySettings
 from tests.store.traffic import Traffic, run, samples_of
 from tests.support.evaluations import evaluation
+from tests.support.observer import Observer
 
 NOT_STORED = {"reasoning", "rule_audit"}
 
@@ -142,8 +142,8 @@ def test_a_new_hash_key_or_window_size_raises_no_alert(tmp_path):
 def test_windows_follow_span_time_not_arrival(traffic):
     sent = varied(700)
     traffic.send(sent)
-    with Observer(hold=3600) as observer:
-        assert Traffic(observer).send(random.Random(1).sample(sent, 700)) == []
+    with Observer() as observer:
+        Traffic(observer).send(random.Random(1).sample(sent, 700))
         assert observer.report() == traffic.observer.report()
 
 

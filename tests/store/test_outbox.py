@@ -4,10 +4,10 @@ from dataclasses import replace
 from otel_paef.measures.readings import Mode
 from otel_paef.model.vocabulary import ToolState, TraceVerdict
 from otel_paef.store import outbox
-from otel_paef.store.observer import Observer
 from otel_paef.store.outbox import ANNOUNCEMENT, SCORE, Recipient
 from otel_paef.store.report import LAST_NS
 from tests.store.traffic import Traffic, mix, run
+from tests.support.observer import Observer
 
 WEBHOOK, BACKEND = Recipient("alerts", "webhook 1"), Recipient("scores", "phoenix")
 

@@ -28,11 +28,11 @@ def service(traffic):
 
     async def serve():
         app = web.Application()
-        app.add_routes(http_routes(traffic.observer))
+        app.add_routes(http_routes(traffic.observer.writer))
         runner = web.AppRunner(app)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
-        server = grpc.aio.server(handlers=[grpc_handler(traffic.observer)])
+        server = grpc.aio.server(handlers=[grpc_handler(traffic.observer.writer)])
         port = server.add_insecure_port("127.0.0.1:0")
         await server.start()
         done = Future()

@@ -11,12 +11,12 @@ from otel_paef.model.grouping import failure_groups
 from otel_paef.model.vocabulary import Category
 from otel_paef.store.errors import NotFoundError
 from otel_paef.store.history import edit_history, open_history
-from otel_paef.store.observer import Observer
 from otel_paef.store.report import Period, Slice
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import HistorySettings
 from tests.store.traffic import Traffic, run
 from tests.support.evaluations import START_NS
+from tests.support.observer import Observer
 
 MINUTE_NS = 60 * 10**9
 
@@ -72,7 +72,7 @@ def test_a_group_has_its_impact_by_release_and_model_and_its_findings_are_kept(l
         [stored] = history.trace(new[0].trace_id)
     assert (group.runs, group.agent_runs, group.users, group.tokens) == (6, 20, 4, 600)
     assert group.group.title == "support waits, at `lookup`"
-    assert group.releases == (Slice("1", 10, 0, None, None), Slice("2", 10, 6, 4, 600))
+    assert group.releases == (Slice("1", 10, 0, None, None, 0), Slice("2", 10, 6, 4, 600, 0.6))
     assert [(each.name, each.failed) for each in group.models] == [("small", 0), ("large", 6)]
     assert group.trace_ids == tuple(made.trace_id for made in new[5:2:-1])
     assert (sum(p.runs for p in group.trend), sum(p.failed for p in group.trend)) == (20, 6)
@@ -130,7 +130,8 @@ def test_first_and_last_seen_and_an_alert_that_is_up_outlive_the_runs(tmp_path):
         for made in stream(200, range(240, 250), first=50):
             observer.observe(made)
         observer.tick()
-        assert [spell.clearing for spell in observer.report().spells if spell.rise.regression] == [None]
+        with open_history(tmp_path) as history:
+            assert [spell.clearing for spell in history.alerts() if spell.rise.regression] == [None]
 
 
 def test_runs_are_filtered_and_paged(live, tmp_path):

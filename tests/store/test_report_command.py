@@ -5,10 +5,10 @@ import pytest
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import Category, ToolState
 from otel_paef.store.measure_queries import POINTS
-from otel_paef.store.observer import Observer
 from tests.store.traffic import Traffic, run
 from tests.support.commands import command, printed
 from tests.support.evaluations import START_NS, evaluation
+from tests.support.observer import Observer
 
 
 @pytest.fixture
@@ -18,7 +18,6 @@ def live(tmp_path):
         traffic.send([run() for _ in range(100)] + [run(filled={"price"}) for _ in range(50)])
         traffic.send([evaluation(fails_at=1) for _ in range(4)])
         traffic.send([evaluation(fails_at=2, category=Category.VALUE_ERROR, service="[red]\x1b[2J")])
-        observer.observe(run())  # Leaves a write transaction open.
         yield traffic
 
 

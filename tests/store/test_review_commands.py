@@ -3,10 +3,10 @@
 import pytest
 
 from benchmarks.paef.traffic import RUN_NS, START_NS
-from otel_paef.store.observer import Observer
 from otel_paef.verdicts.settings import EvaluationSettings
 from tests.store.traffic import spans
 from tests.support.commands import command, printed
+from tests.support.observer import Observer
 from tests.support.sidecar import embedded
 from tests.support.sink import eventually
 

@@ -10,9 +10,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from benchmarks.paef import traffic as scripted
 from otel_paef.model.vocabulary import StepType, ToolState
-from otel_paef.store.observer import Observer
 from otel_paef.store.outcomes import ReportedOutcome
 from tests.support.evaluations import evaluation
+from tests.support.observer import Observer
 
 FIELDS = frozenset({"price", "stock"})
 
@@ -58,8 +58,8 @@ class Traffic:
 
     def send(self, runs):
         """Returns (mode, raised) for each alert that these runs moved."""
-        alerts = [alert for made in runs for alert in self.observer.observe(made)]
-        return self._note(alerts + self.observer.tick())
+        self.observer.observe(*runs)
+        return self._note(self.observer.tick())
 
     def report(self, runs, values):
         self.observer.add_outcomes(

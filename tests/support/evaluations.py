@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import count
 from random import Random
 
+from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.results import Cascade, Edge, Evaluation, StepResult
 from otel_paef.model.vocabulary import (
     Basis,
@@ -14,7 +15,7 @@ from otel_paef.model.vocabulary import (
     ToolState,
     TraceVerdict,
 )
-from otel_paef.store.observer import Observer
+from otel_paef.monitoring.files import FileWatcher
 
 _numbers = count(1)
 START_NS = 1_790_000_000 * 10**9
@@ -85,10 +86,10 @@ def suite(cases=100, failing=(), fails_at=3, **fields):
 
 
 def report_of(runs):
-    with Observer() as observer:
+    with FileWatcher(MeasureSettings()) as watcher:
         for run in sorted(runs, key=lambda run: run.end_ns):
-            observer.observe(run)
-        return observer.report(evaluations=0)
+            watcher.observe(run)
+        return watcher.report()
 
 
 def traffic(runs, seed=0):

@@ -25,6 +25,8 @@ def overview(report: HistoryReport, runs: Sequence[Evaluation], models: Iterable
         {
             "runs": report.runs,
             "verdicts": report.verdicts,
+            "judged": report.judged,
+            "failureRate": report.failure_rate and report.failure_rate._asdict(),
             "start": _time(report.start_ns),
             "end": _time(report.end_ns),
             "spread": {
@@ -63,11 +65,13 @@ def group_view(found: FailureGroup) -> Json:
             "last": _time(found.last_ns),
             "runs": found.runs,
             "agentRuns": found.agent_runs,
+            "rate": found.rate.value if found.rate else 0,
+            "isFailure": found.group.is_failure,
             "users": found.users,
             "tokens": found.tokens,
             "releases": [each._asdict() for each in found.releases],
             "models": [each._asdict() for each in found.models],
-            "trend": [(_time(point.start_ns), point.runs, point.failed) for point in found.trend],
+            "trend": [(_time(point.start_ns), point.runs, point.failed, point.rate) for point in found.trend],
         }
     )
     return view

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from otel_paef.reports.html.page import write_report
-from otel_paef.store.observer import Observer
 from tests.support.browser import chromium, chromium_path
 from tests.support.evaluations import report_of
+from tests.support.observer import Observer
 from tests.support.sidecar import COMMAND
 
 expect.set_options(timeout=60_000)

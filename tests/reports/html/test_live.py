@@ -10,10 +10,10 @@ from playwright.sync_api import expect
 
 from otel_paef.model.vocabulary import StepType
 from otel_paef.store.history import GROUPS, open_history
-from otel_paef.store.observer import Observer
 from tests.reports.html.conftest import running
 from tests.support.commands import command
 from tests.support.evaluations import evaluation, suite
+from tests.support.observer import Observer
 
 TOKEN = "a-token-for-the-tests"
 

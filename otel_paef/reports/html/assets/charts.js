@@ -2,19 +2,19 @@
 
 const MOST_RELEASE_MARKS = 6;
 
-const highestRate = (group) => Math.max(0, ...group.trend.map(([, runs, failed]) => (runs ? failed / runs : 0)));
+const highestRate = (group) => Math.max(0, ...group.trend.map(([, , , rate]) => rate));
 
 /** One bar for each stretch of time. A stretch with no runs is blank. */
 function trendBars(group) {
   const top = highestRate(group) || 1;
-  const bar = ([start, runs, failed]) =>
+  const bar = ([start, runs, failed, rate]) =>
     html(
       "span",
       {
         class: runs ? "" : "empty",
-        title: `From ${clock(start)}: ${number(failed)} of ${counted(runs, "run")} (${percent(failed, runs)})`,
+        title: `From ${clock(start)}: ${number(failed)} of ${counted(runs, "run")} (${percent(rate, 1)})`,
       },
-      failed > 0 && html("i", { style: { height: `${(100 * failed) / runs / top}%` } }),
+      failed > 0 && html("i", { style: { height: `${(100 * rate) / top}%` } }),
     );
   const label = `Its share of the runs over time, which reaches ${percent(highestRate(group), 1)}`;
   return html("div", { class: `bars ${group.state}`, role: "img", "aria-label": label }, group.trend.map(bar));

@@ -16,7 +16,7 @@ function sliceTable(group, overview, kind) {
           ? html("a", { href: addressOf("runs", { group: group.id, [kind]: slice.name }) }, slice.name)
           : (slice.name ?? "Not named"),
       ),
-      figure(percent(slice.failed, slice.runs)),
+      figure(percent(slice.rate, 1)),
       figure(`${number(slice.failed)} of ${number(slice.runs)}`),
       extras.map((name) => figure(number(slice[name] ?? 0), true)),
     );
@@ -45,7 +45,8 @@ function muteButton(group) {
   return button({ onclick: attempt(toggle), title, "data-key": "mute" }, isMuted ? "Unmute" : "Mute");
 }
 
-function ruleLine({ rule, category }) {
+function ruleLine({ rule, category, isFailure }) {
+  if (!isFailure) return "These runs are not counted as failures.";
   if (rule === "judge") return ["Found by the judge. ", data.categories[category]];
   if (rule === "workflow") return "It departs from your declared workflow.";
   if (!rule) return "Stored by an earlier version, which did not keep the rule.";
@@ -79,7 +80,7 @@ async function groupView(parameters, isReturn) {
         ),
       facts(
         [
-          ["Runs", [number(group.runs), " ", html("small", {}, percent(group.runs, group.agentRuns))]],
+          ["Runs", [number(group.runs), " ", html("small", {}, percent(group.rate, 1))]],
           ["Users", group.users && number(group.users)],
           ["Tokens spent", group.tokens && number(group.tokens)],
           ["First seen", moment(group.first)],
@@ -88,7 +89,7 @@ async function groupView(parameters, isReturn) {
         "card figures",
       ),
       group.runs > 0 &&
-        section("Share of the agent's runs that failed this way", null, div("card", trendChart(group, overview))),
+        section("Its share of the runs that were checked for it", null, div("card", trendChart(group, overview))),
       div("pair", sliceTable(group, overview, "release"), sliceTable(group, overview, "model")),
       alertSection(
         "Alerts",

@@ -30,7 +30,7 @@ function releaseRates(group, overview) {
   const shown = named
     .filter((release, index) => release === worst || index >= named.length - SHOWN_RELEASES)
     .slice(0, SHOWN_RELEASES + 1);
-  const rate = ({ name, runs, failed }) =>
+  const rate = ({ name, runs, failed, rate: share }) =>
     html(
       "span",
       {
@@ -38,7 +38,7 @@ function releaseRates(group, overview) {
         title: `Release ${name}: ${number(failed)} of ${counted(runs, "run")}`,
       },
       html("small", {}, name),
-      percent(failed, runs),
+      percent(share, 1),
     );
   return div("rates", shown.map(rate));
 }
@@ -66,7 +66,7 @@ const groupRow = (group, overview) =>
     div(
       "count",
       html("strong", { "data-unit": group.runs === 1 ? "run" : "runs" }, number(group.runs)),
-      quiet(percent(group.runs, group.agentRuns)),
+      quiet(percent(group.rate, 1)),
     ),
   );
 
@@ -132,6 +132,12 @@ function spreadLine({ spread: { runs, causes, propagated }, verdicts }) {
   );
 }
 
+function rateLine({ runs, judged, failureRate: { value, low, high } }) {
+  const figures = `${percent(value, 1)} (95% interval ${percent(low, 1)} to ${percent(high, 1)})`;
+  const basis = judged ? `The judge read ${number(judged)} of ${counted(runs, "run")}.` : "Only rules looked.";
+  return ` ${judged && judged < runs ? "The estimated" : "The"} failure rate is ${figures}. ${basis}`;
+}
+
 function noRuns() {
   if (!source.live)
     return lead("No trace had a model or tool call. ", code("otel-paef doctor FILE"), " says what the traces lack.");
@@ -151,7 +157,9 @@ async function overviewView() {
     refreshes: true,
     content: [
       heading(runs ? `${number(verdicts.failed ?? 0)} of ${counted(runs, "run")} failed` : "No agent runs"),
-      runs ? [lead(stretch(overview.start, overview.end), ". Times are UTC."), verdictTiles(overview)] : noRuns(),
+      runs
+        ? [lead(stretch(overview.start, overview.end), ". Times are UTC.", rateLine(overview)), verdictTiles(overview)]
+        : noRuns(),
       alertSection(
         "Alerts that are up",
         alerts.filter((alert) => !alert.cleared),

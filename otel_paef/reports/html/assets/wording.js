@@ -68,6 +68,7 @@ const prose = (text, steps = []) =>
 /** Says so when a finding is the judge's, or comes from one of the user's own rules. */
 function ruleTag(rule) {
   if (!rule || Object.hasOwn(data.rules, rule)) return null;
+  if (rule.startsWith("(")) return tag("own", "Not a failure");
   return tag("own", rule === "judge" ? "Judge" : rule === "workflow" ? "Your workflow" : "Your rule");
 }
 

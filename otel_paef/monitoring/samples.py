@@ -6,23 +6,26 @@ from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.annotation.metrics import Metric, Sample
 from otel_paef.measures.monitors import AgentMonitor
 from otel_paef.measures.readings import Mode
-from otel_paef.measures.stream import Stream
+from otel_paef.measures.stream import Stream, alert_subject
 from otel_paef.model.vocabulary import ToolState
+from otel_paef.store.writer import HistoryWriter
 
 _BOOLEANS = {True: "true", False: "false"}
 
 
-def collect(stream: Stream, outcomes: int, resets: int) -> list[Sample]:
+def history_samples(writer: HistoryWriter) -> list[Sample]:
+    return [(metrics.OUTCOMES, {}, writer.outcomes_accepted), (metrics.HISTORY_RESETS, {}, writer.resets)]
+
+
+def collect(stream: Stream) -> list[Sample]:
     samples: list[Sample] = []
-    for metric, values, amount in _values(stream, outcomes, resets):
+    for metric, values, amount in _values(stream):
         labels = {name: value for name, value in zip(metric.labels, values, strict=True) if value}
         samples.append((metric, labels, amount))
     return samples
 
 
-def _values(stream: Stream, outcomes: int, resets: int) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
-    yield metrics.OUTCOMES, (), outcomes
-    yield metrics.HISTORY_RESETS, (), resets
+def _values(stream: Stream) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
     for limit, amount in stream.unwatched.items():
         yield metrics.UNWATCHED, (limit,), amount
     for subject, monitor in stream.monitors():
@@ -39,16 +42,22 @@ def _values(stream: Stream, outcomes: int, resets: int) -> Iterator[tuple[Metric
             yield metrics.TOOL_CALLS, (*subject[:3], state.value), tool.calls[state]
     for subject, agent in stream.agents.items():
         yield from ((metric, (*subject[:2], *rest), amount) for metric, rest, amount in _counters(agent))
-        for alert in (episode.regression for episode in agent.episodes()):
-            yield metrics.ALERT, (Mode.REGRESSION.value, *subject, alert.group, alert.release or ""), 1
+    for subject, watched in stream.run_monitors():
+        for rise in (episode.regression for episode in watched.groups.alerts_up()):
+            yield (
+                metrics.ALERT,
+                (Mode.REGRESSION.value, *alert_subject(subject), rise.group, rise.release or ""),
+                1,
+            )
 
 
 def _counters(agent: AgentMonitor) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
     for verdict, runs in agent.verdicts.items():
         yield metrics.RUNS, (str(verdict),), runs
-    for name, release in agent.regressions.releases.items():
-        yield metrics.RELEASE_RUNS, (name,), release.runs
-        yield from ((metrics.GROUP_RUNS, (name, g), release.failed[g]) for g in agent.regressions.groups)
+    groups = dict.fromkeys(rate.group for rate in agent.groups.rates.values())
+    for name, release in agent.groups.releases.items():
+        yield metrics.RELEASE_RUNS, (name,), release.runs_seen
+        yield from ((metrics.GROUP_RUNS, (name, group), release.failures_seen[group]) for group in groups)
     if agent.cascades:
         yield metrics.CASCADE_SCORES, (), agent.cascade_scores
         yield from ((metrics.CASCADES, (word,), agent.cascades[flag]) for flag, word in _BOOLEANS.items())

@@ -61,9 +61,9 @@ def test_a_fault_that_was_there_from_the_start_alerts(traffic):
 
 def test_one_run_that_loops_raises_no_alert(traffic):
     traffic.send(runs(200))
-    loop = [run(**PARTIAL, trace_id="1" * 32, complete=False) for _ in range(100)]
-    parts = [replace(p, steps=(replace(p.steps[1], span_id=f"{i:016x}"),)) for i, p in enumerate(loop)]
-    assert traffic.send(parts) == []
+    loop = run(**PARTIAL)
+    calls = tuple(replace(loop.steps[1], span_id=f"{i:016x}") for i in range(100))
+    assert traffic.send([replace(loop, steps=calls)]) == []
     assert traffic.latest("FM-2").values["partial_rate"] == 1
 
 

@@ -1,0 +1,1 @@
+"""Watches runs for alerts: those of the history, or those of trace files."""

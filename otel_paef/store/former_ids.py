@@ -1,0 +1,31 @@
+"""Keeps the ids that groups had before history format 3 working.
+
+Only a group of a user's own rule has another id now. The first run that fails in it shows which.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from otel_paef.store.tables import failures, groups
+
+
+def current_id(group: Any) -> sa.ColumnElement[str]:
+    """The id of the group that has this id, or had it."""
+    renamed = sa.select(groups.c.id).where(groups.c.former_id == group, groups.c.id != group).limit(1)
+    return sa.func.coalesce(renamed.scalar_subquery(), group)
+
+
+def adopt(db: sa.Connection, saved: Iterable[Mapping[str, Any]]) -> None:
+    """Moves what is stored under the former ids of these rows of `groups` to their ids."""
+    by_former_id = {row["former_id"]: row["id"] for row in saved if row["former_id"] != row["id"]}
+    if not by_former_id:
+        return
+    for old in db.execute(sa.select(groups).where(groups.c.id.in_(by_former_id))).all():
+        new = by_former_id[old.id]
+        db.execute(failures.update().where(failures.c.group_id == old.id).values(group_id=new))
+        db.execute(groups.delete().where(groups.c.id == old.id))
+        first_ns = sa.case((groups.c.first_ns < old.first_ns, groups.c.first_ns), else_=old.first_ns)
+        kept = {"former_id": old.id, "first_ns": first_ns, "returned_ns": old.returned_ns}
+        db.execute(groups.update().where(groups.c.id == new).values(kept))
