@@ -91,13 +91,6 @@ class _Linker:
         self.graph = graph
         self.values = ValueIndex()
         self.outputs: set[str | None] = set()
-        carried = [step for step in graph.steps if step.earlier]
-        self.has_earlier = bool(carried)
-        self.read_earlier = 0
-        """Results before this position were read by a model call of an earlier part."""
-        for step in carried:
-            if step.kind is Kind.MODEL:
-                self.read_earlier = graph.position[step]
         self.unused: dict[str, list[tuple[int, int, Step]]] = {}
         """By `Step.inside_tool`, a heap by end time of the steps that no prompt is known to hold."""
         self.last_join: dict[str, tuple[Step, list[Step]]] = {}
@@ -129,7 +122,7 @@ class _Linker:
         prose = step.output if step.kind is not Kind.TOOL else None
         said = tokens(prose) if prose else set()
         before = self._take_finished(step)
-        if step.hints.depends_on is None and not step.earlier:
+        if step.hints.depends_on is None:
             self._link(step, before, arguments | said if arguments else said)
         if arguments:
             self.values.add_arguments(step, arguments)
@@ -150,8 +143,6 @@ class _Linker:
                 values.add_instructions(step, text)
             elif text and message.call_id not in read and text not in self.outputs:
                 values.add_given(step, leaf_text(parse_value(text)))
-            if self.has_earlier and message.calls:  # carried steps have lost their arguments
-                values.add_arguments(step, tokens(leaf_text([call.arguments for call in message.calls])))
             hosted_calls += message.hosted
         for hosted_call in (*hosted_calls, *step.hosted):
             values.add_given(step, leaf_text(parse_value(hosted_call.result)))
@@ -187,8 +178,6 @@ class _Linker:
         fresh = list(self.calls.by_reader.get(step, ()))
         for source in before:
             fresh += self.calls.by_step.get(source, ())
-        if self.read_earlier:
-            fresh = [call for call in fresh if graph.position[call.step] >= self.read_earlier]
         for producers in self.values.producers(step, used):
             for source in producers:
                 if self._can_use(step, source, fresh):

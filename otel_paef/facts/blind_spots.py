@@ -8,6 +8,7 @@ from otel_paef.assembly.calls import Calls
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tokens import MAX_TEXT_CHARS
 from otel_paef.common.lazy import lazy
+from otel_paef.dialects.messages import to_messages
 from otel_paef.facts.effects import name_says
 from otel_paef.facts.lexicon import WORDING
 from otel_paef.model.step import Kind, Step
@@ -18,7 +19,7 @@ _LABEL = re.compile(r"[\[<{](?!INFO|WARN|ERROR|DEBUG|OK|URGENT)[A-Z][A-Z_ ]{1,30
 """What a masker puts in a value's place, such as <CREDIT_CARD> or [EMAIL_1]."""
 _PICTURE = re.compile(
     r"""\b(?:image|audio|video)/\w|application/pdf|\btype["']?[:=] ?["'](?:input_)?(?:image|audio)"""
-    r"|[\[<](?:image|screenshot|audio|binary)\b"
+    r"|[\[<](?:image|screenshot|audio|binary)\b|ivborw0kggo|/9j/4"
 )
 
 
@@ -55,13 +56,28 @@ def has_whole_prompt(step: Step) -> bool:
 def history_is_elsewhere(steps: Sequence[Step], in_conversation: bool) -> bool:
     """Whether the provider may hold earlier turns, as it must if a prompt is a result without its request.
 
-    A run that names no conversation and opens with instructions is taken to have begun one.
+    A run that names no conversation, and gives its instructions only once, is taken to have begun one.
     """
-    prompts = [step.prompt for step in steps if step.prompt and not step.continues]
-    if not prompts or (prompts[0][0].role == "system" and not in_conversation):
+    prompted = [step for step in steps if step.prompt and not step.continues]
+    lone = next(filter(_is_a_lone_result, prompted), None)
+    if lone is None:
         return False
-    roles = ({message.role for message in prompt} for prompt in prompts)
-    return any("tool" in found and "assistant" not in found for found in roles)
+    return in_conversation or _has_instructions(lone) or not _has_instructions(prompted[0])
+
+
+def _is_a_lone_result(step: Step) -> bool:
+    roles = {message.role for message in step.prompt or ()}
+    if "tool" not in roles or "assistant" in roles:
+        return False
+    return all(role in ("system", "tool") for role in _recorded_roles(step))
+
+
+def _has_instructions(step: Step) -> bool:
+    return next(_recorded_roles(step), None) == "system"
+
+
+def _recorded_roles(step: Step) -> Iterator[str]:
+    return (message.role for item in step.recorded_prompt or () for message in to_messages(item))
 
 
 class BlindSpots:

@@ -87,7 +87,7 @@ def find_unsourced(
     blind_spots = BlindSpots(graph, calls)
     first_model = next((step for step in graph.steps if step.kind is Kind.MODEL), None)
     for step in graph.steps:
-        if step.earlier or step.kind is not Kind.MODEL:
+        if step.kind is not Kind.MODEL:
             continue
         if not has_whole_prompt(step):
             break

@@ -15,7 +15,7 @@ from otel_paef.facts.tool_state import error_text
 from otel_paef.model.step import Step
 
 _MAKES_A_THING = ("create", "add", "generate", "register", "issue", "make", "new", "insert")
-_ID_WORDS = {"id", "number", "no", "ref", "reference", "code", "key", "sku", "name", "new"}
+_ID_WORDS = {"id", "number", "no", "ref", "reference", "code", "key", "sku", "name"}
 _FILLER = re.compile(r"[a-z_-]*(?:0{4,}[01]|0*12345\d*)")
 """What a model writes where it knows no id."""
 _MAX_CHECKED = 32
@@ -34,7 +34,7 @@ def harmful_inventions(run: Timeline) -> dict[Unsourced, Harm]:
     in_calls = [(step, v.call, v) for step, values in run.unsourced.items() for v in values if v.call]
     found = {}
     for index, (step, call, value) in enumerate(in_calls):
-        if _names_a_new_thing(call, value.argument):
+        if "new" in name_words(value.argument):
             continue
         if run.failed(call) and _was_rejected(run, step, call, value, index < _MAX_CHECKED):
             found[value] = Harm.REJECTED
@@ -45,17 +45,15 @@ def harmful_inventions(run: Timeline) -> dict[Unsourced, Harm]:
 
 def _names_a_new_thing(call: Call, argument: str) -> bool:
     """As `code` does for `create_voucher`, and `order_id` does not for `create_refund`."""
-    words, own = name_words(call.name), set(name_words(argument))
-    if "new" in own:
-        return True
-    makes = not set(words).isdisjoint(_MAKES_A_THING) and verb_of(call.name).kind in ("creates", "")
-    return makes and "to" not in words and own - _ID_WORDS <= set(words)
+    words = set(name_words(call.name))
+    makes = not words.isdisjoint(_MAKES_A_THING) and verb_of(call.name).kind in ("creates", "")
+    return makes and "to" not in words and set(name_words(argument)) - _ID_WORDS <= words
 
 
 def _was_rejected(run: Timeline, step: Step, call: Call, value: Unsourced, may_search: bool) -> bool:
     """A crash is the tool's own, unless it speaks of the id or a better one was at hand."""
     fault = run.assessments[call].fault
-    if fault in (*SERVICE_FAULTS, Fault.DECLINED):
+    if fault in (*SERVICE_FAULTS, Fault.DECLINED) or _names_a_new_thing(call, value.argument):
         return False
     if fault is not Fault.OTHER or value.token in error_text(call).lower():
         return True
@@ -66,6 +64,9 @@ def _hit_another_record(run: Timeline, step: Step, call: Call, value: Unsourced)
     token, changes = value.token, run.changes_things(call)
     if not token or says("asks_for_fiction", run.request):
         return False
+    if _names_a_new_thing(call, value.argument):  # the model may choose that, unless the user did
+        is_named = find_rival(run, step, call, value.argument, token) is Rival.NAMED_BY_USER
+        return is_named and "@" not in token and not says("asks_for_another", run.user_message(step))
     if "@" in token:  # an address may be spelt out, or follow the pattern of a known domain
         domain = token.rpartition("@")[2].partition(".")[0]
         return changes.yes and not (run.works_after(call.step) or run.was_told(call.step, domain))

@@ -1,4 +1,4 @@
-"""The tool calls of earlier turns and parts, as the first prompt at hand repeats them."""
+"""The tool calls of earlier turns, as the first prompt at hand repeats them."""
 
 from otel_paef.assembly.calls import Call
 from otel_paef.dialects.loose import parse
@@ -15,7 +15,7 @@ def repeated_calls(run: Run) -> list[Call]:
     first = first_model_call(run.steps)
     if first is None:
         return []
-    at_hand = [c for c in run.calls if not c.step.earlier and run.position[c.step] <= run.position[first]]
+    at_hand = [c for c in run.calls if run.position[c.step] <= run.position[first]]
     ids = {call.id for call in at_hand}
     texts = {call_text(call.name, call.arguments) for call in at_hand}
     unanswered: list[Call] = []

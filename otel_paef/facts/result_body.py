@@ -44,8 +44,9 @@ _STALE_VALUE = re.compile(
 )
 _KEY_PUNCTUATION = re.compile(r"[-_. ]")
 _COMPOUND_KEY = re.compile(
-    r"(?:response|resp|request|api|call|operation|op|http|execution|exec|tool|action|result|return|rpc|has|was)+"
-    r"(status|statuscode|state|outcome|success|successful|errors?|errormessage|errorcode|message|msg)"
+    r"(?!returncode)"
+    r"(?:response|resp|request|api|call|operation|op|http|execution|exec|tool|function|query|result|return|has)+"
+    r"(status|statuscode|code|state|outcome|success|successful|errors?|errormessage|errorcode|message|msg)"
     r"|(?:error|exception|fault)(?:description|details?|text|reason|info|string|message)"
 )
 _HEADERS = {"status", "meta", "metadata", "header", "head"}

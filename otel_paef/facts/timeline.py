@@ -94,7 +94,7 @@ class Timeline:
 
     @property
     def complete(self) -> bool:
-        """Whether this is the whole run. In a part of one, the absence of a step proves nothing."""
+        """Whether this is the whole run. Where spans are missing, the absence of a step proves nothing."""
         return self._graph.complete
 
     @property

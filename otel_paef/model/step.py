@@ -152,8 +152,6 @@ class Step:
     """Something shows that it ran to its end, unlike an abandoned stream."""
     ends_run: bool = False
     """The run ends with it, under an instrumentation whose root span never comes, or came long before."""
-    earlier: bool = False
-    """It left with an earlier part of the trace, and is known from the carry."""
     inside_tool: str = ""
     """The span id of the tool call that it ran inside, as a sub-agent's steps do."""
     enclosing_error: Error | None = None

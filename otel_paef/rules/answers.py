@@ -30,7 +30,8 @@ _DOCUMENT_NUMBER = re.compile(r"(?:(?:doc|source|passage|ref|chunk|quelle|fuente
 _MAX_CITATIONS = 32
 _NOTICE_CHARS = 40
 _TEMPLATE_TOKEN = re.compile(
-    r"(?:<[|\uff5c][^<>\n]{1,40}>|</?(?:s|think|pad|eos|bos|unk|unused\d+|\w+_of_turn|tool_call)>|\[/?(?:INST|PAD)\])"
+    r"(?:<[|\uff5c][^<>\n]{1,40}>|</?(?:s|think|pad|eos|bos|unk|unused\d+|\w+_of_turn|tool_call)>|</\w+>"
+    r"|\[/?(?:INST|PAD)\])"
     r"\s*(?:(?:assistant|model|user|final|analysis)\b)?"
 )
 _MIN_REPEATED_CHARS = 160

@@ -136,7 +136,7 @@ def skipped_plan(run: Run) -> Iterator[Report]:
 
     If only the plan names it, the agent may have known the answer after all, so it is a weak signal.
     """
-    if run.work or run.answer is None or any(step.earlier or step.hosted for step in run.steps):
+    if run.work or run.answer is None or any(step.hosted for step in run.steps):
         return
     plans = [step for step in run.steps if run.type_of(step) is StepType.PLAN]
     if not plans or len({step.scope for step in run.steps} - {""}) > 1:

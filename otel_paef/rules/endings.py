@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.effects import command_of, delivered_text
+from otel_paef.facts.effects import command_of, delivered_text, name_says
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault, classify
 from otel_paef.facts.lexicon import fold, says
 from otel_paef.facts.run import Run
@@ -220,7 +220,8 @@ def _has_spoken(run: Run, last: Step) -> bool:
             return bool(step.output and step.output.strip()) and run.type_of(step) is StepType.SYNTH
         worked = list(filter(run.succeeded, calls))
         acts = [call for call in worked if not run.changes_things(call).no]
-        if any(map(delivered_text, worked)) or (acts and step.output):
+        yields = any(name_says("yields", call.name) for call in worked)
+        if yields or any(map(delivered_text, worked)) or (acts and step.output):
             return True
         if len(acts) < len(calls):
             break

@@ -64,6 +64,8 @@ def _may_have_moved(run: Run, call: Call) -> bool:
     reply = run.reply_to(call)
     if not (reply and reply.output and run.succeeded(call)) or len(call.result or "") > _RECEIPT_CHARS:
         return False
+    if call.asker and any(message.role == "user" for message in call.asker.prompt or ()):
+        return False  # the page was shown too, and it did not change
     navigates = name_says("navigates", call.name) or name_says("navigates", call.argument_text)
     return navigates and not read_reply(reply.output).says("admission")
 

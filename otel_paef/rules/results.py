@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from otel_paef.assembly.calls import Call
-from otel_paef.assembly.tokens import leaf_text, leaf_texts, telling, tokens
-from otel_paef.dialects.loose import parse_value
+from otel_paef.assembly.tokens import leaf_texts, telling, tokens
+from otel_paef.dialects.loose import as_dict, parse_value
 from otel_paef.facts.arguments import lost_argument
 from otel_paef.facts.blind_spots import is_masked
 from otel_paef.facts.faults import Fault
 from otel_paef.facts.lexicon import says
 from otel_paef.facts.replies import read_reply
-from otel_paef.facts.result_body import own_fields
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, Impact
 from otel_paef.model.step import Step
@@ -18,6 +17,7 @@ from otel_paef.model.vocabulary import Category, ToolState
 from otel_paef.rules.api import Problem, Report, rule
 
 _MAX_PARALLEL = 64
+_BLANKS = ("", '""', "[]", "{}", "null", "None")
 
 TOOL_ERROR = Problem(
     "gets an error from {tool}",
@@ -165,21 +165,35 @@ def lost_result(run: Run) -> Iterator[Report]:
         if not (call.reader and call.shown is not None and call.result and call.shown != call.result):
             continue
         reply = run.reply_to(call)
-        is_lookup = run.succeeded(call) and not run.changes_things(call).yes
-        if reply and reply.output and is_lookup and _goes_without(run, call, reply.output):
-            yield RESULT_LOST.at(call.reader, call, rests_on=[call.step])
+        if reply and reply.output and run.succeeded(call) and _is_missing(call):
+            data = _data_in(call)
+            if data and _goes_without(run, call, data, reply.output):
+                yield RESULT_LOST.at(call.reader, call, rests_on=[call.step])
 
 
-def _goes_without(run: Run, call: Call, reply: str) -> bool:
-    is_blank = not leaf_text(parse_value(call.shown)).strip() and "true" not in (call.shown or "").lower()
-    if not (is_blank or says("no_result", call.shown)) or says("no_result", call.result):
+def _is_missing(call: Call) -> bool:
+    shown = call.shown or ""
+    is_nothing = shown.strip() in _BLANKS or (says("no_result", shown) and not is_masked(shown))
+    return is_nothing and not says("no_result", call.result)
+
+
+def _data_in(call: Call) -> set[str]:
+    """What a result says beyond its arguments, unless that is only that it found nothing."""
+    fields = as_dict(call.value)
+    lists = [item for item in fields.values() if isinstance(item, list)]
+    if lists and not any(lists):
+        return set()
+    flags = (key for key, item in fields.items() if isinstance(item, bool))
+    return {*leaf_texts(call.value), *flags} - {*leaf_texts(call.arguments), "", "0", "ok", "success"}
+
+
+def _goes_without(run: Run, call: Call, data: set[str], reply: str) -> bool:
+    """An emitter may write nothing for a result that it cannot read, so the reply must bear the loss out."""
+    text = read_reply(reply)
+    if run.changes_things(call).yes:
+        return text.says("admission")
+    if (call.shown or "").strip() in _BLANKS and text.admits_trouble().no and not text.says("nothing_there"):
         return False
-    if is_masked(call.shown or ""):
-        return False
-    data = own_fields(call.value, call.arguments) if isinstance(call.value, dict) else call.value
-    if not (data := leaf_texts(data)):
-        return False
-    if (telling(tokens("\n".join(data))) - tokens(run.request)) & tokens(reply):
-        return False  # so the model saw it, and only the telemetry lost it
-    # An emitter may write nothing for a result that it cannot read, but it writes no notice.
-    return not is_blank or not read_reply(reply).admits_trouble().no or says("nothing_there", reply)
+    has_values = bool(leaf_texts(call.value))
+    uses_one = (telling(tokens("\n".join(data))) - tokens(run.request)) & tokens(reply)
+    return not uses_one and (has_values or (call.shown or "").strip() not in _BLANKS)

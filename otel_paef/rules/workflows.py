@@ -122,13 +122,12 @@ def _departures(workflow: Workflow, run: "StepGraph | Run") -> Iterator[Departur
         first = steps[0]
         if name in workflow.steps:
             yield from _misplaced(workflow, steps, calls, run.complete)
-        elif name and not (workflow.other_tools or first.handoff or _is_nameless(first)):
+        elif name and not (workflow.other_tools or first.handoff):
             sentence = f"Step {first.span_id} calls a tool that the workflow does not list."
             yield Departure(first, Category.CATEGORY_ERROR, "", sentence)
 
-    # A step may be in another part of the trace, wait behind a pause, or have run without a name or a span.
-    has_nameless = any(_is_nameless(steps[0]) for steps in calls.values())
-    if run.complete and not has_nameless and not any(step.interrupted for step in run.steps):
+    # A step may be missing from the trace, wait behind a pause, or have run without a name or a span.
+    if run.complete and "" not in calls and not any(step.interrupted for step in run.steps):
         asked = {call.name for step in run.steps for call in step.calls}
         for name in workflow.steps:
             if name not in calls and name not in asked and not workflow.expected(name).optional:
@@ -136,17 +135,12 @@ def _departures(workflow: Workflow, run: "StepGraph | Run") -> Iterator[Departur
                 yield Departure((own or in_order)[-1], Category.TOOL_OMISSION, name, sentence)
 
 
-def _is_nameless(tool: Step) -> bool:
-    """Of a tool in an earlier part, only a hash of the name may be left."""
-    return not tool.name or (tool.earlier and tool.name.startswith("#"))
-
-
 def _misplaced(
     workflow: Workflow, steps: Sequence[Step], calls: dict[str, list[Step]], complete: bool
 ) -> Iterator[Departure]:
     first, name = steps[0], steps[0].name
     expected = workflow.expected(name)
-    # In a part, the call that had to come first may have left with an earlier one.
+    # In an incomplete run, the call that had to come first may be missing.
     for earlier in expected.after if complete else ():
         if earlier in calls and not any(step.may_end_before(first) for step in calls[earlier]):
             sentence = f"Step {first.span_id} calls `{name}` before `{earlier}` has finished."

@@ -117,7 +117,7 @@ def _sources(graph: StepGraph, step: Step, scores: Mapping[Step, StepScore]) -> 
         # A tool that did as it was asked passes, yet hands on the fault of the step that asked.
         if parent.kind is Kind.TOOL and scores[parent].failure is None:
             yield from (asker for asker in graph.parents(parent) if asker.kind is Kind.MODEL)
-    for span_id in scores[step].rests_on if step.hints.depends_on is None or step.earlier else ():
+    for span_id in scores[step].rests_on if step.hints.depends_on is None else ():
         if span_id in graph and graph.position[other := graph.step(span_id)] < graph.position[step]:
             yield other
 

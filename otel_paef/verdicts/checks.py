@@ -15,7 +15,7 @@ from otel_paef.verdicts.settings import EvaluationSettings
 _NEED_CONTENT = frozenset((
     "invented_argument", "false_test_claim", "built_on_failure", "swapped_results", "stuck_loop",
     "duplicate_change", "wrong_target", "unperformed_action", "skipped_plan", "ignored_report",
-    "false_citation", "ungrounded_answer", "call_as_text",
+    "false_citation", "ungrounded_answer", "call_as_text", "lost_result", "degenerate_reply",
 ))  # fmt: skip
 """The built-in rules that are blind in a run with no prompts, arguments or results."""
 

@@ -14,7 +14,7 @@ _STRUCTURAL_WEIGHT = 1.5
 
 def likeliest_culprit(inspection: Inspection, scores: Mapping[Step, StepScore]) -> Step:
     """The step with the worst open finding. Where findings say little, the graph's shape decides."""
-    steps = [step for step in inspection.graph.steps if not step.earlier] or inspection.graph.steps
+    steps = inspection.graph.steps
     exposed = _most_exposed(inspection.graph, steps)
     suspicion: dict[Step, float] = {}
     for step in steps:

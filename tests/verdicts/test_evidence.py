@@ -34,6 +34,7 @@ REFUSALS = [
     {"ResponseStatus": {"ErrorCode": "Conflict", "Message": "slot withdrawn"}},
     {"header": {"status": "error"}, "body": None},
     {"has_error": True},
+    {"responseCode": 500},
     {"error_description": "slot withdrawn"},
     [{"offer": "of-81d3c2", "success": False}],
 ]
@@ -216,6 +217,16 @@ def test_a_result_that_never_reached_the_model(shown, reply, verdict):
     assert evaluate("What is on today?", lookup, reply).verdict == verdict
 
 
+def test_a_result_that_only_says_that_nothing_was_found_is_no_loss():
+    lookup = call("calendar", {}, {"events": [], "page": 1}, shown="")
+    assert evaluate("What is on today?", lookup, "Nothing is on.").verdict == "ok"
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [("I could not book it.", "failed"), ("It is booked.", "ok")])
+def test_a_lost_receipt_matters_if_the_reply_denies_the_change(reply, verdict):
+    assert evaluate("Book it.", call("book_van", {}, {"code": "V-81"}, shown=""), reply).verdict == verdict
+
+
 # Ids
 
 
@@ -229,6 +240,7 @@ def test_a_result_that_never_reached_the_model(shown, reply, verdict):
         ("Snooze alert 5521.", "snooze_alert", {"alertId": "AL-0009174"}),
         ("Check me in for Q7XK2P.", "check_in", {"booking_ref": "M3RT8Z"}),
         ("Where is parcel PK-771204?", "get_parcel", {"parcel_id": "PK-305519"}),
+        ("Register BK-20417.", "register_bike", {"id": "BK-90133"}),
         ("Book R-204.", "book_room", {"room_id": "R-917"}),
         ("I am <PERSON>, on <PHONE_NUMBER>. Pause SB-40112.", "pause_plan", {"id": "SB-77390"}),
     ],
@@ -303,7 +315,7 @@ def test_changes_that_are_masked_alike_may_differ(to, verdict):
 
 def test_repeats_are_no_loop_while_what_the_agent_sees_changes():
     def run(pages, reply):
-        steps = [step for page in pages for step in (call("act", {"on": "more"}), {"user": page})]
+        steps = [step for page in pages for step in (call("click", {"on": "more"}), {"user": page})]
         return evaluate("Find the price.", *steps, reply)
 
     assert run(["rows 1-9", "rows 10-19", "rows 20-29", "rows 30-39"], "I found none.").verdict == "ok"
@@ -339,6 +351,7 @@ def test_a_loop_has_one_root_cause(cycle):
         ([call("ask_user", {"question": "Which branch?"}, "shown")], "ok"),
         ([call("antworten", {"inhalt": "Wir öffnen um neun."})], "ok"),
         ([call("add_comment", {"body": "We open at nine."}), call("close_ticket")], "ok"),
+        ([call("end_call")], "ok"),
         ([call("say", {"words": "Let me look."}), call("get_hours", {}, "nine")], "failed"),
         ([call("write_file", {"content": "We open at nine."})], "failed"),
         ([call("handbook", {"query": "when do we open"}, "nine")], "failed"),

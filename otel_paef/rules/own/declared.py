@@ -106,8 +106,7 @@ class _Pass:
 
     def reports(self) -> Iterator[Report | Undecided]:
         run, declared = self._run, self._declared
-        calls = [call for call in run.calls if not call.step.earlier]
-        calls.sort(key=lambda call: run.position[call.step])  # in this order, ids outrank clocks
+        calls = sorted(run.calls, key=lambda call: run.position[call.step])  # ids outrank clocks
         checked = {call for call in calls if self._is_checked(call)}
         if checked and not self._run_only and (declared.after or declared.given or declared.at_most):
             self._recall(repeated_calls(run))
@@ -119,7 +118,7 @@ class _Pass:
             if call in checked:
                 # An attempt that failed or never ran did no harm.
                 score = max(declared.severity.score, FAULTY if took_effect else DOUBTFUL)
-                step = call.asker if call.asker and not call.asker.earlier else call.step
+                step = call.asker or call.step
                 for clause in self._broken_clauses(call, took_effect):
                     yield self._rule.problems[clause].at(step, call, score=score)
             if not run.failed(call):
