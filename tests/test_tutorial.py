@@ -1,7 +1,7 @@
 """Follows docs/tutorial.md and docs/recipes.md as a reader would, and checks the output that they show.
 
-A `console` block is run, a `yaml` block is appended to the file in its title, and a `text` block is what the
-running program in its title prints. Only addresses and trace ids are exchanged, and the sidecar waits less.
+A `console` block is run, a `text` block is what the running program in its title prints, and any other is
+appended to the file in its title. Only addresses and trace ids are exchanged, and the sidecar waits less.
 """
 
 import re
@@ -17,9 +17,11 @@ from tests.support.judge import opinion, scripted_judge
 from tests.support.sidecar import ANY_PORT, COMMAND, Client
 from tests.support.sink import eventually
 
-BLOCK = re.compile(r'^```(console|yaml|text)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r'^```(console|yaml|markdown|text)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL
+)
 TRACE_ID = re.compile(r"\b[0-9a-f]{32}\b")
-PROGRAMS = {"otel-paef": COMMAND, "python": [sys.executable]}
+PROGRAMS = {"otel-paef": COMMAND, "python": [sys.executable], "pytest": [sys.executable, "-m", "pytest"]}
 
 
 def notice_the_lamp(asked):
@@ -27,7 +29,7 @@ def notice_the_lamp(asked):
     results = [entry["result"] for entry in asked.entries if entry.get("tool") == "list_orders"]
     for entry in asked.entries:
         refund = entry.get("call", {}).get("issue_refund")
-        if refund and results and results[0][refund["order_id"]]["item"] != "kettle":
+        if refund and results and results[0].get(refund["order_id"], {}).get("item") == "lamp":
             return opinion(0.95, entry["step"], category="value_error")
     return opinion(0.03)
 
@@ -48,7 +50,8 @@ class Reader:
         self.sidecar.http_url = f"http://{free_address()}"
         self.running = {}
         self.runs_sent = 0
-        self.exchanged = {"https://api.openai.com/v1": judge_url, "8099": free_address().split(":")[1]}
+        self.exchanged = {port: free_address().split(":")[1] for port in ("8098", "8099")}
+        self.exchanged["https://api.openai.com/v1"] = judge_url
         self.env = clean_environment() | {
             "PAEF_SERVE_HTTP": self.sidecar.http_url.removeprefix("http://"),
             "PAEF_SERVE_GRPC": ANY_PORT,
@@ -63,7 +66,7 @@ class Reader:
             if kind == "console":
                 for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
                     self.type(self.exchange(command), shown)
-            elif kind == "yaml":
+            elif kind != "text":
                 with open(self.folder / title, "a", encoding="utf-8") as file:
                     file.write(self.exchange(text))
             else:
@@ -79,7 +82,7 @@ class Reader:
             self.env.update([first.split("=")])
             return
         arguments = [*PROGRAMS[program], first, *rest]
-        if first in ("serve", "webhook.py"):
+        if first in ("serve", "webhook.py", "scripted_model.py"):
             self.start(first, arguments)
             self.watch(first, shown)
             return
@@ -123,7 +126,7 @@ class Reader:
 
 @pytest.fixture
 def reader(tmp_path):
-    for script in (ROOT / "examples/tutorial").glob("*.py"):
+    for script in (ROOT / "examples/tutorial").glob("*.*"):
         shutil.copy(script, tmp_path)
     with scripted_judge(notice_the_lamp) as judge:
         reader = Reader(tmp_path, judge.url)

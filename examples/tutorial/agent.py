@@ -1,6 +1,7 @@
 """A shop's refund agent, built with Pydantic AI and traced with OpenTelemetry. See docs/tutorial.md."""
 
 import argparse
+from pathlib import Path
 
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -12,7 +13,7 @@ from scripted_model import scripted_model
 
 ORDERS = {"A-1001": {"item": "lamp", "total": 40}, "A-1002": {"item": "kettle", "total": 25}}
 
-agent = Agent(name="support", instructions="You refund orders. Verify the customer's identity first.")
+agent = Agent(name="support", instructions=Path(__file__).with_name("instructions.md").read_text())
 
 
 @agent.tool_plain
@@ -50,9 +51,10 @@ def main() -> None:
     options = parser.parse_args()
 
     turn_tracing_on(options.release)
+    model = scripted_model("careless" if options.careless else "careful")
     for number in range(options.runs):
         request = f"Please refund my kettle. I am customer{number}@example.com, zip code 94110."
-        print(agent.run_sync(request, model=scripted_model(number, options.careless)).output)
+        print(agent.run_sync(request, model=model).output)
 
 
 if __name__ == "__main__":

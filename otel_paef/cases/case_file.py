@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from otel_paef.cases.chat import ChatCall, ChatMessage, ChatTool
 from otel_paef.common.errors import InputError
-from otel_paef.dialects.loose import as_dict
+from otel_paef.dialects.loose import as_dict, parse_whole
 from otel_paef.dialects.model_call import read_tools
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.step import Kind, Step
@@ -16,6 +16,14 @@ from otel_paef.model.step import Kind, Step
 VERSION = 1
 FORMAT = "otel-paef cases"
 NOTICE = "This file holds content: prompts, tool results and what users said. Guard it as you do your traces."
+
+
+class NotRecorded(LookupError):
+    """The recorded run made no such call."""
+
+
+class RecordedError(Exception):
+    """The tool failed in the recorded run, with this message."""
 
 
 class CaseProblem(BaseModel):
@@ -77,6 +85,18 @@ class Case(BaseModel):
         """What the run shows of this call. A result from the step on comes before an earlier one."""
         same = [seen for seen in self.tool_results if (seen.tool, seen.arguments) == (tool, arguments)]
         return next((seen for seen in same if not seen.before_step), same[-1] if same else None)
+
+    def answer(self, tool: str, /, **arguments: Any) -> Any:
+        """Stands in for a tool: what it gave for these arguments, parsed if that is JSON.
+
+        Raises RecordedError where the tool failed, and NotRecorded where the run made no such call.
+        """
+        seen = self.result_of(tool, arguments)
+        if seen is None:
+            raise NotRecorded(f"case {self.id} has no result of `{tool}` for these arguments")
+        if seen.is_error:
+            raise RecordedError(seen.result)
+        return parse_whole(seen.result)
 
     def results_of(self, calls: list[ChatCall]) -> list[ToolResult | None]:
         return [self.result_of(call.name, call.arguments) for call in calls]

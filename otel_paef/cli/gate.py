@@ -14,12 +14,17 @@ from otel_paef.common.errors import InputError
 
 
 def gate(
-    baseline: Annotated[
-        list[Path], typer.Option(metavar="FILE", help="Traces of the build to compare with. May be repeated.")
-    ],
     candidate: Annotated[
         list[Path], typer.Option(metavar="FILE", help="Traces of the changed build. May be repeated.")
     ],
+    baseline: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Traces of the build to compare with. May be repeated."),
+    ] = None,
+    must_fix: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CASES", help="Block unless the cases in this file pass. May be repeated."),
+    ] = None,
     history: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Accepted builds' measures. A pass is added to them.")
     ] = None,
@@ -46,7 +51,10 @@ def gate(
 
     Exits 0 for a pass or a warning, 1 for a regression, and 2 if it could not decide.
     """
-    check_targets([markdown, junit], [*baseline, *candidate, config, judge_replies])
+    baseline, must_fix = baseline or [], must_fix or []
+    if not baseline and (history or smoke or smoke_only or not must_fix):
+        raise InputError("give --baseline FILE; only --must-fix and --floor work without one")
+    check_targets([markdown, junit], [*baseline, *must_fix, *candidate, config, judge_replies])
 
     from otel_paef.cli.gating import Outputs, run
 
@@ -56,7 +64,7 @@ def gate(
         settings = settings_from(config, judge_url, judge_model, judge_replies=judge_replies, gate=flags)
         if settings.judge.requests_file:
             raise InputError("gate writes no requests; write both builds' with analyze --judge-requests")
-        exit_code = run(baseline, candidate, settings, history, smoke_only, outputs)
+        exit_code = run(baseline, candidate, must_fix, settings, history, smoke_only, outputs)
     except Exception as error:
         # A report left by an earlier job must not stand for this one.
         with suppress(OSError):

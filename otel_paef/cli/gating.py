@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import typer
 
+from otel_paef.cases.case_file import CaseFile, read_cases
 from otel_paef.cli.progress import progress_bar
 from otel_paef.common.outputs import write_whole
 from otel_paef.common.text import counted
@@ -19,6 +20,8 @@ from otel_paef.gate.comparisons import Status
 from otel_paef.gate.coverage import Omission
 from otel_paef.gate.failed_tests import failure_spans, with_failed_tests
 from otel_paef.gate.floors import Floor, check_floors
+from otel_paef.gate.must_fix import RequiredCase, required_cases
+from otel_paef.gate.pairing import Pairing
 from otel_paef.gate.result import GateResult, decide, decide_smoke
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.results import Evaluation
@@ -61,25 +64,37 @@ class _Build(NamedTuple):
     runs: list[Evaluation]
     omissions: list[Omission]
     floors: list[Floor]
+    required: list[RequiredCase]
 
 
 def run(
     baseline: Sequence[Path],
     candidate: Sequence[Path],
+    must_fix: Sequence[Path],
     settings: Settings,
     history_folder: Path | None,
     smoke_only: bool,
     outputs: Outputs,
 ) -> int:
-    key = secrets.token_bytes(32)
+    key, cases = secrets.token_bytes(32), list(map(read_cases, must_fix))
+    # Sampling by trace id would judge a case in one build and not in the other.
+    judging_all = settings.model_copy(update={"judge": replace(settings.judge, runs="all")})
+    if not baseline:
+        alone = _evaluate("candidate", candidate, judging_all, key, cases)
+        decision = GateResult(Pairing(), alone.omissions, None, (), alone.floors, required=alone.required)
+        outputs.write(decision)
+        return decision.exit_code
 
     def evaluate(using: Settings) -> tuple[_Build, _Build]:
-        return _evaluate("baseline", baseline, using, key), _evaluate("candidate", candidate, using, key)
+        return _evaluate("baseline", baseline, using, key), _evaluate(
+            "candidate", candidate, using, key, cases
+        )
 
     # The rules are free, so the smoke tier is decided on them alone.
     before, after = evaluate(settings.model_copy(update={"judge": JudgeSettings()}))
     if smoke_only:
         decision = _with_omissions(decide_smoke(before.runs, after.runs, settings.gate), before, after)
+        decision = replace(decision, required=after.required)
         outputs.write(decision)
         return decision.exit_code
 
@@ -89,14 +104,13 @@ def run(
     decision = decide(before.runs, after.runs, settings.gate, None if judging else earlier)
     decision = _with_omissions(decision, before, after)
     if judging and decision.opens_full_tier:
-        # Sampling by trace id would judge a case in one build and not in the other.
-        before, after = evaluate(settings.model_copy(update={"judge": replace(settings.judge, runs="all")}))
+        before, after = evaluate(judging_all)
         judged = decide(before.runs, after.runs, settings.gate, earlier)
         decision = _with_omissions(replace(judged, smoke=decision.smoke), before, after)
     elif judging:
         spared = Omission(Status.PASS, "The judge was not called. These figures come from the rules alone.")
         decision = replace(decision, omissions=[*decision.omissions, spared])
-    decision = replace(decision, floors=after.floors)
+    decision = replace(decision, floors=after.floors, required=after.required)
 
     # A blocked build stays out, or a few bad builds in a row would move the limit down to their level.
     if history and decision.exit_code == 0:
@@ -109,16 +123,21 @@ def _with_omissions(decision: GateResult, before: _Build, after: _Build) -> Gate
     return replace(decision, omissions=[*before.omissions, *after.omissions, *decision.omissions])
 
 
-def _evaluate(name: str, paths: Sequence[Path], settings: Settings, key: bytes) -> _Build:
+def _evaluate(
+    name: str, paths: Sequence[Path], settings: Settings, key: bytes, cases: Sequence[CaseFile] = ()
+) -> _Build:
     with progress_bar() as progress, FileEvaluator(paths, settings, key=key, progress=progress) as evaluator:
-        runs, failures = [], []
+        runs, failures, requests = [], [], {}
         for each in evaluator:
             runs += filter(None, [each.result.evaluation])
             failures += failure_spans(each.part.spans)
+            if cases and each.result.request:
+                requests[each.part.trace_id.hex()] = each.result.request
         runs = with_failed_tests(runs, failures)
         floors = settings.gate.floors
         checked = check_floors(evaluator.observer.report(evaluations=0), floors) if floors else []
-        return _Build(runs, list(_faults(name, evaluator, runs)), checked)
+        required = required_cases(cases, runs, requests, dict(settings.evaluation.check_versions))
+        return _Build(runs, list(_faults(name, evaluator, runs)), checked, list(required))
 
 
 def _faults(name: str, evaluator: FileEvaluator, runs: Sequence[Evaluation]) -> Iterator[Omission]:

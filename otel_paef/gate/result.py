@@ -8,6 +8,7 @@ from otel_paef.gate.comparisons import Comparison, Status, compare
 from otel_paef.gate.coverage import Omission, omissions
 from otel_paef.gate.culprits import Culprit, culprits
 from otel_paef.gate.floors import Floor
+from otel_paef.gate.must_fix import RequiredCase
 from otel_paef.gate.pairing import Pairing, Runs, pair
 from otel_paef.gate.settings import GateSettings
 from otel_paef.gate.smoke import Smoke, is_smoke, smoke_tier
@@ -26,15 +27,20 @@ class GateResult:
     floors: Sequence[Floor] = ()
     earlier_builds: int | None = None
     """None without a history."""
+    required: Sequence[RequiredCase] = ()
+    """The cases of `--must-fix`."""
 
     @property
     def status(self) -> Status:
+        if any(case.status is Status.REGRESSION for case in self.required):
+            return Status.REGRESSION
         # When telemetry is lost, mostly failed runs stay comparable: a regression among them proves nothing.
         if any(omission.status is Status.UNDECIDED for omission in self.omissions):
             return Status.UNDECIDED
         if self.smoke and not self.smoke.passed:
             return Status.REGRESSION
-        found = {part.status for parts in (self.omissions, self.comparisons, self.floors) for part in parts}
+        parts = self.omissions, self.comparisons, self.floors, self.required
+        found = {each.status for part in parts for each in part}
         return next(
             (s for s in (Status.REGRESSION, Status.UNDECIDED, Status.WARNING) if s in found), Status.PASS
         )
@@ -46,6 +52,13 @@ class GateResult:
     @property
     def opens_full_tier(self) -> bool:
         return self.status is not Status.UNDECIDED and self.smoke is not None and self.smoke.passed
+
+    @property
+    def has_baseline(self) -> bool:
+        return self.pairing != Pairing()
+
+    def unmet(self) -> list[RequiredCase]:
+        return [case for case in self.required if case.status is not Status.PASS]
 
     def changed_cases(self) -> list[ChangedCase]:
         return changed_cases(self.pairing.cases)

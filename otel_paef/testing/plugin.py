@@ -11,6 +11,7 @@ import pytest
 from otel_paef.common.outputs import open_whole
 
 _CASE = pytest.StashKey["RecordedCase"]()
+CASE_MARK = "paef_case_id"
 _RECORDED = pytest.StashKey[tuple[bytes, list[tuple[bytes, bytes]]]]()
 """A test's spans as JSON lines, and the ids of its traces."""
 _TRIAL = re.compile(r"\[paef_trial\d+\]$|-paef_trial\d+(?=\]$)")
@@ -40,6 +41,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", f"{CASE_MARK}(id): the id under which otel-paef records the test")
     if config.getoption("paef_trials") < 1:
         raise pytest.UsageError("--paef-trials must be at least 1")
     path = config.getoption("paef_record")
@@ -73,7 +75,8 @@ def paef_case(request: pytest.FixtureRequest) -> Iterator[RecordedCase]:
 
 
 def _case_of(item: pytest.Item) -> RecordedCase:
-    return RecordedCase(_TRIAL.sub("", item.nodeid))
+    named = item.get_closest_marker(CASE_MARK)
+    return RecordedCase(named.args[0] if named else _TRIAL.sub("", item.nodeid))
 
 
 @pytest.hookimpl(wrapper=True)

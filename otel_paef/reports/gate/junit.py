@@ -13,6 +13,7 @@ _SUITE = "otel-paef gate"
 def to_junit(decision: GateResult, trace_url: str | None = None) -> bytes:
     worse = "\n".join(culprit_lines(decision, trace_url))
     cases = [_coverage(decision)]
+    cases += (JUnitCase(printable(c.id), c.status, printable(c.reason)) for c in decision.required)
     if smoke := decision.smoke:
         cases.append(JUnitCase("Smoke tier", smoke.status, wording.smoke_sentence(smoke), worse))
     for c in decision.comparisons:

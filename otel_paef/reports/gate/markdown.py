@@ -14,6 +14,8 @@ _CASES_SHOWN = 200
 
 def to_markdown(decision: GateResult, trace_url: str | None = None) -> str:
     lines = [f"## Agent gate: {wording.TITLES[decision.status]}", "", wording.reason(decision), ""]
+    if unmet := [f"- {literal(case.id)}: {literal(case.reason, 300)}" for case in decision.unmet()]:
+        lines += ["### Required cases that did not pass", "", *unmet, ""]
     lines += _culprits(decision, trace_url)
     lines += _changed_cases(decision, trace_url)
     lines += ["### Measures", "", wording.scope(decision), ""]

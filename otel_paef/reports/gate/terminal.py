@@ -32,6 +32,7 @@ def print_decision(console: Console, decision: GateResult, trace_url: str | None
         console.print()
         print_indented(console, table, 0)
     for heading, lines in (
+        ("Required cases that did not pass", [printable(f"{c.id}: {c.reason}") for c in decision.unmet()]),
         ("What got worse", list(culprit_lines(decision, trace_url))),
         ("Cases that changed", list(changed_case_lines(decision, trace_url))),
         ("Notes", list(_notes(decision))),

@@ -40,6 +40,10 @@ COLUMNS = ("Measure", "Baseline", "Candidate", "p (blocks under)", "Limit", "Res
 def reason(decision: GateResult) -> str:
     """One sentence on what settled the status."""
     status = decision.status
+    if status is Status.PASS and not decision.has_baseline:
+        return required_sentence(decision)
+    if status is not Status.PASS and any(case.status is status for case in decision.required):
+        return required_sentence(decision)
     if status is Status.PASS:
         worse = sum(change.rise > 0 for change in decision.changed_cases())
         though = f", though {counted(worse, 'case')} got worse" if worse else ""
@@ -53,7 +57,14 @@ def reason(decision: GateResult) -> str:
     return reasons[0]
 
 
+def required_sentence(decision: GateResult) -> str:
+    passing = sum(case.status is Status.PASS for case in decision.required)
+    return f"{passing} of {counted(len(decision.required), 'required case')} passed."
+
+
 def scope(decision: GateResult) -> str:
+    if decision.required and not decision.has_baseline:
+        return "There is no baseline to compare with."
     cases = decision.pairing.cases
     before, after = sum(len(case.baseline) for case in cases), sum(len(case.candidate) for case in cases)
     text = f"Compared {counted(len(cases), 'case')}: {before:,} baseline and {after:,} candidate runs."
@@ -65,6 +76,14 @@ def scope(decision: GateResult) -> str:
 
 def rows(decision: GateResult) -> list[ComparisonRow]:
     table = []
+    if required := decision.required:
+        passing = sum(case.status is Status.PASS for case in required) / len(required)
+        status = next(
+            (s for s in (Status.REGRESSION, Status.UNDECIDED) if any(c.status is s for c in required)),
+            Status.PASS,
+        )
+        title = f"Required pass rate ({counted(len(required), 'case')})"
+        table.append(ComparisonRow(title, "", percent(passing), "", percent(1), status))
     if smoke := decision.smoke:
         title = f"Smoke pass rate ({counted(len(smoke.cases), 'case')})"
         table.append(
