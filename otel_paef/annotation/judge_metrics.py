@@ -9,16 +9,16 @@ RUNS = Metric(
     "paef.judge.runs",
     "counter",
     "{run}",
-    "Runs by outcome: `judged`, `not_selected`, `no_content`, `over_budget`, `deadline`, `failed` "
-    "or `paused`.",
+    "Runs by outcome: `judged`, `not_selected`, `no_content`, `over_budget`, `deadline` (past "
+    "`judge.max_wait`), `evicted` (from a full spool) or `failed`.",
     ("outcome",),
 )
 REQUESTS = Metric(
     "paef.judge.requests",
     "counter",
     "{request}",
-    "Questions to a judge: `ok`, `cached`, `junk`, `truncated`, `filtered`, `timeout`, `rate_limited`, "
-    "`refused` or `unavailable`.",
+    "Requests to a judge, retries included: `ok`, `cached`, `junk`, `truncated`, `filtered`, "
+    "`timeout`, `rate_limited`, `refused` or `unavailable`.",
     ("model", "outcome"),
 )
 TOKENS = Metric(
@@ -28,7 +28,13 @@ TOKENS = Metric(
     "The judge's `input` and `output` tokens, as its endpoint reports them, or else as estimated.",
     ("model", "type"),
 )
-METRICS = (RUNS, REQUESTS, TOKENS)
+QUEUED = Metric(
+    "paef.judge.queued",
+    "gauge",
+    "{run}",
+    "Runs that the spool keeps for the judge: those that wait, and judged turns of open conversations.",
+)
+METRICS = (RUNS, REQUESTS, TOKENS, QUEUED)
 
 
 def readings(usage: Usage) -> Iterator[tuple[Metric, dict[str, str], int]]:

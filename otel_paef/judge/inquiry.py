@@ -108,10 +108,3 @@ def as_admitted(judgement: Judgement, admission: Admission, settings: JudgeSetti
         as_suspect=settings.runs == "suspects",
         version=settings.version,
     )
-
-
-def prepare(
-    graph: StepGraph, findings: Sequence[Finding], settings: JudgeSettings, risk: float | None = None
-) -> Inquiry | RunStatus:
-    """The run's inquiry, or why it has none."""
-    return why_not(graph, "", findings, settings) or inquiry_about([graph], settings)

@@ -95,15 +95,6 @@ class Judge:
             logger.error("Judging a run raised %s; it keeps the rules' result.", locate(error))
             return Outcome(RunStatus.FAILED, {})
 
-    async def assess(self, inquiry: Inquiry, deadline: float) -> Judgement | None:
-        """None if the run was not judged within `deadline` seconds."""
-        try:
-            outcome = await asyncio.wait_for(self.ask(inquiry), deadline or self._settings.span_wait)
-        except TimeoutError:
-            outcome = Outcome(RunStatus.DEADLINE, {})
-        self.usage.runs[outcome.status] += 1
-        return outcome.judgements.get(inquiry.trace_ids[0])
-
     async def aclose(self) -> None:
         for client in self.clients:
             await client.aclose()

@@ -15,6 +15,8 @@ from otel_paef.model.vocabulary import TraceVerdict
 
 RANDOM_SHARE = 0.1
 UNKNOWN_RISK = 0.5
+UNKNOWN_FIRST = 2
+"""What a run that the rules left unknown adds to its priority: more than any risk."""
 
 
 class Admission(NamedTuple):
@@ -27,7 +29,9 @@ class Admission(NamedTuple):
 
 def priority_of(verdict: TraceVerdict, risk: float | None) -> float:
     """Runs that the rules left unknown come first, and then the riskiest. Near risks are equal."""
-    return 2 * (verdict is TraceVerdict.UNKNOWN) + round(UNKNOWN_RISK if risk is None else risk, 2)
+    return UNKNOWN_FIRST * (verdict is TraceVerdict.UNKNOWN) + round(
+        UNKNOWN_RISK if risk is None else risk, 2
+    )
 
 
 class Lottery:

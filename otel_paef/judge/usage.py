@@ -17,6 +17,7 @@ class RunStatus(StrEnum):
     NO_CONTENT = "no_content"
     OVER_BUDGET = "over_budget"
     DEADLINE = "deadline"
+    EVICTED = "evicted"
     FAILED = "failed"
     PAUSED = "paused"
     REQUESTED = "requested"
@@ -27,7 +28,6 @@ _WHY_NOT = {
     RunStatus.NOT_SELECTED: "not selected",
     RunStatus.NO_CONTENT: "without content",
     RunStatus.OVER_BUDGET: "over judge.tokens_per_hour",
-    RunStatus.DEADLINE: "past judge.max_wait",
     RunStatus.FAILED: "without a usable reply",
     RunStatus.PAUSED: "skipped after repeated failures",
     RunStatus.UNANSWERED: "missing from the replies file",

@@ -8,10 +8,10 @@ import socket
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
-from otel_paef.annotation import judge_metrics
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
 from otel_paef.api.guard import AccessGuard
@@ -125,12 +125,12 @@ class Sidecar:
         stack.push_async_callback(self._notifier.close)
         self._notifier.add_webhooks(self._all_settings.webhooks, key)
         self._notifier.add_backends(self.backends, lambda: self._spool.ledger())
-        self._start_judge(stack)
         self._pools = self._new_pool(key), self._new_pool(key)
         for pool in self._pools:
             stack.callback(pool.close)
         self._pools[0].start()
         self._start_history(stack, key)
+        self._start_judge(stack)
         sender = secrets.token_hex(8)
         transports = {}
         for index, name in enumerate(self._names):
@@ -185,7 +185,11 @@ class Sidecar:
         settings = self._all_settings
         # A worker has no use for the secrets.
         serve = replace(settings.serve, export=(), backends={}, token=None)
-        offer = self._judge.offer if self._judge else None
+        offer = None
+        if settings.judge.enabled:
+            from otel_paef.sidecar.judging import tickets  # It brings the whole core with it.
+
+            offer = partial(tickets.offer, tickets.for_workers(settings.judge))
         setup = Setup(
             settings.evaluation, serve, key, settings.history.dimensions, offer, settings.judge.events
         )
@@ -194,10 +198,12 @@ class Sidecar:
     def _start_judge(self, stack: AsyncExitStack) -> None:
         self._judge = None
         if self._all_settings.judge.enabled:
-            from otel_paef.sidecar.judge_queue import JudgeQueue  # It brings the whole core with it.
+            from otel_paef.sidecar.judging.ledger import open_ledger
+            from otel_paef.sidecar.judging.queue import JudgeQueue
 
+            ledger = open_ledger(self._settings.data_dir, self._observer.writer)
             try:
-                self._judge = JudgeQueue(self._all_settings.judge)
+                self._judge = JudgeQueue(self._all_settings.judge, ledger)
             except ValueError as error:
                 raise InputError(str(error)) from None
             stack.push_async_callback(self._judge.aclose)
@@ -291,7 +297,7 @@ class Sidecar:
             *self._telemetry.counted(),
             *self._rules.samples(),
             *self._notifier.samples(),
-            *(judge_metrics.readings(self._judge.usage) if self._judge else ()),
+            *(self._judge.samples() if self._judge else ()),
             sample(metrics.SPOOL_LIMIT, self._settings.max_spool_bytes),
             sample(metrics.TRACES_OPEN, len(self._traces)),
         ]

@@ -49,7 +49,7 @@ def test_a_silent_judge_holds_spans_only_until_the_deadline(tmp_path, sink):
     with scripted_judge(lambda _: HANG) as judge, judging(tmp_path, sink, judge, deadline=0.3) as sidecar:
         sidecar.send(request(*agent_run(1, fails=True)))
         root = attributes_of(sink.wait_for_spans(4)[-1])
-        assert sidecar.metrics()("paef_judge_runs_total", outcome="deadline") == 1
+        assert sidecar.metrics()("paef_judge_queued") == 1
     assert (root["paef.trace.verdict"], root["paef.trace.basis"]) == ("failed", "content")
 
 

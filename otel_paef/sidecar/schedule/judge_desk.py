@@ -17,7 +17,7 @@ from otel_paef.sidecar.schedule.open_traces import OpenTraces
 from otel_paef.sidecar.spool.loaded import LoadedTrace
 from otel_paef.sidecar.spool.records import DueTrace, Top, Trigger
 from otel_paef.sidecar.spool.spool import Spool
-from otel_paef.sidecar.workers.jobs import Job, Offer
+from otel_paef.sidecar.workers.jobs import Job
 
 if TYPE_CHECKING:
     from otel_paef.verdicts.inspection import Inspection
@@ -27,10 +27,6 @@ T = TypeVar("T")
 
 class JudgeQueue(Protocol):
     """Chooses which runs the judge reads, and when."""
-
-    @property
-    def offer(self) -> Offer:
-        """It is sent to the workers, and called when a run ends or falls quiet, and if that run goes on."""
 
     def add(self, trace_id: bytes, data: bytes, at: float) -> None:
         """Takes a ticket that is on disk, in the place of any earlier one. A start repeats them all."""

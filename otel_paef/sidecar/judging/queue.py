@@ -1,0 +1,164 @@
+"""Asks the judge about the runs that wait in the spool, and hands its answers back."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from otel_paef.annotation import judge_metrics
+from otel_paef.annotation.metrics import Sample
+from otel_paef.chat.budget import Ledger
+from otel_paef.common.notices import Notices
+from otel_paef.judge.inquiry import as_admitted
+from otel_paef.judge.judge import Judge, Outcome
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.triage import Admission
+from otel_paef.judge.usage import RunStatus
+from otel_paef.sidecar import clock
+from otel_paef.sidecar.judging import tickets
+from otel_paef.sidecar.judging.backlog import Backlog, Item, Run, State
+from otel_paef.sidecar.judging.pace import Pace, Supply
+from otel_paef.sidecar.schedule.judge_desk import JudgeDesk
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.25
+_CHANGES_AT_ONCE = 256
+_WARNINGS = {
+    RunStatus.OVER_BUDGET: "The judge cannot read every run, so it reads the unknown ones, the riskiest "
+    "and a random sample. For more, raise judge.tokens_per_hour, judge.concurrency or its rate limit.",
+    RunStatus.DEADLINE: "Runs waited for the judge longer than judge.max_wait; they keep the rules' result.",
+    RunStatus.EVICTED: "Runs left the spool before the judge read them; raise serve.max_spool_bytes.",
+}
+
+
+class JudgeQueue:
+    """Raises ValueError, with a message for the user, if the judge cannot be set up."""
+
+    def __init__(self, settings: JudgeSettings, ledger: Ledger) -> None:
+        self._judge = Judge(settings, ledger)
+        self._settings = tickets.for_workers(settings)
+        self._backlog = Backlog(settings)
+        self._pace = Pace(self._backlog, settings.max_wait)
+        self._notices = Notices(log, 3600)
+        self._unreadable: list[bytes] = []
+        self._is_failing = False
+        self._changed = asyncio.Event()
+
+    def add(self, trace_id: bytes, data: bytes, at: float) -> None:
+        try:
+            candidate = tickets.Candidate.load(data)
+        except (ValueError, TypeError):
+            self._unreadable.append(trace_id)
+            self._count(RunStatus.FAILED)
+        else:
+            if self._settings.grades_steps:  # The ticket may be from before the method was changed.
+                candidate.conversation = ""
+            self._backlog.add(Run(trace_id, candidate, at), clock.now())
+        self._changed.set()
+
+    def remove(self, trace_id: bytes) -> None:
+        if (run := self._backlog.remove(trace_id, clock.now())) and not run.candidate.is_judged:
+            self._count(RunStatus.EVICTED)
+
+    def passed_over(self, status: RunStatus) -> None:
+        self._count(status)
+
+    def patience(self) -> float:
+        """Spans do not wait for an answer that is unlikely to come in time."""
+        wait = self._settings.span_wait
+        oldest = (next(iter(self._backlog.items[state]), None) for state in (State.UNDECIDED, State.READY))
+        is_behind = any(item and clock.now() - item.since > wait for item in oldest)
+        return 0.0 if is_behind or self._is_failing or self._pace.is_holding_back else wait
+
+    def samples(self) -> Iterator[Sample]:
+        yield from judge_metrics.readings(self._judge.usage)
+        yield judge_metrics.QUEUED, {}, len(self._backlog)
+
+    async def run(self, desk: JudgeDesk) -> None:
+        await self._judge.budget.refresh()
+        async with asyncio.TaskGroup() as asking:
+            while True:
+                self._changed.clear()
+                self._backlog.advance(clock.now())
+                while self._has_room() and (item := self._pace.next(self._supply(), clock.now())):
+                    asking.create_task(self._ask(item, desk))
+                await self._store_changes(desk)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_TICK_SECONDS):
+                        await self._changed.wait()
+
+    async def aclose(self) -> None:
+        await self._judge.aclose()
+
+    def _has_room(self) -> bool:
+        """Items are taken as late as can be, so that a better one can still go first."""
+        if self._judge.pause_left or any(client.throttle.pause_left for client in self._judge.clients):
+            return False
+        return len(self._backlog.items[State.ASKED]) < (1 if self._is_failing else self._settings.concurrency)
+
+    def _supply(self) -> Supply:
+        budget, price = self._judge.budget, self._judge.price
+        return Supply(budget.limit / price, budget.spent / price, budget.steady_rate / price)
+
+    async def _store_changes(self, desk: JudgeDesk) -> None:
+        """A few at a time, so that spans do not queue behind them."""
+        unreadable, self._unreadable = self._unreadable, []
+        writes = [desk.answer(trace_id, None) for trace_id in unreadable]
+        for run, stays, status in self._backlog.take_changes(_CHANGES_AT_ONCE):
+            writes.append(desk.answer(run.trace_id, None, run.candidate.dump() if stays else None))
+            if status:
+                self._count(status)
+        if writes:
+            await asyncio.gather(*writes)
+            self._changed.set()
+
+    def _count(self, status: RunStatus) -> None:
+        self._judge.usage.runs[status] += 1
+        if status in _WARNINGS:
+            self._notices.warning(status, _WARNINGS[status])
+
+    async def _ask(self, item: Item, desk: JudgeDesk) -> None:
+        runs = sorted(item.runs.values(), key=lambda run: run.candidate.start_ns)
+        is_conversation = any(run.candidate.conversation for run in runs)
+        inquire = partial(tickets.inquire, self._settings, is_conversation)
+        began = clock.now()
+        if inquiry := await desk.read([run.trace_id for run in runs], inquire):
+            outcome = await self._judge.ask(inquiry)
+            self._is_failing = outcome.is_passing
+        else:
+            self._notices.warning(
+                "read", "A run could not be prepared for the judge; it keeps the rules' result."
+            )
+            outcome = Outcome(RunStatus.FAILED, {})
+        if outcome.is_passing:
+            self._pace.failed()
+            self._backlog.rest(item, clock.now())
+        else:
+            self._pace.answered(item.tokens, clock.now())
+            if outcome.judgements and not is_conversation and clock.now() - began > self._settings.span_wait:
+                message = (
+                    "The judge takes longer than judge.deadline, so its answers follow as verdict spans."
+                )
+                self._notices.warning("late", message)
+            await asyncio.gather(*(self._settle(run, outcome, desk) for run in runs))
+            self._backlog.refile(item, clock.now())
+        self._changed.set()
+
+    async def _settle(self, run: Run, outcome: Outcome, desk: JudgeDesk) -> None:
+        """Stores what came of a run. A judged turn stays, and keeps its answer if a later request fails."""
+        if not self._backlog.holds(run):
+            return
+        candidate = run.candidate
+        judgement = outcome.judgements.get(run.trace_id.hex())
+        if not candidate.is_judged:
+            was_left_out = outcome.judgements and not judgement
+            self._count(RunStatus.FAILED if was_left_out else outcome.status)
+        if judgement:
+            judgement = as_admitted(judgement, candidate.admission or Admission(), self._settings)
+            candidate.is_judged = True
+        stays = candidate.is_judged and bool(candidate.conversation)
+        if not stays:
+            self._backlog.remove(run.trace_id, clock.now())
+        await desk.answer(run.trace_id, judgement, candidate.dump() if stays else None)
