@@ -34,7 +34,10 @@ _BATCH = 5000
 
 
 class Outcome(TypedDict):
-    trace_id: str
+    """It names either a trace or a conversation."""
+
+    trace_id: NotRequired[str]
+    conversation_id: NotRequired[str]
     correctness: NotRequired[float | None]
     proxy: NotRequired[float | None]
     reward: NotRequired[float | None]
@@ -121,6 +124,7 @@ def current_trace_id() -> str | None:
 def report_outcome(
     trace_id: str | None = None,
     *,
+    conversation_id: str | None = None,
     correctness: float | None = None,
     proxy: float | None = None,
     reward: float | None = None,
@@ -128,11 +132,14 @@ def report_outcome(
     token: str | None = None,
     timeout: float = 5.0,
 ) -> None:
-    """Tell the sidecar how a run turned out. The trace is by default the current one. Blocks."""
-    trace_id = trace_id or current_trace_id()
-    if trace_id is None:
+    """Tell the sidecar how a run or a conversation turned out: by default, the current trace. Blocks."""
+    outcome = Outcome(correctness=correctness, proxy=proxy, reward=reward)
+    if conversation_id is not None:
+        outcome["conversation_id"] = conversation_id
+    elif not (trace_id := trace_id or current_trace_id()):
         raise OutcomeError("there is no current trace, so give a trace_id")
-    outcome = Outcome(trace_id=trace_id, correctness=correctness, proxy=proxy, reward=reward)
+    if trace_id:
+        outcome["trace_id"] = trace_id
     report_outcomes([outcome], endpoint=endpoint, token=token, timeout=timeout)
 
 

@@ -40,6 +40,9 @@ GROUP_RUNS = Metric(
 HISTORY_RESETS = Metric(
     "paef.history.resets", "counter", "{file}", "Damaged histories moved aside since the start."
 )
+HISTORY_WAITING = Metric(
+    "paef.history.waiting_runs", "gauge", "{run}", "Runs that wait in the data folder for `history.url`."
+)
 RUNS = Metric("paef.agent.runs", "counter", "{run}", "Whole runs, each counted once.", (*_AGENT, "verdict"))
 CASCADES = Metric(
     "paef.cascade.runs", "counter", "{run}", "Runs that have a cascade score.", (*_AGENT, "flagged")
@@ -93,4 +96,5 @@ METRICS = (
     OUTCOMES,
     UNWATCHED,
     HISTORY_RESETS,
+    HISTORY_WAITING,
 )

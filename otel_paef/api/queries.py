@@ -36,6 +36,7 @@ When = Annotated[
 ]
 Name = Annotated[str | None, Field(max_length=1000)]
 Id = Annotated[str, Field(max_length=64)]
+Steps = Annotated[tuple[Id, ...], Field(max_length=100)]
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
 Offset = Annotated[int, Field(ge=0, le=1_000_000)]
 
@@ -103,6 +104,7 @@ class Queries:
         signal: ConversationSignal | Literal["any"] | None = None,
         verdict: TraceVerdict | None = None,
         grade: Grade | None = None,
+        label: Grade | None = None,
         failed: bool | None = None,
         limit: Limit = 50,
         cursor: Id | None = None,
@@ -120,6 +122,7 @@ class Queries:
             signal=signal,
             verdict=verdict,
             grade=grade,
+            label=label,
             failed=failed,
         )
         with self._open() as history:
@@ -153,8 +156,8 @@ class Queries:
         return report_json(report, self._risk_models())
 
     @validate_call
-    def label(self, *, trace_id: Id, label: Grade) -> Json:
-        return self._set_label(parse_trace_id(trace_id), label)
+    def label(self, *, trace_id: Id, label: Grade, root_causes: Steps = (), note: str | None = None) -> Json:
+        return self._set_label(parse_trace_id(trace_id), label, root_causes, note)
 
     @validate_call
     def unlabel(self, *, trace_id: Id) -> Json:
@@ -185,9 +188,11 @@ class Queries:
         page = history.runs(wanted, limit, cursor)
         return self._runs_json(page.runs) | {"next": page.next}
 
-    def _set_label(self, trace_id: str, label: Grade | None) -> Json:
+    def _set_label(
+        self, trace_id: str, label: Grade | None, root_causes: Steps = (), note: str | None = None
+    ) -> Json:
         with edit_history(self.location) as editor:
-            editor.label(trace_id, label)
+            editor.label(trace_id, label, root_causes, note)
         return {"trace_id": trace_id, "label": label}
 
     def _risk_models(self) -> list[RiskModel]:

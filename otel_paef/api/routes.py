@@ -30,7 +30,7 @@ ROUTES = {
     ("DELETE", "/v1/groups/{group}/mute"): "unmute",
 }
 """Each route's method of `Queries`."""
-_MAX_BODY_BYTES = 1024
+_MAX_BODY_BYTES = 32 << 10
 _BODY_SECONDS = 10
 
 

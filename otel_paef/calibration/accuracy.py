@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from otel_paef.calibration.labels import Label
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.store.label import Label
 
 _Z = 1.959964
 _RESAMPLES = 2000

@@ -6,11 +6,11 @@ from hashlib import blake2b
 from statistics import median_high
 
 from otel_paef.calibration.accuracy import Counts, Figure, Figures, compare, figures, kappa, kappa_gain, total
-from otel_paef.calibration.labels import Label
 from otel_paef.core import stages
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.vocabulary import StepType
+from otel_paef.store.label import Label
 
 FEWEST_OF_EACH = 10
 """Failed runs, and passed ones, below which no thresholds are fitted."""

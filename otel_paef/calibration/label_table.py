@@ -12,6 +12,7 @@ _EMPTY = ("", "null", "none", "nan", "na", "n/a", "#n/a", "-", "?")
 _COLUMNS = {
     "traceid": "trace_id",
     "failed": "failed",
+    "note": "note",
     "rootcausespanid": "root_cause_span_ids",
     "rootcausespanids": "root_cause_span_ids",
     "failedspangroups": "failed_span_groups",

@@ -35,7 +35,8 @@ def as_json(study: Study) -> dict[str, Any]:
         **_thresholds_json(study.thresholds),
         "checks": _figures_json(study.rules),
         "with_judge": judge and _figures_json(judge.figures),
-        "judge": judge and {"kappa_gain": _figure_json(judge.kappa_gain), **judge.usage.as_json()},
+        "judge": judge
+        and {"kappa_gain": _figure_json(judge.kappa_gain), **(judge.usage.as_json() if judge.usage else {})},
         "fit": fit
         and {
             "fitted_on": fit.fitted_on,
@@ -103,6 +104,9 @@ def _change(gain: Figure) -> str:
 
 
 def _print_judge(console: Console, judge: JudgeStudy) -> None:
+    if judge.usage is None:
+        console.print("The judge's findings are those that were kept with the runs.")
+        return
     console.print(judge.usage.summary())
     if judge.kappa_gain and (judged := judge.usage.runs[RunStatus.JUDGED]):
         price = f"{judge.usage.tokens.total() // judged:,} tokens a run"
@@ -111,6 +115,9 @@ def _print_judge(console: Console, judge: JudgeStudy) -> None:
 
 
 def _print_fit(console: Console, study: Study, fit: Fit | None) -> None:
+    if not study.has_spans:
+        console.print("These are the verdicts as they were stored. To fit thresholds, give the trace files.")
+        return
     if fit is None:
         console.print(f"To fit thresholds, label at least {FEWEST_OF_EACH} failed and as many passed runs.")
         return

@@ -1,10 +1,9 @@
 """Joins trace files with their labels, as examples for the risk model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from otel_paef.calibration.labels import read_labels
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
@@ -13,13 +12,13 @@ from otel_paef.offline.evaluator import FileEvaluator, Progress
 from otel_paef.risk.examples import MAX_EXAMPLES, Example
 from otel_paef.risk.model import AgentKey
 from otel_paef.risk.settings import RiskSettings
+from otel_paef.store.label import Label
 
 
 def read_examples(
-    paths: Sequence[Path], labels_path: Path, settings: Settings, progress: Progress | None = None
+    paths: Sequence[Path], labels: Mapping[str, Label], settings: Settings, progress: Progress | None = None
 ) -> tuple[list[Example], list[str]]:
     """Returns the examples, and a warning for each kind of input that is left out. No judge is asked."""
-    labels = read_labels(labels_path)
     rules_only = settings.model_copy(update={"judge": JudgeSettings(), "risk": RiskSettings()})
     examples, found, unusable = [], set(), []
     labelled = set(map(bytes.fromhex, labels))
@@ -36,7 +35,7 @@ def read_examples(
         warnings = [f"Skipped {problem}" for problem in evaluator.traces.problems[:3]]
         warnings += evaluator.rules.warnings()
     if not found:
-        raise InputError(f"no trace in the files has a label in {labels_path}: the trace ids do not match")
+        raise InputError("no trace in the files has a label: the trace ids do not match")
 
     for trace_ids, why in (
         ([trace_id for trace_id in labels if trace_id not in found], "not in the files"),

@@ -1,18 +1,18 @@
 """Evaluates the labelled traces once, and works out every figure from that."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from otel_paef.calibration.accuracy import Figure, Figures, figures, kappa_gain
 from otel_paef.calibration.fitting import Fit, LabelledRun, Thresholds, fit
-from otel_paef.calibration.labels import Label, read_labels
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
 from otel_paef.judge.usage import Usage
 from otel_paef.model.vocabulary import StepType
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator, Progress
+from otel_paef.store.label import Label
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,8 @@ class JudgeStudy:
     figures: Figures
     """Of the rules and the judge together."""
     kappa_gain: Figure | None
-    usage: Usage
+    usage: Usage | None
+    """None when its findings were kept from earlier."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,15 +37,16 @@ class Study:
     judge: JudgeStudy | None
     fit: Fit | None
     warnings: Sequence[str]
+    has_spans: bool = True
+    """False for stored runs, on which no other thresholds can be tried."""
 
     def count(self, failed: bool | None) -> int:
         return sum(label.failed is failed for label in self.labels)
 
 
 def study(
-    paths: Sequence[Path], labels_path: Path, settings: Settings, progress: Progress | None = None
+    paths: Sequence[Path], labels: Mapping[str, Label], settings: Settings, progress: Progress | None = None
 ) -> Study:
-    labels = read_labels(labels_path)
     runs, mislabelled = [], []
     with FileEvaluator(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as evaluator:
         for evaluated in evaluator:
@@ -58,7 +60,7 @@ def study(
         warnings += evaluator.rules.warnings()
         unlabelled = len(evaluator.traces) - len(runs)
     if not runs:
-        raise InputError(f"no trace in the files has a label in {labels_path}: the trace ids do not match")
+        raise InputError("no trace in the files has a label: the trace ids do not match")
 
     found = {run.label.trace_id for run in runs}
     stepless = [run.label.trace_id for run in runs if run.inspection is None]

@@ -14,12 +14,13 @@ from otel_paef.cli.cases import cases
 from otel_paef.cli.demo import demo
 from otel_paef.cli.doctor import doctor
 from otel_paef.cli.gate import gate
+from otel_paef.cli.histories import import_history
 from otel_paef.cli.learn import learn
 from otel_paef.cli.mcp import mcp
 from otel_paef.cli.queues import queues
 from otel_paef.cli.replay import replay
 from otel_paef.cli.report import relearn, report
-from otel_paef.cli.review import label, mute
+from otel_paef.cli.review import label, labels, mute
 from otel_paef.cli.serve import serve
 from otel_paef.cli.show import show
 from otel_paef.cli.ui import ui
@@ -36,6 +37,15 @@ class _Commands(TyperGroup):
         for command in self.commands.values():
             command.short_help = (command.help or "").split("\n\n")[0]
         super().format_commands(ctx, formatter)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        # The parser would take the last one, and say nothing.
+        if sum(word.partition("=")[0] == "--data-dir" for word in args) > 1:
+            raise InputError(
+                "--data-dir is given more than once, and a command reads one history. To see several "
+                "sidecars, give them one history.url, and copy in their folders with `otel-paef import`."
+            )
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -102,8 +112,10 @@ app.command()(report)
 app.command()(ui)
 app.command()(show)
 app.command()(label)
+app.command()(labels)
 app.command()(mute)
 app.command()(relearn)
+app.command("import")(import_history)
 app.command()(mcp)
 app.command()(cases)
 app.command()(replay)

@@ -71,6 +71,12 @@ def relearn(
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")] = None,
     tool: Annotated[str | None, typer.Option(metavar="NAME", help="Only this tool.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every service, agent and tool.")] = False,
+    new_key: Annotated[
+        bool,
+        typer.Option(
+            "--new-key", help="Admit replicas with this hash_key to a shared history, and no others."
+        ),
+    ] = False,
     data_dir: DataDir = None,
     config: ConfigFile = None,
 ) -> None:
@@ -78,12 +84,19 @@ def relearn(
 
     Stored runs and outcomes stay. The sidecar may be running or stopped.
     """
-    if everything == bool(service or agent or tool):
+    if not new_key and everything == bool(service or agent or tool):
         raise InputError("choose what to relearn with --service, --agent or --tool, or else give --all")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     from otel_paef.store.history import edit_history
 
+    if new_key:
+        if not (settings.history.url and (key := settings.key())):
+            raise InputError("--new-key needs history.url, and the new key as hash_key (PAEF_HASH_KEY)")
+        with edit_history(settings.history_location) as editor:
+            editor.admit_key(key)
+        typer.echo("Now restart every replica with the new key. Baselines then start afresh.")
+        return
     with edit_history(settings.history_location) as editor:
         subjects = editor.relearn(service, agent, tool)
     if not subjects:

@@ -1,12 +1,16 @@
-"""`otel-paef label` and `mute`: the user's last word on a run or a failure group."""
+"""`otel-paef label`, `labels` and `mute`: the user's last word on a run or a failure group."""
 
+import json
 from enum import StrEnum
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
 from otel_paef.cli.options import ConfigFile, DataDir, settings_from
-from otel_paef.common.text import printable
+from otel_paef.common.text import counted, printable
+
+_LABELS_AT_ONCE = 200
 
 
 class LabelChoice(StrEnum):
@@ -17,17 +21,28 @@ class LabelChoice(StrEnum):
     NONE = "none"
 
 
+_GRADES: dict[LabelChoice, Literal["good", "bad"]] = {LabelChoice.GOOD: "good", LabelChoice.BAD: "bad"}
+
+
 def label(
     trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID", show_default=False)],
     grade: Annotated[
         LabelChoice, typer.Argument(metavar="LABEL", case_sensitive=False, help="none removes a label.")
     ],
+    root_cause: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STEP", help="The step that broke a bad run: its span id, or its number in `show`."
+        ),
+    ] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, in your own words.")] = None,
     data_dir: DataDir = None,
     config: ConfigFile = None,
 ) -> None:
     """Say whether a stored run was good or bad.
 
-    A bad run that no rule failed is listed by `report` as missed. The sidecar may be running or stopped.
+    Your label overrules the verdict in groups and totals, and keeps the run past retention. It replaces any
+    earlier label of the trace. The sidecar may be running or stopped.
     """
     from otel_paef.store.parsing import parse_trace_id
 
@@ -37,12 +52,42 @@ def label(
     from otel_paef.store.history import edit_history
 
     with edit_history(settings.history_location) as editor:
-        editor.label(
-            trace_id, None if grade is LabelChoice.NONE else "good" if grade is LabelChoice.GOOD else "bad"
-        )
+        editor.label(trace_id, _GRADES.get(grade), root_cause or (), note)
     typer.echo(
         f"Trace {trace_id} " + ("has no label now." if grade is LabelChoice.NONE else f"is labelled {grade}.")
     )
+
+
+def labels(
+    load: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Label the stored runs from this file instead.")
+    ] = None,
+    data_dir: DataDir = None,
+    config: ConfigFile = None,
+) -> None:
+    """Print the history's labels as JSON lines, or load some from a file.
+
+    Both are in the form that `calibrate --labels` reads.
+    """
+    settings = settings_from(config, serve={"data_dir": data_dir})
+
+    from otel_paef.calibration.labels import read_labels
+    from otel_paef.store.history import edit_history, open_history
+
+    if load is None:
+        with open_history(settings.history_location) as history:
+            stored = history.labels()
+        for each in stored.values():
+            typer.echo(json.dumps(each.model_dump(mode="json", exclude_defaults=True)))
+        return
+    graded, loaded = [each for each in read_labels(load).values() if each.grade], 0
+    for start in range(0, len(graded), _LABELS_AT_ONCE):
+        with edit_history(settings.history_location) as editor:
+            loaded += sum(map(editor.keep, graded[start : start + _LABELS_AT_ONCE]))
+    absent = f" Left out {len(graded) - loaded:,} whose traces are not in the history." * (
+        loaded < len(graded)
+    )
+    typer.echo(f"Loaded {counted(loaded, 'label')}.{absent}")
 
 
 def mute(
@@ -74,6 +119,6 @@ def mute(
     typer.echo(
         f"Muted: {printable(title)}\n"
         f"New runs no longer fail or alert for it. To undo: otel-paef mute {group} --undo\n"
-        "For other replicas, `analyze` and `gate`, add it to the settings file:\n\n"
+        "For `analyze`, `gate` and sidecars with another history, add it to the settings file:\n\n"
         f"evaluation:\n  muted_groups: [{group}]"
     )

@@ -51,7 +51,7 @@ class Digest:
         """Whether it shows what the judge would say of the unjudged runs that no rule failed."""
         if not self.is_judged or self.run.judged_as_suspect:
             return False
-        return self.run.verdict is not TraceVerdict.FAILED or not any(map(_fails_by_rule, self.run.steps))
+        return self.run.verdict is not TraceVerdict.FAILED or not any(map(fails_by_rule, self.run.steps))
 
     def slowest_calls(self) -> list[tuple[str, str, float]]:
         """Agent, tool and seconds. A run has one quality, so it gives each tool one latency."""
@@ -62,8 +62,8 @@ class Digest:
         return [(agent, tool, nanoseconds / 1e9) for (agent, tool), nanoseconds in slowest.items()]
 
 
-def _fails_by_rule(step: StepResult) -> bool:
-    """The judge may have taken the blame for a step that a rule fails too."""
+def fails_by_rule(step: StepResult) -> bool:
+    """Whether a rule fails the step, even if the judge has taken the blame for it."""
     if step.verdict is StepVerdict.ROOT_CAUSE and not (step.failure and step.failure.rule == JUDGE):
         return True
     return step.verdict in (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED) and any(

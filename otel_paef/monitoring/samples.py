@@ -14,7 +14,11 @@ _BOOLEANS = {True: "true", False: "false"}
 
 
 def history_samples(writer: HistoryWriter) -> list[Sample]:
-    return [(metrics.OUTCOMES, {}, writer.outcomes_accepted), (metrics.HISTORY_RESETS, {}, writer.resets)]
+    return [
+        (metrics.OUTCOMES, {}, writer.outcomes_accepted),
+        (metrics.HISTORY_RESETS, {}, writer.resets),
+        (metrics.HISTORY_WAITING, {}, writer.waiting()),
+    ]
 
 
 def collect(stream: Stream) -> list[Sample]:

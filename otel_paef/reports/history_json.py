@@ -134,7 +134,12 @@ def trace_json(runs: Iterable[StoredRun], turns: Turns) -> dict[str, Any]:
 
 
 def _stored_run(stored: StoredRun) -> dict[str, Any]:
-    said = {"label": stored.label, "correctness": stored.correctness}
+    said = {
+        "label": stored.label,
+        "label_root_causes": list(stored.labelled_root_causes) or None,
+        "label_note": stored.note,
+        "correctness": stored.correctness,
+    }
     return run_json(stored.evaluation) | {name: value for name, value in said.items() if value is not None}
 
 

@@ -1,87 +1,79 @@
-"""One run's evaluation as a JSON object."""
+"""One run's evaluation as a JSON object.
 
+Its keys are the fields that `model/results.py` declares, but for those withheld here, and a few that are
+worked out. A field that has its default, such as what was not measured, is left out.
+"""
+
+from collections.abc import Callable
+from inspect import signature
+from operator import attrgetter
 from typing import Any
 
 from otel_paef.common.times import timestamp
 from otel_paef.model.finding import Finding
 from otel_paef.model.grouping import failure_groups, root_cause_groups
-from otel_paef.model.results import Evaluation, StepResult
+from otel_paef.model.results import Evaluation, Sign, StepResult
+
+Json = dict[str, Any]
 
 
-def run_json(run: Evaluation) -> dict[str, Any]:
+def _declared(kind: type, *, withheld: str = "", always: str = "") -> Callable[[Any], Json]:
+    """A function from a value of this class to its fields, by name."""
+    parameters, missing = dict(signature(kind).parameters), object()
+    for name in withheld.split():
+        del parameters[name]
+    defaults = [
+        (name, missing if name in always.split() else each.default) for name, each in parameters.items()
+    ]
+    read = attrgetter(*parameters)
+    return lambda value: {
+        name: found for (name, default), found in zip(defaults, read(value), strict=True) if found != default
+    }
+
+
+_run_fields = _declared(
+    Evaluation,
+    withheld="start_ns end_ns steps muted dimensions category request answer_shape decisions broken_context "
+    "rule_audit user features judged_for_risk judged_as_suspect checks revision",
+)
+_step_fields = _declared(
+    StepResult,
+    withheld="start_ns end_ns checks filled_fields model input_tokens output_tokens cache_read_tokens "
+    "cache_write_tokens",
+    always="iteration",
+)
+_finding_fields = _declared(Finding, withheld="span_id scored_as reasoning code", always="impact")
+_sign_fields = _declared(Sign)
+
+
+def run_json(run: Evaluation) -> Json:
     groups = {span_id: group.id for span_id, group in root_cause_groups(run).items()}
-    return _measured(
-        trace_id=run.trace_id,
-        top_span_id=run.top_span_id,
-        service=run.service,
-        agent=run.agent,
-        release=run.release,
-        case=run.case,
+    return _run_fields(run) | _measured(
         start=timestamp(run.start_ns),
         end=timestamp(run.end_ns),
-        complete=run.complete,
-        verdict=run.verdict,
-        basis=run.basis,
-        summary=run.summary,
-        root_cause=run.root_cause,
-        suspect=run.suspect,
-        score=run.score,
-        judge_chance=run.judge_chance,
-        judge_inclusion=run.judge_inclusion,
-        risk=run.risk,
         tokens=run.tokens,
-        conversation=run.conversation,
+        dimensions=run.dimensions or None,
         signals=signs_json(run) or None,
-        turns_missing=run.turns_missing or None,
         groups=list(failure_groups(run)) or None,
         muted_groups=[group.id for group in run.muted] or None,
         cascade=run.cascade._asdict() if run.cascade else None,
-        departure=run.departure,
-        rule_errors=list(run.rule_errors) or None,
         steps=[_step_json(step, groups.get(step.span_id)) for step in run.steps],
     )
 
 
-def signs_json(run: Evaluation) -> list[dict[str, Any]]:
-    return [_measured(**sign._asdict()) for sign in run.signals]
+def signs_json(run: Evaluation) -> list[Json]:
+    return list(map(_sign_fields, run.signals))
 
 
-def _step_json(step: StepResult, group: str | None) -> dict[str, Any]:
-    return _measured(
-        span_id=step.span_id,
-        type=step.type,
-        name=step.name,
-        agent=step.agent,
-        verdict=step.verdict,
+def _step_json(step: StepResult, group: str | None) -> Json:
+    return _step_fields(step) | _measured(
         depends_on=[{"span_id": edge.source, "evidence": edge.evidence} for edge in step.depends_on],
-        iteration=step.iteration,
-        score=step.score,
-        confidence=step.confidence,
-        confidence_source=step.confidence_source,
-        tool_state=step.tool_state,
-        category=step.category,
-        evidence=step.evidence,
-        source=step.source,
-        root=step.root,
         group=group,
         check=step.failure.rule if step.failure else None,
-        findings=[_finding_json(finding) for finding in step.findings] or None,
+        findings=[_finding_fields(each) | {"rests_on": list(each.rests_on)} for each in step.findings]
+        or None,
     )
 
 
-def _finding_json(finding: Finding) -> dict[str, Any]:
-    return _measured(
-        rule=finding.rule,
-        score=finding.score,
-        category=finding.category,
-        impact=finding.impact,
-        title=finding.title or None,
-        evidence=finding.evidence,
-        tool=finding.tool or None,
-        argument=finding.argument or None,
-        rests_on=list(finding.rests_on),
-    )
-
-
-def _measured(**values: Any) -> dict[str, Any]:
+def _measured(**values: Any) -> Json:
     return {name: value for name, value in values.items() if value is not None}

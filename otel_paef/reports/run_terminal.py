@@ -73,7 +73,10 @@ def _about(stored: StoredRun) -> Iterator[str]:
     yield from (f"Group {key}: {group.title}" for key, group in failure_groups(run).items())
     yield from (f"Muted group {group.id}: {group.title}" for group in run.muted)
     if stored.label:
-        yield f"Labelled {stored.label}."
+        numbers = {step.span_id: f"step {number}" for number, step in enumerate(run.steps, 1)}
+        blamed = " or ".join(numbers.get(span, f"span {span}") for span in stored.labelled_root_causes)
+        said = f"Labelled {stored.label}" + (blamed and f", with {blamed} as its root cause")
+        yield f"{said}: {stored.note}" if stored.note else f"{said}."
     if stored.correctness is not None:
         yield f"Reported correctness: {stored.correctness:g}."
 

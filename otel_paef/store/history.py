@@ -19,7 +19,8 @@ from otel_paef.common.errors import InputError
 from otel_paef.measures.readings import Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import Unwatched
-from otel_paef.store import measure_queries, mutes, opening, run_queries, saving, tables
+from otel_paef.model.results import Evaluation
+from otel_paef.store import measure_queries, mutes, opening, run_queries, saving, shared, tables
 from otel_paef.store.census import Census
 from otel_paef.store.dimensions import dimensions
 from otel_paef.store.errors import NotFoundError
@@ -42,7 +43,8 @@ from otel_paef.store.report import (
 )
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import Location
-from otel_paef.store.watch_state import WatchState
+from otel_paef.store.watch_state import WatchState, key_fingerprint
+from otel_paef.store.writer import REPLICAS_KEY
 
 GROUPS = 200
 PAGE = 50
@@ -186,16 +188,12 @@ class Editor:
     def label(
         self, trace_id: str, grade: Grade | None, root_causes: Iterable[str] = (), note: str | None = None
     ) -> Label:
-        """Replaces the trace's label, or with None removes it. `root_causes` are span ids of its steps."""
+        """Replaces the trace's label, or with None removes it. Steps go by span id or by number."""
         if not (stored := saving.runs_of(self._db, trace_id)):
             raise NotFoundError(_no_such_trace(trace_id))
-        steps = {step.span_id for run in stored for step in run.entry.digest.run.steps}
-        if (blamed := frozenset(root_causes)) and grade != "bad":
+        blamed = frozenset(_span_of(step, [run.entry.digest.run for run in stored]) for step in root_causes)
+        if blamed and grade != "bad":
             raise InputError("only a run that is labelled bad has a root cause")
-        for unknown in sorted(blamed - steps):
-            raise InputError(
-                f"span {unknown} is no step of this run; `otel-paef show {trace_id}` lists the steps"
-            )
         if note and (grade is None or len(note) > MAX_NOTE):
             raise InputError(
                 f"a note goes with the label good or bad, and has at most {MAX_NOTE:,} characters"
@@ -204,6 +202,16 @@ class Editor:
         label = Label(trace_id=trace_id, failed=failed, root_cause_span_ids=blamed, note=note)
         saving.save_label(self._db, stored, label, time.time())
         return label
+
+    def keep(self, label: Label) -> bool:
+        """Stores a label from a file. Returns False if its trace is not in the history."""
+        if stored := saving.runs_of(self._db, label.trace_id):
+            saving.save_label(self._db, stored, label, time.time())
+        return bool(stored)
+
+    def admit_key(self, key: bytes) -> None:
+        """Makes this the hash key that replicas must have when they start."""
+        shared.set_value(self._db, REPLICAS_KEY, key_fingerprint(key))
 
     def mute(self, group: str) -> str:
         """Returns the group's title."""
@@ -246,6 +254,17 @@ def edit_history(location: Location) -> Iterator[Editor]:
 
 def _current_id(db: sa.Connection, group: str) -> str:
     return db.execute(sa.select(current_id(group))).scalar_one()
+
+
+def _span_of(step: str, runs: list[Evaluation]) -> str:
+    names = {each.span_id: each.span_id for run in runs for each in run.steps}
+    if len(runs) == 1:  # Each run numbers its steps from 1.
+        names |= {str(number): each.span_id for number, each in enumerate(runs[0].steps, 1)}
+    if span_id := names.get(step.strip().lower().removeprefix("0x")):
+        return span_id
+    raise InputError(
+        f"this run has no step {step[:40]!r}; `otel-paef show {runs[0].trace_id}` lists its steps"
+    )
 
 
 def _no_such_group(group: str) -> str:

@@ -29,7 +29,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_note(value: Any) -> str | None:
-    return value.strip() or None if isinstance(value, str) else None
+    return value.strip().encode(errors="replace").decode() or None if isinstance(value, str) else None
 
 
 TraceId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$"), _hex_id(values.trace_id)]

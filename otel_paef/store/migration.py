@@ -1,8 +1,8 @@
 """Brings an SQLite history of format 1 or 2 to today's.
 
-The tables change at once, and in place. The records of format 2 stay as they are. Runs of format 1 then move
-a batch at a time, newest first, so that a large history neither keeps the sidecar from starting nor needs
-twice the disk. It can be interrupted at any point.
+The tables change at once, and in place. Runs follow a batch at a time, newest first, so that a large history
+neither keeps the sidecar from starting nor needs twice the disk. Those of format 1 move to the new tables.
+Those of format 2 can be read at once, and later get the columns that are new. It can be interrupted anywhere.
 """
 
 import time
@@ -18,6 +18,7 @@ from otel_paef.store.watch_state import ALERT, WatchState
 BATCH = 500
 _REBUILT = (tables.cohorts, tables.groups, tables.outbox)
 """Small tables whose constraints may have changed, which SQLite cannot do in place."""
+_UNFILLED = "the last run of format 2 without the new columns"
 _RUNS_1 = sa.table("runs_1", sa.column("id"), sa.column("stored_at"), sa.column("record"))
 
 
@@ -38,6 +39,7 @@ def upgrade(db: sa.Connection, version: int) -> None:
         WatchState(db).save_alerts([records.parse(ALERT, alert)], stored_at)
     sources = (runs, _RUNS_1) if is_under_way(db) else (runs,)
     shared.set_counter(db, runs.name, max(db.scalar(sa.func.max(each.c.id)) or 0 for each in sources))
+    shared.set_counter(db, _UNFILLED, db.scalar(sa.func.max(runs.c.id)) or 0)
     # A label of format 2 was a column alone, and changed no count.
     labelled = db.execute(
         sa.select(runs.c.trace_id, runs.c.label).where(runs.c.label.is_not(None)).distinct()
@@ -70,6 +72,20 @@ def move_runs(db: sa.Connection) -> bool:
         return False
     db.execute(_RUNS_1.delete().where(_RUNS_1.c.id >= batch[-1].id))
     return True
+
+
+def fill_runs(db: sa.Connection) -> bool:
+    """Writes a batch of format 2's runs anew, from their records. Returns whether any are left."""
+    if not (last := shared.get_counter(db, _UNFILLED)):
+        return False
+    ids = db.scalars(
+        sa.select(runs.c.id).where(runs.c.id <= last).order_by(runs.c.id.desc()).limit(BATCH)
+    ).all()
+    before = feed.end(db).revision
+    saving.write(db, saving.stored_runs(db, ids))
+    db.execute(tables.revisions.delete().where(tables.revisions.c.id > before))  # No run has changed.
+    shared.set_counter(db, _UNFILLED, last := ids[-1] - 1 if len(ids) == BATCH else 0)
+    return last > 0
 
 
 def columns(db: sa.Connection, table: str) -> list[str]:

@@ -22,6 +22,7 @@ class Observer:
         self.writer = open_writer(history, folder, key, recipients)
         self._watcher = Watcher(self.writer, measures, history, key, muted)
         self.add_outcomes, self.flush = self.writer.add_outcomes, self._watcher.watch
+        self.conversation_hash = self.writer.conversation_hash
         self._unsaved: list[Entry] = []
         self.save, self.commit = self._unsaved.append, self.measure
         self.flush()

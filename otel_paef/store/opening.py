@@ -4,6 +4,7 @@ import fcntl
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -22,6 +23,7 @@ DAMAGE_NOTE = "history.check"
 _CHECKED_BYTES = 64 << 20
 """A larger file is not read through at start, where that would keep senders waiting."""
 _PLAUSIBLE_VERSIONS = range(1, 16)
+_FILLED_BATCHES = 10
 _CREATION_LOCK = int.from_bytes(b"paef")
 _FORMAT = sa.select(history_format.c.version)
 _TAKE_TURN = _FORMAT.with_for_update()
@@ -122,10 +124,8 @@ def _opened_file(data_dir: Path, to_change: bool) -> Iterator[sa.Connection]:
             elif is_old:
                 # The release that wrote the file may still be running, so a reader leaves it as it is.
                 database = stack.enter_context(database.temporary_copy())
-            while is_old or is_moving:
-                with database.write() as db:
-                    _upgrade(db, database)
-                    is_old, is_moving = False, migration.move_runs(db)
+            if is_old or is_moving:
+                _migrate(database)
             with database.write() if to_change else database.read() as db:
                 _check_columns(db)
                 yield db
@@ -134,6 +134,16 @@ def _opened_file(data_dir: Path, to_change: bool) -> Iterator[sa.Connection]:
         raise HistoryError(
             f"the history {path} is damaged. `otel-paef serve` moves it aside and starts a new one."
         ) from error
+
+
+def _migrate(database: Database) -> None:
+    """Leaves every run readable, and the latest with all their columns. The sidecar does the rest."""
+    with database.write() as db:
+        _upgrade(db, database)
+    for number in count():
+        with database.write() as db:
+            if not (migration.move_runs(db) or (number < _FILLED_BATCHES and migration.fill_runs(db))):
+                return
 
 
 def _is_empty(db: sa.Connection) -> bool:

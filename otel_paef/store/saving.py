@@ -76,6 +76,14 @@ def runs_of(db: sa.Connection, trace_id: str) -> list[Run]:
     return _runs_of(db, [trace_id], BATCH)[trace_id]
 
 
+def stored_runs(db: sa.Connection, ids: Sequence[int]) -> list[Run]:
+    """In the order of their ids."""
+    found = db.execute(_STORED, {"among": ids}).all() if ids else ()
+    return [
+        Run(Entry.from_record(record), at, label, row, (record, label)) for row, at, label, record in found
+    ]
+
+
 def save_label(db: sa.Connection, stored: Sequence[Run], label: Label, now: float) -> None:
     """Labels the stored runs of a trace. A label without a grade removes theirs."""
     if label.grade:
@@ -150,10 +158,8 @@ def _runs_of(db: sa.Connection, trace_ids: Collection[str], most: int) -> defaul
     ids, found = defaultdict[str, list[int]](list), defaultdict[str, list[Run]](list)
     for trace_id, row in db.execute(_IDS_OF_TRACES, {"among": list(trace_ids)}):
         ids[trace_id].append(row)
-    if latest := [row for each in ids.values() for row in sorted(each)[-most:]]:
-        for row, stored_at, label, record in db.execute(_STORED, {"among": latest}).all():
-            entry = Entry.from_record(record)
-            found[entry.digest.run.trace_id].append(Run(entry, stored_at, label, row, (record, label)))
+    for run in stored_runs(db, [row for each in ids.values() for row in sorted(each)[-most:]]):
+        found[run.entry.digest.run.trace_id].append(run)
     return found
 
 

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 import sqlalchemy as sa
 
 from otel_paef.common.errors import locate
+from otel_paef.common.hashing import keyed_hash
 from otel_paef.common.notices import Notices
 from otel_paef.store import backlog, migration, opening, retention, saving, shared, sql
 from otel_paef.store.backlog import Backlog
@@ -39,7 +40,7 @@ def open_writer(
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     if settings.url and data_dir:
         return SharedWriter(opening.server(settings.url), settings, data_dir, key, recipients)
-    return LocalWriter(settings, data_dir, recipients)
+    return LocalWriter(settings, data_dir, key, recipients)
 
 
 class HistoryWriter:
@@ -51,9 +52,9 @@ class HistoryWriter:
     """How many damaged histories have been moved aside. What was read from an earlier one no longer holds."""
     outcomes_accepted = 0
 
-    def __init__(self, settings: HistorySettings, recipients: Iterable[Recipient]) -> None:
+    def __init__(self, settings: HistorySettings, key: bytes, recipients: Iterable[Recipient]) -> None:
         self.recipients = tuple(recipients)
-        self._settings = settings
+        self._settings, self._key = settings, key
         self._notices = Notices(log)
 
     def __enter__(self) -> Self:
@@ -70,6 +71,10 @@ class HistoryWriter:
         """Makes a change in one transaction."""
         with self.database.write() as db:
             return change(db)
+
+    def conversation_hash(self, conversation_id: str) -> str:
+        """As in `Evaluation.conversation`."""
+        return keyed_hash(self._key, conversation_id)
 
     def add_outcomes(self, outcomes: Sequence[ReportedOutcome]) -> int:
         """Returns how many belong to a run that is stored."""
@@ -131,9 +136,9 @@ class LocalWriter(HistoryWriter):
     database: SqliteDatabase
 
     def __init__(
-        self, settings: HistorySettings, data_dir: Path | None, recipients: Iterable[Recipient]
+        self, settings: HistorySettings, data_dir: Path | None, key: bytes, recipients: Iterable[Recipient]
     ) -> None:
-        super().__init__(settings, recipients)
+        super().__init__(settings, key, recipients)
         self.database = SqliteDatabase(data_dir and data_dir / opening.FILE_NAME)
         self._is_migrating = True
         try:
@@ -182,6 +187,7 @@ class LocalWriter(HistoryWriter):
     def _tidy(self, db: sa.Connection) -> None:
         self._is_migrating = self._is_migrating and migration.move_runs(db)
         if not self._is_migrating:
+            migration.fill_runs(db)
             path = self.database.path
             excess = retention.share_too_large(db, self._settings.max_bytes, path and path.parent)
             retention.prune(db, self._settings, excess, time.time())
@@ -224,8 +230,8 @@ class SharedWriter(HistoryWriter):
         key: bytes,
         recipients: Iterable[Recipient],
     ) -> None:
-        super().__init__(settings, recipients)
-        self.database, self._key = database, key
+        super().__init__(settings, key, recipients)
+        self.database = database
         self._is_admitted = self._is_closing = False
         self._fault: str | None = None
         self._sending, self._saved = Lock(), Event()

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1botel_paef/v1/outcomes.proto\x12\x0cotel_paef.v1\"\x83\x01\n\x07Outcome\x12\x10\n\x08trace_id\x18\x01 \x01(\t\x12\x18\n\x0b\x63orrectness\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05proxy\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06reward\x18\x04 \x01(\x01H\x02\x88\x01\x01\x42\x0e\n\x0c_correctnessB\x08\n\x06_proxyB\t\n\x07_reward\"8\n\rReportRequest\x12\'\n\x08outcomes\x18\x01 \x03(\x0b\x32\x15.otel_paef.v1.Outcome\"3\n\x0eReportResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\r\x12\x0f\n\x07matched\x18\x02 \x01(\r2U\n\x0eOutcomeService\x12\x43\n\x06Report\x12\x1b.otel_paef.v1.ReportRequest\x1a\x1c.otel_paef.v1.ReportResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1botel_paef/v1/outcomes.proto\x12\x0cotel_paef.v1\"\x9c\x01\n\x07Outcome\x12\x10\n\x08trace_id\x18\x01 \x01(\t\x12\x18\n\x0b\x63orrectness\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05proxy\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06reward\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\x0f\x63onversation_id\x18\x05 \x01(\tB\x0e\n\x0c_correctnessB\x08\n\x06_proxyB\t\n\x07_reward\"8\n\rReportRequest\x12\'\n\x08outcomes\x18\x01 \x03(\x0b\x32\x15.otel_paef.v1.Outcome\"3\n\x0eReportResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\r\x12\x0f\n\x07matched\x18\x02 \x01(\r2U\n\x0eOutcomeService\x12\x43\n\x06Report\x12\x1b.otel_paef.v1.ReportRequest\x1a\x1c.otel_paef.v1.ReportResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,11 +32,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'otel_paef.v1.outcomes_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_OUTCOME']._serialized_start=46
-  _globals['_OUTCOME']._serialized_end=177
-  _globals['_REPORTREQUEST']._serialized_start=179
-  _globals['_REPORTREQUEST']._serialized_end=235
-  _globals['_REPORTRESPONSE']._serialized_start=237
-  _globals['_REPORTRESPONSE']._serialized_end=288
-  _globals['_OUTCOMESERVICE']._serialized_start=290
-  _globals['_OUTCOMESERVICE']._serialized_end=375
+  _globals['_OUTCOME']._serialized_end=202
+  _globals['_REPORTREQUEST']._serialized_start=204
+  _globals['_REPORTREQUEST']._serialized_end=260
+  _globals['_REPORTRESPONSE']._serialized_start=262
+  _globals['_REPORTRESPONSE']._serialized_end=313
+  _globals['_OUTCOMESERVICE']._serialized_start=315
+  _globals['_OUTCOMESERVICE']._serialized_end=400
 # @@protoc_insertion_point(module_scope)

@@ -6,16 +6,18 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Outcome(_message.Message):
-    __slots__ = ("trace_id", "correctness", "proxy", "reward")
+    __slots__ = ("trace_id", "correctness", "proxy", "reward", "conversation_id")
     TRACE_ID_FIELD_NUMBER: _ClassVar[int]
     CORRECTNESS_FIELD_NUMBER: _ClassVar[int]
     PROXY_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_ID_FIELD_NUMBER: _ClassVar[int]
     trace_id: str
     correctness: float
     proxy: float
     reward: float
-    def __init__(self, trace_id: _Optional[str] = ..., correctness: _Optional[float] = ..., proxy: _Optional[float] = ..., reward: _Optional[float] = ...) -> None: ...
+    conversation_id: str
+    def __init__(self, trace_id: _Optional[str] = ..., correctness: _Optional[float] = ..., proxy: _Optional[float] = ..., reward: _Optional[float] = ..., conversation_id: _Optional[str] = ...) -> None: ...
 
 class ReportRequest(_message.Message):
     __slots__ = ("outcomes",)

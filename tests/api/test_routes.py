@@ -112,7 +112,7 @@ def test_a_bad_request_is_told_why(api, path, status, words):
 def test_labels_and_mutes_can_be_set_and_undone(data, recorded):
     label = f"traces/{recorded[1][-1]}/label"
     with serving(data) as api:
-        for body, status in (("", 400), ("bad", 400), ('{"label": "awful"}', 400), (" " * 2000, 413)):
+        for body, status in (("", 400), ("bad", 400), ('{"label": "awful"}', 400), (" " * 40_000, 413)):
             assert api.call(label, "PUT", body)[0] == status
         assert api.call(label, "PUT", '{"label": "bad"}')[0] == 200
         assert [run["label"] for run in api.get("runs?grade=bad&failed=false")["runs"]] == ["bad"]

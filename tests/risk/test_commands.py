@@ -4,7 +4,7 @@ from otel_paef import sdk
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.risk.model_file import GIVEN, LEARNED
 from otel_paef.risk.settings import RiskSettings
-from otel_paef.sidecar.spool import learning
+from otel_paef.sidecar import learning
 from otel_paef.store.examples import LabelCounts
 from otel_paef.store.history import edit_history
 from tests.risk.support import is_careless, trace_id, traces, write_labelled

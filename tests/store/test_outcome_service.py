@@ -15,9 +15,12 @@ from opentelemetry.sdk.trace import TracerProvider
 
 from otel_paef import sdk
 from otel_paef.annotation.measure_metrics import OUTCOMES
+from otel_paef.otlp.wire import join_spans
 from otel_paef.sidecar.receive.outcomes import MAX_BYTES, grpc_handler, http_routes
+from otel_paef.testing import Agent
 from otel_paef.v1.outcomes_pb2 import Outcome, ReportRequest, ReportResponse
 from tests.store.traffic import run, samples_of
+from tests.support.sidecar import embedded
 
 TRACE = "ab" * 16
 
@@ -134,3 +137,17 @@ def test_bad_requests(service):
     assert post(service, b"{}", "text/plain")[0] == 415
     assert post(service, b" " * (MAX_BYTES + 1))[0] == 413
     assert [post(service, body)[0] for body in (b"", b"[]", b"\xff", b"[" * 100_000)] == [400] * 4
+
+
+def test_an_outcome_can_name_a_conversation(tmp_path):
+    agent = Agent("Where is my order?")
+    agent.say("It is on its way.")
+    for span in agent.spans:
+        span.attributes["gen_ai.conversation.id"] = "chat 7"
+    with embedded(tmp_path) as sidecar:
+        sdk.report_outcome(conversation_id="chat 7", correctness=0, endpoint=sidecar.http_url)
+        sidecar.send(join_spans(span.record() for span in agent.spans))
+        sidecar.flush()
+        assert sidecar.request("GET", "/api/v1/report").json()["missed"]["runs"] == 1
+        with pytest.raises(sdk.OutcomeError, match="not both"):
+            sdk.report_outcome("a" * 32, conversation_id="chat 7", proxy=1, endpoint=sidecar.http_url)

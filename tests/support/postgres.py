@@ -45,11 +45,17 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        if (self._folder / "data" / "postmaster.pid").exists():
+        if self._is_running:
             self.kill()
         shutil.rmtree(self._folder)
 
+    @property
+    def _is_running(self):
+        return (self._folder / "data" / "postmaster.pid").exists()
+
     def start(self):
+        if self._is_running:
+            return
         options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off " + " ".join(self._options)
         self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
 

@@ -12,8 +12,8 @@ from google.protobuf.message import DecodeError
 
 from otel_paef.sidecar.receive.in_flight import InFlight
 from otel_paef.store.errors import HistoryError
-from otel_paef.store.observer import Observer
 from otel_paef.store.outcomes import ReportedOutcome
+from otel_paef.store.writer import HistoryWriter
 from otel_paef.v1 import outcomes_pb2
 
 MAX_OUTCOMES = 10_000
@@ -24,7 +24,7 @@ _TRACE_ID = re.compile(r"(?!0{32})[0-9a-f]{32}")
 _UNAVAILABLE = "the history cannot be written just now"
 
 
-def http_routes(observer: Observer) -> list[web.RouteDef]:
+def http_routes(writer: HistoryWriter) -> list[web.RouteDef]:
     in_flight = InFlight(_IN_FLIGHT_BYTES)
 
     async def report(request: web.Request) -> web.Response:
@@ -38,7 +38,7 @@ def http_routes(observer: Observer) -> list[web.RouteDef]:
             )
             if not isinstance(document, dict):
                 raise ValueError('expected an object such as {"outcomes": [...]}')
-            reply = await _store(observer, json_format.ParseDict(document, outcomes_pb2.ReportRequest()))
+            reply = await _store(writer, json_format.ParseDict(document, outcomes_pb2.ReportRequest()))
         except web.HTTPRequestEntityTooLarge:
             return _refusal(413, f"the request is larger than {MAX_BYTES >> 20} MiB")
         except (ValueError, RecursionError, json_format.ParseError, web.RequestPayloadError) as error:
@@ -55,12 +55,12 @@ def _check_size(size: int) -> None:
         raise web.HTTPRequestEntityTooLarge(MAX_BYTES, size)
 
 
-def grpc_handler(observer: Observer) -> grpc.GenericRpcHandler:
+def grpc_handler(writer: HistoryWriter) -> grpc.GenericRpcHandler:
     async def report(request: bytes, context: "grpc.aio.ServicerContext[Any, Any]") -> bytes:
         if len(request) > MAX_BYTES:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"larger than {MAX_BYTES >> 20} MiB")
         try:
-            reply = await _store(observer, outcomes_pb2.ReportRequest.FromString(request))
+            reply = await _store(writer, outcomes_pb2.ReportRequest.FromString(request))
         except (ValueError, DecodeError) as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
         except HistoryError:
@@ -73,26 +73,31 @@ def grpc_handler(observer: Observer) -> grpc.GenericRpcHandler:
     )
 
 
-async def _store(observer: Observer, request: outcomes_pb2.ReportRequest) -> outcomes_pb2.ReportResponse:
+async def _store(writer: HistoryWriter, request: outcomes_pb2.ReportRequest) -> outcomes_pb2.ReportResponse:
     if len(request.outcomes) > MAX_OUTCOMES:
         raise ValueError(f"send at most {MAX_OUTCOMES} outcomes in one request")
-    outcomes = [_checked(outcome, f"outcomes[{index}]") for index, outcome in enumerate(request.outcomes)]
-    matched = await asyncio.to_thread(observer.add_outcomes, outcomes)
+    outcomes = [
+        _checked(outcome, writer, f"outcomes[{index}]") for index, outcome in enumerate(request.outcomes)
+    ]
+    matched = await asyncio.to_thread(writer.add_outcomes, outcomes)
     return outcomes_pb2.ReportResponse(accepted=len(outcomes), matched=matched)
 
 
-def _checked(outcome: outcomes_pb2.Outcome, place: str) -> ReportedOutcome:
-    values = {field.name: value for field, value in outcome.ListFields() if field.name != "trace_id"}
+def _checked(outcome: outcomes_pb2.Outcome, writer: HistoryWriter, place: str) -> ReportedOutcome:
+    values = {field.name: value for field, value in outcome.ListFields() if not field.name.endswith("_id")}
     trace_id = outcome.trace_id.strip().lower()
-    if not _TRACE_ID.fullmatch(trace_id):
-        raise ValueError(f"{place}: trace_id must be 32 hex digits, not all zero")
+    if outcome.conversation_id and trace_id:
+        raise ValueError(f"{place}: give trace_id or conversation_id, not both")
+    if not (outcome.conversation_id or _TRACE_ID.fullmatch(trace_id)):
+        raise ValueError(f"{place}: trace_id must be 32 hex digits, not all zero, or give conversation_id")
     if not values:
         raise ValueError(f"{place}: give correctness, proxy or reward")
     if not 0 <= outcome.correctness <= 1:
         raise ValueError(f"{place}: correctness must be between 0 and 1")
     if not all(abs(value) <= MAX_MAGNITUDE for value in values.values()):
         raise ValueError(f"{place}: proxy and reward must be numbers within ±{MAX_MAGNITUDE:g}")
-    return ReportedOutcome(trace_id, **values)
+    conversation = None if trace_id else writer.conversation_hash(outcome.conversation_id)
+    return ReportedOutcome(trace_id, **values, conversation=conversation)
 
 
 def _with_numbers(members: dict[str, Any]) -> dict[str, Any]:
