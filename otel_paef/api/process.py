@@ -15,7 +15,12 @@ class QueryProcess:
     """The process starts with the first query, and is replaced when it dies or overruns."""
 
     def __init__(self, settings: Settings) -> None:
-        self._query_settings = settings.history_location, settings.measures, settings.evaluation.muted_groups
+        self._query_settings = (
+            settings.history_location,
+            settings.measures,
+            settings.evaluation.muted_groups,
+            settings.prices,
+        )
         self._timeout = settings.api.timeout
         self._child = Child("otel_paef.api.worker", _NICENESS)
         self._turn = asyncio.Lock()

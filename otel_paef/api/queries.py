@@ -10,7 +10,9 @@ from pydantic import Field, validate_call
 
 from otel_paef.common.errors import InputError
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.prices import LIST_PRICES, PriceSettings
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
+from otel_paef.reports.cohorts import comparison_json
 from otel_paef.reports.history_json import (
     group_json,
     report_json,
@@ -35,6 +37,9 @@ When = Annotated[
     Field(max_length=64, description="An age such as 30m, 6h or 7d, or a UTC time such as 2026-03-02T09:00"),
 ]
 Name = Annotated[str | None, Field(max_length=1000)]
+Key = Annotated[
+    str, Field(max_length=1000, description="release, model, or an attribute in history.dimensions")
+]
 Id = Annotated[str, Field(max_length=64)]
 Steps = Annotated[tuple[Id, ...], Field(max_length=100)]
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
@@ -52,6 +57,7 @@ class Queries:
     measures: MeasureSettings
     muted_groups: tuple[str, ...] = ()
     """Those that the settings mute."""
+    prices: PriceSettings = LIST_PRICES
 
     @validate_call
     def totals(self, *, since: When = None, until: When = None) -> Json:
@@ -86,6 +92,23 @@ class Queries:
     def group(self, *, group: Id, since: When = None, until: When = None) -> Json:
         with self._open() as history:
             return self._group_json(history.group(parse_group_id(group), parse_period(since, until)))
+
+    @validate_call
+    def cohorts(
+        self,
+        *,
+        by: Key,
+        since: When = None,
+        until: When = None,
+        service: Name = None,
+        limit: Limit = 50,
+        offset: Offset = 0,
+    ) -> Json:
+        with self._open() as history:
+            found = history.compare(by, parse_period(since, until), service)
+        return comparison_json(found, slice(offset, offset + limit)) | {
+            "more": len(found.cohorts) > offset + limit
+        }
 
     @validate_call
     def runs(
@@ -176,7 +199,9 @@ class Queries:
             with edit_history(self.location) as editor:
                 if editor.unmute(group):
                     return {"group": group, "muted": False}
-        raise InputError(f"{group} stays muted until you take it out of evaluation.muted_groups and restart")
+        raise InputError(
+            f"{group} stays muted until you take it out of evaluation.muted_groups and reload the sidecar"
+        )
 
     def _group_json(self, group: FailureGroup) -> Json:
         return group_json(group)
@@ -202,7 +227,7 @@ class Queries:
             return []
 
     def _open(self) -> AbstractContextManager[History]:
-        return open_history(self.location, self.muted_groups)
+        return open_history(self.location, self.muted_groups, self.prices)
 
 
 def _each_group(history: History, period: Period) -> Iterator[FailureGroup]:

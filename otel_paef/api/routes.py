@@ -19,6 +19,7 @@ ROUTES = {
     ("GET", "/v1/totals"): "totals",
     ("GET", "/v1/groups"): "groups",
     ("GET", "/v1/groups/{group}"): "group",
+    ("GET", "/v1/cohorts"): "cohorts",
     ("GET", "/v1/runs"): "runs",
     ("GET", "/v1/riskiest"): "riskiest",
     ("GET", "/v1/traces/{trace_id}"): "trace",

@@ -21,5 +21,10 @@ def mcp(data_dir: DataDir = None, config: ConfigFile = None) -> None:
     # The assistant chooses the working directory, so an error must name the whole path.
     folder = settings.serve.data_dir.expanduser().absolute()
     mcp_server(
-        Queries(settings.history.url or folder, settings.measures, settings.evaluation.muted_groups)
+        Queries(
+            settings.history.url or folder,
+            settings.measures,
+            settings.evaluation.muted_groups,
+            settings.prices,
+        )
     ).run()

@@ -18,6 +18,16 @@ def report(
     as_json: AsJson = False,
     since: Since = None,
     until: Until = None,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY",
+            help="Compare failure rates by release, model or an attribute in history.dimensions.",
+        ),
+    ] = None,
+    service: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --by, compare only this service's runs.")
+    ] = None,
     trace_url: TraceUrl = None,
     config: ConfigFile = None,
 ) -> None:
@@ -27,11 +37,15 @@ def report(
     """
     from otel_paef.store.parsing import parse_period
 
+    if service is not None and by is None:
+        raise InputError("--service goes with --by")
     period = parse_period(since, until, "--")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     import orjson
 
+    from otel_paef.reports.cohorts import comparison_json, print_comparison
+    from otel_paef.reports.groups_terminal import print_totals
     from otel_paef.reports.history_json import report_json
     from otel_paef.reports.history_terminal import print_report
     from otel_paef.reports.risk import print_risk_models
@@ -47,7 +61,10 @@ def report(
         folder / "hash.key",
     ]
     check_targets([html], [*data_files, config])
-    with open_history(settings.history_location, settings.evaluation.muted_groups) as history:
+    with open_history(
+        settings.history_location, settings.evaluation.muted_groups, settings.prices
+    ) as history:
+        comparison = None if by is None else history.compare(by, period, service)
         found = history.report(settings.measures, period, HTML_RUNS if html else 0)
     try:
         models = models_at(settings.history_location)
@@ -55,7 +72,11 @@ def report(
         typer.echo(f"The risk is left out: {printable(str(error))}", err=True)
         models = []
     if as_json:
-        typer.echo(orjson.dumps(report_json(found, models), option=orjson.OPT_INDENT_2))
+        compared = {"by": comparison_json(comparison)} if comparison else {}
+        typer.echo(orjson.dumps(report_json(found, models) | compared, option=orjson.OPT_INDENT_2))
+    elif comparison and found.runs:
+        print_totals(console(), found.totals)
+        print_comparison(console(), comparison)
     else:
         print_report(console(), found)
         print_risk_models(console(), models)

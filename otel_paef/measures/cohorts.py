@@ -7,7 +7,6 @@ not named, and a fault that needs both that release and that tenant names both.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
 from operator import sub
 from typing import NamedTuple
 
@@ -77,7 +76,7 @@ def _by_trait(parts: Iterable[Part]) -> Mapping[Trait, list[Part]]:
 
 
 def _sum(parts: Iterable[Part]) -> Sample:
-    return reduce(Sample.plus, (sample for _, sample in parts), Sample())
+    return Sample(*map(sum, zip(*(sample for _, sample in parts), strict=True)))
 
 
 def _with_failures(runs: Sample, failures: Sample) -> Sample:

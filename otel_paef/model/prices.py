@@ -83,6 +83,19 @@ class Cost(NamedTuple):
         return f"at least {amount}" if self.unpriced else amount
 
 
+class Spending(NamedTuple):
+    """Some tokens, and what they cost."""
+
+    tokens: int = 0
+    cost: Cost = Cost()
+
+    def plus(self, other: "Spending") -> "Spending":
+        return Spending(self.tokens + other.tokens, self.cost.plus(other.cost))
+
+    def as_json(self) -> dict[str, Any]:
+        return {"tokens": self.tokens} | self.cost.as_json() if self.tokens else {}
+
+
 def cost(uses: Iterable[TokenUse], prices: PriceSettings = LIST_PRICES, time_ns: int | None = None) -> Cost:
     """The cost at the prices of that time's day, which is today by default."""
     day = (time.time_ns() if time_ns is None else time_ns) // DAY_NS

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import News, Stream, paraphrases_for
 from otel_paef.model.digest import Digest, digest_of
+from otel_paef.model.prices import LIST_PRICES, PriceSettings
 from otel_paef.model.results import Evaluation, ToolProfiles
 from otel_paef.store.report import HistoryReport
 from otel_paef.store.settings import HistorySettings
@@ -22,8 +23,10 @@ _BATCH = 500
 class FileWatcher:
     """It has no clock, so the same files give the same alerts. The history's libraries are imported late."""
 
-    def __init__(self, measures: MeasureSettings, muted: Iterable[str] = ()) -> None:
-        self._measures, self._muted = measures, frozenset(muted)
+    def __init__(
+        self, measures: MeasureSettings, muted: Iterable[str] = (), prices: PriceSettings = LIST_PRICES
+    ) -> None:
+        self._measures, self._muted, self._prices = measures, frozenset(muted), prices
         self._stream = Stream(measures, paraphrases_for(measures))
         self._stream.mute(self._muted)
         self._unsaved: list[Digest] = []
@@ -56,7 +59,7 @@ class FileWatcher:
         with self._writer.database.write() as db:
             WatchState(db).save(self._stream, time.time())
             self._stream.news, self._stream.changed = News(), {}
-            return History(db, self._muted).report(self._measures, evaluations=evaluations)
+            return History(db, self._muted, self._prices).report(self._measures, evaluations=evaluations)
 
     @cached_property
     def _writer(self) -> "HistoryWriter":

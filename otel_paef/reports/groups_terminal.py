@@ -6,11 +6,21 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from otel_paef.common.text import counted, percent, printable
+from otel_paef.common.text import counted, printable
 from otel_paef.measures.rates import Rate
 from otel_paef.model.finding import JUDGE
-from otel_paef.reports.terminal import BARS, NAME_WIDTH, STYLES, clock_time, print_heading, print_indented
-from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Slice
+from otel_paef.model.prices import tokens_and_cost
+from otel_paef.reports.cohorts import stand_out_lines
+from otel_paef.reports.terminal import (
+    BARS,
+    NAME_WIDTH,
+    STYLES,
+    clock_time,
+    print_heading,
+    print_indented,
+    share_in_words,
+)
+from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Slice, Totals
 
 SHOWN_GROUPS = 10
 SHOWN_ALERTS = 10
@@ -24,17 +34,29 @@ _STATES = {
 }
 
 
-def print_overview(console: Console, report: HistoryReport) -> None:
-    """The totals, the groups and the alerts of a report that has runs."""
+def print_totals(console: Console, totals: Totals) -> None:
+    """For a period that has runs."""
+    count = sum(totals.verdicts.values())
     verdicts = [
         Text(f"{runs:,} {verdict}", STYLES[verdict] if runs else "")
         for verdict in ("failed", "recovered", "ok", "unknown")
-        if (runs := report.verdicts.get(verdict, 0)) or verdict == "failed"
+        if (runs := totals.verdicts.get(verdict, 0)) or verdict == "failed"
     ]
-    console.print(Text.assemble((counted(report.runs, "run"), "bold"), ": ", Text(", ").join(verdicts)))
-    if report.failure_rate:
-        console.print(Text(_failure_rate(report.failure_rate, report.judged, report.runs)))
-    console.print(Text(f"{clock_time(report.start_ns or 0)} to {clock_time(report.end_ns or 0)} UTC", "dim"))
+    console.print(Text.assemble((counted(count, "run"), "bold"), ": ", Text(", ").join(verdicts)))
+    if totals.failure_rate:
+        console.print(Text(_failure_rate(totals.failure_rate, totals.judged, count)))
+    for who, (tokens, cost) in zip(("Failed runs", "The judge"), totals.spent, strict=True):
+        if tokens:
+            console.print(Text(f"{who} used {tokens_and_cost(tokens, cost)}"))
+    if unpriced := sorted((totals.spent.failed_runs.plus(totals.spent.judge)).cost.unpriced - {""}):
+        names = printable(", ".join(unpriced), 2 * NAME_WIDTH)
+        console.print(Text(f"No price is known for {names}: set one in prices.models", "dim"))
+    console.print(Text(f"{clock_time(totals.start_ns or 0)} to {clock_time(totals.end_ns or 0)} UTC", "dim"))
+
+
+def print_overview(console: Console, report: HistoryReport) -> None:
+    """The totals, the groups and the alerts of a report that has runs."""
+    print_totals(console, report.totals)
     for heading, is_failure in (("Failures", True), ("Not counted as failures", False)):
         if groups := [found for found in report.failures if found.group.is_failure is is_failure]:
             print_heading(console, heading)
@@ -71,7 +93,8 @@ def print_alerts(console: Console, spells: Sequence[AlertSpell]) -> None:
 
 
 def _failure_rate(rate: Rate, judged: int, runs: int) -> str:
-    figures = f"{_share(rate.value)} (95% interval {_share(rate.low)} to {_share(rate.high)})"
+    value, low, high = map(share_in_words, rate)
+    figures = f"{value} (95% interval {low} to {high})"
     if not judged:
         return f"Failure rate {figures}, by rules alone: 0 judged"
     if judged < runs:
@@ -88,7 +111,9 @@ def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) ->
         where = f", in {printable(group.service, NAME_WIDTH)}" if group.service else ""
         if len(found.releases) == 1 and (release := found.releases[0].name):
             where += f", release {printable(release, NAME_WIDTH)}"
-        yield Text(_impact(whole, noun) + where)
+        money = f" ({found.cost})" if str(found.cost) else ""
+        yield Text(_impact(whole, noun) + money + where)
+    yield from (Text(line, "yellow") for line in stand_out_lines(found.stands_out, noun))
     first, last = clock_time(found.first_ns), clock_time(found.last_ns)
     seen = Text(f"seen {first}" if first == last else f"first seen {first}, last {last}")
     yield seen if ascii_only or found.runs < 2 else Text.assemble(seen, "  ", (_trend(found), "red"))
@@ -113,15 +138,11 @@ def _most_telling(slices: Sequence[Slice], most: int | None) -> list[Slice]:
 
 
 def _impact(part: Slice, noun: str) -> str:
-    share = _share(part.rate)
-    if share != _share(part.failed / part.runs):
+    share = share_in_words(part.rate)
+    if share != share_in_words(part.failed / part.runs):
         share = f"an estimated {share} of all"
     costs = [counted(count, unit) for count, unit in ((part.users, "user"), (part.tokens, "token")) if count]
     return ", ".join((f"{part.failed:,} of {counted(part.runs, noun)} ({share})", *costs))
-
-
-def _share(share: float) -> str:
-    return "under 0.1%" if share and percent(share) == "0%" else percent(share)
 
 
 def _trend(group: FailureGroup) -> str:

@@ -9,6 +9,7 @@ from otel_paef.measures.rates import Rate
 from otel_paef.measures.readings import Subject
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.group import UNFINISHED, UNKNOWN
+from otel_paef.reports.cohorts import stand_out_json
 from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.risk import risk_json
 from otel_paef.reports.run_json import run_json
@@ -34,6 +35,7 @@ def report_json(report: HistoryReport, risk_models: Iterable[RiskModel]) -> dict
         "version": VERSION,
         **totals_json(report.totals),
         "failures": [group_json(group) for group in report.failures],
+        "cohort_keys": report.cohort_keys,
         "alerts": _rises_and_clearings(report),
         "missed": {"runs": report.missed_count, "latest": [run_summary_json(run) for run in report.missed]},
         "false_alarms": {
@@ -60,6 +62,7 @@ def totals_json(totals: Totals) -> dict[str, Any]:
         "verdicts": totals.verdicts,
         "judged": totals.judged,
         "failure_rate": rate_json(totals.failure_rate),
+        "spent": {name: each.as_json() for name, each in totals.spent._asdict().items() if each.tokens},
         "first_run": None if totals.start_ns is None else timestamp(totals.start_ns),
         "last_run": None if totals.end_ns is None else timestamp(totals.end_ns),
     }
@@ -81,6 +84,8 @@ def group_json(found: FailureGroup) -> dict[str, Any]:
         "rate": rate_json(found.rate),
         "users": found.users,
         "tokens": found.tokens,
+        **found.cost.as_json(),
+        "stands_out": list(map(stand_out_json, found.stands_out)),
         "first_seen": timestamp(found.first_ns),
         "last_seen": timestamp(found.last_ns),
         "last_ns": found.last_ns,

@@ -6,7 +6,7 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from otel_paef.common.text import printable
+from otel_paef.common.text import percent, printable
 from otel_paef.common.times import timestamp
 from otel_paef.measures.readings import Subject
 
@@ -41,6 +41,10 @@ def print_indented(console: Console, renderable: RenderableType, indent: int = 2
 
 def print_heading(console: Console, title: str) -> None:
     console.print(Text(f"\n{title}", "bold"))
+
+
+def share_in_words(share: float) -> str:
+    return "under 0.1%" if share and percent(share) == "0%" else percent(share)
 
 
 def clock_time(nanoseconds: int) -> str:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+import orjson
 import sqlalchemy as sa
 
+from otel_paef.measures.cohorts import Trait
 from otel_paef.measures.rates import Counts, Rate, Sample, failure_rate
 from otel_paef.model.checks import read_checks
 from otel_paef.model.finding import JUDGE
@@ -61,6 +63,16 @@ class Cohort:
     @property
     def is_judged(self) -> bool:
         return JUDGE in read_checks(self.checks)
+
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        """Its release, model and kept attributes, where it has them."""
+        named = (
+            ("release", self.release),
+            ("model", self.model),
+            *orjson.loads(self.dimensions or "{}").items(),
+        )
+        return tuple(trait for trait in named if trait[1])
 
     @property
     def amount(self) -> Amount:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from otel_paef.measures.rates import Rate, weighted_rate, wilson
+from otel_paef.measures.cohorts import Population, StandOut
+from otel_paef.measures.rates import Rate, Sample, weighted_rate, wilson
 from otel_paef.model.checks import UNRECORDED, read_checks
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.group import UNFINISHED, Group
@@ -72,6 +73,26 @@ class CheckedRuns:
         if self._is_weighted:
             return weighted_rate(failed.weights, self.total.weights, self._squared_weights)
         return wilson(self.share(failed, self.total), self.total.runs)
+
+    def stand_outs(self, failures: Iterable[tuple[Cohort, Amount]]) -> tuple[StandOut, ...]:
+        """The cohorts in which a group with these failures stands out."""
+        parts = [
+            (cohort.traits, Sample(failed=runs, failed_weights=weights if self._is_weighted else runs))
+            for cohort, (runs, weights) in failures
+        ]
+        return self._population.stand_outs(parts)
+
+    @cached_property
+    def _population(self) -> Population:
+        return Population((cohort.traits, self._sample(cohort)) for cohort in self.cohorts)
+
+    def _sample(self, cohort: Cohort) -> Sample:
+        runs = cohort.amount.runs
+        return (
+            Sample(runs, cohort.weights, cohort.squared_weights)
+            if self._is_weighted
+            else Sample(runs, runs, runs)
+        )
 
     @cached_property
     def _squared_weights(self) -> float:

@@ -11,11 +11,13 @@ import sqlalchemy as sa
 
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.group import UNFINISHED, UNKNOWN, Group
+from otel_paef.model.prices import Cost, Spending
 from otel_paef.store import sql
 from otel_paef.store.census import Amount, Census, RunsBefore
 from otel_paef.store.checked_runs import By, CheckedRuns, Scope
 from otel_paef.store.group_states import RATE_FAILURES, GroupStates, Sightings
 from otel_paef.store.report import LAST_NS, FailureGroup, GroupState, Slice, TrendPoint
+from otel_paef.store.spending import Spendings
 from otel_paef.store.tables import failures, groups, runs
 
 EXAMPLES = 3
@@ -72,12 +74,16 @@ class _Found:
     checked: CheckedRuns
     trace_ids: tuple[str, ...]
     trend: list[Amount] = field(default_factory=list)
+    cost: Cost = field(default_factory=Cost)
 
 
 class GroupQuery:
     """Ranks and describes the groups of one period."""
 
-    def __init__(self, db: sa.Connection, census: Census, muted: Set[str], states: GroupStates) -> None:
+    def __init__(
+        self, db: sa.Connection, census: Census, muted: Set[str], states: GroupStates, spendings: Spendings
+    ) -> None:
+        self._spendings = spendings
         self._db, self._census, self._muted, self._states = db, census, muted, states
         self._period = {"since": census.period.since_ns, "until": census.period.until_ns}
         self._edges = _trend_edges(census.totals.start_ns, census.totals.end_ns)
@@ -97,6 +103,9 @@ class GroupQuery:
         rows = {row.id: row for row in self._db.execute(sa.select(groups).where(groups.c.id.in_(ids)))}
         found = [self._find(rows[group]) for group in ids if group in rows]
         self._count_trends([each for each in found if each.cohorts])
+        spent = self._spendings.of_groups(ids)
+        for each in found:
+            each.cost = spent.get(each.seen.group.id, Spending()).cost
         agents = {agent for each in found for agent in each.seen.scope.agents}
         before = self._census.runs_before(dict.fromkeys(agents, self._edges))
         states = self._states.of([each.seen for each in found])
@@ -156,6 +165,10 @@ class GroupQuery:
                 for start_ns, among, failed in zip(self._edges, stretches, found.trend, strict=False)
             ),
             trace_ids=found.trace_ids,
+            cost=found.cost,
+            stands_out=checked.stand_outs(
+                (self._census.cohorts[each.cohort], _amount([each])) for each in found.cohorts
+            ),
         )
 
     def _slices(self, found: _Found, by: By, most: int | None) -> tuple[Slice, ...]:

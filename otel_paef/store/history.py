@@ -19,8 +19,18 @@ from otel_paef.common.errors import InputError
 from otel_paef.measures.readings import Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import Unwatched
+from otel_paef.model.prices import LIST_PRICES, PriceSettings
 from otel_paef.model.results import Evaluation
-from otel_paef.store import measure_queries, mutes, opening, run_queries, saving, shared, tables
+from otel_paef.store import (
+    cohort_queries,
+    measure_queries,
+    mutes,
+    opening,
+    run_queries,
+    saving,
+    shared,
+    tables,
+)
 from otel_paef.store.census import Census
 from otel_paef.store.dimensions import dimensions
 from otel_paef.store.errors import NotFoundError
@@ -31,18 +41,21 @@ from otel_paef.store.label import MAX_NOTE, Label
 from otel_paef.store.report import (
     ALWAYS,
     AlertSpell,
+    Comparison,
     Dimension,
     FailureGroup,
     Grade,
     HistoryReport,
     Period,
     RunPage,
+    Spent,
     StoredRun,
     Totals,
     Turns,
 )
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import Location
+from otel_paef.store.spending import Spendings
 from otel_paef.store.watch_state import WatchState, key_fingerprint
 from otel_paef.store.writer import REPLICAS_KEY
 
@@ -55,12 +68,21 @@ _EVERY_RUN = RunFilter()
 class History:
     """Reads one snapshot of the history. `muted` has the groups that the reader's own settings mute."""
 
-    def __init__(self, db: sa.Connection, muted: Iterable[str] = ()) -> None:
-        self._db, self._muted_here = db, frozenset(muted)
+    def __init__(
+        self, db: sa.Connection, muted: Iterable[str] = (), prices: PriceSettings = LIST_PRICES
+    ) -> None:
+        self._db, self._muted_here, self._prices = db, frozenset(muted), prices
         self._censuses: dict[Period, Census] = {}
 
     def totals(self, period: Period = ALWAYS) -> Totals:
-        return self._census(period).totals
+        spendings = self._spendings(period)
+        return self._census(period).totals._replace(
+            spent=Spent(spendings.of_failed_runs(), spendings.of_the_judge())
+        )
+
+    def compare(self, key: str, period: Period = ALWAYS, service: str | None = None) -> Comparison:
+        """The failure rate for each release, model or value of a kept attribute."""
+        return cohort_queries.compare(self._db, self._census(period), self._spendings(period), key, service)
 
     def groups(self, period: Period = ALWAYS, limit: int = GROUPS, offset: int = 0) -> list[FailureGroup]:
         """Most runs first. Unfinished and unknown runs come after the failures, and muted groups last."""
@@ -154,6 +176,7 @@ class History:
             troubled_count=troubled_count,
             troubled=troubled,
             releases=self._census(period).releases,
+            cohort_keys=cohort_queries.cohort_keys(self._db),
         )
 
     def _failed_first(self, period: Period, limit: int) -> tuple[StoredRun, ...]:
@@ -168,12 +191,16 @@ class History:
             self._censuses[period] = Census(self._db, period)
         return self._censuses[period]
 
+    def _spendings(self, period: Period) -> Spendings:
+        return Spendings(self._db, period, self._prices)
+
     def _group_query(self, period: Period) -> GroupQuery:
         up = (spell.rise.regression for spell in self.alerts(period) if not spell.clearing)
         alerting = {regression.group: regression for regression in up if regression}
         census, muted = self._census(period), self.muted()
         settled_ns = time.time_ns() - WatchState(self._db).patience() * 10**9
-        return GroupQuery(self._db, census, muted, GroupStates(census, muted, alerting, settled_ns))
+        states = GroupStates(census, muted, alerting, settled_ns)
+        return GroupQuery(self._db, census, muted, states, self._spendings(period))
 
 
 class Editor:
@@ -240,9 +267,11 @@ class Editor:
 
 
 @contextmanager
-def open_history(location: Location, muted: Iterable[str] = ()) -> Iterator[History]:
+def open_history(
+    location: Location, muted: Iterable[str] = (), prices: PriceSettings = LIST_PRICES
+) -> Iterator[History]:
     with opening.opened(location) as db:
-        yield History(db, muted)
+        yield History(db, muted, prices)
 
 
 @contextmanager

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from otel_paef.measures.cohorts import StandOut
 from otel_paef.measures.rates import Rate
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
 from otel_paef.measures.stream import Unwatched
 from otel_paef.model.group import Group
+from otel_paef.model.prices import Cost, Spending
 from otel_paef.model.results import Evaluation
 
 LAST_NS = 2**63 - 1
@@ -131,6 +133,10 @@ class FailureGroup:
     """Over equal stretches of the period's runs."""
     trace_ids: tuple[str, ...]
     """The latest three, newest first."""
+    cost: Cost
+    """Of its `tokens`."""
+    stands_out: tuple[StandOut, ...]
+    """The cohorts in which it is more frequent than chance explains. Each lies within those before it."""
 
     @property
     def id(self) -> str:
@@ -179,6 +185,38 @@ class ReleaseStart(NamedTuple):
     """When its first run of the period ended."""
 
 
+class CohortRate(NamedTuple):
+    """The runs that have one value of a key."""
+
+    value: str | None
+    """None for the runs that have none."""
+    runs: int
+    failed: int
+    judged: int
+    failure_rate: Rate
+    spending: Spending
+    """Of its failed runs."""
+
+
+class Comparison(NamedTuple):
+    """Failure rates by release, by model or by a kept attribute."""
+
+    key: str
+    cohorts: tuple[CohortRate, ...]
+    """Releases newest first, and others by the lower end of their interval, highest first."""
+
+    @property
+    def has_judged_runs(self) -> bool:
+        return any(cohort.judged for cohort in self.cohorts)
+
+
+class Spent(NamedTuple):
+    """What was spent in a period."""
+
+    failed_runs: Spending = Spending()
+    judge: Spending = Spending()
+
+
 class Totals(NamedTuple):
     """The runs of a period, and the time that they span."""
 
@@ -190,6 +228,7 @@ class Totals(NamedTuple):
     """The runs that the judge read."""
     failure_rate: Rate | None
     """The share of runs that fail, had the judge read them all. None with no runs."""
+    spent: Spent = Spent()
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,6 +243,7 @@ class HistoryReport:
     """The runs that the judge read."""
     failure_rate: Rate | None
     """The share of runs that fail, had the judge read them all. None with no runs."""
+    spent: Spent
     failures: tuple[FailureGroup, ...]
     """The groups, in the order of `History.groups`."""
     dimensions: tuple[Dimension, ...]
@@ -229,10 +269,12 @@ class HistoryReport:
     """The latest of them."""
     releases: tuple[ReleaseStart, ...] = ()
     """In the order in which they appeared."""
+    cohort_keys: tuple[str, ...] = ()
+    """All that runs can be compared by."""
 
     @property
     def totals(self) -> Totals:
-        return Totals(self.verdicts, self.start_ns, self.end_ns, self.judged, self.failure_rate)
+        return Totals(self.verdicts, self.start_ns, self.end_ns, self.judged, self.failure_rate, self.spent)
 
     @property
     def runs(self) -> int:

@@ -6,28 +6,18 @@ or by a newer list, also applies to the runs before it.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
-from otel_paef.model.prices import DAY_NS, Cost, PriceSettings, cost
+from otel_paef.model.prices import DAY_NS, PriceSettings, Spending, cost
 from otel_paef.model.token_use import TokenUse
 from otel_paef.store import sql
 from otel_paef.store.report import Period
-from otel_paef.store.tables import cohorts, failures, judge_tokens, run_tokens
+from otel_paef.store.tables import failures, judge_tokens, run_tokens
 
 _MINUTE_NS = 60 * 10**9
 _COUNTS = "input", "output", "cache_read", "cache_write"
-
-
-class Spending(NamedTuple):
-    """Some tokens, and what they cost."""
-
-    tokens: int = 0
-    cost: Cost = Cost()
-
-    def plus(self, other: "Spending") -> "Spending":
-        return Spending(self.tokens + other.tokens, self.cost.plus(other.cost))
 
 
 class Spendings:
@@ -46,13 +36,11 @@ class Spendings:
         found = self._sum(run_tokens, run_tokens, [run_tokens.c.failed], run_tokens.c.cohort)
         return {cohort: spending for (cohort,), spending in found.items()}
 
-    def of_groups(self, groups: Collection[str]) -> dict[tuple[str, ...], Spending]:
-        """By group, release and the runs' main model."""
-        source = failures.join(run_tokens, run_tokens.c.run == failures.c.run).join(
-            cohorts, cohorts.c.id == failures.c.cohort
-        )
+    def of_groups(self, groups: Collection[str]) -> dict[str, Spending]:
+        source = failures.join(run_tokens, run_tokens.c.run == failures.c.run)
         wanted = [failures.c.group_id.in_(groups), failures.c.end_ns.between(*self._period)]
-        return self._sum(run_tokens, source, wanted, failures.c.group_id, cohorts.c.release, cohorts.c.model)
+        found = self._sum(run_tokens, source, wanted, failures.c.group_id)
+        return {group: spending for (group,), spending in found.items()}
 
     def _sum(self, table: sa.Table, source: Any, conditions: list[Any], *keys: Any) -> dict[Any, Spending]:
         day = table.c.end_ns // sa.literal_column(str(DAY_NS), sa.BigInteger)

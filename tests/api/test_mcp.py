@@ -8,7 +8,10 @@ from mcp import Client, StdioServerParameters
 from otel_paef.api.mcp_server import mcp_server
 from otel_paef.api.queries import Queries
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.model.vocabulary import StepType
 from tests.support.commands import command
+from tests.support.evaluations import CHAIN, evaluation
+from tests.support.observer import Observer
 from tests.support.sidecar import COMMAND
 
 
@@ -25,11 +28,13 @@ def test_an_assistant_gets_from_what_broke_to_the_step_at_fault(data, recorded):
                 return result.structured_content
 
             tools = (await client.list_tools()).tools
-            assert len(tools) == 5
+            assert len(tools) == 6
             assert all(tool.annotations.read_only_hint for tool in tools)
 
             [group] = (await ask("what_broke"))["groups"]
             assert group["releases"][-1] == {"release": "1.1", "runs": 40, "failed": 30}
+            assert group["stands_out"][0]["value"] == "1.1"
+            assert (await ask("compare_cohorts", by="release"))["cohorts"][0]["failure_rate"]["value"] == 0.75
             trend = (await ask("get_group", group=group["group"]))["trend"]
             assert sum(point["failed"] for point in trend) == 30
             assert "1.1" in [alert.get("release") for alert in (await ask("list_alerts"))["alerts"]]
@@ -42,6 +47,26 @@ def test_an_assistant_gets_from_what_broke_to_the_step_at_fault(data, recorded):
     before = (data / "history.sqlite").read_bytes()
     asyncio.run(scenario())
     assert (data / "history.sqlite").read_bytes() == before
+
+
+def test_what_broke_stays_small_and_leads_to_every_group(tmp_path):
+    with Observer(data_dir=tmp_path) as observer:
+        for number in range(300):
+            chain = CHAIN[0], (StepType.EXEC, f"tool_{number % 30}")
+            observer.observe(evaluation(chain=chain, fails_at=1, release=f"{number:040x}"))
+
+    async def pages(offset=0):
+        async with Client(mcp_server(Queries(tmp_path, MeasureSettings()))) as client:
+            while offset is not None:
+                result = await client.call_tool("what_broke", {"limit": 500, "offset": offset})
+                assert len(result.model_dump_json()) < 40_000
+                groups.extend(result.structured_content["groups"])
+                offset = result.structured_content.get("next_offset")
+
+    groups = []
+    asyncio.run(pages())
+    assert len({group["group"] for group in groups}) == len(groups) == 30
+    assert all(any(release["failed"] for release in group["releases"]) for group in groups)
 
 
 def test_mistakes_are_explained_to_the_assistant(recorded, tmp_path):

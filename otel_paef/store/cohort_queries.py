@@ -1,0 +1,49 @@
+"""Compares the failure rates of releases, of models, or of the values of a kept attribute."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import sqlalchemy as sa
+
+from otel_paef.common.errors import InputError
+from otel_paef.common.text import printable
+from otel_paef.measures.rates import Counts
+from otel_paef.model.prices import Spending
+from otel_paef.store.census import Census, Cohort, rate_of
+from otel_paef.store.report import CohortRate, Comparison
+from otel_paef.store.spending import Spendings
+from otel_paef.store.tables import dimension_values
+
+
+def cohort_keys(db: sa.Connection) -> tuple[str, ...]:
+    """All that runs can be compared by."""
+    return "release", "model", *sorted(db.scalars(sa.select(dimension_values.c.key).distinct()))
+
+
+def compare(
+    db: sa.Connection, census: Census, spendings: Spendings, key: str, service: str | None
+) -> Comparison:
+    if key not in (keys := cohort_keys(db)):
+        raise InputError(
+            f"no stored run has a value for {printable(key, 100)}. Choose from {', '.join(keys)}, "
+            "or list the attribute in history.dimensions and restart `otel-paef serve`."
+        )
+    by_value = defaultdict[str | None, list[Cohort]](list)
+    for cohort in census.cohorts.values():
+        if service in (None, cohort.service):
+            by_value[dict(cohort.traits).get(key)].append(cohort)
+    spent = spendings.of_failed_runs_by_cohort()
+    rates = [_cohort_rate(value, cohorts, spent) for value, cohorts in by_value.items()]
+    if key == "release":
+        return Comparison(key, tuple(rates[::-1]))
+    return Comparison(key, tuple(sorted(rates, key=lambda each: (-each.failure_rate.low, -each.runs))))
+
+
+def _cohort_rate(value: str | None, cohorts: Sequence[Cohort], spent: Mapping[int, Spending]) -> CohortRate:
+    counts, rate = reduce(Counts.plus, (cohort.counts for cohort in cohorts)), rate_of(cohorts)
+    assert rate, "a census has no cohort without runs"
+    spending = reduce(
+        Spending.plus, (spent[cohort.id] for cohort in cohorts if cohort.id in spent), Spending()
+    )
+    return CohortRate(value, counts.runs, counts.failed, counts.judged, rate, spending)
