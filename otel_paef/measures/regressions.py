@@ -43,7 +43,7 @@ class Policy(NamedTuple):
     """When a rise alerts, and when it may clear."""
 
     significance: float
-    muted: Container[str] = ()
+    muted: frozenset[str] = frozenset()
     patience: float = 0.0
     """The seconds that it takes to learn that a run is unfinished."""
 

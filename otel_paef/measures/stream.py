@@ -134,7 +134,10 @@ class Stream:
 
     def mute(self, groups: frozenset[str]) -> None:
         """From now on, these groups and no others raise no alert."""
-        self._policy = self._policy._replace(muted=groups)
+        unmuted, self._policy = self._policy.muted - groups, self._policy._replace(muted=groups)
+        for agent in self.agents.values():
+            if any(rate.group in unmuted for rate in agent.groups.rates.values()):
+                agent.cascade.forget_baseline()
         for subject, monitor in self.run_monitors():
             self._note_regressions(subject, monitor.groups.mute(groups))
 
@@ -247,6 +250,9 @@ class Stream:
                 self.changed[former] = None
             was_of_agent = None
         if agent := self._monitor(self.agents, subject, AgentMonitor, run.end_ns):
+            # A finding lowers its step's confidence, so a new check makes for more cascades.
+            if any(map(agent.groups.traffic.is_new, of_agent.checks)):
+                agent.cascade.forget_baseline()
             self._add_occasion(subject, agent, of_agent, was_of_agent)
         subject = Subject(run.service, ALL_AGENTS)
         if service := self._monitor(self.services, subject, RunMonitor, run.end_ns):

@@ -110,6 +110,12 @@ class Traffic:
         if checks in self.timelines:
             self.timelines[checks].remove(time_ns)
 
+    def is_new(self, checks: str) -> bool:
+        """Whether there are runs, and one of these checks has looked at none of them."""
+        if checks in self.timelines or not self.timelines:
+            return False
+        return bool(each_check(checks).difference(*map(each_check, self.timelines)))
+
     def between(self, check: str, first_ns: int, last_ns: int = END_OF_TIME) -> int:
         """The runs that a check, written `name@version`, looked at."""
         return sum(timeline.between(first_ns, last_ns) for timeline in self._seen_by(check))

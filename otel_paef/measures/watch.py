@@ -148,6 +148,11 @@ class ScoreWatch(RateWatch):
         self.scores += score
         self.marked += marked
 
+    def forget_baseline(self) -> None:
+        """An alert that is up keeps what it needs to clear."""
+        if not self.alerting:
+            self.rate, self.window, self.scores, self.marked = Rate(), Window(), 0.0, 0
+
     def _close(
         self, reading: Reading, limit: float, settings: MeasureSettings, absolute: bool = True
     ) -> Reading:

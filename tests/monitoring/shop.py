@@ -12,14 +12,15 @@ LIMIT = DeclaredRule("refund", require="args.amount < 100", title="refunds too m
 NO_CASH = DeclaredRule("refund", never="args.cash", title="pays cash")
 
 
-def evaluated(amount=5, cash=False, error=None, chance=None, content=True, **settings):
-    """With a `chance` the judge has read it, and blames the reply."""
+def evaluated(amount=5, cash=False, error=None, chance=None, content=True, cascades=False, **settings):
+    """With a `chance` the judge has read it, and blames the reply. Without `cascades` it feeds no FM-1."""
     agent = Agent(f"Refund {amount}.", service="shop", content=content)
     agent.call("refund", {"amount": amount, "cash": cash}, None if error else "done", error=error)
     reply = agent.say("Refunded.")
     blame = Finding(reply.id, JUDGE, 1.0, Category.SCOPE_ERROR, "It is wrong.", "works on the wrong task")
     judge = {} if chance is None else {"judged": [blame], "chance": chance}
-    return agent.evaluate(**judge, **settings).evaluation
+    run = agent.evaluate(**judge, **settings).evaluation
+    return run if cascades else replace(run, cascade=None)
 
 
 def at(minute, run, **fields):

@@ -132,5 +132,5 @@ def test_a_mute_holds_through_the_upgrade_and_a_new_title_until_it_is_undone(upg
 @pytest.mark.parametrize(("every", "alerts"), [(20, 0), (2, 1)])
 def test_a_baseline_holds_through_the_upgrade(upgraded, every, alerts):
     upgraded.send(stream(440, 520, evaluated(), evaluated(error="HTTP 500"), every, release="1"))
-    rises = [alert.regression for alert in upgraded.alerts if alert.raised]
+    rises = [alert.regression for alert in upgraded.alerts if alert.raised and alert.regression]
     assert [(rise.group, rise.release) for rise in rises] == [(OF_ERROR, None)] * alerts

@@ -12,8 +12,9 @@ from otel_paef.store.history import edit_history, open_history
 from otel_paef.store.report import Period
 from otel_paef.testing import Agent
 from tests.monitoring.shop import LIMIT, at, evaluated, stream
-from tests.store.traffic import run
+from tests.store.traffic import Traffic, run
 from tests.support.commands import command, printed
+from tests.support.observer import Observer
 
 GOOD, BROKEN = evaluated(), evaluated(error="HTTP 500")
 PASSED, FAULTED = evaluated(chance=0.1), evaluated(chance=0.9)
@@ -27,10 +28,6 @@ def report(live):
 
 def screen(live):
     return " ".join(command("report", *live.options, env=live.env, exit_code=0).stdout.split())
-
-
-def regressions(moves):
-    return [move for move in moves if move[0] == "regression"]
 
 
 def test_totals_say_how_many_were_judged_and_estimate_the_rest(live):
@@ -56,7 +53,7 @@ def test_runs_that_were_judged_for_their_risk_weigh_less(live):
     [group] = found["failures"]
     assert found["failure_rate"]["value"] == group["rate"]["value"] == pytest.approx((50 + 20) / 250)
     assert group["releases"] == [{"release": None, "runs": 60, "failed": 51, "rate": pytest.approx(0.28)}]
-    assert [point["rate"] for point in group["trend"] if point["runs"]][0] == 1
+    assert group["trend"][0]["rate"] == 1
     assert "51 of 60 judged runs (an estimated 28% of all)" in screen(live)
 
 
@@ -68,7 +65,9 @@ def test_what_rules_fail_is_counted_and_suspects_stand_for_no_other_run(traffic)
 
 
 def test_turning_the_judge_on_at_a_release_is_no_rise(live):
-    assert live.send(stream(0, 400, GOOD, release="1") + stream(400, 600, PASSED, FAULTED, 4, release="2")) == []
+    assert (
+        live.send(stream(0, 400, GOOD, release="1") + stream(400, 600, PASSED, FAULTED, 4, release="2")) == []
+    )
     found = report(live)
     assert found["failures"][0]["releases"] == [{"release": "2", "runs": 200, "failed": 50, "rate": 0.25}]
     assert found["failure_rate"]["value"] == pytest.approx(0.25)
@@ -95,6 +94,20 @@ def test_a_change_of_rules_raises_no_alert_and_a_worse_agent_does(traffic, befor
     good, bad = evaluated(**after), evaluated(500, **after)
     assert traffic.send(stream(361, 661, good, bad, 5)) == []
     assert traffic.send(stream(661, 700, bad)) == [RISE]
+
+
+def test_a_new_rule_or_an_undone_mute_raises_no_alert_of_cascades(tmp_path):
+    settings = {"cascades": True, "rules": {"limit": LIMIT}}
+    good, bad = evaluated(**settings), evaluated(500, **settings)
+    [group] = failure_groups(bad)
+    with Observer(data_dir=tmp_path) as observer:
+        send = Traffic(observer).send
+        assert send(stream(0, 361, evaluated(cascades=True)) + stream(361, 900, good, bad, 3)) == []
+        observer.watcher.mute_in_settings([group])
+        assert send(stream(900, 4000, good, evaluated(500, muted_groups=(group,), **settings), 3)) == []
+        observer.watcher.mute_in_settings([])
+        assert send(stream(4000, 4300, good, bad, 3)) == []
+        assert ("FM-1", True) in send(stream(4300, 4400, bad))
 
 
 def test_a_new_rules_rate_leaves_out_the_runs_from_before_it(live):
@@ -129,7 +142,7 @@ def test_unmuting_raises_no_alert_and_calls_no_old_group_new(live):
     silenced = evaluated(error="HTTP 500", muted_groups=(BROKEN_ID,))
     moves = live.send(stream(0, 1500, GOOD, BROKEN, 5)) + mute(live, True)
     moves += live.send(stream(1500, 1900, GOOD, silenced, 5)) + mute(live, False)
-    assert regressions(moves + live.send(stream(1900, 2000, GOOD, BROKEN, 5))) == []
+    assert moves + live.send(stream(1900, 2000, GOOD, BROKEN, 5)) == []
     assert [(group["state"], group["runs"]) for group in report(live)["failures"]] == [("ongoing", 400)]
 
 

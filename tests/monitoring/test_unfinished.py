@@ -18,12 +18,22 @@ RISE, CLEARING = ("regression", True), ("regression", False)
 
 
 def test_a_release_that_kills_half_of_its_runs(live):
-    assert live.send(stream(0, 300, GOOD, release="1") + stream(300, 400, GOOD, KILLED, 2, release="2")) == [RISE]
+    assert live.send(stream(0, 300, GOOD, release="1") + stream(300, 400, GOOD, KILLED, 2, release="2")) == [
+        RISE
+    ]
     found = printed("report", *live.options, env=live.env)
     assert (found["verdicts"], found["failure_rate"]["value"]) == ({"ok": 350, "unknown": 50}, 0)
     [group], [alert] = found["failures"], found["alerts"]
-    assert (group["kind"], group["state"], alert["group"], alert["release"]) == ("unfinished", "new", group["group"], "2")
-    assert group["releases"] == [{"release": "1", "runs": 300, "failed": 0}, {"release": "2", "runs": 100, "failed": 50}]
+    assert (group["kind"], group["state"], alert["group"], alert["release"]) == (
+        "unfinished",
+        "new",
+        group["group"],
+        "2",
+    )
+    assert group["releases"] == [
+        {"release": "1", "runs": 300, "failed": 0},
+        {"release": "2", "runs": 100, "failed": 50},
+    ]
     shown = command("report", *live.options, env=live.env).stdout
     assert "Not counted as failures" in shown and "shop leaves runs unfinished" in shown
     assert live.send(stream(400, 500, GOOD, release="3")) == [CLEARING]
@@ -41,7 +51,11 @@ def test_unknown_runs_alert_when_they_rise_and_not_at_a_steady_rate(traffic):
     assert traffic.send(stream(0, 1000, GOOD, UNKNOWN, 20)) == []
     assert traffic.send(stream(1000, 1100, GOOD, UNKNOWN, 2)) == [RISE]
     [group] = traffic.observer.report().failures
-    assert (group.group.title, group.runs, group.agent_runs) == ("desk has runs whose outcome is unknown", 100, 1100)
+    assert (group.group.title, group.runs, group.agent_runs) == (
+        "desk has runs whose outcome is unknown",
+        100,
+        1100,
+    )
 
 
 def test_runs_too_recent_to_be_unfinished_do_not_resolve_the_group(tmp_path):
