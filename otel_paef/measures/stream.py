@@ -104,6 +104,10 @@ class Stream:
         self._alerting: set[tuple[Mode, Subject]] = set()
         self._position = 0
 
+    @property
+    def muted(self) -> frozenset[str]:
+        return self._policy.muted
+
     def restore(self, subject: Subject, monitor: Monitor) -> None:
         if isinstance(monitor, ToolMonitor):
             self.tools[subject] = monitor

@@ -74,7 +74,7 @@ class Watcher:
         self._cursor = self._saved_cursor = feed.Cursor()
         self._saves, self._resets = 0, writer.resets
         self._saved_at = self._save_due_at = 0.0
-        self._has_begun = False
+        self._recorded_mutes: frozenset[str] | None = None
         self._unreviewed_daily = Counter[Subject]()
         self._samples: list[Sample] = []
         self._are_samples_stale = True
@@ -85,7 +85,7 @@ class Watcher:
 
     def mute_in_settings(self, groups: Iterable[str]) -> None:
         """Replaces the groups that the settings mute, from the next `watch` on."""
-        self._muted_in_settings, self._has_begun = frozenset(groups), False
+        self._muted_in_settings = frozenset(groups)
 
     def expect(self, trace_id: str, request: str | None) -> None:
         """Keeps what a user asked in memory until the run is read, if the embedder needs it."""
@@ -123,7 +123,9 @@ class Watcher:
     def _watch(self, at_leisure: bool) -> list[Alert]:
         alerts: list[Alert] = []
         self._are_samples_stale = True
+        in_settings = self._muted_in_settings
         self._writer.write(self._take_turn)
+        self._recorded_mutes = in_settings
         while stream := self._stream:
             is_last = self._read(stream)
             now = time.monotonic()
@@ -139,9 +141,8 @@ class Watcher:
         state = WatchState(db)
         if self._resets != self._writer.resets:
             self._carry_over(db)
-        if not self._has_begun:
+        if self._muted_in_settings is not self._recorded_mutes:
             mutes.set_mutes_of_settings(db, self._muted_in_settings)
-            self._has_begun = True
         if not self._holds_lease(db):
             self._stream = None
             self._requests.clear()
@@ -160,6 +161,7 @@ class Watcher:
 
     def _restore(self, db: sa.Connection) -> Stream:
         state, stream = WatchState(db), Stream(self._measures, self._paraphrases, self._patience)
+        self._cursor = self._saved_cursor = feed.load_cursor(db)
         for subject, monitor in state.monitors():
             stream.restore(subject, monitor)
         if state.replace_key(self._key):
@@ -167,10 +169,11 @@ class Watcher:
             log.warning("The hash key has changed, so baselines and tool profiles start afresh.")
             for subject, _ in list(stream.monitors()):
                 stream.forget(subject)
+            self._write(db, stream)
+            stream.news = News()
         stream.mute(mutes.muted(db, self._muted_in_settings))
         state.save_patience(self._patience)
         Outbox(db, self._writer.recipients).expire_absent(time.time())
-        self._cursor = self._saved_cursor = feed.load_cursor(db)
         self._saves, self._saved_at = shared.get_counter(db, _SAVES), time.monotonic()
         if self._writer.is_shared:
             log.info("This replica now watches the history, and raises the alerts.")
@@ -178,7 +181,7 @@ class Watcher:
 
     def _carry_over(self, db: sa.Connection) -> None:
         """Gives the history that replaced a damaged one the baselines, mutes and alerts in memory."""
-        self._resets, self._has_begun = self._writer.resets, False
+        self._resets, self._recorded_mutes = self._writer.resets, None
         for group in self.muted - self._muted_in_settings:
             mutes.mute(db, group)
         if stream := self._stream:
@@ -192,7 +195,7 @@ class Watcher:
         with self._writer.database.read() as db:
             changes, cursor = feed.changes(db, self._cursor, BATCH)
             muted = mutes.muted(db, self._muted_in_settings)
-        if muted != self.muted:
+        if muted != stream.muted:
             stream.mute(muted)
         for change in _in_time(changes):
             try:
@@ -235,7 +238,8 @@ class Watcher:
 
         def write_in_turn(db: sa.Connection) -> bool:
             if self._resets != self._writer.resets:
-                raise DamagedError("it has just been replaced")
+                self._carry_over(db)
+                return False
             # Another replica may have watched meanwhile, or a save that seemed to fail may have been made.
             is_ours = self._holds_lease(db) and self._saves == shared.get_counter(db, _SAVES)
             if is_ours:
