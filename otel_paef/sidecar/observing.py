@@ -1,42 +1,71 @@
-"""Feeds evaluations to the history. No fault there may hold up a span."""
+"""Feeds evaluations to the history, and has it watched. No fault there may hold up a span."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from operator import is_not
+from threading import Thread
 from typing import TypeVar
 
+from otel_paef.annotation.metrics import Sample
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
+from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
+from otel_paef.monitoring.samples import history_samples
+from otel_paef.monitoring.watcher import Watcher
 from otel_paef.sidecar.learning import RiskLearning
 from otel_paef.sidecar.workers.jobs import Lessons
-from otel_paef.store.observer import Observer
+from otel_paef.store.errors import HistoryError
+from otel_paef.store.outbox import Recipient
 from otel_paef.store.records import Entry, with_plausible_time
+from otel_paef.store.writer import open_writer
 
 log = logging.getLogger(__name__)
 
 OnEvaluation = Callable[[Evaluation], None]
 MAX_WAITING = 5000
+_STORING_SECONDS = 5.0
+"""About the longest that it takes a run which is due to reach the watcher."""
+_WAIT_SECONDS = 3.0
+"""How long starting and stopping wait for a shared database."""
 T = TypeVar("T")
 
 
 class Observing:
-    def __init__(self, observer: Observer, risk: RiskLearning, on_evaluation: OnEvaluation | None) -> None:
-        self._observer = observer
+    """Saves runs on one thread. Watching has threads of its own, as it may have to wait for the database."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        key: bytes,
+        recipients: Iterable[Recipient],
+        risk: RiskLearning,
+        on_evaluation: OnEvaluation | None,
+    ) -> None:
+        self.writer = open_writer(settings.history, settings.serve.data_dir, key, recipients)
+        muted, patience = settings.evaluation.muted_groups, settings.serve.max_quiet + _STORING_SECONDS
+        try:
+            self.watcher = Watcher(self.writer, settings.measures, settings.history, key, muted, patience)
+        except BaseException:
+            self.writer.close()
+            raise
         self._risk = risk
         self._on_evaluation = on_evaluation
         self._thread = ThreadPoolExecutor(1, "history")
         self._notices = Notices(log)
         self._taken = self._done = 0
-        self._lessons = Lessons(observer.profiles(), observer.muted(), risk.models)
+        self._watching = self._start(self.watcher.watch)
+        self._watching.join(_WAIT_SECONDS)  # The first runs need the mutes and the tool profiles.
+        self._lessons = Lessons(self.watcher.profiles, self.watcher.muted, risk.models)
 
     @property
     def lessons(self) -> Lessons:
         """The same object until something in it changes."""
-        latest = Lessons(self._observer.profiles(), self._observer.muted(), self._risk.models)
+        latest = Lessons(self.watcher.profiles, self.watcher.muted, self._risk.models)
         if any(map(is_not, latest, self._lessons)):
             self._lessons = latest
         return self._lessons
@@ -49,28 +78,59 @@ class Observing:
         self._taken += len(runs)
         return asyncio.wrap_future(self._thread.submit(self._observe, runs))
 
+    def samples(self) -> list[Sample]:
+        return [*history_samples(self.writer), *self.watcher.samples()]
+
     async def tick(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.tick)
+        if not self._watching.is_alive():
+            # In this order, so that no run is deleted before it is watched.
+            self._watching = self._start(partial(self.watcher.watch, at_leisure=True), self.writer.tick)
 
     async def flush(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.flush)
+        """Returns when all runs are stored and watched, or when a shared database has had its time."""
+        await self._after_saves(self.writer.flush, self.watcher.watch)
 
     async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, self._observer.close)
+        await self._after_saves(self.writer.flush, self.watcher.watch, self.watcher.resign)
+        await asyncio.wrap_future(self._thread.submit(self._guard, self.writer.close))
         self._thread.shutdown()
 
+    async def _after_saves(self, *calls: Callable[[], object]) -> None:
+        await asyncio.wrap_future(self._thread.submit(lambda: None))
+        threads = self._watching, self._start(*calls)
+        deadline = time.monotonic() + _WAIT_SECONDS
+        for thread in threads:
+            await asyncio.to_thread(
+                thread.join, deadline - time.monotonic() if self.writer.is_shared else None
+            )
+
+    def _start(self, *calls: Callable[[], object]) -> Thread:
+        """Makes the calls on a daemon thread, which a database that hangs cannot keep from exiting."""
+
+        def call_each() -> None:
+            for call in calls:
+                try:
+                    call()
+                except Exception as error:
+                    cause = str(error).rstrip(".") if isinstance(error, HistoryError) else locate(error)
+                    message = "Alerts are delayed, and spans are not affected: %s."
+                    self._notices.error(type(error).__name__, message, cause)
+
+        thread = Thread(target=call_each, name="watcher", daemon=True)
+        thread.start()
+        return thread
+
     def _observe(self, evaluated: Sequence[tuple[Evaluation, str | None]]) -> None:
-        """Stage by stage, so that a stage's code stays in the CPU's caches. A bad run costs only itself."""
-        now = time.time()
-        entries = [self._guard(_entry, evaluation, request, now) for evaluation, request in evaluated]
-        for entry in filter(None, entries):
-            self._guard(self._observer.save, entry)
-        self._guard(self._observer.measure)
+        """A bad run costs only itself."""
+        now, entries = time.time(), []
+        for evaluation, request in evaluated:
+            self.watcher.expect(evaluation.trace_id, request)
+            entries.append(self._guard(_entry, evaluation, now))
+        self._guard(self.writer.save, list(filter(None, entries)))
         self._done += len(evaluated)
         if self._on_evaluation:
             for evaluation, _ in evaluated:
                 self._guard(self._on_evaluation, evaluation)
-        self._guard(self._observer.commit)
 
     def _guard(self, function: Callable[..., T], *arguments: object) -> T | None:
         try:
@@ -81,5 +141,5 @@ class Observing:
             return None
 
 
-def _entry(evaluation: Evaluation, request: str | None, now: float) -> Entry:
-    return Entry.of(with_plausible_time(evaluation, now), request)
+def _entry(evaluation: Evaluation, now: float) -> Entry:
+    return Entry.of(with_plausible_time(evaluation, now))

@@ -48,13 +48,11 @@ from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry, ledger_samples, sample
 from otel_paef.sidecar.workers.jobs import Setup
 from otel_paef.sidecar.workers.pool import WORKER_MODULE, Pool
-from otel_paef.store.observer import Observer
 
 log = logging.getLogger(__name__)
 
 _TIDY_SECONDS = 1.0
 _CONNECTION_CHECK_SECONDS = 2.0
-_SDK_FLUSH_SECONDS = 5.0
 _POLL_SECONDS = 0.02
 
 
@@ -170,13 +168,13 @@ class Sidecar:
         is_local = is_loopback(listener.getsockname()[0]) and not (settings.token or settings.tls_client_ca)
         api = api_app(self._all_settings, AccessGuard(self._all_settings.api.token, local=is_local))
         http = HttpReceiver(
-            settings, self._intake, self._render_metrics, outcomes.http_routes(self._observer), api
+            settings, self._intake, self._render_metrics, outcomes.http_routes(self._observing.writer), api
         )
         await http.start(listener, tls)
         stack.push_async_callback(http.stop)
-        await grpc_receiver.start(self._intake, outcomes.grpc_handler(self._observer))
+        await grpc_receiver.start(self._intake, outcomes.grpc_handler(self._observing.writer))
         stack.push_async_callback(grpc_receiver.stop)
-        self._notifier.start(self._observer, self._telemetry)
+        self._notifier.start(self._observing.writer, self._telemetry)
         stack.push_async_callback(self._notifier.stop, self._observing)
         self._start_tasks()
         stack.push_async_callback(self._stop)
@@ -201,7 +199,7 @@ class Sidecar:
             from otel_paef.sidecar.judging.ledger import open_ledger
             from otel_paef.sidecar.judging.queue import JudgeQueue
 
-            ledger = open_ledger(self._settings.data_dir, self._observer.writer)
+            ledger = open_ledger(self._settings.data_dir, self._observing.writer)
             try:
                 self._judge = JudgeQueue(self._all_settings.judge, ledger)
             except ValueError as error:
@@ -210,21 +208,12 @@ class Sidecar:
 
     def _start_history(self, stack: AsyncExitStack, key: bytes) -> None:
         settings = self._all_settings
-        hold = min(settings.serve.settle, _SDK_FLUSH_SECONDS)
         self._risk = RiskLearning(settings.risk, settings.serve.data_dir)
         try:
-            self._observer = Observer(
-                settings.measures,
-                settings.history,
-                settings.serve.data_dir,
-                hold,
-                key,
-                settings.evaluation.muted_groups,
-                recipients=self._notifier.destinations,
-            )
+            recipients = self._notifier.destinations
+            self._observing = Observing(settings, key, recipients, self._risk, self._on_evaluation)
         except ValueError as error:
             raise InputError(str(error)) from None
-        self._observing = Observing(self._observer, self._risk, self._on_evaluation)
         stack.push_async_callback(self._observing.close)
 
     def _transport(self, backend: int, signal: Signal, sender: str) -> Transport:
@@ -246,7 +235,7 @@ class Sidecar:
         ]
         if self._judge:
             chores.append(self._judge.run(self._dispatcher.desk))
-        chores.append(self._risk.run(self._observer.writer, self._all_settings.history_location))
+        chores.append(self._risk.run(self._observing.writer, self._all_settings.history_location))
         if self._settings.export_metrics:
             chores.append(_every(self._settings.metrics_interval, self._export_metrics))
         self._chores = [asyncio.create_task(chore) for chore in chores]
@@ -307,7 +296,7 @@ class Sidecar:
             )
             if exporter.signal is Signal.TRACES:
                 samples.append(sample(metrics.BACKEND_UP, int(not exporter.streak), exporter.backend))
-        return chain(samples, await asyncio.to_thread(self._observer.samples))
+        return chain(samples, await asyncio.to_thread(self._observing.samples))
 
     async def _render_metrics(self) -> bytes:
         return await asyncio.to_thread(self._telemetry.as_prometheus, await self._samples())

@@ -35,12 +35,10 @@ class Entry(NamedTuple):
 
     digest: Digest
     record: bytes
-    request: str | None = None
-    """What the user asked, for the embedder. It is never stored."""
 
     @classmethod
-    def of(cls, evaluation: Evaluation, request: str | None = None) -> "Entry":
-        return cls(digest_of(evaluation), encode(evaluation), request)
+    def of(cls, evaluation: Evaluation) -> "Entry":
+        return cls(digest_of(evaluation), encode(evaluation))
 
     @classmethod
     def from_record(cls, record: bytes) -> "Entry":

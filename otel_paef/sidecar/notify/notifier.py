@@ -22,8 +22,8 @@ from otel_paef.sidecar.notify.webhook import Webhook
 from otel_paef.sidecar.observing import Observing
 from otel_paef.sidecar.settings import WebhookSettings
 from otel_paef.sidecar.telemetry import Telemetry, sample
-from otel_paef.store.observer import Observer
 from otel_paef.store.outbox import Recipient
+from otel_paef.store.writer import HistoryWriter
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +62,9 @@ class Notifier:
             if backend.settings and (kind := KINDS.get(backend.settings.kind)):
                 self.destinations[Recipient("scores", backend.name)] = kind(backend, read_ledger)
 
-    def start(self, observer: Observer, telemetry: Telemetry) -> None:
+    def start(self, writer: HistoryWriter, telemetry: Telemetry) -> None:
         self._couriers = [
-            Courier(*each, observer.writer, self._thread, telemetry) for each in self.destinations.items()
+            Courier(*each, writer, self._thread, telemetry) for each in self.destinations.items()
         ]
         self._sending = [asyncio.create_task(courier.run()) for courier in self._couriers]
         self._expiring = [asyncio.create_task(courier.keep_within_limits()) for courier in self._couriers]
