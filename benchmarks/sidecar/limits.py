@@ -16,7 +16,6 @@ from pathlib import Path
 from statistics import median
 
 import grpc
-from otel_paef.sidecar.spool.forgetting import REMEMBERED_SHARE
 
 from benchmarks.sidecar import traffic
 from benchmarks.sidecar.harness import (
@@ -36,8 +35,9 @@ from otel_paef.otlp.wire import Signal, join_spans, split_spans
 from otel_paef.sidecar.protocol import SERVICES
 from otel_paef.sidecar.settings import MIB, ServeSettings
 from otel_paef.sidecar.spool import schema
-from otel_paef.sidecar.spool.items import memory_checksum
+from otel_paef.sidecar.spool.items import row_checksum
 from otel_paef.sidecar.spool.records import Top
+from otel_paef.sidecar.spool.trace_table import REMEMBERED_SHARE
 from tests.sidecar.traffic import agent_run, request, span
 from tests.support.sidecar import COMMAND, Serve
 
@@ -182,9 +182,9 @@ def _fill_with_remembered_traces(path: Path) -> int:
     traces = int(REMEMBERED_SHARE * ServeSettings().max_spool_bytes) // (80 + len(seen))
     with closing(schema.connect(path)) as db:
         db.executescript("PRAGMA cache_size = -1000000; PRAGMA journal_mode = OFF; BEGIN")
-        row = now, Top.ROOT.value, seen, None, memory_checksum(seen, None)
+        row = now, Top.ROOT.value, seen, None, row_checksum(seen, None)
         rows = ((random.randbytes(16), *row) for _ in range(traces))
-        db.executemany("INSERT INTO released VALUES (?, ?, ?, ?, ?, ?)", rows)
+        db.executemany("INSERT INTO released VALUES (?, ?, ?, ?, ?, ?, 0)", rows)
         db.commit()
     return traces
 

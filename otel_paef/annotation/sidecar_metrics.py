@@ -72,6 +72,9 @@ BACKEND_NAMED = Metric(
 )
 SPOOL_REBUILDS = Metric("paef.spool.rebuilds", "counter", "{rebuild}", "Times the spool was found damaged.")
 SPOOL_SIZE = Metric("paef.spool.size", "gauge", "By", "Bytes of the spool in use on disk.")
+SPOOL_KEPT = Metric(
+    "paef.spool.kept", "gauge", "By", "Of those, the bytes of runs that are kept to go on, or for the judge."
+)
 SPOOL_LIMIT = Metric("paef.spool.limit", "gauge", "By", "The size at which the spool is full.")
 TRACES_OPEN = Metric("paef.traces.open", "gauge", "{trace}", "Traces that wait to be released.")
 TRACES_RELEASED = Metric(

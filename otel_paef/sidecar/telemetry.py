@@ -127,6 +127,7 @@ def ledger_samples(
 ) -> Iterator[Sample]:
     """All from one reading of the spool, so that the identity holds in every scrape."""
     yield sample(metrics.SPOOL_SIZE, ledger["", "", "bytes"])
+    yield sample(metrics.SPOOL_KEPT, ledger["", "", "kept_bytes"])
     yield sample(metrics.SPOOL_REBUILDS, ledger["", "", "rebuilds"])
     # A backend that is no longer named is shown only if something waits for it, or was given up.
     shown = {name for (name, _, entry), count in ledger.items() if count and entry in _STILL_OF_INTEREST}

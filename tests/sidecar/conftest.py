@@ -26,6 +26,20 @@ def spool_of_format_1(tmp_path):
     The first has taken run 1 and the second nothing. Both are owed a log record, a metric and the first two
     spans of run 2, which left a carry. Three spans of run 3 are open.
     """
-    with tarfile.open(FIXTURES / "spool-format-1.tar.xz") as archive:
+    unpack_spool(1, tmp_path)
+
+
+@pytest.fixture
+def spool_of_format_2(tmp_path):
+    """Fills `tmp_path` as commit a1f8f74 left it at a kill -9, with one backend that took nothing.
+
+    It is owed run 1, a log record, and the first two steps of a scripted run whose next two are held back.
+    Two spans of run 2 are held back, three of run 3 are open, and plain traces 4 and 5 share a bundle.
+    """
+    unpack_spool(2, tmp_path)
+
+
+def unpack_spool(version, folder):
+    with tarfile.open(FIXTURES / f"spool-format-{version}.tar.xz") as archive:
         for name in archive.getnames():
-            (tmp_path / name).write_bytes(archive.extractfile(name).read())
+            (folder / name).write_bytes(archive.extractfile(name).read())

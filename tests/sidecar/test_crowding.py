@@ -47,6 +47,7 @@ def test_idle_sockets_on_both_ports_stop_nothing(tmp_path, sink):
             idle.enter_context(connect(serve.grpc_address))
         assert serve.request("GET", "/healthz").status == 200
         serve.send(request(span(1)))
+        eventually(lambda: "new ones are being refused" in serve.output)
         eventually(lambda: is_taken_over_grpc(serve, request(span(2))))
         eventually(lambda: ids(sink.spans) == [(1, 1), (2, 1)])
         assert "Too many open files" not in serve.output

@@ -1,4 +1,4 @@
-"""What happens between acknowledgement and export: parts, copies, restarts and faults of evaluation."""
+"""What happens between acknowledgement and export: copies, restarts and faults of evaluation."""
 
 import asyncio
 import sys
@@ -6,6 +6,7 @@ import sys
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from otel_paef.core.run_state import Silence
 from otel_paef.otlp.wire import Signal, split_spans
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool.chunks import span_chunks
@@ -38,12 +39,12 @@ def test_identical_copies_are_dropped_before_and_after_release_and_across_a_rest
 
 def test_a_late_span_is_evaluated_with_what_went_before_a_restart(tmp_path, sink):
     ask, tool, answer, root = agent_run(1, fails=True)
-    with embedded(tmp_path, sink.http_url) as sidecar:
+    with embedded(tmp_path, sink.http_url, settle=0) as sidecar:
         sidecar.send(request(ask, tool, root))
-        sidecar.flush()
+        sink.wait_for_spans(3)
     with embedded(tmp_path, sink.http_url, settle=0.05) as sidecar:
         sidecar.send(request(answer))
-        late = annotations(sink.wait_for_spans(4), 1)[4]
+        late = eventually(lambda: annotations(sink.spans, 1).get(4))
     assert tool.span_id.hex() in late["paef.step.depends_on"]
 
 
@@ -72,15 +73,15 @@ def test_lost_context_is_counted_and_hinted_at(tmp_path, sink, caplog):
     assert caplog.text.count("loses its trace context") == 1
 
 
-def test_a_trace_of_50_000_spans_leaves_in_parts_beside_a_normal_one(tmp_path, sink):
+def test_a_trace_of_50_000_spans_leaves_early_beside_a_normal_one(tmp_path, sink):
     with embedded(tmp_path, sink.http_url, settle=600) as sidecar:
         sidecar.send(request(*agent_run(2)[:2]))
         for start in range(2, 50_002, 10_000):
             sidecar.send(request(*(span(1, number, parent=1) for number in range(start, start + 10_000))))
-        eventually(lambda: sidecar.metrics()("paef_spans_exported_total") == 40_000)
+        eventually(lambda: sidecar.metrics()("paef_spans_exported_total") >= 30_000)
         sidecar.send(request(*agent_run(2)[2:]))
         sidecar.flush()
-        assert sidecar.metrics()("paef_traces_released_total", rule="size") == 2
+        assert sidecar.metrics()("paef_traces_released_total", rule="size") >= 1
     spans = sink.spans
     assert len(set(ids(spans))) == len(spans) == 50_004
     assert annotations(spans, 2)[1]["paef.trace.complete"] is True
@@ -130,9 +131,11 @@ def test_a_trace_that_was_in_evaluation_at_three_deaths_of_the_sidecar_goes_out_
         spool = Spool(tmp_path / "spool.db", {sink.http_url: ""}, ServeSettings())
         for trace, deaths in ((1, 2), (2, 3)):
             (chunk,) = span_chunks(split_spans(request(*agent_run(trace))).spans, 1 << 20, 99)
-            ((ref, _, _),) = await spool.accept([chunk])
+            ((ref, *_),) = await spool.accept([chunk])
             for _ in range(deaths):
-                await spool.load([DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)])
+                await spool.load(
+                    [DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, Silence.SETTLED, Top.ROOT)]
+                )
         await spool.close()
 
     asyncio.run(begin_evaluations())

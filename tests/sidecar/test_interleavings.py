@@ -1,4 +1,4 @@
-"""Random orders of arrivals, parts, exports and restarts on the real spool and index."""
+"""Random orders of arrivals, releases, exports and restarts on the real spool and index."""
 
 import asyncio
 import random
@@ -7,13 +7,13 @@ from collections import Counter
 import pytest
 
 from otel_paef.otlp.wire import Signal, split_spans
-from otel_paef.sidecar.schedule.open_traces import OpenTraces
+from otel_paef.sidecar.schedule.open_traces import OpenTraces, SizeClass
 from otel_paef.sidecar.settings import ServeSettings
-from otel_paef.sidecar.spool.chunks import by_trace, chunks_and_bundles, held_chunks
-from otel_paef.sidecar.spool.copies import without_fingerprints
-from otel_paef.sidecar.spool.loaded import Remainder, pass_on, unpack_parts
+from otel_paef.sidecar.spool.chunks import by_trace, chunks_and_bundles, whole_chunks
+from otel_paef.sidecar.spool.copies import span_ids
+from otel_paef.sidecar.spool.loaded import pass_on, unpack_waiting
 from otel_paef.sidecar.spool.packing import span_batches, unpack_spans
-from otel_paef.sidecar.spool.records import SizeClass
+from otel_paef.sidecar.spool.records import Keep, Remainder
 from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.spool.tables import unexplained
 from tests.sidecar.traffic import request, span, stored_items
@@ -26,7 +26,7 @@ ATTRIBUTES = [*[{}] * 20, AGENT, AGENT, {"session.id": "one"}]
 
 
 class Simulation:
-    """Plays the intake, the dispatcher, a worker that holds spans back at random, and the exporter."""
+    """Plays the intake, the dispatcher, a worker that keeps runs at random, and the exporter."""
 
     def __init__(self, folder, seed):
         self.folder, self.draw, self.now = folder, random.Random(seed), 0.0
@@ -36,7 +36,7 @@ class Simulation:
         self.spool = Spool(self.folder / "spool.db", {"a": "a"}, SETTINGS)
         self.traces, self.out = OpenTraces(SETTINGS), []
         async for arrivals in self.spool.open_chunks():
-            self.traces.add(arrivals, self.now)
+            self.traces.add((*arrival[:3], self.now) for arrival in arrivals)
 
     async def restart(self):
         await self.spool.close()
@@ -55,33 +55,40 @@ class Simulation:
         records = split_spans(request(*spans, *copies)).spans
         limits = SETTINGS.max_part_bytes, SETTINGS.max_part_spans
         chunks, bundles = chunks_and_bundles(records, by_trace(records), *limits, self.traces.is_short)
-        self.traces.add(await self.spool.accept(chunks, bundles=bundles), self.now)
+        arrivals = await self.spool.accept(chunks, bundles=bundles)
+        self.traces.add((*arrival[:3], self.now) for arrival in arrivals)
 
     async def hand_out(self):
-        if releases := self.traces.due(self.now, self.draw.choice([SizeClass.PLAIN, SizeClass.SMALL])):
-            plain, parts = await self.spool.load(releases)
-            if plain.seen:
-                passing = [release for release in releases if release.trace_id in plain.seen]
+        self.traces.remind(await self.spool.reminders(self.now))
+        if due := self.traces.due(self.now, self.draw.choice([SizeClass.PLAIN, SizeClass.SMALL])):
+            plain, others = await self.spool.load(due)
+            if plain.memories:
+                passing = [each for each in due if each.trace_id in plain.memories]
                 self.out.append((passing, *pass_on(plain, BATCH_BYTES)))
-            if parts:
-                others = [release for release in releases if release.trace_id not in plain.seen]
-                self.out.append((others, *self._evaluate(parts)))
+            if others:
+                self.out.append(([trace.due for trace in others], *self._evaluate(others)))
 
-    def _evaluate(self, parts):
+    def _evaluate(self, traces):
         remainders, leaving = {}, []
-        for part, unpacked in zip(parts, unpack_parts(parts), strict=True):
-            held = [each for each in unpacked.spans if part.may_hold and self.draw.random() < 0.5]
-            leaving += [each for each in unpacked.spans if each not in held]
-            seen, carry = without_fingerprints(unpacked.seen, held), self.draw.choice([None, b"carry"])
-            remainders[part.trace_id] = Remainder(seen, carry, unpacked.duplicates, held_chunks(held, ()))
+        for trace, waiting in zip(traces, unpack_waiting(traces), strict=True):
+            trace_id, keep = trace.due.trace_id, None
+            kept = [
+                span for packed in (trace.kept.spans if trace.kept else ()) for span in unpack_spans(packed)
+            ]
+            assert {span.span_id for span in kept} <= span_ids(trace.seen)
+            if self.draw.random() < 0.5:
+                answers = trace.kept.answers if trace.kept else None
+                keep = Keep(b"state", whole_chunks(waiting.spans, ()), 1, self.now + 5, answers)
+            remainders[trace_id] = Remainder(waiting.seen, b"state", waiting.duplicates, keep=keep)
+            leaving += waiting.spans
         return remainders, span_batches(leaving, BATCH_BYTES)
 
     async def commit(self):
         if self.out:
-            releases, remainders, batches = self.out.pop(self.draw.randrange(len(self.out)))
-            held = await self.spool.release(releases, remainders, batches)
-            for release in releases:
-                self.traces.done(release, self.now, held.get(release.trace_id, ()))
+            traces, remainders, batches = self.out.pop(self.draw.randrange(len(self.out)))
+            await self.spool.release(traces, remainders, batches)
+            for due in traces:
+                self.traces.done(due)
 
     async def export(self):
         rows = await self.spool.queued("a", TRACES, 0, 1 << 30)
@@ -98,8 +105,8 @@ class Simulation:
 
     async def fall_silent(self):
         """With no flush, so that each trace must fall due by itself."""
-        for _ in range(200):
-            if not (self.traces or self.out):
+        for _ in range(400):
+            if not (self.traces or self.out or (await self.spool.ledger())["", "", "kept_bytes"]):
                 break
             self.now += SETTINGS.max_quiet
             await self.hand_out()

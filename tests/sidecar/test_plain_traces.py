@@ -5,13 +5,13 @@ from contextlib import closing
 
 import psutil
 
-from otel_paef.judge.settings import JudgeSettings
 from otel_paef.otlp.wire import join_spans, split_spans
 from otel_paef.sidecar.schedule.open_traces import LARGE_SPANS
+from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool.chunks import MAX_BUNDLE_TRACES, bundled_summaries, by_trace, chunks_and_bundles
-from otel_paef.sidecar.spool.loaded import PlainParts, pass_on
+from otel_paef.sidecar.spool.loaded import PlainTraces, pass_on
 from otel_paef.sidecar.spool.packing import pack, unpack_spans
-from otel_paef.sidecar.workers.jobs import Conclude, Lessons, Setup
+from otel_paef.sidecar.workers.jobs import Job, Lessons, Setup
 from otel_paef.sidecar.workers.pool import Pool
 from otel_paef.verdicts.settings import EvaluationSettings
 from tests.sidecar.traffic import agent_run, annotations, ids, request, span, stored_items
@@ -89,7 +89,7 @@ def test_an_agents_plain_spans_belong_to_its_run_whichever_arrives_first(tmp_pat
     assert len(sink.spans) == 20
 
 
-def test_a_plain_root_that_comes_after_its_agents_part_gets_the_verdict(tmp_path, sink):
+def test_a_plain_root_that_comes_after_its_agents_steps_gets_the_verdict(tmp_path, sink):
     with embedded(tmp_path, sink.http_url) as sidecar:
         for spans in (agent_run(1)[:-1], [span(1), span(2)]):
             sidecar.send(request(*spans))
@@ -125,12 +125,10 @@ def test_a_worker_starts_for_a_job_and_ends_when_idle():
         return len(psutil.Process().children()) - others
 
     async def scenario():
-        with closing(
-            Pool(2, Setup(EvaluationSettings(), b"key", 30, 1 << 31, 1 << 20, JudgeSettings()))
-        ) as pool:
+        with closing(Pool(Setup(EvaluationSettings(), ServeSettings(workers=2), b"key"))) as pool:
             for _ in range(2):
                 assert children() == 0
-                await pool.run(Conclude([]), Lessons({}, frozenset(), ()))
+                await pool.call("evaluate", Lessons({}, frozenset(), ()), Job([], {}, 0))
                 await pool.retire_if_idle()
                 assert children() == 1
                 await pool.retire_if_idle(0)
@@ -145,7 +143,7 @@ def test_plain_spans_leave_in_batches_that_fit_whatever_their_encoding():
     # Of an id that is given twice, the last counts.
     records[1] = records[1]._replace(data=span(9, 9).SerializeToString() + records[1].data)
     due = {first.trace_id, second.trace_id}
-    parts = PlainParts(dict.fromkeys(sorted(due), b""), [(pack(join_spans(records)), due)] * 2)
+    parts = PlainTraces(dict.fromkeys(sorted(due), (b"", None)), [(pack(join_spans(records)), due)] * 2)
     remainders, batches = pass_on(parts, 1500)
     assert [unpack_spans(batch.packed) for batch in batches] == [records[:1], records[1:2]]
     assert [(len(left.seen), left.duplicates) for left in remainders.values()] == [(12, 1)] * 2

@@ -7,15 +7,14 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from otel_paef.common.errors import InputError
+from otel_paef.core.run_state import Silence
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool.backend_table import FILES
-from otel_paef.sidecar.spool.chunks import Chunk
 from otel_paef.sidecar.spool.database import StorageError
-from otel_paef.sidecar.spool.loaded import Remainder
 from otel_paef.sidecar.spool.opening import open_spool
 from otel_paef.sidecar.spool.packing import Batch
-from otel_paef.sidecar.spool.records import DueTrace, Summary, Top, Trigger
+from otel_paef.sidecar.spool.records import Chunk, DueTrace, Remainder, StoredTurn, Summary, Top, Trigger
 from otel_paef.sidecar.spool.spool import Spool
 
 TRACES = Signal.TRACES
@@ -35,9 +34,9 @@ def chunk(trace, content=b"spans"):
 
 
 async def release(spool, trace, ref, content=None):
-    part = DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, False, Top.ROOT)
+    part = DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, Silence.SETTLED, Top.ROOT)
     batches = [Batch(TRACES, 1, len(content), content)] if content else []
-    await spool.release([part], {part.trace_id: Remainder(b"seen", b"carry", int(not content))}, batches)
+    await spool.release([part], {part.trace_id: Remainder(b"seen", b"state", int(not content))}, batches)
 
 
 def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path):
@@ -62,7 +61,7 @@ def test_erased_content_is_in_no_file_while_other_content_is_still_held(tmp_path
 def test_a_full_spool_refuses_and_takes_more_once_it_is_emptied(tmp_path):
     async def scenario():
         async with opened(tmp_path, max_spool_bytes=1 << 20) as spool:
-            ((first, _, _),) = await spool.accept([chunk(1, bytes(1 << 20))])
+            ((first, *_),) = await spool.accept([chunk(1, bytes(1 << 20))])
             with pytest.raises(StorageError, match="full"):
                 await spool.accept([chunk(2)])
             assert (await spool.ledger())["a", TRACES, "accepted"] == 1
@@ -78,7 +77,7 @@ def test_a_released_trace_is_remembered_for_a_time(tmp_path, remember, gone):
         async with opened(tmp_path, remember=remember) as spool:
             await release(spool, 1, (await spool.accept([chunk(1)]))[0][0])
             await spool.tidy()
-            assert (await spool.accept([chunk(1)]))[0][2] is gone
+            assert (await spool.accept([chunk(1)]))[0][2].top is gone
 
     asyncio.run(scenario())
 
@@ -87,15 +86,15 @@ def test_a_crowded_spool_forgets_its_oldest_traces_and_keeps_the_turns_that_are_
     async def leave(spool, traces, turn=None):
         arrivals = await spool.accept([chunk(trace) for trace in traces])
         parts = [
-            DueTrace(summary.trace_id, [ref], Trigger.SETTLED, False, Top.ROOT, turn=bytes(25))
-            for ref, summary, _ in arrivals
+            DueTrace(summary.trace_id, [ref], Trigger.SETTLED, Silence.SETTLED, Top.ROOT, turn=bytes(25))
+            for ref, summary, *_ in arrivals
         ]
         await spool.release(parts, {p.trace_id: Remainder(bytes(120), None, 1, turn=turn) for p in parts}, [])
 
     async def scenario():
         async with opened(tmp_path, max_spool_bytes=1 << 20) as spool:
             for start in range(0, 2000, 100):
-                await leave(spool, [start], b"turn %d" % start)
+                await leave(spool, [start], StoredTurn(b"chat", bytes(8), b"turn %d" % start))
                 await leave(spool, range(start + 1, start + 100))
                 await spool.tidy()
 

@@ -2,26 +2,27 @@
 
 from itertools import count
 
+from otel_paef.core.run_state import Silence
 from otel_paef.otlp.records import PARENT_IS_REMOTE
 from otel_paef.otlp.wire import split_spans
-from otel_paef.sidecar.schedule.open_traces import HELD_SILENCES, LARGE_SPANS, OpenTraces
+from otel_paef.sidecar.schedule.open_traces import LARGE_BYTES, LARGE_SPANS, OpenTraces, SizeClass
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool.chunks import span_chunks
-from otel_paef.sidecar.spool.records import ChunkRef, SizeClass, Top, Trigger
+from otel_paef.sidecar.spool.records import ChunkRef, Past, Reminder, Top, Trigger
 from tests.sidecar.traffic import request, span
 
 
 class Rules:
-    def __init__(self, index_bytes=1 << 30, **settings):
+    def __init__(self, index_bytes=1 << 30, started=0, **settings):
         self.settings = ServeSettings(**settings)
-        self.traces = OpenTraces(self.settings, index_bytes)
+        self.traces = OpenTraces(self.settings, started, index_bytes)
         self._numbers = count(1)
 
     def add(self, now, *spans, gone=Top.NONE):
         records = split_spans(request(*spans)).spans
         for summary, _ in span_chunks(records, self.settings.max_part_bytes, self.settings.max_part_spans):
             ref = ChunkRef(next(self._numbers), summary.spans, summary.size)
-            self.traces.add([(ref, summary, gone)], now)
+            self.traces.add([(ref, summary, Past(gone), now)])
 
     def due(self, now):
         return [release for size_class in SizeClass for release in self.traces.due(now, size_class)]
@@ -30,14 +31,12 @@ class Rules:
         released = []
         while due := self.due(now):
             for release in due:
-                self.traces.done(release, now)
+                self.traces.done(release)
             released += due
         return released
 
     def at(self, now):
-        return [
-            (int.from_bytes(r.trace_id), r.trigger, numbers(r), r.more_expected) for r in self.release(now)
-        ]
+        return [(int.from_bytes(r.trace_id), r.trigger, numbers(r), not r.silence) for r in self.release(now)]
 
 
 def numbers(release):
@@ -86,7 +85,7 @@ def test_a_tool_servers_span_does_not_end_a_run_that_is_still_going():
     assert (release.trigger, release.top) == (Trigger.QUIET, Top.NONE)
 
 
-def test_a_conversation_of_hours_leaves_in_parts_and_each_chunk_once():
+def test_a_conversation_of_hours_leaves_every_ten_minutes_and_each_chunk_once():
     rules = Rules()
     released = []
     for minute in range(180):
@@ -116,30 +115,30 @@ def test_late_spans_leave_after_the_settle_time_once_the_root_has_gone():
     assert rules.at(7) == [(1, Trigger.SETTLED, [1], False)]
 
 
-def test_a_span_that_comes_during_evaluation_waits_for_that_part_and_learns_of_its_root():
+def test_a_span_that_comes_during_evaluation_waits_for_that_job_and_learns_of_its_root():
     rules = Rules()
     rules.add(0, span(1))
     (first,) = rules.due(7)
     rules.add(8, span(1, 2, parent=1))
     rules.traces.flush()
     assert rules.due(9) == []
-    rules.traces.done(first, 9)
+    rules.traces.done(first)
     (late,) = rules.due(9)
     assert (numbers(late), late.top) == ([2], Top.ROOT)
 
 
-def test_an_endless_trace_goes_in_marked_parts_and_its_neighbour_is_not_affected():
+def test_an_endless_trace_leaves_early_and_its_neighbour_is_not_affected():
     rules = Rules(max_part_spans=100)
     rules.add(0, span(2, 2, parent=1))
-    rules.add(0, *(span(1, number, parent=1) for number in range(2, 252)))
-    assert rules.at(0) == [(1, Trigger.SIZE, [2], True), (1, Trigger.SIZE, [3], True)]
+    rules.add(0, *(span(1, number, parent=1) for number in range(2, 152)))
+    assert rules.at(0) == [(1, Trigger.SIZE, [2, 3], True)]
     rules.add(1, span(1))
     rules.add(2, span(2))
-    assert rules.at(9) == [(1, Trigger.SETTLED, [4, 5], False), (2, Trigger.SETTLED, [1, 6], False)]
+    assert rules.at(9) == [(1, Trigger.SETTLED, [4], False), (2, Trigger.SETTLED, [1, 5], False)]
 
 
-def test_the_byte_cap_cuts_a_trace_and_a_span_above_it_still_leaves():
-    rules = Rules(max_part_bytes=1000)
+def test_a_worker_gets_no_more_of_a_trace_than_may_be_kept_and_a_span_above_that_still_leaves():
+    rules = Rules(max_part_bytes=1000, max_hold_bytes=2000)
     rules.add(0, span(1, 2, parent=1, name="x" * 600))
     assert rules.at(0) == []
     rules.add(0, span(1, 3, parent=1, name="x" * 5000))
@@ -160,60 +159,51 @@ def test_a_crowded_index_releases_its_oldest_traces_and_fills_only_if_nothing_is
     assert rules.traces.full
 
 
-def holding(rules, now):
-    """Releases what is due, as parts that hold back all that they may."""
-    releases = rules.due(now)
-    for release in releases:
-        held = [ChunkRef(release.chunks[0].id, 1, 600)] if release.may_hold else []
-        rules.traces.done(release, now, held)
-    return releases
-
-
-def test_held_spans_join_each_later_part_and_are_overdue_after_two_hours():
-    rules, parts = Rules(), []
-    for minute in range(140):
-        rules.add(minute * 60, span(1, minute + 2, parent=1))
-        parts += [(minute, release) for release in holding(rules, minute * 60)]
-    assert {release.chunks[0].id for _, release in parts} == {1}
-    assert [minute for minute, release in parts if release.overdue] == [130]
-
-
-def test_a_silent_trace_gives_up_its_held_spans_after_twenty_minutes():
-    rules = Rules()
-    rules.add(0, span(1, 2, parent=1))
-    allowed = [bool(release.may_hold) for now in range(0, 1201, 60) for release in holding(rules, now)]
-    assert (allowed, len(rules.traces)) == ([True] * HELD_SILENCES + [False], 0)
-
-
-def test_a_root_that_comes_just_before_the_age_limit_still_completes_its_run():
+def test_a_root_that_comes_just_before_the_age_limit_has_not_settled():
     rules = Rules(max_quiet=900)
     rules.add(0, span(1, 2, parent=1))
     rules.add(599, span(1))
-    parts = holding(rules, 600) + holding(rules, 607)
-    assert [(bool(part.may_hold), part.more_expected) for part in parts] == [(True, True), (False, False)]
+    assert [(due.top, due.silence) for due in rules.due(600)] == [(Top.ROOT, Silence.NONE)]
 
 
-def test_all_traces_together_hold_back_a_quarter_of_the_spool_at_most():
-    rules, allowed = Rules(max_spool_bytes=4800), []
-    for trace in (1, 2, 3):
-        rules.add(trace, span(trace, 2, parent=1))
-    for trace in (1, 2, 3):
-        allowed += [release.may_hold for release in holding(rules, 300 + trace)]
-    assert allowed == [1200, 600, 0]
+def test_after_a_restart_senders_get_time_to_finish_a_trace_and_silence_goes_on_counting():
+    rules = Rules(started=400)
+    rules.add(50, span(1, 2, parent=1))
+    rules.add(390, span(2))
+    assert rules.at(400) == [(1, Trigger.QUIET, [1], False)]
+    assert rules.at(407) == [(2, Trigger.SETTLED, [2], False)]
 
 
-def test_a_turn_waits_for_an_open_earlier_one_for_thirty_seconds_at_most():
+def test_a_span_that_comes_while_its_trace_is_due_lets_it_settle_again():
     rules = Rules()
-    rules.add(0, span(1, 2, parent=1, attributes={"session.id": "a"}))
-    rules.add(
-        0,
-        span(2, 3, attributes={"session.id": "a"}),
-    )
-    assert rules.at(7) == rules.at(36) == []
-    assert rules.at(37) == [(2, Trigger.SETTLED, [2], False)]
+    rules.add(0, span(1))
+    assert rules.traces.due(7, SizeClass.LARGE) == []
+    rules.add(8, span(1, 2, parent=1))
+    assert (rules.at(14), rules.at(15)) == ([], [(1, Trigger.SETTLED, [1, 2], False)])
 
 
-def test_plain_small_and_large_parts_are_handed_out_apart_and_turns_keep_their_order():
+def test_a_kept_run_is_due_at_its_reminder_unless_new_spans_wait_and_it_is_not_evicted():
+    def remind(trace, is_evicted):
+        rules.traces.remind([Reminder(trace.to_bytes(16), Past(Top.NONE, 2 * LARGE_BYTES), 0, is_evicted)])
+        return [(numbers(due), due.silence) for due in rules.traces.due(300, SizeClass.LARGE)]
+
+    rules = Rules()
+    rules.add(299, span(2, 2, parent=1))
+    assert remind(1, False) == [([], Silence.QUIET)]
+    assert (remind(1, False), remind(2, False)) == ([], [])
+    assert remind(2, True) == [([1], Silence.NONE)]
+
+
+def test_a_turn_waits_for_an_earlier_one_that_is_arriving_and_not_for_one_that_lost_its_root():
+    for last_of_earlier, leaves_at in (0, 7), (5, 12):
+        rules = Rules()
+        rules.add(0, span(2, 3, attributes={"session.id": "a"}))
+        rules.add(last_of_earlier, span(1, 2, parent=1, attributes={"session.id": "a"}))
+        assert rules.at(leaves_at - 0.1) == []
+        assert rules.at(leaves_at) == [(2, Trigger.SETTLED, [1], False)]
+
+
+def test_plain_small_and_large_traces_are_handed_out_apart_and_turns_keep_their_order():
     def turn(trace, spans):
         root = span(trace, trace, attributes={"session.id": "chat"})
         return root, *(span(trace, 10 + number, trace) for number in range(spans - 1))
@@ -221,7 +211,7 @@ def test_plain_small_and_large_parts_are_handed_out_apart_and_turns_keep_their_o
     def hand_out(size_class):
         releases = rules.traces.due(1000, size_class)
         for release in releases:
-            rules.traces.done(release, 1000)
+            rules.traces.done(release)
         return [int.from_bytes(release.trace_id) for release in releases]
 
     rules = Rules()
@@ -235,7 +225,7 @@ def test_plain_small_and_large_parts_are_handed_out_apart_and_turns_keep_their_o
     assert hand_out(SizeClass.SMALL) == [3]
 
 
-def test_a_due_plain_trace_changes_its_line_when_an_agents_span_joins_it():
+def test_a_due_plain_trace_changes_its_queue_when_an_agents_span_joins_it():
     rules = Rules()
     rules.add(0, span(1))
     assert rules.traces.due(7, SizeClass.SMALL) == []
