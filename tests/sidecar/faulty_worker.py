@@ -5,13 +5,15 @@ import signal
 import time
 
 from otel_paef.core import stages
-from otel_paef.sidecar.workers import worker
+from otel_paef.sidecar.workers.worker import evaluate, learn, read, set_up
+
+__all__ = ["evaluate", "learn", "read", "set_up"]
 
 inspect = stages.inspect
 
 
-def faulty_inspect(part, context):
-    data = b"".join(span.data for span in part.spans)
+def faulty_inspect(trace, context):
+    data = b"".join(span.data for span in trace.spans)
     if b"fault:raise" in data:
         raise ValueError(data)
     if b"fault:die" in data:
@@ -23,8 +25,7 @@ def faulty_inspect(part, context):
         time.sleep(120)
     if b"fault:hoard" in data:
         bytes(8 << 30)
-    return inspect(part, context)
+    return inspect(trace, context)
 
 
 stages.inspect = faulty_inspect
-worker.main()

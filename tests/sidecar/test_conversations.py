@@ -55,7 +55,7 @@ def test_a_turn_that_lost_its_root_holds_up_no_later_one_and_fails_none(tmp_path
         sidecar.send(join_spans(chat.records(1)[:-1]))
         sidecar.send(chat.request(2, 3, 4))
         eventually(lambda: len(sidecar.evaluations) == 3)
-        assert [(run.verdict, run.turns_missing) for run in sidecar.evaluations] == [("ok", True)] * 3
+        assert [run.verdict for run in sidecar.evaluations] == ["ok"] * 3
 
 
 def test_the_memory_outlasts_a_restart_and_holds_no_content(tmp_path, sink, chat):

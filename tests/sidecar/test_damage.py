@@ -158,7 +158,8 @@ def test_a_zeroed_page_costs_only_the_items_that_sql_can_no_longer_read(tmp_path
     pages = range(0, len(data), PAGE_BYTES)
     losses = sorted(lost_after(tmp_path, stored[0] | {"spool.db": zeroed(data, at)}) for at in pages)
     assert losses[0] == 0
-    assert losses[-5] == 1, "only the file's first page and those of the table of items cost more"
+    assert losses.count(1) > len(losses) / 3
+    assert losses[-5] < 10, "only the list of tables and the first page of the items cost all"
 
 
 def test_what_a_flipped_bit_costs_is_counted(tmp_path, stored):

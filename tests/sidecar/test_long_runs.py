@@ -21,6 +21,7 @@ from tests.support.recordings import CAPTURES
 from tests.support.sidecar import Serve, embedded
 from tests.support.sink import attributes_of, eventually
 
+FIRST = (1).to_bytes(16)
 CUTS = {
     "age": {"max_age": 0.05, "max_hold": 600},
     "size": {"max_part_spans": 2},
@@ -39,7 +40,7 @@ def recorded():
     return traces
 
 
-def marks(spans, trace_id=(1).to_bytes(16)):
+def marks(spans, trace_id=FIRST):
     return marks_of(split_spans(request(*(s for s in spans if s.trace_id == trace_id))).spans)
 
 

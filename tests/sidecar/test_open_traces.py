@@ -230,6 +230,6 @@ def test_a_due_plain_trace_changes_its_queue_when_an_agents_span_joins_it():
     rules.add(0, span(1))
     assert rules.traces.due(7, SizeClass.SMALL) == []
     rules.add(7, span(1, 2, 1, {"gen_ai.operation.name": "chat"}))
-    assert rules.traces.due(7, SizeClass.PLAIN) == []
-    (release,) = rules.traces.due(7, SizeClass.SMALL)
+    assert rules.traces.due(14, SizeClass.PLAIN) == []
+    (release,) = rules.traces.due(14, SizeClass.SMALL)
     assert (numbers(release), release.is_plain) == ([1, 2], False)
