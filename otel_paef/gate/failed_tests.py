@@ -35,7 +35,8 @@ def with_failed_tests(runs: Sequence[Evaluation], failures: Iterable[Span]) -> l
         named = {span.record.trace_id.hex(), *(link.trace_id.hex() for link in links)}
         for run in [by_trace[trace_id] for trace_id in named if trace_id in by_trace] or [_no_run(span)]:
             values = {field.name: getattr(run, field.name) for field in fields(run)}
-            by_trace[run.trace_id] = FailedTestRun(**values | {"verdict": TraceVerdict.FAILED})
+            values["verdict"] = TraceVerdict.FAILED
+            by_trace[run.trace_id] = FailedTestRun(**values)
     return list(by_trace.values())
 
 
