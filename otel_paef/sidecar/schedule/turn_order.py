@@ -5,9 +5,10 @@ conversation, and for a limited time while an earlier turn is still arriving or 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from otel_paef.core.turn_marks import conversation_of, start_of
+from otel_paef.model.step import MAX_CLOCK_SKEW_NS
 
 _Test = Callable[[bytes], bool]
 """Takes a trace id."""
@@ -24,17 +25,31 @@ class TurnOrder:
         self._starts: dict[bytes, dict[bytes, bytes]] = {}
         """By conversation, the start of each of its open traces."""
         self._out: dict[bytes, bytes] = {}
-        """The conversation of each trace that is being evaluated."""
+        """The mark of each trace that is being evaluated."""
+        self._mistimed: set[bytes] = set()
+        """The open traces that arrived after a turn which starts just after them, as when a clock is behind."""
         self._waiting_since: dict[bytes, float] = {}
 
     def opened(self, trace_id: bytes, mark: bytes) -> None:
         self._close(trace_id)
         conversation = self._conversation[trace_id] = conversation_of(mark)
-        self._starts.setdefault(conversation, {})[trace_id] = start_of(mark)
+        starts = self._starts.setdefault(conversation, {})
+        out = (start_of(other) for other in self._out.values() if conversation_of(other) == conversation)
+        leads = (int.from_bytes(start) - int.from_bytes(start_of(mark)) for start in chain(starts.values(), out))
+        if len(starts) > MAX_OPEN_TURNS or any(0 < lead <= MAX_CLOCK_SKEW_NS for lead in leads):
+            self._mistimed.add(trace_id)
+        starts[trace_id] = start_of(mark)
+
+    def overtakes_a_turn(self, trace_id: bytes, mark: bytes) -> bool:
+        """Whether a turn that may have come before this one would be missing, were it evaluated now."""
+        starts = self._starts.get(conversation_of(mark), {})
+        if trace_id in self._mistimed or len(starts) > MAX_OPEN_TURNS:
+            return True
+        return any(start < start_of(mark) and other not in self._out for other, start in starts.items())
 
     def handed_out(self, trace_id: bytes, mark: bytes, is_open: bool) -> None:
         if mark:
-            self._out[trace_id] = conversation_of(mark)
+            self._out[trace_id] = mark
         if not is_open:
             self._close(trace_id)
 
@@ -45,7 +60,7 @@ class TurnOrder:
         self, due: Iterable[bytes], is_due: _Test, ends_soon: _Test, fits: _Test, now: float
     ) -> Iterator[bytes]:
         """Those of the due traces that may go now, in a job that `fits` them and may not fit others."""
-        busy = set(self._out.values())
+        busy = set(map(conversation_of, self._out.values()))
         for trace_id in due:
             conversation = self._conversation.get(trace_id)
             if conversation is None or len(self._starts[conversation]) > MAX_OPEN_TURNS:
@@ -68,6 +83,7 @@ class TurnOrder:
 
     def _close(self, trace_id: bytes) -> None:
         self._waiting_since.pop(trace_id, None)
+        self._mistimed.discard(trace_id)
         if (conversation := self._conversation.pop(trace_id, None)) is not None:
             del self._starts[conversation][trace_id]
             if not self._starts[conversation]:

@@ -63,6 +63,6 @@ def _with_turns(db: Connection, trace: LoadedTrace, key: bytes) -> LoadedTrace:
     if not trace.due.turn:
         return trace
     conversation = turn_table.conversation_key(key, trace.due.turn)
-    return trace._replace(
-        conversation=conversation, turns=turn_table.turns_before(db, conversation, trace.due)
-    )
+    arrived = trace.kept.since if trace.kept else trace.due.first
+    turns = turn_table.turns_before(db, conversation, trace.due, arrived)
+    return trace._replace(conversation=conversation, turns=turns)

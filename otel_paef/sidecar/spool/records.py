@@ -100,6 +100,8 @@ class DueTrace(NamedTuple):
     """Whether none of its spans can be an agent's step."""
     turn: bytes = b""
     is_evicted: bool = False
+    overtakes_a_turn: bool = False
+    """It is evaluated before a turn of its conversation that may have come first."""
 
 
 class StoredTurn(NamedTuple):

@@ -50,6 +50,7 @@ CREATE TABLE IF NOT EXISTS turns (
     conversation BLOB, trace_id BLOB UNIQUE, at REAL, start BLOB, record BLOB, checksum INTEGER
 );
 CREATE INDEX IF NOT EXISTS turns_in_order ON turns (conversation, start);
+CREATE TABLE forgotten (conversation BLOB UNIQUE);
 CREATE TABLE kept_runs (
     trace_id BLOB UNIQUE, since REAL, last REAL, top INTEGER, turn BLOB, state BLOB, size INTEGER,
     answers INTEGER DEFAULT 0, due_at REAL, ticket BLOB, offered_at REAL, waits_until REAL

@@ -12,6 +12,8 @@ from otel_paef.sidecar.spool.tables import rows_of_traces
 REMEMBERED_SHARE = 1 / 8
 """The part of the spool that released traces and turns may fill."""
 _FORGOTTEN_AT_ONCE = 100
+_SPOOL_BYTES_PER_FORGOTTEN = 4096
+"""A forgotten conversation leaves some 60 bytes, and the spool keeps one for each so many of its own."""
 
 # The two tables make one line by age. Otherwise many plain traces would push out every turn with them.
 _OLDEST = """
@@ -52,6 +54,14 @@ def forget_some(db: Connection, settings: ServeSettings) -> bool:
     limits = {"most": _FORGOTTEN_AT_ONCE, "crowded": crowded, "expired": clock.now() - settings.remember}
     forgotten = 0
     for table, last, rows in db.execute(_OLDEST, limits).fetchall():
+        if table == "turns":
+            _note_forgotten(db, last, settings.max_spool_bytes // _SPOOL_BYTES_PER_FORGOTTEN)
         db.execute(f"DELETE FROM {table} WHERE rowid <= ?", (last,))
         forgotten += rows
     return forgotten == _FORGOTTEN_AT_ONCE
+
+
+def _note_forgotten(db: Connection, last_turn: int, most: int) -> None:
+    """Keeps the keys of these turns' conversations, so that their next turn is not taken for the first."""
+    db.execute("INSERT OR REPLACE INTO forgotten SELECT conversation FROM turns WHERE rowid <= ?", (last_turn,))
+    db.execute("DELETE FROM forgotten WHERE rowid <= (SELECT max(rowid) FROM forgotten) - ?", (most,))
