@@ -16,7 +16,9 @@ VERSION = 1
 MAX_TURNS = 64
 """How many of its conversation's latest turns a turn is evaluated with."""
 MISSING_TURN = b""
-"""Stands among the records for a turn that may have come first: it is forgotten, or its clock was ahead."""
+"""Stands among the records for an earlier turn that is forgotten, or not evaluated yet."""
+MISTIMED_TURN = b"?"
+"""Likewise, for a turn that the clocks put later, and that may have come first."""
 MAX_VALUES = 256
 MAX_CHANGES = 16
 
@@ -136,9 +138,10 @@ class Conversation:
         self.id = keyed_hash(key, name)
         self.turns: list[Turn] = []
         self.values: set[str] = set()
-        self.lacks_a_turn = MISSING_TURN in records and not opening.depth
-        """The shell knows of one more turn, and the prompt repeats no history by which to place it."""
-        for turn in map(load_turn, filter(None, records)):
+        # A prompt that repeats its history shows for itself what came before.
+        self._lacks_a_turn = MISSING_TURN in records and not opening.depth
+        self.may_lack_a_turn = MISTIMED_TURN in records and not opening.depth
+        for turn in (load_turn(data) for data in records if data not in (MISSING_TURN, MISTIMED_TURN)):
             if turn.conversation == self.id and turn.trace_id != trace_id:
                 self.turns.append(turn)
                 self.values.update(turn.values)
@@ -165,6 +168,8 @@ class Conversation:
     @lazy
     def _explains_history(self) -> bool:
         """Whether the exchanges that the prompt repeats are those of the remembered turns."""
+        if self._lacks_a_turn:
+            return False
         if self.turns and (previous := set(map(self.hash, self.opening.previous))):
             texts = {text for turn in self.turns for text in turn.texts}
             if texts and previous.isdisjoint(texts):

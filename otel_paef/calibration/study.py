@@ -48,7 +48,9 @@ def study(
     paths: Sequence[Path], labels: Mapping[str, Label], settings: Settings, progress: Progress | None = None
 ) -> Study:
     runs, mislabelled = [], []
-    with FileEvaluator(paths, settings, only=set(map(bytes.fromhex, labels)), progress=progress) as evaluator:
+    only = set(map(bytes.fromhex, labels))
+    keeps = not settings.judge.enabled  # two judges' answers must not be taken for one's
+    with FileEvaluator(paths, settings, only=only, keeps_judgements=keeps, progress=progress) as evaluator:
         for evaluated in evaluator:
             label = labels[evaluated.part.trace_id.hex()]
             runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judgement))
@@ -81,10 +83,11 @@ def study(
     thresholds = Thresholds({each: settings.evaluation.threshold(each) for each in StepType}, settings.judge)
     alone = [run.counts(thresholds, with_judge=False) for run in runs]
     judge = None
-    if evaluator.judge:
+    if evaluator.judge or any(run.judgement for run in runs):
+        usage = evaluator.judge.usage if evaluator.judge else None
         together = [run.counts(thresholds) for run in runs]
-        judge = JudgeStudy(figures(together), kappa_gain(alone, together), evaluator.judge.usage)
-        if missed := judge.usage.missed:
+        judge = JudgeStudy(figures(together), kappa_gain(alone, together), usage)
+        if missed := usage.missed if usage else sum(not run.judgement for run in runs if run.inspection):
             warnings.append(
                 f"The judge missed {counted(missed, 'run')}, so these figures do not show its worth."
             )

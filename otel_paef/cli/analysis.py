@@ -11,6 +11,7 @@ import orjson
 import typer
 
 from otel_paef.cli.progress import progress_bar
+from otel_paef.cli.stored_runs import stored_runs
 from otel_paef.common.outputs import open_whole
 from otel_paef.common.text import printable
 from otel_paef.config.loading import Settings
@@ -45,16 +46,17 @@ class Wanted(NamedTuple):
     content: bool
 
 
-def run(files: Sequence[Path], settings: Settings, wanted: Wanted) -> None:
+def run(files: Sequence[Path], settings: Settings, wanted: Wanted, needs_history: bool = False) -> None:
     if wanted.html:
         from otel_paef.reports.html.page import write_report
 
     evaluations: list[Evaluation] = []
     contents: dict[str, RunContent] = {}
     with ExitStack() as stack:
+        stored = stack.enter_context(stored_runs(settings, needs_history))
         progress = stack.enter_context(progress_bar())
         evaluator = stack.enter_context(
-            FileEvaluator(files, settings, annotated=bool(wanted.output), progress=progress)
+            FileEvaluator(files, settings, annotated=bool(wanted.output), stored=stored, progress=progress)
         )
         output: BinaryIO | gzip.GzipFile | None = None
         if wanted.output:
@@ -110,7 +112,8 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
         line.setdefault(span.origin, []).append(span.data)
         size += len(span.data)
     yield groups_to_json(Signal.TRACES, line.items())
-    if settings.judge.events and evaluated.judgement and (evaluation := evaluated.result.evaluation):
+    is_news = settings.judge.events and not evaluated.judged_earlier
+    if is_news and evaluated.judgement and (evaluation := evaluated.result.evaluation):
         from otel_paef.annotation.judge_events import evaluation_events
 
         events = evaluation_events(

@@ -9,6 +9,7 @@ from otel_paef.cli.options import (
     AsJson,
     ConfigFile,
     Content,
+    DataDir,
     HtmlContent,
     HtmlFile,
     JudgeModel,
@@ -41,17 +42,24 @@ def analyze(
     judge_requests: JudgeRequests = None,
     judge_replies: JudgeReplies = None,
     risk_model: RiskModelFile = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Find the root cause of each failed run in trace files.
 
-    Exits 0 whatever it finds.
+    A judge's findings on the spans or in a sidecar's history are kept. Exits 0 whatever it finds.
     """
     if html_content and not html:
         raise InputError("--html-content needs --html FILE")
     if content and as_json:
         raise InputError("--json holds no content; leave out --content or --json")
     settings = settings_from(
-        config, judge_url, judge_model, judge_requests, judge_replies, risk={"model": risk_model}
+        config,
+        judge_url,
+        judge_model,
+        judge_requests,
+        judge_replies,
+        risk={"model": risk_model},
+        serve={"data_dir": data_dir},
     )
     check_targets(
         [html, settings.judge.requests_file],
@@ -61,4 +69,4 @@ def analyze(
 
     from otel_paef.cli.analysis import Wanted, run
 
-    run(files, settings, Wanted(output, html, as_json, trace_url, html_content, content))
+    run(files, settings, Wanted(output, html, as_json, trace_url, html_content, content), bool(data_dir))

@@ -20,8 +20,7 @@ from otel_paef.gate.comparisons import Status
 from otel_paef.gate.coverage import Omission
 from otel_paef.gate.failed_tests import failure_spans, with_failed_tests
 from otel_paef.gate.floors import Floor, check_floors
-from otel_paef.gate.must_fix import RequiredCase, required_cases
-from otel_paef.gate.pairing import Pairing
+from otel_paef.gate.kept_verdicts import on_one_footing
 from otel_paef.gate.result import GateResult, decide, decide_smoke
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.results import Evaluation
@@ -61,7 +60,7 @@ class Outputs(NamedTuple):
 
 
 class _Build(NamedTuple):
-    runs: list[Evaluation]
+    runs: Sequence[Evaluation]
     omissions: list[Omission]
     floors: list[Floor]
     required: list[RequiredCase]
@@ -80,26 +79,30 @@ def run(
     # Sampling by trace id would judge a case in one build and not in the other.
     judging_all = settings.model_copy(update={"judge": replace(settings.judge, runs="all")})
     if not baseline:
-        alone = _evaluate("candidate", candidate, judging_all, key, cases)
+        alone = _evaluate("candidate", candidate, judging_all, key, not settings.judge.enabled, cases)
         decision = GateResult(Pairing(), alone.omissions, None, (), alone.floors, required=alone.required)
         outputs.write(decision)
         return decision.exit_code
 
-    def evaluate(using: Settings) -> tuple[_Build, _Build]:
-        return _evaluate("baseline", baseline, using, key), _evaluate(
-            "candidate", candidate, using, key, cases
+    def evaluate(using: Settings, keeps_judgements: bool = False) -> tuple[_Build, _Build]:
+        return (
+            _evaluate("baseline", baseline, using, key, keeps_judgements),
+            _evaluate("candidate", candidate, using, key, keeps_judgements, cases),
         )
 
-    # The rules are free, so the smoke tier is decided on them alone.
-    before, after = evaluate(settings.model_copy(update={"judge": JudgeSettings()}))
+    # The rules are free, so the smoke tier asks no judge.
+    judging, no_judge = settings.judge.enabled, settings.model_copy(update={"judge": JudgeSettings()})
+    before, after = evaluate(no_judge, keeps_judgements=not judging)
+    if _is_judged(before) or _is_judged(after):
+        before, after = _on_one_footing(evaluate(no_judge), (before, after))
     if smoke_only:
         decision = _with_omissions(decide_smoke(before.runs, after.runs, settings.gate), before, after)
         decision = replace(decision, required=after.required)
         outputs.write(decision)
         return decision.exit_code
 
-    judging = settings.judge.enabled
-    history = AcceptedBuilds.of(history_folder, after.runs, judging) if history_folder else None
+    is_judged = judging or _is_judged(after)
+    history = AcceptedBuilds.of(history_folder, after.runs, is_judged) if history_folder else None
     earlier = history.earlier(settings.gate.history_builds) if history else None
     decision = decide(before.runs, after.runs, settings.gate, None if judging else earlier)
     decision = _with_omissions(decision, before, after)
@@ -119,15 +122,37 @@ def run(
     return decision.exit_code
 
 
+def _is_judged(build: _Build) -> bool:
+    return any(run.basis is Basis.JUDGE for run in build.runs)
+
+
+def _on_one_footing(by_rules: tuple[_Build, _Build], kept: tuple[_Build, _Build]) -> tuple[_Build, _Build]:
+    before, after = kept
+    footing = on_one_footing((by_rules[0].runs, by_rules[1].runs), (before.runs, after.runs))
+    after = after._replace(runs=footing.candidate, omissions=after.omissions + footing.omissions)
+    return before._replace(runs=footing.baseline), after
+
+
 def _with_omissions(decision: GateResult, before: _Build, after: _Build) -> GateResult:
     return replace(decision, omissions=[*before.omissions, *after.omissions, *decision.omissions])
 
 
 def _evaluate(
-    name: str, paths: Sequence[Path], settings: Settings, key: bytes, cases: Sequence[CaseFile] = ()
+    name: str,
+    paths: Sequence[Path],
+    settings: Settings,
+    key: bytes,
+    keeps_judgements: bool,
+    cases: Sequence[CaseFile] = (),
 ) -> _Build:
-    with progress_bar() as progress, FileEvaluator(paths, settings, key=key, progress=progress) as evaluator:
-        runs, failures, requests = [], [], {}
+    with (
+        progress_bar() as progress,
+        FileEvaluator(
+            paths, settings, key=key, keeps_judgements=keeps_judgements, progress=progress
+        ) as evaluator,
+    ):
+        runs: list[Evaluation] = []
+        failures, requests = [], {}
         for each in evaluator:
             runs += filter(None, [each.result.evaluation])
             failures += failure_spans(each.part.spans)

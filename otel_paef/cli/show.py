@@ -58,7 +58,7 @@ def show(
         else:
             print_groups(console(), [group])
         return
-    runs, turns, graph = _find_runs(parse_trace_id(wanted), files or (), settings)
+    runs, turns, graph = _find_runs(parse_trace_id(wanted), files or (), settings, bool(data_dir))
     if as_json:
         typer.echo(orjson.dumps(trace_json(runs, turns), option=orjson.OPT_INDENT_2))
     else:
@@ -70,7 +70,7 @@ def show(
 
 
 def _find_runs(
-    trace_id: str, files: Sequence[Path], settings: "Settings"
+    trace_id: str, files: Sequence[Path], settings: "Settings", needs_history: bool
 ) -> tuple[list["StoredRun"], "Turns", "StepGraph | None"]:
     """The trace's runs, the turns of its conversation, and from files its graph."""
     from otel_paef.reports.conversations import conversations_in
@@ -83,12 +83,16 @@ def _find_runs(
             run = runs[-1].evaluation
             return runs, history.turns(run.service, run.conversation) if run.conversation else (), None
 
+    from otel_paef.cli.stored_runs import stored_runs
     from otel_paef.offline.evaluator import FileEvaluator
 
     # Earlier traces teach what a tool's results should hold, but are not worth a judge's requests.
     only = {bytes.fromhex(trace_id)} if settings.judge.enabled else None
     graph = None
-    with FileEvaluator(files, settings, only=only) as evaluator:
+    with (
+        stored_runs(settings, needs_history) as stored,
+        FileEvaluator(files, settings, only=only, stored=stored) as evaluator,
+    ):
         found: dict[str, Evaluation | None] = {}
         for evaluated in evaluator:
             evaluation, own_id = evaluated.result.evaluation, evaluated.part.trace_id.hex()

@@ -113,7 +113,7 @@ def _conversation(run: RecordedRun, trace_id: str, turns: Sequence[bytes], key: 
 def _notes(conversation: Conversation | None) -> EarlierTurns:
     if conversation is None:
         return EarlierTurns()
-    unbroken = conversation.is_unbroken and not conversation.lacks_a_turn
+    unbroken = conversation.is_unbroken and not conversation.may_lack_a_turn
     return EarlierTurns([turn.notes for turn in conversation.turns], unbroken)
 
 

@@ -10,14 +10,17 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
 
-from otel_paef.assembly.conversation import MAX_TURNS
+from otel_paef.assembly.conversation import MAX_TURNS, MISTIMED_TURN
 from otel_paef.common.errors import InputError, locate
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
 from otel_paef.model.judgement import Judgement
+from otel_paef.model.results import Evaluation
 from otel_paef.monitoring.files import FileWatcher
 from otel_paef.offline.file_judge import FileJudge
+from otel_paef.offline.kept_judgement import judgement_in_history, judgement_on_spans
+from otel_paef.offline.mistimed_turns import mistimed_turns
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
 from otel_paef.otlp.wire import attribute_keys
@@ -40,6 +43,8 @@ class Evaluated(NamedTuple):
     judgement: Judgement | None = None
     error: str | None = None
     """Where the evaluation raised, if it did. `result` then holds the spans as they came."""
+    judged_earlier: bool = False
+    """`judgement` was kept from the spans or the history."""
 
 
 class FileEvaluator:
@@ -48,6 +53,9 @@ class FileEvaluator:
     Evaluators whose keyed hashes will be compared need the same `key`. With `only`, traces that have
     other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
     Unless `annotated`, the results hold the spans as they came.
+
+    With `keeps_judgements`, a run that no judge reads now keeps what one said earlier: in the evaluation
+    that `stored` gives for its trace id, or else on its spans.
     """
 
     def __init__(
@@ -59,6 +67,8 @@ class FileEvaluator:
         only: Set[bytes] | None = None,
         for_learning: bool = False,
         annotated: bool = True,
+        keeps_judgements: bool = True,
+        stored: Callable[[str], Evaluation | None] | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.errors: dict[str, str] = {}
@@ -69,6 +79,7 @@ class FileEvaluator:
         self._only = only
         self._for_learning = for_learning
         self._annotated = annotated
+        self._keeps_judgements, self._stored = keeps_judgements, stored
         self._settings = settings
         self._key = key or settings.key() or secrets.token_bytes(32)
         self.risk_models = (read_model(settings.risk.model),) if settings.risk.model else ()
@@ -109,8 +120,11 @@ class FileEvaluator:
         judgements = self._judge_all(self.judge) if self.judge else {}
         for evaluated in self._inspect_all(self.observer, "Evaluating"):
             if self._is_wanted(evaluated.part.trace_id):
-                judgement = judgements.get(evaluated.part.trace_id.hex())
-                evaluated = self._conclude(evaluated._replace(judgement=judgement), self._annotated)
+                if judgement := judgements.get(evaluated.part.trace_id.hex()):
+                    evaluated = evaluated._replace(judgement=judgement)
+                elif judgement := self._kept_judgement(evaluated):
+                    evaluated = evaluated._replace(judgement=judgement, judged_earlier=True)
+                evaluated = self._conclude(evaluated, self._annotated)
                 self._observe(evaluated)
                 yield evaluated
 
@@ -124,12 +138,24 @@ class FileEvaluator:
                     observer.observe(evaluation)
         return judge.judge_all(partial(self._progress, "Judging"))
 
+    def _kept_judgement(self, evaluated: Evaluated) -> Judgement | None:
+        if not (self._keeps_judgements and (inspection := evaluated.inspection)):
+            return None
+        graph = inspection.graph
+        run = self._stored(graph.trace_id) if self._stored else None
+        if run and (judgement := judgement_in_history(run, graph)):
+            return judgement
+        threshold = self._settings.judge.threshold_for(graph.service, graph.agent)
+        return judgement_on_spans(evaluated.part.spans, graph, threshold)
+
     def _is_wanted(self, trace_id: bytes) -> bool:
         return self._only is None or trace_id in self._only
 
     def _inspect_all(self, observer: FileWatcher, stage: str) -> Iterator[Evaluated]:
         """A trace that is passed over is still inspected if later turns may need what it leaves."""
         conversations: dict[bytes, list[tuple[bytes, bytes]]] = {}
+        # Only the user's rules draw conclusions from the lack of an earlier call.
+        mistimed = mistimed_turns(self.traces) if self._settings.evaluation.own_rules else ()
         total = len(self.traces)
         for done, trace in enumerate(self.traces):
             self._progress(stage, done, total)
@@ -140,6 +166,8 @@ class FileEvaluator:
                 continue
             turns = conversations.get(conversation_of(mark), [])
             earlier = [turn for start, turn in turns if start <= start_of(mark)]
+            if trace.trace_id in mistimed:
+                earlier.append(MISTIMED_TURN)
             evaluated = self._inspect(trace, earlier, observer)
             left = evaluated.inspection.turn if evaluated.inspection else None
             if left and (mark := mark or _mark_of(trace)):

@@ -169,6 +169,10 @@ class TraceStore:
                     logs[digest] = _Entry(self._shelf.put(record.data), record.span_id, shared)
         return found
 
+    def trace_ids(self) -> list[bytes]:
+        """In the order in which the files first name them."""
+        return list(self._traces)
+
     def __len__(self) -> int:
         return sum(1 for index in self._traces.values() if index.spans)
 

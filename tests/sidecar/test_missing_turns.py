@@ -18,7 +18,9 @@ RULES = {"rules": {"own": {"tool": "refund", "after": {"tool": "verify"}}}}
 def records(number, agent):
     trace_id = number.to_bytes(16)
     made = (span.record() for span in agent.spans)
-    return [record._replace(trace_id=trace_id, data=record.data.replace(TRACE_ID, trace_id)) for record in made]
+    return [
+        record._replace(trace_id=trace_id, data=record.data.replace(TRACE_ID, trace_id)) for record in made
+    ]
 
 
 def serve(folder, sink, **settings):

@@ -267,12 +267,12 @@ class OpenTraces:
             self._stop_timers(trace)
             self._cost -= trace.cost
             silence = Silence.FLUSHED if trigger is Trigger.FLUSH else self._silence(trace, top, now)
-        overtakes_a_turn = bool(trace.turn) and self._turns.overtakes_a_turn(trace.id, trace.turn)
+        overtaken_turn = self._turns.overtaken(trace.id, trace.turn) if trace.turn else None
         if trace.turn:
             self._turns.handed_out(trace.id, trace.turn, stays_open)
         due = self._out[trace.id] = DueTrace(
             *(trace.id, chunks, trigger, silence, top, trace.first, trace.last),
-            *(trace.is_plain, trace.turn, trace.is_evicted, overtakes_a_turn),
+            *(trace.is_plain, trace.turn, trace.is_evicted, overtaken_turn),
         )
         return due
 

@@ -7,6 +7,7 @@ conversation, and for a limited time while an earlier turn is still arriving or 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, takewhile
 
+from otel_paef.assembly.conversation import MISSING_TURN, MISTIMED_TURN
 from otel_paef.core.turn_marks import conversation_of, start_of
 from otel_paef.model.step import MAX_CLOCK_SKEW_NS
 
@@ -27,7 +28,7 @@ class TurnOrder:
         self._out: dict[bytes, bytes] = {}
         """The mark of each trace that is being evaluated."""
         self._mistimed: set[bytes] = set()
-        """The open traces that arrived after a turn which starts just after them, as when a clock is behind."""
+        """The open traces that arrived after a turn which starts just after them."""
         self._waiting_since: dict[bytes, float] = {}
 
     def opened(self, trace_id: bytes, mark: bytes) -> None:
@@ -35,17 +36,21 @@ class TurnOrder:
         conversation = self._conversation[trace_id] = conversation_of(mark)
         starts = self._starts.setdefault(conversation, {})
         out = (start_of(other) for other in self._out.values() if conversation_of(other) == conversation)
-        leads = (int.from_bytes(start) - int.from_bytes(start_of(mark)) for start in chain(starts.values(), out))
+        leads = (
+            int.from_bytes(start) - int.from_bytes(start_of(mark)) for start in chain(starts.values(), out)
+        )
         if len(starts) > MAX_OPEN_TURNS or any(0 < lead <= MAX_CLOCK_SKEW_NS for lead in leads):
             self._mistimed.add(trace_id)
         starts[trace_id] = start_of(mark)
 
-    def overtakes_a_turn(self, trace_id: bytes, mark: bytes) -> bool:
-        """Whether a turn that may have come before this one would be missing, were it evaluated now."""
+    def overtaken(self, trace_id: bytes, mark: bytes) -> bytes | None:
+        """What stands for a turn that this one would lack, were it evaluated now."""
         starts = self._starts.get(conversation_of(mark), {})
-        if trace_id in self._mistimed or len(starts) > MAX_OPEN_TURNS:
-            return True
-        return any(start < start_of(mark) and other not in self._out for other, start in starts.items())
+        if len(starts) <= MAX_OPEN_TURNS and any(
+            start < start_of(mark) and other not in self._out for other, start in starts.items()
+        ):
+            return MISSING_TURN
+        return MISTIMED_TURN if trace_id in self._mistimed else None
 
     def handed_out(self, trace_id: bytes, mark: bytes, is_open: bool) -> None:
         if mark:

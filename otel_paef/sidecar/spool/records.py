@@ -100,8 +100,8 @@ class DueTrace(NamedTuple):
     """Whether none of its spans can be an agent's step."""
     turn: bytes = b""
     is_evicted: bool = False
-    overtakes_a_turn: bool = False
-    """It is evaluated before a turn of its conversation that may have come first."""
+    overtaken_turn: bytes | None = None
+    """`MISSING_TURN` or `MISTIMED_TURN`, if it is evaluated before a turn that may have come first."""
 
 
 class StoredTurn(NamedTuple):

@@ -63,5 +63,7 @@ def forget_some(db: Connection, settings: ServeSettings) -> bool:
 
 def _note_forgotten(db: Connection, last_turn: int, most: int) -> None:
     """Keeps the keys of these turns' conversations, so that their next turn is not taken for the first."""
-    db.execute("INSERT OR REPLACE INTO forgotten SELECT conversation FROM turns WHERE rowid <= ?", (last_turn,))
+    db.execute(
+        "INSERT OR REPLACE INTO forgotten SELECT conversation FROM turns WHERE rowid <= ?", (last_turn,)
+    )
     db.execute("DELETE FROM forgotten WHERE rowid <= (SELECT max(rowid) FROM forgotten) - ?", (most,))

@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from sqlite3 import Connection
 
-from otel_paef.assembly.conversation import MAX_TURNS, MISSING_TURN
+from otel_paef.assembly.conversation import MAX_TURNS, MISSING_TURN, MISTIMED_TURN
 from otel_paef.core.turn_marks import conversation_of, start_of
 from otel_paef.model.step import MAX_CLOCK_SKEW_NS
 from otel_paef.sidecar import clock
@@ -22,27 +22,30 @@ def save(db: Connection, trace_id: bytes, turn: StoredTurn) -> None:
 
 
 def turns_before(db: Connection, conversation: bytes, due: DueTrace, arrived: float) -> list[bytes]:
-    """The latest earlier turns, oldest first, and then `MISSING_TURN` if there may be another."""
+    """The latest earlier turns, oldest first, and then a stand-in if there may be another."""
     rows = db.execute(
         "SELECT CAST(record AS BLOB), checksum FROM turns "
         "WHERE conversation = ? AND start <= ? AND trace_id != ? ORDER BY start DESC LIMIT ?",
         (conversation, start_of(due.turn), due.trace_id, MAX_TURNS),
     ).fetchall()
     turns = [record for record, stored in reversed(rows) if stored == row_checksum(conversation, record)]
-    is_damaged = len(turns) < len(rows)
-    if is_damaged or due.overtakes_a_turn or _is_forgotten_or_mistimed(db, conversation, due, arrived):
+    is_forgotten = db.execute("SELECT 1 FROM forgotten WHERE conversation = ?", (conversation,)).fetchone()
+    if is_forgotten or len(turns) < len(rows):
         turns.append(MISSING_TURN)
+    elif due.overtaken_turn is not None:
+        turns.append(due.overtaken_turn)
+    elif _is_mistimed(db, conversation, due, arrived):
+        turns.append(MISTIMED_TURN)
     return turns
 
 
-def _is_forgotten_or_mistimed(db: Connection, conversation: bytes, due: DueTrace, arrived: float) -> bool:
-    """A turn that arrived before this one and starts just after it may have had a clock that was ahead."""
+def _is_mistimed(db: Connection, conversation: bytes, due: DueTrace, arrived: float) -> bool:
+    """Whether a turn that arrived before this one starts just after it."""
     start = start_of(due.turn)
     limit = min(int.from_bytes(start) + MAX_CLOCK_SKEW_NS, 2**64 - 1).to_bytes(8)
     found = db.execute(
-        "SELECT 1 FROM forgotten WHERE conversation = :conversation UNION ALL SELECT 1 FROM turns "
-        "WHERE conversation = :conversation AND start > :start AND start <= :limit AND at < :arrived "
-        "AND trace_id != :trace LIMIT 1",
-        {"conversation": conversation, "start": start, "limit": limit, "arrived": arrived, "trace": due.trace_id},
+        "SELECT 1 FROM turns "
+        "WHERE conversation = ? AND start > ? AND start <= ? AND at < ? AND trace_id != ?",
+        (conversation, start, limit, arrived, due.trace_id),
     )
     return found.fetchone() is not None
