@@ -21,6 +21,8 @@ from otel_paef.gate.coverage import Omission
 from otel_paef.gate.failed_tests import failure_spans, with_failed_tests
 from otel_paef.gate.floors import Floor, check_floors
 from otel_paef.gate.kept_verdicts import on_one_footing
+from otel_paef.gate.must_fix import RequiredCase, required_cases
+from otel_paef.gate.pairing import Pairing
 from otel_paef.gate.result import GateResult, decide, decide_smoke
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.results import Evaluation

@@ -51,7 +51,9 @@ def show(
             raise InputError(
                 "with files, give a trace's id; `otel-paef analyze FILE` lists each group's traces"
             )
-        with open_history(settings.history_location, settings.evaluation.muted_groups) as history:
+        with open_history(
+            settings.history_location, settings.evaluation.muted_groups, settings.prices
+        ) as history:
             group = history.group(group_id)
         if as_json:
             typer.echo(orjson.dumps(group_json(group), option=orjson.OPT_INDENT_2))

@@ -107,7 +107,9 @@ class FileEvaluator:
         self._stack.__exit__(kind, error, traceback)
 
     def _new_observer(self) -> FileWatcher:
-        return FileWatcher(self._settings.measures, self._settings.evaluation.muted_groups)
+        return FileWatcher(
+            self._settings.measures, self._settings.evaluation.muted_groups, self._settings.prices
+        )
 
     def _read(self) -> None:
         self.traces.read_all(self._paths, partial(self._progress, "Reading"))
