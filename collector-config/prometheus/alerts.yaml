@@ -60,6 +60,7 @@ groups:
             and group:paef_group_runs:increase1h >= 5
             and group:paef_group_runs:increase1h > 1.5 * group:paef_group_runs:expected1h
           unless on (service, agent, group) max_over_time(paef_alert_active{mode="regression"}[1h]) == 1
+          unless on (service, agent, group) paef_group_checked < 0.9
         labels: {severity: warning}
         annotations:
           summary: "A failure of {{ $labels.agent }} has become more frequent across replicas"

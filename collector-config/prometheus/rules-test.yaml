@@ -49,6 +49,8 @@ tests:
       - {series: 'paef_group_runs_total{agent="support", release="1", group="steady", instance="a"}', values: 0+1x180}
       - {series: 'paef_group_runs_total{agent="support", release="2", group="steady", instance="a"}', values: _x180 0+0.5x60}
       - {series: 'paef_group_runs_total{agent="support", release="2", group="seen", instance="a"}', values: _x180 0+0.5x60}
+      - {series: 'paef_group_runs_total{agent="support", release="2", group="of_a_new_rule", instance="a"}', values: _x180 0+0.5x60}
+      - {series: 'paef_group_checked{agent="support", group="of_a_new_rule", instance="a"}', values: _x180 0+0.002x60}
       - {series: 'paef_alert_active{mode="regression", agent="support", release="2", group="seen", instance="a"}', values: _x190 1+0x50}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 180m, exp_samples: []}

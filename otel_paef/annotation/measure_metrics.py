@@ -27,7 +27,7 @@ RELEASE_RUNS = Metric(
     "paef.release.runs",
     "counter",
     "{run}",
-    "Whole runs of an agent's 8 latest releases.",
+    "Runs of an agent's 8 latest releases.",
     (*_AGENT, "release"),
 )
 GROUP_RUNS = Metric(
@@ -36,6 +36,13 @@ GROUP_RUNS = Metric(
     "{run}",
     "Runs that failed in a group, for an agent's 50 latest groups. Muted groups are left out.",
     (*_AGENT, "release", "group"),
+)
+GROUP_CHECKED = Metric(
+    "paef.group.checked",
+    "gauge",
+    "",
+    "The share of the last week's runs that were checked for a group. A new rule or a mute lowers it.",
+    (*_AGENT, "group"),
 )
 HISTORY_RESETS = Metric(
     "paef.history.resets", "counter", "{file}", "Damaged histories moved aside since the start."
@@ -86,6 +93,7 @@ METRICS = (
     RUNS,
     RELEASE_RUNS,
     GROUP_RUNS,
+    GROUP_CHECKED,
     CASCADES,
     CASCADE_SCORES,
     TOOL_CALLS,

@@ -27,6 +27,7 @@ _MARKS = 16
 _STEP = 4
 _GONE_RUNS = 200
 """A release or a rule that is absent from this many runs in a row is no longer in use."""
+_WEEK_NS = 7 * 86_400 * 10**9
 _JUDGE_GONE_NS = 86_400 * 10**9
 """The judge must also be absent for this long, since it has outages and a budget."""
 
@@ -127,6 +128,15 @@ class RegressionWatch:
         rate = self.rates.get(f"{group} {failure.check}")
         return rate is not None and rate.has_stopped(self.traffic, time_ns)
 
+    def checked_shares(self) -> dict[str, float]:
+        """For each group, the share of the last week's runs in which it could be found and was not muted."""
+        start_ns, shares = self.traffic.last_ns - _WEEK_NS, dict[str, float]()
+        if runs := self.traffic.between(EVERY_RUN, start_ns):
+            for rate in self.rates.values():
+                share = self.traffic.between(rate.check, max(start_ns, rate.muted_ns)) / runs
+                shares[rate.group] = min(share, shares.get(rate.group, 1.0))
+        return shares
+
     def _count_failure(self, group: str, failure: Failure, run: Occasion, policy: Policy) -> GroupRate | None:
         rate = self._rate(group, failure, policy) if failure.check else None
         if group not in policy.muted and any(other.group == group for other in self.rates.values()):
@@ -136,6 +146,8 @@ class RegressionWatch:
         if rate.total(self.traffic).failed and rate.has_stopped(self.traffic, run.time_ns, _RESTART):
             self._restart(rate, rate.last_ns + 1, NO_RUNS)
         rate.comes_late = failure.comes_late and policy.patience > 0
+        if group in policy.muted:
+            rate.muted_ns = max(rate.muted_ns, run.time_ns)
         rate.failures.add(run.time_ns)
         insort(rate.marks, Mark(*run[:5]))
         del rate.marks[:-_MARKS]

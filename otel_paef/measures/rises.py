@@ -97,6 +97,8 @@ class GroupRate:
     failures: Timeline = field(default_factory=Timeline)
     marks: list[Mark] = field(default_factory=list)
     """The latest failures, oldest first."""
+    muted_ns: int = 0
+    """The time of its latest failure that was muted."""
     comes_late: bool = False
     is_inherited: bool = False
     """It is from history format 2, which did not record its check, and has not failed since."""

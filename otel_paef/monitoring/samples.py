@@ -48,17 +48,17 @@ def _values(stream: Stream) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
         yield from ((metric, (*subject[:2], *rest), amount) for metric, rest, amount in _counters(agent))
     for subject, watched in stream.run_monitors():
         for rise in (episode.regression for episode in watched.groups.alerts_up()):
-            yield (
-                metrics.ALERT,
-                (Mode.REGRESSION.value, *alert_subject(subject), rise.group, rise.release or ""),
-                1,
-            )
+            about = *alert_subject(subject), rise.group, rise.release or ""
+            yield metrics.ALERT, (Mode.REGRESSION.value, *about), 1
 
 
 def _counters(agent: AgentMonitor) -> Iterator[tuple[Metric, tuple[str, ...], float]]:
     for verdict, runs in agent.verdicts.items():
         yield metrics.RUNS, (str(verdict),), runs
     groups = dict.fromkeys(rate.group for rate in agent.groups.rates.values())
+    yield from (
+        (metrics.GROUP_CHECKED, (group,), share) for group, share in agent.groups.checked_shares().items()
+    )
     for name, release in agent.groups.releases.items():
         yield metrics.RELEASE_RUNS, (name,), release.runs_seen
         yield from ((metrics.GROUP_RUNS, (name, group), release.failures_seen[group]) for group in groups)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from otel_paef.annotation.measure_metrics import GROUP_CHECKED
 from otel_paef.api.queries import Queries
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.grouping import failure_groups
@@ -12,7 +13,7 @@ from otel_paef.store.history import edit_history, open_history
 from otel_paef.store.report import Period
 from otel_paef.testing import Agent
 from tests.monitoring.shop import LIMIT, at, evaluated, stream
-from tests.store.traffic import Traffic, run
+from tests.store.traffic import Traffic, run, samples_of
 from tests.support.commands import command, printed
 from tests.support.observer import Observer
 
@@ -118,6 +119,7 @@ def test_a_new_rules_rate_leaves_out_the_runs_from_before_it(live):
     assert (group["runs"], group["agent_runs"], group["rate"]["value"]) == (10, 50, 0.2)
     assert group["releases"] == [{"release": "2", "runs": 50, "failed": 10}]
     assert sum(point["runs"] for point in group["trend"]) == 50
+    assert [share for *_, share in samples_of(live.observer, GROUP_CHECKED)] == [pytest.approx(1 / 3)]
 
 
 def test_turning_content_on_raises_no_alert(traffic):
