@@ -103,7 +103,8 @@ class Run:
         flags = ["--grpc", self._addresses[0], "--http", self._addresses[1], "--settle", 1]
         flags += _exports(self._draw.sample(self.backends, 2))
         env = {f"PAEF_SERVE_{name.upper()}": str(value) for name, value in settings.items()}
-        # The last trace may be cut short, and need not be waited for.
+        # The last trace may be cut short, and need not be waited for. Some others leave before they end.
+        env |= {"PAEF_SERVE_MAX_AGE": "4", "PAEF_SERVE_MAX_HOLD": "600"}
         self.serve = Serve(
             self._folder / "data", *flags, env=env | {"PAEF_SERVE_MAX_QUIET": "30"}
         ).__enter__()

@@ -53,6 +53,8 @@ class RecordedRun:
     """It carries on from an earlier trace, as after a pause for approval."""
     records_tools: bool
     """Its tool calls leave spans, as one of them shows, or the framework that records the agent."""
+    declares_agent: bool
+    """It has an agent's span of the GenAI conventions, which give each tool call a span too."""
 
 
 def read_run(tree: SpanTree, control_flow: Collection[str] = ()) -> RecordedRun:
@@ -121,6 +123,10 @@ class _Reader:
             end_ns=max(map(_END, spans)),
             reported_answer=self._reported_answer(steps, wrappers),
             records_tools=Kind.TOOL in map(_KIND, steps) or any(map(registry.records_tools, wrappers)),
+            declares_agent=any(
+                self.dialects.get(span) is genai.DIALECT and self.found[span].kind is Kind.AGENT
+                for span in wrappers
+            ),
             resumed=root is not None and _is_resumed(root, steps),
             crashed=bool(wrappers) and read_error(wrappers[0], self.control_flow)[0] is not None,
         )

@@ -8,7 +8,7 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tree import SpanTree, may_have_remote_parent
 from otel_paef.assembly.wrapper_errors import Ending
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
+from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
 from otel_paef.facts.lexicon import fold
 from otel_paef.facts.run import Run
 from otel_paef.model.results import ToolKey
@@ -54,13 +54,18 @@ def lacks_a_failing_tool(run: RecordedRun, facts: Run, recorded_tools: Collectio
     """Whether a prompt shows that a tool ran and went wrong, and its span should be here and is not.
 
     Elsewhere the model call stands in for such a tool: where the framework refused the call, and where the
-    application records no tools at all. `recorded_tools` have left spans in other runs.
+    application records only model calls. `recorded_tools` have left spans in other runs.
     """
     if not facts.faulty_calls:
         return False
     spanless = [call for call in facts.faulty_calls if not (call.tool or call.inline)]
     if run.has_root and not run.records_tools:
-        spanless = [c for c in spanless if ToolKey(run.service, c.step.agent, c.name) in recorded_tools]
+        spanless = [
+            call
+            for call in spanless
+            if ToolKey(run.service, call.step.agent, call.name) in recorded_tools
+            or (run.declares_agent and facts.assessments[call].fault in SERVICE_FAULTS)
+        ]
     return any(
         call.name
         and facts.assessments[call].certain

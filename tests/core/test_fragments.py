@@ -33,16 +33,18 @@ def test_a_fragment_that_lacks_the_failing_tools_span_blames_no_model_call(inter
         assert (marks.verdict, marks.evaluation.complete) == ("unknown", False)
 
 
-def test_the_model_call_stands_in_for_a_failing_tool_that_has_never_had_a_span(interrupted):
+@pytest.mark.parametrize(
+    ("has_agent_span", "seen", "verdict"),
+    [(True, "get_room", "unknown"), (False, "book_room", "unknown"), (False, "get_room", "failed")],
+)
+def test_a_model_call_stands_in_for_a_failing_tool_only_where_no_tool_is_recorded(
+    interrupted, has_agent_span, seen, verdict
+):
     agent, failed = interrupted
-    agent.history[-1]["parts"][0]["response"] = '{"error": "503"}'
+    agent.history[-1]["parts"][0]["response"] = '{"error": "HTTP 500"}'
     agent.say("It is booked.")
+    if not has_agent_span:
+        agent.root.attributes.clear()
     rest = [span for span in agent.spans if span is not failed]
-    assert (
-        evaluate(rest, profiles={ToolKey("unknown_service", "desk", "get_room"): frozenset("a")}).verdict
-        == "failed"
-    )
-    assert (
-        evaluate(rest, profiles={ToolKey("unknown_service", "desk", "book_room"): frozenset("a")}).verdict
-        == "unknown"
-    )
+    profiles = {ToolKey("unknown_service", "", seen): frozenset("a")}
+    assert evaluate(rest, profiles=profiles).verdict == verdict

@@ -134,7 +134,7 @@ class Jaeger(Program):
     def search(self, service, tags=""):
         """Traces by id, for what a user types into the Tags box."""
         wanted = dict(tag.split("=") for tag in tags.split())
-        reply = get(f"{self._api}/traces", service=service, tags=json.dumps(wanted), limit=1000)
+        reply = get(f"{self._api}/traces", service=service, tags=json.dumps(wanted), start=1, limit=1000)
         assert reply.status == 200, reply.data
         return {trace["traceID"].zfill(32): trace["spans"] for trace in reply.json()["data"] or ()}
 
