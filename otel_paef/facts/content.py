@@ -27,6 +27,7 @@ _CAPITALISED = re.compile(r"""(?:(?<=[\w,] )|(?<=["'(])|^(?=\w+ [A-Z]))[^\W\d_a-
 _KEY = re.compile(r"""["']([a-z]\w{0,63})\\?["']:""")
 _WORD = re.compile(r"\w+")
 _MIN_JOINED_CHARS = 6
+_PASSAGE_CHARS = 120
 
 
 class RunContent:
@@ -34,6 +35,7 @@ class RunContent:
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = steps
+        self._checked: dict[str, bool] = {}
 
     def holds_value(self, text: str) -> bool:
         """Whether the text holds one of the run's ids, amounts or proper names, or any email or long number.
@@ -47,12 +49,31 @@ class RunContent:
         if any(map(self._is_known_number, _NUMBER.findall(text))) or any(map(self._is_known_code, chunks)):
             return True
         words = {word.lower() for chunk in chunks for word in _HUMP.split(chunk)}
+        words = set(filter(self._may_be_a_name, words))
         # A name may also run into its neighbours, as in `lookupjanedoe` or in Chinese.
-        squeezed = squeeze(text)
-        held = {name for name in self._names if name in words or (_can_be_joined(name) and name in squeezed)}
-        held = {name for name in held if not verb_of(name).kind and name not in self._own_words}
+        if any(len(word) > _MIN_JOINED_CHARS + 2 or not word.isascii() for word in words):
+            squeezed = squeeze(text)
+            held = {n for n in self._names if n in words or (_can_be_joined(n) and n in squeezed)}
+        else:  # reading only the passages that have its words is many times as quick
+            held = set(filter(self._is_a_name, words))
+        held = set(filter(self._may_be_a_name, held))
         # The words of a record's keys are common nouns, as "user" is in {"user_id": "user_7"}.
         return bool(held) and bool(held.difference(*map(name_words, self._keys - {text})))
+
+    def _may_be_a_name(self, word: str) -> bool:
+        is_telling = word.isalpha() and (not word.isascii() or bool(telling({word})))
+        return is_telling and not verb_of(word).kind and word not in self._own_words
+
+    def _is_a_name(self, word: str) -> bool:
+        if word not in self._checked:
+            self._checked[word] = word in _names_in("\n".join(self._around(word)))
+        return self._checked[word]
+
+    def _around(self, word: str) -> Iterator[str]:
+        at = self._lowered.find(word)
+        while at >= 0:
+            yield self._text[max(0, at - _PASSAGE_CHARS) : at + 2 * _PASSAGE_CHARS]
+            at = self._lowered.find(word, at + _PASSAGE_CHARS)
 
     def _is_known_number(self, number: str) -> bool:
         plain = _plain(number)
@@ -71,6 +92,10 @@ class RunContent:
         return "\n".join(text[:MAX_TEXT_CHARS] for text in dict.fromkeys(self._said()) if text)
 
     @lazy
+    def _lowered(self) -> str:
+        return self._text.replace("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}", "I").lower()  # equally long
+
+    @lazy
     def _numbers(self) -> set[str]:
         """With the parts of each, since a name cannot always hold a point or a comma."""
         found = set(_NUMBER.findall(self._text))
@@ -78,7 +103,7 @@ class RunContent:
 
     @lazy
     def _chunks(self) -> set[str]:
-        return set(_CHUNK.findall(self._text.lower()))
+        return set(_CHUNK.findall(self._lowered))
 
     def _said(self) -> Iterator[str | None]:
         for step in self._steps:
@@ -89,13 +114,7 @@ class RunContent:
 
     @lazy
     def _names(self) -> set[str]:
-        """In lower case: the words of personal fields and mailboxes, and those only ever capitalised."""
-        text = self._text
-        values = [*_PERSONAL_FIELD.findall(text), *_INTRODUCTION.findall(text)]
-        values += _MAILBOX.findall(text) if "@" in text else ()
-        names = {word.lower() for value in values for word in (*_CHUNK.findall(value), squeeze(value))}
-        names |= {word.lower() for word in _CAPITALISED.findall(text)}.difference(_WORD.findall(text))
-        return {name for name in names if name.isalpha() and (not name.isascii() or telling({name}))}
+        return _names_in(self._text)
 
     @lazy
     def _keys(self) -> set[str]:
@@ -108,6 +127,14 @@ class RunContent:
             texts.update(f"{name} {tool.description} {tool.schema}" for name, tool in tools.items())
         # Case is kept: a name in the instructions is capitalised, and may well be this user's.
         return set(_CHUNK.findall("\n".join(texts)))
+
+
+def _names_in(text: str) -> set[str]:
+    """In lower case: the words of personal fields and mailboxes, and those that are only ever capitalised."""
+    values = [*_PERSONAL_FIELD.findall(text), *_INTRODUCTION.findall(text)]
+    values += _MAILBOX.findall(text) if "@" in text else ()
+    names = {word.lower() for value in values for word in (*_CHUNK.findall(value), squeeze(value))}
+    return names | {word.lower() for word in _CAPITALISED.findall(text)}.difference(_WORD.findall(text))
 
 
 def _plain(number: str) -> str:

@@ -47,15 +47,16 @@ def duplicate_change(run: Run) -> Iterator[Report]:
         for call in changes:
             if verb_of(call.name).kind == "removes":
                 made.clear()  # what was undone may be done again
-            first = made.setdefault((call.name, repr(sorted(map(repr, leaves(call.arguments))))), call)
-            has_spans = call.tool and first.tool
-            if first is not call and call.arguments and has_spans and _took_effect(run, first, call):
-                ran_twice = call.id is not None and call.id == first.id and call.asker is first.asker
+            change = call.name, repr(sorted(map(repr, leaves(call.arguments))))
+            before, made[change] = made.get(change, call), call  # a third follows from the second
+            has_spans = call.tool and before.tool
+            if before is not call and call.arguments and has_spans and _took_effect(run, before, call):
+                ran_twice = call.id is not None and call.id == before.id and call.asker is before.asker
                 may_be_two = is_masked(call.argument_text) or says(
                     "asks_to_repeat", run.user_message(call.step)
                 )
                 score = DOUBTFUL if may_be_two and not ran_twice else None
-                yield DUPLICATE.at(call.step, call, rests_on=[first.step], score=score)
+                yield DUPLICATE.at(call.step, call, rests_on=[before.step], score=score)
 
 
 def _took_effect(run: Run, first: Call, second: Call) -> bool:

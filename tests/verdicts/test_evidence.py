@@ -334,6 +334,7 @@ def test_a_receipt_for_a_scroll_shows_no_lack_of_progress():
         [call("get_line", {"n": 2}, "active")],
         [call("get_line", {"n": 2}, "active"), call("get_plan", {"n": 2}, "basic")],
         [call("get_line", {"n": 2}, raises="timed out")],
+        [call("send_sms", {"text": "We are looking at your line"}, "sent")],
     ],
 )
 def test_a_loop_has_one_root_cause(cycle):
