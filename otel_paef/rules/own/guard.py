@@ -3,7 +3,6 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from importlib import import_module
 
 from otel_paef.facts.run import Run
 from otel_paef.model.finding import Finding
@@ -27,14 +26,14 @@ class RuleGuard:
     """
 
     def __init__(self, python_rules: PythonRules, their_names: Collection[str]) -> None:
+        self._python_rules = python_rules
         self._process, self._isolated = RuleProcess(python_rules), their_names
         self._stalls: defaultdict[str, list[float]] = defaultdict(list)
         self._resting_until: dict[str, float] = {}
 
     def stay_in_process(self) -> None:
         """Runs Python rules here, where a test's debugger, patches and coverage reach them."""
-        if self._isolated:
-            import_module("networkx")  # or else the first rule to use `run.graph` would seem slow
+        self._python_rules.warm_up()
         self._isolated = ()
 
     def apply(self, run: Run, rules: Sequence[Rule], seconds: float) -> tuple[list[Finding], RuleAudit]:

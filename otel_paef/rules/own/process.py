@@ -9,7 +9,6 @@ import os
 import sys
 import weakref
 from collections.abc import Sequence
-from importlib import import_module
 
 from otel_paef.assembly.tokens import forget_tokens
 from otel_paef.common.children import Child, ChildError, ChildTimeoutError
@@ -65,7 +64,7 @@ _run: Run
 def load(rules: PythonRules) -> None:
     sys.stdout = sys.stderr  # what a rule prints must not end up in a command's JSON
     _loaded.update((rule.name, rule) for rule, _ in rules.load())
-    import_module("networkx")  # or else the first rule to use `run.graph` would seem slow
+    rules.warm_up()
 
 
 def receive(run: Run) -> None:

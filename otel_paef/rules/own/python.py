@@ -4,6 +4,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -39,6 +40,11 @@ class PythonRules(NamedTuple):
             yield from ((rule, ("rule_files",)) for rule in _rules_in_file(file))
         for value in self.entry_points:
             yield from ((rule, ()) for rule in _rules_at_entry_point(value))
+
+    def warm_up(self) -> None:
+        """Imports networkx if a rule may use `run.graph`, or else the first to do so would seem slow."""
+        if self.entry_points or any(b"graph" in file.source for file in self.files):
+            import_module("networkx")
 
 
 def read_rule_file(path: Path) -> RuleFile:
