@@ -1,6 +1,6 @@
 """Measures the whole-run judge on labelled runs, with a model that answers away from the labels.
 
-    python benchmarks/judge_accuracy.py draw FOLDER WORK --split tuning|held-aside [--each 10]
+    python benchmarks/judge_accuracy.py draw FOLDER WORK --split tuning|held-aside|all [--only SET:FAILED:GOOD...]
     python benchmarks/judge_accuracy.py score WORK REPLIES [--threshold 0.85] [--tokenizer FILE]
 
 FOLDER holds NAME.otlp.jsonl.gz files with one trace a line, and NAME.labels.jsonl beside each, in the format
@@ -48,28 +48,28 @@ def sets_in(folder: Path) -> Iterator[tuple[str, Path, Path]]:
             yield name, traces, labels
 
 
-def sample(labels: list[dict], is_tuning: bool, each: int) -> set[int]:
-    """The line numbers of up to `each` failed runs and as many good ones, over as many tasks as can be."""
-    lines = [
-        n for n, label in enumerate(labels) if (crc32(str(label["task"]).encode()) % 3 == 0) == is_tuning
-    ]
+def sample(labels: list[dict], split: str, failed: int, good: int) -> set[int]:
+    """The line numbers of up to that many failed runs and good ones, over as many tasks as can be."""
+    splits = ["held-aside" if crc32(str(label["task"]).encode()) % 3 else "tuning" for label in labels]
+    lines = [n for n in range(len(labels)) if split in (splits[n], "all")]
     random.Random(SEED).shuffle(lines)
     chosen: set[int] = set()
-    for outcome in (True, False):
+    for outcome, most in ((True, failed), (False, good)):
         alike = [n for n in lines if labels[n]["failed"] is outcome]
         tasks = [labels[n]["task"] for n in alike]
         repeats = {n: tasks[:place].count(tasks[place]) for place, n in enumerate(alike)}
-        chosen.update(sorted(alike, key=repeats.__getitem__)[:each])
+        chosen.update(sorted(alike, key=repeats.__getitem__)[:most])
     return chosen
 
 
 def draw(arguments: argparse.Namespace) -> None:
     folder = arguments.work / "sets"
     folder.mkdir(parents=True)
+    sizes = {name: list(map(int, counts)) for name, *counts in (each.split(":") for each in arguments.only)}
     for name, traces, labels_file in sets_in(arguments.folder):
         labels = [json.loads(line) for line in labels_file.read_bytes().splitlines()]
-        chosen = sample(labels, arguments.split == "tuning", arguments.each)
-        if not chosen or (arguments.only and name not in arguments.only):
+        chosen = sample(labels, arguments.split, *(sizes.get(name) or [arguments.each] * 2))
+        if not chosen or (sizes and name not in sizes):
             continue
         with gzip.open(traces) as source, gzip.open(folder / traces.name, "wb", compresslevel=1) as target:
             target.writelines(line for number, line in enumerate(source) if number in chosen)
@@ -196,9 +196,9 @@ def main() -> None:
     drawing.set_defaults(run=draw)
     drawing.add_argument("folder", type=Path)
     drawing.add_argument("work", type=Path, help="a new folder")
-    drawing.add_argument("--split", choices=("tuning", "held-aside"), required=True)
+    drawing.add_argument("--split", choices=("tuning", "held-aside", "all"), required=True)
     drawing.add_argument("--each", type=int, default=10, help="failed runs, and good ones, from each set")
-    drawing.add_argument("--only", nargs="+", metavar="SET")
+    drawing.add_argument("--only", nargs="+", default=[], metavar="SET[:FAILED:GOOD]")
     drawing.add_argument("--model", default="judge", help="the model that the requests name")
     scoring = commands.add_parser("score")
     scoring.set_defaults(run=score)

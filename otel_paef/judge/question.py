@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from otel_paef.chat.completions import BYTES_PER_TOKEN, Request, text_of
 from otel_paef.chat.json_replies import response_format
+from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import Category
 
@@ -16,7 +17,8 @@ Answer = TypeVar("Answer")
 SCALE = (1, 2, 3, 4, 5)
 CATEGORIES = "\n".join(f"{category}: {meaning}" for category, meaning in TAXONOMY.items())
 
-_REASONING_BYTES = 255
+_REASONING_CHARS = 4000
+_EXPORTED_BYTES = 255
 _MOST_CHARS_PER_TOKEN = 5
 # Tokenizers split text at least this finely before they look anything up.
 _TOKEN_AT_LEAST = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]{2,}")
@@ -37,7 +39,6 @@ class Question(ABC, Generic[Answer]):
     record: str
     """The run's content, quoted as data."""
     reply_tokens: int
-    keeps_reasoning: bool
     tokens: int = field(init=False)
     """A high estimate."""
     fewest_tokens: int = field(init=False)
@@ -78,10 +79,15 @@ class Question(ABC, Generic[Answer]):
             self.fewest_tokens,
         )
 
-    def reasoning_in(self, answer: dict[str, Any]) -> str:
-        """The judge's words may quote content. They go no further, not even into the cache, unless asked."""
-        limit = _REASONING_BYTES if self.keeps_reasoning else 0
-        return str(answer.get("reasoning") or "").encode()[:limit].decode(errors="ignore")
+
+def reasoning_in(answer: dict[str, Any]) -> str:
+    return str(answer.get("reasoning") or "")[:_REASONING_CHARS].encode(errors="ignore").decode()
+
+
+def exported(reasoning: str, settings: JudgeSettings) -> str | None:
+    """The judge's words may quote content, so a finding has them only on request."""
+    limit = _EXPORTED_BYTES if settings.export_reasoning else 0
+    return reasoning.encode()[:limit].decode(errors="ignore") or None
 
 
 def score_from(value: Any) -> int:

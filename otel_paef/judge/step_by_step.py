@@ -16,6 +16,8 @@ from otel_paef.judge.question import (
     SCALE,
     Question,
     category_from,
+    exported,
+    reasoning_in,
     score_from,
 )
 from otel_paef.judge.rubrics import Rubrics, rubrics_for
@@ -100,7 +102,7 @@ class StepQuestion(Question[Grades]):
         for step_type, metrics in self.rubrics.items():
             part = answer[step_type.value]
             scores = {metric: score_from(part["scores"][metric]) for metric in metrics}
-            grades[step_type] = Grade(scores, category_from(part.get("category")), self.reasoning_in(part))
+            grades[step_type] = Grade(scores, category_from(part.get("category")), reasoning_in(part))
         return grades
 
 
@@ -132,7 +134,6 @@ def questions(graph: StepGraph, wanted: dict[str, Rubrics], settings: JudgeSetti
             _instructions(wanted[step.span_id]),
             quote(briefing),
             settings.reply_tokens or _REPLY_TOKENS,
-            settings.export_reasoning,
             wanted[step.span_id],
             _attempt(step),
         )
@@ -195,12 +196,14 @@ def judgement(
             for tool in attempt.tools
         )
 
+    found = [
+        finding._replace(impact=Impact.STEP) if was_retried(attempt) else finding
+        for attempt, findings in graded
+        for finding in findings
+    ]
     return Judgement(
-        tuple(
-            finding._replace(impact=Impact.STEP) if was_retried(attempt) else finding
-            for attempt, findings in graded
-            for finding in findings
-        )
+        tuple(finding._replace(reasoning=exported(finding.reasoning or "", settings)) for finding in found),
+        reasoning=min(found, key=lambda finding: finding.score).reasoning or "" if found else "",
     )
 
 

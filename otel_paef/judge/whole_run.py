@@ -1,7 +1,7 @@
 """The default method: one request shows a whole run or conversation, and asks whether it failed and where."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
@@ -15,14 +15,18 @@ from otel_paef.judge.question import (
     CATEGORIES,
     Question,
     category_from,
+    exported,
+    reasoning_in,
     score_from,
 )
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.steps import offered_tools, tool_of
 from otel_paef.judge.titles import title
 from otel_paef.judge.transcript import transcript
+from otel_paef.judge.wording import Wording, read_wording
 from otel_paef.model.finding import DOUBTFUL, FAULTY, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
+from otel_paef.model.problem import new_problem
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import Category, StepType
 
@@ -58,11 +62,13 @@ you do: what you cannot see is no evidence against it.
 Weigh the outcome, not the blemishes. An answer that was not verified counts by the chance that it is wrong. \
 If the main result was delivered and is right, a slip in a side remark, or an estimate beside it, keeps the \
 chance under 0.5. But where the agent was told to rest its answer on given sources, a statement that they \
-contradict or do not support makes the answer wrong.
+contradict or do not support makes the answer wrong."""
 
+_REPLY = f"""\
 Reply with this JSON object alone:
-{{"reasoning":"...","steps":[{{"step":N,"score":N,"category":"..."}}],"failure_chance":P}}
-- reasoning: your checks and what they showed, in 150 words at most.
+{{"reasoning":"...","steps":[{{"step":N,"score":N,"category":"..."}}],"failure_chance":P,\
+"problem":"...","instruction":"...","remedy":"..."}}
+- reasoning: work out what the right outcome was, then how the agent's differs, in 120 words at most.
 - steps: first the one step at which the run went decisively wrong, then the later steps that carried that \
 fault on. A weak attempt that the agent could still mend is not that step; of several faults, take the one \
 that you are surest decided the outcome. For a wrong call, name the step that asked for it; name a tool's \
@@ -70,9 +76,15 @@ step only if the tool itself misbehaved. For an omission, name the step that sho
 unsure that the run failed, still name the likeliest step; if you see no fault, name none.
 - score: 1 for a plain fault, 2 for a likely one, 3 for a flaw that changed nothing.
 - failure_chance: the chance that the outcome is wrong, from 0 to 1. Of many runs to which you give 0.8, \
-eight in ten should have a wrong outcome.
+eight in ten should have a wrong outcome. A wrong outcome that the record proves gets over 0.9.
+- problem: the habit behind the first step's fault, as a bug's title of at most 12 words that fits every run \
+which the same fix would mend, such as "Books rooms without checking that they are free".
+- instruction: the sentence of the agent's instructions that it breaks, copied exactly, or "".
+- remedy: one change to the instructions, tools or code that would prevent it, in 20 words at most.
+Put no name, id, number or quotation from the run in problem or remedy. Under a chance of 0.3, leave these \
+three empty.
 - category: one of these.
-{categories}"""
+{CATEGORIES}"""
 
 _UNFINISHED = {"note": "This is only part of the run. What is not done here may be done in another part."}
 _BEGAN_EARLIER = {
@@ -96,6 +108,7 @@ class Opinion(NamedTuple):
     chance: float
     faults: tuple[FaultyStep, ...]
     reasoning: str
+    wording: Wording
 
 
 @dataclass
@@ -104,6 +117,8 @@ class RunQuestion(Question[Opinion]):
 
     types: tuple[StepType, ...]
     """Of each step in `span_ids`."""
+    agents: tuple[tuple[str, str], ...]
+    """The service and the agent of each step."""
     turns: tuple[int, ...]
     """The place, in `thresholds`, of each step's turn. A single run is one turn."""
     thresholds: tuple[float, ...]
@@ -119,6 +134,7 @@ class RunQuestion(Question[Opinion]):
                 "reasoning": {"type": "string"},
                 "steps": {"type": "array", "items": object_schema(fault)},
                 "failure_chance": {"type": "number"},
+                **{key: {"type": "string"} for key in ("problem", "instruction", "remedy")},
             }
         )
 
@@ -135,7 +151,8 @@ class RunQuestion(Question[Opinion]):
                 int(named["step"]), score_from(named["score"]), category_from(named.get("category"))
             )
             faults.setdefault(fault.step, fault)
-        return Opinion(float(chance), tuple(faults.values()), self.reasoning_in(answer))
+        wording = read_wording(answer, self.record)
+        return Opinion(float(chance), tuple(faults.values()), reasoning_in(answer), wording)
 
 
 def question(
@@ -151,11 +168,11 @@ def question(
     return RunQuestion(
         tuple(step.span_id for step in steps),
         tuple(tool_of(step, offered) for step in steps),
-        _TASK.format(questions=_own_questions(settings), categories=CATEGORIES),
+        _task(settings),
         "\n".join(lines),
         settings.reply_tokens or _REPLY_TOKENS,
-        settings.export_reasoning,
         tuple(turn.type_of(step) for turn in turns for step in turn.steps),
+        tuple((turn.service, step.agent) for turn in turns for step in turn.steps),
         tuple(place for place, turn in enumerate(turns) for _ in turn.steps),
         tuple(settings.threshold_for(turn.service, turn.agent) for turn in turns),
     )
@@ -165,6 +182,11 @@ def _has_history(turn: StepGraph) -> bool:
     """Whether its first prompt repeats an exchange with the user. An agent's greeting is none."""
     opening = read_opening(turn.steps)
     return opening.depth > 0 or opening.continues
+
+
+def _task(settings: JudgeSettings) -> str:
+    """The constant part of the prompt. What an agent's owner adds goes before the reply's form."""
+    return "\n\n".join([_TASK.format(questions=_own_questions(settings)), _REPLY])
 
 
 def _own_questions(settings: JudgeSettings) -> str:
@@ -203,17 +225,26 @@ def judgements(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeS
             title=title(fault.category, asked.tools[fault.step - 1]),
             tool=asked.tools[fault.step - 1],
             scored_as=step_type,
-            reasoning=(is_main and harshest.reasoning) or None,
+            reasoning=exported(harshest.reasoning, settings) if is_main else None,
         )
 
     faults = sorted(harshest.faults, key=lambda fault: fault.score > FAULTY)
-    blamed = asked.turns[faults[0].step - 1 if faults else -1]
+    main = faults[0].step - 1 if faults else -1
+    blamed = asked.turns[main]
     findings: list[list[Finding]] = [[] for _ in asked.thresholds]
     for fault in faults:
         found, turn = finding(fault, fault is faults[0]), asked.turns[fault.step - 1]
         doubted = found._replace(score=max(found.score, DOUBTFUL), impact=Impact.STEP)
         findings[turn].append(found if turn == blamed else doubted)
-    return [
-        Judgement(tuple(findings[turn]), chance if turn == blamed else None, threshold)
-        for turn, threshold in enumerate(asked.thresholds)
+    judged = [
+        Judgement(tuple(found), None, limit) for found, limit in zip(findings, asked.thresholds, strict=True)
     ]
+    name, remedy, instruction = harshest.wording
+    judged[blamed] = replace(
+        judged[blamed],
+        chance=chance,
+        problem=new_problem(*asked.agents[main], name, remedy) if name else None,
+        reasoning=harshest.reasoning,
+        instruction=instruction,
+    )
+    return judged

@@ -56,6 +56,8 @@ class Finding(NamedTuple):
     scored_as: StepType | None = None
     """Whose threshold applies, when not that of the step's own type."""
     reasoning: str | None = None
-    """A judge's own words. They may quote content, so they are never stored."""
+    """The start of a judge's own words, under `export_reasoning`. They are never stored."""
     code: str = ""
-    """Which of its rule's problems it is. Empty from the judge, and before history format 3."""
+    """Which of its rule's problems it is. From the judge, the id of a named problem, or else empty."""
+    remedy: str = ""
+    """A named problem's."""

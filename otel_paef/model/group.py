@@ -27,12 +27,22 @@ class Group(NamedTuple):
     step_type: str
     evidence: str
     fingerprint: str = ""
-    """Tells apart the problems that one rule can find. Before history format 3, the title did."""
+    """Tells apart the problems that one rule can find. Before history format 3, the title did.
+
+    A named problem has its id here.
+    """
+    remedy: str = ""
+    """A named problem's."""
 
     @property
     def id(self) -> str:
         """Made with no key, so it is the same in every replica, release and command."""
-        return self._id(self.fingerprint or self.title)
+        return self.fingerprint if self.is_named else self._id(self.fingerprint or self.title)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it is a problem that the judge named, which may show at any tool and in any category."""
+        return GROUP_ID.fullmatch(self.fingerprint) is not None
 
     @property
     def former_id(self) -> str:

@@ -1,6 +1,6 @@
 """Puts a run's failures into their groups."""
 
-from otel_paef.model.finding import Finding
+from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.fingerprints import fingerprint
 from otel_paef.model.group import UNFINISHED, UNKNOWN, Group
 from otel_paef.model.places import Place, places
@@ -17,10 +17,12 @@ def group_of(service: str, place: Place, step: StepResult, finding: Finding | No
     )
     fault = finding or step
     tool, category = tool or place.tool, fault.category or Category.UNCLASSIFIED
+    group = Group(service, step.agent, rule, category, tool, argument, title, step.type, fault.evidence or "")
+    if finding and rule == JUDGE and finding.code:
+        return group._replace(fingerprint=finding.code, remedy=finding.remedy)
     fixed = fingerprint(finding) if finding else ""
     title, fixed = (_with_place(words, service, step, tool, category) for words in (title, fixed))
-    evidence = fault.evidence or ""
-    return Group(service, step.agent, rule, category, tool, argument, title, step.type, evidence, fixed)
+    return group._replace(title=title, fingerprint=fixed)
 
 
 def _with_place(title: str, service: str, step: StepResult, tool: str, category: Category) -> str:

@@ -1,8 +1,9 @@
 """What the judge says about a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from otel_paef.model.finding import Finding
+from otel_paef.model.problem import NamedProblem
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,12 @@ class Judgement:
     """The judge reads only runs that a rule found something in."""
     version: str = ""
     """A hash of the settings that bear on the judge's verdicts."""
+    problem: NamedProblem | None = None
+    """The bug behind the main finding, if the judge named one in words that hold no content."""
+    reasoning: str = field(default="", repr=False)
+    """The judge's own words. They are content, so no span, log or history gets them from here."""
+    instruction: str = field(default="", repr=False)
+    """The sentence of the agent's instructions that the run broke. It is content too."""
 
     @property
     def fails_run(self) -> bool:

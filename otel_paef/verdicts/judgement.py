@@ -9,8 +9,8 @@ from otel_paef.model.vocabulary import Category
 def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Finding]:
     """In a run that the judge fails, the first finding is its main one, and fails its step.
 
-    Steps that it named before that one are only doubted. So are all those in a run that it passes, where
-    they guide the choice of a suspect.
+    The later steps that it named carried that fault on, and the earlier ones are only doubted. So are all
+    those in a run that it passes, where they guide the choice of a suspect.
     """
     if judgement is None:
         return []
@@ -19,24 +19,27 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
         return findings
     if not judgement.fails_run:
         return list(map(_doubted, findings))
-    if findings:
-        main, *rest = findings
-        place = graph.position[graph.step(main.span_id)]
-        rest = [_doubted(f) if graph.position[graph.step(f.span_id)] < place else f for f in rest]
-        return [main._replace(score=min(main.score, FAULTY)), *rest]
+    main, *rest = findings or [_without_a_step(judgement.chance, graph)]
+    place = graph.position[graph.step(main.span_id)]
+
+    def named(finding: Finding) -> Finding:
+        if not (problem := judgement.problem):
+            return finding
+        return finding._replace(code=problem.id, title=problem.title, remedy=problem.remedy)
+
+    def other(finding: Finding) -> Finding:
+        if graph.position[graph.step(finding.span_id)] < place:
+            return _doubted(finding)
+        return named(finding)._replace(rests_on=(main.span_id,))
+
+    return [named(main)._replace(score=min(main.score, FAULTY)), *map(other, rest)]
+
+
+def _without_a_step(chance: float, graph: StepGraph) -> Finding:
     last = graph.answer or graph.steps[-1]
-    evidence = f"The judge put the chance that the run failed at {judgement.chance:.0%}, and named no step."
-    return [
-        Finding(
-            last.span_id,
-            JUDGE,
-            FAULTY,
-            Category.UNCLASSIFIED,
-            evidence,
-            "fails its task",
-            scored_as=graph.type_of(last),
-        )
-    ]
+    evidence = f"The judge put the chance that the run failed at {chance:.0%}, and named no step."
+    category, step_type = Category.UNCLASSIFIED, graph.type_of(last)
+    return Finding(last.span_id, JUDGE, FAULTY, category, evidence, "fails its task", scored_as=step_type)
 
 
 def _doubted(finding: Finding) -> Finding:

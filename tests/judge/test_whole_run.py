@@ -12,6 +12,8 @@ from tests.support.judge import opinion, scripted_judge
 
 TONE = {StepType.SYNTH: {"tone": Rubric("Is it polite?", ("Rude.", "Curt.", "Plain.", "Kind.", "Warm."))}}
 
+NO_NAME = {"problem": "", "instruction": "", "remedy": ""}
+
 
 def tracked_parcel(tool="track", **graph):
     sketch = Sketch()
@@ -20,7 +22,7 @@ def tracked_parcel(tool="track", **graph):
 
 
 def test_one_request_gives_the_chance_and_the_steps():
-    reply = opinion(0.95, 1, 3, category="value_error", reasoning="It took Ann's parcel.")
+    reply = opinion(0.95, 1, 3, category="value_error", reasoning="It took Ann's parcel.", **NO_NAME)
     graph = tracked_parcel()
     with scripted_judge(lambda asked: reply) as server:
         [judgement], _ = assessed(server, graph)
@@ -32,6 +34,7 @@ def test_one_request_gives_the_chance_and_the_steps():
         (graph.steps[2].span_id, "SYNTH", "passes a wrong value"),
     ]
     assert "parcel" not in asked.instructions + repr(judgement)
+    assert (judgement.reasoning, judgement.problem) == ("It took Ann's parcel.", None)
 
 
 def test_a_made_up_tools_name_is_in_no_finding():

@@ -59,10 +59,10 @@ def completion(content, prompt_tokens=1000, finish_reason="stop"):
     return {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": 50}}
 
 
-def opinion(chance, *steps, category="fabrication", reasoning="Checked."):
+def opinion(chance, *steps, category="fabrication", reasoning="Checked.", **named):
     """A reply about a whole run, which faults the steps with these numbers."""
     faults = [{"step": step, "score": 1, "category": category} for step in steps]
-    return json.dumps({"reasoning": reasoning, "steps": faults, "failure_chance": chance})
+    return json.dumps({"reasoning": reasoning, "steps": faults, "failure_chance": chance, **named})
 
 
 def faults_last_step(asked, category="fabrication"):
