@@ -1,6 +1,6 @@
 """Measures the whole-run judge on labelled runs, with a model that answers away from the labels.
 
-    python benchmarks/judge_accuracy.py draw FOLDER WORK --split tuning|held-aside|all [--only SET:FAILED:GOOD...]
+    python benchmarks/judge_accuracy.py draw FOLDER WORK --split tuning|held-aside|all [--only SET...]
     python benchmarks/judge_accuracy.py score WORK REPLIES [--threshold 0.85] [--tokenizer FILE]
 
 FOLDER holds NAME.otlp.jsonl.gz files with one trace a line, and NAME.labels.jsonl beside each, in the format
