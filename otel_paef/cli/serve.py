@@ -1,6 +1,8 @@
 """`otel-paef serve`."""
 
 import os
+import signal
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -49,7 +51,10 @@ def serve(
     judge_model: JudgeModel = None,
     risk_model: RiskModelFile = None,
 ) -> None:
-    """Run the sidecar: receive OTLP, mark root causes on the spans, and pass them on."""
+    """Run the sidecar: receive OTLP, mark root causes on the spans, and pass them on.
+
+    SIGHUP reloads the rules and mutes in the settings file.
+    """
     flags = {
         "grpc": grpc,
         "http": http,
@@ -58,7 +63,9 @@ def serve(
         "settle": settle,
         "workers": workers,
     }
-    settings = settings_from(
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the sidecar is there to reload
+    read_settings = partial(
+        settings_from,
         config,
         judge_url,
         judge_model,
@@ -66,9 +73,10 @@ def serve(
         risk={"model": risk_model},
         webhooks={"trace_url": trace_url},
     )
+    settings = read_settings()
     # Read when the libraries load. gRPC's own lines can quote a peer; BLAS threads only cost memory.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from otel_paef.sidecar.daemon import run
 
-    run(settings)
+    run(settings, read_settings)

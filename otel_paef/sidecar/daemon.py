@@ -6,11 +6,13 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import uvloop
 
+from otel_paef.common.errors import InputError, locate
 from otel_paef.common.interpreter import tune_allocator
-from otel_paef.common.text import printable
+from otel_paef.common.text import counted, printable
 from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import TraceVerdict
@@ -20,7 +22,8 @@ from otel_paef.sidecar.server import Sidecar
 log = logging.getLogger(__name__)
 
 
-def run(settings: Settings) -> None:
+def run(settings: Settings, read_settings: Callable[[], Settings]) -> None:
+    """`read_settings` reads them again, for SIGHUP."""
     os.umask(0o077)
     raise_descriptor_limit()
     tune_allocator()
@@ -28,13 +31,14 @@ def run(settings: Settings) -> None:
     sys.setswitchinterval(0.001)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("otel_paef").setLevel(logging.INFO)
-    uvloop.run(_serve(settings))
+    uvloop.run(_serve(settings, read_settings))
 
 
-async def _serve(settings: Settings) -> None:
-    stop = asyncio.Event()
+async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
+    stop, hang_up = asyncio.Event(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hang_up.set)
 
     def print_failed_run(evaluation: Evaluation) -> None:
         if evaluation.verdict is TraceVerdict.FAILED and not sidecar.backends:
@@ -54,4 +58,29 @@ async def _serve(settings: Settings) -> None:
                 sidecar.files,
                 f"{settings.serve.max_file_bytes / 2**20:g}",
             )
+        reloading = asyncio.create_task(_reload_when(hang_up, sidecar, settings, read_settings))
         await sidecar.serve_until(stop)
+        reloading.cancel()
+
+
+async def _reload_when(
+    asked: asyncio.Event, sidecar: Sidecar, started_with: Settings, read_settings: Callable[[], Settings]
+) -> None:
+    while await asked.wait():
+        asked.clear()
+        try:
+            settings = await asyncio.to_thread(read_settings)
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError | OSError) else locate(error)
+            log.error("The rules and mutes are not reloaded, and the old ones stay: %s", printable(cause))
+            continue
+        await sidecar.reload(evaluation := settings.evaluation)
+        changed = [
+            name for name, now in settings if name != "evaluation" and now != getattr(started_with, name)
+        ]
+        log.info(
+            "The rules and mutes are reloaded: %s of your own, and %s.%s",
+            counted(len(evaluation.rulebook.rules), "rule"),
+            counted(len(evaluation.muted_groups), "muted group"),
+            f" The changes under {', '.join(changed)} need a restart." if changed else "",
+        )

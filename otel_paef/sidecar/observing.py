@@ -15,8 +15,10 @@ from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
+from otel_paef.model.token_use import TokenUse
 from otel_paef.monitoring.samples import history_samples
 from otel_paef.monitoring.watcher import Watcher
+from otel_paef.sidecar.judge_spending import JudgeSpending
 from otel_paef.sidecar.learning import RiskLearning
 from otel_paef.sidecar.workers.jobs import Lessons
 from otel_paef.store.errors import HistoryError
@@ -53,6 +55,9 @@ class Observing:
         except BaseException:
             self.writer.close()
             raise
+        self.judges_tokens: Callable[[], Sequence[TokenUse]] = tuple
+        """Gives what the judge has used since the start. It is called on the event loop."""
+        self._judge_spending = JudgeSpending(self.writer)
         self._risk = risk
         self._on_evaluation = on_evaluation
         self._thread = ThreadPoolExecutor(1, "history")
@@ -84,16 +89,23 @@ class Observing:
     async def tick(self) -> None:
         if not self._watching.is_alive():
             # In this order, so that no run is deleted before it is watched.
-            self._watching = self._start(partial(self.watcher.watch, at_leisure=True), self.writer.tick)
+            self._watching = self._start(
+                partial(self.watcher.watch, at_leisure=True), self.writer.tick, self._saving_tokens()
+            )
 
     async def flush(self) -> None:
         """Returns when all runs are stored and watched, or when a shared database has had its time."""
-        await self._after_saves(self.writer.flush, self.watcher.watch)
+        await self._after_saves(self.writer.flush, self.watcher.watch, self._saving_tokens())
 
     async def close(self) -> None:
-        await self._after_saves(self.writer.flush, self.watcher.watch, self.watcher.resign)
+        await self._after_saves(
+            self.writer.flush, self.watcher.watch, self.watcher.resign, self._saving_tokens()
+        )
         await asyncio.wrap_future(self._thread.submit(self._guard, self.writer.close))
         self._thread.shutdown()
+
+    def _saving_tokens(self) -> Callable[[], None]:
+        return partial(self._judge_spending.save, self.judges_tokens())
 
     async def _after_saves(self, *calls: Callable[[], object]) -> None:
         await asyncio.wrap_future(self._thread.submit(lambda: None))

@@ -48,6 +48,7 @@ from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.telemetry import Telemetry, ledger_samples, sample
 from otel_paef.sidecar.workers.jobs import Setup
 from otel_paef.sidecar.workers.pool import WORKER_MODULE, Pool
+from otel_paef.verdicts.settings import EvaluationSettings
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +104,14 @@ class Sidecar:
         await self._until_exported(self._exporters, skip_failing=True)
         await self._observing.flush()
 
+    async def reload(self, evaluation: EvaluationSettings) -> None:
+        """Evaluates with these rules and mutes from now on. A run that is with a worker keeps the old."""
+        for pool in self._pools:
+            pool.setup = pool.setup._replace(evaluation=evaluation)
+        self._rules = self._dispatcher.rules = RuleWatch(evaluation)
+        self._observing.watcher.mute_in_settings(evaluation.muted_groups)
+        await self._observing.flush()
+
     async def _start(self, stack: AsyncExitStack) -> None:
         settings = self._settings
         tls = server_context(settings)
@@ -153,7 +162,7 @@ class Sidecar:
         self._intake = Intake(settings, self._traces, self._spool, self._telemetry, sender)
         stack.callback(self._intake.close)
         self._rules = RuleWatch(self._all_settings.evaluation)
-        stack.callback(self._rules.close)
+        stack.callback(lambda: self._rules.close())
         self._dispatcher = Dispatcher(
             settings,
             self._traces,
@@ -166,7 +175,9 @@ class Sidecar:
         )
         await self._dispatcher.desk.restore(self._judge)
         is_local = is_loopback(listener.getsockname()[0]) and not (settings.token or settings.tls_client_ca)
-        api = api_app(self._all_settings, AccessGuard(self._all_settings.api.token, local=is_local))
+        # The API reads the settings' mutes from the history, where a reload changes them.
+        without_mutes = self._all_settings.model_copy(update={"evaluation": EvaluationSettings()})
+        api = api_app(without_mutes, AccessGuard(self._all_settings.api.token, local=is_local))
         http = HttpReceiver(
             settings, self._intake, self._render_metrics, outcomes.http_routes(self._observing.writer), api
         )
@@ -205,6 +216,7 @@ class Sidecar:
             except ValueError as error:
                 raise InputError(str(error)) from None
             stack.push_async_callback(self._judge.aclose)
+            self._observing.judges_tokens = self._judge.usage.token_use
 
     def _start_history(self, stack: AsyncExitStack, key: bytes) -> None:
         settings = self._all_settings

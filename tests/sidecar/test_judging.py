@@ -22,6 +22,8 @@ def test_a_judges_finding_reaches_the_spans_the_events_and_the_metrics(tmp_path,
         sidecar.send(request(*agent_run(1)))
         sidecar.flush()
         assert sidecar.metrics()("paef_judge_runs_total", outcome="judged") == 1
+        sidecar.flush()  # A second save must not count the tokens again.
+        assert sidecar.request("GET", "/api/v1/totals").json()["spent"]["judge"]["tokens"] == 1050
     answer, root = map(attributes_of, sink.spans[2:])
     assert (answer["paef.step.verdict"], root["paef.trace.basis"]) == ("root_cause", "judge")
     assert b"gen_ai.evaluation.result" in sink.requests(Signal.LOGS)[0].body

@@ -38,6 +38,7 @@ class JudgeQueue:
 
     def __init__(self, settings: JudgeSettings, ledger: Ledger) -> None:
         self._judge = Judge(settings, ledger)
+        self.usage = self._judge.usage
         self._settings = tickets.for_workers(settings)
         self._backlog = Backlog(settings)
         self._pace = Pace(self._backlog, settings.max_wait)
