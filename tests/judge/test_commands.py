@@ -134,6 +134,7 @@ def send(sidecar, sink, traces):
 def test_serve_names_the_wrong_choice_and_stores_none_of_the_judges_words(tmp_path):
     traces, truth = capture("langgraph_openinference", "wrong_value_chosen")
     env = {"PAEF_JUDGE_EVENTS": "1", "PAEF_JUDGE_EXPORT_REASONING": "1", "PAEF_JUDGE_API_KEY": "sk-secret"}
+    env["PAEF_JUDGE_CONVERSATION_IDLE"] = "0"
     with (
         scripted_judge(order_checker) as server,
         Sink() as sink,

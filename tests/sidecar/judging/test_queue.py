@@ -158,3 +158,20 @@ def test_a_conversation_is_judged_once_across_a_restart_and_again_when_it_goes_o
             eventually(lambda: stored(sidecar, 2)["verdict"] == "ok")
             assert judged(sidecar) == 1
     assert [asked.entries[-1]["step"] for asked in judge.asked] == [5, 6]
+
+
+def test_replicas_share_one_budget(tmp_path, sink, postgres_url):
+    env = {"PAEF_HISTORY_URL": postgres_url, "PAEF_HASH_KEY": "k" * 32, "PAEF_JUDGE_TOKENS_PER_HOUR": "6000"}
+    with scripted_judge(lambda asked: opinion(0.1)) as judge:
+        flags = "--export", sink.http_url, "--settle", 0.1, *judge.flags
+        env["PAEF_JUDGE_DEADLINE"] = "2"
+        with (
+            Serve(tmp_path / "a", *flags, env=env) as first,
+            Serve(tmp_path / "b", *flags, env=env) as second,
+        ):
+            first.send(orders(1))
+            sink.wait_for_spans(4)
+            eventually(lambda: judged(first))
+            second.send(orders(2))
+            sink.wait_for_spans(8)
+            assert (len(judge.asked), second.metrics()("paef_judge_queued")) == (1, 1)
