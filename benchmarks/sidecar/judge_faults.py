@@ -95,9 +95,7 @@ def main() -> None:
     }
     print(f"{arguments.kills} kills, {len(chats)} runs and conversations, {len(sent)} spans")
     print(", ".join(f"{name}: {number}" for name, number in faults.items()))
-    print(
-        f"{len(server.asked)} requests; the judge read {judge.billed:,} tokens, and the budget has {counted:,}"
-    )
+    print(f"{len(server.asked)} requests; tokens read: {judge.billed:,}, and charged: {counted:,}")
     sys.exit(any(faults.values()) or counted < judge.billed)
 
 

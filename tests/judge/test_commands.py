@@ -3,6 +3,7 @@
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from otel_paef.dialects.identity import CONVERSATION_KEYS
 from otel_paef.otlp.json_codec import from_json
 from otel_paef.otlp.wire import Signal
 from tests.judge.support import STACKS, capture
@@ -133,8 +134,9 @@ def send(sidecar, sink, traces):
 
 def test_serve_names_the_wrong_choice_and_stores_none_of_the_judges_words(tmp_path):
     traces, truth = capture("langgraph_openinference", "wrong_value_chosen")
+    for key in CONVERSATION_KEYS:  # A turn's spans would not wait for the judge.
+        traces = traces.replace(f'"{key}"', '"unread"')
     env = {"PAEF_JUDGE_EVENTS": "1", "PAEF_JUDGE_EXPORT_REASONING": "1", "PAEF_JUDGE_API_KEY": "sk-secret"}
-    env["PAEF_JUDGE_CONVERSATION_IDLE"] = "0"
     with (
         scripted_judge(order_checker) as server,
         Sink() as sink,
