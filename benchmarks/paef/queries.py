@@ -1,84 +1,123 @@
-"""How long the history's queries take at a million stored runs, and how large a stored run is.
+"""How fast the history stores runs, and answers queries at a million of them.
 
-    python -m benchmarks.paef.queries [--runs N] [FILE...]
+    python -m benchmarks.paef.queries [--postgres] [--runs N] [FILE...]
 
-A thousand runs are stored as the sidecar stores them, and SQL then copies their rows. With trace files,
-it stores their runs instead, and prints the bytes that each takes.
+A thousand runs are stored as the sidecar stores them, and SQL then copies their rows. `--postgres` starts a
+server with its default settings. With trace files, it prints the bytes that each of their runs takes instead.
 """
 
 import argparse
-import sqlite3
 import time
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
+import sqlalchemy as sa
 
 from otel_paef.config.loading import load_settings
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.results import Evaluation
 from otel_paef.offline.evaluator import FileEvaluator
-from otel_paef.store.history import History, open_history
+from otel_paef.store import feed, shared, sql, tables
+from otel_paef.store.history import History
 from otel_paef.store.opening import FILE_NAME
 from otel_paef.store.report import Period
 from otel_paef.store.run_queries import RunFilter
+from tests.store.replica import Replica
 from tests.support.evaluations import START_NS, traffic
-from tests.support.observer import Observer
+from tests.support.postgres import Postgres, execute
 
 SEED_RUNS = 1000
 RELEASES = 20
+TIMED_RUNS = 10_000
+_servers: list[psutil.Process] = []
 _WEEK_NS = 7 * 86_400 * 10**9
 
 
+def cpu_seconds() -> float:
+    """Of this process, and of any PostgreSQL that it started."""
+    total = time.process_time()
+    for server in _servers:
+        for process in (server, *server.children()):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+    return total
+
+
 def store(folder: Path, runs: Iterable[Evaluation]) -> None:
-    with Observer(data_dir=folder) as observer:
-        for run in runs:
-            observer.observe(run)
+    with Replica(folder) as replica:
+        replica.save(*runs)
+        replica.watcher.watch()
 
 
-def fill(folder: Path, copies: int) -> None:
+def fill(replica: Replica, copies: int) -> None:
     """Each copy of the seed follows the one before it, and all of them together span a week."""
     length = _WEEK_NS // copies
-    store(
-        folder,
-        (
+    replica.save(
+        *(
             replace(run, end_ns=START_NS + number * length // SEED_RUNS, release="0", user="0")
             for number, run in enumerate(traffic(SEED_RUNS))
-        ),
+        )
     )
-    with closing(sqlite3.connect(folder / FILE_NAME)) as db:
-        (cohorts,) = db.execute("SELECT max(id) FROM cohorts").fetchone()
-        (readings,) = db.execute("SELECT max(id) FROM readings").fetchone()
-        row, end = f"n * {SEED_RUNS}", f"end_ns + n * {length}"
-        cohort = f"cohort + n * {RELEASES} / {copies} * {cohorts}"
-        db.executescript(f"""
-            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -300000;
-            CREATE TEMP TABLE copies AS WITH RECURSIVE numbers (n) AS (
-                SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT {copies - 1}) SELECT n FROM numbers;
-            CREATE TEMP TABLE seed AS SELECT * FROM failures;
-            INSERT INTO cohorts SELECT id + n * {cohorts}, service, agent, n, model
-                FROM copies CROSS JOIN cohorts WHERE n < {RELEASES} AND id <= {cohorts};
-            INSERT INTO runs SELECT id + {row}, stored_at, lower(hex(randomblob(16))), {cohort}, {end},
-                    verdict, tools, printf('%016x', (id + {row}) / 5), NULL, score - id % 7 / 10.0,
-                    NULL, judged, NULL, NULL
-                FROM copies CROSS JOIN runs WHERE id <= {SEED_RUNS};
-            INSERT INTO records SELECT run + {row}, record
-                FROM copies CROSS JOIN records WHERE run <= {SEED_RUNS};
-            INSERT INTO failures SELECT group_id, {end}, run + {row}, {cohort},
-                printf('%016x', abs(random()) % 100000), 5000 FROM copies CROSS JOIN seed;
-            INSERT INTO readings SELECT NULL, stored_at, mode, service, agent, tool, signal, {end},
-                flagged, reading FROM copies CROSS JOIN readings WHERE id <= {readings};
-            UPDATE groups SET last_ns = (SELECT max(end_ns) FROM failures WHERE group_id = id);
-        """)
+    replica.watcher.watch()
+    replica.watcher.resign()
+    numbers = sql.json_rows([[number] for number in range(1, copies)], n=sa.BigInteger)
+    n, runs, failures = numbers.c.n, tables.runs.c, tables.failures.c
+
+    def text(number: Any) -> Any:
+        return sa.cast(number, sa.Text)
+
+    with replica.writer.database.write() as db:
+        db.exec_driver_sql("SET LOCAL work_mem = '256MB'" if replica.url else "PRAGMA cache_size = -300000")
+        cohorts = db.execute(sa.func.max(tables.cohorts.c.id)).scalar_one()
+        last_reading = db.execute(sa.func.max(tables.readings.c.id)).scalar_one()
+        steps = {"run": n * SEED_RUNS, "end_ns": n * length, "cohort": n * RELEASES // copies * cohorts}
+
+        def copy(table: sa.Table, seed: Any, **given: Any) -> None:
+            columns = {c.name: c + steps[c.name] if c.name in steps else c for c in table.c if not c.computed}
+            columns = {name: value for name, value in (columns | given).items() if value is not None}
+            rows = sa.select(*columns.values()).select_from(numbers).join(table, sa.true()).where(seed)
+            db.execute(table.insert().from_select(list(columns), rows.order_by(n)))
+
+        first_ids = tables.cohorts.c.id
+        is_seed = (first_ids <= cohorts) & (n < RELEASES)
+        copy(tables.cohorts, is_seed, id=first_ids + n * cohorts, key=None, release=text(n))
+        row = runs.id + steps["run"]
+        ids = {"id": row, "trace_id": text(row * 2654435761 % 2**40), "conversation": text(row // 5)}
+        copy(tables.runs, runs.id <= SEED_RUNS, **ids, score=runs.score - runs.id % 7 / 10)
+        copy(tables.records, tables.records.c.run <= SEED_RUNS)
+        user = text(10**15 + (failures.run + steps["run"]) * 7919 % 100_000)
+        copy(tables.failures, failures.run <= SEED_RUNS, user=user, tokens=sa.literal(5000))
+        copy(tables.run_tokens, tables.run_tokens.c.run <= SEED_RUNS)
+        copy(tables.readings, tables.readings.c.id <= last_reading, id=None)
+        last = sa.select(sa.func.max(failures.end_ns)).where(failures.group_id == tables.groups.c.id)
+        db.execute(tables.groups.update().values(last_ns=last.scalar_subquery()))
+        shared.set_counter(db, tables.runs.name, copies * SEED_RUNS)
+        feed.save_cursor(db, feed.end(db))
+        if replica.url:
+            db.execute(sa.select(sa.func.setval("cohorts_id_seq", RELEASES * cohorts)))
+    if replica.url:
+        execute(replica.url, "VACUUM ANALYZE")  # as autovacuum would have done on the way
 
 
-def time_queries(folder: Path) -> None:
-    with open_history(folder) as history, closing(sqlite3.connect(folder / FILE_NAME)) as db:
+def time_writing(replica: Replica) -> None:
+    """Into the full history, 200 runs at a time, as five releases a second give at 1,000 runs a second."""
+    runs = [replace(run, end_ns=run.end_ns + _WEEK_NS) for run in traffic(TIMED_RUNS, seed=1)]
+    cpu, wall = cpu_seconds(), time.perf_counter()
+    for start in range(0, TIMED_RUNS, 200):
+        replica.save(*runs[start : start + 200])
+    cpu, wall = cpu_seconds() - cpu, time.perf_counter() - wall
+    print(f"| Storing 1,000 runs | {cpu / TIMED_RUNS * 1e6:.0f} | {wall / TIMED_RUNS * 1e6:.0f} |")
+
+
+def time_queries(replica: Replica) -> None:
+    with replica.read() as history:
         groups, totals = history.groups(), history.totals()
-        (trace_id,) = db.execute(
-            "SELECT trace_id FROM runs WHERE id = (SELECT max(id) / 2 FROM runs)"
-        ).fetchone()
+        trace_id = history.runs(RunFilter(release=str(RELEASES // 2)), 1).runs[0].evaluation.trace_id
     print(f"{totals.verdicts}, {len(groups)} groups, {RELEASES} releases\n")
     print("| Query | CPU ms | Wall ms |\n|---|---|---|")
     queries: dict[str, Callable[[History], object]] = {
@@ -91,17 +130,15 @@ def time_queries(folder: Path) -> None:
             RunFilter(release="0", verdict="failed")
         ),
         "A search for a tool that no run called": lambda h: h.runs(RunFilter(tool="absent")),
-        "A conversation": lambda h: h.runs(RunFilter(conversation=f"{SEED_RUNS:016x}")),
+        "A conversation": lambda h: h.runs(RunFilter(conversation=str(SEED_RUNS))),
         "The riskiest runs": lambda h: h.riskiest(),
         "The whole report": lambda h: h.report(MeasureSettings()),
     }
     for name, query in queries.items():
-        cpu, wall = time.process_time(), time.perf_counter()
-        with open_history(folder) as history:
+        cpu, wall = cpu_seconds(), time.perf_counter()
+        with replica.read() as history:
             query(history)
-        print(
-            f"| {name} | {(time.process_time() - cpu) * 1e3:.0f} | {(time.perf_counter() - wall) * 1e3:.0f} |"
-        )
+        print(f"| {name} | {(cpu_seconds() - cpu) * 1e3:.0f} | {(time.perf_counter() - wall) * 1e3:.0f} |")
 
 
 def print_size(folder: Path, files: list[Path]) -> None:
@@ -116,15 +153,25 @@ def print_size(folder: Path, files: list[Path]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--runs", type=int, default=1_000_000)
     parser.add_argument("files", nargs="*", type=Path)
     arguments = parser.parse_args()
-    with TemporaryDirectory() as folder:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
         if arguments.files:
-            print_size(Path(folder), arguments.files)
-        else:
-            fill(Path(folder), max(2 * RELEASES, arguments.runs // SEED_RUNS))
-            time_queries(Path(folder))
+            print_size(folder, arguments.files)
+            return
+        url = None
+        if arguments.postgres:
+            server = stack.enter_context(Postgres("-c fsync=on"))
+            _servers.append(psutil.Process(server.pid))
+            url = server.new_url()
+        with Replica(folder, url, max_runs=10**9) as replica:
+            fill(replica, max(2 * RELEASES, arguments.runs // SEED_RUNS))
+        with Replica(folder, url, max_runs=10**9) as replica:
+            time_queries(replica)
+            time_writing(replica)
 
 
 if __name__ == "__main__":

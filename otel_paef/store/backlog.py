@@ -13,7 +13,7 @@ from otel_paef.store import sql
 from otel_paef.store.database import SqliteDatabase
 from otel_paef.store.errors import DamagedError, RefusedError
 from otel_paef.store.opening import set_aside
-from otel_paef.store.retention import share_too_large
+from otel_paef.store.retention import SizeLimit
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,8 @@ class WaitingRun(NamedTuple):
 class Backlog:
     """Thread-safe. A damaged file is moved aside, and a new one begins."""
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, max_bytes: int) -> None:
+        self._size = SizeLimit(max_bytes, data_dir)
         self._path = data_dir / FILE_NAME
         self._database = SqliteDatabase(self._path)
         self._notices = Notices(log)
@@ -68,11 +69,11 @@ class Backlog:
         with self._database.write() as db:
             db.execute(_REMOVE, {"last": run.id})
 
-    def keep_within(self, max_bytes: int) -> None:
+    def keep_within_limits(self) -> None:
         """Drops the oldest runs of a backlog that is too large, or that fills the disk."""
         with self._database.write() as db:
             first, last = db.execute(_ENDS).one()
-            if last and (share := share_too_large(db, max_bytes, self._path.parent)):
+            if last and (share := self._size.excess(db)):
                 db.execute(_REMOVE, {"last": first + ceil(share * (last - first))})
                 self._notices.error(
                     "full", "%s is full, so its oldest runs will miss the history.", self._path

@@ -19,6 +19,10 @@ class DamagedError(HistoryError):
     """The file is broken, or what it holds makes no sense."""
 
 
+class UnreadableError(DamagedError):
+    """A stored value is intact, but does not fit its declaration."""
+
+
 class RejectedError(HistoryError):
     """The database would not take a statement or its values."""
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from otel_paef.model.finding import DOUBTFUL, JUDGE
 from otel_paef.model.results import Evaluation
 from otel_paef.risk.examples import MAX_EXAMPLES, Example
-from otel_paef.store.records import decode
+from otel_paef.store.records import decode_if_valid
 from otel_paef.store.tables import TO_LEARN_FROM, cohorts, records, runs
 
 _IS_LABELLED = sa.text(TO_LEARN_FROM)
@@ -44,7 +44,8 @@ def stored_examples(db: sa.Connection) -> list[Example]:
     query = sa.select(records.c.record, chosen.c.grade).join(chosen, chosen.c.id == records.c.run)
     examples = []
     for record, grade in db.execute(query.order_by(chosen.c.id)).all():
-        run = decode(record)
+        if (run := decode_if_valid(record)) is None:
+            continue
         failed = grade == "bad" if grade else _judge_fails(run)
         if example := Example.of(run, failed, by_judge=not grade):
             examples.append(example)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from otel_paef.measures.readings import Subject
-from otel_paef.model.digest import Digest
+from otel_paef.model.digest import Digest, digest_of
 from otel_paef.store import shared
-from otel_paef.store.records import Entry
+from otel_paef.store.records import decode_if_valid
 from otel_paef.store.report import Grade
 from otel_paef.store.rows import as_labelled
 from otel_paef.store.tables import outcomes, records, revisions, runs
@@ -64,10 +64,10 @@ def changes(db: sa.Connection, cursor: Cursor, limit: int) -> tuple[list[Change]
     for row in new:
         if not row.imported:
             digest = versions[row.id][0][1] if row.id in revised else _digest(row.record, row.label)
-            found.append(Change(row.id, row.stored_at, digest, None))
+            found += [Change(row.id, row.stored_at, digest, None)] if digest else []
     for revision in due:
         (_, earlier), (stored_at, digest) = versions[revision.run].pop(0), versions[revision.run][0]
-        found.append(Change(revision.run, stored_at, digest, earlier))
+        found += [Change(revision.run, stored_at, digest, earlier)] if digest else []
     return found, cursor._replace(run=last_run, revision=due[-1].id if due else cursor.revision)
 
 
@@ -93,9 +93,11 @@ def end(db: sa.Connection) -> Cursor:
     return Cursor(*(shared.get_counter(db, table.name) for table in (runs, revisions, outcomes)))
 
 
-def _versions(db: sa.Connection, ids: set[int], cursor: Cursor) -> dict[int, list[tuple[float, Digest]]]:
+def _versions(
+    db: sa.Connection, ids: set[int], cursor: Cursor
+) -> dict[int, list[tuple[float, Digest | None]]]:
     """Each run as it was at the cursor, after each later revision, and so as it is now."""
-    versions = defaultdict[int, list[tuple[float, Digest]]](list)
+    versions = defaultdict[int, list[tuple[float, Digest | None]]](list)
     if ids:
         current = {row.id: row for row in db.execute(_RUNS.where(runs.c.id.in_(ids)))}
         unread = sa.select(revisions).where(revisions.c.run.in_(ids), revisions.c.id > cursor.revision)
@@ -106,5 +108,6 @@ def _versions(db: sa.Connection, ids: set[int], cursor: Cursor) -> dict[int, lis
     return versions
 
 
-def _digest(record: bytes, label: Grade | None) -> Digest:
-    return as_labelled(Entry.from_record(record).digest, label)
+def _digest(record: bytes, label: Grade | None) -> Digest | None:
+    run = decode_if_valid(record)
+    return as_labelled(digest_of(run), label) if run else None

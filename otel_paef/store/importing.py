@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from otel_paef.model.digest import digest_of
 from otel_paef.risk.model_file import LEARNED, read_model
 from otel_paef.store import opening, risk_models, saving, shared, sql, tables
 from otel_paef.store.database import Database
 from otel_paef.store.examples import LabelCounts
 from otel_paef.store.label import Label
-from otel_paef.store.records import Entry
+from otel_paef.store.records import Entry, decode_if_valid
 from otel_paef.store.tables import groups, hash_key, labels, monitors, records, runs
 from otel_paef.store.writer import REPLICAS_KEY
 
@@ -71,10 +72,14 @@ def _copy_runs(source: sa.Connection, target: Database) -> tuple[int, int]:
     found = new = 0
     query = sa.select(records.c.record, runs.c.stored_at).join(runs, runs.c.id == records.c.run)
     for rows in _batches(source, query.order_by(runs.c.id)):
-        arrivals = [(Entry.from_record(row["record"]), row["stored_at"]) for row in rows]
+        arrivals = [
+            (Entry(digest_of(run), row["record"]), row["stored_at"])
+            for row in rows
+            if (run := decode_if_valid(row["record"]))
+        ]
         with target.write() as db:
             new += len(saving.save_runs(db, arrivals, imported=True))
-        found += len(rows)
+        found += len(arrivals)
     return found, new
 
 

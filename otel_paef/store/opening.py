@@ -100,6 +100,8 @@ def _create_on_server(db: sa.Connection, database: Database) -> None:
                 f"{database.name} has another program's table `{taken[0]}`. "
                 "Give otel-paef a database of its own."
             )
+        for index in (index for table in tables.metadata.tables.values() for index in table.indexes):
+            index.dialect_options["postgresql"]["where"] = index.dialect_options["sqlite"]["where"]
         tables.metadata.create_all(db, checkfirst=False)
         sql.insert(db, history_format, [{"version": VERSION}])
     _refuse_newer(database, db.execute(_TAKE_TURN).scalar_one())

@@ -17,9 +17,9 @@ from otel_paef.measures.goal import Payoff
 from otel_paef.measures.occasions import MAX_NAME
 from otel_paef.measures.readings import Subject
 from otel_paef.measures.stream import Graded
-from otel_paef.model.digest import Digest
+from otel_paef.model.digest import Digest, digest_of
 from otel_paef.store import shared, sql
-from otel_paef.store.records import Entry
+from otel_paef.store.records import decode_if_valid
 from otel_paef.store.report import LAST_NS
 from otel_paef.store.tables import conversation_outcomes, outcomes, records, runs
 
@@ -138,7 +138,7 @@ class Outcomes:
             return set()
         query = sa.select(records.c.record).join(runs, runs.c.id == records.c.run)
         found = self._db.scalars(query.where(runs.c.trace_id.in_(trace_ids)).order_by(runs.c.id))
-        latest = {digest.run.trace_id: digest for digest in (Entry.from_record(r).digest for r in found)}
+        latest = {run.trace_id: digest_of(run) for run in map(decode_if_valid, found) if run}
         self._join(latest.values())
         return set(latest)
 

@@ -14,8 +14,16 @@ from otel_paef.store.errors import HistoryError, RefusedError, RejectedError, Un
 
 _ANSWER_SECONDS = 2 * WAIT_SECONDS
 _DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "application_name": "otel-paef"}
-# A replica that freezes in its turn to write loses the turn. Compiling our queries costs more than it saves.
-_SESSION = f"SET idle_in_transaction_session_timeout = '{WAIT_SECONDS}s'; SET jit = off"
+_SESSION = (
+    # A replica that freezes in its turn to write loses the turn.
+    f"SET idle_in_transaction_session_timeout = '{WAIT_SECONDS}s';"
+    "SET default_transaction_isolation = 'read committed';"
+    # A plan that was made for an empty table must not be kept, and our indexes are read in order.
+    "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1; SET jit = off"
+)
+_SNAPSHOT = (
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0"
+)
 _PASSING = (psycopg.OperationalError, psycopg.InterfaceError)
 _PASSING_STATES = ("25", "42501")
 """A standby that is not yet promoted, a turn that was lost, and a right that has to be granted."""
@@ -51,8 +59,8 @@ class PostgresDatabase(Database):
                 "history.url is not a valid URL. In its password, write % as %25 and a space as %20"
             ) from None
         self._take_turn = take_turn
-        host, port, name = (self._parameters.get(key, "") for key in ("host", "port", "dbname"))
-        if any(mark in f"{host}{name}" for mark in "@:" if "::" not in host) or port.strip("0123456789,"):
+        host, port, name = (str(self._parameters.get(key, "")) for key in ("host", "port", "dbname"))
+        if "@" in host + name or port.strip("0123456789,"):
             # A part of the password has been taken for the host, and errors would quote it.
             raise RefusedError("history.url is not a valid URL. In its password, write @ as %40 and / as %2F")
         engine = sa.create_engine(
@@ -66,17 +74,16 @@ class PostgresDatabase(Database):
         super().__init__(engine, f"postgresql://{host}{port and ':'}{port}/{name}")
 
     def _connect(self) -> _Connection:
-        connection = _Connection.connect(**self._parameters, client_encoding="utf8")
+        connection = _Connection.connect(**self._parameters | {"client_encoding": "utf8"})
         connection.execute(_SESSION)
         connection.commit()
         return connection
 
     def _begin(self, db: sa.Connection, writing: bool) -> None:
         if writing:
-            db.execution_options(isolation_level="READ COMMITTED")
             self._take_turn(db)
         else:
-            db.execution_options(isolation_level="REPEATABLE READ")
+            db.exec_driver_sql(_SNAPSHOT)
 
     def _translate(self, error: BaseException) -> HistoryError:
         state = getattr(error, "sqlstate", None) or ""

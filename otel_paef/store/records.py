@@ -15,7 +15,7 @@ from otel_paef.model.digest import Digest, digest_of
 from otel_paef.model.finding import Finding
 from otel_paef.model.results import Evaluation, StepResult
 from otel_paef.model.vocabulary import StepVerdict
-from otel_paef.store.errors import DamagedError
+from otel_paef.store.errors import DamagedError, UnreadableError
 
 MAX_STEPS = 2000
 """A record holds the most telling steps of a longer run."""
@@ -61,6 +61,14 @@ def decode(record: bytes) -> Evaluation:
     return parse(_evaluation(), text) if text.startswith(b"{") else from_protobuf(text)
 
 
+def decode_if_valid(record: bytes) -> Evaluation | None:
+    """None for a run that a fault of ours gave a wrong value. It must not cost the whole history."""
+    try:
+        return decode(record)
+    except UnreadableError:
+        return None
+
+
 def from_protobuf(message: bytes) -> Evaluation:
     """Reads a record of history format 1 or 2."""
     from google.protobuf.message import DecodeError
@@ -78,7 +86,7 @@ def parse(kind: TypeAdapter[T], text: str | bytes) -> T:
     try:
         return kind.validate_json(text)
     except ValidationError as error:
-        raise DamagedError("a stored run, window or alert cannot be read") from error
+        raise UnreadableError("a stored run, window or alert cannot be read") from error
 
 
 def with_plausible_time(run: Evaluation, arrived: float) -> Evaluation:

@@ -80,14 +80,23 @@ def prune(db: sa.Connection, settings: HistorySettings, excess: float, now: floa
     db.execute(_SURPLUS_GROUPS)
 
 
-def share_too_large(db: sa.Connection, max_bytes: int, folder: Path | None) -> float:
-    """How much of an SQLite file must go, from 0 to 1."""
-    pages, free, size = db.exec_driver_sql(
-        "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    ).one()
-    if folder and shutil.disk_usage(folder).free < LOW_DISK_BYTES:
-        max_bytes = min(max_bytes, max(pages * size, _ALWAYS_ALLOWED_BYTES))
-    return float(max(0, 1 - (1 - _HEADROOM) * max_bytes / ((pages - free) * size)))
+class SizeLimit:
+    """The bytes that an SQLite file may hold: `max_bytes`, or on a full disk what it had when that filled."""
+
+    def __init__(self, max_bytes: int, folder: Path | None) -> None:
+        self._max_bytes = self._limit = max_bytes
+        self._folder = folder
+
+    def excess(self, db: sa.Connection) -> float:
+        """How much of the file must go, from 0 to 1."""
+        pages, free, size = db.exec_driver_sql(
+            "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        ).one()
+        if self._folder and shutil.disk_usage(self._folder).free < LOW_DISK_BYTES:
+            self._limit = min(self._limit, max(pages * size, _ALWAYS_ALLOWED_BYTES))
+        else:
+            self._limit = self._max_bytes
+        return float(max(0, 1 - (1 - _HEADROOM) * self._limit / ((pages - free) * size)))
 
 
 @cache

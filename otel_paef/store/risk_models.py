@@ -28,7 +28,7 @@ def shared_model(db: sa.Connection, name: str) -> RiskModel | None:
 
 
 def share_given(db: sa.Connection, model: RiskModel | None) -> None:
-    shared.set_value(db, GIVEN, model and model_json(model).decode())
+    shared.set_value(db, GIVEN, model_json(model).decode() if model else None)
 
 
 def share_learned(db: sa.Connection, model: RiskModel, fitted_to: LabelCounts) -> None:

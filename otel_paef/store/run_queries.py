@@ -12,7 +12,7 @@ from otel_paef.common.errors import InputError
 from otel_paef.store import sql, tables
 from otel_paef.store.former_ids import current_id
 from otel_paef.store.label import Label
-from otel_paef.store.records import decode
+from otel_paef.store.records import decode_if_valid
 from otel_paef.store.report import ALWAYS, LAST_NS, Grade, Period, RunPage, StoredRun
 from otel_paef.store.tables import cohorts, failures, labels, monitors, records, runs
 
@@ -150,5 +150,6 @@ def _load(db: sa.Connection, ids: Sequence[int]) -> tuple[StoredRun, ...]:
     for row, record, given, correctness, grade, text in db.execute(_STORED, {"among": ids}) if ids else ():
         label = Label.model_validate_json(text) if text else None
         said = (tuple(sorted(label.root_cause_span_ids)), label.note) if label else ((), None)
-        found[row] = StoredRun(decode(record), given, correctness, grade, *said)
-    return tuple(found[row] for row in ids)
+        if run := decode_if_valid(record):
+            found[row] = StoredRun(run, given, correctness, grade, *said)
+    return tuple(found[row] for row in ids if row in found)

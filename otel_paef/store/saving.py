@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from otel_paef.common.hashing import keyed_hash
-from otel_paef.model.digest import Digest
+from otel_paef.model.digest import Digest, digest_of
 from otel_paef.model.group import Group
 from otel_paef.store import dimension_values, former_ids, rows, shared, sql, tables
 from otel_paef.store.label import Label
 from otel_paef.store.outcomes import Outcomes
-from otel_paef.store.records import Entry
+from otel_paef.store.records import Entry, decode_if_valid
 from otel_paef.store.report import Grade
 from otel_paef.store.tables import cohorts, failures, groups, labels, records, revisions, runs
 
@@ -80,7 +80,9 @@ def stored_runs(db: sa.Connection, ids: Sequence[int]) -> list[Run]:
     """In the order of their ids."""
     found = db.execute(_STORED, {"among": ids}).all() if ids else ()
     return [
-        Run(Entry.from_record(record), at, label, row, (record, label)) for row, at, label, record in found
+        Run(Entry(digest_of(run), record), stored_at, label, row, (record, label))
+        for row, stored_at, label, record in found
+        if (run := decode_if_valid(record))
     ]
 
 

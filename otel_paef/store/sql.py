@@ -60,7 +60,7 @@ _item = _function("item", sa.Text(), sqlite="json_extract({}, '$[{}]')", postgre
 
 def json_rows(rows: Sequence[Sequence[Any]], **columns: Any) -> sa.Subquery:
     """A list of tuples as a table with these columns and types. It is one parameter, however long."""
-    source = _elements(sa.literal(orjson.dumps(rows).decode())).table_valued("value")  # type: ignore[attr-defined]
+    source = _elements(sa.literal(orjson.dumps(rows).decode())).table_valued("value")
     return sa.select(
         *(
             sa.cast(_item(source.c.value, sa.literal_column(str(index))), kind).label(name)

@@ -35,8 +35,11 @@ def required(name: str, kind: Any, default: str | None = None) -> Column[Any]:
 
 
 def partial_index(name: str, *columns: Any, where: str) -> Index:
-    """An index of some rows. SQLite uses it only for a query that has the same condition, unbound."""
-    return Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+    """An index of some rows. SQLite uses it only for a query that has the same condition, unbound.
+
+    PostgreSQL gets the condition when its tables are created, since its dialect is slow to import.
+    """
+    return Index(name, *columns, sqlite_where=sa.text(where))
 
 
 def _serial_id() -> Column[int]:

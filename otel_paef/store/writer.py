@@ -140,6 +140,7 @@ class LocalWriter(HistoryWriter):
     ) -> None:
         super().__init__(settings, key, recipients)
         self.database = SqliteDatabase(data_dir and data_dir / opening.FILE_NAME)
+        self._size = retention.SizeLimit(settings.max_bytes, data_dir)
         self._is_migrating = True
         try:
             try:
@@ -160,7 +161,7 @@ class LocalWriter(HistoryWriter):
             opening.prepare_file(self.database)
         # Runs may be left from a time when `history.url` was set.
         left = data_dir and self.database.path and (data_dir / backlog.FILE_NAME).exists()
-        self._left = Backlog(data_dir) if data_dir and left else None
+        self._left = Backlog(data_dir, settings.max_bytes) if data_dir and left else None
 
     def save(self, entries: Sequence[Entry]) -> None:
         now = time.time()
@@ -188,9 +189,7 @@ class LocalWriter(HistoryWriter):
         self._is_migrating = self._is_migrating and migration.move_runs(db)
         if not self._is_migrating:
             migration.fill_runs(db)
-            path = self.database.path
-            excess = retention.share_too_large(db, self._settings.max_bytes, path and path.parent)
-            retention.prune(db, self._settings, excess, time.time())
+            retention.prune(db, self._settings, self._size.excess(db), time.time())
 
     def _mend(self) -> None:
         """Moves the file aside if it has proved damaged. The new one gets its mutes, if they can be read."""
@@ -242,7 +241,7 @@ class SharedWriter(HistoryWriter):
             raise
         except HistoryError as error:
             self._note_fault(error)
-        self._backlog = Backlog(data_dir)
+        self._backlog = Backlog(data_dir, settings.max_bytes)
         self._thread = Thread(target=self._keep_sending, name="shared history", daemon=True)
         self._thread.start()
 
@@ -265,7 +264,7 @@ class SharedWriter(HistoryWriter):
 
     def tick(self) -> None:
         self._backlog.mend()
-        self._backlog.keep_within(self._settings.max_bytes)
+        self._backlog.keep_within_limits()
 
     def flush(self) -> None:
         self._send()
@@ -319,7 +318,7 @@ class SharedWriter(HistoryWriter):
     def _note_fault(self, error: Exception) -> None:
         self._fault = str(error).rstrip(".") if isinstance(error, HistoryError) else locate(error)
         message = "Runs wait in the data folder, and spans are not affected: %s."
-        self._notices.error(type(error), message, self._fault)
+        self._notices.error(type(error).__name__, message, self._fault)
 
 
 def check_replicas_key(db: sa.Connection, key: bytes, name: str) -> None:

@@ -1,13 +1,14 @@
 """Runs that are saved again, replaced and labelled, and the outcomes of conversations, in both databases."""
 
 import json
+import math
 import time
 from dataclasses import replace
 
 import pytest
 
 from otel_paef.common.hashing import keyed_hash
-from otel_paef.model.results import Features
+from otel_paef.model.results import Cascade, Features
 from otel_paef.store import feed, retention
 from otel_paef.store.outcomes import ReportedOutcome
 from otel_paef.store.run_queries import RunFilter
@@ -160,3 +161,13 @@ def test_calibrate_and_learn_take_the_historys_labels_with_or_without_the_files(
 def test_a_repeated_data_dir_is_refused(second):
     result = command("report", "--data-dir", "a", *second)
     assert (result.exit_code, "more than once" in result.stderr) == (2, True)
+
+
+def test_a_run_with_a_value_that_cannot_be_read_back_costs_only_itself(replica):
+    odd, sound = evaluation(cascade=Cascade(math.nan, 0, False)), evaluation()
+    replica.save(odd, sound)
+    replica.writer.add_outcomes([ReportedOutcome(odd.trace_id, 1.0)])
+    assert read_feed(replica) == [(None, "ok")]
+    replica.writer.tick()
+    with replica.read() as history:
+        assert [stored.evaluation for stored in history.runs().runs] == [sound]

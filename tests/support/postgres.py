@@ -53,6 +53,10 @@ class Postgres:
     def _is_running(self):
         return (self._folder / "data" / "postmaster.pid").exists()
 
+    @property
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+
     def start(self):
         if self._is_running:
             return
