@@ -105,7 +105,7 @@ class GroupQuery:
         self._count_trends([each for each in found if each.cohorts])
         spent = self._spendings.of_groups(ids)
         for each in found:
-            each.cost = spent.get(each.seen.group.id, Spending()).cost
+            each.cost = spent.get(each.seen.id, Spending()).cost
         agents = {agent for each in found for agent in each.seen.scope.agents}
         before = self._census.runs_before(dict.fromkeys(agents, self._edges))
         states = self._states.of([each.seen for each in found])
@@ -119,7 +119,9 @@ class GroupQuery:
             self._checked[scope] = CheckedRuns(self._census, scope)
         latest = self._db.execute(_LATEST, own).all()
         times = [time_ns for time_ns, _ in latest]
-        seen = Sightings(group, row.former_id, scope, row.first_ns, row.last_ns, row.returned_ns, times)
+        seen = Sightings(
+            row.id, group, row.former_id, scope, row.first_ns, row.last_ns, row.returned_ns, times
+        )
         return _Found(
             seen, cohorts, self._checked[scope], tuple(dict.fromkeys(t for _, t in latest))[:EXAMPLES]
         )
@@ -139,7 +141,7 @@ class GroupQuery:
         weighted = plain.add_columns(weights)
         for each in found:
             query = weighted if each.seen.group.rule == JUDGE else plain
-            each.trend = [Amount(*row) for row in self._db.execute(query, {"group": each.seen.group.id})]
+            each.trend = [Amount(*row) for row in self._db.execute(query, {"group": each.seen.id})]
 
     def _describe(
         self, found: _Found, state: GroupState, before: RunsBefore, most_slices: int | None
@@ -149,6 +151,7 @@ class GroupQuery:
         totals = [found.seen.scope.before(before, edge) for edge in self._edges]
         stretches = (later.without(earlier) for earlier, later in pairwise(totals))
         return FailureGroup(
+            id=found.seen.id,
             group=found.seen.group,
             state=state,
             first_ns=found.seen.first_ns,

@@ -20,6 +20,7 @@ RATE_FAILURES = 10
 class Sightings(NamedTuple):
     """When a group was seen, and among which runs."""
 
+    id: str
     group: Group
     former_id: str | None
     scope: Scope
@@ -60,9 +61,9 @@ class GroupStates:
         )
 
     def _state(self, seen: Sightings, before: RunsBefore) -> GroupState:
-        if seen.group.id in self._muted:
+        if seen.id in self._muted:
             return "muted"
-        if regression := self._alerting.get(seen.group.id) or self._alerting.get(seen.former_id or ""):
+        if regression := self._alerting.get(seen.id) or self._alerting.get(seen.former_id or ""):
             return "new" if regression.is_new and seen.returned_ns is None else "regressed"
         if not seen.latest:
             return "resolved"  # None of its runs is stored any longer.

@@ -113,6 +113,8 @@ class TrendPoint(NamedTuple):
 class FailureGroup:
     """A group's failures in a period. `users` and `tokens` are None where no run records them."""
 
+    id: str
+    """As stored. The database may have changed a character of the names that it was made from."""
     group: Group
     """With the evidence of its latest run."""
     state: GroupState
@@ -137,10 +139,6 @@ class FailureGroup:
     """Of its `tokens`."""
     stands_out: tuple[StandOut, ...]
     """The cohorts in which it is more frequent than chance explains. Each lies within those before it."""
-
-    @property
-    def id(self) -> str:
-        return self.group.id
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,6 +85,13 @@ def test_rewording_or_reordering_a_users_rules_changes_no_id(rule_file):
     assert len(set(ids)) == 2
 
 
+def test_a_name_that_a_database_cannot_hold_changes_no_id(live):
+    [run] = stream(0, 1, evaluated(error="HTTP 500"), service="sh\0p")
+    live.send([run])
+    [found] = live.observer.report().failures
+    assert (found.id, found.trend[-1].failed) == (*failure_groups(run), 1)
+
+
 def test_former_ids_mute_with_no_history(rule_file):
     for former, fields in (
         (OF_LIMIT, {"amount": 500, "rules": RULES}),
