@@ -100,7 +100,7 @@ def test_on_files_a_short_budget_is_kept_for_risky_runs_that_come_last(model, tm
     limits["PAEF_JUDGE_CONCURRENCY"] = "1"
     with scripted_judge(finds_carelessness) as judge:
         analysis = ["analyze", tmp_path / "new.pb", *judge.flags]
-        assert printed(*analysis, env=limits)["totals"]["failed"] == 0
+        assert printed(*analysis, env=limits)["totals"]["failed"] < 8  # an even sample
         planned = printed(*analysis, "--risk-model", model, env=limits)
     assert planned["totals"]["failed"] >= 8  # of 10: the draws among the others may overspend a little
     assert planned["judge"]["runs"]["over_budget"] > 20

@@ -70,13 +70,16 @@ def test_the_memory_outlasts_a_restart_and_holds_no_content(tmp_path, sink, chat
         assert_remembered(sink, chat)
 
 
-def test_a_turn_does_not_wait_for_the_judge_of_the_one_before(tmp_path, sink, chat):
+def test_a_turn_waits_neither_for_its_judge_nor_for_that_of_the_one_before(tmp_path, sink, chat):
     with scripted_judge(lambda _: HANG) as judge:
-        sections = {"judge": JudgeSettings(url=judge.url, model="scripted", deadline=600)}
+        sections = {
+            "judge": JudgeSettings(url=judge.url, model="scripted", deadline=600, conversation_idle=0)
+        }
         with serve(tmp_path, sink, sections, settle=0, stop_timeout=60) as sidecar:
             for number in range(1, 5):
                 sidecar.send(chat.request(number))
-                eventually(lambda number=number: len(judge.asked) == number)
+                sidecar.flush()
+                eventually(lambda: judge.asked)
     assert_remembered(sink, chat)
 
 
