@@ -63,6 +63,7 @@ class Sidecar:
     http_url: str
     grpc_address: str
     backends: list[Backend]
+    _dispatcher: Dispatcher
 
     def __init__(
         self,
@@ -279,8 +280,8 @@ class Sidecar:
             log.info("Stopped with %s in the spool, to go out after the next start.", counted(held, "span"))
 
     async def _drain(self) -> None:
-        for _ in range(2):  # The second time is for the runs that were with a worker, and have been kept.
-            await self._dispatcher.flush()
+        for with_kept_runs in (False, True):  # Spans first, in case time runs out.
+            await self._dispatcher.flush(with_kept_runs)
             await self._until_exported(self._exporters[:: len(Signal)])
 
     async def _until_exported(self, exporters: Sequence[Exporter], skip_failing: bool = False) -> None:

@@ -115,7 +115,7 @@ class Jaeger(Program):
         configuration = {
             "receivers::otlp::protocols::http::endpoint": otlp,
             "exporters::jaeger_storage_exporter::trace_storage": "memory",
-            "extensions::jaeger_storage::backends::memory::memory::max_traces": 1000,
+            "extensions::jaeger_storage::backends::memory::memory::max_traces": 10_000,
             "extensions::jaeger_query": {
                 "storage": {"traces": "memory"},
                 "http": {"endpoint": query},

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.children import ChildError, ChildTimeoutError
 from otel_paef.common.notices import Notices
+from otel_paef.model.vocabulary import Basis
 from otel_paef.sidecar import clock
 from otel_paef.sidecar.observing import Observing
 from otel_paef.sidecar.rule_watch import RuleWatch
@@ -28,8 +29,10 @@ from otel_paef.sidecar.workers.pool import Pool
 log = logging.getLogger(__name__)
 
 _MAX_ATTEMPTS = 3
+_ANSWERED_AT_ONCE = 32
 _HISTORY_SECONDS = 1.0
 """How long spans wait for their runs to be in the history, so that a kill loses no verdict."""
+_LAG_SECONDS = 10.0
 
 
 class Dispatcher:
@@ -54,12 +57,13 @@ class Dispatcher:
         self._telemetry = telemetry
         self._judge = judge
         self._may_wait = True
-        self._history_lags = False
+        self._history_lags_until = 0.0
         self._notices = Notices(log)
         self._hints = Notices(log, every=3600)
         # Large jobs cost less for each span. A seventh of the shortest wait is not missed.
         self._tick = min(1.0, max(0.1, min(settings.settle, settings.max_quiet, settings.max_age) / 7))
         self._hurry = {size: asyncio.Event() for size in SizeClass}
+        self._answered: dict[SizeClass, deque[DueTrace]] = {size: deque() for size in SizeClass}
         small, large = pools
         self._pools = {SizeClass.PLAIN: small, SizeClass.SMALL: small, SizeClass.LARGE: large}
         # More jobs than workers, so that a worker need not wait for the disk or the history.
@@ -78,10 +82,10 @@ class Dispatcher:
                 self._traces.remind(await self._spool.reminders(clock.now()))
                 await asyncio.sleep(self._tick)
 
-    async def flush(self) -> None:
-        """Makes every trace due, and every kept run that is still open."""
-        reminders = await self._spool.reminders(math.inf)
-        self._traces.remind(reminders, Trigger.FLUSH)
+    async def flush(self, with_kept_runs: bool) -> None:
+        """Makes every waiting trace due, and perhaps every kept run that is still open."""
+        if with_kept_runs:
+            self._traces.remind(await self._spool.reminders(math.inf), Trigger.FLUSH)
         self._traces.flush()
         for hurry in self._hurry.values():
             hurry.set()
@@ -105,7 +109,10 @@ class Dispatcher:
                 await asyncio.wait_for(hurry.wait(), self._tick)
 
     async def _release(self, size: SizeClass, traces: Sequence[DueTrace], may_wait: bool) -> None:
-        """Has a slot, and gives it back."""
+        """Does a job, and gives back the slot that was taken for it."""
+        if not traces:
+            self._slots[size].release()
+            return
         held = [due for due in traces if self.desk.holds(due.trace_id)]  # before the last start
         for due in held:
             self._wait_for_judge(size, due)
@@ -146,8 +153,12 @@ class Dispatcher:
 
         async def release_later() -> None:
             await self.desk.until_answered(due.trace_id)
+            waited, most = self._answered[size], 1 if size is SizeClass.LARGE else _ANSWERED_AT_ONCE
+            waited.append(due)
             await self._slots[size].acquire()
-            await self._release(size, [due], may_wait=False)
+            # Those whose wait has ended meanwhile share a job.
+            job = [waited.popleft() for _ in range(min(len(waited), most))]
+            await self._release(size, job, may_wait=False)
 
         self._traces.remembered(due.trace_id)
         self._tasks.create_task(release_later())
@@ -174,15 +185,13 @@ class Dispatcher:
         return await self._pools[SizeClass.LARGE].call("read", self._observing.lessons, job, function)
 
     async def _record(self, results: Sequence[TraceResult]) -> None:
-        """Sends the evaluations to the history. Once that has been slow, spans stop waiting for it."""
+        """Sends the evaluations to the history. After it has been slow, spans do not wait for it."""
         if runs := [(result.evaluation, result.request) for result in results if result.evaluation]:
             saved = self._observing.observe(runs)
-            if self._history_lags:
-                late = clock.now() + _HISTORY_SECONDS
-                saved.add_done_callback(lambda _: setattr(self, "_history_lags", clock.now() > late))
-            else:
+            if clock.now() >= self._history_lags_until:
                 await asyncio.wait([saved], timeout=_HISTORY_SECONDS)
-                self._history_lags = not saved.done()
+                if not saved.done():
+                    self._history_lags_until = clock.now() + _LAG_SECONDS
 
     async def _commit(
         self, traces: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
@@ -210,7 +219,7 @@ class Dispatcher:
         if evaluation := result.evaluation:
             complete = str(evaluation.complete).lower()
             self._telemetry.count(metrics.TRACES_EVALUATED, evaluation.verdict, complete)
-            if not evaluation.revision:
+            if not (evaluation.revision and evaluation.basis is Basis.JUDGE):  # The rules found the same.
                 self.rules.add(evaluation)
             if evaluation.broken_context:
                 self._telemetry.count(metrics.BROKEN_CONTEXT)

@@ -125,6 +125,8 @@ class OpenTraces:
                 trace.top = top
             if past is not NO_PAST:
                 trace.past = past
+            if not trace.chunks:  # It may have been due as a kept run.
+                trace.first = at
             trace.last = at
             trace.is_plain &= is_plain
             trace.spans += spans

@@ -21,10 +21,9 @@ def load(db: Connection, traces: Sequence[DueTrace], key: bytes) -> tuple[PlainT
     others = []
     for due in traces:
         memory = memories.get(due.trace_id, _NO_MEMORY)
-        if due.trace_id in kept:
-            others.append(_with_turns(db, kept_table.join(db, _waiting(db, reader, due, *memory)), key))
-        elif not due.is_plain:
-            others.append(_with_turns(db, _waiting(db, reader, due, *memory), key))
+        if due.trace_id in kept or not due.is_plain:
+            others.append(_whole(db, reader, due, memory, due.trace_id in kept, key))
+            chunk_table.note_attempt(db, due.chunks)
         else:
             plain[due.trace_id] = memory
             for chunk in due.chunks:
@@ -37,29 +36,27 @@ def load_runs(db: Connection, traces: Sequence[DueTrace], key: bytes) -> list[Lo
     """Those that are kept, each with the chunks that still wait. It changes nothing."""
     reader, kept = ChunkReader(db), kept_table.among(db, [due.trace_id for due in traces])
     memories = trace_table.memories(db, list(kept))
-    found = (_read(reader, d, *memories.get(d.trace_id, _NO_MEMORY)) for d in traces if d.trace_id in kept)
-    return [_with_turns(db, kept_table.join(db, trace), key) for trace in found]
+    found = [due for due in traces if due.trace_id in kept]
+    return [_whole(db, reader, due, memories.get(due.trace_id, _NO_MEMORY), True, key) for due in found]
 
 
-def _waiting(
-    db: Connection, reader: ChunkReader, due: DueTrace, seen: bytes, state: bytes | None
+def _whole(
+    db: Connection,
+    reader: ChunkReader,
+    due: DueTrace,
+    memory: tuple[bytes, bytes | None],
+    is_kept: bool,
+    key: bytes,
 ) -> LoadedTrace:
-    trace = _read(reader, due, seen, state)
-    chunk_table.note_attempt(db, due.chunks)
-    return trace
-
-
-def _read(reader: ChunkReader, due: DueTrace, seen: bytes, state: bytes | None) -> LoadedTrace:
     spans: list[bytes] = []
     logs: list[bytes] = []
     attempts = 0
     for loaded in filter(None, map(reader.read, due.chunks)):
         (spans if loaded.spans else logs).append(loaded.packed)
         attempts = max(attempts, loaded.attempts)
-    return LoadedTrace(due, spans, logs, seen, state, attempts)
-
-
-def _with_turns(db: Connection, trace: LoadedTrace, key: bytes) -> LoadedTrace:
+    trace = LoadedTrace(due, spans, logs, *memory, attempts)
+    if is_kept:
+        trace = kept_table.join(db, trace)
     if not trace.due.turn:
         return trace
     conversation = turn_table.conversation_key(key, trace.due.turn)

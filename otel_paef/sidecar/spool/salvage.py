@@ -212,7 +212,7 @@ def _keep_runs(db: sqlite3.Connection, records: _Records) -> None:
         with suppress(*SIGNS_OF_DAMAGE, MemoryError):
             rows = records.db.execute("SELECT content FROM kept_items WHERE trace_id = ?", run[:1]).fetchall()
             items = [tables.sound_item(records.db, content) for (content,) in rows]
-            Top(run[3])
+            run = (*run[:3], int(Top(run[3])), *run[4:])
             db.execute(f"INSERT INTO kept_runs VALUES ({', '.join('?' * len(run))})", run)
             for item in items:
                 kept_table.insert_item(db, run[0], item)
@@ -274,6 +274,7 @@ def _remember(db: sqlite3.Connection, records: _Records) -> None:
     # A turn's checksum is tested whenever it is read.
     for turn in records.latest("*", "turns", bytes, bytes, float, bytes, bytes, int):
         db.execute("INSERT OR IGNORE INTO turns VALUES (?, ?, ?, ?, ?, ?)", turn)
+    db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", records.latest("*", "forgotten", bytes))
 
 
 def _recount(db: sqlite3.Connection, records: _Records, written: tally.Tally) -> Counter[Signal]:
