@@ -17,7 +17,7 @@ SHOWN_COHORTS = 30
 
 def print_comparison(console: Console, comparison: Comparison) -> None:
     key, shown = printable(comparison.key, NAME_WIDTH), comparison.cohorts[:SHOWN_COHORTS]
-    order = "newest first" if comparison.key == "release" else "surely highest first"
+    order = "newest first" if comparison.key == "release" else "worst first"
     print_heading(console, f"Failure rate by {key}, {order}")
     rows = [_cells(cohort, comparison.has_judged_runs) for cohort in shown]
     filled = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]

@@ -9,6 +9,7 @@ import orjson
 import sqlalchemy as sa
 
 from otel_paef.common.errors import InputError
+from otel_paef.measures.cohorts import Trait
 from otel_paef.store import sql, tables
 from otel_paef.store.former_ids import current_id
 from otel_paef.store.label import Label
@@ -34,6 +35,8 @@ class RunFilter:
     """The agent at the top of the run."""
     release: str | None = None
     model: str | None = None
+    dimension: Trait | None = None
+    """A kept attribute, and its value."""
     tool: str | None = None
     verdict: str | None = None
     """As it counts in the totals, where a person's label overrules the checks."""
@@ -57,10 +60,19 @@ def _in_cohorts(name: str) -> Callable[[str], Any]:
     )
 
 
+def _with_dimension(trait: Trait) -> Any:
+    member = orjson.dumps(dict([trait])).decode()[1:-1]
+    having = sa.select(cohorts.c.id).where(
+        sql.position(cohorts.c.dimensions, sa.literal(member, tables.Name)) > 0
+    )
+    return sql.unindexed(runs.c.cohort).in_(having)
+
+
 _CONDITIONS: dict[str, Callable[[Any], Any]] = {
     "trace_id": lambda value: runs.c.trace_id == value,
     "group": lambda value: failures.c.group_id == current_id(value),
     "tool": lambda value: _lists(runs.c.tools, value),
+    "dimension": _with_dimension,
     "verdict": lambda value: sql.unindexed(runs.c.verdict) == str(value),
     "conversation": lambda value: runs.c.conversation == sa.literal(value, tables.Name),
     "signal": lambda value: runs.c.signals.is_not(None) & (value == "any" or _lists(runs.c.signals, value)),

@@ -9,7 +9,9 @@ from pydantic import SecretStr
 from otel_paef.model.token_use import TokenUse
 from otel_paef.model.vocabulary import Basis
 from otel_paef.store import dimension_values, retention
+from otel_paef.store.history import History
 from otel_paef.store.records import Entry
+from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.spending import add_judges_tokens
 from otel_paef.store.writer import open_writer
@@ -71,6 +73,9 @@ def test_rates_are_compared_by_an_attribute_and_the_group_names_its_cohort(shop)
         shop.text("report", "--by", "plan").split()
     )
     assert "stands out in plan [bold]free: 30 of 100 runs, against 2 of 210 others" in shop.text("report")
+    with shop.writer.database.read() as db:
+        counts = [History(db).count(RunFilter(dimension=("plan", value))) for value in ("pro", "pr", "\0")]
+    assert counts == [200, 0, 0]
     assert "release, model, plan" in shop.text("report", "--by", "tenant", exit_code=2)
 
 
