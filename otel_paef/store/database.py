@@ -46,7 +46,7 @@ class Database(ABC):
             yield db
 
     def close(self) -> None:
-        """Closes the idle connections. A later transaction opens a new one."""
+        """Closes the idle connections."""
         self._engine.dispose()
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
+from threading import Event
 from typing import Any
 
 import psycopg
@@ -32,13 +33,15 @@ _PASSING_STATES = ("25", "42501")
 class _Connection(psycopg.Connection[Any]):
     """Gives up on a server that is frozen, for which TCP would wait for ever."""
 
+    is_abandoned = Event()
+
     def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
         return super().wait(self._with_deadline(gen), *arguments, **options)
 
     def _with_deadline(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         """psycopg resumes an exchange several times a second, whether or not the server has answered."""
         deadline, ready = time.monotonic() + _ANSWER_SECONDS, None
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and not self.is_abandoned.is_set():
             try:
                 awaited = exchange.send(ready)
             except StopIteration as end:
@@ -58,7 +61,7 @@ class PostgresDatabase(Database):
             raise RefusedError(
                 "history.url is not a valid URL. In its password, write % as %25 and a space as %20"
             ) from None
-        self._take_turn = take_turn
+        self._take_turn, self._is_closed = take_turn, Event()
         host, port, name = (str(self._parameters.get(key, "")) for key in ("host", "port", "dbname"))
         if "@" in host + name or port.strip("0123456789,"):
             # A part of the password has been taken for the host, and errors would quote it.
@@ -73,8 +76,16 @@ class PostgresDatabase(Database):
         )
         super().__init__(engine, f"postgresql://{host}{port and ':'}{port}/{name}")
 
+    def close(self) -> None:
+        """Also ends the calls that wait for the server, so that they cannot keep the process from exiting."""
+        self._is_closed.set()
+        super().close()
+
     def _connect(self) -> _Connection:
+        if self._is_closed.is_set():
+            raise psycopg.OperationalError("otel-paef is stopping")
         connection = _Connection.connect(**self._parameters | {"client_encoding": "utf8"})
+        connection.is_abandoned = self._is_closed
         connection.execute(_SESSION)
         connection.commit()
         return connection

@@ -167,6 +167,20 @@ def test_a_server_that_stops_answering_is_given_up_on(tmp_path, postgres_url, mo
         assert replica.totals() == {"ok": 1}
 
 
+def test_closing_ends_a_call_that_waits_for_the_server(tmp_path, postgres_url):
+    with ThreadPoolExecutor(1) as thread, Replica(tmp_path, postgres_url) as replica:
+
+        def wait():
+            with replica.writer.database.read() as db:
+                db.exec_driver_sql("SELECT pg_sleep(50)")
+
+        waiting = thread.submit(wait)
+        eventually(
+            lambda: execute(postgres_url, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+        )
+    assert isinstance(waiting.exception(), UnavailableError)
+
+
 def test_another_key_is_refused_until_it_is_admitted(tmp_path, postgres_url):
     env = {"PAEF_HISTORY_URL": postgres_url, "PAEF_HASH_KEY": KEY}
     Replica(tmp_path, postgres_url).writer.close()

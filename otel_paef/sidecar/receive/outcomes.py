@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import grpc
@@ -21,6 +22,9 @@ MAX_BYTES = 4 << 20
 MAX_MAGNITUDE = 1e15
 _IN_FLIGHT_BYTES = 8 * MAX_BYTES
 _TRACE_ID = re.compile(r"(?!0{32})[0-9a-f]{32}")
+_STORING_SECONDS = 30
+_THREAD = ThreadPoolExecutor(1, "outcomes")
+"""Their own, so that a database which hangs takes no thread from anything else."""
 _UNAVAILABLE = "the history cannot be written just now"
 
 
@@ -43,7 +47,7 @@ def http_routes(writer: HistoryWriter) -> list[web.RouteDef]:
             return _refusal(413, f"the request is larger than {MAX_BYTES >> 20} MiB")
         except (ValueError, RecursionError, json_format.ParseError, web.RequestPayloadError) as error:
             return _refusal(400, " ".join(str(error).split())[:300])
-        except HistoryError:
+        except (HistoryError, TimeoutError):
             return _refusal(503, _UNAVAILABLE)
         return web.json_response({"accepted": reply.accepted, "matched": reply.matched})
 
@@ -63,7 +67,7 @@ def grpc_handler(writer: HistoryWriter) -> grpc.GenericRpcHandler:
             reply = await _store(writer, outcomes_pb2.ReportRequest.FromString(request))
         except (ValueError, DecodeError) as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-        except HistoryError:
+        except (HistoryError, TimeoutError):
             await context.abort(grpc.StatusCode.UNAVAILABLE, _UNAVAILABLE)
         return reply.SerializeToString()
 
@@ -79,7 +83,8 @@ async def _store(writer: HistoryWriter, request: outcomes_pb2.ReportRequest) -> 
     outcomes = [
         _checked(outcome, writer, f"outcomes[{index}]") for index, outcome in enumerate(request.outcomes)
     ]
-    matched = await asyncio.to_thread(writer.add_outcomes, outcomes)
+    storing = asyncio.wrap_future(_THREAD.submit(writer.add_outcomes, outcomes))
+    matched = await asyncio.wait_for(storing, _STORING_SECONDS)
     return outcomes_pb2.ReportResponse(accepted=len(outcomes), matched=matched)
 
 
