@@ -76,6 +76,9 @@ def encode_evaluation(
     extras = [(evaluation.top_span_id, _encode_trace(evaluation, has_workflow))]
     for span_id, group in root_cause_groups(evaluation).items():
         extras.append((span_id, _encode_text(Attribute.GROUP, group.id)))
+        if group.is_named:
+            extras.append((span_id, _encode_text(Attribute.PROBLEM_TITLE, group.title)))
+            extras.append((span_id, _encode_text(Attribute.PROBLEM_REMEDY, group.remedy or None)))
     for decision in evaluation.decisions:
         if found := decision.explanation:
             pairs = (

@@ -74,6 +74,13 @@ class Attribute(_Documented):
     TOOL_STATE = "paef.tool.state", "tool steps", "string", _one_of(ToolState)
     FAILURE_CHECK = "paef.failure.check", _FAILING, "string", "The rule that failed the step, or `judge`"
     GROUP = "paef.failure.group", "root causes", "string", "The id of its failure group, as in `report`"
+    PROBLEM_TITLE = (
+        "paef.problem.title",
+        "root causes",
+        "string",
+        "The title of its [named problem](judge.md#named-problems)",
+    )
+    PROBLEM_REMEDY = "paef.problem.remedy", "root causes", "string", "What to try against that problem"
     CATEGORY = "paef.failure.category", _FAILING, "string", "A [category](#failure-categories)"
     EVIDENCE = "paef.failure.evidence", _FAILING, "string", "One sentence, which quotes no content"
     SOURCE = (

@@ -11,6 +11,7 @@ from pydantic import Field, validate_call
 from otel_paef.common.errors import InputError
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.prices import LIST_PRICES, PriceSettings
+from otel_paef.model.problem import NamedProblem
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
 from otel_paef.reports.cohorts import comparison_json
 from otel_paef.reports.history_json import (
@@ -203,6 +204,16 @@ class Queries:
             f"{group} stays muted until you take it out of evaluation.muted_groups and reload the sidecar"
         )
 
+    @validate_call
+    def rename(self, *, group: Id, title: str, remedy: str | None = None) -> Json:
+        with edit_history(self.location) as editor:
+            return _problem_json(editor.rename(parse_group_id(group), title, remedy))
+
+    @validate_call
+    def merge(self, *, group: Id, into: Id) -> Json:
+        with edit_history(self.location) as editor:
+            return _problem_json(editor.merge(parse_group_id(group), parse_group_id(into)))
+
     def _group_json(self, group: FailureGroup) -> Json:
         return group_json(group)
 
@@ -228,6 +239,10 @@ class Queries:
 
     def _open(self) -> AbstractContextManager[History]:
         return open_history(self.location, self.muted_groups, self.prices)
+
+
+def _problem_json(problem: NamedProblem) -> Json:
+    return {"group": problem.id, "title": problem.title, "remedy": problem.remedy or None}
 
 
 def _each_group(history: History, period: Period) -> Iterator[FailureGroup]:

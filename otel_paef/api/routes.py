@@ -29,6 +29,8 @@ ROUTES = {
     ("DELETE", "/v1/traces/{trace_id}/label"): "unlabel",
     ("PUT", "/v1/groups/{group}/mute"): "mute",
     ("DELETE", "/v1/groups/{group}/mute"): "unmute",
+    ("POST", "/v1/groups/{group}/rename"): "rename",
+    ("POST", "/v1/groups/{group}/merge"): "merge",
 }
 """Each route's method of `Queries`."""
 _MAX_BODY_BYTES = 32 << 10

@@ -13,6 +13,7 @@ from otel_paef.cases.extraction import CaseMaker, NoCase
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import counted
 from otel_paef.model.grouping import root_cause_groups
+from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
 from otel_paef.model.step import Kind, Step
 from otel_paef.model.vocabulary import TraceVerdict
@@ -50,22 +51,27 @@ class CaseChooser:
         self._failures: deque[tuple[Case, _StepKind]] = deque(maxlen=limit * _FAILURES_PER_CASE)
         self._controls: defaultdict[_StepKind, list[Case]] = defaultdict(list)
         self._left_out: list[LeftOut] = []
+        self._instructions = Counter[str]()
         self.runs = 0
         """Of the group."""
         self.reasons = Counter[str]()
         """Why runs of the group were left out."""
 
-    def add(self, graph: StepGraph, run: Evaluation) -> None:
+    def add(self, graph: StepGraph, run: Evaluation, judgement: Judgement | None = None) -> None:
         if run.verdict is TraceVerdict.OK:
             self._add_controls(graph, run)
         for span_id, group in root_cause_groups(run).items():
             if group.is_among({self._group}) and span_id in graph:
+                if group.is_named and judgement and judgement.instruction:
+                    self._instructions[judgement.instruction] += 1
                 self._problem = CaseProblem(
                     group=group.id,
                     title=group.title,
                     check=group.rule,
                     tool=group.tool,
                     argument=group.argument,
+                    remedy=group.remedy or None,
+                    instruction=max(self._instructions, key=self._instructions.__getitem__, default=None),
                 )
                 self._add_failure(graph, run, graph.step(span_id), group.evidence)
                 break
@@ -93,7 +99,7 @@ class CaseChooser:
         if self._problem is None:
             raise InputError(
                 f"no run of group {self._group} was found; a group of your own rule needs --config, and one "
-                "of the judge needs its verdicts on the spans, or the judge's flags"
+                "of the judge needs its verdicts on the spans, --data-dir or the judge's flags"
             )
         if not self._failures:
             reasons = "; ".join(f"{counted(n, 'run')}: {reason}" for reason, n in self.reasons.most_common())

@@ -56,7 +56,14 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted, needs_history
         stored = stack.enter_context(stored_runs(settings, needs_history))
         progress = stack.enter_context(progress_bar())
         evaluator = stack.enter_context(
-            FileEvaluator(files, settings, annotated=bool(wanted.output), stored=stored, progress=progress)
+            FileEvaluator(
+                files,
+                settings,
+                annotated=bool(wanted.output),
+                stored=stored.latest,
+                problems=stored.problems,
+                progress=progress,
+            )
         )
         output: BinaryIO | gzip.GzipFile | None = None
         if wanted.output:

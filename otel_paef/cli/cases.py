@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeReplies, JudgeUrl, TraceFiles, settings_from
+from otel_paef.cli.options import (
+    ConfigFile,
+    DataDir,
+    JudgeModel,
+    JudgeReplies,
+    JudgeUrl,
+    TraceFiles,
+    settings_from,
+)
 from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 from otel_paef.common.outputs import write_whole
@@ -23,6 +31,7 @@ def cases(
     tools: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Tool definitions, for runs that recorded none.")
     ] = None,
+    data_dir: DataDir = None,
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
@@ -31,22 +40,35 @@ def cases(
     """Write a group's failing steps, and sound steps of the same kind, as cases for `replay` and the gate."""
     if not GROUP_ID.fullmatch(group):
         raise InputError(f"{group} is not a group's id, which is `g` and 11 hexadecimal digits")
-    settings = settings_from(config, judge_url, judge_model, judge_replies=judge_replies)
+    settings = settings_from(
+        config, judge_url, judge_model, judge_replies=judge_replies, serve={"data_dir": data_dir}
+    )
     check_targets([output], [*files, config, tools, judge_replies])
 
     from otel_paef.cases.case_file import read_tool_file
     from otel_paef.cases.choosing import CaseChooser
     from otel_paef.cli.progress import progress_bar
+    from otel_paef.cli.stored_runs import stored_runs
     from otel_paef.offline.evaluator import FileEvaluator
 
-    chooser = CaseChooser(group, limit, read_tool_file(tools) if tools else ())
+    offered = read_tool_file(tools) if tools else ()
     with (
+        stored_runs(settings, data_dir is not None) as stored,
         progress_bar() as progress,
-        FileEvaluator(files, settings, annotated=False, progress=progress) as traces,
+        FileEvaluator(
+            files,
+            settings,
+            annotated=False,
+            stored=stored.latest,
+            problems=stored.problems,
+            progress=progress,
+        ) as traces,
     ):
+        merged = stored.problems and stored.problems.edited.get(group)
+        chooser = CaseChooser(merged.id if merged else group, limit, offered)
         for trace in traces:
             if trace.inspection and trace.result.evaluation:
-                chooser.add(trace.inspection.graph, trace.result.evaluation)
+                chooser.add(trace.inspection.graph, trace.result.evaluation, trace.judgement)
     file = chooser.file()
     write_whole(output, file.to_json())
 

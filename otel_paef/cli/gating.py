@@ -4,7 +4,9 @@ import os
 import secrets
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ import typer
 
 from otel_paef.cases.case_file import CaseFile, read_cases
 from otel_paef.cli.progress import progress_bar
+from otel_paef.cli.stored_runs import Stored, stored_runs
 from otel_paef.common.outputs import write_whole
 from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
@@ -81,16 +84,16 @@ def run(
     # Sampling by trace id would judge a case in one build and not in the other.
     judging_all = settings.model_copy(update={"judge": replace(settings.judge, runs="all")})
     if not baseline:
-        alone = _evaluate("candidate", candidate, judging_all, key, not settings.judge.enabled, cases)
+        with _evaluators([candidate], judging_all, key, not settings.judge.enabled) as [evaluator]:
+            alone = _evaluate("candidate", evaluator, settings, cases)
         decision = GateResult(Pairing(), alone.omissions, None, (), alone.floors, required=alone.required)
         outputs.write(decision)
         return decision.exit_code
 
     def evaluate(using: Settings, keeps_judgements: bool = False) -> tuple[_Build, _Build]:
-        return (
-            _evaluate("baseline", baseline, using, key, keeps_judgements),
-            _evaluate("candidate", candidate, using, key, keeps_judgements, cases),
-        )
+        with _evaluators([baseline, candidate], using, key, keeps_judgements) as [old, new]:
+            old.share_problems(new)
+            return _evaluate("baseline", old, using), _evaluate("candidate", new, using, cases)
 
     # The rules are free, so the smoke tier asks no judge.
     judging, no_judge = settings.judge.enabled, settings.model_copy(update={"judge": JudgeSettings()})
@@ -139,32 +142,38 @@ def _with_omissions(decision: GateResult, before: _Build, after: _Build) -> Gate
     return replace(decision, omissions=[*before.omissions, *after.omissions, *decision.omissions])
 
 
+@contextmanager
+def _evaluators(
+    builds: Sequence[Sequence[Path]], settings: Settings, key: bytes, keeps_judgements: bool
+) -> Iterator[list[FileEvaluator]]:
+    with ExitStack() as stack:
+        stored = stack.enter_context(stored_runs(settings, False)) if settings.judge.enabled else Stored()
+        make = partial(
+            FileEvaluator,
+            settings=settings,
+            key=key,
+            keeps_judgements=keeps_judgements,
+            problems=stored.problems,
+            progress=stack.enter_context(progress_bar()),
+        )
+        yield [stack.enter_context(make(paths)) for paths in builds]
+
+
 def _evaluate(
-    name: str,
-    paths: Sequence[Path],
-    settings: Settings,
-    key: bytes,
-    keeps_judgements: bool,
-    cases: Sequence[CaseFile] = (),
+    name: str, evaluator: FileEvaluator, settings: Settings, cases: Sequence[CaseFile] = ()
 ) -> _Build:
-    with (
-        progress_bar() as progress,
-        FileEvaluator(
-            paths, settings, key=key, keeps_judgements=keeps_judgements, progress=progress
-        ) as evaluator,
-    ):
-        runs: list[Evaluation] = []
-        failures, requests = [], {}
-        for each in evaluator:
-            runs += filter(None, [each.result.evaluation])
-            failures += failure_spans(each.part.spans)
-            if cases and each.result.request:
-                requests[each.part.trace_id.hex()] = each.result.request
-        runs = with_failed_tests(runs, failures)
-        floors = settings.gate.floors
-        checked = check_floors(evaluator.observer.report(evaluations=0), floors) if floors else []
-        required = required_cases(cases, runs, requests, dict(settings.evaluation.check_versions))
-        return _Build(runs, list(_faults(name, evaluator, runs)), checked, list(required))
+    runs: list[Evaluation] = []
+    failures, requests = [], {}
+    for each in evaluator:
+        runs += filter(None, [each.result.evaluation])
+        failures += failure_spans(each.part.spans)
+        if cases and each.result.request:
+            requests[each.part.trace_id.hex()] = each.result.request
+    runs = with_failed_tests(runs, failures)
+    floors = settings.gate.floors
+    checked = check_floors(evaluator.observer.report(evaluations=0), floors) if floors else []
+    required = required_cases(cases, runs, requests, dict(settings.evaluation.check_versions))
+    return _Build(runs, list(_faults(name, evaluator, runs)), checked, list(required))
 
 
 def _faults(name: str, evaluator: FileEvaluator, runs: Sequence[Evaluation]) -> Iterator[Omission]:

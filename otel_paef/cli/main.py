@@ -17,6 +17,7 @@ from otel_paef.cli.gate import gate
 from otel_paef.cli.histories import import_history
 from otel_paef.cli.learn import learn
 from otel_paef.cli.mcp import mcp
+from otel_paef.cli.problems import merge, rename
 from otel_paef.cli.queues import queues
 from otel_paef.cli.replay import replay
 from otel_paef.cli.report import relearn, report
@@ -114,6 +115,8 @@ app.command()(show)
 app.command()(label)
 app.command()(labels)
 app.command()(mute)
+app.command()(rename)
+app.command()(merge)
 app.command()(relearn)
 app.command("import")(import_history)
 app.command()(mcp)

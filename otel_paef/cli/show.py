@@ -93,7 +93,9 @@ def _find_runs(
     graph = None
     with (
         stored_runs(settings, needs_history) as stored,
-        FileEvaluator(files, settings, only=only, stored=stored) as evaluator,
+        FileEvaluator(
+            files, settings, only=only, stored=stored.latest, problems=stored.problems
+        ) as evaluator,
     ):
         found: dict[str, Evaluation | None] = {}
         for evaluated in evaluator:

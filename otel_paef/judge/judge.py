@@ -13,6 +13,7 @@ from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.judge.advice import complaint
 from otel_paef.judge.inquiry import Inquiry, is_majority
+from otel_paef.judge.matching import Bugs, MatchQuestion
 from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.usage import RunStatus, Usage
@@ -94,6 +95,25 @@ class Judge:
         except Exception as error:
             logger.error("Judging a run raised %s; it keeps the rules' result.", locate(error))
             return Outcome(RunStatus.FAILED, {})
+
+    async def match(self, question: MatchQuestion) -> Bugs | None:
+        """Asks the first judge. It never raises, and a failure here does not make the judge rest."""
+        client = self.clients[0]
+        try:
+            async with self._slots:
+                reply = await client.send(question.request())
+            self._paid += reply.tokens.input + reply.tokens.output
+            if reply.status is RequestStatus.OK:
+                bugs: Bugs = reply.answer
+                return bugs
+            cause = complaint(reply)
+        except OverBudget:
+            cause = "is over judge.tokens_per_hour"
+        except Exception as error:
+            cause = f"raised {locate(error)}"
+        message = "Asked to match problems, the judge %s %s. Equal titles still group."
+        self._notices.warning(("match", cause), message, client.model, cause)
+        return None
 
     async def aclose(self) -> None:
         for client in self.clients:

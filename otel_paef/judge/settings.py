@@ -90,6 +90,8 @@ class JudgeSettings:
     """The longest reply, a model's thinking included. By default 4,096, or 1,024 for one step."""
     max_graded_steps: int = 64
     """Under `method: step`, a run with more steps than this is read whole, in one request."""
+    max_problems: int = 100
+    """The most named problems that one agent has in a week. Further failures are grouped by category."""
     cache_size: int = 10_000
     """Replies kept in memory, so that an identical request is paid for once. 0 turns the cache off."""
     rubrics: dict[StepType, dict[str, Rubric | None]] = field(default_factory=dict)
@@ -121,7 +123,15 @@ class JudgeSettings:
             raise ValueError("step_score needs `method: step`")
         if self.grades_steps and self.questions:
             raise ValueError("questions are for `method: run`; ask about single steps in `rubrics`")
-        for name in ("concurrency", "deadline", "max_wait", "timeout", "reply_tokens", "max_graded_steps"):
+        for name in (
+            "concurrency",
+            "deadline",
+            "max_wait",
+            "timeout",
+            "reply_tokens",
+            "max_graded_steps",
+            "max_problems",
+        ):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0")
         for name in ("retries", "conversation_idle", "rate_limit_wait", "tokens_per_hour", "cache_size"):

@@ -32,6 +32,12 @@ _WHY_NOT = {
     RunStatus.PAUSED: "skipped after repeated failures",
     RunStatus.UNANSWERED: "missing from the replies file",
 }
+_NEXT_ROUND = {
+    RunStatus.REQUESTED: "The requests that join its titles into problems were written: run that batch, and "
+    "add its output to the replies file.",
+    RunStatus.UNANSWERED: "Only equal titles are grouped: `analyze` with both --judge-replies and "
+    "--judge-requests writes the requests that join the others.",
+}
 
 
 @dataclass(slots=True)
@@ -40,6 +46,8 @@ class Usage(ChatUsage):
 
     runs: Counter[RunStatus] = field(default_factory=Counter)
     prices: PriceSettings = LIST_PRICES
+    second_round: RunStatus | None = None
+    """With batch files, why problems are not matched yet: REQUESTED or UNANSWERED."""
 
     @property
     def missed(self) -> int:
@@ -60,7 +68,8 @@ class Usage(ChatUsage):
         judged = f"The judge scored {self.runs[RunStatus.JUDGED]} of {self.runs.total()} runs"
         rest = ", ".join(f"{self.runs[why]} {words}" for why, words in _WHY_NOT.items() if self.runs[why])
         line = f"{judged}, for {tokens_and_cost(self.tokens.total(), cost(self.token_use(), self.prices))}."
-        return f"{line} The rest have the rules' result alone: {rest}." if rest else line
+        line += f" The rest have the rules' result alone: {rest}." if rest else ""
+        return f"{line} {_NEXT_ROUND[self.second_round]}" if self.second_round else line
 
 
 def _over_models(counts: Counter[tuple[str, str]]) -> dict[str, int]:

@@ -23,6 +23,7 @@ class Failure(NamedTuple):
     former_id: str = ""
     comes_late: bool = False
     """It is known only once the run has been silent for a while."""
+    remedy: str = ""
 
 
 class Occasion(NamedTuple):
@@ -53,7 +54,7 @@ def occasions_of(digest: Digest) -> tuple[Occasion, Occasion]:
         if group.rule == UNFINISHED:
             unfinished[key] = Failure(group.title, comes_late=True)
         else:
-            failures[key] = Failure(group.title, check, group.former_id)
+            failures[key] = Failure(group.title, check, group.former_id, remedy=group.remedy)
     sender = run.user or run.conversation or run.trace_id
     release, model = (run.release or "")[:MAX_NAME], digest.model[:MAX_NAME]
     about = run.end_ns, run.trace_id, sender, release, model

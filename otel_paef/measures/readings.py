@@ -83,6 +83,8 @@ class Regression:
     """A few of the runs that raised the alert, newest first."""
     cleared_in: str | None = None
     """On the alert's clearing, the release that was running."""
+    remedy: str | None = None
+    """A named problem's."""
 
     def __str__(self) -> str:
         named = (("release", self.release), ("model", self.model))

@@ -89,7 +89,7 @@ class RegressionWatch:
         for rate in [rate for rate in self.rates.values() if rate.episode]:
             updates += self._follow(rate, run, checks, failed.pop(rate.key, None) is not None)
         for rate in failed.values():
-            updates += self._test(rate, failures[rate.group].title, policy)
+            updates += self._test(rate, failures[rate.group], policy)
         return updates
 
     def remove(self, run: Occasion) -> Iterator[RegressionUpdate]:
@@ -206,10 +206,10 @@ class RegressionWatch:
                     rate.episode = None
                     yield from self._silence(episode, "the runs that raised it have since been corrected")
 
-    def _test(self, rate: GroupRate, title: str, policy: Policy) -> Iterator[RegressionUpdate]:
+    def _test(self, rate: GroupRate, failure: Failure, policy: Policy) -> Iterator[RegressionUpdate]:
         if any(other.episode and other.group == rate.group for other in self.rates.values()):
             return
-        if episode := rate.rise(title, self.traffic, self.releases, self.models, policy.significance):
+        if episode := rate.rise(failure, self.traffic, self.releases, self.models, policy.significance):
             rate.episode, episode.announced = episode, rate.group not in policy.muted
             if episode.announced:
                 yield RegressionUpdate(True, episode.regression, episode.reading)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from math import log
 from typing import NamedTuple
 
+from otel_paef.measures.occasions import Failure
 from otel_paef.measures.readings import Reading, Regression
 from otel_paef.measures.shares import STOPPED, Share
 from otel_paef.measures.timeline import EXACT, Timeline, Traffic
@@ -128,7 +129,7 @@ class GroupRate:
 
     def rise(
         self,
-        title: str,
+        failure: Failure,
         traffic: Traffic,
         releases: Mapping[str, Traffic],
         models: Mapping[str, Traffic],
@@ -147,7 +148,15 @@ class GroupRate:
         release = self._came_with(total, releases, [(mark.release, mark.time_ns) for mark in marks])
         model = self._came_with(total, models, [(mark.model, mark.time_ns) for mark in marks])
         examples = tuple(mark.trace_id for mark in marks[::-1][:_EXAMPLES])
-        regression = Regression(self.group, title, release, model, not usual.failed, examples)
+        regression = Regression(
+            self.group,
+            failure.title,
+            release,
+            model,
+            not usual.failed,
+            examples,
+            remedy=failure.remedy or None,
+        )
         reading = reading_of(start_ns, end_ns, share, usual, True)
         return Episode(regression, reading, usual, share, calm_after_ns=end_ns, tested_until_ns=end_ns)
 

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from otel_paef.model.problem import NamedProblem
 from otel_paef.model.vocabulary import Category, StepType
 
 JUDGE = "judge"
@@ -61,3 +62,6 @@ class Finding(NamedTuple):
     """Which of its rule's problems it is. From the judge, the id of a named problem, or else empty."""
     remedy: str = ""
     """A named problem's."""
+
+    def named(self, problem: NamedProblem) -> "Finding":
+        return self._replace(code=problem.id, title=problem.title, remedy=problem.remedy)

@@ -1,6 +1,7 @@
 """A bug that the judge named. It is the group of the runs that have it."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
@@ -29,3 +30,12 @@ def new_problem(service: str, agent: str, title: str, remedy: str = "") -> Named
     words = " ".join(_WORD.findall(title.casefold()))
     digest = keyed_hash(b"", "\0".join(("problem", service, agent, words)))
     return NamedProblem(f"g{digest[:11]}", service, agent, title, remedy)
+
+
+class StoredProblems(NamedTuple):
+    """What a history knows of named problems."""
+
+    last_seen: Mapping[NamedProblem, float] = {}
+    """Each problem, and when a run of it was last stored."""
+    edited: Mapping[str, NamedProblem] = {}
+    """By the id of each that a person has renamed or merged, the problem that it is now."""

@@ -11,6 +11,7 @@ from otel_paef.common.notices import Notices
 from otel_paef.judge.advice import complaint
 from otel_paef.judge.inquiry import Inquiry
 from otel_paef.judge.judge import Outcome
+from otel_paef.judge.matching import Bugs, MatchQuestion
 from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.usage import RunStatus, Usage
@@ -37,7 +38,9 @@ class BatchJudge:
             for place, member in enumerate(self._settings.members):
                 name = custom_id(inquiry, question, place)
                 was_answered |= name in (self._replies or ())
-                if (answer := self._answer(name, question, member.model, inquiry.trace_ids[0])) is None:
+                if (
+                    answer := self._answer(name, question, member.model, f"trace {inquiry.trace_ids[0]}")
+                ) is None:
                     unanswered.append((name, question, member))
                 else:
                     answers[-1].append(answer)
@@ -50,7 +53,23 @@ class BatchJudge:
             self.requests.write(name, question.request(), member.model, self._settings.request_options, url)
         return Outcome(RunStatus.REQUESTED, {})
 
-    def _answer(self, name: str, question: Question[Any], model: str, trace_id: str) -> Any:
+    async def match(self, question: MatchQuestion) -> Bugs | None:
+        """The second round. Its request is written only once the first round's replies are there."""
+        name, model = _custom_id("problems", question.batch_name), self._settings.members[0].model
+        if self._replies and name in self._replies:
+            bugs: Bugs | None = self._answer(name, question, model, "matching problems")
+            if bugs is not None:
+                return bugs
+        if self.requests:
+            options = self._settings.request_options
+            self.requests.write(name, question.request(), model, options, self._settings.url)
+        self.usage.second_round = RunStatus.REQUESTED if self.requests else RunStatus.UNANSWERED
+        return None
+
+    async def aclose(self) -> None:
+        """The files are closed with their stack."""
+
+    def _answer(self, name: str, question: Question[Any], model: str, subject: str) -> Any:
         problem = "" if self.requests else "has no reply in the replies file"
         for reply in self._replies.replies(name, question.request()) if self._replies else ():
             self.usage.count(model, reply)
@@ -58,11 +77,14 @@ class BatchJudge:
                 return reply.answer
             problem = complaint(reply)
         if problem:
-            self._notices.warning(problem, "For trace %s (%s), the judge %s.", trace_id, name, problem)
+            self._notices.warning(problem, "For %s (%s), the judge %s.", subject, name, problem)
         return None
 
 
 def custom_id(inquiry: Inquiry, question: Question[Any], place_on_panel: int) -> str:
     """Stays the same for as long as a reply's step numbers mean the same spans."""
-    parts = (*inquiry.trace_ids, type(question).__name__, str(place_on_panel), *question.span_ids)
+    return _custom_id(*inquiry.trace_ids, type(question).__name__, str(place_on_panel), *question.span_ids)
+
+
+def _custom_id(*parts: str) -> str:
     return "paef-" + blake2b(" ".join(parts).encode(), digest_size=12).hexdigest()

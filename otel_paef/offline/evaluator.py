@@ -1,11 +1,13 @@
 """Evaluates trace files: the shell around the core that every file command shares."""
 
 import secrets
+import time
 from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
@@ -15,11 +17,13 @@ from otel_paef.common.errors import InputError, locate
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
+from otel_paef.judge.catalogue import Catalogue
 from otel_paef.model.judgement import Judgement
+from otel_paef.model.problem import StoredProblems, new_problem
 from otel_paef.model.results import Evaluation
 from otel_paef.monitoring.files import FileWatcher
 from otel_paef.offline.file_judge import FileJudge
-from otel_paef.offline.kept_judgement import judgement_in_history, judgement_on_spans
+from otel_paef.offline.kept_judgement import judgement_in_history, judgement_on_spans, problem_on_spans
 from otel_paef.offline.mistimed_turns import mistimed_turns
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
@@ -55,7 +59,7 @@ class FileEvaluator:
     Unless `annotated`, the results hold the spans as they came.
 
     With `keeps_judgements`, a run that no judge reads now keeps what one said earlier: in the evaluation
-    that `stored` gives for its trace id, or else on its spans.
+    that `stored` gives for its trace id, or else on its spans. The judge's problems join `problems`.
     """
 
     def __init__(
@@ -69,6 +73,7 @@ class FileEvaluator:
         annotated: bool = True,
         keeps_judgements: bool = True,
         stored: Callable[[str], Evaluation | None] | None = None,
+        problems: StoredProblems | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.errors: dict[str, str] = {}
@@ -76,11 +81,14 @@ class FileEvaluator:
         self.verdicts: Counter[str] = Counter()
         self.rules = RuleTally(settings.evaluation.rulebook, settings.evaluation.disabled_checks)
         self._paths = paths
+        self._services: set[str] = set()
         self._only = only
         self._for_learning = for_learning
         self._annotated = annotated
         self._keeps_judgements, self._stored = keeps_judgements, stored
         self._settings = settings
+        self._catalogue, self._is_matched = Catalogue(settings.judge), False
+        self._catalogue.load(problems or StoredProblems())
         self._key = key or settings.key() or secrets.token_bytes(32)
         self.risk_models = (read_model(settings.risk.model),) if settings.risk.model else ()
         self._progress = progress or (lambda stage, done, total: None)
@@ -118,26 +126,47 @@ class FileEvaluator:
             cause = f" ({self.traces.problems[0]})" if self.traces.problems else ""
             raise InputError(f"found no spans in {files}{cause}")
 
+    def share_problems(self, later: "FileEvaluator") -> None:
+        """Judges two builds of one agent, and gives them one set of problems. Call it before iterating."""
+        if not self.judge:
+            return
+        later._catalogue = self._catalogue
+        ours, theirs = self._judgements, later._judgements
+        if len(self._services) == len(later._services) == 1:  # Each build may have a name of its own.
+            for trace_id, judgement in theirs.items():
+                if problem := judgement.problem:
+                    moved = new_problem(min(self._services), problem.agent, problem.title, problem.remedy)
+                    theirs[trace_id] = replace(judgement, problem=moved)
+        self.judge.match([*ours.values(), *theirs.values()], self._catalogue)
+        self._is_matched = later._is_matched = True
+
     def __iter__(self) -> Iterator[Evaluated]:
-        judgements = self._judge_all(self.judge) if self.judge else {}
+        if self.judge and not self._is_matched:
+            self.judge.match(self._judgements.values(), self._catalogue)
         for evaluated in self._inspect_all(self.observer, "Evaluating"):
             if self._is_wanted(evaluated.part.trace_id):
-                if judgement := judgements.get(evaluated.part.trace_id.hex()):
-                    evaluated = evaluated._replace(judgement=judgement)
+                if judgement := self._judgements.get(evaluated.part.trace_id.hex()):
+                    evaluated = evaluated._replace(judgement=self._catalogue.placed(judgement, time.time()))
                 elif judgement := self._kept_judgement(evaluated):
                     evaluated = evaluated._replace(judgement=judgement, judged_earlier=True)
                 evaluated = self._conclude(evaluated, self._annotated)
                 self._observe(evaluated)
                 yield evaluated
 
-    def _judge_all(self, judge: FileJudge) -> dict[str, Judgement]:
+    @cached_property
+    def _judgements(self) -> dict[str, Judgement]:
         """The rules go over all runs first, since the judge chooses by what they find."""
+        if not (judge := self.judge):
+            return {}
         with self._new_observer() as observer:
             for inspected in self._inspect_all(observer, "Preparing"):
                 evaluated = self._conclude(inspected, annotated=False)
                 if evaluated.inspection and (evaluation := evaluated.result.evaluation):
                     judge.add(evaluated.inspection, evaluation, self._is_wanted(evaluated.part.trace_id))
                     observer.observe(evaluation)
+                    self._services.add(evaluation.service)
+                    if problem := problem_on_spans(evaluated.part.spans, evaluated.inspection.graph):
+                        self._catalogue.add(problem, time.time())
         return judge.judge_all(partial(self._progress, "Judging"))
 
     def _kept_judgement(self, evaluated: Evaluated) -> Judgement | None:
@@ -148,7 +177,10 @@ class FileEvaluator:
         if run and (judgement := judgement_in_history(run, graph)):
             return judgement
         threshold = self._settings.judge.threshold_for(graph.service, graph.agent)
-        return judgement_on_spans(evaluated.part.spans, graph, threshold)
+        judgement = judgement_on_spans(evaluated.part.spans, graph, threshold)
+        if judgement and (problem := problem_on_spans(evaluated.part.spans, graph)):
+            return replace(judgement, problem=self._catalogue.current(problem))
+        return judgement
 
     def _is_wanted(self, trace_id: bytes) -> bool:
         return self._only is None or trace_id in self._only

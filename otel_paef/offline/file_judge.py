@@ -6,8 +6,9 @@ It sees all runs before it asks about any, so a conversation is read once and th
 import asyncio
 import logging
 import pickle
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.common.errors import locate
+from otel_paef.judge.catalogue import Catalogue, report_in
 from otel_paef.judge.inquiry import (
     MOST_TURNS,
     Inquiry,
@@ -66,6 +68,8 @@ class FileJudge:
         self._settings = settings
         self._judge = BatchJudge(settings, stack) if settings.uses_files else Judge(settings)
         self.usage = self._judge.usage
+        self._runner = stack.enter_context(asyncio.Runner())
+        stack.callback(lambda: self._runner.run(self._judge.aclose()))
         self._shelf = Shelf()
         stack.callback(self._shelf.close)
         self._conversations: defaultdict[str, list[_Turn]] = defaultdict(list)
@@ -102,11 +106,16 @@ class FileJudge:
             else:
                 self.usage.runs[RunStatus.NOT_SELECTED] += len(turns)
         if isinstance(self._judge, Judge):
-            asyncio.run(self._ask_live(self._judge, progress))
+            self._runner.run(self._ask_live(self._judge, progress))
         else:
             for waiting in self._waiting:
                 self._record(waiting, self._judge.ask(self._load(waiting.inquiry)), Admission())
         return self._judgements
+
+    def match(self, judgements: Iterable[Judgement], catalogue: Catalogue) -> None:
+        """Gives the problems that these name their places in the catalogue."""
+        reports = filter(None, map(report_in, judgements))
+        self._runner.run(catalogue.match(reports, self._judge.match, time.time()))
 
     def _stretches(self) -> Iterator[tuple[str, list[_Turn]]]:
         for conversation, turns in self._conversations.items():
@@ -143,10 +152,7 @@ class FileJudge:
                 done += waiting.runs
                 progress(done, total)
 
-        try:
-            await asyncio.gather(*(work() for _ in range(self._settings.concurrency)))
-        finally:
-            await judge.aclose()
+        await asyncio.gather(*(work() for _ in range(self._settings.concurrency)))
 
     def _record(self, waiting: _Waiting, outcome: Outcome, admission: Admission) -> None:
         self.usage.runs[outcome.status] += waiting.runs

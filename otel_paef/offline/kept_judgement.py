@@ -14,7 +14,9 @@ from otel_paef.judge.steps import offered_tools, tool_of
 from otel_paef.judge.titles import title
 from otel_paef.model.checks import read_checks
 from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, JUDGE, SOUND, Finding, Impact
+from otel_paef.model.group import GROUP_ID
 from otel_paef.model.judgement import Judgement
+from otel_paef.model.problem import MAX_REMEDY_CHARS, MAX_TITLE_CHARS, NamedProblem
 from otel_paef.model.results import Evaluation
 from otel_paef.model.step import Step
 from otel_paef.model.vocabulary import Basis, Category, ConfidenceSource, StepType, StepVerdict
@@ -22,6 +24,7 @@ from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.span import Span, decode_span
 
 _ON_ANY_STEP = Attribute.STEP_VERDICT.key.encode()
+_ON_A_PROBLEM = Attribute.PROBLEM_TITLE.key.encode()
 _VERDICTS = {Attribute.STEP_VERDICT.key, Attribute.TRACE_VERDICT.key}
 _FAILING = (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED)
 
@@ -57,6 +60,20 @@ def judgement_on_spans(records: Sequence[SpanRecord], graph: StepGraph, threshol
             findings.append(finding)
     findings.sort(key=lambda finding: graph.position[graph.step(finding.span_id)])
     return _judgement(findings, chance, inclusion or None, graph) if top or findings else None
+
+
+def problem_on_spans(records: Sequence[SpanRecord], graph: StepGraph) -> NamedProblem | None:
+    """The named problem that the run's root cause is marked with."""
+    is_marked = any(_ON_A_PROBLEM in record.data for record in records)
+    for span in _with_late_verdicts(records) if is_marked else ():
+        marks = Attribute.GROUP, Attribute.PROBLEM_TITLE, Attribute.PROBLEM_REMEDY
+        group, name, remedy = (span.text(mark.key) or "" for mark in marks)
+        if name and GROUP_ID.fullmatch(group) and span.span_id in graph:
+            agent = graph.step(span.span_id).agent
+            return NamedProblem(
+                group, graph.service, agent, name[:MAX_TITLE_CHARS], remedy[:MAX_REMEDY_CHARS]
+            )
+    return None
 
 
 def _with_late_verdicts(records: Sequence[SpanRecord]) -> list[Span]:

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from otel_paef.common.text import counted, printable
 from otel_paef.measures.rates import Rate
+from otel_paef.measures.readings import Subject
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.prices import tokens_and_cost
 from otel_paef.reports.cohorts import stand_out_lines
@@ -105,10 +106,14 @@ def _failure_rate(rate: Rate, judged: int, runs: int) -> str:
 def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) -> Iterator[Text]:
     group = found.group
     yield Text.assemble((printable(group.title, 200), "bold"), "  ", (found.state, _STATES[found.state]))
+    if group.remedy:
+        yield Text(f"Try: {printable(group.remedy)}")
     noun = "judged run" if group.rule == JUDGE else "run"
     if found.rate:
         whole = Slice(None, found.agent_runs, found.runs, found.users, found.tokens, found.rate.value)
-        where = f", in {printable(group.service, NAME_WIDTH)}" if group.service else ""
+        # Other titles begin with the agent's name.
+        owner = str(Subject(group.service, group.agent)) if group.is_named else group.service
+        where = f", in {printable(owner, NAME_WIDTH)}" if owner else ""
         if len(found.releases) == 1 and (release := found.releases[0].name):
             where += f", release {printable(release, NAME_WIDTH)}"
         money = f" ({found.cost})" if str(found.cost) else ""
@@ -160,6 +165,8 @@ def _alert(spell: AlertSpell) -> Text:
         else f"{rise.mode} {rise.mode.label} in {rise.subject}"
     )
     lines = [f"rose {clock_time(rise.reading.end_ns)}: {rise.reading.detail}"]
+    if rise.regression and rise.regression.remedy and not clearing:
+        lines.append(f"Try: {rise.regression.remedy}")
     if clearing:
         release = clearing.regression and clearing.regression.cleared_in
         where = f" in release {release}" if release else ""

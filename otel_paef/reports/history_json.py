@@ -77,6 +77,8 @@ def group_json(found: FailureGroup) -> dict[str, Any]:
     return {
         "group": found.id,
         "title": group.title,
+        "named": group.is_named,
+        "remedy": group.remedy or None,
         "kind": _KINDS.get(group.rule, "failed"),
         "state": found.state,
         "runs": found.runs,

@@ -70,7 +70,10 @@ def _about(stored: StoredRun) -> Iterator[str]:
     yield run.summary
     if run.departure:
         yield run.departure
-    yield from (f"Group {key}: {group.title}" for key, group in failure_groups(run).items())
+    for key, group in failure_groups(run).items():
+        yield f"Group {key}: {group.title}"
+        if group.remedy:
+            yield f"Try: {group.remedy}"
     yield from (f"Muted group {group.id}: {group.title}" for group in run.muted)
     if stored.label:
         numbers = {step.span_id: f"step {number}" for number, step in enumerate(run.steps, 1)}

@@ -213,7 +213,7 @@ class Sidecar:
 
             ledger = open_ledger(self._settings.data_dir, self._observing.writer)
             try:
-                self._judge = JudgeQueue(self._all_settings.judge, ledger)
+                self._judge = JudgeQueue(self._all_settings.judge, ledger, self._observing.writer)
             except ValueError as error:
                 raise InputError(str(error)) from None
             stack.push_async_callback(self._judge.aclose)

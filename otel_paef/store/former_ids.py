@@ -8,13 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from otel_paef.store.tables import failures, groups
+from otel_paef.store.tables import failures, groups, problem_edits
 
 
 def current_id(group: Any) -> sa.ColumnElement[str]:
-    """The id of the group that has this id, or had it."""
+    """The id of the group that has this id, had it, or has been merged with it."""
     renamed = sa.select(groups.c.id).where(groups.c.former_id == group, groups.c.id != group).limit(1)
-    return sa.func.coalesce(renamed.scalar_subquery(), group)
+    merged = sa.select(problem_edits.c.id).where(problem_edits.c.edited_id == group)
+    return sa.func.coalesce(renamed.scalar_subquery(), merged.scalar_subquery(), group)
 
 
 def adopt(db: sa.Connection, saved: Iterable[Mapping[str, Any]]) -> None:

@@ -20,12 +20,15 @@ from otel_paef.measures.readings import Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import Unwatched
 from otel_paef.model.prices import LIST_PRICES, PriceSettings
+from otel_paef.model.problem import NamedProblem, StoredProblems
 from otel_paef.model.results import Evaluation
 from otel_paef.store import (
     cohort_queries,
     measure_queries,
     mutes,
     opening,
+    problem_edits,
+    problems,
     run_queries,
     saving,
     shared,
@@ -94,6 +97,9 @@ class History:
         for found in self._group_query(period).describe([_current_id(self._db, group)], most_slices=None):
             return found if found.runs or period == ALWAYS else replace(found, state=self.group(group).state)
         raise NotFoundError(_no_such_group(group))
+
+    def problems(self) -> StoredProblems:
+        return problems.stored_problems(self._db)
 
     def muted(self) -> frozenset[str]:
         return mutes.muted(self._db, self._muted_here)
@@ -204,7 +210,7 @@ class History:
 
 
 class Editor:
-    """Labels runs, mutes groups and discards baselines.
+    """Labels runs, mutes groups, edits named problems and discards baselines.
 
     A running sidecar takes up these changes within about a second.
     """
@@ -260,6 +266,21 @@ class Editor:
         if not was_muted:
             raise NotFoundError(f"the group {group} is not muted")
         return True
+
+    def rename(self, group: str, title: str, remedy: str | None = None) -> NamedProblem:
+        return problem_edits.rename(self._db, self._problem(group), title, remedy)
+
+    def merge(self, group: str, into: str) -> NamedProblem:
+        """Returns the problem that stays."""
+        problem_edits.merge(self._db, self._problem(group), kept := self._problem(into))
+        return kept
+
+    def _problem(self, group: str) -> NamedProblem:
+        if problem := problems.named_problem(self._db, group := _current_id(self._db, group)):
+            return problem
+        if self._db.scalar(sa.select(sa.exists().where(tables.groups.c.id == group))):
+            raise InputError(f"{group} is no problem that the judge named, so its title and runs are fixed")
+        raise NotFoundError(_no_such_group(group))
 
     def relearn(self, service: str | None, agent: str | None, tool: str | None) -> list[Subject]:
         """Discards the baselines that match, and returns whose they were. None matches any name."""

@@ -42,6 +42,7 @@ def import_history(data_dir: Path, url: SecretStr) -> Imported:
         _copy(source, target, tables.outcomes, "trace_id")
         _copy(source, target, tables.conversation_outcomes, "conversation")
         _copy(source, target, tables.mutes)
+        _copy(source, target, tables.problem_edits)
         _copy(source, target, tables.judge_tokens)
         for rows in _batches(source, sa.select(groups)):
             with target.write() as db:
@@ -97,7 +98,7 @@ def _copy_labels(source: sa.Connection, target: Database) -> int:
 
 def _without_ids(table: sa.Table) -> Any:
     """The target numbers the rows itself, in the same order."""
-    columns = (column for column in table.columns if column.name not in ("id", "change"))
+    columns = (c for c in table.columns if c.name != "change" and not (c.name == "id" and c.primary_key))
     return sa.select(*columns).order_by(*table.primary_key)
 
 

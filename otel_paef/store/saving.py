@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.model.digest import Digest, digest_of
 from otel_paef.model.group import Group
-from otel_paef.store import dimension_values, former_ids, rows, shared, sql, tables
+from otel_paef.store import dimension_values, former_ids, problems, rows, shared, sql, tables
 from otel_paef.store.label import Label
 from otel_paef.store.outcomes import Outcomes
 from otel_paef.store.records import Entry, decode_if_valid
@@ -55,7 +55,8 @@ def save_runs(
     """Stores each run with the time given, or replaces its earlier evaluation. Returns those that changed."""
     traces = _runs_of(db, {entry.digest.run.trace_id for entry, _ in arrivals}, RUNS_OF_A_TRACE)
     touched: dict[int, Run] = {}
-    for entry, stored_at in arrivals:
+    entries = problems.as_edited(db, [entry for entry, _ in arrivals])
+    for entry, (_, stored_at) in zip(entries, arrivals, strict=True):
         new = entry.digest.run
         known = traces[new.trace_id]
         for run in known[: -RUNS_OF_A_TRACE - 1 : -1]:
@@ -95,6 +96,13 @@ def save_label(db: sa.Connection, stored: Sequence[Run], label: Label, now: floa
         db.execute(labels.delete().where(labels.c.trace_id == label.trace_id))
     for run in stored:
         run.label = label.grade
+    rewrite(db, stored)
+
+
+def rewrite(db: sa.Connection, stored: Sequence[Run]) -> None:
+    """Writes those of the stored runs that have a new label, or whose problem has been edited."""
+    for run, entry in zip(stored, problems.as_edited(db, [run.entry for run in stored]), strict=True):
+        run.entry = entry
     write(db, [run for run in stored if run.has_changed])
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, 
 
 from otel_paef.model.checks import UNRECORDED
 from otel_paef.model.group import Group
+from otel_paef.model.problem import NamedProblem
 
 VERSION = 3
 metadata = sa.MetaData()
@@ -198,6 +199,13 @@ groups = Table(
     Column("returned_ns", Int64),  # when it last came back after it had stopped
     required("stored_at", Double),
     Index("groups_by_age", "stored_at"),
+)
+# For each named problem that a person has renamed or merged, the `NamedProblem` that it is now.
+problem_edits = Table(
+    "problem_edits",
+    metadata,
+    Column("edited_id", Text, primary_key=True),
+    *(required(name, Name) for name in NamedProblem._fields),
 )
 mutes = Table(
     "mutes",

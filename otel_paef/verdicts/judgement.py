@@ -23,9 +23,7 @@ def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Findi
     place = graph.position[graph.step(main.span_id)]
 
     def named(finding: Finding) -> Finding:
-        if not (problem := judgement.problem):
-            return finding
-        return finding._replace(code=problem.id, title=problem.title, remedy=problem.remedy)
+        return finding.named(judgement.problem) if judgement.problem else finding
 
     def other(finding: Finding) -> Finding:
         if graph.position[graph.step(finding.span_id)] < place:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from otel_paef.facts.faults import SERVICE_FAULTS
-from otel_paef.model.finding import Finding, Impact
+from otel_paef.model.finding import JUDGE, Finding, Impact
 from otel_paef.model.grouping import failure_groups, group_of
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.places import places
@@ -20,8 +20,14 @@ def decide_with_mutes(
     inspection: Inspection, context: Context, judgement: Judgement | None
 ) -> tuple[Evaluation, Inspection, Judgement | None]:
     """Returns the evaluation, and the inspection and the judgement without what was muted."""
-    unmuted = decide(inspection, context, judgement)
     muted = context.muted.union(context.settings.muted_groups)
+    if muted and judgement and judgement.problem:
+        # A mute of one of the judge's categories holds, whatever the judge names the problem.
+        unnamed = replace(judgement, problem=None)
+        groups = failure_groups(decide(inspection, context, unnamed)).values()
+        if any(group.rule == JUDGE and group.is_among(muted) for group in groups):
+            judgement = unnamed
+    unmuted = decide(inspection, context, judgement)
     if not (muted and (silenced := _silenced(unmuted, inspection, muted))):
         return unmuted, inspection, judgement
 
@@ -33,8 +39,8 @@ def decide_with_mutes(
         # A judge fails a run by its main finding. Without that one, the others are mere doubts.
         threshold = judgement.threshold if kept(judged[:1]) else 1.0
         judgement = replace(judgement, findings=tuple(kept(judged)), threshold=threshold)
-    groups = tuple(group for group in failure_groups(unmuted).values() if group.is_among(muted))
-    return replace(decide(inspection, context, judgement), muted=groups), inspection, judgement
+    its_groups = tuple(group for group in failure_groups(unmuted).values() if group.is_among(muted))
+    return replace(decide(inspection, context, judgement), muted=its_groups), inspection, judgement
 
 
 def _silenced(run: Evaluation, inspection: Inspection, muted: frozenset[str]) -> set[Finding]:

@@ -18,8 +18,10 @@ from otel_paef.judge.usage import RunStatus
 from otel_paef.sidecar import clock
 from otel_paef.sidecar.judging import tickets
 from otel_paef.sidecar.judging.backlog import Backlog, Item, Run, State
+from otel_paef.sidecar.judging.naming import Namer
 from otel_paef.sidecar.judging.pace import Pace, Supply
 from otel_paef.sidecar.schedule.judge_desk import JudgeDesk
+from otel_paef.store.writer import HistoryWriter
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +38,10 @@ _WARNINGS = {
 class JudgeQueue:
     """Raises ValueError, with a message for the user, if the judge cannot be set up."""
 
-    def __init__(self, settings: JudgeSettings, ledger: Ledger) -> None:
+    def __init__(self, settings: JudgeSettings, ledger: Ledger, history: HistoryWriter) -> None:
         self._judge = Judge(settings, ledger)
         self.usage = self._judge.usage
+        self._namer = Namer(self._judge, settings, history)
         self._settings = tickets.for_workers(settings)
         self._backlog = Backlog(settings)
         self._pace = Pace(self._backlog, settings.max_wait)
@@ -143,6 +146,8 @@ class JudgeQueue:
                     "The judge takes longer than judge.deadline, so its answers follow as verdict spans."
                 )
                 self._notices.warning("late", message)
+            named = {key: await self._namer.place(each) for key, each in outcome.judgements.items()}
+            outcome = outcome._replace(judgements=named)
             await asyncio.gather(*(self._settle(run, outcome, desk) for run in runs))
             self._backlog.refile(item, clock.now())
         self._changed.set()

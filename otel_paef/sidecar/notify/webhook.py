@@ -83,6 +83,8 @@ def _lines(alert: Alert) -> list[str]:
         return [f"{state}: {alert.mode.label} ({alert.mode}) in {alert.subject}", *details]
     if regression.cleared_in:
         state += f" in release {regression.cleared_in}"
+    if regression.remedy and alert.raised:
+        details.insert(1, f"Try: {regression.remedy}")
     return [f"{state}: {regression}", *details, f"otel-paef show {regression.group}"]
 
 

@@ -1,0 +1,83 @@
+"""Puts the problem that the judge has just named among those that any replica has stored."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from otel_paef.common.notices import Notices
+from otel_paef.judge.catalogue import Agent, Catalogue, agent_of, report_in
+from otel_paef.judge.judge import Judge
+from otel_paef.judge.matching import Bugs, MatchQuestion, Report
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.model.judgement import Judgement
+from otel_paef.model.problem import StoredProblems
+from otel_paef.sidecar import clock
+from otel_paef.store.errors import HistoryError
+from otel_paef.store.problems import stored_problems
+from otel_paef.store.writer import HistoryWriter
+
+log = logging.getLogger(__name__)
+
+MATCH_SECONDS = 30.0
+"""The longest that a verdict waits for its group."""
+_HISTORY_SECONDS = 2.0
+
+
+@dataclass
+class _Line:
+    """One agent's reports. Those that come while a request is under way share the next."""
+
+    waiting: list[Report] = field(default_factory=list)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    callers: int = 0
+
+
+class Namer:
+    def __init__(self, judge: Judge, settings: JudgeSettings, history: HistoryWriter) -> None:
+        self._judge, self._history = judge, history
+        self._catalogue = Catalogue(settings)
+        self._lines: dict[Agent, _Line] = {}
+        self._notices = Notices(log, 3600)
+
+    async def place(self, judgement: Judgement) -> Judgement:
+        if not (report := report_in(judgement)):
+            return judgement
+        agent, deadline = agent_of(report.problem), asyncio.get_running_loop().time() + MATCH_SECONDS
+
+        async def ask(question: MatchQuestion) -> Bugs | None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    return await self._judge.match(question)
+            self._notices.warning(
+                "slow", "The judge is too slow at matching problems; equal titles still group."
+            )
+            return None
+
+        line = self._lines.setdefault(agent, _Line())
+        line.waiting.append(report)
+        line.callers += 1
+        try:
+            async with line.turn:
+                if report in line.waiting:
+                    await self._refresh(agent)
+                    reports, line.waiting = line.waiting, []
+                    await self._catalogue.match(reports, ask, clock.now())
+                return self._catalogue.placed(judgement, clock.now())
+        finally:
+            line.callers -= 1
+            if not line.callers:
+                del self._lines[agent]
+
+    def _stored(self, agent: Agent) -> StoredProblems:
+        with self._history.database.read() as db:
+            return stored_problems(db, agent)
+
+    async def _refresh(self, agent: Agent) -> None:
+        try:
+            async with asyncio.timeout(_HISTORY_SECONDS):
+                self._catalogue.load(await asyncio.to_thread(self._stored, agent))
+        except (HistoryError, TimeoutError):
+            self._notices.warning(
+                "history", "The history cannot be read, so a problem that it has may be named a second time."
+            )
