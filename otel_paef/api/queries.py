@@ -41,6 +41,9 @@ Name = Annotated[str | None, Field(max_length=1000)]
 Key = Annotated[
     str, Field(max_length=1000, description="release, model, or an attribute in history.dimensions")
 ]
+Dimension = Annotated[
+    str, Field(max_length=1000, pattern="=", description="KEY=VALUE, of history.dimensions")
+]
 Id = Annotated[str, Field(max_length=64)]
 Steps = Annotated[tuple[Id, ...], Field(max_length=100)]
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
@@ -123,6 +126,7 @@ class Queries:
         agent: Name = None,
         release: Name = None,
         model: Name = None,
+        dimension: Dimension | None = None,
         tool: Name = None,
         conversation: Name = None,
         signal: ConversationSignal | Literal["any"] | None = None,
@@ -141,6 +145,7 @@ class Queries:
             agent=agent,
             release=release,
             model=model,
+            dimension=None if dimension is None else dimension.partition("=")[::2],
             tool=tool,
             conversation=conversation,
             signal=signal,

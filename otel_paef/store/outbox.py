@@ -105,7 +105,7 @@ class Outbox:
     def newest(self, recipient: Recipient, now: float) -> int | None:
         """The id of the latest item that is due."""
         query = sa.select(outbox.c.id).where(_is_for(recipient), outbox.c.due_at <= now)
-        return self._db.scalar(query.order_by(outbox.c.id.desc()).limit(1))
+        return self._db.execute(query.order_by(outbox.c.id.desc()).limit(1)).scalar()
 
     def due(self, recipient: Recipient, now: float, last_id: int, limit: int) -> list[Waiting]:
         """Oldest first."""

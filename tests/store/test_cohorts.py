@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 from pydantic import SecretStr
 
+from otel_paef.api.queries import Queries
+from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.token_use import TokenUse
 from otel_paef.model.vocabulary import Basis
 from otel_paef.store import dimension_values, retention
-from otel_paef.store.history import History
 from otel_paef.store.records import Entry
-from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.spending import add_judges_tokens
 from otel_paef.store.writer import open_writer
@@ -24,6 +24,7 @@ PRICES = {"PAEF_PRICES_MODELS": "{acme-1: {input: 10, output: 100, cache_read: 1
 class Shop:
     def __init__(self, writer, folder, env):
         self.writer, self._flags, self._env = writer, ("--data-dir", folder), env
+        self.queries = Queries(SecretStr(env["PAEF_HISTORY_URL"]) if env else folder, MeasureSettings())
 
     def add(self, count, failed, model="acme-1", **fields):
         """Each run has one model call, which costs $0.0136 at `PRICES`."""
@@ -73,9 +74,9 @@ def test_rates_are_compared_by_an_attribute_and_the_group_names_its_cohort(shop)
         shop.text("report", "--by", "plan").split()
     )
     assert "stands out in plan [bold]free: 30 of 100 runs, against 2 of 210 others" in shop.text("report")
-    with shop.writer.database.read() as db:
-        counts = [History(db).count(RunFilter(dimension=("plan", value))) for value in ("pro", "pr", "\0")]
-    assert counts == [200, 0, 0]
+    pages = [shop.queries.runs(dimension=f"plan={value}", limit=500) for value in ("pro", "pr", "\0")]
+    assert [len(page["runs"]) for page in pages] == [200, 0, 0]
+    assert shop.queries.cohorts(by="plan", limit=1, offset=1)["cohorts"][0]["value"] == "pro"
     assert "release, model, plan" in shop.text("report", "--by", "tenant", exit_code=2)
 
 
