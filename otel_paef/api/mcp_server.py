@@ -40,7 +40,7 @@ def mcp_server(queries: Queries) -> MCPServer:
         found = queries.groups(
             since=since, until=until, service=service, state=state, limit=limit, offset=offset
         )
-        answer = {"all_services": queries.totals(since=since, until=until)} | found | {"groups": []}
+        answer: Json = {"all_services": queries.totals(since=since, until=until)} | found | {"groups": []}
         room = MAX_ANSWER_BYTES - _size(answer)
         for brief in map(_in_brief, found["groups"]):
             if (room := room - _size({"groups": [brief]})) < 0 and answer["groups"]:
