@@ -54,12 +54,17 @@ def store(folder: Path, runs: Iterable[Evaluation]) -> None:
         replica.watcher.watch()
 
 
+def with_tokens(run: Evaluation) -> Evaluation:
+    used: dict[str, Any] = {"model": "gpt-4o", "input_tokens": 1200, "output_tokens": 80}
+    return replace(run, steps=tuple(step if step.tool_state else replace(step, **used) for step in run.steps))
+
+
 def fill(replica: Replica, copies: int) -> None:
     """Each copy of the seed follows the one before it, and all of them together span a week."""
     length = _WEEK_NS // copies
     replica.save(
         *(
-            replace(run, end_ns=START_NS + number * length // SEED_RUNS, release="0", user="0")
+            replace(with_tokens(run), end_ns=START_NS + number * length // SEED_RUNS, release="0", user="0")
             for number, run in enumerate(traffic(SEED_RUNS))
         )
     )
@@ -91,7 +96,7 @@ def fill(replica: Replica, copies: int) -> None:
         copy(tables.runs, runs.id <= SEED_RUNS, **ids, score=runs.score - runs.id % 7 / 10)
         copy(tables.records, tables.records.c.run <= SEED_RUNS)
         user = text(10**15 + (failures.run + steps["run"]) * 7919 % 100_000)
-        copy(tables.failures, failures.run <= SEED_RUNS, user=user, tokens=sa.literal(5000))
+        copy(tables.failures, failures.run <= SEED_RUNS, user=user)
         copy(tables.run_tokens, tables.run_tokens.c.run <= SEED_RUNS)
         copy(tables.readings, tables.readings.c.id <= last_reading, id=None)
         last = sa.select(sa.func.max(failures.end_ns)).where(failures.group_id == tables.groups.c.id)
