@@ -13,6 +13,7 @@ from otel_paef.cli.calibrate import calibrate
 from otel_paef.cli.cases import cases
 from otel_paef.cli.demo import demo
 from otel_paef.cli.doctor import doctor
+from otel_paef.cli.fixed import fixed
 from otel_paef.cli.gate import gate
 from otel_paef.cli.histories import import_history
 from otel_paef.cli.learn import learn
@@ -115,6 +116,7 @@ app.command()(show)
 app.command()(label)
 app.command()(labels)
 app.command()(mute)
+app.command()(fixed)
 app.command()(rename)
 app.command()(merge)
 app.command()(relearn)

@@ -23,6 +23,7 @@ from otel_paef.measures.readings import Alert, Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import News, Stream, in_buckets, paraphrases_for
 from otel_paef.model.results import ToolProfiles
+from otel_paef.monitoring.fixes import review_fixes
 from otel_paef.monitoring.samples import collect
 from otel_paef.store import feed, mutes, shared
 from otel_paef.store.errors import DamagedError
@@ -124,7 +125,7 @@ class Watcher:
         alerts: list[Alert] = []
         self._are_samples_stale = True
         in_settings = self._muted_in_settings
-        self._writer.write(self._take_turn)
+        alerts += _logged(self._writer.write(self._take_turn))
         self._recorded_mutes = in_settings
         while stream := self._stream:
             is_last = self._read(stream)
@@ -136,8 +137,8 @@ class Watcher:
                 break
         return alerts
 
-    def _take_turn(self, db: sa.Connection) -> None:
-        """Takes or renews the lease, and takes up what users have changed."""
+    def _take_turn(self, db: sa.Connection) -> list[Alert]:
+        """Takes or renews the lease, and takes up what users have changed. Returns the alerts of fixes."""
         state = WatchState(db)
         if self._resets != self._writer.resets:
             self._carry_over(db)
@@ -147,7 +148,7 @@ class Watcher:
             self._stream = None
             self._requests.clear()
             self._note(mutes.muted(db, self._muted_in_settings), state.profiles())
-            return
+            return []
         if self._stream is None or self._saves != shared.get_counter(db, _SAVES):
             self._stream = self._restore(db)
         for subject in state.take_relearn_notes():
@@ -155,6 +156,10 @@ class Watcher:
         for subject in state.monitors_idle_since(self._history.cutoff(time.time())):
             if subject not in self._stream.changed:
                 self._stream.forget(subject)
+        if alerts := review_fixes(db, self.muted):
+            state.save_alerts(alerts, time.time())
+            Outbox(db, self._writer.recipients).add_alerts(alerts, time.time())
+        return alerts
 
     def _holds_lease(self, db: sa.Connection) -> bool:
         return not self._writer.is_shared or shared.lease(db, _LEASE, self._name, LEASE_SECONDS)
@@ -255,9 +260,7 @@ class Watcher:
         news, stream.news, stream.changed = stream.news, News(), {}
         for subject in news.forgotten:
             del self._unreviewed_daily[subject]
-        for alert in news.alerts:
-            log.log(logging.WARNING if alert.raised else logging.INFO, "Alert %s", printable(str(alert)))
-        return news.alerts
+        return _logged(news.alerts)
 
     def _write(self, db: sa.Connection, stream: Stream) -> None:
         state, now = WatchState(db), time.time()
@@ -273,6 +276,12 @@ class Watcher:
             self.muted = muted
         if profiles != self.profiles:
             self.profiles = profiles
+
+
+def _logged(alerts: list[Alert]) -> list[Alert]:
+    for alert in alerts:
+        log.log(logging.WARNING if alert.raised else logging.INFO, "Alert %s", printable(str(alert)))
+    return alerts
 
 
 def _in_time(changes: Iterable[feed.Change]) -> list[feed.Change]:

@@ -24,6 +24,7 @@ from otel_paef.model.problem import NamedProblem, StoredProblems
 from otel_paef.model.results import Evaluation
 from otel_paef.store import (
     cohort_queries,
+    fixes,
     measure_queries,
     mutes,
     opening,
@@ -248,14 +249,25 @@ class Editor:
 
     def mute(self, group: str) -> str:
         """Returns the group's title."""
-        group = _current_id(self._db, group)
-        title: str | None = self._db.scalar(
-            sa.select(tables.groups.c.title).where(tables.groups.c.id == group)
-        )
-        if title is None:
-            raise NotFoundError(_no_such_group(group))
+        group, title = self._known(group)
         mutes.mute(self._db, group)
         return title
+
+    def mark_fixed(self, group: str, release: str | None) -> str:
+        """None takes the mark off. Returns the group's title."""
+        if release is not None and not 0 < len(release := release.strip()) <= fixes.MAX_RELEASE:
+            raise InputError(f"a release's name has from 1 to {fixes.MAX_RELEASE} characters")
+        group, title = self._known(group)
+        fixes.mark(self._db, group, release)
+        return title
+
+    def _known(self, group: str) -> tuple[str, str]:
+        """A group's current id and its title."""
+        group = _current_id(self._db, group)
+        title = self._db.scalar(sa.select(tables.groups.c.title).where(tables.groups.c.id == group))
+        if title is None:
+            raise NotFoundError(_no_such_group(group))
+        return group, title
 
     def unmute(self, group: str) -> bool:
         """Returns False if the group stays muted, as the sidecar's settings list it too."""

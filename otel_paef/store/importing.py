@@ -43,6 +43,7 @@ def import_history(data_dir: Path, url: SecretStr) -> Imported:
         _copy(source, target, tables.conversation_outcomes, "conversation")
         _copy(source, target, tables.mutes)
         _copy(source, target, tables.problem_edits)
+        _copy_fixes(source, target)
         _copy(source, target, tables.judge_tokens)
         for rows in _batches(source, sa.select(groups)):
             with target.write() as db:
@@ -67,6 +68,13 @@ def _copy(source: sa.Connection, target: Database, table: sa.Table, key: str | N
     for rows in _batches(source, _without_ids(table)):
         with target.write() as db:
             sql.upsert(db, table, rows, sql.keep_stored, key)
+
+
+def _copy_fixes(source: sa.Connection, target: Database) -> None:
+    marks = sa.select(tables.fixes.c.group_id, tables.fixes.c.release)
+    for rows in _batches(source, marks):
+        with target.write() as db:
+            sql.upsert(db, tables.fixes, rows, sql.keep_stored)
 
 
 def _copy_runs(source: sa.Connection, target: Database) -> tuple[int, int]:

@@ -213,6 +213,15 @@ mutes = Table(
     Column("group_id", Text, primary_key=True),
     Column("in_settings", Boolean, primary_key=True),
 )
+fixes = Table(
+    "fixes",
+    metadata,
+    Column("group_id", Text, primary_key=True),
+    Column("release", Name),  # NULL once the mark is taken off
+    Column("first_cohort", Int64),  # that release's, once it has been seen
+    Column("reviewed", Name),  # what the watcher last looked at
+    Column("alert", Text),  # the one that is up
+)
 
 outcomes = Table(
     "outcomes",
