@@ -56,7 +56,11 @@ class PostgresDatabase(Database):
 
     def __init__(self, url: str, take_turn: Callable[[sa.Connection], None]) -> None:
         try:
-            self._parameters: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
+            self._parameters: dict[str, Any] = {
+                **_DEFAULTS,
+                **conninfo_to_dict(url),
+                "client_encoding": "utf8",
+            }
         except (psycopg.Error, UnicodeError):  # The message may quote the password.
             raise RefusedError(
                 "history.url is not a valid URL. In its password, write % as %25 and a space as %20"
@@ -84,7 +88,7 @@ class PostgresDatabase(Database):
     def _connect(self) -> _Connection:
         if self._is_closed.is_set():
             raise psycopg.OperationalError("otel-paef is stopping")
-        connection = _Connection.connect(**self._parameters | {"client_encoding": "utf8"})
+        connection = _Connection.connect(**self._parameters)
         connection.is_abandoned = self._is_closed
         connection.execute(_SESSION)
         connection.commit()

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -43,7 +44,7 @@ def open_writer(
     return LocalWriter(settings, data_dir, key, recipients)
 
 
-class HistoryWriter:
+class HistoryWriter(ABC):
     """Thread-safe. Each run's score goes into the outbox for `recipients`."""
 
     database: Database
@@ -63,9 +64,9 @@ class HistoryWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @abstractmethod
     def save(self, entries: Sequence[Entry]) -> None:
         """Keeps these runs for good. It never waits for the network. Large batches are far cheaper."""
-        raise NotImplementedError
 
     def write(self, change: Callable[[sa.Connection], T]) -> T:
         """Makes a change in one transaction."""
@@ -82,10 +83,11 @@ class HistoryWriter:
         self.outcomes_accepted += len(outcomes)
         return matched
 
+    @abstractmethod
     def tick(self) -> None:
         """Keeps the history within its limits. Call it about once a second. It waits for no network."""
 
-    def flush(self) -> None:
+    def flush(self) -> None:  # noqa: B027
         """Returns when readers can see every run that was saved, or when the database has failed."""
 
     def waiting(self) -> int:
@@ -286,15 +288,14 @@ class SharedWriter(HistoryWriter):
 
     def _keep_sending(self) -> None:
         tidied = 0.0
-        while not (is_last := self._is_closing):
+        while not self._is_closing:
             self._saved.clear()
             is_due = time.monotonic() - tidied >= _PAUSE_SECONDS
             tidied = time.monotonic() if is_due else tidied
             if not self._send(tidy=is_due):
                 time.sleep(_PAUSE_SECONDS)
             self._saved.wait(_PAUSE_SECONDS)
-        if is_last:
-            self._send()
+        self._send()
 
     def _send(self, *, tidy: bool = False) -> bool:
         """Returns whether the database took everything."""
