@@ -16,7 +16,7 @@ from otel_paef.store.watch_state import ALERT
 
 _FIXES = sa.select(
     fixes, groups.c.id, groups.c.service, groups.c.agent, groups.c.title, groups.c.stored_at
-).join(groups, groups.c.id == current_id(fixes.c.group_id))
+).join_from(fixes, groups, groups.c.id == current_id(fixes.c.group_id))
 
 
 def review_fixes(db: sa.Connection, muted: Set[str]) -> list[Alert]:
