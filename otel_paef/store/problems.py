@@ -22,13 +22,19 @@ _NAMED = sa.select(*(groups.c[name] for name in NamedProblem._fields), groups.c.
 _EDITS = sa.select(problem_edits.c.edited_id, *(problem_edits.c[name] for name in NamedProblem._fields))
 
 
-def stored_problems(db: sa.Connection, agent: tuple[str, str] | None = None) -> StoredProblems:
-    """Those of one service's agent, or all."""
+def stored_problems(
+    db: sa.Connection, named: sa.Executable = _NAMED, edits: sa.Executable = _EDITS
+) -> StoredProblems:
+    return StoredProblems({NamedProblem(*row[:-1]): row[-1] for row in db.execute(named)}, _edits(db, edits))
+
+
+def problems_of(db: sa.Connection, agent: tuple[str, str], most: int) -> StoredProblems:
+    """The latest problems of one service's agent."""
     named, edits = (
-        query.where(table.c.service == agent[0], table.c.agent == agent[1]) if agent else query
+        query.where(table.c.service == agent[0], table.c.agent == agent[1])
         for query, table in ((_NAMED, groups), (_EDITS, problem_edits))
     )
-    return StoredProblems({NamedProblem(*row[:-1]): row[-1] for row in db.execute(named)}, _edits(db, edits))
+    return stored_problems(db, named.order_by(groups.c.stored_at.desc()).limit(most), edits)
 
 
 def named_problem(db: sa.Connection, group: str) -> NamedProblem | None:

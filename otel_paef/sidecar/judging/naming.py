@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.judge.catalogue import Agent, Catalogue, agent_of, report_in
 from otel_paef.judge.judge import Judge
@@ -14,13 +15,13 @@ from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import StoredProblems
 from otel_paef.sidecar import clock
 from otel_paef.store.errors import HistoryError
-from otel_paef.store.problems import stored_problems
+from otel_paef.store.problems import problems_of
 from otel_paef.store.writer import HistoryWriter
 
 log = logging.getLogger(__name__)
 
 MATCH_SECONDS = 30.0
-"""The longest that a verdict waits for its group."""
+"""A verdict waits for its group, so this request gets less time than the judge's others."""
 _HISTORY_SECONDS = 2.0
 
 
@@ -34,26 +35,19 @@ class _Line:
 
 
 class Namer:
+    """Matches the judge's answers as they come. Use it on one event loop."""
+
     def __init__(self, judge: Judge, settings: JudgeSettings, history: HistoryWriter) -> None:
         self._judge, self._history = judge, history
-        self._catalogue = Catalogue(settings)
+        self._catalogue, self._most = Catalogue(settings), settings.max_problems
         self._lines: dict[Agent, _Line] = {}
         self._notices = Notices(log, 3600)
 
     async def place(self, judgement: Judgement) -> Judgement:
+        """Never raises."""
         if not (report := report_in(judgement)):
             return judgement
-        agent, deadline = agent_of(report.problem), asyncio.get_running_loop().time() + MATCH_SECONDS
-
-        async def ask(question: MatchQuestion) -> Bugs | None:
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(deadline):
-                    return await self._judge.match(question)
-            self._notices.warning(
-                "slow", "The judge is too slow at matching problems; equal titles still group."
-            )
-            return None
-
+        agent = agent_of(report.problem)
         line = self._lines.setdefault(agent, _Line())
         line.waiting.append(report)
         line.callers += 1
@@ -62,16 +56,26 @@ class Namer:
                 if report in line.waiting:
                     await self._refresh(agent)
                     reports, line.waiting = line.waiting, []
-                    await self._catalogue.match(reports, ask, clock.now())
+                    await self._catalogue.match(reports, self._ask, clock.now())
                 return self._catalogue.placed(judgement, clock.now())
+        except Exception as error:
+            self._notices.error("bug", "Matching a problem raised %s; equal titles still group.", locate(error))
+            return judgement
         finally:
             line.callers -= 1
             if not line.callers:
                 del self._lines[agent]
 
+    async def _ask(self, question: MatchQuestion) -> Bugs | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(MATCH_SECONDS):
+                return await self._judge.match(question)
+        self._notices.warning("slow", "The judge is too slow at matching problems; equal titles still group.")
+        return None
+
     def _stored(self, agent: Agent) -> StoredProblems:
         with self._history.database.read() as db:
-            return stored_problems(db, agent)
+            return problems_of(db, agent, self._most)
 
     async def _refresh(self, agent: Agent) -> None:
         try:
