@@ -121,6 +121,8 @@ def print_run_tree(console: Console, run: Evaluation, content: RunContent | None
         distinct.setdefault(groups[root.span_id].id, root)
     shown = list(distinct.values())[:_MAX_ROOTS]
     for root in shown:
+        if (group := groups[root.span_id]).is_named:
+            print_indented(console, Text(printable(group.title)))
         print_indented(console, _tree(run, root, content))
     if hidden := len(roots) - len(shown):
         print_indented(console, Text(f"and {counted(hidden, 'more root cause')}", "dim"))

@@ -21,6 +21,7 @@ TITLES = {
 def trip(kind, number):
     """The spans of a run that the judge passes if `kind` is not in TITLES."""
     agent = Agent(f"{RULE} Please help me, {kind} {number}.", tools={"cancel": {}})
+    agent.root.attributes["paef.hint.case"] = str(number % 20)
     agent.call("cancel", {"trip": kind}, {"status": "cancelled"})
     agent.say("It is cancelled.")
     trace_id = (number + 1).to_bytes(16)

@@ -101,6 +101,15 @@ def test_batch_files_match_in_a_second_round_which_the_gate_can_read(tmp_path):
     assert "Only equal titles" not in gated.output
 
 
+def test_the_gate_follows_one_problem_through_both_builds(tmp_path):
+    before = write(tmp_path / "before.pb", "flown", *["fine"] * 19)
+    after = write(tmp_path / "after.pb", *["past"] * 12, *["fine"] * 8, start=20)
+    with scripted_judge(judge_with()) as judge:
+        gated = command("gate", "--baseline", before, "--candidate", after, *judge.flags, exit_code=1)
+    assert "in 60% of runs, against 5% before" in gated.output
+    assert f"Try: {REMEDY}" in gated.output
+
+
 def test_a_mute_holds_by_a_problems_id_or_by_its_category(tmp_path):
     traces = write(tmp_path / "runs.pb", "flown", "past")
     named, _ = analyzed(judge_with(), traces)

@@ -1,6 +1,7 @@
 """Named problems in the sidecar and in its history, where people rename and merge them."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +9,8 @@ from otel_paef.config.loading import Settings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.sidecar.judging import naming
+from otel_paef.sidecar.notify.webhook import alert_lines
+from tests.monitoring.shop import evaluated, stream
 from tests.problems.support import REMEDY, RULE, TITLES, judge_with, sizes, trips, write
 from tests.store.conftest import replica, url  # noqa: F401
 from tests.support.commands import command, printed
@@ -61,6 +64,26 @@ def test_a_run_that_was_labelled_good_comes_back_under_the_merged_problem(replic
     replica.command("merge", flown, past)
     replica.command("label", runs[0].trace_id, "none")
     assert sizes(replica.printed("report")["failures"]) == [1, 3]
+
+
+def test_a_problem_alerts_with_its_remedy_until_it_is_merged(replica, runs):  # noqa: F811
+    good = evaluated(chance=0.1)
+    bad, other = (replace(run, service=good.service, checks=good.checks) for run in (runs[0], runs[2]))
+    replica.save(
+        *stream(0, 300, good, other, 300, release="1.4.0"), *stream(300, 340, good, bad, 2, release="1.5.0")
+    )
+    replica.watcher.watch()
+    with replica.read() as history:
+        [alert] = [spell.rise for spell in history.alerts() if spell.rise.regression]
+    headline, _, remedy, *_ = alert_lines(alert)
+    assert (headline, remedy) == (f"Alert: {TITLES['flown']}, since release 1.5.0", f"Try: {REMEDY}")
+
+    flown, past, _ = ids(replica.printed("report")["failures"])
+    replica.command("merge", flown, past)
+    replica.watcher.watch()
+    with replica.read() as history:
+        up = [spell.rise.regression for spell in history.alerts() if not spell.clearing]
+    assert [regression.group for regression in up if regression] == [past]
 
 
 def test_an_edit_that_cannot_be_made_says_why(replica, runs):  # noqa: F811

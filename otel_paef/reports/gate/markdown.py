@@ -37,6 +37,8 @@ def _culprits(decision: GateResult, trace_url: str | None) -> Iterator[str]:
         if number == 0:
             yield from ("### What got worse", "")
         yield from (f"{literal(wording.culprit_name(culprit))}, {wording.culprit_change(culprit)}.", "")
+        if remedy := culprit.group.remedy:
+            yield from (f"Try: {literal(remedy, 300)}", "")
         for case, trace_id, step in culprit.examples:
             trace = _trace(trace_id, step.span_id, trace_url)
             evidence = f": {literal(step.evidence, 300)}" if step.evidence else ""

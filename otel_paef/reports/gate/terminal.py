@@ -45,6 +45,8 @@ def print_decision(console: Console, decision: GateResult, trace_url: str | None
 def culprit_lines(decision: GateResult, trace_url: str | None) -> Iterator[str]:
     for culprit in decision.culprits():
         yield f"{printable(wording.culprit_name(culprit), 200)}, {wording.culprit_change(culprit)}"
+        if remedy := culprit.group.remedy:
+            yield f"  Try: {printable(remedy)}"
         if evidence := culprit.examples[0].step.evidence:
             yield f"  {printable(evidence)}"
         for case, trace_id, step in culprit.examples:

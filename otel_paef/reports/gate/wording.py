@@ -155,7 +155,8 @@ def case_row(changed: ChangedCase) -> CaseRow:
 
 def culprit_name(culprit: Culprit) -> str:
     group = culprit.group
-    return f"{group.title} ({group.step_type}, {group.category}, group {group.id})"
+    place = "" if group.is_named else f"{group.step_type}, {group.category}, "
+    return f"{group.title} ({place}group {group.id})"
 
 
 def culprit_change(culprit: Culprit) -> str:

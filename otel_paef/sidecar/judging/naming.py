@@ -59,7 +59,9 @@ class Namer:
                     await self._catalogue.match(reports, self._ask, clock.now())
                 return self._catalogue.placed(judgement, clock.now())
         except Exception as error:
-            self._notices.error("bug", "Matching a problem raised %s; equal titles still group.", locate(error))
+            self._notices.error(
+                "bug", "Matching a problem raised %s; equal titles still group.", locate(error)
+            )
             return judgement
         finally:
             line.callers -= 1
