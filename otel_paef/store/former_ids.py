@@ -15,7 +15,11 @@ def current_id(group: Any) -> sa.ColumnElement[str]:
     """The id of the group that has this id, had it, or has been merged with it."""
     renamed = sa.select(groups.c.id).where(groups.c.former_id == group, groups.c.id != group).limit(1)
     merged = sa.select(problem_edits.c.id).where(problem_edits.c.edited_id == group)
-    return sa.func.coalesce(renamed.scalar_subquery(), merged.scalar_subquery(), group)
+    return sa.func.coalesce(
+        renamed.correlate_except(groups).scalar_subquery(),
+        merged.correlate_except(problem_edits).scalar_subquery(),
+        group,
+    )
 
 
 def adopt(db: sa.Connection, saved: Iterable[Mapping[str, Any]]) -> None:
