@@ -176,7 +176,8 @@ def score(arguments: argparse.Namespace) -> None:
     rows = []
     for name, traces, _ in sets_in(arguments.work / "sets"):
         runs = list(judged_runs(traces, judge))
-        failed = [each for each in runs if each.run.judgement.fails_run]
+        if not (failed := [each for each in runs if each.run.judgement.fails_run]):
+            continue
         kept = [read_wording(each.answer, each.question.record) for each in failed]
         dropped = [
             sum(
