@@ -15,7 +15,7 @@ from otel_paef.store.tables import fixes, groups
 from otel_paef.store.watch_state import ALERT
 
 _FIXES = sa.select(
-    fixes, groups.c.id, groups.c.service, groups.c.agent, groups.c.title, groups.c.stored_at
+    fixes, groups.c.id, groups.c.service, groups.c.agent, groups.c.title, groups.c.remedy, groups.c.stored_at
 ).join_from(fixes, groups, groups.c.id == current_id(fixes.c.group_id))
 
 
@@ -57,5 +57,5 @@ def _rise(fix: sa.Row[Any], found: Return) -> Alert:
         Subject(fix.service, fix.agent, signal="after_fix"),
         True,
         Reading(found.last_ns, found.last_ns, found.runs, 1.0, True, detail),
-        Regression(fix.id, fix.title, found.release, trace_ids=found.trace_ids),
+        Regression(fix.id, fix.title, found.release, trace_ids=found.trace_ids, remedy=fix.remedy or None),
     )

@@ -1,12 +1,16 @@
 """Named problems in the sidecar and in its history, where people rename and merge them."""
 
+import asyncio
 import json
 from dataclasses import replace
 
 import pytest
 
 from otel_paef.config.loading import Settings
+from otel_paef.judge.judge import Judge
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.model.judgement import Judgement
+from otel_paef.model.problem import new_problem
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.sidecar.judging import naming
 from otel_paef.sidecar.notify.webhook import alert_lines
@@ -84,6 +88,26 @@ def test_a_problem_alerts_with_its_remedy_until_it_is_merged(replica, runs):  # 
     with replica.read() as history:
         up = [spell.rise.regression for spell in history.alerts() if not spell.clearing]
     assert [regression.group for regression in up if regression] == [past]
+
+
+def test_a_replica_matches_to_what_another_has_stored(replica, runs):  # noqa: F811
+    replica.save(runs[0])
+    flown, *_ = ids(replica.printed("report")["failures"])
+
+    async def place(settings, *kinds):
+        judge = Judge(settings)
+        namer = naming.Namer(judge, settings, replica.writer)
+        problems = (new_problem(runs[0].service, runs[0].agent, TITLES[kind]) for kind in kinds)
+        placed = await asyncio.gather(
+            *(namer.place(Judgement((), 0.9, 0.5, problem=each)) for each in problems)
+        )
+        await judge.aclose()
+        return [judgement.problem.id for judgement in placed]
+
+    with scripted_judge(judge_with()) as server:
+        settings = JudgeSettings(url=server.url, model="scripted")
+        assert asyncio.run(place(settings, "flown", "past", "over", "past")) == [flown] * 4
+    assert len(server.asked) == 1
 
 
 def test_an_edit_that_cannot_be_made_says_why(replica, runs):  # noqa: F811
