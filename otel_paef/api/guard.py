@@ -25,10 +25,12 @@ class AccessGuard:
     """Refuses the requests that may not use the API.
 
     `local` says that the server listens on loopback alone, and that being there is credential enough.
+    That never holds for content, which without `token` opens only to `link_token`.
     """
 
-    def __init__(self, token: str | None, *, local: bool) -> None:
+    def __init__(self, token: str | None, *, local: bool, link_token: str | None = None) -> None:
         self._token = token.strip().encode(errors="replace") if token else None
+        self._content_token = self._token or (link_token.encode() if link_token else None)
         self._local = local
 
     def check(self, request: web.Request) -> None:
@@ -44,6 +46,14 @@ class AccessGuard:
         # A site can point its own name at 127.0.0.1, and a proxy makes every caller look local.
         elif not _names_loopback(request) or any(name in request.headers for name in _PROXY_HEADERS):
             raise ApiError(403, f"to reach the API by another name or through a proxy, {_SET_A_TOKEN}")
+
+    def check_for_content(self, request: web.Request) -> None:
+        """Raises `ApiError` unless a request that has passed `check` may also read what was said."""
+        if not self._content_token:
+            cause = "content is kept by `serve --keep-content 7d`, and needs a token even on loopback"
+            raise ApiError(403, f"{cause}: open the link that `otel-paef ui` then prints, or {_SET_A_TOKEN}")
+        if not has_bearer_token(request.headers.get("Authorization", ""), self._content_token):
+            raise ApiError(401, "content needs the token in the link that `otel-paef ui` printed")
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:

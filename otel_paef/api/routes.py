@@ -23,6 +23,7 @@ ROUTES = {
     ("GET", "/v1/runs"): "runs",
     ("GET", "/v1/riskiest"): "riskiest",
     ("GET", "/v1/traces/{trace_id}"): "trace",
+    ("GET", "/v1/traces/{trace_id}/content"): "content.content",
     ("GET", "/v1/alerts"): "alerts",
     ("GET", "/v1/report"): "report",
     ("PUT", "/v1/traces/{trace_id}/label"): "label",
@@ -32,7 +33,7 @@ ROUTES = {
     ("POST", "/v1/groups/{group}/rename"): "rename",
     ("POST", "/v1/groups/{group}/merge"): "merge",
 }
-"""Each route's method of `Queries`."""
+"""Each route's method of `Queries`, or after `content.` of `ContentQueries`, which always need a token."""
 _MAX_BODY_BYTES = 32 << 10
 _BODY_SECONDS = 10
 
@@ -44,12 +45,16 @@ def api_app(
     process = QueryProcess(settings)
     app = web.Application(middlewares=[guard.middleware, _explain_routing])
     for (method, path), query in routes.items():
-        app.router.add_route(method, path, partial(_answer, process, query))
+        app.router.add_route(method, path, partial(_answer, process, guard, query))
     app.on_cleanup.append(lambda _: process.close())
     return app
 
 
-async def _answer(process: QueryProcess, query: str, request: web.Request) -> web.Response:
+async def _answer(
+    process: QueryProcess, guard: AccessGuard, query: str, request: web.Request
+) -> web.Response:
+    if query.startswith("content."):
+        guard.check_for_content(request)
     parameters: dict[str, Any] = {}
     for name, value in (*request.match_info.items(), *request.query.items(), *(await _body(request)).items()):
         if name in parameters:

@@ -34,9 +34,11 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
         raise InputError(f"cannot listen on port {port} of {host}: {cause}. Try another --listen.") from None
 
 
-def ui_app(settings: Settings, source: str, trace_url: str | None) -> web.Application:
-    """Without `api.token`, it must be served on loopback alone."""
-    guard, page = AccessGuard(settings.api.token, local=True), live_page()
+def ui_app(
+    settings: Settings, source: str, trace_url: str | None, link_token: str | None = None
+) -> web.Application:
+    """Without `api.token`, it must be served on loopback alone, and content needs `link_token`."""
+    guard, page = AccessGuard(settings.api.token, local=True, link_token=link_token), live_page()
 
     async def show_page(_: web.Request) -> web.Response:
         return web.Response(text=page, content_type="text/html", headers=PRIVATE_HEADERS)

@@ -7,6 +7,7 @@ import orjson
 from pydantic import ValidationError
 
 from otel_paef.api.answers import Answer, ApiError
+from otel_paef.api.content_queries import ContentQueries
 from otel_paef.api.page_queries import PageQueries
 from otel_paef.api.queries import Queries
 from otel_paef.common.errors import InputError, locate
@@ -14,12 +15,13 @@ from otel_paef.common.text import printable
 from otel_paef.store.errors import HistoryError, NotFoundError
 
 _LONGEST_NAME = 40
+_QUERIES = {"": Queries, "page": PageQueries, "content": ContentQueries}
 
 
 def answer(settings: tuple[Any, ...], name: str, parameters: dict[str, Any]) -> Answer:
     """`settings` are the fields of `Queries`."""
-    queries = PageQueries if name.startswith("page.") else Queries
-    query = getattr(queries(*settings), name.removeprefix("page."))
+    kind, _, method = name.rpartition(".")
+    query = getattr(_QUERIES[kind](*settings), method)
     known = signature(query).parameters
     try:
         for unknown in sorted(parameters.keys() - known):

@@ -15,13 +15,13 @@ def mcp(data_dir: DataDir = None, config: ConfigFile = None) -> None:
         raise InputError("this command needs an extra: in otel-paef's folder, run pip install '.[mcp]'")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
+    from otel_paef.api.content_queries import ContentQueries
     from otel_paef.api.mcp_server import mcp_server
-    from otel_paef.api.queries import Queries
 
     # The assistant chooses the working directory, so an error must name the whole path.
     folder = settings.serve.data_dir.expanduser().absolute()
     mcp_server(
-        Queries(
+        ContentQueries(
             settings.history.url or folder,
             settings.measures,
             settings.evaluation.muted_groups,

@@ -85,11 +85,11 @@ HtmlFile = Annotated[
 ]
 HtmlContent = Annotated[
     bool,
-    typer.Option("--html-content", help="Put requests, arguments and results into the HTML report."),
+    typer.Option("--html-content", help="Put what was said, and the judge's reason, into the HTML report."),
 ]
 Content = Annotated[
     bool,
-    typer.Option("--content", help="Print requests, arguments and results too. Only trace files have them."),
+    typer.Option("--content", help="Print requests, arguments, results and the judge's reason too."),
 ]
 
 

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from otel_paef.cli.options import AsJson, ConfigFile, Content, DataDir, settings_from
+from otel_paef.cli.options import AsJson, ConfigFile, Content, DataDir, TraceUrl, settings_from
 from otel_paef.common.errors import InputError
 from otel_paef.model.group import GROUP_ID
 
 if TYPE_CHECKING:
-    from otel_paef.assembly.step_graph import StepGraph
     from otel_paef.config.loading import Settings
     from otel_paef.model.results import Evaluation
+    from otel_paef.offline.evaluator import Evaluated
+    from otel_paef.reports.content import RunContent
     from otel_paef.store.report import StoredRun, Turns
 
 
@@ -26,18 +27,16 @@ def show(
     data_dir: DataDir = None,
     as_json: AsJson = False,
     content: Content = False,
+    trace_url: TraceUrl = None,
     config: ConfigFile = None,
 ) -> None:
     """Show one run step by step, from a sidecar's history or from trace files."""
-    if content and not files:
-        raise InputError("a sidecar stores no content: give --content the trace files, as FILE")
     if content and as_json:
         raise InputError("--json holds no content; leave out --content or --json")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     import orjson
 
-    from otel_paef.reports.content import content_of
     from otel_paef.reports.conversations import print_turns
     from otel_paef.reports.groups_terminal import print_groups
     from otel_paef.reports.history_json import group_json, trace_json
@@ -60,21 +59,39 @@ def show(
         else:
             print_groups(console(), [group])
         return
-    runs, turns, graph = _find_runs(parse_trace_id(wanted), files or (), settings, bool(data_dir))
+    runs, turns, in_file = _find_runs(parse_trace_id(wanted), files or (), settings, bool(data_dir))
     if as_json:
         typer.echo(orjson.dumps(trace_json(runs, turns), option=orjson.OPT_INDENT_2))
     else:
         for run in runs:
-            print_whole_run(console(), run, content_of(graph, run.evaluation) if content and graph else None)
+            said, note = _content(run.evaluation, in_file, settings, trace_url) if content else (None, None)
+            print_whole_run(console(), run, said)
+            if note:
+                console().print(f"\n{note}", soft_wrap=True, markup=False)
         if any(turn.signals or turn.turns_missing for turn in turns) or len(turns) > 1:
             print_heading(console(), "Its conversation")
             print_turns(console(), turns, runs[-1].evaluation.trace_id)
 
 
+def _content(
+    run: "Evaluation", in_file: "Evaluated | None", settings: "Settings", trace_url: str | None
+) -> tuple["RunContent | None", str | None]:
+    """What was said, or else a line on how to get it."""
+    from otel_paef.reports.content import evaluated_content
+    from otel_paef.reports.kept_content import NotKeptError, kept_content
+
+    if in_file:
+        return evaluated_content(in_file), None
+    try:
+        return kept_content(settings.history_location, run, trace_url or settings.webhooks.trace_url), None
+    except NotKeptError as error:
+        return None, str(error)
+
+
 def _find_runs(
     trace_id: str, files: Sequence[Path], settings: "Settings", needs_history: bool
-) -> tuple[list["StoredRun"], "Turns", "StepGraph | None"]:
-    """The trace's runs, the turns of its conversation, and from files its graph."""
+) -> tuple[list["StoredRun"], "Turns", "Evaluated | None"]:
+    """The trace's runs, the turns of its conversation, and from files its evaluation."""
     from otel_paef.reports.conversations import conversations_in
     from otel_paef.store.history import open_history
     from otel_paef.store.report import StoredRun
@@ -90,7 +107,7 @@ def _find_runs(
 
     # Earlier traces teach what a tool's results should hold, but are not worth a judge's requests.
     only = {bytes.fromhex(trace_id)} if settings.judge.enabled else None
-    graph = None
+    in_file = None
     with (
         stored_runs(settings, needs_history) as stored,
         FileEvaluator(
@@ -103,8 +120,8 @@ def _find_runs(
             is_turn = evaluation is not None and evaluation.conversation is not None
             if is_turn or own_id == trace_id:
                 found[own_id] = evaluation
-            if own_id == trace_id and evaluated.inspection:
-                graph = evaluated.inspection.graph
+            if own_id == trace_id:
+                in_file = evaluated
             if own_id == trace_id and not is_turn:
                 break
     if trace_id not in found:
@@ -112,4 +129,4 @@ def _find_runs(
     if (wanted := found[trace_id]) is None:
         raise InputError(f"trace {trace_id} has no agent step; `otel-paef doctor` says what it lacks")
     conversations = conversations_in(filter(None, found.values()))
-    return [StoredRun(wanted)], next((turns for turns in conversations if wanted in turns), ()), graph
+    return [StoredRun(wanted)], next((turns for turns in conversations if wanted in turns), ()), in_file

@@ -47,11 +47,19 @@ def ui(
 def serve_page(settings: "Settings", listener: "socket", source: str, trace_url: str | None = None) -> None:
     """Prints the page's address, and serves it until Ctrl-C."""
     import asyncio
+    import secrets
 
     from otel_paef.api.ui import serve, ui_app
+    from otel_paef.reports.kept_content import keeps_content
     from otel_paef.sidecar.settings import join_address
 
     host, port = listener.getsockname()[:2]
     address = join_address("localhost" if host in ("0.0.0.0", "::") else host, port)
-    line = f"Open http://{address}/ to see {printable(source)}. Ctrl-C stops it."
-    asyncio.run(serve(ui_app(settings, source, trace_url), listener, lambda: typer.echo(line)))
+    needs_token = not settings.api.token and (
+        settings.content.keep or keeps_content(settings.history_location)
+    )
+    token = secrets.token_urlsafe(24) if needs_token else None
+    # A browser sends no fragment to the server, nor to the sites that the page links to.
+    link = f"http://{address}/" + (f"#token={token}" if token else "")
+    line = f"Open {link} to see {printable(source)}. Ctrl-C stops it."
+    asyncio.run(serve(ui_app(settings, source, trace_url, token), listener, lambda: typer.echo(line)))

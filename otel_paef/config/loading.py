@@ -18,6 +18,7 @@ from pydantic_settings.exceptions import SettingsError
 from otel_paef.api.settings import ApiSettings
 from otel_paef.common.errors import InputError
 from otel_paef.config.rule_places import anchor_rule_files, keys_of, place_of, rule_keys_beside
+from otel_paef.content.settings import ContentSettings
 from otel_paef.gate.settings import GateSettings
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.measures.settings import MeasureSettings
@@ -62,6 +63,7 @@ class Settings(BaseSettings):
     risk: RiskSettings = Field(default_factory=RiskSettings)
     measures: MeasureSettings = Field(default_factory=MeasureSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
+    content: ContentSettings = Field(default_factory=ContentSettings)
     prices: PriceSettings = Field(default_factory=PriceSettings)
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings)
     api: ApiSettings = Field(default_factory=ApiSettings)

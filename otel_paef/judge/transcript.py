@@ -1,5 +1,6 @@
 """A run or a conversation as entries in which each instruction, tool, message and step stands once.
 
+The judge reads them as JSON lines, and `reports.content` lays them out for the page, the terminal and MCP.
 What an agent always has comes first, so that a provider can cache it. Prompts repeat the history, and
 frameworks paste results into them, so a prompt adds only what no earlier entry holds.
 """
@@ -26,6 +27,8 @@ class Entry:
     """Short fields, which are never cut."""
     texts: dict[str, str] = field(default_factory=dict)
     step: Step | None = None
+    repeated: dict[str, str] = field(default_factory=dict)
+    """Texts of the step that an earlier entry holds too, for a reader who sees this step alone."""
 
 
 def transcript(turns: Sequence[StepGraph]) -> list[Entry]:
@@ -190,7 +193,9 @@ class _Writer:
         asked = self._request_for(call) if call else None
         if asked and (asked[0] != self._numbers[step] - 1 or asked[1] != "call"):
             entry.labels["answers"] = f"{asked[1]} of step {asked[0]}"
-        if step.arguments is not None and not (asked and asked[2] == step.arguments):
+        if asked and asked[2] == step.arguments:
+            entry.repeated["arguments"] = as_text(step.arguments) or ""
+        elif step.arguments is not None:
             self._add_text(entry, "arguments", as_text(step.arguments) or "")
         if step.output is not None:
             self._add_text(entry, "result", step.output)
@@ -213,6 +218,7 @@ class _Writer:
         first = self._shown_by.setdefault(text, number)
         if first != number and len(text) >= WORTH_A_REFERENCE:
             entry.labels[f"{name}_as_in_step"] = first
+            entry.repeated[name] = text
         else:
             entry.texts[name] = shown or text
         self._repeats.note_output(text)

@@ -1,23 +1,30 @@
-"""What was said and returned in a run. Reports hold it only on request, and only for trace files."""
+"""What was said and returned in a run. Reports hold it only on request."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tokens import leaves
+from otel_paef.judge.transcript import Entry, transcript
+from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, StepResult
-from otel_paef.model.step import Kind, Step, as_text, call_text
+from otel_paef.model.step import Kind, Step, call_text
 from otel_paef.model.vocabulary import Category, ToolState
 from otel_paef.reports.legible import legible
+
+if TYPE_CHECKING:
+    from otel_paef.offline.evaluator import Evaluated
 
 PASSAGE_CHARACTERS = 1600
 """A longer text keeps its start, its end, and the places that a finding is about."""
 REQUEST_CHARACTERS = 8000
-"""Frameworks wrap the task in instructions, so a request keeps more."""
+"""A request and the judge's reason keep more."""
+_MAX_EARLIER = 40
+_SPEAKERS = {"user": "User", "assistant": "Agent", "tool": "Result", "input": "Input"}
 _HEAD, _TAIL, _AROUND = 600, 300, 150
 _MAX_MARKS = 6
 _MAX_MARK_CHARACTERS = 200
@@ -48,6 +55,8 @@ class StepContent(NamedTuple):
     """Its arguments and its output."""
     marks: list[str]
     """The pieces of the passages to point at."""
+    earlier: list[Passage]
+    """What its prompt adds before `heard`, such as earlier turns of the conversation."""
 
 
 class RunContent(NamedTuple):
@@ -55,47 +64,75 @@ class RunContent(NamedTuple):
 
     request: str | None
     """The user's latest message at the start of the run."""
+    reason: str | None
+    """The judge's own words on the run."""
+    instruction: str | None
+    """The sentence of the agent's instructions that the judge says it broke."""
     steps: dict[str, StepContent]
     """By span id."""
 
 
-def content_of(graph: StepGraph, run: Evaluation) -> RunContent:
-    steps = {}
-    for result in run.steps:
-        if result.span_id in graph:
-            step = graph.step(result.span_id)
-            texts = [Passage(label, text) for label, value in _parts(step) if (text := _laid_out(value))]
-            found = [*_values(graph, step, result), *_error(step, result, texts)]
-            marks = [mark[:_MAX_MARK_CHARACTERS] for _, pieces in found for mark in pieces][:_MAX_MARKS]
-            steps[result.span_id] = StepContent(
-                _excerpt(_heard(step)) or None,
-                [Passage(label, _excerpt(", ".join(pieces))) for label, pieces in dict(found).items()],
-                [Passage(label, _excerpt(text, marks)) for label, text in texts],
-                list(map(legible, marks)),
+def content_of(graph: StepGraph, run: Evaluation, reason: str = "", instruction: str = "") -> RunContent:
+    """The transcript that the judge reads, laid out for a person, with what the findings point at."""
+    results = {result.span_id: result for result in run.steps}
+    steps, request = {}, ""
+    for step, told, texts in _passages(graph):
+        heard = told.pop().text if told and told[-1].label == _SPEAKERS["user"] else ""
+        request = request or heard or next((text for label, text in told[::-1] if label == "User"), "")
+        if not (result := results.get(step.span_id)):
+            continue
+        if step.kind is Kind.TOOL and not result.name:  # A name that a model made up is content.
+            texts.insert(0, Passage("Tool", step.name))
+        found = [*_values(graph, step, result), *_error(step, result, texts)]
+        marks = [mark[:_MAX_MARK_CHARACTERS] for _, pieces in found for mark in pieces][:_MAX_MARKS]
+        steps[step.span_id] = StepContent(
+            _excerpt(heard) or None,
+            [Passage(label, _excerpt(", ".join(pieces))) for label, pieces in dict(found).items()],
+            [Passage(label, _excerpt(text, marks)) for label, text in texts],
+            list(map(legible, marks)),
+            [Passage(label, _excerpt(text)) for label, text in told[-_MAX_EARLIER:]],
+        )
+    return RunContent(_long_excerpt(request), _long_excerpt(reason), _long_excerpt(instruction), steps)
+
+
+def evaluated_content(evaluated: "Evaluated") -> RunContent | None:
+    """Of a trace that a file command has evaluated. None if it is no run."""
+    if not (evaluated.inspection and (run := evaluated.result.evaluation)):
+        return None
+    judgement = evaluated.judgement or Judgement(())
+    return content_of(evaluated.inspection.graph, run, judgement.reasoning, judgement.instruction)
+
+
+def _passages(graph: StepGraph) -> list[tuple[Step, list[Passage], list[Passage]]]:
+    """Each step, with the messages that come before it and its own texts."""
+    steps: list[tuple[Step, list[Passage], list[Passage]]] = []
+    told: list[Passage] = []
+    for entry in transcript([graph]):
+        if entry.step:
+            steps.append((entry.step, told, list(_own_passages(entry, entry.step))))
+            told = []
+        elif (label := _SPEAKERS.get(entry.labels.get("role", ""))) and entry.texts["message"]:
+            passage = Passage(
+                "Error" if "is_error" in entry.labels else label, _laid_out(entry.texts["message"])
             )
-    request = next(filter(None, map(_heard, graph.steps)), "")
-    return RunContent(
-        (legible(request) if len(request) <= REQUEST_CHARACTERS else _excerpt(request)) or None, steps
-    )
+            # The answer to a call that has no span, as when it was rejected, goes with the step that asked.
+            is_answer = entry.labels["role"] == "tool" and not told and steps and steps[-1][0].calls
+            (steps[-1][2] if is_answer else told).append(passage)
+    return steps
 
 
-def _heard(step: Step) -> str:
-    said = [message.text for message in step.prompt or () if message.role == "user" and message.text]
-    return said[-1].strip() if said else ""
+def _own_passages(entry: Entry, step: Step) -> Iterator[Passage]:
+    texts = entry.repeated | entry.texts
+    for name in ("says", "arguments", "result"):
+        if (text := _laid_out(texts.get(name, ""))) and (name, text) != ("arguments", "{}"):
+            yield Passage(name.capitalize(), text)
+    if step.calls:
+        yield Passage("Asks for", _laid_out("\n".join(call_text(c.name, c.arguments) for c in step.calls)))
 
 
-def _parts(step: Step) -> Iterator[tuple[str, Any]]:
-    if step.kind is Kind.TOOL:
-        yield "Arguments", step.arguments or None
-        yield "Result", step.output
-    else:
-        yield "Says", None if step.replies and step.calls else step.output
-        yield "Asks for", "\n".join(call_text(call.name, call.arguments) for call in step.calls)
-
-
-def _laid_out(value: Any) -> str:
+def _laid_out(text: str) -> str:
     """JSON is indented, with its escapes undone."""
-    text = (as_text(value) or "").strip()
+    text = text.strip()
     if text.startswith(("{", "[")):
         with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
             text = orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
@@ -139,6 +176,10 @@ def _error(step: Step, result: StepResult, texts: Sequence[Passage]) -> Iterator
             yield "In its result", fields
         elif line and result.tool_state is ToolState.FAILED:
             yield "In its result", line
+
+
+def _long_excerpt(text: str) -> str | None:
+    return (legible(text) if len(text) <= REQUEST_CHARACTERS else _excerpt(text)) or None
 
 
 def _excerpt(text: str, marks: Sequence[str] = ()) -> str:

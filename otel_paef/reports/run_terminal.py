@@ -37,6 +37,7 @@ def print_whole_run(console: Console, stored: StoredRun, content: RunContent | N
     _print_run_heading(console, run)
     for line in _about(stored):
         print_indented(console, Text(_numbered(run, printable(line, 1000))))
+    _print_reason(console, content)
     table = Table.grid(padding=(0, 2))
     table.add_column(justify="right", style="dim")
     table.add_column(no_wrap=True)
@@ -44,14 +45,24 @@ def print_whole_run(console: Console, stored: StoredRun, content: RunContent | N
     numbers = {step.span_id: number for number, step in enumerate(run.steps, 1)}
     place = places(run)
     for step in run.steps:
-        if said := content and step.span_id in content.steps and content.steps[step.span_id].heard:
-            table.add_row("", "", _quoted("User", said))
+        if said := content and content.steps.get(step.span_id):
+            for label, text in said.earlier:
+                table.add_row("", "", _quoted(label, text, style="dim"))
+            if said.heard:
+                table.add_row("", "", _quoted("User", said.heard))
         lines = Text("\n").join(
             (*_step(run, step, place[step.span_id], numbers), *_step_content(step, content))
         )
         table.add_row(str(numbers[step.span_id]), _step_verdict(step), lines)
     console.print()
     print_indented(console, table)
+
+
+def _print_reason(console: Console, content: RunContent | None) -> None:
+    if content and content.reason:
+        print_indented(console, _quoted("The judge's reason", content.reason))
+    if content and content.instruction:
+        print_indented(console, _quoted("The instruction", content.instruction))
 
 
 def _about(stored: StoredRun) -> Iterator[str]:
@@ -111,6 +122,7 @@ def print_run_tree(console: Console, run: Evaluation, content: RunContent | None
         print_indented(console, Text(who, "bold"))
     if content and content.request:
         print_indented(console, _quoted("User", content.request, _BRIEF_CHARACTERS))
+    _print_reason(console, content)
     roots = [step for step in run.steps if step.verdict is StepVerdict.ROOT_CAUSE]
     roots.sort(key=lambda step: step.span_id != run.root_cause)
     if not roots:

@@ -1,7 +1,7 @@
 """Opens a history in today's format: a data folder's SQLite file, or the PostgreSQL database of a fleet."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from itertools import count
@@ -37,8 +37,11 @@ def opened(location: Location, *, to_change: bool = False) -> Iterator[sa.Connec
         yield db
 
 
-def server(url: SecretStr) -> Database:
-    """The database at `history.url`. Nothing is connected yet."""
+def server(url: SecretStr, own_turn: Callable[[sa.Connection], None] | None = None) -> Database:
+    """The database at `history.url`. Nothing is connected yet.
+
+    Writers of tables that are not the history's wait for each other in `own_turn`.
+    """
     if find_spec("psycopg") is None:
         raise RefusedError("history.url needs an extra: in otel-paef's folder, run pip install '.[postgres]'")
     from otel_paef.store.postgres import PostgresDatabase
@@ -49,7 +52,7 @@ def server(url: SecretStr) -> Database:
         else:
             _create_on_server(db, database)
 
-    database = PostgresDatabase(url.get_secret_value().strip(), take_turn)
+    database = PostgresDatabase(url.get_secret_value().strip(), own_turn or take_turn)
     return database
 
 

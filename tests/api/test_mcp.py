@@ -5,8 +5,8 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
+from otel_paef.api.content_queries import ContentQueries
 from otel_paef.api.mcp_server import mcp_server
-from otel_paef.api.queries import Queries
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import StepType
 from tests.support.commands import command
@@ -56,7 +56,7 @@ def test_what_broke_stays_small_and_leads_to_every_group(tmp_path):
             observer.observe(evaluation(chain=chain, fails_at=1, release=f"{number:040x}"))
 
     async def pages(offset=0):
-        async with Client(mcp_server(Queries(tmp_path, MeasureSettings()))) as client:
+        async with Client(mcp_server(ContentQueries(tmp_path, MeasureSettings()))) as client:
             while offset is not None:
                 result = await client.call_tool("what_broke", {"limit": 500, "offset": offset})
                 assert len(result.model_dump_json()) < 40_000
@@ -71,7 +71,7 @@ def test_what_broke_stays_small_and_leads_to_every_group(tmp_path):
 
 def test_mistakes_are_explained_to_the_assistant(recorded, tmp_path):
     async def error(folder, tool, **arguments):
-        async with Client(mcp_server(Queries(folder, MeasureSettings()))) as client:
+        async with Client(mcp_server(ContentQueries(folder, MeasureSettings()))) as client:
             result = await client.call_tool(tool, arguments)
         assert result.is_error
         return result.content[0].text

@@ -77,5 +77,4 @@ def test_the_terminal_shows_the_same_on_request(traces):
 
 
 def test_content_is_refused_where_there_is_none(traces):
-    assert "stores no content" in command("show", traces[1][0], "--content").stderr
     assert "holds no content" in command("analyze", traces[0], "--content", "--json").stderr
