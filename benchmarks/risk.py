@@ -21,7 +21,7 @@ import numpy as np
 
 from otel_paef.config.loading import Settings
 from otel_paef.core import inspector
-from otel_paef.judge import whole_run
+from otel_paef.judge.inquiry import inquiry_about
 from otel_paef.judge.triage import UNKNOWN_RISK, Lottery, priority_of
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.offline.evaluator import FileEvaluator
@@ -62,7 +62,7 @@ def read_runs(traces: Path, labels_path: Path) -> Iterator[Run]:
         for evaluated in evaluator:
             label, run = labels[evaluated.part.trace_id.hex()], evaluated.result.evaluation
             if run and label["failed"] is not None and (example := Example.of(run, label["failed"])):
-                tokens = whole_run.question([evaluated.inspection.graph], settings.judge).tokens
+                tokens = inquiry_about([evaluated.inspection.graph], settings.judge).prompt_tokens
                 yield Run(example, label["task"], tokens, 1000 * seconds[-1])
 
 

@@ -9,6 +9,7 @@ from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge import step_by_step, whole_run
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.steps import has_content
+from otel_paef.judge.teaching import UNTAUGHT, Teaching, standard_for
 from otel_paef.judge.triage import Admission, is_drawn
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.finding import SOUND, Finding
@@ -26,6 +27,7 @@ class Inquiry:
 
     trace_ids: tuple[str, ...]
     questions: tuple[whole_run.RunQuestion] | list[step_by_step.StepQuestion]
+    version: str
 
     @property
     def prompt_tokens(self) -> int:
@@ -48,7 +50,9 @@ class Inquiry:
             found = whole_run.judgements(self.questions[0], answers[0], settings)
         else:
             found = [step_by_step.judgement(self.questions, answers, settings)]
-        return dict(zip(self.trace_ids, found, strict=True))
+        return {
+            key: replace(each, version=self.version) for key, each in zip(self.trace_ids, found, strict=True)
+        }
 
 
 def is_majority(judges: int, settings: JudgeSettings) -> bool:
@@ -56,15 +60,23 @@ def is_majority(judges: int, settings: JudgeSettings) -> bool:
 
 
 def inquiry_about(
-    turns: Sequence[StepGraph], settings: JudgeSettings, is_conversation: bool = False
+    turns: Sequence[StepGraph],
+    settings: JudgeSettings,
+    is_conversation: bool = False,
+    teaching: Teaching = UNTAUGHT,
 ) -> Inquiry:
     """Takes one run, or a conversation's turns in order. All have passed `why_not`."""
     trace_ids = tuple(turn.trace_id for turn in turns)
+    standard = standard_for([(turn.service, turn.agent) for turn in turns], settings, teaching)
     if settings.grades_steps and not is_conversation:
         wanted = step_by_step.steps_to_grade(turns[0], settings)
         if len(wanted) <= settings.max_graded_steps:
-            return Inquiry(trace_ids, step_by_step.questions(turns[0], wanted, settings))
-    return Inquiry(trace_ids, (whole_run.question(turns, settings, is_conversation),))
+            return Inquiry(
+                trace_ids, step_by_step.questions(turns[0], wanted, settings, standard), standard.version
+            )
+    return Inquiry(
+        trace_ids, (whole_run.question(turns, settings, standard, is_conversation),), standard.version
+    )
 
 
 def conversation_of(inspection: Inspection, evaluation: Evaluation, settings: JudgeSettings) -> str:
@@ -99,12 +111,11 @@ def is_wanted(findings: Sequence[Finding], settings: JudgeSettings) -> bool:
 
 
 def as_admitted(judgement: Judgement, admission: Admission, settings: JudgeSettings) -> Judgement:
-    """The judgement with what true rates need: how the run was chosen, and which judge read it."""
+    """The judgement with what true rates need: how the run was chosen."""
     chance = admission.chance * (settings.sample_rate if settings.runs == "sample" else 1)
     return replace(
         judgement,
         inclusion=float(f"{chance:.6g}") if chance < 1 else None,
         for_risk=admission.for_priority,
         as_suspect=settings.runs == "suspects",
-        version=settings.version,
     )

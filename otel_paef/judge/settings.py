@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from otel_paef.chat.endpoint import Endpoint, check_url, default_key, is_same_host
+from otel_paef.judge.guidelines import MAX_CHARS, MAX_GUIDELINES
 from otel_paef.model.vocabulary import StepType
 
 
@@ -49,7 +50,10 @@ class JudgeSettings:
     threshold: float = 0.85
     """A run fails when the judge puts the chance of that above this. `calibrate` fits it."""
     agent_thresholds: dict[str, float] = field(default_factory=dict)
-    """Overrides `threshold` for an agent or a service, by its name."""
+    """Overrides `threshold` for an agent or a service, by its name, and any that its labels would fit."""
+    guidelines: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For an agent or a service, by its name, what counts as a failure and what does not. They come before
+    those that its labels teach."""
     questions: tuple[str, ...] = ()
     """Your own questions about a whole run, each put so that the answer "no" means a failure."""
     requests_file: Path | None = None
@@ -117,6 +121,10 @@ class JudgeSettings:
             raise ValueError("sample_rate must be from 0 to 1")
         if not all(0 <= chance <= 1 for chance in (self.threshold, *self.agent_thresholds.values())):
             raise ValueError("threshold and agent_thresholds must be from 0 to 1")
+        for name, texts in self.guidelines.items():
+            if len(texts) > MAX_GUIDELINES or sum(map(len, texts)) > MAX_CHARS:
+                most = f"at most {MAX_GUIDELINES} guidelines, of {MAX_CHARS:,} characters in all"
+                raise ValueError(f"{name} may have {most}")
         if self.rubrics and not self.grades_steps:
             raise ValueError("rubrics need `method: step`; set that, or ask about a whole run in `questions`")
         if self.step_score == "mean" and not self.grades_steps:
@@ -162,12 +170,16 @@ class JudgeSettings:
         return self.deadline or 60.0
 
     @property
+    def reader(self) -> str:
+        """A hash of what bears on the judge's chances, so that a threshold is fitted to one judge's."""
+        models = [member.model for member in self.members]
+        return _hash(models, self.method, self.questions, self.rubrics, self.context_tokens, self.combine)
+
+    @property
     def version(self) -> str:
         """A hash of what bears on the judge's verdicts, so that rates under two judges are not compared."""
-        models = [member.model for member in self.members]
-        asked = self.method, self.questions, self.rubrics, self.runs == "suspects", self.context_tokens
-        decided = float(self.threshold), sorted(self.agent_thresholds.items()), self.combine, self.step_score
-        return blake2b(ascii((models, asked, decided)).encode(), digest_size=4).hexdigest()
+        thresholds = float(self.threshold), sorted(self.agent_thresholds.items())
+        return f"{self.reader}.{_hash(thresholds, self.runs == 'suspects', self.step_score)}"
 
     def endpoint(self, member: Panelist) -> Endpoint:
         """Raises ValueError if the member's key cannot be had. A key goes only to the host that it is for."""
@@ -184,3 +196,7 @@ class JudgeSettings:
 
     def threshold_for(self, service: str, agent: str) -> float:
         return self.agent_thresholds.get(agent, self.agent_thresholds.get(service, self.threshold))
+
+
+def _hash(*parts: object) -> str:
+    return blake2b(ascii(parts).encode(), digest_size=3).hexdigest()

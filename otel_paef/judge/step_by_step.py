@@ -11,6 +11,7 @@ from otel_paef.chat.json_replies import json_in, object_schema
 from otel_paef.facts.effects import named_effect
 from otel_paef.judge.briefing import briefings
 from otel_paef.judge.excerpt import quote
+from otel_paef.judge.guidelines import paragraph
 from otel_paef.judge.question import (
     CATEGORIES,
     SCALE,
@@ -23,6 +24,7 @@ from otel_paef.judge.question import (
 from otel_paef.judge.rubrics import Rubrics, rubrics_for
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.steps import has_content, offered_tools, tool_names, tool_of
+from otel_paef.judge.teaching import Standard
 from otel_paef.judge.titles import title
 from otel_paef.model.finding import DOUBTFUL, JUDGE, Finding, Impact
 from otel_paef.model.judgement import Judgement
@@ -125,13 +127,15 @@ def scored_as(graph: StepGraph, step: Step, rubrics: Rubrics) -> Rubrics:
     return {step_type: rubrics[step_type] for step_type in types if rubrics[step_type]}
 
 
-def questions(graph: StepGraph, wanted: dict[str, Rubrics], settings: JudgeSettings) -> list[StepQuestion]:
+def questions(
+    graph: StepGraph, wanted: dict[str, Rubrics], settings: JudgeSettings, standard: Standard
+) -> list[StepQuestion]:
     offered = offered_tools(graph.steps)
     return [
         StepQuestion(
             (step.span_id,),
             (tool_of(step, offered),),
-            _instructions(wanted[step.span_id]),
+            _instructions(wanted[step.span_id], standard),
             quote(briefing),
             settings.reply_tokens or _REPLY_TOKENS,
             wanted[step.span_id],
@@ -146,7 +150,7 @@ def _attempt(step: Step) -> Attempt:
     return Attempt(step.start_ns, step.end_ns, tools)
 
 
-def _instructions(rubrics: Rubrics) -> str:
+def _instructions(rubrics: Rubrics, standard: Standard) -> str:
     shape = {
         step_type.value: {"reasoning": "...", "scores": dict.fromkeys(metrics, "N"), "category": "..."}
         for step_type, metrics in rubrics.items()
@@ -157,6 +161,7 @@ def _instructions(rubrics: Rubrics) -> str:
             f"Categories of fault:\n{CATEGORIES}",
             _ABSOLUTE if StepType.PLAN in rubrics else _RELATIVE,
             *_rubric_texts(rubrics),
+            *filter(None, [paragraph(standard.guidelines)]),
             "Reply with this JSON object alone. Reason first, in three sentences at most. Each N is a whole "
             f'number from 1 to 5. The category names the main fault, or is "{_NO_FAULT}".\n'
             + quote(shape).replace('"N"', "N"),

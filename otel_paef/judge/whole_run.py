@@ -11,6 +11,7 @@ from otel_paef.chat.completions import BYTES_PER_TOKEN
 from otel_paef.chat.json_replies import json_in, object_schema
 from otel_paef.judge.abridging import abridged
 from otel_paef.judge.excerpt import quote
+from otel_paef.judge.guidelines import paragraph
 from otel_paef.judge.question import (
     CATEGORIES,
     Question,
@@ -21,6 +22,7 @@ from otel_paef.judge.question import (
 )
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.steps import offered_tools, tool_of
+from otel_paef.judge.teaching import Standard
 from otel_paef.judge.titles import title
 from otel_paef.judge.transcript import transcript
 from otel_paef.judge.wording import Wording, read_wording
@@ -156,7 +158,7 @@ class RunQuestion(Question[Opinion]):
 
 
 def question(
-    turns: Sequence[StepGraph], settings: JudgeSettings, is_conversation: bool = False
+    turns: Sequence[StepGraph], settings: JudgeSettings, standard: Standard, is_conversation: bool
 ) -> RunQuestion:
     steps = [step for turn in turns for step in turn.steps]
     offered = offered_tools(steps)
@@ -168,13 +170,13 @@ def question(
     return RunQuestion(
         tuple(step.span_id for step in steps),
         tuple(tool_of(step, offered) for step in steps),
-        _task(settings),
+        _task(settings, standard),
         "\n".join(lines),
         settings.reply_tokens or _REPLY_TOKENS,
         tuple(turn.type_of(step) for turn in turns for step in turn.steps),
         tuple((turn.service, step.agent) for turn in turns for step in turn.steps),
         tuple(place for place, turn in enumerate(turns) for _ in turn.steps),
-        tuple(settings.threshold_for(turn.service, turn.agent) for turn in turns),
+        standard.thresholds,
     )
 
 
@@ -184,9 +186,10 @@ def _has_history(turn: StepGraph) -> bool:
     return opening.depth > 0 or opening.continues
 
 
-def _task(settings: JudgeSettings) -> str:
+def _task(settings: JudgeSettings, standard: Standard) -> str:
     """The constant part of the prompt. What an agent's owner adds goes before the reply's form."""
-    return "\n\n".join([_TASK.format(questions=_own_questions(settings)), _REPLY])
+    task = _TASK.format(questions=_own_questions(settings))
+    return "\n\n".join(filter(None, [task, paragraph(standard.guidelines), _REPLY]))
 
 
 def _own_questions(settings: JudgeSettings) -> str:

@@ -18,6 +18,7 @@ from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
 from otel_paef.judge.catalogue import Catalogue
+from otel_paef.judge.teaching import UNTAUGHT, Teaching
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import StoredProblems, new_problem
 from otel_paef.model.results import Evaluation
@@ -74,6 +75,7 @@ class FileEvaluator:
         keeps_judgements: bool = True,
         stored: Callable[[str], Evaluation | None] | None = None,
         problems: StoredProblems | None = None,
+        teaching: Teaching = UNTAUGHT,
         progress: Progress | None = None,
     ) -> None:
         self.errors: dict[str, str] = {}
@@ -86,7 +88,7 @@ class FileEvaluator:
         self._for_learning = for_learning
         self._annotated = annotated
         self._keeps_judgements, self._stored = keeps_judgements, stored
-        self._settings = settings
+        self._settings, self._teaching = settings, teaching
         self._catalogue, self._is_matched = Catalogue(settings.judge), False
         self._catalogue.load(problems or StoredProblems())
         self._key = key or settings.key() or secrets.token_bytes(32)
@@ -97,7 +99,7 @@ class FileEvaluator:
         with ExitStack() as stack:
             judge = self._settings.judge
             try:
-                self.judge = FileJudge(judge, stack) if judge.enabled else None
+                self.judge = FileJudge(judge, stack, self._teaching) if judge.enabled else None
                 if self.judge:
                     self.judge.usage.prices = self._settings.prices
                 self.observer = stack.enter_context(self._new_observer())

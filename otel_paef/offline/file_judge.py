@@ -28,6 +28,7 @@ from otel_paef.judge.inquiry import (
 )
 from otel_paef.judge.judge import Judge, Outcome
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.teaching import Teaching
 from otel_paef.judge.triage import Admission, Lottery, priority_of
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
@@ -62,10 +63,10 @@ class _Waiting(NamedTuple):
 class FileJudge:
     """Raises ValueError, with a message for the user, if it cannot be set up. `stack` closes its files."""
 
-    def __init__(self, settings: JudgeSettings, stack: ExitStack) -> None:
+    def __init__(self, settings: JudgeSettings, stack: ExitStack, teaching: Teaching) -> None:
         if settings.deadline:  # No answer can come late here.
             settings = replace(settings, timeout=min(settings.timeout, settings.deadline))
-        self._settings = settings
+        self._settings, self.teaching = settings, teaching
         self._judge = BatchJudge(settings, stack) if settings.uses_files else Judge(settings)
         self.usage = self._judge.usage
         self._runner = stack.enter_context(asyncio.Runner())
@@ -126,7 +127,7 @@ class FileJudge:
 
     def _prepare(self, turns: Sequence[StepGraph], conversation: str, priority: float) -> None:
         try:
-            inquiry = inquiry_about(turns, self._settings, bool(conversation))
+            inquiry = inquiry_about(turns, self._settings, bool(conversation), self.teaching)
         except Exception as error:
             logger.error(
                 "Preparing a run for the judge raised %s; it keeps the rules' result.", locate(error)

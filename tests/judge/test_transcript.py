@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_paef.chat.completions import BYTES_PER_TOKEN
-from otel_paef.judge import whole_run
 from otel_paef.judge.excerpt import CUT
+from otel_paef.judge.inquiry import inquiry_about
 from otel_paef.judge.repeats import IN_THE_CALL, REPEAT
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.step import Error, Kind, Message, ToolCall, ToolDefinition
@@ -22,7 +22,7 @@ TOOLS = {
 
 
 def record_of(sketch, tokens=None, **graph):
-    return whole_run.question([sketch.graph(**graph)], JudgeSettings(context_tokens=tokens)).record
+    return inquiry_about([sketch.graph(**graph)], JudgeSettings(context_tokens=tokens)).questions[0].record
 
 
 def entries_of(sketch, tokens=None, **graph):
