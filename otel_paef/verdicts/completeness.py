@@ -64,7 +64,11 @@ def lacks_a_failing_tool(run: RecordedRun, facts: Run, recorded_tools: Collectio
             call
             for call in spanless
             if ToolKey(run.service, call.step.agent, call.name) in recorded_tools
-            or (run.declares_agent and facts.assessments[call].fault in SERVICE_FAULTS)
+            or (
+                run.declares_agent
+                and not call.step.omits_calls
+                and facts.assessments[call].fault in SERVICE_FAULTS
+            )
         ]
     return any(
         call.name
