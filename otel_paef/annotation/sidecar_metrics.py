@@ -97,6 +97,12 @@ VERDICT_SPANS = Metric(
     "{span}",
     "Spans made to bring a verdict that came after its span had left.",
 )
+CONTENT_LOST = Metric(
+    "paef.content.lost",
+    "counter",
+    "{run}",
+    "Runs whose content should have been kept and was not. The log says why.",
+)
 BROKEN_CONTEXT = Metric(
     "paef.traces.broken_context",
     "counter",
@@ -160,6 +166,7 @@ METRICS = (
     TRACES_EVALUATED,
     BROKEN_CONTEXT,
     EVALUATION_ERRORS,
+    CONTENT_LOST,
     RULE_RUNS,
     RULE_UNSEEN,
     OUTBOX_ITEMS,

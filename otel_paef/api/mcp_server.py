@@ -122,7 +122,7 @@ def _near_the_fault(content: Json, run: Json) -> Json:
     """Keeps the steps that fit, from the root cause outwards, or else from the last."""
     steps = content["steps"]
     ids = [step["span_id"] for step in steps]
-    centre = ids.index(run["root_cause"]) if run["root_cause"] in ids else len(ids)
+    centre = ids.index(run["root_cause"]) if run.get("root_cause") in ids else len(ids)
     kept: list[int] = []
     room = MAX_ANSWER_BYTES - _size(content | {"steps": []})
     for place in sorted(range(len(steps)), key=lambda place: abs(place - centre)):

@@ -14,6 +14,7 @@ from otel_paef.cli.cases import cases
 from otel_paef.cli.demo import demo
 from otel_paef.cli.doctor import doctor
 from otel_paef.cli.fixed import fixed
+from otel_paef.cli.forget import forget
 from otel_paef.cli.gate import gate
 from otel_paef.cli.histories import import_history
 from otel_paef.cli.learn import learn
@@ -120,6 +121,7 @@ app.command()(fixed)
 app.command()(rename)
 app.command()(merge)
 app.command()(relearn)
+app.command()(forget)
 app.command("import")(import_history)
 app.command()(mcp)
 app.command()(cases)

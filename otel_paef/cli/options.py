@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from otel_paef.config.loading import Settings
 
 
-TraceFiles = Annotated[
-    list[Path],
+_FILES = (
+    "OTLP, console output, a JSON list of spans, or a download from Jaeger, Tempo, Zipkin, "
+    "Langfuse or Phoenix; plain or gzipped; or a folder of such files."
+)
+TraceFiles = Annotated[list[Path], typer.Argument(metavar="FILE", show_default=False, help=_FILES)]
+FilesOrKept = Annotated[
+    list[Path] | None,
     typer.Argument(
-        metavar="FILE",
-        show_default=False,
-        help="OTLP, console output, a JSON list of spans, or a download from Jaeger, Tempo, Zipkin, "
-        "Langfuse or Phoenix; plain or gzipped; or a folder of such files.",
+        metavar="FILE", show_default=False, help=f"{_FILES} With none, the runs that a sidecar has kept."
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]

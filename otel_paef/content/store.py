@@ -3,16 +3,16 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from enum import IntEnum
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from otel_paef.common.compression import zstd
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.content.kept_run import KeptRun
+from otel_paef.content.offer import OfferedRun, Standing
 from otel_paef.content.pieces import DIGEST_BYTES, Packed, unpack
 from otel_paef.content.tables import about, forgotten, pieces, runs
 from otel_paef.store import sql
@@ -28,33 +28,13 @@ _FORGOTTEN_SECONDS = 90 * 86_400
 """Far longer than a span waits in any queue."""
 
 
-class Standing(IntEnum):
-    """How firmly a run is kept."""
-
-    HELD = 0
-    """While it is among the latest good runs, or in the queue for review."""
-    KEPT = 1
-    LABELLED = 2
-
-
-class Particulars(NamedTuple):
-    """What the store needs to know of a run, beside its content."""
-
-    trace_id: str
-    user: str | None
-    """As the spans name the user."""
-    standing: Standing
-    began_at: float
-    """When it started or its first span came, whichever is earlier."""
-    end_ns: int
-
-
 class ContentStore:
     """A run that has expired is never read, even while it waits to be deleted."""
 
     def __init__(self, db: sa.Connection) -> None:
         self._db = db
         self._now = time.time()
+        self.has_changed = False
 
     def run(self, trace_id: str) -> KeptRun | None:
         query = sa.select(runs.c.digests, runs.c.body).where(runs.c.trace_id == trace_id, self._is_current)
@@ -71,10 +51,21 @@ class ContentStore:
         query = sa.select(runs.c.trace_id).where(runs.c.end_ns.between(*period), self._is_current)
         return list(self._db.scalars(query.order_by(runs.c.end_ns)))
 
-    def with_standing(self, standing: Standing, limit: int | None = None) -> list[str]:
+    def with_standing(self, standing: Standing) -> list[str]:
         """Their trace ids, in the order in which they were kept."""
         query = sa.select(runs.c.trace_id).where(runs.c.standing == standing).order_by(runs.c.kept_at)
-        return list(self._db.scalars(query.limit(limit)))
+        return list(self._db.scalars(query))
+
+    def oldest(self, size: int, *, labelled: bool) -> list[str]:
+        """The trace ids of the oldest runs that together take about that many bytes, or of a batch."""
+        taken = sa.func.length(runs.c.body) + _BYTES_OF_A_RUN
+        query = sa.select(runs.c.trace_id, taken).where((runs.c.standing == Standing.LABELLED) == labelled)
+        found = []
+        for trace_id, its_size in self._db.execute(query.order_by(runs.c.expires_at).limit(_AT_ONCE)).all():
+            found.append(trace_id)
+            if (size := size - its_size) <= 0:
+                break
+        return found
 
     def is_empty(self) -> bool:
         return self._db.scalar(sa.select(runs.c.trace_id).limit(1)) is None
@@ -87,14 +78,15 @@ class ContentStore:
         query = f"SELECT (page_count - freelist_count) * page_size FROM {pages}"
         return int(self._db.exec_driver_sql(query).scalar_one())
 
-    def is_forgotten(self, run: Particulars) -> bool:
+    def is_forgotten(self, run: OfferedRun) -> bool:
         """Whether the run was deleted, or its user's runs were since it began."""
         c = forgotten.c
         is_users = (c.name == self._hash(run.user)) & (c.at >= run.began_at) if run.user else sa.false()
         return self._db.scalar(sa.select(c.name).where((c.name == run.trace_id) | is_users)) is not None
 
-    def add(self, run: Particulars, packed: Packed, seconds: float) -> None:
-        """In the place of what was kept of its trace."""
+    def add(self, run: OfferedRun, packed: Packed, seconds: float) -> None:
+        """In the place of what was kept of its trace, whose standing it does not lower."""
+        earlier = self._db.scalar(sa.select(runs.c.standing).where(runs.c.trace_id == run.trace_id))
         self.delete([run.trace_id])
         known = {row.digest for row in self._rows(sa.select(pieces.c.digest), pieces.c.digest, packed.shared)}
         new = {digest: zstd.compress(piece) for digest, piece in packed.shared.items() if digest not in known}
@@ -104,7 +96,7 @@ class ContentStore:
         row = {
             "trace_id": run.trace_id,
             "user_hash": self._hash(run.user) if run.user else None,
-            "standing": int(run.standing),
+            "standing": max(int(run.standing), earlier or 0),
             "end_ns": min(run.end_ns, ALWAYS.until_ns),
             "kept_at": now,
             "expires_at": now + seconds,
@@ -116,7 +108,7 @@ class ContentStore:
         self._count(len(digests) + len(packed.body) + _BYTES_OF_A_RUN + size_of_pieces)
 
     def mark_labelled(self, trace_ids: Iterable[str]) -> None:
-        for some in _in_batches(trace_ids):
+        for some in in_batches(trace_ids):
             self._db.execute(
                 runs.update().where(runs.c.trace_id.in_(some)).values(standing=Standing.LABELLED)
             )
@@ -166,16 +158,17 @@ class ContentStore:
 
     def _rows(self, statement: Any, column: sa.Column[Any], values: Iterable[Any]) -> list[Any]:
         """The statement's result, for the rows that have one of any number of values in that column."""
-        results = (self._db.execute(statement.where(column.in_(some))) for some in _in_batches(values))
+        results = (self._db.execute(statement.where(column.in_(some))) for some in in_batches(values))
         return [row for result in results for row in result]
 
     def _use(self, digests: Iterable[bytes], times: int) -> None:
-        for some in _in_batches(digests):
+        for some in in_batches(digests):
             self._db.execute(
                 pieces.update().where(pieces.c.digest.in_(some)).values(uses=pieces.c.uses + times)
             )
 
     def _count(self, added_bytes: int) -> None:
+        self.has_changed = True
         self._db.execute(about.update().values(bytes=about.c.bytes + added_bytes))
 
 
@@ -183,7 +176,7 @@ def _each(digests: bytes) -> list[bytes]:
     return [digests[start : start + DIGEST_BYTES] for start in range(0, len(digests), DIGEST_BYTES)]
 
 
-def _in_batches(values: Iterable[T]) -> Iterator[list[T]]:
+def in_batches(values: Iterable[T]) -> Iterator[list[T]]:
     rest = iter(values)
     while batch := list(islice(rest, _AT_ONCE)):
         yield batch

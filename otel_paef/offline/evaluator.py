@@ -12,7 +12,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
 
-from otel_paef.assembly.conversation import MAX_TURNS, MISTIMED_TURN
+from otel_paef.assembly.conversation import MAX_TURNS, MISSING_TURN, MISTIMED_TURN
 from otel_paef.common.errors import InputError, locate
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
@@ -25,6 +25,7 @@ from otel_paef.model.results import Evaluation
 from otel_paef.monitoring.files import FileWatcher
 from otel_paef.offline.file_judge import FileJudge
 from otel_paef.offline.kept_judgement import judgement_in_history, judgement_on_spans, problem_on_spans
+from otel_paef.offline.kept_runs import KeptRuns
 from otel_paef.offline.mistimed_turns import mistimed_turns
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import StoredTrace, TraceStore
@@ -53,7 +54,7 @@ class Evaluated(NamedTuple):
 
 
 class FileEvaluator:
-    """Entering reads the files. Iterating, once, evaluates each trace in the order in which they ended.
+    """Entering reads the source. Iterating, once, evaluates each trace in the order in which they ended.
 
     Evaluators whose keyed hashes will be compared need the same `key`. With `only`, traces that have
     other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
@@ -65,7 +66,7 @@ class FileEvaluator:
 
     def __init__(
         self,
-        paths: Sequence[Path],
+        source: Sequence[Path] | KeptRuns,
         settings: Settings,
         *,
         key: bytes | None = None,
@@ -82,7 +83,8 @@ class FileEvaluator:
         """By trace id, where its evaluation raised."""
         self.verdicts: Counter[str] = Counter()
         self.rules = RuleTally(settings.evaluation.rulebook, settings.evaluation.disabled_checks)
-        self._paths = paths
+        self.kept = source if isinstance(source, KeptRuns) else None
+        self._paths: Sequence[Path] = () if isinstance(source, KeptRuns) else source
         self._services: set[str] = set()
         self._only = only
         self._for_learning = for_learning
@@ -122,6 +124,9 @@ class FileEvaluator:
         )
 
     def _read(self) -> None:
+        if self.kept:
+            self.kept.read_into(self.traces, partial(self._progress, "Reading"))
+            return
         self.traces.read_all(self._paths, partial(self._progress, "Reading"))
         if not self.traces.spans:
             files = self._paths[0] if len(self._paths) == 1 else f"the {len(self._paths)} files"
@@ -177,7 +182,7 @@ class FileEvaluator:
         graph = inspection.graph
         run = self._stored(graph.trace_id) if self._stored else None
         if run and (judgement := judgement_in_history(run, graph)):
-            return judgement
+            return self.kept.with_words(graph.trace_id, judgement) if self.kept else judgement
         threshold = self._settings.judge.threshold_for(graph.service, graph.agent)
         judgement = judgement_on_spans(evaluated.part.spans, graph, threshold)
         if judgement and (problem := problem_on_spans(evaluated.part.spans, graph)):
@@ -204,6 +209,8 @@ class FileEvaluator:
             earlier = [turn for start, turn in turns if start <= start_of(mark)]
             if trace.trace_id in mistimed:
                 earlier.append(MISTIMED_TURN)
+            if self.kept and trace.trace_id in self.kept.lacking_a_turn:
+                earlier += [MISSING_TURN, MISTIMED_TURN]  # so that no rule concludes from what it lacks
             evaluated = self._inspect(trace, earlier, observer)
             left = evaluated.inspection.turn if evaluated.inspection else None
             if left and (mark := mark or _mark_of(trace)):

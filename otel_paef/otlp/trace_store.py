@@ -115,6 +115,12 @@ class TraceStore:
             del self.problems[earlier_problems:]
             self._note(path, "the whole file", f"it looks like {looks_like}" if looks_like else cause)
 
+    def add_trace(self, spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> None:
+        """From a source other than a file. The log records take the first span's origin."""
+        for span in spans:
+            self._add_span(span)
+        self._add_logs([(spans[0].origin, [log.data for log in logs])])
+
     def _add(self, path: Path, request: Request) -> Unreadable | None:
         if request.signal is Signal.METRICS:
             return None

@@ -10,17 +10,20 @@ from otel_paef.annotation.judge_events import evaluation_events
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import locate
 from otel_paef.common.time_limit import alarm_after
+from otel_paef.content.kept_run import KeptRun
+from otel_paef.content.offer import OfferedRun, standing_of
 from otel_paef.core import stages
 from otel_paef.core.revisions import Moment, Revision, Wait, revise, with_departed_root
 from otel_paef.core.run_state import MAX_RUN_SPANS, RunState, Silence
 from otel_paef.core.turn_marks import start_of
 from otel_paef.judge.usage import RunStatus
+from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.records import LogRecord, SpanRecord
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.spool.chunks import whole_chunks
 from otel_paef.sidecar.spool.copies import span_ids
 from otel_paef.sidecar.spool.loaded import LoadedTrace, Unpacked, unpack_logs, unpack_waiting
-from otel_paef.sidecar.spool.packing import Batch, batch_of, span_batches, unpack_spans
+from otel_paef.sidecar.spool.packing import Batch, batch_of, pack, span_batches, unpack_spans
 from otel_paef.sidecar.spool.records import Keep, Remainder, StoredTurn
 from otel_paef.sidecar.workers.jobs import Failure, Job, JobResult, Setup, Ticket, TraceResult, bare
 
@@ -164,8 +167,25 @@ class Evaluator:
             request = evaluation_events(run.trace.spans, revision.judgement, evaluation, settings, now_ns)
             events = [batch_of(Signal.LOGS, request, count_items(request))] if request else []
         passed_over = offered if isinstance(offered, RunStatus) else None
-        result = TraceResult(due, remainder, None, evaluation, revision.request, passed_over)
+        content = self._content(run, revision, judgement, job.now)
+        result = TraceResult(due, remainder, None, evaluation, revision.request, passed_over, content=content)
         return result, revision.spans, events
+
+    def _content(
+        self, run: _Run, revision: Revision, judgement: Judgement | None, now: float
+    ) -> OfferedRun | None:
+        evaluation, rate = revision.evaluation, self.setup.content_sample_rate
+        if rate is None or not (evaluation and run.inspection):
+            return None
+        due, kept, said = run.loaded.due, run.loaded.kept, judgement or Judgement(())
+        began_at = min(evaluation.start_ns / 1e9, kept.since if kept else now, due.first or now)
+        with suppress(MemoryError):  # The spans need what memory is left.
+            content = KeptRun(list(run.trace.spans), list(run.trace.logs), said.reasoning, said.instruction)
+            user, standing = run.inspection.identity.user, standing_of(evaluation, rate)
+            return OfferedRun(
+                evaluation.trace_id, user, standing, began_at, evaluation.end_ns, pack(content.dump())
+            )
+        return None
 
     def _offer(self, run: _Run, revision: Revision) -> Ticket | RunStatus | None:
         """None where there is no judge, or nothing for it to read."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from otel_paef.content.offer import OfferedRun
 from otel_paef.core.run_state import RunState
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
@@ -48,6 +49,8 @@ class Setup(NamedTuple):
     dimensions: tuple[str, ...] = ()
     offer: Offer | None = None
     judge_events: bool = False
+    content_sample_rate: float | None = None
+    """None unless content is kept."""
 
 
 class Job(NamedTuple):
@@ -81,6 +84,7 @@ class TraceResult(NamedTuple):
     """Why the judge need not be asked about this run."""
     waits: bool = False
     """Whether its spans stay in their chunks, for the judge."""
+    content: OfferedRun | None = None
 
 
 class JobResult(NamedTuple):

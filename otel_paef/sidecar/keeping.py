@@ -1,0 +1,126 @@
+"""Hands runs' content to a process of low priority, which keeps it. No fault there may hold up a span."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from otel_paef.annotation import sidecar_metrics as metrics
+from otel_paef.annotation.metrics import Sample
+from otel_paef.common.children import Child, ChildError
+from otel_paef.common.errors import InputError
+from otel_paef.common.notices import Notices
+from otel_paef.config.loading import Settings
+from otel_paef.content.offer import OfferedRun, Standing
+from otel_paef.content.opening import FILE_NAME
+from otel_paef.sidecar.telemetry import sample
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING_BYTES = 64 << 20
+_BYTES_OF_AN_OFFER = 1000
+_NICENESS = 5
+_CALL_SECONDS = 120.0
+_GATHER_SECONDS = 0.2
+_RETRY_SECONDS = 2.0
+_FLUSH_SECONDS = 5.0
+_SWEEP_SECONDS = 60.0
+
+
+class Keeping:
+    """Runs wait in memory. Without `content.keep`, what an earlier start kept is still deleted in time."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._location = settings.content, settings.history_location
+        self._may_have_content = bool(settings.history.url) or (settings.serve.data_dir / FILE_NAME).exists()
+        self._child = Child("otel_paef.sidecar.content_process", _NICENESS)
+        self._waiting: list[OfferedRun] = []
+        self._waiting_bytes = 0
+        self._arrived, self._idle = asyncio.Event(), asyncio.Event()
+        self._idle.set()
+        self._lost = 0
+        self._notices = Notices(log)
+
+    async def check(self) -> None:
+        """Raises InputError if the user's masking function cannot be used."""
+        if self._settings.keep and self._settings.mask:
+            try:
+                await self._call(None)
+            except ChildError as error:
+                raise InputError(f"content.mask cannot be loaded: {error}") from None
+
+    def offer(self, runs: Iterable[OfferedRun]) -> None:
+        """When memory is short, good runs give way first."""
+        for run in runs:
+            is_held = run.standing is Standing.HELD
+            if self._waiting_bytes + _size(run) <= MAX_WAITING_BYTES // (2 if is_held else 1):
+                self._waiting.append(run)
+                self._waiting_bytes += _size(run)
+                self._idle.clear()
+                self._arrived.set()
+            elif not is_held:
+                self._lose(Counter(["too many runs wait to be kept"]))
+
+    def samples(self) -> list[Sample]:
+        return [sample(metrics.CONTENT_LOST, self._lost)] if self._settings.keep else []
+
+    async def run(self) -> None:
+        """Works until it is cancelled."""
+        while self._settings.keep or self._may_have_content:
+            self._arrived.clear()
+            if not await self._keep_waiting():
+                await asyncio.sleep(_RETRY_SECONDS)
+            elif not self._waiting:
+                self._idle.set()
+                with suppress(TimeoutError):
+                    pause = min(_SWEEP_SECONDS, max(1.0, (self._settings.seconds or 600) / 10))
+                    await asyncio.wait_for(self._arrived.wait(), pause)
+                await asyncio.sleep(_GATHER_SECONDS)
+        self._child.close()
+        await asyncio.Event().wait()
+
+    async def flush(self) -> None:
+        """Returns when the runs that wait are kept, or after a few seconds."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._idle.wait(), _FLUSH_SECONDS)
+
+    def close(self) -> None:
+        self._child.close()
+
+    async def _keep_waiting(self) -> bool:
+        """Returns False if the store cannot be used now."""
+        offered = list(self._waiting)
+        try:
+            done = await self._call(offered)
+        except InputError as error:
+            cause = str(error).rstrip(".")
+            self._notices.error("store", "Content cannot be stored, and spans are not affected: %s.", cause)
+            return False
+        except ChildError as error:
+            # One of these runs may be the cause, so none of them is tried again.
+            self._take(len(offered))
+            self._lose(Counter({f"the keeper failed: {error}": len(offered)}))
+            return False
+        self._take(done.runs)
+        self._lose(done.faults)
+        self._may_have_content = not done.is_empty
+        return True
+
+    async def _call(self, offered: list[OfferedRun] | None) -> Any:
+        arguments = self._settings, self._location, offered
+        return await self._child.call_async("keep", *arguments, seconds=_CALL_SECONDS)
+
+    def _take(self, count: int) -> None:
+        self._waiting_bytes -= sum(map(_size, self._waiting[:count]))
+        del self._waiting[:count]
+
+    def _lose(self, faults: Counter[str]) -> None:
+        self._lost += faults.total()
+        for cause in faults:
+            self._notices.warning(cause, "A run's content is not kept, as %s. Spans are not affected.", cause)
+
+
+def _size(run: OfferedRun) -> int:
+    return len(run.compressed) + _BYTES_OF_AN_OFFER
