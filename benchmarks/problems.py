@@ -1,7 +1,7 @@
 """Measures named problems, on the runs that `judge_accuracy.py draw` chose and a model has judged.
 
-    python -m benchmarks.problems ask WORK REPLIES OUT
-    python -m benchmarks.problems score WORK REPLIES BUGS [--tokenizer FILE]
+    python -m benchmarks.problems ask WORK REPLIES OUT [--threshold 0.85]
+    python -m benchmarks.problems score WORK REPLIES BUGS [--threshold 0.85] [--tokenizer FILE]
 
 `ask` writes the second round's requests to OUT/requests.jsonl; add their replies to REPLIES. For each set
 it also writes OUT/SET.failures.jsonl, the records of the runs that the judge failed, without its words. A
@@ -41,7 +41,6 @@ from otel_paef.model.problem import new_problem
 from otel_paef.offline.batch_judge import custom_id
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator
 
-MODEL = "judge"
 KEYS = ("problem", "instruction", "remedy")
 ENOUGH_FAILURES = 40
 Count = Callable[[str], int]
@@ -80,9 +79,13 @@ def judged_runs(traces: Path, judge: JudgeSettings) -> Iterator[Judged]:
             yield Judged(run, question, reply.answer)
 
 
+def settings_in(arguments: argparse.Namespace) -> JudgeSettings:
+    return JudgeSettings(model="judge", replies_file=arguments.replies, threshold=arguments.threshold)
+
+
 def ask(arguments: argparse.Namespace) -> None:
     requests, lines = arguments.out / "requests.jsonl", []
-    judge = JudgeSettings(model=MODEL, replies_file=arguments.replies, requests_file=requests)
+    judge = replace(settings_in(arguments), requests_file=requests)
     for name, traces, _ in sets_in(arguments.work / "sets"):
         failed = [each for each in judged_runs(traces, judge) if each.run.judgement.fails_run]
         lines += requests.read_text().splitlines(keepends=True)
@@ -92,10 +95,14 @@ def ask(arguments: argparse.Namespace) -> None:
     requests.write_text("".join(lines))
 
 
-def pair_scores(found: Mapping[str, str], bugs: Mapping[str, str]) -> tuple[float, float, float]:
-    """Precision, recall and F1, over the pairs of runs that both have."""
+def pair_scores(
+    found: Mapping[str, str], bugs: Mapping[str, str], agents: Mapping[str, str]
+) -> tuple[float, float, float]:
+    """Precision, recall and F1, over the pairs of one agent's runs that both have."""
     pairs = Counter(
-        (found[a] == found[b], bugs[a] == bugs[b]) for a, b in combinations(found.keys() & bugs.keys(), 2)
+        (found[a] == found[b], bugs[a] == bugs[b])
+        for a, b in combinations(found.keys() & bugs.keys(), 2)
+        if agents[a] == agents[b]
     )
     hits, wrong, missed = pairs[True, True], pairs[True, False], pairs[False, True]
     return (
@@ -170,7 +177,7 @@ def planted_leaks(failed: list[Judged]) -> tuple[int, int]:
 
 def score(arguments: argparse.Namespace) -> None:
     judge, count = (
-        JudgeSettings(model=MODEL, replies_file=arguments.replies),
+        settings_in(arguments),
         token_counter(arguments.tokenizer),
     )
     rows = []
@@ -194,6 +201,7 @@ def score(arguments: argparse.Namespace) -> None:
         if not (sorted_file := arguments.bugs / f"{name}.problems.json").exists():
             continue
         bugs = {run: bug for bug, members in json.loads(sorted_file.read_text()).items() for run in members}
+        agents = {each.trace_id: each.run.inspection.graph.service for each in failed}
         figures = []
         for method, judgement in (
             ("category and tool", lambda each: replace(each.run.judgement, problem=None)),
@@ -201,7 +209,7 @@ def score(arguments: argparse.Namespace) -> None:
             ("named problems", lambda each: each.run.judgement),
         ):
             found = {each.trace_id: each.group(judgement(each)) for each in failed}
-            precision, recall, f1 = pair_scores(found, bugs)
+            precision, recall, f1 = pair_scores(found, bugs, agents)
             groups = f"{len(set(found.values()))} groups for {len(set(bugs.values()))} bugs"
             print(f"  {method:<20}precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f}; {groups}")
             figures.append(f1)
@@ -222,6 +230,7 @@ def main() -> None:
         command.set_defaults(run=run)
         for name in ("work", "replies", last):
             command.add_argument(name, type=Path)
+        command.add_argument("--threshold", type=float, default=JudgeSettings().threshold)
     command.add_argument(
         "--tokenizer", type=Path, metavar="FILE", help="a tokenizer.json to count tokens with"
     )
