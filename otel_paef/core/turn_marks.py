@@ -2,7 +2,7 @@
 
 A shell needs this to put turns in order and to fetch what the earlier ones left. A mark is the rank of
 the attribute that gave the id, the span's start, and a digest of the id. So the least of a trace's marks
-is that of its outermost span with the best attribute, in whatever pieces the spans came.
+is that of its outermost span with the best attribute, in whatever requests the spans came.
 """
 
 from collections.abc import Sequence, Set

@@ -1,4 +1,4 @@
-"""Empties one backend's queue of one signal. Lanes do not wait for each other.
+"""Empties one backend's queue of one signal. Exporters do not wait for each other.
 
 A cursor moves over the queue. A request that fails is set aside and the cursor moves on, so one bad
 batch blocks no other. If it fails again after others got through, it is halved to find the culprit.

@@ -64,6 +64,8 @@ class _Trace:
 
     def closing_top(self) -> Top:
         """Its highest span so far. One with a remote parent counts only if nothing else is missing."""
+        if self.top is Top.ROOT:
+            return Top.ROOT
         if self.top is Top.REMOTE and not set(array("Q", self.parent_ids)) <= set(array("Q", self.span_ids)):
             return self.past.top
         return max(self.top, self.past.top)
@@ -77,6 +79,10 @@ class OpenTraces:
         self._settings = settings
         self._started = started
         self._index_bytes = index_bytes
+        self._most_at_once = (
+            max(settings.max_part_spans, MAX_RUN_SPANS),
+            max(settings.max_part_bytes, settings.max_hold_bytes),
+        )
         self._cost = 0
         self._open: dict[bytes, _Trace] = {}
         self._by_age: OrderedDict[bytes, _Trace] = OrderedDict()
@@ -279,14 +285,13 @@ class OpenTraces:
         return due
 
     def _silence(self, trace: _Trace, top: Top, now: float) -> Silence:
-        if now >= trace.last + self._settings.quiet_seconds:
+        if now >= trace.last + self._patience[Trigger.QUIET]:
             return Silence.QUIET
         return Silence.SETTLED if top and now >= trace.last + self._settings.settle else Silence.NONE
 
     def _first_chunks(self, trace: _Trace) -> list[ChunkRef]:
         """All of them, unless more have piled up than a worker should read at once."""
-        spans, size = max(MAX_RUN_SPANS, self._settings.max_part_spans), self._settings.max_part_bytes
-        size = max(size, self._settings.max_hold_bytes)
+        spans, size = self._most_at_once
         if trace.spans > spans or trace.size > size:
             for count, chunk in enumerate(trace.chunks):
                 spans, size = spans - chunk.spans, size - chunk.size
