@@ -76,7 +76,7 @@ def lessons_from(arguments: argparse.Namespace, name: str, notes: dict[str, str]
         correction_of(digest_of(runs[key].result.evaluation), half.labels[key]["failed"])._replace(note=note)
         for key, note in notes.items()
     ]
-    return Lessons(tuple(guidelines_of((name, ""), corrections, {}, {})))
+    return Lessons(tuple(guidelines_of((name, ""), corrections)))
 
 
 def ask(arguments: argparse.Namespace) -> None:

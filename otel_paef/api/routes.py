@@ -32,8 +32,12 @@ ROUTES = {
     ("DELETE", "/v1/groups/{group}/mute"): "unmute",
     ("POST", "/v1/groups/{group}/rename"): "rename",
     ("POST", "/v1/groups/{group}/merge"): "merge",
+    ("GET", "/v1/guidelines"): "guidelines.listed",
+    ("POST", "/v1/guidelines"): "guidelines.add",
+    ("PUT", "/v1/guidelines/{guideline}"): "guidelines.reword",
+    ("DELETE", "/v1/guidelines/{guideline}"): "guidelines.remove",
 }
-"""Each route's method of `Queries`, or after `content.` of `ContentQueries`, which always need a token."""
+"""Each route's method of `Queries`, or of the kind of them before the dot. `content` always needs a token."""
 _MAX_BODY_BYTES = 32 << 10
 _BODY_SECONDS = 10
 

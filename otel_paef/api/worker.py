@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from otel_paef.api.answers import Answer, ApiError
 from otel_paef.api.content_queries import ContentQueries
+from otel_paef.api.guideline_queries import GuidelineQueries
 from otel_paef.api.page_queries import PageQueries
 from otel_paef.api.queries import Queries
 from otel_paef.common.errors import InputError, locate
@@ -15,7 +16,7 @@ from otel_paef.common.text import printable
 from otel_paef.store.errors import HistoryError, NotFoundError
 
 _LONGEST_NAME = 40
-_QUERIES = {"": Queries, "page": PageQueries, "content": ContentQueries}
+_QUERIES = {"": Queries, "page": PageQueries, "content": ContentQueries, "guidelines": GuidelineQueries}
 
 
 def answer(settings: tuple[Any, ...], name: str, parameters: dict[str, Any]) -> Answer:

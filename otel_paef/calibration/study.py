@@ -9,6 +9,7 @@ from otel_paef.calibration.fitting import Fit, LabelledRun, Thresholds, fit
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
+from otel_paef.judge.teaching import UNTAUGHT, Teaching
 from otel_paef.judge.usage import Usage
 from otel_paef.model.vocabulary import StepType
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator, Progress
@@ -45,12 +46,18 @@ class Study:
 
 
 def study(
-    paths: Sequence[Path], labels: Mapping[str, Label], settings: Settings, progress: Progress | None = None
+    paths: Sequence[Path],
+    labels: Mapping[str, Label],
+    settings: Settings,
+    progress: Progress | None = None,
+    teaching: Teaching = UNTAUGHT,
 ) -> Study:
     runs, mislabelled = [], []
     only = set(map(bytes.fromhex, labels))
     keeps = not settings.judge.enabled  # two judges' answers must not be taken for one's
-    with FileEvaluator(paths, settings, only=only, keeps_judgements=keeps, progress=progress) as evaluator:
+    with FileEvaluator(
+        paths, settings, only=only, keeps_judgements=keeps, teaching=teaching, progress=progress
+    ) as evaluator:
         for evaluated in evaluator:
             label = labels[evaluated.part.trace_id.hex()]
             runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judgement))
@@ -65,6 +72,7 @@ def study(
         raise InputError("no trace in the files has a label: the trace ids do not match")
 
     found = {run.label.trace_id for run in runs}
+    taught_by = {each.trace_id for its in teaching.values() for each in its.guidelines}
     stepless = [run.label.trace_id for run in runs if run.inspection is None]
     for trace_ids, what in (
         ([name for name in labels if name not in found], "not in the files, and left out"),
@@ -74,6 +82,10 @@ def study(
         ),
         (list(evaluator.errors), "on which evaluation raised an error, so never flagged"),
         (mislabelled, "whose root_cause_span_ids name no step's span, so never a hit"),
+        (
+            [name for name in sorted(found) if name in taught_by],
+            "behind a guideline, so no fair test of the judge",
+        ),
     ):
         if trace_ids:
             warnings.append(f"{counted(len(trace_ids), 'labelled trace')} {what} (first: {trace_ids[0]}).")

@@ -64,11 +64,18 @@ def calibrate(
     from otel_paef.calibration.stored import labels_from, stored_study
     from otel_paef.calibration.study import study
     from otel_paef.cli.progress import progress_bar
+    from otel_paef.cli.stored_runs import stored_runs
     from otel_paef.reports.terminal import console
 
     known = labels_from(settings, labels, data_dir)
-    with progress_bar() as progress:
-        result = study(files, known, settings, progress) if files else stored_study(settings, known)
+    if files:
+        with (
+            stored_runs(settings, bool(data_dir), fits_thresholds=False) as stored,
+            progress_bar() as progress,
+        ):
+            result = study(files, known, settings, progress, stored.teaching)
+    else:
+        result = stored_study(settings, known)
     if as_json:
         typer.echo(json.dumps(output.as_json(result)))
     else:

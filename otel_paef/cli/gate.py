@@ -8,7 +8,15 @@ from typing import Annotated
 
 import typer
 
-from otel_paef.cli.options import ConfigFile, JudgeModel, JudgeReplies, JudgeUrl, TraceUrl, settings_from
+from otel_paef.cli.options import (
+    ConfigFile,
+    DataDir,
+    JudgeModel,
+    JudgeReplies,
+    JudgeUrl,
+    TraceUrl,
+    settings_from,
+)
 from otel_paef.cli.targets import check_targets
 from otel_paef.common.errors import InputError
 
@@ -46,6 +54,7 @@ def gate(
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
     judge_replies: JudgeReplies = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Say whether a build of an agent is worse than its baseline, and where.
 
@@ -61,10 +70,17 @@ def gate(
     outputs = Outputs(markdown, junit, trace_url)
     try:
         flags = {"smoke_cases": smoke or None, "floors": _floors(floor) if floor else None}
-        settings = settings_from(config, judge_url, judge_model, judge_replies=judge_replies, gate=flags)
+        settings = settings_from(
+            config,
+            judge_url,
+            judge_model,
+            judge_replies=judge_replies,
+            gate=flags,
+            serve={"data_dir": data_dir},
+        )
         if settings.judge.requests_file:
             raise InputError("gate writes no requests; write both builds' with analyze --judge-requests")
-        exit_code = run(baseline, candidate, must_fix, settings, history, smoke_only, outputs)
+        exit_code = run(baseline, candidate, must_fix, settings, history, smoke_only, outputs, bool(data_dir))
     except Exception as error:
         # A report left by an earlier job must not stand for this one.
         with suppress(OSError):

@@ -4,7 +4,7 @@ import os
 import secrets
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,8 @@ from otel_paef.gate.must_fix import RequiredCase, required_cases
 from otel_paef.gate.pairing import Pairing
 from otel_paef.gate.result import GateResult, decide, decide_smoke
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.teaching import Teaching
+from otel_paef.model.problem import StoredProblems
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import Basis
 from otel_paef.offline.evaluator import FileEvaluator
@@ -79,19 +81,22 @@ def run(
     history_folder: Path | None,
     smoke_only: bool,
     outputs: Outputs,
+    needs_store: bool = False,
 ) -> int:
     key, cases = secrets.token_bytes(32), list(map(read_cases, must_fix))
     # Sampling by trace id would judge a case in one build and not in the other.
     judging_all = settings.model_copy(update={"judge": replace(settings.judge, runs="all")})
+    with stored_runs(settings, needs_store) if settings.judge.enabled else nullcontext(Stored()) as stored:
+        evaluators = partial(_evaluators, key, stored.problems, stored.teaching)
     if not baseline:
-        with _evaluators([candidate], judging_all, key, not settings.judge.enabled) as [evaluator]:
+        with evaluators([candidate], judging_all, not settings.judge.enabled) as [evaluator]:
             alone = _evaluate("candidate", evaluator, settings, cases)
         decision = GateResult(Pairing(), alone.omissions, None, (), alone.floors, required=alone.required)
         outputs.write(decision)
         return decision.exit_code
 
     def evaluate(using: Settings, keeps_judgements: bool = False) -> tuple[_Build, _Build]:
-        with _evaluators([baseline, candidate], using, key, keeps_judgements) as [old, new]:
+        with evaluators([baseline, candidate], using, keeps_judgements) as [old, new]:
             old.share_problems(new)
             return _evaluate("baseline", old, using), _evaluate("candidate", new, using, cases)
 
@@ -144,16 +149,21 @@ def _with_omissions(decision: GateResult, before: _Build, after: _Build) -> Gate
 
 @contextmanager
 def _evaluators(
-    builds: Sequence[Sequence[Path]], settings: Settings, key: bytes, keeps_judgements: bool
+    key: bytes,
+    problems: StoredProblems | None,
+    teaching: Teaching,
+    builds: Sequence[Sequence[Path]],
+    settings: Settings,
+    keeps_judgements: bool,
 ) -> Iterator[list[FileEvaluator]]:
     with ExitStack() as stack:
-        stored = stack.enter_context(stored_runs(settings, False)) if settings.judge.enabled else Stored()
         make = partial(
             FileEvaluator,
             settings=settings,
             key=key,
             keeps_judgements=keeps_judgements,
-            problems=stored.problems,
+            problems=problems if settings.judge.enabled else None,
+            teaching=teaching,
             progress=stack.enter_context(progress_bar()),
         )
         yield [stack.enter_context(make(paths)) for paths in builds]

@@ -35,14 +35,17 @@ def label(
             metavar="STEP", help="The step that broke a bad run: its span id, or its number in `show`."
         ),
     ] = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, in your own words.")] = None,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why. The judge follows it for this agent.")
+    ] = None,
     data_dir: DataDir = None,
     config: ConfigFile = None,
 ) -> None:
     """Say whether a stored run was good or bad.
 
-    Your label overrules the verdict in groups and totals, and keeps the run past retention. It replaces any
-    earlier label of the trace. The sidecar may be running or stopped.
+    Your label overrules the verdict in groups and totals, and keeps the run past retention. It also teaches
+    the judge: see `guidelines`. It replaces any earlier label of the trace. The sidecar may be running or
+    stopped.
     """
     from otel_paef.store.parsing import parse_trace_id
 

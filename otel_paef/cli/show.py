@@ -111,7 +111,12 @@ def _find_runs(
     with (
         stored_runs(settings, needs_history) as stored,
         FileEvaluator(
-            files, settings, only=only, stored=stored.latest, problems=stored.problems
+            files,
+            settings,
+            only=only,
+            stored=stored.latest,
+            problems=stored.problems,
+            teaching=stored.teaching,
         ) as evaluator,
     ):
         found: dict[str, Evaluation | None] = {}

@@ -1,7 +1,7 @@
 """Turns an agent's corrections into a short list of guidelines, and those into a part of the prompt."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
@@ -11,7 +11,6 @@ from otel_paef.judge.excerpt import quote
 MAX_GUIDELINES = 20
 MAX_CHARS = 6000
 """Of all the guidelines in one prompt."""
-MAX_GUIDELINE_CHARS = 2000
 _WITHOUT_A_NOTE = 5
 """They say little, so only this many are made."""
 
@@ -43,20 +42,17 @@ def guideline_id(agent: Agent, *subject: str) -> str:
 
 
 def guidelines_of(
-    agent: Agent, corrections: Sequence[Correction], written: Mapping[str, str], edits: Mapping[str, str]
+    agent: Agent, corrections: Sequence[Correction], written: Sequence[Guideline] = ()
 ) -> list[Guideline]:
-    """The weightiest first. Corrections come newest first, and texts by id; an empty edit removes one."""
-    taught = [
-        each._replace(text=edits[each.id], source="written", excuses=False) if each.id in edits else each
-        for each in _distinct([*_from_notes(agent, corrections), *_from_labels(agent, corrections)])
-        if edits.get(each.id) != ""
-    ]
-    return [
-        *(Guideline(key, text, "written") for key, text in written.items()),
-        *(each for each in taught if each.source == "written"),
-        *(each for each in taught if each.source == "note"),
-        *[each for each in taught if each.source == "label"][:_WITHOUT_A_NOTE],
-    ]
+    """The weightiest first. Corrections come newest first.
+
+    A written guideline replaces any other of its id, and an empty one removes it.
+    """
+    first: dict[str, Guideline] = {}
+    for each in (*written, *_from_notes(agent, corrections), *_from_labels(agent, corrections)):
+        first.setdefault(each.id, each)
+    in_words = [each for each in first.values() if each.text and each.source != "label"]
+    return in_words + [each for each in first.values() if each.source == "label"][:_WITHOUT_A_NOTE]
 
 
 def in_use(guidelines: Iterable[Guideline]) -> list[Guideline]:
@@ -72,13 +68,6 @@ def in_use(guidelines: Iterable[Guideline]) -> list[Guideline]:
 
 def paragraph(guidelines: Sequence[Guideline]) -> str:
     return "\n".join([_LEAD, *(f"- {quote(each.text)}" for each in guidelines)]) if guidelines else ""
-
-
-def _distinct(guidelines: Iterable[Guideline]) -> Iterable[Guideline]:
-    first: dict[str, Guideline] = {}
-    for each in guidelines:
-        first.setdefault(each.id, each)
-    return first.values()
 
 
 def _from_notes(agent: Agent, corrections: Sequence[Correction]) -> Iterator[Guideline]:

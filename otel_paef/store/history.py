@@ -16,6 +16,8 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from otel_paef.common.errors import InputError
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.teaching import Teaching
 from otel_paef.measures.readings import Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import Unwatched
@@ -34,6 +36,7 @@ from otel_paef.store import (
     saving,
     shared,
     tables,
+    teaching,
 )
 from otel_paef.store.census import Census
 from otel_paef.store.dimensions import dimensions
@@ -101,6 +104,9 @@ class History:
 
     def problems(self) -> StoredProblems:
         return problems.stored_problems(self._db)
+
+    def teaching(self, judge: JudgeSettings) -> Teaching:
+        return teaching.teaching(self._db, judge)
 
     def muted(self) -> frozenset[str]:
         return mutes.muted(self._db, self._muted_here)

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from otel_paef.model.digest import digest_of
 from otel_paef.risk.model_file import LEARNED, read_model
-from otel_paef.store import opening, risk_models, saving, shared, sql, tables
+from otel_paef.store import corrections, opening, risk_models, saving, shared, sql, tables
 from otel_paef.store.database import Database
 from otel_paef.store.examples import LabelCounts
 from otel_paef.store.label import Label
@@ -49,7 +49,11 @@ def import_history(data_dir: Path, url: SecretStr) -> Imported:
             with target.write() as db:
                 sql.upsert(db, groups, rows, saving.merge_groups)
         found, new = _copy_runs(source, target)
-        return Imported(found, new, _copy_labels(source, target), left_out)
+        labelled = _copy_labels(source, target)
+        _copy(source, target, tables.guidelines)
+        with target.write() as db:
+            corrections.note_change(db)
+        return Imported(found, new, labelled, left_out)
 
 
 def _copy_baselines(source: sa.Connection, db: sa.Connection) -> str | None:

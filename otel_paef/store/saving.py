@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.model.digest import Digest, digest_of
 from otel_paef.model.group import Group
-from otel_paef.store import dimension_values, former_ids, problems, rows, shared, sql, tables
+from otel_paef.store import corrections, dimension_values, former_ids, problems, rows, shared, sql, tables
 from otel_paef.store.label import Label
 from otel_paef.store.outcomes import Outcomes
 from otel_paef.store.records import Entry, decode_if_valid
@@ -89,6 +89,9 @@ def stored_runs(db: sa.Connection, ids: Sequence[int]) -> list[Run]:
 
 def save_label(db: sa.Connection, stored: Sequence[Run], label: Label, now: float) -> None:
     """Labels the stored runs of a trace. A label without a grade removes theirs."""
+    earlier = db.scalar(sa.select(labels.c.label).where(labels.c.trace_id == label.trace_id))
+    if earlier and Label.model_validate_json(earlier) != label:
+        corrections.forget(db, label.trace_id)
     if label.grade:
         text = label.model_dump_json(exclude_defaults=True)
         sql.upsert(db, labels, [{"trace_id": label.trace_id, "stored_at": now, "label": text}])
@@ -97,6 +100,7 @@ def save_label(db: sa.Connection, stored: Sequence[Run], label: Label, now: floa
     for run in stored:
         run.label = label.grade
     rewrite(db, stored)
+    corrections.record(db, (run.entry.digest for run in stored))  # A new note alone changes no run.
 
 
 def rewrite(db: sa.Connection, stored: Sequence[Run]) -> None:
@@ -152,6 +156,7 @@ def write(db: sa.Connection, batch: Sequence[Run], *, imported: bool = False) ->
     former_ids.adopt(db, seen_groups.values())
     for key, end_ns in left:
         _leave_group(db, key, end_ns)
+    corrections.record(db, (run.entry.digest for run in batch if run.label))
     Outcomes(db).join([run.entry.digest for run in batch])
 
 

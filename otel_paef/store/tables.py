@@ -187,6 +187,26 @@ labels = Table(
     required("stored_at", Double),
     required("label", Text),  # a `Label` in JSON, as in a file of labels
 )
+# For each label, what the judge can learn from it.
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("trace_id", Text, primary_key=True),
+    *(required(name, Name) for name in ("service", "agent")),
+    required("stored_at", Double),  # the label's
+    required("has_note", Boolean),
+    required("correction", Text),  # a `Correction` in JSON
+    Index("corrections_of_agent", "service", "agent", "stored_at", "trace_id"),
+)
+# Those that a person has written. One with a trace replaces what that label taught, or removes it if empty.
+guidelines = Table(
+    "guidelines",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *(required(name, Name) for name in ("service", "agent", "text")),
+    required("stored_at", Double),
+    Column("trace_id", Text),
+)
 # A group outlives its runs. Its fields are those of the latest.
 groups = Table(
     "groups",

@@ -20,6 +20,7 @@ from otel_paef.sidecar.judging import tickets
 from otel_paef.sidecar.judging.backlog import Backlog, Item, Run, State
 from otel_paef.sidecar.judging.naming import Namer
 from otel_paef.sidecar.judging.pace import Pace, Supply
+from otel_paef.sidecar.judging.teacher import Teacher
 from otel_paef.sidecar.schedule.judge_desk import JudgeDesk
 from otel_paef.store.writer import HistoryWriter
 
@@ -42,6 +43,7 @@ class JudgeQueue:
         self._judge = Judge(settings, ledger)
         self.usage = self._judge.usage
         self._namer = Namer(self._judge, settings, history)
+        self._teacher = Teacher(settings, history)
         self._settings = tickets.for_workers(settings)
         self._backlog = Backlog(settings)
         self._pace = Pace(self._backlog, settings.max_wait)
@@ -83,6 +85,8 @@ class JudgeQueue:
     async def run(self, desk: JudgeDesk) -> None:
         await self._judge.budget.refresh()
         async with asyncio.TaskGroup() as asking:
+            asking.create_task(self._teacher.run())
+            await self._teacher.first_read()
             while True:
                 self._changed.clear()
                 self._backlog.advance(clock.now())
@@ -126,7 +130,7 @@ class JudgeQueue:
     async def _ask(self, item: Item, desk: JudgeDesk) -> None:
         runs = sorted(item.runs.values(), key=lambda run: run.candidate.start_ns)
         is_conversation = any(run.candidate.conversation for run in runs)
-        inquire = partial(tickets.inquire, self._settings, is_conversation)
+        inquire = partial(tickets.inquire, self._settings, self._teacher.teaching, is_conversation)
         began = clock.now()
         if inquiry := await desk.read([run.trace_id for run in runs], inquire):
             outcome = await self._judge.ask(inquiry)

@@ -6,6 +6,7 @@ import orjson
 
 from otel_paef.judge.inquiry import Inquiry, conversation_of, inquiry_about, is_wanted, why_not
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.teaching import Teaching
 from otel_paef.judge.triage import Admission, priority_of
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.results import Evaluation
@@ -64,6 +65,10 @@ def offer(settings: JudgeSettings, inspection: Inspection, evaluation: Evaluatio
     return Ticket(candidate.dump(), waits=not conversation)
 
 
-def inquire(settings: JudgeSettings, is_conversation: bool, turns: list[Inspection]) -> Inquiry | None:
+def inquire(
+    settings: JudgeSettings, teaching: Teaching, is_conversation: bool, turns: list[Inspection]
+) -> Inquiry | None:
     """The inquiry about those of an item's runs that the spool still has."""
-    return inquiry_about([turn.graph for turn in turns], settings, is_conversation) if turns else None
+    return (
+        inquiry_about([turn.graph for turn in turns], settings, is_conversation, teaching) if turns else None
+    )

@@ -1,0 +1,76 @@
+"""Reads what the history teaches the judge: each agent's guidelines, and its fitted threshold."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import orjson
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from otel_paef.judge.corrections import Correction
+from otel_paef.judge.fitted_threshold import FittedThreshold, fit_threshold
+from otel_paef.judge.guidelines import Agent, Guideline, guidelines_of, in_use
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.judge.teaching import Lessons, Teaching
+from otel_paef.store import shared
+from otel_paef.store.records import parse
+from otel_paef.store.tables import corrections, guidelines
+
+_LATEST_LABELS = 1000
+_LATEST_NOTES = 200
+_IN_USE = "fitted thresholds"
+
+
+class AgentThreshold(NamedTuple):
+    """A fitted threshold that `serve` uses."""
+
+    service: str
+    agent: str
+    fitted: FittedThreshold
+
+
+def teaching(db: sa.Connection, judge: JudgeSettings) -> Teaching:
+    found = {}
+    for agent, labelled, listed in _each_agent(db):
+        is_set = not judge.agent_thresholds.keys().isdisjoint(agent)
+        fitted = None if is_set else fit_threshold(labelled[:_LATEST_LABELS], judge.reader, judge.threshold)
+        if listed or fitted:
+            found[agent] = Lessons(tuple(in_use(listed)), fitted)
+    return found
+
+
+def all_guidelines(db: sa.Connection) -> dict[Agent, list[Guideline]]:
+    """Also those for which a prompt has no room."""
+    return {agent: listed for agent, _, listed in _each_agent(db) if listed}
+
+
+def publish_thresholds(db: sa.Connection, used: list[AgentThreshold]) -> None:
+    """Whether one is in use depends on `serve`'s settings, which a reader of the history may not have."""
+    shared.set_value(db, _IN_USE, orjson.dumps(used, default=list).decode() if used else None)
+
+
+def thresholds_in_use(db: sa.Connection) -> tuple[AgentThreshold, ...]:
+    text = shared.get_value(db, _IN_USE)
+    return parse(TypeAdapter(tuple[AgentThreshold, ...]), text) if text else ()
+
+
+def _each_agent(db: sa.Connection) -> Iterator[tuple[Agent, list[Correction], list[Guideline]]]:
+    written = defaultdict[Agent, list[Guideline]](list)
+    for row in db.execute(sa.select(guidelines).order_by(guidelines.c.stored_at.desc(), guidelines.c.id)):
+        written[row.service, row.agent].append(Guideline(row.id, row.text, "written", row.trace_id))
+    agents = map(tuple, db.execute(sa.select(corrections.c.service, corrections.c.agent).distinct()))
+    for agent in sorted({*agents, *written}):
+        labelled = _latest(db, agent)
+        yield agent, labelled, guidelines_of(agent, labelled, written[agent])
+
+
+def _latest(db: sa.Connection, agent: Agent) -> list[Correction]:
+    """Newest first. A note is not pushed out by labels that have none."""
+    c = corrections.c
+    query = sa.select(c.correction).where(c.service == agent[0], c.agent == agent[1])
+    query = query.order_by(c.stored_at.desc(), c.trace_id.desc())
+    texts = db.scalars(query.limit(_LATEST_LABELS)).all()
+    if len(texts) == _LATEST_LABELS:
+        texts = [*dict.fromkeys((*texts, *db.scalars(query.where(c.has_note).limit(_LATEST_NOTES))))]
+    return [Correction(**orjson.loads(text)) for text in texts]
