@@ -95,6 +95,7 @@ def _cases_in_files(
             annotated=False,
             stored=stored.latest,
             problems=stored.problems,
+            teaching=stored.teaching,
             progress=progress,
         ) as traces,
     ):

@@ -16,6 +16,7 @@ from otel_paef.cli.doctor import doctor
 from otel_paef.cli.fixed import fixed
 from otel_paef.cli.forget import forget
 from otel_paef.cli.gate import gate
+from otel_paef.cli.guidelines import guidelines
 from otel_paef.cli.histories import import_history
 from otel_paef.cli.learn import learn
 from otel_paef.cli.mcp import mcp
@@ -116,6 +117,7 @@ app.command()(ui)
 app.command()(show)
 app.command()(label)
 app.command()(labels)
+app.command()(guidelines)
 app.command()(mute)
 app.command()(fixed)
 app.command()(rename)

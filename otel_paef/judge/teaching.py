@@ -50,6 +50,22 @@ def standard_for(agents: Sequence[Agent], settings: JudgeSettings, teaching: Tea
     return Standard(guidelines, thresholds, version)
 
 
+def as_one_service(teaching: Teaching, first: str | None, second: str | None) -> Teaching:
+    """Two builds of one service may each have a name of their own, and must be held to one standard."""
+    if first is None or second is None:
+        return teaching
+    names = first, second
+    return {
+        **teaching,
+        **{
+            (name, agent): its
+            for (service, agent), its in teaching.items()
+            if service in names
+            for name in names
+        },
+    }
+
+
 def configured(agent: Agent, settings: JudgeSettings) -> list[Guideline]:
     """Those that the settings give the agent or its service."""
     texts = (text for name in dict.fromkeys(agent[::-1]) for text in settings.guidelines.get(name, ()))

@@ -18,7 +18,7 @@ from otel_paef.config.loading import Settings
 from otel_paef.core import stages
 from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
 from otel_paef.judge.catalogue import Catalogue
-from otel_paef.judge.teaching import UNTAUGHT, Teaching
+from otel_paef.judge.teaching import UNTAUGHT, Teaching, as_one_service
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import StoredProblems, new_problem
 from otel_paef.model.results import Evaluation
@@ -134,10 +134,17 @@ class FileEvaluator:
             raise InputError(f"found no spans in {files}{cause}")
 
     def share_problems(self, later: "FileEvaluator") -> None:
-        """Judges two builds of one agent, and gives them one set of problems. Call it before iterating."""
+        """Judges two builds of one agent, and gives them one teaching and one set of problems.
+
+        Call it before iterating.
+        """
         if not self.judge:
             return
         later._catalogue = self._catalogue
+        if self._teaching and later.judge:
+            self.judge.teaching = later.judge.teaching = as_one_service(
+                self._teaching, *(each._only_service() for each in (self, later))
+            )
         ours, theirs = self._judgements, later._judgements
         if len(self._services) == len(later._services) == 1:  # Each build may have a name of its own.
             for trace_id, judgement in theirs.items():
@@ -146,6 +153,12 @@ class FileEvaluator:
                     theirs[trace_id] = replace(judgement, problem=moved)
         self.judge.match([*ours.values(), *theirs.values()], self._catalogue)
         self._is_matched = later._is_matched = True
+
+    def _only_service(self) -> str | None:
+        with self._new_observer() as observer:
+            inspected = self._inspect_all(observer, "Preparing")
+            services = {each.inspection.graph.service for each in inspected if each.inspection}
+        return services.pop() if len(services) == 1 else None
 
     def __iter__(self) -> Iterator[Evaluated]:
         if self.judge and not self._is_matched:

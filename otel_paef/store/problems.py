@@ -12,7 +12,7 @@ from otel_paef.model.finding import JUDGE, Finding
 from otel_paef.model.group import Group
 from otel_paef.model.problem import NamedProblem, StoredProblems
 from otel_paef.model.results import Evaluation
-from otel_paef.store import sql
+from otel_paef.store import corrections, sql
 from otel_paef.store.records import Entry
 from otel_paef.store.tables import groups, problem_edits
 
@@ -46,6 +46,7 @@ def record_edit(db: sa.Connection, edited_id: str, problem: NamedProblem) -> Non
     """From now on, that id and all that were merged into it stand for `problem`."""
     db.execute(problem_edits.update().where(problem_edits.c.id == edited_id).values(problem._asdict()))
     sql.upsert(db, problem_edits, [{"edited_id": edited_id, **problem._asdict()}])
+    corrections.note_change(db)  # A guideline may quote its title.
 
 
 def as_edited(db: sa.Connection, entries: Sequence[Entry]) -> list[Entry]:

@@ -1,7 +1,7 @@
 """Reads what the history teaches the judge: each agent's guidelines, and its fitted threshold."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import orjson
@@ -13,7 +13,9 @@ from otel_paef.judge.fitted_threshold import FittedThreshold, fit_threshold
 from otel_paef.judge.guidelines import Agent, Guideline, guidelines_of, in_use
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.teaching import Lessons, Teaching
+from otel_paef.model.problem import NamedProblem
 from otel_paef.store import shared
+from otel_paef.store.problems import problems_of
 from otel_paef.store.records import parse
 from otel_paef.store.tables import corrections, guidelines
 
@@ -73,4 +75,10 @@ def _latest(db: sa.Connection, agent: Agent) -> list[Correction]:
     texts = db.scalars(query.limit(_LATEST_LABELS)).all()
     if len(texts) == _LATEST_LABELS:
         texts = [*dict.fromkeys((*texts, *db.scalars(query.where(c.has_note).limit(_LATEST_NOTES))))]
-    return [Correction(**orjson.loads(text)) for text in texts]
+    edits = problems_of(db, agent, 0).edited
+    return [_as_edited(Correction(**orjson.loads(text)), edits) for text in texts]
+
+
+def _as_edited(correction: Correction, edits: Mapping[str, NamedProblem]) -> Correction:
+    problem = edits.get(correction.problem)
+    return correction._replace(problem=problem.id, fault=problem.title) if problem else correction
