@@ -63,6 +63,7 @@ def inspect_run(
         findings=found,
         rule_errors=rule_errors,
         tools=_tool_readings(facts),
+        spanless_tools=_spanless_tools(facts),
         roles=run.roles,
         hints=run.hints,
         identity=run.identity,
@@ -124,6 +125,14 @@ def _take_turn(run: Run, values: ValueIndex, conversation: Conversation, inspect
         inspection.signals, turn.suspect = signs, signs[0].suspect
     turn.notes = sum_notes(inspection.notes)
     inspection.turn, inspection.turns_missing = dump_turn(turn), not conversation.is_unbroken
+
+
+def _spanless_tools(run: Run) -> dict[str, tuple[str, ...]]:
+    names: dict[str, set[str]] = {}
+    for call in run.assessments:
+        if call.step.kind is not Kind.TOOL and call.name in run.real_tools:
+            names.setdefault(call.step.span_id, set()).add(call.name)
+    return {span_id: tuple(sorted(each)) for span_id, each in names.items()}
 
 
 def _tool_readings(run: Run) -> dict[str, ToolReading]:

@@ -31,6 +31,15 @@ class Digest:
         return {group.id: group for group in others} | self.groups
 
     @property
+    def named_tools(self) -> list[str]:
+        """The tools that it called, asked for in vain or has a finding about, sorted."""
+        names = set(self.tools)
+        for step in self.run.steps:
+            if step.spanless_tools or step.findings:
+                names.update(step.spanless_tools, (finding.tool for finding in step.findings))
+        return sorted(names - {""})
+
+    @property
     def is_judged(self) -> bool:
         return self.run.basis is Basis.JUDGE or self.run.judge_chance is not None
 

@@ -115,6 +115,8 @@ class StepResult:
     cache_read_tokens: int | None = None
     """How many of the input tokens were read from the provider's cache."""
     cache_write_tokens: int | None = None
+    spanless_tools: tuple[str, ...] = ()
+    """The application's tools that it asked for and that left no span, as when a call is rejected."""
 
     @property
     def failure(self) -> Finding | None:

@@ -39,7 +39,7 @@ _run_fields = _declared(
 _step_fields = _declared(
     StepResult,
     withheld="start_ns end_ns checks filled_fields model input_tokens output_tokens cache_read_tokens "
-    "cache_write_tokens",
+    "cache_write_tokens spanless_tools",
     always="iteration",
 )
 _finding_fields = _declared(Finding, withheld="span_id scored_as reasoning code", always="impact")

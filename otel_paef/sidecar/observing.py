@@ -24,6 +24,7 @@ from otel_paef.sidecar.workers.jobs import Lessons
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.outbox import Recipient
 from otel_paef.store.records import Entry, with_plausible_time
+from otel_paef.store.sidecar_notes import SidecarNotes, write_notes
 from otel_paef.store.writer import open_writer
 
 log = logging.getLogger(__name__)
@@ -58,12 +59,15 @@ class Observing:
         self.judges_tokens: Callable[[], Sequence[TokenUse]] = tuple
         """Gives what the judge has used since the start. It is called on the event loop."""
         self._judge_spending = JudgeSpending(self.writer)
+        self.notes = SidecarNotes(settings.webhooks.trace_url)
+        """Saved with the next tick."""
+        self._saved_notes: tuple[SidecarNotes, int] | None = None
         self._risk = risk
         self._on_evaluation = on_evaluation
         self._thread = ThreadPoolExecutor(1, "history")
         self._notices = Notices(log)
         self._taken = self._done = 0
-        self._watching = self._start(self.watcher.watch)
+        self._watching = self._start(self.watcher.watch, self._save_notes)
         self._watching.join(_WAIT_SECONDS)  # The first runs need the mutes and the tool profiles.
         self._lessons = Lessons(self.watcher.profiles, self.watcher.muted, risk.models)
 
@@ -90,7 +94,10 @@ class Observing:
         if not self._watching.is_alive():
             # In this order, so that no run is deleted before it is watched.
             self._watching = self._start(
-                partial(self.watcher.watch, at_leisure=True), self.writer.tick, self._saving_tokens()
+                partial(self.watcher.watch, at_leisure=True),
+                self.writer.tick,
+                self._saving_tokens(),
+                self._save_notes,
             )
 
     async def flush(self) -> None:
@@ -103,6 +110,11 @@ class Observing:
         )
         await asyncio.wrap_future(self._thread.submit(self._guard, self.writer.close))
         self._thread.shutdown()
+
+    def _save_notes(self) -> None:
+        if (latest := (self.notes, self.writer.resets)) != self._saved_notes:
+            self.writer.write(lambda db: write_notes(db, latest[0]))
+            self._saved_notes = latest
 
     def _saving_tokens(self) -> Callable[[], None]:
         return partial(self._judge_spending.save, self.judges_tokens())

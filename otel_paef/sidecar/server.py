@@ -242,6 +242,7 @@ class Sidecar:
             self._dispatcher.run(),
             _every(_TIDY_SECONDS, self._spool.tidy),
             _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
+            _every(_TIDY_SECONDS, self._note_spans),
             _every(_TIDY_SECONDS, self._observing.tick),
             _every(_TIDY_SECONDS, self._pools[1].retire_if_idle),
             _every(_CONNECTION_CHECK_SECONDS, self._grpc.check_connections),
@@ -278,6 +279,12 @@ class Sidecar:
         queued = max(ledger[name, Signal.TRACES, "queued"] for name in self._names)
         if held := ledger["", Signal.TRACES, "open"] + queued:
             log.info("Stopped with %s in the spool, to go out after the next start.", counted(held, "span"))
+
+    async def _note_spans(self) -> None:
+        if not (notes := self._observing.notes).has_spans:
+            ledger = await self._spool.ledger()
+            left = (ledger[self._names[0], Signal.TRACES, state] for state in ("queued", "exported"))
+            self._observing.notes = notes._replace(has_spans=any(left))
 
     async def _drain(self) -> None:
         for with_kept_runs in (False, True):  # Spans first, in case time runs out.

@@ -100,10 +100,10 @@ def rate_of(some: Iterable[Cohort]) -> Rate | None:
 
 
 class Census:
-    """The cohorts of a period, with their runs counted."""
+    """The cohorts of a period, with their runs counted. With `service`, only that service's."""
 
-    def __init__(self, db: sa.Connection, period: Period) -> None:
-        self._db, self.period = db, period
+    def __init__(self, db: sa.Connection, period: Period, service: str | None = None) -> None:
+        self._db, self.period, self.service = db, period, service
         self.cohorts = self._count()
         """By id, in the order in which they appeared."""
         self._weigh([cohort.id for cohort in self.cohorts.values() if cohort.is_judged])
@@ -162,6 +162,7 @@ class Census:
         rows = self._db.execute(
             sa.select(*names, *(_of_runs(figure, *own) for figure in figures), verdicts.c.verdict)
             .select_from(cohorts.join(verdicts, sa.true()))
+            .where(sa.true() if self.service is None else cohorts.c.service == self.service)
         )  # fmt: skip
         found: dict[int, Cohort] = {}
         for *fields, count, verdict in sorted(

@@ -31,6 +31,7 @@ _IN_PERIOD = failures.c.end_ns.between(_SINCE, _UNTIL)
 _OWN = failures.c.group_id == sa.bindparam("group"), _IN_PERIOD
 _SEEN = sa.select(
     groups.c.id,
+    groups.c.service,
     groups.c.rule,
     groups.c.last_ns,
     sa.select(sa.func.count()).where(failures.c.group_id == groups.c.id, _IN_PERIOD).scalar_subquery(),
@@ -93,8 +94,8 @@ class GroupQuery:
         """The ids of the groups seen in the period, whether or not their runs are still stored."""
         ranks = (
             (group in self._muted, rule in (UNFINISHED, UNKNOWN), -count, group)
-            for group, rule, last_ns, count in self._db.execute(_SEEN, self._period)
-            if count or last_ns <= self._census.period.until_ns
+            for group, service, rule, last_ns, count in self._db.execute(_SEEN, self._period)
+            if self._census.service in (None, service) and (count or last_ns <= self._census.period.until_ns)
         )
         return [rank[-1] for rank in sorted(ranks)]
 

@@ -32,6 +32,12 @@ def parse_trace_id(text: str) -> str:
     return digits.zfill(32)
 
 
+def parse_trace_start(text: str) -> str:
+    """A trace's id, or its first digits as a list shows them."""
+    digits = text.strip().lower()
+    return digits if re.fullmatch("[0-9a-f]{8,15}", digits) else parse_trace_id(text)
+
+
 def parse_group_id(text: str) -> str:
     if not GROUP_ID.fullmatch(group := text.strip().lower()):
         raise InputError(f"{group!r} is not a group's id; `otel-paef report` lists the groups")

@@ -1,6 +1,6 @@
 """What the queries return. The terminal, JSON and HTML views all draw these values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from otel_paef.measures.cohorts import StandOut
@@ -10,6 +10,7 @@ from otel_paef.measures.stream import Unwatched
 from otel_paef.model.group import Group
 from otel_paef.model.prices import Cost, Spending
 from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import TraceVerdict
 
 LAST_NS = 2**63 - 1
 """Span times are unsigned, and the databases' integers are not."""
@@ -167,6 +168,14 @@ class RunPage(NamedTuple):
     """The cursor of the following page, if there is one."""
 
 
+class TurnSummary(NamedTuple):
+    """What it takes to list one turn among the others of its conversation."""
+
+    trace_id: str
+    verdict: TraceVerdict
+    is_troubled: bool
+
+
 class AlertSpell(NamedTuple):
     """One alert, from its rise to its clearing."""
 
@@ -269,6 +278,10 @@ class HistoryReport:
     """In the order in which they appeared."""
     cohort_keys: tuple[str, ...] = ()
     """All that runs can be compared by."""
+    comparisons: tuple[Comparison, ...] = ()
+    """For a page, one for each of those."""
+    services: dict[str, "HistoryReport"] = field(default_factory=dict)
+    """For a saved page of several services, a report on each."""
 
     @property
     def totals(self) -> Totals:

@@ -55,7 +55,7 @@ def run_row(digest: Digest) -> Row:
         "trace_id": run.trace_id,
         "end_ns": min(run.end_ns, LAST_NS),
         "verdict": str(run.verdict),
-        "tools": orjson.dumps(digest.tools).decode(),
+        "tools": orjson.dumps(digest.named_tools).decode(),
         "conversation": run.conversation,
         "signals": orjson.dumps([sign.signal for sign in run.signals]).decode() if run.signals else None,
         "score": run.score,

@@ -112,6 +112,8 @@ def _step_result(
     result.confidence, result.confidence_source = confidence(step, found, findings, threshold)
     if tool := inspection.tools.get(step.span_id):
         result.name, result.tool_state, result.filled_fields = tool
+    else:
+        result.spanless_tools = inspection.spanless_tools.get(step.span_id, ())
     if findings:
         faults = [finding for finding in findings if finding.rule != JUDGE or finding.score < SOUND]
         result.checks = tuple({finding.rule: None for finding in faults})

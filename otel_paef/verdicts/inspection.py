@@ -59,6 +59,8 @@ class Inspection:
     """By span id, for the steps that have any."""
     faults: dict[str, Fault] = field(default_factory=dict)
     """By span id, why each failed call failed."""
+    spanless_tools: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By span id, the application's tools that a model call asked for and that left no span."""
     rule_audit: RuleAudit | None = None
     notes: Notes = field(default_factory=dict)
     progress: Progress = Progress.ENDED
