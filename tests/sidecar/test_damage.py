@@ -157,8 +157,7 @@ def test_a_zeroed_page_costs_only_the_items_that_sql_can_no_longer_read(tmp_path
     data = stored[0]["spool.db"]
     pages = range(0, len(data), PAGE_BYTES)
     losses = sorted(lost_after(tmp_path, stored[0] | {"spool.db": zeroed(data, at)}) for at in pages)
-    assert losses[0] == 0
-    assert losses.count(1) > len(losses) / 3
+    assert (losses[0], losses[len(losses) * 2 // 3]) == (0, 1)
     assert losses[-5] < 10, "only the list of tables and the first page of the items cost all"
 
 
