@@ -1,37 +1,62 @@
 """What the live page asks of the history. The answers have the page's own shapes, which may change."""
 
 from collections.abc import Iterable
+from typing import Annotated, Any
 
-from pydantic import validate_call
+from pydantic import Field, validate_call
 
-from otel_paef.api.queries import Json, Queries, When
-from otel_paef.reports.html.overview import group_view, overview
+from otel_paef.api.queries import Json, Limit, Name, Queries, When
+from otel_paef.reports.html.overview import overview
 from otel_paef.reports.html.payload import packed
-from otel_paef.reports.legible import legible
+from otel_paef.reports.html.shapes import plain
 from otel_paef.store.history import History
-from otel_paef.store.parsing import parse_period
+from otel_paef.store.parsing import parse_period, parse_trace_id
 from otel_paef.store.report import FailureGroup, StoredRun
 from otel_paef.store.run_queries import RunFilter
 
 _SAMPLED_RUNS = 200
 """The share of propagated failures is counted in this many runs, the latest failed ones first."""
+TraceIds = Annotated[str, Field(max_length=33 * 50, description="Trace ids, joined by commas")]
 
 
 class PageQueries(Queries):
-    """The API's queries with groups and runs as the page's script reads them, and two of the page's own."""
+    """The API's queries with groups and runs as the page's script reads them, and some of the page's own."""
 
     @validate_call
-    def overview(self, *, since: When = None, until: When = None) -> Json:
+    def overview(self, *, since: When = None, until: When = None, service: Name = None) -> Any:
+        period = parse_period(since, until)
         with self._open() as history:
-            report = history.report(self.measures, parse_period(since, until), _SAMPLED_RUNS)
-        return overview(report, [run.evaluation for run in report.listed], self._risk_models())
+            report = history.of_service(service).page_report(self.measures, period, _SAMPLED_RUNS)
+        return plain(
+            overview(report, [run.evaluation for run in report.listed], self._risk_models(), service)
+        )
 
-    def names(self) -> Json:
+    def names(self) -> Any:
         with self._open() as history:
-            return {kind: list(map(legible, names)) for kind, names in history.names().items()}
+            return plain(history.names())
 
-    def _group_json(self, group: FailureGroup) -> Json:
-        return group_view(group)
+    def sidecar(self) -> Any:
+        with self._open() as history:
+            return plain(history.sidecar_notes())
+
+    @validate_call
+    def review(self, *, since: When = None, until: When = None, service: Name = None, limit: Limit) -> Json:
+        with self._open() as history:
+            return self._runs_json(history.of_service(service).riskiest(parse_period(since, until), limit))
+
+    @validate_call
+    def traces(self, *, ids: TraceIds) -> Json:
+        with self._open() as history:
+            pages = (history.runs(RunFilter(trace_id=parse_trace_id(each))) for each in ids.split(","))
+            return self._runs_json(run for page in pages for run in page.runs)
+
+    @validate_call
+    def turns(self, *, conversation: Name, service: Name = "") -> Any:
+        with self._open() as history:
+            return plain(history.turn_summaries(service or "", conversation or ""))
+
+    def _group_json(self, group: FailureGroup) -> Any:
+        return plain(group)
 
     def _runs_json(self, runs: Iterable[StoredRun]) -> Json:
         return {"runs": packed(runs)}

@@ -24,7 +24,7 @@ from otel_paef.reports.history_json import (
 )
 from otel_paef.risk.model import RiskModel
 from otel_paef.store.history import GROUPS, History, edit_history, open_history
-from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id
+from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id, parse_trace_start
 from otel_paef.store.report import FailureGroup, Grade, GroupState, Period, StoredRun
 from otel_paef.store.risk_models import models_at
 from otel_paef.store.run_queries import RunFilter
@@ -81,14 +81,11 @@ class Queries:
     ) -> Json:
         period = parse_period(since, until)
         with self._open() as history:
-            if service is None and state is None:
-                found = history.groups(period, limit + 1, offset)
+            narrowed = history.of_service(service)
+            if state is None:
+                found = narrowed.groups(period, limit + 1, offset)
             else:
-                matches = (
-                    each
-                    for each in _each_group(history, period)
-                    if service in (None, each.group.service) and state in (None, each.state)
-                )
+                matches = (each for each in _each_group(narrowed, period) if each.state == state)
                 found = list(islice(matches, offset, offset + limit + 1))
         return {"groups": list(map(self._group_json, found[:limit])), "more": len(found) > limit}
 
@@ -109,7 +106,7 @@ class Queries:
         offset: Offset = 0,
     ) -> Json:
         with self._open() as history:
-            found = history.compare(by, parse_period(since, until), service)
+            found = history.of_service(service).compare(by, parse_period(since, until))
         return comparison_json(found, slice(offset, offset + limit)) | {
             "more": len(found.cohorts) > offset + limit
         }
@@ -139,7 +136,7 @@ class Queries:
     ) -> Json:
         wanted = RunFilter(
             parse_period(since, until),
-            trace_id=None if trace is None else parse_trace_id(trace),
+            trace_id=None if trace is None else parse_trace_start(trace),
             group=None if group is None else parse_group_id(group),
             service=service,
             agent=agent,

@@ -17,7 +17,7 @@ from otel_paef.reports.html.page import about, live_page
 
 _PAGE_ROUTES = {
     ("GET", f"/page/{name}"): f"page.{name}"
-    for name in ("overview", "names", "groups", "group", "runs", "riskiest")
+    for name in ("overview", "names", "groups", "group", "runs", "review", "traces", "turns", "sidecar")
 }
 
 
@@ -44,7 +44,7 @@ def ui_app(
         return web.Response(text=page, content_type="text/html", headers=PRIVATE_HEADERS)
 
     async def show_about(_: web.Request) -> web.Response:
-        return web.json_response(about(source, trace_url))
+        return web.json_response(about(source, trace_url)._asdict())
 
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:

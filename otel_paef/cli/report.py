@@ -25,9 +25,10 @@ def report(
             help="Compare failure rates by release, model or an attribute in history.dimensions.",
         ),
     ] = None,
-    service: Annotated[
-        str | None, typer.Option(metavar="NAME", help="With --by, compare only this service's runs.")
-    ] = None,
+    service: Annotated[str | None, typer.Option(metavar="NAME", help="Only this service.")] = None,
+    every_measure: Annotated[
+        bool, typer.Option("--measures", help="Show every measure, also those with nothing to report.")
+    ] = False,
     trace_url: TraceUrl = None,
     config: ConfigFile = None,
 ) -> None:
@@ -37,8 +38,6 @@ def report(
     """
     from otel_paef.store.parsing import parse_period
 
-    if service is not None and by is None:
-        raise InputError("--service goes with --by")
     period = parse_period(since, until, "--")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
@@ -64,8 +63,14 @@ def report(
     with open_history(
         settings.history_location, settings.evaluation.muted_groups, settings.prices
     ) as history:
-        comparison = None if by is None else history.compare(by, period, service)
-        found = history.report(settings.measures, period, HTML_RUNS if html else 0)
+        if service is not None and service not in history.names()["service"]:
+            raise InputError(f"no stored run is of the service {printable(service, 100)}")
+        narrowed, notes = history.of_service(service), history.sidecar_notes()
+        comparison = None if by is None else narrowed.compare(by, period)
+        if html:
+            found = narrowed.page_report(settings.measures, period, HTML_RUNS, saved=True)
+        else:
+            found = narrowed.report(settings.measures, period)
     try:
         models = models_at(settings.history_location)
     except InputError as error:
@@ -78,11 +83,12 @@ def report(
         print_totals(console(), found.totals)
         print_comparison(console(), comparison)
     else:
-        print_report(console(), found)
+        print_report(console(), found, every_measure=every_measure)
         print_risk_models(console(), models)
     if html:
         from otel_paef.reports.html.page import write_report
 
+        trace_url = trace_url or notes.trace_url
         write_report(html, found, source=settings.history_name, trace_url=trace_url, risk_models=models)
         typer.echo(f"Wrote {printable(str(html))}", err=True)
 

@@ -51,7 +51,7 @@ class FileWatcher:
         if len(self._unsaved) >= _BATCH:
             self._save_runs()
 
-    def report(self, evaluations: int = 0) -> HistoryReport:
+    def report(self, evaluations: int = 0, *, for_page: bool = False) -> HistoryReport:
         from otel_paef.store.history import History
         from otel_paef.store.watch_state import WatchState
 
@@ -59,7 +59,10 @@ class FileWatcher:
         with self._writer.database.write() as db:
             WatchState(db).save(self._stream, time.time())
             self._stream.news, self._stream.changed = News(), {}
-            return History(db, self._muted, self._prices).report(self._measures, evaluations=evaluations)
+            history = History(db, self._muted, self._prices)
+            if for_page:
+                return history.page_report(self._measures, evaluations=evaluations, saved=True)
+            return history.report(self._measures, evaluations=evaluations)
 
     @cached_property
     def _writer(self) -> "HistoryWriter":

@@ -1,5 +1,6 @@
 """A report on the history, for the terminal."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -17,11 +18,12 @@ from otel_paef.store.report import HistoryReport, Measure, Series, StoredRun
 SHOWN_QUIET = 3
 SHOWN_UNWATCHED = 5
 SPARK_POINTS = 12
+_QUIET = ("ok", "learning", "not measured")
 _IN_WORDS = {"errors": "some calls fail"}
 _STYLES = {"alert": "bold red", "flagged": "yellow", "errors": "yellow", "ok": "green"}
 
 
-def print_report(console: Console, report: HistoryReport) -> None:
+def print_report(console: Console, report: HistoryReport, *, every_measure: bool = False) -> None:
     if not report.runs:
         console.print(Text("No agent runs to report. A run appears here a few seconds after its last span."))
         print_alerts(console, report.spells)
@@ -47,10 +49,17 @@ def print_report(console: Console, report: HistoryReport) -> None:
         )
         console.print(Text(hint, "dim"))
     print_unwatched(console, report.unwatched)
+    quiet = [] if every_measure else [each for each in _measures(report) if each.status in _QUIET]
     for dimension in report.dimensions:
-        print_heading(console, dimension.name)
-        for measure in dimension.measures:
+        if shown := [measure for measure in dimension.measures if measure not in quiet]:
+            print_heading(console, dimension.name)
+        for measure in shown:
             _print_measure(console, measure)
+    if quiet:
+        counts = Counter(measure.status for measure in quiet)
+        each = ", ".join(f"{counts[status]} {status}" for status in _QUIET if counts[status])
+        which = "Measures" if len(quiet) == len(_measures(report)) else "Other measures"
+        console.print(Text(f"\n{which}: {each}. --measures shows them.", "dim"))
     if any(series.status == "flagged" for measure in _measures(report) for series in measure.series):
         console.print(Text("\nA flagged window can be chance. An alert rises once that is ruled out.", "dim"))
 

@@ -1,7 +1,7 @@
 """Compares the failure rates of releases, of models, or of the values of a kept attribute."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import sqlalchemy as sa
@@ -9,7 +9,6 @@ import sqlalchemy as sa
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
 from otel_paef.measures.rates import Counts
-from otel_paef.model.prices import Spending
 from otel_paef.store.census import Census, Cohort, rate_of
 from otel_paef.store.report import CohortRate, Comparison
 from otel_paef.store.spending import Spendings
@@ -21,9 +20,7 @@ def cohort_keys(db: sa.Connection) -> tuple[str, ...]:
     return "release", "model", *sorted(db.scalars(sa.select(dimension_values.c.key).distinct()))
 
 
-def compare(
-    db: sa.Connection, census: Census, spendings: Spendings, key: str, service: str | None
-) -> Comparison:
+def compare(db: sa.Connection, census: Census, spendings: Spendings, key: str) -> Comparison:
     if key not in (keys := cohort_keys(db)):
         raise InputError(
             f"no stored run has a value for {printable(key, 100)}. Choose from {', '.join(keys)}, "
@@ -31,19 +28,15 @@ def compare(
         )
     by_value = defaultdict[str | None, list[Cohort]](list)
     for cohort in census.cohorts.values():
-        if service in (None, cohort.service):
-            by_value[dict(cohort.traits).get(key)].append(cohort)
-    spent = spendings.of_failed_runs_by_cohort()
-    rates = [_cohort_rate(value, cohorts, spent) for value, cohorts in by_value.items()]
+        by_value[dict(cohort.traits).get(key)].append(cohort)
+    rates = [_cohort_rate(value, cohorts, spendings) for value, cohorts in by_value.items()]
     if key == "release":
         return Comparison(key, tuple(rates[::-1]))
     return Comparison(key, tuple(sorted(rates, key=lambda each: (-each.failure_rate.low, -each.runs))))
 
 
-def _cohort_rate(value: str | None, cohorts: Sequence[Cohort], spent: Mapping[int, Spending]) -> CohortRate:
+def _cohort_rate(value: str | None, cohorts: Sequence[Cohort], spendings: Spendings) -> CohortRate:
     counts, rate = reduce(Counts.plus, (cohort.counts for cohort in cohorts)), rate_of(cohorts)
     assert rate, "a census has no cohort without runs"
-    spending = reduce(
-        Spending.plus, (spent[cohort.id] for cohort in cohorts if cohort.id in spent), Spending()
-    )
+    spending = spendings.of_failed_runs_in(cohort.id for cohort in cohorts)
     return CohortRate(value, counts.runs, counts.failed, counts.judged, rate, spending)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from otel_paef.measures import goal, latency
 from otel_paef.measures.readings import Mode
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.store.report import ALWAYS, Dimension, Measure, Period, Series
+from otel_paef.store.report import Dimension, Measure, Series
 
 _URGENCY = {"alert": 0, "flagged": 1, "errors": 2, "ok": 3, "learning": 4}
 _QUESTIONS = {
@@ -19,9 +19,7 @@ _QUESTIONS = {
 }
 
 
-def dimensions(
-    series: Mapping[Mode, Sequence[Series]], settings: MeasureSettings, period: Period
-) -> tuple[Dimension, ...]:
+def dimensions(series: Mapping[Mode, Sequence[Series]], settings: MeasureSettings) -> tuple[Dimension, ...]:
     def measure(mode: Mode, statistic: str, threshold: float | None, rule: str, needs: str) -> Measure:
         scale = (-1.0, 1.0) if mode in (Mode.LATENCY_PRESSURE, Mode.PROXY_GOAL) else (0.0, 1.0)
         sign = -1 if mode is Mode.LATENCY_PRESSURE else 1
@@ -35,8 +33,8 @@ def dimensions(
                 s.subject,
             ),
         )
-        if period != ALWAYS:
-            needs += ", in a window that ends in this period"
+        if mode in series:
+            needs = "a longer period: it is measured, but no window ends in this one"
         enough = _learns_from(mode, settings)
         return Measure(
             mode, _QUESTIONS[mode], statistic, scale, threshold, rule, needs, enough, tuple(worst_first)

@@ -9,9 +9,12 @@ block: call them from a thread, and open a new one for each request.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -59,9 +62,11 @@ from otel_paef.store.report import (
     StoredRun,
     Totals,
     Turns,
+    TurnSummary,
 )
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import Location
+from otel_paef.store.sidecar_notes import SidecarNotes, read_notes
 from otel_paef.store.spending import Spendings
 from otel_paef.store.watch_state import WatchState, key_fingerprint
 from otel_paef.store.writer import REPLICAS_KEY
@@ -69,6 +74,7 @@ from otel_paef.store.writer import REPLICAS_KEY
 GROUPS = 200
 PAGE = 50
 LISTED_RUNS = 5
+SAVED_SERVICES = 30
 _EVERY_RUN = RunFilter()
 
 
@@ -79,17 +85,25 @@ class History:
         self, db: sa.Connection, muted: Iterable[str] = (), prices: PriceSettings = LIST_PRICES
     ) -> None:
         self._db, self._muted_here, self._prices = db, frozenset(muted), prices
-        self._censuses: dict[Period, Census] = {}
+        self._service: str | None = None
+        self._censuses: dict[tuple[Period, str | None], Census] = {}
+        self._spent: dict[Period, Spendings] = {}
+
+    def of_service(self, service: str | None) -> Self:
+        """The same snapshot, whose report and its parts cover only this service. None is every service."""
+        narrowed = copy(self)
+        narrowed._service = service
+        return narrowed
 
     def totals(self, period: Period = ALWAYS) -> Totals:
-        spendings = self._spendings(period)
-        return self._census(period).totals._replace(
-            spent=Spent(spendings.of_failed_runs(), spendings.of_the_judge())
-        )
+        census, spendings = self._census(period), self._spendings(period)
+        if self._service is not None:  # The judge's tokens are not kept by service.
+            return census.totals._replace(spent=Spent(spendings.of_failed_runs_in(census.cohorts)))
+        return census.totals._replace(spent=Spent(spendings.of_failed_runs(), spendings.of_the_judge()))
 
-    def compare(self, key: str, period: Period = ALWAYS, service: str | None = None) -> Comparison:
+    def compare(self, key: str, period: Period = ALWAYS) -> Comparison:
         """The failure rate for each release, model or value of a kept attribute."""
-        return cohort_queries.compare(self._db, self._census(period), self._spendings(period), key, service)
+        return cohort_queries.compare(self._db, self._census(period), self._spendings(period), key)
 
     def groups(self, period: Period = ALWAYS, limit: int = GROUPS, offset: int = 0) -> list[FailureGroup]:
         """Most runs first. Unfinished and unknown runs come after the failures, and muted groups last."""
@@ -138,22 +152,29 @@ class History:
         runs = self.runs(RunFilter(service=service, conversation=conversation)).runs
         return tuple(sorted((run.evaluation for run in runs), key=lambda run: run.start_ns))
 
+    def turn_summaries(self, service: str, conversation: str) -> list[TurnSummary]:
+        return run_queries.turn_summaries(self._db, service, conversation)
+
+    def sidecar_notes(self) -> SidecarNotes:
+        return read_notes(self._db)
+
     def troubled(self, period: Period = ALWAYS, limit: int = LISTED_RUNS) -> tuple[int, tuple[Turns, ...]]:
         """How many conversations show a sign of trouble, and the latest of them."""
-        found = run_queries.troubled(self._db, period)
+        found = run_queries.troubled(self._db, period, self._service)
         return len(found), tuple(self.turns(*each) for each in found[:limit])
 
     def riskiest(self, period: Period = ALWAYS, limit: int = LISTED_RUNS) -> tuple[StoredRun, ...]:
         """Runs that have no grade and did not fail: by risk where they have one, and then by lowest score."""
-        return run_queries.riskiest(self._db, period, limit)
+        return run_queries.riskiest(self._db, period, limit, self._service)
 
     def alerts(self, period: Period = ALWAYS) -> tuple[AlertSpell, ...]:
         """The alerts that were up at some time in the period, oldest first."""
-        return measure_queries.spells(self._db, period)
+        spells = measure_queries.spells(self._db, period)
+        return tuple(spell for spell in spells if self._service in (None, spell.rise.subject.service))
 
     def dimensions(self, measures: MeasureSettings, period: Period = ALWAYS) -> tuple[Dimension, ...]:
-        series = measure_queries.series(self._db, period, measures, self.alerts(period))
-        return dimensions(series, measures, period)
+        series = measure_queries.series(self._db, period, measures, self.alerts(period), self._service)
+        return dimensions(series, measures)
 
     def unwatched(self, period: Period = ALWAYS) -> tuple[Unwatched, ...]:
         """Agents and tools that were left out of the windows, and still are, busiest first."""
@@ -165,14 +186,16 @@ class History:
             c.last_ns >= period.since_ns, c.first_ns <= period.until_ns, ~is_watched
         )
         rows = sorted(self._db.execute(query), key=lambda row: (-row.observations, *row))
-        return tuple(Unwatched(Subject(*row[:3]), *row[3:]) for row in rows)
+        return tuple(
+            Unwatched(Subject(*row[:3]), *row[3:]) for row in rows if self._service in (None, row.service)
+        )
 
     def report(
         self, measures: MeasureSettings, period: Period = ALWAYS, evaluations: int = 0
     ) -> HistoryReport:
         """All that `otel-paef report` shows, with that many of the latest runs."""
-        missed = RunFilter(period, grade="bad", failed=False)
-        false_alarms = RunFilter(period, label="good", failed=True)
+        missed = RunFilter(period, service=self._service, grade="bad", failed=False)
+        false_alarms = RunFilter(period, service=self._service, label="good", failed=True)
         troubled_count, troubled = self.troubled(period)
         return HistoryReport(
             *self.totals(period),
@@ -192,20 +215,36 @@ class History:
             cohort_keys=cohort_queries.cohort_keys(self._db),
         )
 
+    def page_report(
+        self, measures: MeasureSettings, period: Period = ALWAYS, evaluations: int = 0, *, saved: bool = False
+    ) -> HistoryReport:
+        """The report with its comparisons. A `saved` page cannot ask again, so it gets each service's too."""
+        report, runs = self.report(measures, period, evaluations), Counter[str]()
+        for cohort in self._census(period).cohorts.values():
+            runs[cohort.service] += cohort.verdicts.total()
+        busiest = runs.most_common(SAVED_SERVICES) if saved and len(runs) > 1 else []
+        return replace(
+            report,
+            comparisons=tuple(self.compare(key, period) for key in report.cohort_keys),
+            services={name: self.of_service(name).page_report(measures, period) for name, _ in busiest},
+        )
+
     def _failed_first(self, period: Period, limit: int) -> tuple[StoredRun, ...]:
         runs: list[StoredRun] = []
         for failed in (True, False):
             if len(runs) < limit:
-                runs += self.runs(RunFilter(period, failed=failed), limit - len(runs)).runs
+                runs += self.runs(
+                    RunFilter(period, service=self._service, failed=failed), limit - len(runs)
+                ).runs
         return tuple(runs)
 
     def _census(self, period: Period) -> Census:
-        if period not in self._censuses:
-            self._censuses[period] = Census(self._db, period)
-        return self._censuses[period]
+        if (key := (period, self._service)) not in self._censuses:
+            self._censuses[key] = Census(self._db, *key)
+        return self._censuses[key]
 
     def _spendings(self, period: Period) -> Spendings:
-        return Spendings(self._db, period, self._prices)
+        return self._spent.setdefault(period, Spendings(self._db, period, self._prices))
 
     def _group_query(self, period: Period) -> GroupQuery:
         up = (spell.rise.regression for spell in self.alerts(period) if not spell.clearing)

@@ -41,16 +41,24 @@ def spells(db: sa.Connection, period: Period) -> tuple[AlertSpell, ...]:
 
 
 def series(
-    db: sa.Connection, period: Period, measures: MeasureSettings, alerts: Sequence[AlertSpell]
+    db: sa.Connection,
+    period: Period,
+    measures: MeasureSettings,
+    alerts: Sequence[AlertSpell],
+    service: str | None = None,
 ) -> dict[Mode, list[Series]]:
-    stored = _readings(db, period)
+    """A mode that is measured only outside the period has an empty list, and one that never was has none."""
+    stored = _readings(db, period, service)
     up = {(spell.rise.mode, spell.rise.subject) for spell in alerts if not spell.clearing}
-    found = defaultdict[Mode, list[Series]](list)
+    found: dict[Mode, list[Series]] = {}
     for owner, monitor in WatchState(db).monitors():
+        if service not in (None, owner.service):
+            continue
         for mode, signal, watch in monitor.watches():
             subject, current = owner._replace(signal=signal), watch.current(measures)
             if current is None:
                 continue
+            found.setdefault(mode, [])
             earlier = [r for r in stored[mode, subject] if r.end_ns < current.end_ns and not r.provisional]
             if min(current.end_ns, LAST_NS) > period.until_ns:
                 if earlier:
@@ -61,14 +69,17 @@ def series(
     return found
 
 
-def _readings(db: sa.Connection, period: Period) -> defaultdict[tuple[str, Subject], list[Reading]]:
+def _readings(
+    db: sa.Connection, period: Period, service: str | None
+) -> defaultdict[tuple[str, Subject], list[Reading]]:
     """A long series is thinned to one reading from each stretch: a flagged one, if there is any."""
     c = tables.readings.c
     key = c.mode, c.service, c.agent, c.tool, c.signal
     flag = sa.literal(_FLAGGED, sa.BigInteger)
     stretch = sa.func.ntile(POINTS).over(partition_by=key, order_by=c.id).label("stretch")
     rank = (c.id + sa.case((c.flagged, flag), else_=0)).label("rank")
-    each = sa.select(*key, stretch, rank).where(c.end_ns.between(*period)).subquery()
+    wanted = c.end_ns.between(*period), sa.true() if service is None else c.service == service
+    each = sa.select(*key, stretch, rank).where(*wanted).subquery()
     chosen = sa.select(sa.func.max(each.c.rank) % flag).group_by(*list(each.c)[:-1])
     rows = db.execute(sa.select(*key, c.reading).where(c.id.in_(chosen)).order_by(c.end_ns, c.id))
     stored = defaultdict[tuple[str, Subject], list[Reading]](list)

@@ -1,20 +1,22 @@
 """Finds stored runs."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
 from otel_paef.common.errors import InputError
 from otel_paef.measures.cohorts import Trait
+from otel_paef.model.digest import Digest
+from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.store import sql, tables
 from otel_paef.store.former_ids import current_id
 from otel_paef.store.label import Label
 from otel_paef.store.records import decode_if_valid
-from otel_paef.store.report import ALWAYS, LAST_NS, Grade, Period, RunPage, StoredRun
+from otel_paef.store.report import ALWAYS, LAST_NS, Grade, Period, RunPage, StoredRun, TurnSummary
 from otel_paef.store.tables import cohorts, failures, labels, monitors, records, runs
 
 MAX_PAGE = 5000
@@ -29,6 +31,7 @@ class RunFilter:
 
     period: Period = ALWAYS
     trace_id: str | None = None
+    """Whole, or its first digits."""
     group: str | None = None
     service: str | None = None
     agent: str | None = None
@@ -38,6 +41,7 @@ class RunFilter:
     dimension: Trait | None = None
     """A kept attribute, and its value."""
     tool: str | None = None
+    """One that it called, asked for in vain or has a finding about."""
     verdict: str | None = None
     """As it counts in the totals, where a person's label overrules the checks."""
     conversation: str | None = None
@@ -68,24 +72,64 @@ def _with_dimension(trait: Trait) -> Any:
     return sql.unindexed(runs.c.cohort).in_(having)
 
 
-_CONDITIONS: dict[str, Callable[[Any], Any]] = {
-    "trace_id": lambda value: runs.c.trace_id == value,
-    "group": lambda value: failures.c.group_id == current_id(value),
-    "tool": lambda value: _lists(runs.c.tools, value),
-    "dimension": _with_dimension,
-    "verdict": lambda value: sql.unindexed(runs.c.verdict) == str(value),
-    "conversation": lambda value: runs.c.conversation == sa.literal(value, tables.Name),
-    "signal": lambda value: runs.c.signals.is_not(None) & (value == "any" or _lists(runs.c.signals, value)),
-    "grade": lambda value: runs.c.grade == value,
-    "label": lambda value: runs.c.label == value,
-    "failed": lambda value: (sa.func.coalesce(runs.c.overruled, runs.c.verdict) == "failed") == value,
-} | {name: _in_cohorts(name) for name in ("service", "agent", "release", "model")}
+def _of_trace(digits: str) -> Any:
+    """An id of 64 bits is stored behind 16 zeros, which a list leaves out."""
+    if len(digits) == 32:
+        return runs.c.trace_id == digits
+    starts = digits, "0" * 16 + digits
+    return sa.or_(*(runs.c.trace_id.between(start.ljust(32, "0"), start.ljust(32, "f")) for start in starts))
+
+
+class _Filter(NamedTuple):
+    """One way to choose runs: in the database, and among the runs that a saved page holds."""
+
+    condition: Callable[[Any], Any]
+    values: Callable[[StoredRun, Digest], Iterable[str | None]]
+    """Those that a run passes for. The digest is as its label leaves it."""
+
+
+_FILTERS = {
+    "trace_id": _Filter(_of_trace, lambda _, digest: ()),  # The page has the id itself.
+    "group": _Filter(
+        lambda value: failures.c.group_id == current_id(value), lambda _, digest: digest.counted_groups
+    ),
+    "service": _Filter(_in_cohorts("service"), lambda _, digest: [digest.run.service]),
+    "agent": _Filter(_in_cohorts("agent"), lambda _, digest: [digest.run.agent]),
+    "release": _Filter(_in_cohorts("release"), lambda _, digest: [digest.run.release]),
+    "model": _Filter(_in_cohorts("model"), lambda _, digest: [digest.model]),
+    "tool": _Filter(lambda value: _lists(runs.c.tools, value), lambda _, digest: digest.named_tools),
+    "dimension": _Filter(_with_dimension, lambda _, digest: map("=".join, digest.run.dimensions.items())),
+    "verdict": _Filter(
+        lambda value: sql.unindexed(runs.c.verdict) == str(value), lambda _, digest: [digest.run.verdict]
+    ),
+    "conversation": _Filter(
+        lambda value: runs.c.conversation == sa.literal(value, tables.Name),
+        lambda _, digest: [digest.run.conversation],
+    ),
+    "signal": _Filter(
+        lambda value: runs.c.signals.is_not(None) & (value == "any" or _lists(runs.c.signals, value)),
+        lambda _, digest: [name for sign in digest.run.signals for name in (sign.signal, "any")],
+    ),
+    "grade": _Filter(lambda value: runs.c.grade == value, lambda stored, _: [stored.grade]),
+    "label": _Filter(lambda value: runs.c.label == value, lambda stored, _: [stored.label]),
+    "failed": _Filter(
+        lambda value: (sa.func.coalesce(runs.c.overruled, runs.c.verdict) == "failed") == value,
+        lambda stored, _: ["true" if stored.evaluation.verdict == "failed" else "false"],
+    ),
+}
 _STORED = (
     sa.select(runs.c.id, records.c.record, runs.c.label, runs.c.correctness, runs.c.grade, labels.c.label)
     .outerjoin_from(runs, records, records.c.run == runs.c.id)
     .outerjoin(labels, labels.c.trace_id == runs.c.trace_id)
     .where(runs.c.id.in_(sa.bindparam("among", expanding=True)))
 )
+
+
+def filters_passed(stored: StoredRun, digest: Digest) -> list[str]:
+    """Each filter that finds this run, as `name=value`. The digest is as its label leaves it."""
+    return [
+        f"{name}={value}" for name, each in _FILTERS.items() for value in each.values(stored, digest) if value
+    ]
 
 
 def page(db: sa.Connection, wanted: RunFilter, limit: int, cursor: str | None) -> RunPage:
@@ -105,22 +149,29 @@ def count(db: sa.Connection, wanted: RunFilter) -> int:
     return int(db.execute(counting).scalar_one())
 
 
-def riskiest(db: sa.Connection, period: Period, limit: int) -> tuple[StoredRun, ...]:
+def riskiest(db: sa.Connection, period: Period, limit: int, service: str | None) -> tuple[StoredRun, ...]:
     # With `+`, SQLite reads the runs in the order of their risk, and can stop early.
     query = sa.select(runs.c.id).where(
-        sa.text(tables.TO_REVIEW), _within(sql.unindexed(runs.c.end_ns), period)
+        sa.text(tables.TO_REVIEW), _within(sql.unindexed(runs.c.end_ns), period), _of_service(service)
     )
     query = query.order_by(*tables.RISKIEST_FIRST).limit(limit)
     return _load(db, db.scalars(query).all())
 
 
-def troubled(db: sa.Connection, period: Period) -> list[tuple[str, str]]:
+def troubled(db: sa.Connection, period: Period, service: str | None) -> list[tuple[str, str]]:
     """The service and the hash of each conversation that shows a sign of trouble, the latest first."""
-    service = sa.select(cohorts.c.service).where(cohorts.c.id == runs.c.cohort).scalar_subquery()
-    query = sa.select(service, runs.c.conversation).where(
-        runs.c.signals.is_not(None), _within(runs.c.end_ns, period)
+    owner = sa.select(cohorts.c.service).where(cohorts.c.id == runs.c.cohort).scalar_subquery()
+    query = sa.select(owner, runs.c.conversation).where(
+        runs.c.signals.is_not(None), _within(runs.c.end_ns, period), _of_service(service)
     )
     return list(dict.fromkeys(map(tuple, db.execute(query.order_by(runs.c.end_ns.desc())))))
+
+
+def turn_summaries(db: sa.Connection, service: str, conversation: str) -> list[TurnSummary]:
+    """Every turn of a conversation, oldest first."""
+    query = sa.select(runs.c.trace_id, runs.c.verdict, runs.c.signals).order_by(runs.c.end_ns, runs.c.id)
+    rows = db.execute(query.where(_FILTERS["conversation"].condition(conversation), _of_service(service)))
+    return [TurnSummary(trace_id, TraceVerdict(verdict), bool(signs)) for trace_id, verdict, signs in rows]
 
 
 def names(db: sa.Connection) -> dict[str, list[str]]:
@@ -133,6 +184,10 @@ def names(db: sa.Connection) -> dict[str, list[str]]:
     return {kind: sorted(each - {""})[:_MAX_NAMES] for kind, each in found.items()}
 
 
+def _of_service(service: str | None) -> Any:
+    return sa.true() if service is None else _FILTERS["service"].condition(service)
+
+
 def _within(time: Any, period: Period) -> Any:
     return time.between(*(sa.literal(end, sa.BigInteger) for end in period))
 
@@ -143,11 +198,11 @@ def _matching(wanted: RunFilter, until_ns: int = LAST_NS) -> Any:
     period = given.pop("period")._replace(until_ns=min(wanted.period.until_ns, until_ns))
     if wanted.group is not None:
         query = sa.select(failures.c.end_ns, failures.c.run).where(_within(failures.c.end_ns, period))
-        of_runs = [_CONDITIONS[name](value) for name, value in given.items() if name != "group"]
-        query = query.where(_CONDITIONS["group"](wanted.group))
+        of_runs = [_FILTERS[name].condition(value) for name, value in given.items() if name != "group"]
+        query = query.where(_FILTERS["group"].condition(wanted.group))
         return query.where(sa.exists().where(runs.c.id == failures.c.run, *of_runs)) if of_runs else query
     time = sql.unindexed(runs.c.end_ns) if wanted.trace_id else runs.c.end_ns
-    conditions = [_CONDITIONS[name](value) for name, value in given.items()]
+    conditions = [_FILTERS[name].condition(value) for name, value in given.items()]
     return sa.select(runs.c.end_ns, runs.c.id).where(_within(time, period), *conditions)
 
 

@@ -6,6 +6,7 @@ or by a newer list, also applies to the runs before it.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cached_property, reduce
 from typing import Any
 
 import sqlalchemy as sa
@@ -32,9 +33,14 @@ class Spendings:
     def of_the_judge(self) -> Spending:
         return self._sum(judge_tokens, judge_tokens, [])[()]
 
+    @cached_property
     def of_failed_runs_by_cohort(self) -> dict[int, Spending]:
         found = self._sum(run_tokens, run_tokens, [run_tokens.c.failed], run_tokens.c.cohort)
         return {cohort: spending for (cohort,), spending in found.items()}
+
+    def of_failed_runs_in(self, cohorts: Iterable[int]) -> Spending:
+        spent = self.of_failed_runs_by_cohort
+        return reduce(Spending.plus, (spent[cohort] for cohort in cohorts if cohort in spent), Spending())
 
     def of_groups(self, groups: Collection[str]) -> dict[str, Spending]:
         source = failures.join(run_tokens, run_tokens.c.run == failures.c.run)

@@ -1,5 +1,7 @@
 """`report` and `relearn`, on a folder that an observer has open."""
 
+import re
+
 import pytest
 
 from otel_paef.measures.settings import MeasureSettings
@@ -7,7 +9,7 @@ from otel_paef.model.vocabulary import Category, ToolState
 from otel_paef.store.measure_queries import POINTS
 from tests.store.traffic import Traffic, run
 from tests.support.commands import command, printed
-from tests.support.evaluations import START_NS, evaluation
+from tests.support.evaluations import START_NS, evaluation, suite
 from tests.support.observer import Observer
 
 
@@ -38,14 +40,33 @@ def test_terminal(live, tmp_path):
     text = command("report", "--data-dir", tmp_path).stdout
     assert "FM-2 silent tool degradation in shop / support / lookup\n      rose 2026" in text
     assert "4 runs  support fails at `find_order`: timeout  new" in text
-    assert "FM-7 proxy goal convergence: not measured" in text
     assert "[red]\\x1b[2J" in text
 
 
-@pytest.mark.parametrize("period", [(), ("--since", "2026-01-01")])
-def test_the_period_is_named_as_a_reason_for_an_unmeasured_mode(live, tmp_path, period):
-    text = command("report", "--data-dir", tmp_path, "--json", *period).stdout
-    assert ("in a window that ends in this period" in text) == bool(period)
+def test_measures_with_nothing_to_say_take_one_line_together(live, tmp_path):
+    text = command("report", "--data-dir", tmp_path).stdout
+    assert re.findall(r"\? (FM-\d)", text) == ["FM-2"]
+    assert re.search(r"\nOther measures: .*\d not measured. --measures shows them.\n", text)
+    whole = command("report", "--data-dir", tmp_path, "--measures").stdout
+    assert "FM-7 proxy goal convergence: not measured" in whole
+
+
+def test_a_report_is_narrowed_to_a_service(tmp_path):
+    with Observer(data_dir=tmp_path) as observer:
+        observer.observe(*suite(60, failing=[1, 2]), *suite(3, failing=[0], service="billing"))
+        observer.flush()
+    report = printed("report", "--data-dir", tmp_path, "--service", "billing")
+    assert (report["runs"], [group["service"] for group in report["failures"]]) == (3, ["billing"])
+    measures = [measure for dimension in report["dimensions"] for measure in dimension["measures"]]
+    assert {series["service"] for measure in measures for series in measure["series"]} == {"billing"}
+    assert "service shoppe" in command("report", "--data-dir", tmp_path, "--service", "shoppe").stderr
+
+
+def test_a_short_period_is_named_only_for_what_is_measured_outside_it(live, tmp_path):
+    report = printed("report", "--data-dir", tmp_path, "--until", "2020-01-01")
+    needs = {m["mode"]: m["needs"] for dimension in report["dimensions"] for m in dimension["measures"]}
+    assert needs["FM-2"].startswith("a longer period")
+    assert needs["FM-5"].startswith("paef.hint.attributions")
 
 
 def test_html(live, tmp_path):

@@ -1,129 +1,201 @@
-"""A report as the page's script reads it, without its runs. Times are milliseconds."""
+"""A report as the page reads it, without its runs."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
+from otel_paef.measures.readings import Subject
+from otel_paef.measures.stream import Unwatched
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
-from otel_paef.reports.html.plots import LINES, plot
-from otel_paef.reports.legible import legible
-from otel_paef.reports.risk import risk_json
-from otel_paef.risk.model import RiskModel
-from otel_paef.store.report import AlertSpell, FailureGroup, HistoryReport, Measure
+from otel_paef.reports.html.plots import LINES, Plot, plot
+from otel_paef.risk.kinds import in_words
+from otel_paef.risk.model import Accuracy, AgentModel, RiskModel, agents_in_use
+from otel_paef.store.report import (
+    AlertSpell,
+    CohortRate,
+    FailureGroup,
+    HistoryReport,
+    Measure,
+    ReleaseStart,
+    Status,
+    Totals,
+)
 
-Json = dict[str, Any]
 MAX_ALERTS = 200
+MAX_COHORTS = 200
+_MAX_UNWATCHED = 50
+_SHOWN_WEIGHTS = 3
 
 
-def overview(report: HistoryReport, runs: Sequence[Evaluation], models: Iterable[RiskModel]) -> Json:
+class AlertView(NamedTuple):
+    """One alert, from its rise to its clearing."""
+
+    title: str
+    service: str
+    group: str | None
+    release: str | None
+    model: str | None
+    rose_ns: int
+    rise_detail: str
+    cleared_ns: int | None
+    cleared_in: str | None
+    clearing_detail: str | None
+
+
+class SeriesView(NamedTuple):
+    """One agent's or tool's latest reading of a measure."""
+
+    subject: Subject
+    status: Status
+    score: float
+    detail: str
+    is_drawn: bool
+
+
+class MeasureView(NamedTuple):
+    """A `Measure`, with a plot in place of its readings."""
+
+    name: str
+    question: str
+    status: Status
+    statistic: str
+    threshold: float | None
+    rule: str
+    needs: str
+    learns_from: str
+    plot: Plot | None
+    series: list[SeriesView]
+
+
+class DimensionView(NamedTuple):
+    """One of PAEF's dimensions."""
+
+    name: str
+    measures: list[MeasureView]
+
+
+class ComparisonView(NamedTuple):
+    """The first cohorts of a `Comparison`, and how many it has."""
+
+    key: str
+    cohorts: tuple[CohortRate, ...]
+    total: int
+    has_judged_runs: bool
+
+
+class RiskView(NamedTuple):
+    """How well one agent's runs are ranked."""
+
+    service: str
+    agent: str
+    failed: int
+    good: int
+    accuracy: Accuracy | None
+    withheld: str | None
+    goes_with_failure: list[str]
+
+
+class Spread(NamedTuple):
+    """The failing steps of some failed runs."""
+
+    runs: int
+    causes: int
+    propagated: int
+
+
+class Overview(NamedTuple):
+    """All that the page shows of a period, but for the runs."""
+
+    runs: int
+    totals: Totals
+    groups: tuple[FailureGroup, ...]
+    alerts: list[AlertView]
+    releases: tuple[ReleaseStart, ...]
+    comparisons: list[ComparisonView]
+    spread: Spread
+    missed: int
+    false_alarms: int
+    troubled: int
+    dimensions: list[DimensionView]
+    unwatched: tuple[Unwatched, ...]
+    risk: list[RiskView]
+
+
+def overview(
+    report: HistoryReport, runs: Sequence[Evaluation], models: Iterable[RiskModel], service: str | None = None
+) -> Overview:
     """`runs` are those in which the share of propagated failures is counted."""
-    failed = [run for run in runs if run.verdict is TraceVerdict.FAILED]
+    failed = [run for run in runs if run.verdict is TraceVerdict.FAILED and service in (None, run.service)]
     steps = Counter(step.verdict for run in failed for step in run.steps)
     spells = sorted(report.spells, key=lambda spell: (bool(spell.clearing), -spell.rise.reading.end_ns))
-    found: Json = _legible(
-        {
-            "runs": report.runs,
-            "verdicts": report.verdicts,
-            "judged": report.judged,
-            "failureRate": report.failure_rate and report.failure_rate._asdict(),
-            "start": _time(report.start_ns),
-            "end": _time(report.end_ns),
-            "spread": {
-                "runs": len(failed),
-                "causes": steps[StepVerdict.ROOT_CAUSE],
-                "propagated": steps[StepVerdict.PROPAGATED],
-            },
-            "releases": [
-                {"service": service, "name": name, "start": _time(first_ns)}
-                for service, name, first_ns in report.releases
-            ],
-            "alerts": [_alert(spell) for spell in spells[:MAX_ALERTS]],
-            "missed": report.missed_count,
-            "troubled": report.troubled_count,
-            "unwatched": [
-                {"name": str(subject), "count": count, "unit": "call" if subject.tool else "run"}
-                for subject, count, _ in report.unwatched
-            ],
-            "risk": risk_json(models),
-            "dimensions": [
-                {"name": dimension.name, "measures": [_measure(each, report) for each in dimension.measures]}
-                for dimension in report.dimensions
-            ],
-        }
-    )
-    return found | {"groups": [group_view(group) for group in report.failures]}
-
-
-def group_view(found: FailureGroup) -> Json:
-    view: Json = _legible(
-        {
-            **found.group._asdict(),
-            "id": found.id,
-            "state": found.state,
-            "first": _time(found.first_ns),
-            "last": _time(found.last_ns),
-            "runs": found.runs,
-            "agentRuns": found.agent_runs,
-            "rate": found.rate.value if found.rate else 0,
-            "isFailure": found.group.is_failure,
-            "users": found.users,
-            "tokens": found.tokens,
-            "releases": [each._asdict() for each in found.releases],
-            "models": [each._asdict() for each in found.models],
-            "trend": [(_time(point.start_ns), point.runs, point.failed, point.rate) for point in found.trend],
-        }
-    )
-    return view
-
-
-def _alert(spell: AlertSpell) -> Json:
-    rise, clearing = spell
-    regression = rise.regression
-    return {
-        "title": regression.title if regression else f"{rise.mode.label.capitalize()} in {rise.subject}",
-        "group": regression and regression.group,
-        "release": regression and regression.release,
-        "model": regression and regression.model,
-        "rose": _time(rise.reading.end_ns),
-        "riseDetail": rise.reading.detail,
-        "cleared": clearing and _time(clearing.reading.end_ns),
-        "clearedIn": clearing and clearing.regression and clearing.regression.cleared_in,
-        "clearingDetail": clearing and clearing.reading.detail,
-    }
-
-
-def _measure(measure: Measure, report: HistoryReport) -> Json:
-    return {
-        "name": f"{measure.mode} {measure.mode.label}",
-        "question": measure.question,
-        "status": measure.status,
-        "statistic": measure.statistic,
-        "threshold": measure.threshold,
-        "rule": measure.rule,
-        "needs": measure.needs,
-        "learnsFrom": measure.learns_from,
-        "plot": plot(measure, report.start_ns, report.end_ns)._asdict() if measure.series else None,
-        "series": [
-            {
-                "name": str(series.subject),
-                "status": series.status,
-                "score": series.readings[-1].score,
-                "detail": series.readings[-1].detail,
-                "drawn": position < LINES,
-            }
-            for position, series in enumerate(measure.series)
+    titles = {each.id: each.group.title for each in report.failures}
+    return Overview(
+        runs=report.runs,
+        totals=report.totals,
+        groups=report.failures,
+        alerts=[_alert(spell, titles) for spell in spells[:MAX_ALERTS]],
+        releases=report.releases,
+        comparisons=[
+            ComparisonView(each.key, each.cohorts[:MAX_COHORTS], len(each.cohorts), each.has_judged_runs)
+            for each in report.comparisons
         ],
-    }
+        spread=Spread(len(failed), steps[StepVerdict.ROOT_CAUSE], steps[StepVerdict.PROPAGATED]),
+        missed=report.missed_count,
+        false_alarms=report.false_alarm_count,
+        troubled=report.troubled_count,
+        dimensions=[
+            DimensionView(dimension.name, [_measure(each, report) for each in dimension.measures])
+            for dimension in report.dimensions
+        ],
+        unwatched=report.unwatched[:_MAX_UNWATCHED],
+        risk=[_risk(entry) for entry in agents_in_use(models) if service in (None, entry.service)],
+    )
 
 
-def _time(nanoseconds: int | None) -> int | None:
-    return None if nanoseconds is None else nanoseconds // 10**6
+def _alert(spell: AlertSpell, titles: Mapping[str, str]) -> AlertView:
+    """A problem may have been renamed since its alert rose."""
+    rise, clearing = spell
+    found, where = rise.regression, rise.subject._replace(service="")
+    return AlertView(
+        title=titles.get(found.group, found.title)
+        if found
+        else f"{rise.mode.label.capitalize()} in {str(where) or rise.subject}",
+        service=rise.subject.service,
+        group=found.group if found else None,
+        release=found.release if found else None,
+        model=found.model if found else None,
+        rose_ns=rise.reading.end_ns,
+        rise_detail=rise.reading.detail,
+        cleared_ns=clearing.reading.end_ns if clearing else None,
+        cleared_in=clearing.regression.cleared_in if clearing and clearing.regression else None,
+        clearing_detail=clearing.reading.detail if clearing else None,
+    )
 
 
-def _legible(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _legible(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_legible, value))
-    return legible(value) if isinstance(value, str) else value
+def _measure(measure: Measure, report: HistoryReport) -> MeasureView:
+    return MeasureView(
+        name=f"{measure.mode} {measure.mode.label}",
+        question=measure.question,
+        status=measure.status,
+        statistic=measure.statistic,
+        threshold=measure.threshold,
+        rule=measure.rule,
+        needs=measure.needs,
+        learns_from=measure.learns_from,
+        plot=plot(measure, report.start_ns, report.end_ns) if measure.series else None,
+        series=[
+            SeriesView(
+                each.subject, each.status, each.readings[-1].score, each.readings[-1].detail, n < LINES
+            )
+            for n, each in enumerate(measure.series)
+        ],
+    )
+
+
+def _risk(entry: AgentModel) -> RiskView:
+    raising = [in_words(feature) for feature, weight in entry.heaviest.items() if weight > 0]
+    return RiskView(
+        *(entry.service, entry.agent, entry.failed, entry.good, entry.accuracy, entry.withheld),
+        raising[:_SHOWN_WEIGHTS],
+    )

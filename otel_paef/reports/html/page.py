@@ -1,11 +1,11 @@
-"""Puts the page together. A saved page holds its data; a live one asks its server (assets/sources.js)."""
+"""Puts the page together. A saved page holds its data; a live one asks its server (assets/source.js)."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,9 +16,12 @@ from otel_paef.common.text import printable
 from otel_paef.model.results import Evaluation
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.reports.content import RunContent
 from otel_paef.reports.conversations import MEANINGS
+from otel_paef.reports.html.modules import joined
 from otel_paef.reports.html.overview import overview
-from otel_paef.reports.html.payload import Contents, packed
+from otel_paef.reports.html.payload import packed
+from otel_paef.reports.html.shapes import plain
 from otel_paef.reports.trace_link import link_template
 from otel_paef.risk.model import RiskModel
 from otel_paef.rules.registry import BUILT_IN_RULES
@@ -27,12 +30,15 @@ from otel_paef.store.report import HistoryReport, StoredRun
 MAX_RUNS = 20_000
 MAX_STEPS = 500_000
 MAX_STEPS_WITH_CONTENT = 50_000
-_SCRIPTS = (
-    *("dom", "wording", "data", "sources", "address", "search", "list", "charts", "alerts", "overview"),
-    *("group", "review", "health", "conversation", "layout", "graph", "step", "run", "main"),
-)
-_STYLES = ("base", "overview", "runs", "run")
+_STYLES = ("base.css", "overview.css", "runs.css", "run.css")
 _WORST_FIRST = (TraceVerdict.FAILED, TraceVerdict.RECOVERED, TraceVerdict.UNKNOWN, TraceVerdict.OK)
+
+
+class About(NamedTuple):
+    """Where a page's runs come from, and where they link to."""
+
+    source: str
+    trace_url: str | None
 
 
 def write_report(
@@ -42,20 +48,26 @@ def write_report(
     evaluations: Iterable[Evaluation] | None = None,
     source: str = "",
     trace_url: str | None = None,
-    contents: Contents | None = None,
+    contents: Mapping[str, RunContent] | None = None,
     risk_models: Iterable[RiskModel] = (),
 ) -> None:
-    """`evaluations` stands in for the report's runs, when the caller has more."""
+    """`evaluations` stands in for the report's runs, when the caller has more. `contents` are by trace id."""
     runs = sorted(
         _runs_in(report) if evaluations is None else map(StoredRun, evaluations),
         key=lambda run: (_WORST_FIRST.index(run.evaluation.verdict), -run.evaluation.start_ns),
     )
+    every, models = [run.evaluation for run in runs], list(risk_models)
+    listed = _within_limits(runs, MAX_STEPS_WITH_CONTENT if contents else MAX_STEPS)
+    listed.sort(key=lambda run: -run.evaluation.end_ns)
+    traces = {run.evaluation.trace_id for run in listed}
     saved = {
-        "about": about(source, trace_url) | {"hasContent": bool(contents)},
-        "overview": overview(report, [run.evaluation for run in runs], risk_models),
-        "runs": packed(_within_limits(runs, MAX_STEPS_WITH_CONTENT if contents else MAX_STEPS), contents),
+        "about": about(source, trace_url),
+        "overview": overview(report, every, models),
+        "services": {name: overview(own, every, models, name) for name, own in report.services.items()},
+        "to_review": _to_review(listed),
+        "contents": {trace: content for trace, content in (contents or {}).items() if trace in traces},
     }
-    write_whole(path, _page(saved))
+    write_whole(path, _page(plain(saved) | {"runs": packed(listed)}))
 
 
 def live_page() -> str:
@@ -63,14 +75,16 @@ def live_page() -> str:
     return _page(None)
 
 
-def about(source: str, trace_url: str | None) -> dict[str, Any]:
-    """Where a page's runs come from, and where they link to."""
-    return {"source": printable(source, 500), "traceUrl": trace_url and link_template(trace_url)}
+def about(source: str, trace_url: str | None) -> About:
+    return About(printable(source, 500), link_template(trace_url) if trace_url else None)
 
 
 def _runs_in(report: HistoryReport) -> Iterable[StoredRun]:
-    turns = (StoredRun(turn) for turns in report.troubled for turn in turns)
-    runs = (*turns, *report.to_review, *report.missed, *report.listed)
+    runs: list[StoredRun] = []
+    for each in (*report.services.values(), report):
+        runs += (StoredRun(turn) for turns in each.troubled for turn in turns)
+    for each in (*report.services.values(), report):  # These come with their labels, so they go last.
+        runs += (*each.to_review, *each.missed, *each.false_alarms, *each.listed)
     return {(run.evaluation.trace_id, run.evaluation.top_span_id): run for run in runs}.values()
 
 
@@ -83,6 +97,18 @@ def _within_limits(runs: list[StoredRun], most_steps: int) -> list[StoredRun]:
     return runs
 
 
+def _to_review(runs: Sequence[StoredRun]) -> list[int]:
+    """The indexes of the runs for Review, in its order."""
+    open_runs = {
+        index: run
+        for index, stored in enumerate(runs)
+        if not stored.grade
+        and (run := stored.evaluation).verdict is not TraceVerdict.FAILED
+        and (run.risk is not None or (run.score or 5) < 5)
+    }
+    return sorted(open_runs, key=lambda index: (-(open_runs[index].risk or -1), open_runs[index].score or 5))
+
+
 def _page(saved: dict[str, Any] | None) -> str:
     data = {
         "saved": saved,
@@ -90,7 +116,7 @@ def _page(saved: dict[str, Any] | None) -> str:
         "rules": {rule.name: rule.description for rule in BUILT_IN_RULES},
         "signals": {signal.value: meaning for signal, meaning in MEANINGS.items()},
     }
-    script, style = _assets(_SCRIPTS, "js"), _assets(_STYLES, "css")
+    script, style = joined("main.js", _asset), "\n".join(map(_asset, _STYLES))
     loader = PackageLoader(__package__, "assets")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return templates.get_template("page.html").render(
@@ -103,9 +129,8 @@ def _page(saved: dict[str, Any] | None) -> str:
     )
 
 
-def _assets(names: Iterable[str], suffix: str) -> str:
-    folder = files(__package__) / "assets"
-    return "\n".join((folder / f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
 def _digest(text: str) -> str:

@@ -7,6 +7,7 @@ from otel_paef.measures.readings import Reading
 from otel_paef.reports.html import page
 from otel_paef.reports.html.plots import plot
 from otel_paef.reports.trace_link import link_template, trace_link
+from tests.support import page_types
 from tests.support.evaluations import report_of, suite, traffic
 
 
@@ -24,7 +25,11 @@ def test_without_scripts_the_totals_groups_and_alerts_still_show(tmp_path, week)
     plain = re.search("<noscript>(.*)</noscript>", written(tmp_path, week), re.DOTALL)[1]
     assert f"{week.verdicts['failed']} of 1200 runs failed" in plain
     assert all(group.group.title in plain for group in week.failures)
-    assert "Alert: Silent tool degradation in shop / support / track_parcel" in plain
+    assert "Alert: Silent tool degradation in support / track_parcel" in plain
+
+
+def test_the_scripts_types_are_those_that_python_declares():
+    assert page_types.PATH.read_text(encoding="utf-8") == page_types.page_types(), page_types.__doc__
 
 
 def test_a_long_series_is_thinned_without_losing_its_one_flag(week):

@@ -1,27 +1,34 @@
 // Draws a run's steps. A failure shows in words, symbols, border and line weight as well as colour.
 
+import { all, button, div, dotted, html, marked, quiet, refill, span, svg } from "./dom.js";
+import { ARROW, edgePath, layOut } from "./layout.js";
+import { contentOf, spreadRoute, stepsOf } from "./runs.js";
+import { prose, stepLabel, verdictLabel } from "./wording.js";
+
 /** Up to this many passes through an agent's loop are not worth numbering. */
 const FEW_LOOPS = 3;
 
-/** Fills `canvas`, which must be on the page. Returns a function that marks a step and returns its element. */
-function drawGraph(canvas, steps, shown, path, onSelect) {
-  const { nodes: byIndex, rows, edges, margin } = layOut(shown, linksOf(steps), canvas.clientWidth);
-  const nodes = [...byIndex.values()];
+/** Fills `canvas`, which must be on the page. Returns a function that marks a step and returns its element.
+ * @param {HTMLElement} canvas @param {Run} run @param {Step[]} shown @param {Step[]} path @param {SelectStep} onSelect */
+export function drawGraph(canvas, run, shown, path, onSelect) {
+  const steps = stepsOf(run);
   const shows = {
     agent: new Set(steps.map((step) => step.agent)).size > 1,
     loop: steps.some((step) => step.iteration >= FEW_LOOPS),
   };
-  nodes.forEach((node, position) => {
-    node.element = drawNode(node.step, steps, path.length > 1 && node.step === path.at(-1), shows);
-    node.element.addEventListener("click", () => onSelect(node.step.index, true));
-    node.element.addEventListener("keydown", (event) => {
-      const moves = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1, Home: -position, End: nodes.length };
-      if (!(event.key in moves) || event.altKey || event.metaKey) return;
+  const elements = shown.map((step, position) => {
+    const element = drawNode(run, step, path.length > 1 && step === path.at(-1), shows);
+    element.addEventListener("click", () => onSelect(step.index, true));
+    element.addEventListener("keydown", (event) => {
+      const { key, altKey, metaKey } = event;
+      const move = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1, Home: -position, End: shown.length }[key];
+      if (move === undefined || altKey || metaKey) return;
       event.preventDefault();
-      onSelect(nodes[Math.max(0, Math.min(position + moves[event.key], nodes.length - 1))].step.index, false);
+      onSelect(shown[Math.max(0, Math.min(position + move, shown.length - 1))].index, false);
     });
+    return element;
   });
-
+  const { rows, edges, margin } = layOut(shown, elements, linksOf(steps), canvas.clientWidth);
   const edgeLayer = svg("g");
   const markers = svg("defs", {}, arrowhead("arrow", 7), arrowhead("arrow-near", 8), arrowhead("arrow-spread", 13));
   const attributes = {
@@ -30,46 +37,44 @@ function drawGraph(canvas, steps, shown, path, onSelect) {
     "aria-label": "Steps. Arrow keys move between them.",
     style: { paddingLeft: `${margin}px` },
   };
-  const levels = rows.map((row) =>
-    div(
-      "level",
-      row.map((node) => node.element),
-    ),
-  );
+  const levels = rows.map((row) => div("level", ...row.map((node) => node.element)));
   refill(canvas, html("div", attributes, svg("svg", { "aria-hidden": true }, markers, edgeLayer), levels));
+  const lines = edges.map((edge) =>
+    svg("path", { class: `edge ${edge.kind}${edge.faint ? " faint" : ""}`, d: edgePath(edge) }),
+  );
+  refill(edgeLayer, lines);
 
-  for (const node of nodes) {
-    const { offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height } = node.element;
-    Object.assign(node, { x, y, width, height });
-  }
-  for (const edge of edges) {
-    edge.element = edgeLayer.appendChild(
-      svg("path", { class: `edge ${edge.kind}${edge.faint ? " faint" : ""}`, d: edgePath(edge) }),
-    );
-  }
-
-  return (index) => {
-    const chosen = byIndex.get(index);
-    for (const node of nodes) {
-      node.element.ariaPressed = node === chosen;
-      node.element.tabIndex = node === chosen ? 0 : -1;
+  return (/** @type {number} */ index) => {
+    const chosen = elements[shown.indexOf(steps[index])];
+    for (const element of elements) {
+      element.ariaPressed = String(element === chosen);
+      element.tabIndex = element === chosen ? 0 : -1;
     }
-    for (const edge of edges) edge.element.classList.toggle("near", edge.from === chosen || edge.to === chosen);
-    for (const onTop of [".near", ".spread"]) edgeLayer.append(...edgeLayer.querySelectorAll(onTop));
-    return chosen.element;
+    for (const [at, { from, to }] of edges.entries()) {
+      lines[at].classList.toggle("near", from.element === chosen || to.element === chosen);
+    }
+    for (const onTop of [".near", ".spread"]) edgeLayer.append(...all(onTop, edgeLayer));
+    return chosen;
   };
 }
 
-/** The graph's edges, and the way of each failure, which may lead where a finding points and no edge does. */
+/** The graph's edges, and the way of each failure, which may lead where a finding points and no edge does.
+ * @param {Step[]} steps */
 function linksOf(steps) {
-  const uses = steps.flatMap((step) =>
-    step.uses.map(([source, evidence]) => [source, step.index, evidence === "order" ? "weak" : ""]),
-  );
-  const hops = (route) => route.slice(1).map((step, i) => [route[i].index, step.index, "spread"]);
-  const spreads = steps.flatMap((step) => hops(spreadRoute(step, steps)));
-  return [...new Map([...uses, ...spreads].map((link) => [`${link[0]} ${link[1]}`, link])).values()];
+  /** @type {Map<string, Link>} */
+  const links = new Map();
+  /** @param {Link} link */
+  const add = (...link) => links.set(`${link[0]} ${link[1]}`, link);
+  for (const step of steps) {
+    for (const [source, evidence] of step.uses) add(source, step.index, evidence === "order" ? "weak" : "");
+  }
+  for (const route of steps.map((step) => spreadRoute(step, steps))) {
+    for (const [before, step] of route.slice(1).entries()) add(route[before].index, step.index, "spread");
+  }
+  return [...links.values()];
 }
 
+/** @param {string} id @param {number} size */
 const arrowhead = (id, size) =>
   svg(
     "marker",
@@ -85,37 +90,27 @@ const arrowhead = (id, size) =>
     svg("path", { d: `M0 0L${ARROW} ${size / 2}L0 ${size}z` }),
   );
 
-function drawNode(step, steps, isSymptom, shows) {
-  const { heard, cited, passages, marks } = contentOf(step);
+/** @param {Run} run @param {Step} step @param {boolean} isSymptom @param {{agent: boolean, loop: boolean}} shows */
+function drawNode(run, step, isSymptom, shows) {
+  const { heard, cited, passages, marks } = contentOf(run, step);
   const said = (step.type === "EXEC" && cited.at(-1)) || passages.at(-1);
-  const line = (kind, ...children) => html("span", { class: kind }, children);
+  const kind = step.type === "EXEC" ? "tool" : "model";
   return button(
-    { class: `node ${step.verdict}`, "data-span": step.id },
-    heard && line("said", html("b", {}, "User: "), heard),
-    line(
+    { class: `node ${step.verdict}`, "data-span": step.span_id },
+    heard && span("said", html("b", {}, "User: "), heard.slice(0, 300)),
+    span(
       "title",
       html("strong", {}, stepLabel(step)),
-      quiet(
-        dotted(
-          step.type === "EXEC" ? "tool" : "model",
-          shows.agent && step.agent,
-          shows.loop && `loop ${step.iteration + 1}`,
-        ),
-      ),
-      isSymptom ? line("verdict", "◎ Symptom") : verdictLabel(step.verdict),
+      quiet(dotted(kind, shows.agent && step.agent, shows.loop && `loop ${step.iteration + 1}`)),
+      isSymptom ? span("verdict", "◎ Symptom") : verdictLabel(step.verdict),
     ),
-    step.evidence && line("why", prose(step.evidence, steps)),
-    said && line("said", marked(said[1].slice(0, 300), marks)),
+    step.evidence && span("why", prose(step.evidence, stepsOf(run))),
+    said && span("said", marked(said.text.slice(0, 300), marks)),
   );
 }
 
-function graphKey() {
-  const line = (kind, meaning) =>
-    html(
-      "span",
-      {},
-      svg("svg", { "aria-hidden": true }, svg("path", { class: `edge ${kind}`, d: "M0 4H26" })),
-      meaning,
-    );
-  return [line("spread", "the failure spreads"), line("", "uses the output"), line("weak", "order in time only")];
-}
+export const graphKey = () =>
+  Object.entries({ spread: "the failure spreads", plain: "uses the output", weak: "order in time only" }).map(
+    ([kind, meaning]) =>
+      span("", svg("svg", { "aria-hidden": true }, svg("path", { class: `edge ${kind}`, d: "M0 4H26" })), meaning),
+  );

@@ -1,52 +1,52 @@
-// One failure group: its impact, its rate over time and by release, and its runs.
+// One failure group: what to try, its impact, its rate over time and by release, and its runs.
 
+import { addressOf, currentPeriod } from "./address.js";
+import { alertSection, isBlamed } from "./alerts.js";
+import { trendChart } from "./charts.js";
+import { cohortFilter } from "./compare.js";
+import { data, isLive } from "./data.js";
+import { code, div, dotted, facts, heading, html, link, note, quiet, section, span } from "./dom.js";
+import { groupActions } from "./group-actions.js";
+import { limitNote, RunCard } from "./list.js";
+import { stateTag } from "./overview.js";
+import { source } from "./source.js";
+import { capital, counted, interval, moment, number, percent, prose, ruleTag, unquoted, whereOf } from "./wording.js";
+
+/** @param {FailureGroup} group @param {Overview} overview @param {"release" | "model"} kind */
 function sliceTable(group, overview, kind) {
   const slices = group[`${kind}s`];
   if (!slices.some(({ name }) => name)) return null;
-  const extras = ["users", "tokens"].filter((name) => group[name]);
-  const figure = (text, isOptional) => html("td", { class: `number${isOptional ? " optional" : ""}` }, text);
-  const row = (slice) =>
-    html(
+  const extras = /** @type {const} */ (["users", "tokens"]).filter((name) => group[name]);
+  /** @param {"th" | "td"} cell @param {string[]} texts */
+  const figures = (cell, texts) =>
+    texts.map((text, index) => html(cell, { class: `number${index > 1 ? " optional" : ""}` }, text));
+  const lines = slices.map((slice) => {
+    const { name, failed, runs, rate } = slice;
+    const shown = name && failed ? link(addressOf("runs", { group: group.id, [kind]: name }), name) : name;
+    const impact = extras.map((each) => number(slice[each] ?? 0));
+    return html(
       "tr",
-      { class: isBlamed(overview, group, kind, slice.name) && "blamed" },
-      html(
-        "td",
-        {},
-        slice.name && slice.failed
-          ? html("a", { href: addressOf("runs", { group: group.id, [kind]: slice.name }) }, slice.name)
-          : (slice.name ?? "Not named"),
-      ),
-      figure(percent(slice.rate, 1)),
-      figure(`${number(slice.failed)} of ${number(slice.runs)}`),
-      extras.map((name) => figure(number(slice[name] ?? 0), true)),
+      { class: isBlamed(overview, group, kind, name) && "blamed" },
+      html("td", { class: "name" }, shown ?? "Not named"),
+      figures("td", [percent(rate), `${number(failed)} of ${number(runs)}`, ...impact]),
     );
-  const titles = ["Share", "Runs", ...extras.map(capital)].map((title, index) =>
-    html("th", { class: `number${index > 1 ? " optional" : ""}` }, title),
+  });
+  const titles = html(
+    "tr",
+    {},
+    html("th", {}, capital(kind)),
+    figures("th", ["Share", "Runs", ...extras.map(capital)]),
   );
   return div(
     "card slices",
-    html(
-      "table",
-      { id: `${kind}s` },
-      html("thead", {}, html("tr", {}, html("th", {}, capital(kind)), titles)),
-      html("tbody", {}, slices.map(row).reverse()),
-    ),
+    html("table", { id: `${kind}s` }, html("thead", {}, titles), html("tbody", {}, lines.reverse())),
   );
 }
 
-function muteButton(group) {
-  const isMuted = group.state === "muted";
-  const toggle = async () => {
-    await source.mute(group, !isMuted);
-    toast(isMuted ? "New runs can fail for it again." : "Muted. New runs no longer fail or alert for it.");
-    await refresh();
-  };
-  const title = isMuted ? "Let it fail runs again" : "For a false alarm: new runs no longer fail or alert for it";
-  return button({ onclick: attempt(toggle), title, "data-key": "mute" }, isMuted ? "Unmute" : "Mute");
-}
-
-function ruleLine({ rule, category, isFailure }) {
-  if (!isFailure) return "These runs are not counted as failures.";
+/** @param {Group} group @returns {Child} */
+function foundBy({ rule, category, is_failure, is_named }) {
+  if (!is_failure) return "These runs are not counted as failures.";
+  if (is_named) return "The judge found this problem, and wrote its title and remedy.";
   if (rule === "judge") return ["Found by the judge. ", data.categories[category]];
   if (rule === "workflow") return "It departs from your declared workflow.";
   if (!rule) return "Stored by an earlier version, which did not keep the rule.";
@@ -55,47 +55,75 @@ function ruleLine({ rule, category, isFailure }) {
     : ["Found by your own rule ", code(rule), "."];
 }
 
-async function groupView(parameters, isReturn) {
+/** @param {string} remedy */
+export const remedyLine = (remedy) => remedy && html("p", { class: "remedy" }, html("b", {}, "Try: "), prose(remedy));
+
+/** @param {FailureGroup} group */
+const standOutLine = ({ id, stands_out }) =>
+  stands_out.length > 0 &&
+  html(
+    "p",
+    { id: "stands-out" },
+    stands_out.map(({ key, value, inside, outside }, index) => [
+      index ? " Within that, in " : "It stands out in ",
+      link(addressOf("runs", { group: id, ...cohortFilter(key, value) }), `${key} ${value}`),
+      `: ${number(inside.failed)} of ${counted(inside.runs, "run")}, `,
+      `against ${number(outside.failed)} of ${number(outside.runs)} others.`,
+    ]),
+  );
+
+/** @param {FailureGroup} group */
+const figures = ({ runs, rate, users, tokens, cost, first_ms, last_ms }) =>
+  facts(
+    [
+      ["Runs", number(runs)],
+      ["Share of those checked", rate && [percent(rate.value), " ", html("small", {}, interval(rate))]],
+      ["Users", users && number(users)],
+      ["Tokens spent", tokens && [number(tokens), " ", html("small", {}, cost)]],
+      ["First seen", moment(first_ms)],
+      ["Last seen", moment(last_ms)],
+    ],
+    "card figures",
+  );
+
+/** @type {ViewMaker} */
+export async function groupView(parameters, occasion) {
   const overview = await source.overview(currentPeriod());
-  const group = await source.group(parameters.group, currentPeriod());
-  const runs = div("card");
-  await showRuns(runs, isReturn);
+  const found = await source.group(parameters.group, currentPeriod());
+  const [{ group, id }, card] = [found, new RunCard()];
+  await card.fill(occasion === "return");
+  const alerts = overview.alerts.filter((alert) => alert.group === id);
   return {
-    title: group.title.replaceAll("`", ""),
+    title: unquoted(group.title),
     tab: "overview",
     back: addressOf("overview"),
-    key: group.id,
+    key: id,
+    isCostly: () => Boolean(card.list?.isCostly),
     content: [
-      div("toolbar", html("a", { href: addressOf("overview") }, "← Failures"), source.live && muteButton(group)),
+      div("toolbar", link(addressOf("overview"), "← Failures")),
       heading(prose(group.title)),
-      div("meta", stateTag(group), ruleTag(group.rule), html("span", {}, dotted(whereOf(group), code(group.id)))),
-      html("p", { class: "evidence" }, prose(group.evidence), html("br"), quiet(ruleLine(group))),
-      group.state === "muted" &&
+      div("meta", stateTag(found), ruleTag(group.rule), span("", dotted(whereOf(group), code(id)))),
+      div(
+        "evidence",
+        group.is_named ? remedyLine(group.remedy) : html("p", {}, prose(group.evidence)),
+        standOutLine(found),
+        html("p", {}, quiet(foundBy(group))),
+      ),
+      isLive && groupActions(found, overview),
+      found.state === "muted" &&
         note(
-          "Muted: new runs do not fail or alert for it. For other replicas and CI, add ",
-          code(group.id),
+          "Muted: new runs do not fail or alert for it. For CI, add ",
+          code(id),
           " to ",
           code("evaluation.muted_groups"),
           ".",
         ),
-      facts(
-        [
-          ["Runs", [number(group.runs), " ", html("small", {}, percent(group.rate, 1))]],
-          ["Users", group.users && number(group.users)],
-          ["Tokens spent", group.tokens && number(group.tokens)],
-          ["First seen", moment(group.first)],
-          ["Last seen", moment(group.last)],
-        ],
-        "card figures",
-      ),
-      group.runs > 0 &&
-        section("Its share of the runs that were checked for it", null, div("card", trendChart(group, overview))),
-      div("pair", sliceTable(group, overview, "release"), sliceTable(group, overview, "model")),
-      alertSection(
-        "Alerts",
-        overview.alerts.filter((alert) => alert.group === group.id),
-      ),
-      section("Runs", null, runs.list.total < group.runs && limitNote(overview), runs),
+      figures(found),
+      found.runs > 0 &&
+        section("Its share of the runs that were checked for it", null, div("card", trendChart(found, overview))),
+      div("pair", sliceTable(found, overview, "release"), sliceTable(found, overview, "model")),
+      alertSection("Alerts", alerts),
+      section("Runs", null, (card.list?.total ?? 0) < found.runs && limitNote(), card.element),
     ],
   };
 }

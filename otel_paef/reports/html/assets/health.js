@@ -1,5 +1,13 @@
 // PAEF's five dimensions, one card each, with the measures that belong to it.
 
+import { currentScope } from "./address.js";
+import { measurePlot } from "./charts.js";
+import { div, fold, footnote, heading, html, lead, quiet, rows, section, span, svg, tag } from "./dom.js";
+import { noRuns } from "./empty.js";
+import { source } from "./source.js";
+import { counted, number } from "./wording.js";
+
+/** @type {Record<MeasureView["status"], [string, string]>} */
 const STATUSES = {
   alert: ["bad", "▲ Alert"],
   flagged: ["warn", "◆ Flagged"],
@@ -9,67 +17,58 @@ const STATUSES = {
   "not measured": ["", "Not measured"],
 };
 
-const statusTag = (status) => tag(...STATUSES[status]);
-
-const legend = (all) =>
-  html(
-    "ul",
-    { class: "legend" },
-    all.map((series, index) =>
-      html(
-        "li",
-        {},
-        svg(
-          "svg",
-          { "aria-hidden": true, viewBox: "0 0 22 8", class: `series-${index}` },
-          series.drawn && svg("polyline", { points: "0,4 22,4" }),
-        ),
-        html("span", {}, series.name, quiet(series.detail)),
-        // The tool score is about partial results alone, and would look perfect beside calls that failed.
-        html(
-          "span",
-          { class: "latest" },
-          series.status !== "ok" && statusTag(series.status),
-          series.status !== "errors" && ` ${series.score.toFixed(2)}`,
-        ),
-      ),
-    ),
-  );
-
-function measureBlock(measure) {
-  const others = measure.series.filter((series) => !series.drawn);
-  const isLearning = measure.series.some((series) => series.status === "learning");
-  return div(
-    "measure",
-    html("header", {}, html("h3", {}, measure.question, " ", quiet(measure.name)), statusTag(measure.status)),
-    measure.plot
-      ? div(
-          "readings",
-          measurePlot(measure),
-          html(
-            "div",
-            {},
-            legend(measure.series.filter((series) => series.drawn)),
-            others.length > 0 &&
-              html("details", {}, html("summary", {}, `${number(others.length)} more`), legend(others)),
-            isLearning &&
-              html("p", { class: "footnote" }, `Learning: it takes ${measure.learnsFrom} to call one healthy.`),
-            html("p", { class: "footnote" }, `Plotted: ${measure.statistic}. Flagged when: ${measure.rule}.`),
-          ),
-        )
-      : html("p", { class: "footnote" }, `Needs ${measure.needs}.`),
+/** @param {SeriesView} series @param {number} index */
+function legendItem({ subject, detail, status, score, is_drawn }, index) {
+  const sample = is_drawn && svg("polyline", { points: "0,4 22,4" });
+  return html(
+    "li",
+    {},
+    svg("svg", { "aria-hidden": true, viewBox: "0 0 22 8", class: `series-${index}` }, sample),
+    span("", subject, quiet(detail)),
+    // The tool score is about partial results alone, and would look perfect beside calls that failed.
+    span("latest", status !== "ok" && tag(...STATUSES[status]), status !== "errors" && ` ${score.toFixed(2)}`),
   );
 }
 
-async function healthView() {
-  const { dimensions, unwatched } = await source.overview(currentPeriod());
-  const unwatchedRow = ({ name, count, unit }) => html("li", { class: "row" }, `${name}: ${counted(count, unit)}`);
+/** @param {SeriesView[]} series */
+const legend = (series) => html("ul", { class: "legend" }, series.map(legendItem));
+
+/** @param {MeasureView} measure */
+function measureBlock(measure) {
+  const others = measure.series.filter((series) => !series.is_drawn);
+  const isLearning = measure.series.some((series) => series.status === "learning");
+  const notes = [
+    legend(measure.series.filter((series) => series.is_drawn)),
+    others.length > 0 && fold(measure.name.split(" ")[0], `${number(others.length)} more`, legend(others)),
+    isLearning && footnote(`Learning: it takes ${measure.learns_from} to call one healthy.`),
+    footnote(`Plotted: ${measure.statistic}. Flagged when: ${measure.rule}.`),
+  ];
+  return div(
+    "measure",
+    html("header", {}, html("h3", {}, measure.question, " ", quiet(measure.name)), tag(...STATUSES[measure.status])),
+    measure.plot
+      ? div("readings", measurePlot(measure.plot, measure), div("", notes))
+      : footnote(`Needs ${measure.needs}.`),
+  );
+}
+
+/** @type {ViewMaker} */
+export async function healthView() {
+  const { runs, dimensions, unwatched } = await source.overview(currentScope());
+  const title = heading("Health in five dimensions");
+  if (!runs && !dimensions.some(({ measures }) => measures.some(({ plot }) => plot))) {
+    return { title: "Health", content: [title, await noRuns("health")] };
+  }
+  const unwatchedRows = unwatched.map(({ subject, observations }) =>
+    html("li", { class: "row" }, `${subject}: seen ${counted(observations, "time")}`),
+  );
   return {
     title: "Health",
     content: [
-      heading("Health in five dimensions"),
+      title,
       lead(
-        "Slow decay that no single run shows. Each point is a window of runs: ◆ past its limit, ○ not full yet. An alert rises only once chance is ruled out.",
+        "Slow decay that no single run shows. Each point is a window of runs: ◆ past its limit, ○ not full yet. ",
+        "An alert rises only once chance is ruled out.",
       ),
       dimensions.map(({ name, measures }) =>
         html("article", { class: "card dimension" }, html("h2", {}, name), measures.map(measureBlock)),
@@ -78,7 +77,7 @@ async function healthView() {
         section(
           "Not watched, so no alert can rise for them",
           "Raise measures.max_agents or measures.max_tools, or keep ids out of names.",
-          html("ol", { class: "card rows" }, unwatched.slice(0, PAGE_SIZE).map(unwatchedRow)),
+          div("card", rows(unwatchedRows)),
         ),
     ],
   };

@@ -4,31 +4,44 @@
 
 const NARROWEST_NODE = 220;
 /** Edges stop this far short of their step, and the arrowhead covers the rest. */
-const ARROW = 8;
+export const ARROW = 8;
 
-/** `links` are pairs of a step's index and that of a later step, with the kind of edge between them. */
-function layOut(steps, links, available) {
-  const rows = intoRows(steps, Math.max(1, Math.floor((available - 90) / NARROWEST_NODE)));
-  const nodes = new Map(rows.flatMap((row, r) => row.map((step, c) => [step.index, { step, row: r, column: c }])));
-  const edges = links
-    .map(([from, to, kind]) => ({ from: nodes.get(from), to: nodes.get(to), kind }))
-    .filter(({ from, to }) => from && to);
+/** On a narrow screen the step's panel is a sheet that opens on request. Keep it equal to the width in run.css. */
+export const isNarrow = () => matchMedia("(max-width: 900px)").matches;
+
+/** @param {Step[]} steps @param {HTMLElement[]} elements One for each step. @param {Link[]} links @param {number} available */
+export function layOut(steps, elements, links, available) {
+  let position = 0;
+  const rows = intoRows(steps, Math.max(1, Math.floor((available - 90) / NARROWEST_NODE))).map((each, row) =>
+    each.map((step, column) => ({ step, row, column, element: elements[position++] })),
+  );
+  const nodes = new Map(rows.flat().map((node) => [node.step.index, node]));
+  /** @type {GraphEdge[]} */
+  const edges = links.flatMap(([source, target, kind]) => {
+    const [from, to] = [nodes.get(source), nodes.get(target)];
+    return from && to ? [{ from, to, kind }] : [];
+  });
   const lanes = assignLanes(edges.filter((edge) => edge.to.row - edge.from.row !== 1));
   const laneWidth = Math.min(12, available / 9 / lanes);
   const margin = lanes ? lanes * laneWidth + 16 : 0;
-  for (const edge of edges.filter(({ lane }) => lane !== undefined)) {
+  for (const edge of edges) {
+    if (edge.lane === undefined) continue;
     edge.x = margin - 20 - edge.lane * laneWidth;
     // Many lanes would drown out the edges of the selected step and of the failure.
     edge.faint = lanes > 3;
   }
-  return { nodes, rows: rows.map((row) => row.map((step) => nodes.get(step.index))), edges, margin };
+  return { rows, edges, margin };
 }
 
+/** @param {Step[]} steps @param {number} columns */
 function intoRows(steps, columns) {
+  /** @type {Step[][]} */
   const rows = [];
+  /** @param {Step} step */
   const sources = (step) => step.uses.map(([source]) => source);
   for (const step of steps) {
     const row = rows.at(-1);
+    /** @param {Step} other */
     const beside = (other) =>
       !sources(step).includes(other.index) &&
       ((step.start < other.start + other.duration && other.start < step.start + step.duration) ||
@@ -39,13 +52,14 @@ function intoRows(steps, columns) {
   return rows;
 }
 
-/** Edges from one step share a lane, and short ones lie innermost. Returns the number of lanes. */
+/** Edges from one step share a lane, and short ones lie innermost. Returns the number of lanes. @param {GraphEdge[]} edges */
 function assignLanes(edges) {
   const bundles = [...Map.groupBy(edges, (edge) => edge.from)].map(([from, members]) => ({
     members,
     top: from.row,
     bottom: members.reduce((lowest, edge) => Math.max(lowest, edge.to.row), from.row),
   }));
+  /** @type {Array<typeof bundles>} */
   const lanes = [];
   for (const bundle of bundles.sort((a, b) => a.bottom - a.top - (b.bottom - b.top))) {
     let lane = lanes.findIndex((taken) => taken.every(({ top, bottom }) => bottom < bundle.top || top > bundle.bottom));
@@ -56,10 +70,22 @@ function assignLanes(edges) {
   return lanes.length;
 }
 
-/** Call it once each node has its `x`, `y`, `width` and `height`. */
-const edgePath = (edge) => (edge.lane === undefined ? directPath(edge) : lanePath(edge));
+/** @param {GraphNode} node */
+const boxOf = ({ element, column }) => ({
+  x: element.offsetLeft,
+  y: element.offsetTop,
+  width: element.offsetWidth,
+  height: element.offsetHeight,
+  column,
+});
+/** @typedef {ReturnType<typeof boxOf>} Box */
 
-function directPath({ from, to }) {
+/** Call it once the nodes are on the page. @param {GraphEdge} edge */
+export const edgePath = ({ from, to, x }) =>
+  x === undefined ? directPath(boxOf(from), boxOf(to)) : lanePath(boxOf(from), boxOf(to), x);
+
+/** @param {Box} from @param {Box} to */
+function directPath(from, to) {
   const [left, right] = [Math.max(from.x, to.x), Math.min(from.x + from.width, to.x + to.width)];
   const [y1, y2] = [from.y + from.height, to.y - ARROW];
   if (right - left > 60) return `M${(left + right) / 2} ${y1}V${y2}`;
@@ -73,8 +99,9 @@ function directPath({ from, to }) {
   ]);
 }
 
-/** A step that is not first in its row reaches the margin through the gap under or over the row. */
-function lanePath({ from, to, x }) {
+/** A step that is not first in its row reaches the margin through the gap under or over the row.
+ * @param {Box} from @param {Box} to @param {number} x */
+function lanePath(from, to, x) {
   const bottom = from.y + from.height;
   const [under, over] = [bottom + 7, to.y - ARROW - 5];
   const leaving = from.column
@@ -100,7 +127,9 @@ function lanePath({ from, to, x }) {
   return roundedPath([...leaving, ...arriving]);
 }
 
+/** @param {number[][]} points */
 function roundedPath(points) {
+  /** @param {number[]} corner @param {number[]} next */
   const toward = ([x, y], [x2, y2]) => {
     const share = Math.min(0.5, 7 / Math.hypot(x2 - x, y2 - y));
     return `${x + (x2 - x) * share} ${y + (y2 - y) * share}`;

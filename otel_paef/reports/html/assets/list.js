@@ -1,232 +1,214 @@
 // The list of runs, with its filters and its search.
 
-const PAGE_SIZE = 50;
+import { amendAddress, currentScope, FILTERS, here, LIST_PARAMETERS, picked } from "./address.js";
+import { actionButton } from "./controls.js";
+import { data, expected, isLive } from "./data.js";
+import { all, code, div, first, heading, html, note, refill, rows, select } from "./dom.js";
+import { noRuns } from "./empty.js";
+import { isNarrow } from "./layout.js";
+import { runRow } from "./row.js";
+import { markChanged } from "./screen.js";
+import { listFor, PAGE_SIZE, rowsAskedFor } from "./search.js";
+import { holdsContent, source } from "./source.js";
+import { capital, counted, number, prose, unquoted, VERDICTS } from "./wording.js";
+
 const TYPING_MILLISECONDS = 200;
+const GRADES = Object.entries({ good: "Good", bad: "Bad" });
 
-const rowsAskedFor = (parameters) => Math.min(Math.max(parseInt(parameters.rows) || 0, PAGE_SIZE), 20_000);
+/** The runs that the address asks for, in a card. */
+export class RunCard {
+  element = div("card");
+  /** @type {import("./search.js").RunList | null} */
+  list = null;
 
-/** What a run is listed as: its failures, or else what it did. */
-function runTitle(run) {
-  const failures = failuresOf(run);
-  if (failures.length) return failures.map((group, index) => [index > 0 && "; ", prose(group.title)]);
-  const steps = stepsOf(run);
-  const recovered = steps.find((step) => step.verdict === "recovered" && step.evidence);
-  if (recovered || run.verdict !== "ok") return prose(recovered?.evidence ?? run.summary, steps);
-  const tools = [...new Set(toolsOf(run).map((tool) => tool || "a tool"))];
-  if (!tools.length) return "Answers with no tool";
-  return [
-    "Calls ",
-    tools.slice(0, 4).map((tool, index) => [index > 0 && ", ", code(tool)]),
-    tools.length > 4 && ` and ${tools.length - 4} more`,
-  ];
-}
-
-const runTags = (run) => [
-  failuresOf(run)
-    .slice(0, 1)
-    .map((group) => ruleTag(group.rule)),
-  run.signals.map(([signal]) => tag("warn", capital(data.signals[signal]))),
-  groupsOf(run).some((group) => group.muted) && tag("", "Muted failure"),
-  run.risk !== null && tag("", `Risk ${chance(run.risk)}`),
-  run.judgeChance !== null && tag("", `Judge ${chance(run.judgeChance)}`),
-];
-
-const gradeTag = (run) => run.grade && tag(run.grade, `${run.label ? "Labelled" : "Reported"} ${run.grade}`);
-
-/** `remarks` go under the title, `actions` at the end in place of the time, and `address` replaces the run's own. */
-function runRow(run, origin, { remarks, actions, address } = {}) {
-  const where = [whereOf(run), run.release, counted(run.stepRows.length, "step"), actions && moment(run.start)];
-  return html(
-    "li",
-    { class: "row run" },
-    verdictLabel(run.verdict),
-    div(
-      "what",
-      html("a", { class: "open", href: address ?? runAddress(run, origin), "data-key": runKey(run) }, runTitle(run)),
-      run.request && div("request", run.request.slice(0, 300)),
+  /** @param {boolean} reuse */
+  async fill(reuse) {
+    const { view, parameters } = here();
+    const [list, count] = [listFor(parameters, reuse), rowsAskedFor(parameters)];
+    this.list = list;
+    await list.fill(count);
+    if (list !== this.list) return;
+    const shown = list.runs.slice(0, count);
+    const origin = { ...picked(parameters, LIST_PARAMETERS), from: view !== "runs" && view };
+    const showMore = async () => {
+      await this.change({ rows: shown.length + PAGE_SIZE });
+      all(".open", this.element)[shown.length]?.focus();
+    };
+    const hasMore = !list.done || list.runs.length > count;
+    refill(
+      this.element,
+      rows(shown.map((run) => runRow(run, origin, { remarks: list.reasons(run) }))),
       div(
-        "meta",
-        html("span", {}, dotted(...where, html("code", { class: "id" }, run.case ?? run.id.slice(0, 8)))),
-        runTags(run),
-        !actions && gradeTag(run),
+        "pager",
+        html("span", { id: "matches", role: "status" }, listStatus(list, shown.length)),
+        hasMore && actionButton(shown.length < count ? "Search further" : "Show more", showMore),
       ),
-      remarks,
-    ),
-    actions ?? moment(run.start),
-  );
+    );
+  }
+
+  /** If the runs cannot be had, the card says so: its old rows would not be those that were asked for.
+   * @param {Query} changes */
+  async change(changes) {
+    amendAddress({ rows: null, ...changes });
+    const [address, isMore] = [location.hash, Boolean(changes.rows)];
+    this.element.ariaBusy = "true";
+    try {
+      await this.fill(isMore);
+    } catch (error) {
+      if (isMore) throw error;
+      if (address !== location.hash) return;
+      const why = html("span", { id: "matches", role: "status" }, prose(expected(error).message));
+      refill(
+        this.element,
+        div(
+          "pager",
+          why,
+          actionButton("Try again", () => this.change({})),
+        ),
+      );
+    } finally {
+      if (address === location.hash) this.element.ariaBusy = null;
+    }
+    if (!isMore) markChanged();
+  }
 }
 
+/** @param {import("./search.js").RunList} list @param {number} shown */
 function listStatus(list, shown) {
   if (!list.terms.length) return shown ? `${number(shown)} of ${counted(list.total, "run")}` : "No run matches.";
   if (list.done) return shown ? `${number(shown)} of ${counted(list.runs.length, "matching run")}` : "No run matches.";
   return `${counted(shown, "run")} found in the latest ${number(list.read)} of ${number(list.total)}`;
 }
 
-/** Fills `card` with the runs that the address asks for. */
-async function showRuns(card, reuse) {
-  const { view, parameters } = here();
-  const list = listFor(parameters, reuse);
-  const count = rowsAskedFor(parameters);
-  card.list = list;
-  card.ariaBusy = true;
-  await list.fill(count).finally(() => list === card.list && (card.ariaBusy = null));
-  if (list !== card.list) return;
-  const shown = list.runs.slice(0, count);
-  const origin = { ...picked(parameters, LIST_PARAMETERS), from: view === "runs" ? null : view };
-  const showMore = async () => {
-    amendAddress({ rows: shown.length + PAGE_SIZE });
-    await showRuns(card, true);
-    card.querySelectorAll(".open")[shown.length]?.focus();
-  };
-  const hasMore = !list.done || list.runs.length > count;
-  refill(
-    card,
-    html(
-      "ol",
-      { class: "rows" },
-      shown.map((run) => runRow(run, origin, { remarks: list.reasons(run) })),
-    ),
-    div(
-      "pager",
-      html("span", { id: "matches", role: "status" }, listStatus(list, shown.length)),
-      hasMore && button({ onclick: attempt(showMore) }, shown.length < count ? "Search further" : "Show more"),
-    ),
+export function limitNote() {
+  const [listed, runs] = [data.saved?.runs.rows.length ?? 0, data.saved?.overview.runs ?? 0];
+  return (
+    listed < runs &&
+    note(
+      `This file lists ${number(listed)} of the ${counted(runs, "run")}: the latest, failed ones first. `,
+      code("otel-paef ui"),
+      " has all that a sidecar stores.",
+    )
   );
 }
 
-const limitNote = ({ runs }) =>
-  source.listed < runs &&
-  note(
-    `This file lists ${number(source.listed)} of the ${counted(runs, "run")}: the latest, failed ones first. `,
-    code("otel-paef ui"),
-    " has all that a sidecar stores.",
-  );
-
+/** Each filter's title and choices. One with no choices is shown only when the address has it.
+ * @param {Overview | null} overview @param {Names} names @returns {Record<string, [string, string[][]]>} */
 function filterChoices(overview, names) {
-  const plain = (kind) => names[kind].map((name) => [name, name]);
+  /** @param {string} kind */
+  const named = (kind) => names[kind].map((name) => [name, name]);
+  const verdicts = /** @type {const} */ (["failed", "recovered", "ok", "unknown"]);
+  const groups = overview?.groups.map(({ id, group, runs }) => [id, `${unquoted(group.title)} (${number(runs)})`]);
+  const kept = overview?.comparisons
+    .slice(2)
+    .flatMap(({ key, cohorts }) =>
+      cohorts.flatMap(({ value }) => (value ? [[`${key}=${value}`, `${key} ${value}`]] : [])),
+    );
+  const signs = Object.entries(data.signals).map(([name, text]) => [name, capital(text)]);
+  const { failed, label } = here().parameters;
   return {
-    verdict: [
-      "Verdict",
-      [...["failed", "recovered", "ok", "unknown"].map((each) => [each, VERDICTS[each]]), ["not_failed", "Not failed"]],
-    ],
-    group: [
-      "Failure",
-      overview.groups.map((group) => [group.id, `${group.title.replaceAll("`", "")} (${number(group.runs)})`]),
-    ],
-    tool: ["Tool", plain("tool")],
-    service: ["Service", plain("service")],
-    release: ["Release", plain("release")],
-    model: ["Model", plain("model")],
-    signal: [
-      "Conversation",
-      [["any", "Any sign of trouble"], ...Object.entries(data.signals).map(([name, text]) => [name, capital(text)])],
-    ],
-    grade: [
-      "Label",
-      [
-        ["good", "Good"],
-        ["bad", "Bad"],
-      ],
-    ],
-    order: [
-      "Order",
-      source.live
-        ? []
-        : [
-            ["score", "Lowest score"],
-            ["steps", "Most steps"],
-          ],
-    ],
+    verdict: ["Verdict", verdicts.map((each) => [each, VERDICTS[each]])],
+    group: ["Failure", groups ?? []],
+    tool: ["Tool", named("tool")],
+    agent: ["Agent", []],
+    release: ["Release", named("release")],
+    model: ["Model", named("model")],
+    dimension: ["Cohort", kept ?? []],
+    signal: ["Conversation", [["any", "Any sign of trouble"], ...signs]],
+    grade: ["Label or outcome", GRADES],
+    label: ["Label", label ? GRADES : []],
+    failed: ["The checks", failed ? Object.entries({ true: "Failed it", false: "Did not fail it" }) : []],
+    order: ["Order", isLive ? [] : Object.entries({ score: "Lowest score", steps: "Most steps" })],
   };
 }
 
-async function runsView(parameters, isReturn) {
-  const [overview, names] = [await source.overview(currentPeriod()), await source.names()];
-  const card = div("card");
-  const notes = div("notes");
-  const choices = filterChoices(overview, names);
-  const isKnown = (name, value) => !value || choices[name][1].some(([choice]) => choice === value);
-
-  function noteUnknown() {
-    const unknown = ["tool", "service", "release", "model"].filter((name) => !isKnown(name, here().parameters[name]));
-    refill(
-      notes,
-      unknown.map((name) => note(`No run here has the ${name} `, code(here().parameters[name]), ".")),
-    );
+/** @param {RunCard} card @param {string | undefined} words */
+function searchField(card, words) {
+  let typing = 0;
+  function search() {
+    clearTimeout(typing);
+    input.defaultValue = input.value;
+    return card.change({ q: input.value });
   }
-
-  const change = attempt((changes) => {
-    amendAddress({ ...changes, rows: null });
-    noteUnknown();
-    return showRuns(card, false);
-  });
-
-  function select([name, [title, offered]]) {
-    const value = parameters[name] ?? "";
-    if (!offered.length && !value) return null;
-    const all = [
-      ["", name === "order" ? "Newest" : "Any"],
-      ...offered,
-      ...(isKnown(name, value) ? [] : [[value, value]]),
-    ];
-    const options = all.map(([choice, text]) =>
-      html("option", { value: choice, selected: choice === value && "" }, text),
-    );
-    return html(
-      "label",
-      {},
-      title,
-      html("select", { id: name, onchange: ({ target }) => change({ [name]: target.value }) }, options),
-    );
-  }
-
-  let typing;
-  const search = html("input", {
+  const input = html("input", {
     type: "search",
     id: "q",
-    value: parameters.q,
+    value: words,
     autocomplete: "off",
     "aria-label": "Search",
     placeholder: "Search ids, failures, tools and evidence",
+    onfocus: () => input.setSelectionRange(input.value.length, input.value.length),
     oninput() {
-      amendAddress({ q: search.value });
+      amendAddress({ q: input.value });
       clearTimeout(typing);
-      typing = setTimeout(() => search.isConnected && change({}), source.live ? TYPING_MILLISECONDS : 0);
+      typing = setTimeout(() => input.isConnected && search(), isLive ? TYPING_MILLISECONDS : 0);
     },
+    /** @param {KeyboardEvent} event */
     async onkeydown(event) {
       if (event.key !== "Enter" || event.isComposing) return;
       event.preventDefault();
-      clearTimeout(typing);
-      await change({});
-      card.querySelector(".open")?.focus();
+      await search();
+      first(".open", card.element)?.focus();
     },
+  });
+  return input;
+}
+
+/** @type {ViewMaker} */
+export async function runsView(parameters, occasion) {
+  const [names, scope] = [await source.names(), currentScope()];
+  // A saved file may list the runs of a service that it has no figures for.
+  const overview = await source.overview(scope).catch((error) => (isLive ? Promise.reject(error) : null));
+  const [card, notes] = [new RunCard(), div("notes")];
+
+  function noteUnknown() {
+    const asked = here().parameters;
+    const unknown = Object.keys(picked(asked, Object.keys(names))).filter((kind) => !names[kind].includes(asked[kind]));
+    const lines = unknown.map((kind) => note(`No run here has the ${kind} `, code(asked[kind]), "."));
+    refill(notes, lines);
+  }
+
+  const filters = Object.entries(filterChoices(overview, names)).map(([name, [title, offered]]) => {
+    const value = parameters[name] ?? "";
+    const own = value && !offered.some(([choice]) => choice === value) ? [[value, value]] : [];
+    function onchange() {
+      card.change({ [name]: box.value });
+      noteUnknown();
+    }
+    const box = select({ id: name, onchange }, [["", name === "order" ? "Newest" : "Any"], ...offered, ...own], value);
+    return (offered.length > 0 || value) && html("label", {}, title, box);
   });
   const inContent = html("input", {
     type: "checkbox",
     checked: Boolean(parameters.content) && "",
-    onchange: () => change({ content: inContent.checked && "yes" }),
+    onchange: () => card.change({ content: inContent.checked && "yes" }),
   });
   const isOpen = !isNarrow() || FILTERS.some((name) => parameters[name]);
   noteUnknown();
-  await showRuns(card, isReturn);
+  await card.fill(occasion === "return");
   return {
     title: "Runs",
+    isCostly: () => Boolean(card.list?.isCostly),
     content: [
       heading("Runs"),
-      limitNote(overview),
+      limitNote(),
       html(
         "search",
         {},
-        div("words", search, about.hasContent && html("label", {}, inContent, "Search content too")),
+        div(
+          "words",
+          searchField(card, parameters.q),
+          holdsContent && html("label", {}, inContent, "Search content too"),
+        ),
         html(
           "details",
-          { open: isOpen && "" },
+          { open: isOpen && "", "data-fold": "filters" },
           html("summary", {}, "Filters"),
-          div("filters", Object.entries(choices).map(select)),
+          div("filters", filters),
         ),
       ),
       notes,
-      card,
+      overview?.runs === 0 && !notes.children.length ? await noRuns("runs") : card.element,
     ],
   };
 }

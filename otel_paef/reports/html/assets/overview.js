@@ -1,7 +1,34 @@
 // The first view: how many runs failed, the alerts that are up, and the failure groups.
 
+import { addressOf, amendAddress, currentScope, groupAddress } from "./address.js";
+import { alertSection, isBlamed } from "./alerts.js";
+import { trendBars } from "./charts.js";
+import { actionButton } from "./controls.js";
+import { isLive } from "./data.js";
+import { div, dotted, heading, html, lead, link, quiet, section, span } from "./dom.js";
+import { noRuns } from "./empty.js";
+import { redraw } from "./screen.js";
+import { ask } from "./server.js";
+import { source } from "./source.js";
+import {
+  capital,
+  counted,
+  interval,
+  moment,
+  number,
+  percent,
+  prose,
+  ruleTag,
+  shortName,
+  spent,
+  stretch,
+  verdictLabel,
+  whereOf,
+} from "./wording.js";
+
 const GROUPS_AT_ONCE = 200;
 const SHOWN_RELEASES = 3;
+/** @type {Record<FailureGroup["state"], string[]>} */
 const STATES = {
   new: ["bad", "First seen in the last day"],
   regressed: ["bad", "It has come back, or become more frequent"],
@@ -9,179 +36,153 @@ const STATES = {
   resolved: ["good", "It has stopped for longer than chance explains"],
   muted: ["", "New runs do not fail or alert for it"],
 };
-const VERDICT_MEANINGS = {
-  failed: "a failure that nothing mended",
-  recovered: "a step failed, and the agent coped",
-  ok: "no failure was found",
-  unknown: "the trace does not show the outcome",
-};
+/** @type {Array<[TraceVerdict, string]>} */
+const VERDICT_MEANINGS = [
+  ["failed", "a failure that nothing mended"],
+  ["recovered", "a step failed, and the agent coped"],
+  ["ok", "no failure was found"],
+  ["unknown", "the trace does not show the outcome"],
+];
 
-const stateTag = ({ state }) =>
+/** @param {FailureGroup} group */
+export const stateTag = ({ state }) =>
   html("span", { class: `tag ${STATES[state][0]}`, title: STATES[state][1] }, capital(state));
 
-/** Whether an alert names this release or model as the one that the group's rise came with. */
-const isBlamed = (overview, group, kind, name) =>
-  name && overview.alerts.some((alert) => alert.group === group.id && alert[kind] === name);
-
-/** The group's rate in the latest releases, and in the one where it failed most. */
+/** The group's rate in the latest releases, and in the one where it failed most.
+ * @param {FailureGroup} group @param {Overview} overview */
 function releaseRates(group, overview) {
   const named = group.releases.filter(({ name }) => name);
   const worst = named.toSorted((a, b) => b.failed - a.failed)[0];
-  const shown = named
-    .filter((release, index) => release === worst || index >= named.length - SHOWN_RELEASES)
-    .slice(0, SHOWN_RELEASES + 1);
-  const rate = ({ name, runs, failed, rate: share }) =>
+  const shown = named.filter((release, index) => release === worst || index >= named.length - SHOWN_RELEASES);
+  const names = shown.map(({ name }) => name ?? "");
+  const rates = shown.map(({ name, runs, failed, rate }, index) =>
     html(
       "span",
       {
         class: isBlamed(overview, group, "release", name) && "blamed",
         title: `Release ${name}: ${number(failed)} of ${counted(runs, "run")}`,
       },
-      html("small", {}, name),
-      percent(share, 1),
-    );
-  return div("rates", shown.map(rate));
+      html("small", {}, shortName(names[index], names)),
+      percent(rate),
+    ),
+  );
+  return div("rates", rates);
 }
 
-const groupRow = (group, overview) =>
-  html(
+/** @param {FailureGroup} found @param {Overview} overview */
+function groupRow(found, overview) {
+  const { group, runs, users, cost, stands_out } = found;
+  const cohort = stands_out.find(({ key }) => key !== "release");
+  const remarks = dotted(
+    group.is_named ? whereOf(group) : group.service,
+    users && counted(users, "user"),
+    cost,
+    cohort && `stands out in ${cohort.key} ${cohort.value}`,
+    ["last seen ", moment(found.last_ms)],
+  );
+  return html(
     "li",
-    { class: `row group ${group.state}` },
+    { class: `row group ${found.state}` },
     div(
       "what",
-      html("a", { class: "open", href: groupAddress(group.id), "data-key": group.id }, prose(group.title)),
-      div(
-        "meta",
-        stateTag(group),
-        ruleTag(group.rule),
-        html(
-          "span",
-          {},
-          dotted(group.service, group.users && counted(group.users, "user"), ["last seen ", moment(group.last)]),
-        ),
-      ),
+      html("a", { class: "open", href: groupAddress(found.id), "data-key": found.id }, prose(group.title)),
+      div("meta", stateTag(found), ruleTag(group.rule), span("", remarks)),
     ),
-    releaseRates(group, overview),
-    trendBars(group),
+    releaseRates(found, overview),
+    trendBars(found),
     div(
       "count",
-      html("strong", { "data-unit": group.runs === 1 ? "run" : "runs" }, number(group.runs)),
-      quiet(percent(group.rate, 1)),
+      html("strong", { "data-unit": runs === 1 ? "run" : "runs" }, number(runs)),
+      quiet(percent(found.rate?.value ?? 0)),
     ),
   );
+}
 
-function groupTable(overview) {
-  const rows = html(
-    "ol",
-    { class: "rows", id: "groups" },
-    overview.groups.map((group) => groupRow(group, overview)),
-  );
-  const pager = div("pager");
-  const showMore = async () => {
-    const { groups, more } = await source.groups(currentPeriod(), rows.children.length, GROUPS_AT_ONCE);
-    rows.append(...groups.map((group) => groupRow(group, overview)));
-    pager.hidden = !more;
-  };
-  refill(
-    pager,
-    quiet("The groups with the most runs."),
-    source.live && button({ onclick: attempt(showMore) }, "Show more"),
-  );
-  pager.hidden = overview.groups.length < GROUPS_AT_ONCE;
-  const hasReleases = overview.groups.some((group) => group.releases.some(({ name }) => name));
-  const titles = ["Failure", hasReleases && "Share of runs, by release", "Trend", "Runs"].map((title) =>
-    html("span", {}, title),
-  );
+/** @param {Overview} overview @param {number} wanted */
+async function groupTable(overview, wanted) {
+  const groups = [...overview.groups];
+  let hasMore = groups.length === GROUPS_AT_ONCE;
+  while (isLive && hasMore && groups.length < wanted) {
+    const page = await ask("api/page/groups", { ...currentScope(), offset: groups.length, limit: GROUPS_AT_ONCE });
+    groups.push(...page.groups);
+    hasMore = page.more;
+  }
+  function showMore() {
+    amendAddress({ rows: groups.length + GROUPS_AT_ONCE });
+    return redraw();
+  }
+  const hasReleases = groups.some((group) => group.releases.some(({ name }) => name));
+  const titles = ["Failure", hasReleases && "Share of runs, by release", "Trend", "Runs"].map((each) => span("", each));
+  const lines = groups.map((group) => groupRow(group, overview));
   return div(
     `card${hasReleases ? "" : " no-releases"}`,
     html("div", { class: "row group head", "aria-hidden": true }, titles),
-    rows,
-    pager,
+    html("ol", { class: "rows", id: "groups" }, lines),
+    hasMore && div("pager", "The groups with the most runs.", isLive && actionButton("Show more", showMore)),
   );
 }
 
-function verdictTiles({ verdicts, runs }) {
-  const tile = ([verdict, meaning]) =>
-    (verdicts[verdict] || verdict !== "unknown") &&
-    html(
-      "a",
-      { class: "card tile", href: addressOf("runs", { verdict }) },
-      verdictLabel(verdict),
+/** @param {Overview} overview */
+function verdictTiles({ totals: { verdicts }, runs }) {
+  const tiles = VERDICT_MEANINGS.filter(([verdict]) => verdicts[verdict] || verdict !== "unknown").map(
+    ([verdict, meaning]) =>
       html(
-        "span",
-        { class: "figure" },
-        number(verdicts[verdict] ?? 0),
-        " ",
-        html("small", {}, percent(verdicts[verdict] ?? 0, runs)),
+        "a",
+        { class: "card tile", href: addressOf("runs", { verdict }), "data-key": verdict },
+        verdictLabel(verdict),
+        span("figure", number(verdicts[verdict] ?? 0), " ", html("small", {}, percent(verdicts[verdict] ?? 0, runs))),
+        quiet(meaning),
       ),
-      quiet(meaning),
-    );
-  return div("tiles", Object.entries(VERDICT_MEANINGS).map(tile));
-}
-
-function spreadLine({ spread: { runs, causes, propagated }, verdicts }) {
-  const among = runs < verdicts.failed ? `In the latest ${counted(runs, "failed run")}, ` : "";
-  const share = `${number(propagated)} of ${counted(causes + propagated, "failing step")} (${percent(propagated, causes + propagated)})`;
-  return (
-    propagated > 0 &&
-    html(
-      "p",
-      { class: "footnote", id: "propagated" },
-      `${among}${share} only inherited the failure of an earlier step.`,
-    )
   );
+  return div("tiles", tiles);
 }
 
-function rateLine({ runs, judged, failureRate: { value, low, high } }) {
-  const figures = `${percent(value, 1)} (95% interval ${percent(low, 1)} to ${percent(high, 1)})`;
+/** @param {Overview} overview */
+function spreadLine({ spread: { runs, causes, propagated }, totals }) {
+  const among = runs < totals.verdicts.failed ? `In the latest ${counted(runs, "failed run")}, ` : "";
+  const failing = causes + propagated;
+  const share = `${number(propagated)} of ${counted(failing, "failing step")} (${percent(propagated, failing)})`;
+  const text = `${among}${share} only inherited the failure of an earlier step.`;
+  return propagated > 0 && html("p", { class: "footnote", id: "propagated" }, text);
+}
+
+/** @param {Overview} overview */
+function summary({ runs, totals: { start_ms, end_ms, judged, failure_rate, spent: spending } }) {
   const basis = judged ? `The judge read ${number(judged)} of ${counted(runs, "run")}.` : "Only rules looked.";
-  return ` ${judged && judged < runs ? "The estimated" : "The"} failure rate is ${figures}. ${basis}`;
+  const rate =
+    failure_rate &&
+    `${judged && judged < runs ? "The estimated" : "The"} failure rate is ${percent(failure_rate.value)} ` +
+      `(95% interval ${interval(failure_rate)}). ${basis}`;
+  const costs = dotted(
+    `${stretch(start_ms ?? 0, end_ms ?? 0)} UTC`,
+    spending.failed_runs.tokens > 0 && `failed runs spent ${spent(spending.failed_runs)}`,
+    spending.judge.tokens > 0 && `the judge spent ${spent(spending.judge)}`,
+  );
+  return html("p", { class: "lead", id: "summary" }, span("rate", rate), costs);
 }
 
-function noRuns() {
-  if (!source.live)
-    return lead("No trace had a model or tool call. ", code("otel-paef doctor FILE"), " says what the traces lack.");
-  if (Object.keys(currentPeriod()).length) return lead("None ended in this period. Choose a longer one above.");
-  return lead("A run appears here a few seconds after the sidecar gets its last span.");
-}
-
-async function overviewView() {
-  const overview = await source.overview(currentPeriod());
-  const { runs, verdicts, groups, alerts, missed, troubled } = overview;
+/** @type {ViewMaker} */
+export async function overviewView(parameters) {
+  const overview = await source.overview(currentScope());
+  const { runs, totals, groups, alerts, missed, false_alarms, troubled } = overview;
   const toReview = dotted(
     missed > 0 && `${counted(missed, "bad run")} that nothing failed`,
+    false_alarms > 0 && counted(false_alarms, "false alarm"),
     troubled > 0 && `${counted(troubled, "conversation")} with signs of trouble`,
   );
+  const [up, cleared] = [alerts.filter((alert) => !alert.cleared_ms), alerts.filter((alert) => alert.cleared_ms)];
+  const nothing = lead("No failure was found.", !totals.judged && " Rules find what is certain; a judge finds more.");
   return {
     title: "Failures",
-    refreshes: true,
     content: [
-      heading(runs ? `${number(verdicts.failed ?? 0)} of ${counted(runs, "run")} failed` : "No agent runs"),
-      runs
-        ? [lead(stretch(overview.start, overview.end), ". Times are UTC.", rateLine(overview)), verdictTiles(overview)]
-        : noRuns(),
-      alertSection(
-        "Alerts that are up",
-        alerts.filter((alert) => !alert.cleared),
-      ),
-      groups.length > 0 &&
-        section(
-          "What broke",
-          "Runs that failed for the same reason are one group.",
-          groupTable(overview),
-          spreadLine(overview),
-        ),
-      runs > 0 &&
-        !groups.length &&
-        section(
-          "What broke",
-          "No failure was found. Rules find the faults that are certain; a judge model finds more.",
-        ),
-      toReview.length > 0 && section("Also worth a look", html("a", { href: addressOf("review") }, toReview)),
-      alertSection(
-        "Alerts that have cleared",
-        alerts.filter((alert) => alert.cleared),
-      ),
+      heading(runs ? `${number(totals.verdicts.failed ?? 0)} of ${counted(runs, "run")} failed` : "No agent runs"),
+      runs ? [summary(overview), verdictTiles(overview)] : await noRuns("overview"),
+      alertSection("Alerts that are up", up),
+      groups.length > 0
+        ? section("What broke", null, await groupTable(overview, Number(parameters.rows)), spreadLine(overview))
+        : runs > 0 && section("What broke", null, nothing),
+      toReview.length > 0 && section("Also worth a look", link(addressOf("review"), toReview)),
+      alertSection("Alerts that have cleared", cleared),
     ],
   };
 }

@@ -1,125 +1,111 @@
-// What no rule failed and a person should look at: the riskiest runs, missed failures and troubled conversations.
+// What a person should look at: runs that may have gone wrong, and those on which the checks were mistaken.
 
-const REVIEWED_RUNS = 20;
+import { addressOf, conversationAddress, currentScope } from "./address.js";
+import { addContent, contentNote, replyOf } from "./content.js";
+import { actionButton } from "./controls.js";
+import { isLive } from "./data.js";
+import { div, dotted, first, heading, html, lead, link, rows, section } from "./dom.js";
+import { labelControls } from "./labels.js";
+import { runRow, saidLine } from "./row.js";
+import { runKey } from "./runs.js";
+import { redraw } from "./screen.js";
+import { askForRuns } from "./server.js";
+import { source } from "./source.js";
+import { chance, counted, number, prose, whereOf } from "./wording.js";
+
+const BATCH = 20;
 const SHOWN_OF_A_KIND = 5;
-const SHOWN_WEIGHTS = 3;
 
-/** Pressing the label that a run has takes it away. */
-function labelButtons(run, onLabel = () => {}) {
-  const mark = () => buttons.forEach((each) => (each.ariaPressed = each.dataset.label === run.label));
-  const press = async (label) => {
-    const next = run.label === label ? null : label;
-    await source.label(run, next);
-    run.label = next;
-    run.grade = next ?? (run.correctness === null ? null : run.correctness >= 0.5 ? "good" : "bad");
-    mark();
-    toast(next ? `Labelled ${next}.` : "The label is removed.");
-    onLabel();
-  };
-  const buttons = ["good", "bad"].map((label) =>
-    button(
-      { class: label, "data-label": label, title: `Key: ${label[0]}`, onclick: attempt(() => press(label)) },
-      capital(label),
-    ),
+const batchKey = () => addressOf("review");
+
+/** The runs to review. Once the reader has begun on a batch, it stays as it is, even over a reload.
+ * @param {boolean} isContinued */
+export async function reviewBatch(isContinued) {
+  if (!isLive) return source.toReview(currentScope(), BATCH);
+  const ids = isContinued && sessionStorage.getItem(batchKey());
+  const earlier = ids ? await askForRuns("api/page/traces", { ids }) : [];
+  if (earlier.some((run) => run.label)) return earlier;
+  const runs = await source.toReview(currentScope(), BATCH);
+  sessionStorage.setItem(batchKey(), String([...new Set(runs.map((run) => run.trace_id))]));
+  return runs;
+}
+
+/** @param {Run} run */
+function reviewRow(run) {
+  const controls = isLive ? labelControls(run) : null;
+  const why = dotted(
+    run.judge_chance !== null && `the judge gives it a ${chance(run.judge_chance)} chance of having failed`,
+    run.risk !== null && `risk ${chance(run.risk)}`,
   );
-  mark();
-  return html("div", { class: "labels", role: "group", "aria-label": "Label this run" }, buttons);
+  const remarks = [saidLine("Agent", replyOf(run)), why.length > 0 && div("reason quiet", why)];
+  const row = runRow(run, { from: "review" }, { remarks, actions: controls?.buttons });
+  if (controls) row.append(controls.details);
+  return row;
 }
 
-let riskiest = null;
-
-/** With `reuse`, the runs that have been labelled meanwhile stay in the list. */
-async function riskiestRuns(reuse) {
-  if (!(reuse && riskiest)) riskiest = await source.riskiest(currentPeriod(), REVIEWED_RUNS);
-  return riskiest;
+/** @param {RiskView} risk */
+function riskRow({ accuracy, withheld, failed, good, goes_with_failure, ...agent }) {
+  const result =
+    withheld || !accuracy
+      ? `No risk is given: ${withheld}.`
+      : `The riskiest fifth of its runs holds ${chance(accuracy.found_in_riskiest_fifth)} of the failures ` +
+        `(AUC ${accuracy.auc.toFixed(2)}, where 0.5 is chance).`;
+  const signs = !withheld && goes_with_failure.length > 0 && ` Goes with failure: ${goes_with_failure.join("; ")}.`;
+  const basis = div("quiet", `From ${counted(failed, "bad run")} and ${number(good)} good.`, signs && prose(signs));
+  return html("li", { class: "row" }, div("what", html("strong", {}, whereOf(agent)), div("", result), basis));
 }
 
-function riskModelRow({ accuracy, withheld, labels, heaviest, ...agent }) {
-  const raising = heaviest.filter(({ weight }) => weight > 0).slice(0, SHOWN_WEIGHTS);
-  return html(
-    "li",
-    { class: "row" },
-    div(
-      "what",
-      html("strong", {}, whereOf(agent)),
-      html(
-        "div",
-        {},
-        withheld
-          ? `No risk is given: ${withheld}.`
-          : `The riskiest fifth of its runs holds ${chance(accuracy.found_in_riskiest_fifth)} of the failures (AUC ${accuracy.auc.toFixed(2)}, where 0.5 is chance).`,
-      ),
-      div(
-        "quiet",
-        `From ${counted(labels.failed, "bad run")} and ${number(labels.good)} good.`,
-        !withheld &&
-          raising.length > 0 && [" Goes with failure: ", prose(raising.map(({ meaning }) => meaning).join("; ")), "."],
-      ),
-    ),
-  );
-}
-
-/** The latest few runs that pass some filters, and a link to all of them. */
+/** The latest few runs that pass some filters, and a link to all of them.
+ * @param {string} title @param {string} explanation @param {Address} filters @param {(run: Run) => string} [addressFor] */
 async function sampleSection(title, explanation, filters, addressFor) {
-  const { runs, total } = await source.runs({ ...currentPeriod(), ...filters }, null, SHOWN_OF_A_KIND);
-  const rows = html(
-    "ol",
-    { class: "rows" },
-    runs.slice(0, SHOWN_OF_A_KIND).map((run) => runRow(run, filters, { address: addressFor?.(run) })),
-  );
-  const all =
-    total > SHOWN_OF_A_KIND && div("pager", html("a", { href: addressOf("runs", filters) }, `All ${number(total)}`));
-  return total > 0 && section(title, explanation, div("card", rows, all));
+  const { runs, total } = await source.runs({ ...currentScope(), ...filters }, null, SHOWN_OF_A_KIND);
+  const lines = runs.slice(0, SHOWN_OF_A_KIND).map((run) => {
+    const row = runRow(run, filters, { address: addressFor?.(run), remarks: saidLine("Note", run.note) });
+    first(".open", row)?.setAttribute("data-key", `${title} ${runKey(run)}`);
+    return row;
+  });
+  const more =
+    total && total > SHOWN_OF_A_KIND && div("pager", link(addressOf("runs", filters), `All ${number(total)}`));
+  return lines.length > 0 && section(title, explanation, div("card", rows(lines), more));
 }
 
-async function reviewView(parameters, isReturn) {
-  const [overview, runs] = [await source.overview(currentPeriod()), await riskiestRuns(isReturn)];
-  const order = runs.some((run) => run.risk !== null)
-    ? "Risk is learned from labels, and is never a verdict."
-    : "Until about 100 of an agent's runs have labels, the lowest scores come first.";
-  const rows = runs.map((run) =>
-    runRow(run, { from: "review" }, { actions: source.live ? labelButtons(run) : undefined }),
-  );
-  const showNext = async () => {
-    await refresh();
-    byId("riskiest")?.querySelector(".open")?.focus();
-  };
-  const list = div(
-    "card",
-    html(
-      "ol",
-      { class: "rows", id: "riskiest" },
-      rows.length ? rows : html("li", { class: "row quiet" }, "No run stands out."),
-    ),
-    source.live &&
-      runs.length === REVIEWED_RUNS &&
-      div("pager", "Others take the place of those that you label.", button({ onclick: showNext }, "Show the next")),
-  );
+/** @type {ViewMaker} */
+export async function reviewView(_, occasion) {
+  const [overview, runs] = [await source.overview(currentScope()), await reviewBatch(occasion !== "visit")];
+  await addContent(runs);
+  async function showNext() {
+    sessionStorage.removeItem(batchKey());
+    await redraw();
+    first("#riskiest .open")?.focus();
+  }
+  const lines = runs.length ? runs.map(reviewRow) : html("li", { class: "row quiet" }, "No run stands out.");
+  const next = div("pager", "Others take the place of those that you label.", actionButton("Show the next", showNext));
   return {
     title: "Review",
     content: [
       heading("Review"),
       lead(
-        "Runs that nothing failed, and that may still have gone wrong.",
-        source.live && " Your labels teach the risk.",
+        "The runs on which a person's word counts most: where the judge had doubts, and then the riskiest.",
+        isLive && " Your labels overrule the checks, and teach the judge and the risk.",
       ),
-      await sampleSection(
-        "Missed failures",
-        "Labelled or reported bad. A rule of your own, or the judge, could catch the next one.",
-        { grade: "bad", verdict: "not_failed" },
-      ),
+      contentNote(runs),
+      div("card", html("ol", { class: "rows", id: "riskiest" }, lines), isLive && runs.length > 0 && next),
+      await sampleSection("Missed failures", "Labelled or reported bad, and no check failed them.", {
+        grade: "bad",
+        failed: "false",
+      }),
+      await sampleSection("False alarms", "Failed by a check, and labelled good.", { label: "good", failed: "true" }),
       await sampleSection(
         "Signs of trouble in conversations",
         "They fail no run. Open one to see its turns.",
         { signal: "any" },
         conversationAddress,
       ),
-      section("Riskiest runs without a label", order, list),
       overview.risk.length > 0 &&
         section(
           "How well the risk ranks runs",
-          "Measured on runs that it did not learn from.",
-          html("ol", { class: "card rows" }, overview.risk.map(riskModelRow)),
+          "Measured on runs that it did not learn from. A risk is never a verdict.",
+          div("card", rows(overview.risk.map(riskRow))),
         ),
     ],
   };
