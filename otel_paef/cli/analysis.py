@@ -19,12 +19,13 @@ from otel_paef.model.results import Evaluation
 from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator
+from otel_paef.offline.kept_runs import KeptRuns
 from otel_paef.otlp.json_codec import groups_to_json, to_json
 from otel_paef.otlp.records import Origin
 from otel_paef.otlp.wire import Signal, join_groups
 from otel_paef.reports import terminal
 from otel_paef.reports.analysis_terminal import print_analysis, print_gaps
-from otel_paef.reports.content import RunContent, content_of
+from otel_paef.reports.content import RunContent, evaluated_content
 from otel_paef.reports.conversations import conversation_json, conversations_in
 from otel_paef.reports.history_json import group_json, rate_json, spell_json, unwatched_json
 from otel_paef.reports.run_json import run_json
@@ -46,7 +47,9 @@ class Wanted(NamedTuple):
     content: bool
 
 
-def run(files: Sequence[Path], settings: Settings, wanted: Wanted, needs_history: bool = False) -> None:
+def run(
+    source: Sequence[Path] | KeptRuns, settings: Settings, wanted: Wanted, needs_history: bool = False
+) -> None:
     if wanted.html:
         from otel_paef.reports.html.page import write_report
 
@@ -57,7 +60,7 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted, needs_history
         progress = stack.enter_context(progress_bar())
         evaluator = stack.enter_context(
             FileEvaluator(
-                files,
+                source,
                 settings,
                 annotated=bool(wanted.output),
                 stored=stored.latest,
@@ -77,15 +80,15 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted, needs_history
             if evaluation := evaluated.result.evaluation:
                 evaluations.append(evaluation)
                 may_be_printed = wanted.content and evaluation.verdict is TraceVerdict.FAILED
-                if evaluated.inspection and (wanted.html_content or may_be_printed):
-                    contents[evaluation.trace_id] = content_of(evaluated.inspection.graph, evaluation)
+                if (wanted.html_content or may_be_printed) and (content := evaluated_content(evaluated)):
+                    contents[evaluation.trace_id] = content
         report = evaluator.observer.report()
         if wanted.html:
             write_report(
                 wanted.html,
                 report,
                 evaluations=evaluations,
-                source=", ".join(printable(path.name) for path in files),
+                source=_name_of(source),
                 trace_url=wanted.trace_url,
                 contents=contents if wanted.html_content else None,
                 risk_models=evaluator.risk_models,
@@ -103,6 +106,12 @@ def run(files: Sequence[Path], settings: Settings, wanted: Wanted, needs_history
             if path:
                 console.print(f"{label}: {printable(str(path))}", soft_wrap=True)
     print_gaps(terminal.console(stderr=True), evaluator)
+
+
+def _name_of(source: Sequence[Path] | KeptRuns) -> str:
+    if isinstance(source, KeptRuns):
+        return "the kept runs"
+    return ", ".join(printable(path.name) for path in source)
 
 
 def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:

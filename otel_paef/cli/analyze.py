@@ -10,6 +10,7 @@ from otel_paef.cli.options import (
     ConfigFile,
     Content,
     DataDir,
+    FilesOrKept,
     HtmlContent,
     HtmlFile,
     JudgeModel,
@@ -17,8 +18,9 @@ from otel_paef.cli.options import (
     JudgeRequests,
     JudgeUrl,
     RiskModelFile,
-    TraceFiles,
+    Since,
     TraceUrl,
+    Until,
     settings_from,
 )
 from otel_paef.cli.targets import check_targets
@@ -26,7 +28,7 @@ from otel_paef.common.errors import InputError
 
 
 def analyze(
-    files: TraceFiles,
+    files: FilesOrKept = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write the enriched spans as OTLP/JSON lines."),
@@ -43,11 +45,17 @@ def analyze(
     judge_replies: JudgeReplies = None,
     risk_model: RiskModelFile = None,
     data_dir: DataDir = None,
+    since: Since = None,
+    until: Until = None,
 ) -> None:
-    """Find the root cause of each failed run in trace files.
+    """Find the root cause of each failed run in trace files, or in a sidecar's kept runs.
 
     A judge's findings on the spans or in a sidecar's history are kept. Exits 0 whatever it finds.
     """
+    if files and (since or until):
+        raise InputError(
+            "--since and --until choose among a sidecar's kept runs; leave them out, or the files"
+        )
     if html_content and not html:
         raise InputError("--html-content needs --html FILE")
     if content and as_json:
@@ -63,10 +71,13 @@ def analyze(
     )
     check_targets(
         [html, settings.judge.requests_file],
-        [*files, config, settings.judge.replies_file, settings.risk.model],
+        [*(files or ()), config, settings.judge.replies_file, settings.risk.model],
         enriched=output,
     )
 
     from otel_paef.cli.analysis import Wanted, run
+    from otel_paef.offline.kept_runs import KeptRuns
+    from otel_paef.store.parsing import parse_period
 
-    run(files, settings, Wanted(output, html, as_json, trace_url, html_content, content), bool(data_dir))
+    source = files or KeptRuns(settings.history_location, parse_period(since, until, "--"))
+    run(source, settings, Wanted(output, html, as_json, trace_url, html_content, content), bool(data_dir))

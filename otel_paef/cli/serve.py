@@ -45,6 +45,14 @@ def serve(
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Processes that evaluate traces. Default: 1.")
     ] = None,
+    keep_content: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AGE",
+            help="Keep what was said, and the judge's reason, in failed runs and some others for this "
+            "long, such as 7d. Default: keep none.",
+        ),
+    ] = None,
     trace_url: TraceUrl = None,
     config: ConfigFile = None,
     judge_url: JudgeUrl = None,
@@ -70,6 +78,7 @@ def serve(
         judge_url,
         judge_model,
         serve=flags,
+        content={"keep": keep_content},
         risk={"model": risk_model},
         webhooks={"trace_url": trace_url},
     )

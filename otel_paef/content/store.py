@@ -97,7 +97,7 @@ class ContentStore:
             "trace_id": run.trace_id,
             "user_hash": self._hash(run.user) if run.user else None,
             "standing": max(int(run.standing), earlier or 0),
-            "end_ns": min(run.end_ns, ALWAYS.until_ns),
+            "end_ns": run.end_ns,
             "kept_at": now,
             "expires_at": now + seconds,
             "digests": digests,

@@ -41,7 +41,8 @@ def print_analysis(
     if len(failed) > _MAX_DRAWN:
         latest = {trace_id for group in report.failures[:SHOWN_GROUPS] for trace_id in group.trace_ids[:1]}
         failed = [run for run in failed if run.trace_id in latest]
-        console.print("The latest run of each group follows. For another: otel-paef show TRACE_ID FILE...\n")
+        files = "" if evaluator.kept else " FILE..."
+        console.print(f"The latest run of each group follows. For another: otel-paef show TRACE_ID{files}\n")
     for run in failed:
         print_run_tree(console, run, contents.get(run.trace_id))
     if failed and not contents:
@@ -58,6 +59,10 @@ def _print_input(console: Console, evaluator: FileEvaluator, runs: Sequence[Eval
     if evaluator.traces.duplicates:
         read += f"; {counted(evaluator.traces.duplicates, 'duplicate span')} dropped"
     console.print(read)
+    if evaluator.kept:
+        console.print(
+            "These are the kept runs: every failure, and few good ones. `report` has the true rates."
+        )
     if evaluator.rules.rules and runs:
         fired = (
             f"{rule} {evaluator.rules.outcomes[rule, RuleOutcome.FIRED]:,}" for rule in evaluator.rules.rules

@@ -9,6 +9,7 @@ import orjson
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.assembly.tokens import leaves
+from otel_paef.dialects.tasks import users_words
 from otel_paef.judge.transcript import Entry, transcript
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation, StepResult
@@ -63,7 +64,7 @@ class RunContent(NamedTuple):
     """The content to show for one run."""
 
     request: str | None
-    """The user's latest message at the start of the run."""
+    """The user's latest message at the start of the run, without a framework's words around it."""
     reason: str | None
     """The judge's own words on the run."""
     instruction: str | None
@@ -75,10 +76,9 @@ class RunContent(NamedTuple):
 def content_of(graph: StepGraph, run: Evaluation, reason: str = "", instruction: str = "") -> RunContent:
     """The transcript that the judge reads, laid out for a person, with what the findings point at."""
     results = {result.span_id: result for result in run.steps}
-    steps, request = {}, ""
+    steps = {}
     for step, told, texts in _passages(graph):
         heard = told.pop().text if told and told[-1].label == _SPEAKERS["user"] else ""
-        request = request or heard or next((text for label, text in told[::-1] if label == "User"), "")
         if not (result := results.get(step.span_id)):
             continue
         if step.kind is Kind.TOOL and not result.name:  # A name that a model made up is content.
@@ -86,13 +86,15 @@ def content_of(graph: StepGraph, run: Evaluation, reason: str = "", instruction:
         found = [*_values(graph, step, result), *_error(step, result, texts)]
         marks = [mark[:_MAX_MARK_CHARACTERS] for _, pieces in found for mark in pieces][:_MAX_MARKS]
         steps[step.span_id] = StepContent(
-            _excerpt(heard) or None,
+            _excerpt(users_words(heard)) or None,
             [Passage(label, _excerpt(", ".join(pieces))) for label, pieces in dict(found).items()],
             [Passage(label, _excerpt(text, marks)) for label, text in texts],
             list(map(legible, marks)),
             [Passage(label, _excerpt(text)) for label, text in told[-_MAX_EARLIER:]],
         )
-    return RunContent(_long_excerpt(request), _long_excerpt(reason), _long_excerpt(instruction), steps)
+    return RunContent(
+        _long_excerpt(_request(graph)), _long_excerpt(reason), _long_excerpt(instruction), steps
+    )
 
 
 def evaluated_content(evaluated: "Evaluated") -> RunContent | None:
@@ -101,6 +103,13 @@ def evaluated_content(evaluated: "Evaluated") -> RunContent | None:
         return None
     judgement = evaluated.judgement or Judgement(())
     return content_of(evaluated.inspection.graph, run, judgement.reasoning, judgement.instruction)
+
+
+def _request(graph: StepGraph) -> str:
+    for step in graph.steps:
+        if said := [message.text for message in step.prompt or () if message.role == "user" and message.text]:
+            return users_words(said[-1])
+    return ""
 
 
 def _passages(graph: StepGraph) -> list[tuple[Step, list[Passage], list[Passage]]]:

@@ -8,7 +8,9 @@ from otel_paef.model.results import Evaluation
 from otel_paef.reports.content import RunContent, content_of
 from otel_paef.reports.trace_link import trace_link
 from otel_paef.store.errors import NotFoundError
+from otel_paef.store.opening import opened
 from otel_paef.store.settings import Location
+from otel_paef.store.sidecar_notes import read_notes
 from otel_paef.verdicts.settings import EvaluationSettings
 
 
@@ -23,7 +25,7 @@ def keeps_content(location: Location) -> bool:
 
 
 def kept_content(location: Location, run: Evaluation, trace_url: str | None = None) -> RunContent:
-    """Raises NotKeptError, whose message links to the backend if there is a `trace_url`."""
+    """Raises NotKeptError, whose message links to the backend by `trace_url`, or else by the sidecar's."""
     with open_content(location) as store:
         kept = store.run(run.trace_id) if store else None
     if kept:
@@ -35,6 +37,8 @@ def kept_content(location: Location, run: Evaluation, trace_url: str | None = No
         cause = "This run's content was not chosen, or has expired or been deleted"
     else:
         cause = "No content is kept unless `otel-paef serve` has --keep-content 7d"
+    with opened(location) as db:
+        trace_url = trace_url or read_notes(db).trace_url
     if trace_url:
         link = trace_link(trace_url, run.trace_id, run.root_cause or run.top_span_id)
         raise NotKeptError(f"{cause}. Read it at {link}")

@@ -11,6 +11,7 @@ from rich.tree import Tree
 from otel_paef.common.text import counted, printable
 from otel_paef.common.times import timestamp
 from otel_paef.measures.readings import Subject
+from otel_paef.model.finding import JUDGE
 from otel_paef.model.grouping import failure_groups, root_cause_groups
 from otel_paef.model.places import Place, places
 from otel_paef.model.results import Evaluation, StepResult
@@ -122,7 +123,8 @@ def print_run_tree(console: Console, run: Evaluation, content: RunContent | None
         print_indented(console, Text(who, "bold"))
     if content and content.request:
         print_indented(console, _quoted("User", content.request, _BRIEF_CHARACTERS))
-    _print_reason(console, content)
+    if any(JUDGE in step.checks for step in run.steps):  # Or else it would argue that the run is sound.
+        _print_reason(console, content)
     roots = [step for step in run.steps if step.verdict is StepVerdict.ROOT_CAUSE]
     roots.sort(key=lambda step: step.span_id != run.root_cause)
     if not roots:

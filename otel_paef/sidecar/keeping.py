@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +17,8 @@ from otel_paef.config.loading import Settings
 from otel_paef.content.offer import OfferedRun, Standing
 from otel_paef.content.opening import FILE_NAME
 from otel_paef.sidecar.telemetry import sample
+from otel_paef.sidecar.workers.jobs import TraceResult
+from otel_paef.store.records import with_plausible_time
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +54,12 @@ class Keeping:
             except ChildError as error:
                 raise InputError(f"content.mask cannot be loaded: {error}") from None
 
-    def offer(self, runs: Iterable[OfferedRun]) -> None:
+    def offer(self, results: Iterable[TraceResult]) -> None:
         """When memory is short, good runs give way first."""
-        for run in runs:
+        for result in results:
+            if not (result.content and result.evaluation):
+                continue
+            run = result.content._replace(end_ns=with_plausible_time(result.evaluation, time.time()).end_ns)
             is_held = run.standing is Standing.HELD
             if self._waiting_bytes + _size(run) <= MAX_WAITING_BYTES // (2 if is_held else 1):
                 self._waiting.append(run)

@@ -29,6 +29,7 @@ from otel_paef.sidecar.export.file_transport import FileTransport
 from otel_paef.sidecar.export.grpc_transport import GrpcTransport
 from otel_paef.sidecar.export.header_owners import check_header_owners
 from otel_paef.sidecar.export.http_transport import HttpTransport
+from otel_paef.sidecar.keeping import Keeping
 from otel_paef.sidecar.learning import RiskLearning
 from otel_paef.sidecar.notify.notifier import Notifier
 from otel_paef.sidecar.observing import Observing, OnEvaluation
@@ -104,6 +105,7 @@ class Sidecar:
         await self._drain()
         await self._until_exported(self._exporters, skip_failing=True)
         await self._observing.flush()
+        await self._keeping.flush()
 
     async def reload(self, evaluation: EvaluationSettings) -> None:
         """Evaluates with these rules and mutes from now on. A run that is with a worker keeps the old."""
@@ -139,6 +141,9 @@ class Sidecar:
         self._pools[0].start()
         self._start_history(stack, key)
         self._start_judge(stack)
+        self._keeping = Keeping(self._all_settings)
+        stack.callback(self._keeping.close)
+        await self._keeping.check()
         sender = secrets.token_hex(8)
         transports = {}
         for index, name in enumerate(self._names):
@@ -170,6 +175,7 @@ class Sidecar:
             self._spool,
             self._pools,
             self._observing,
+            self._keeping,
             self._telemetry,
             self._rules,
             self._judge,
@@ -201,7 +207,13 @@ class Sidecar:
 
             offer = partial(tickets.offer, tickets.for_workers(settings.judge))
         setup = Setup(
-            settings.evaluation, serve, key, settings.history.dimensions, offer, settings.judge.events
+            settings.evaluation,
+            serve,
+            key,
+            settings.history.dimensions,
+            offer,
+            settings.judge.events,
+            settings.content.sample_rate if settings.content.keep else None,
         )
         return Pool(setup, self._worker_module)
 
@@ -240,6 +252,7 @@ class Sidecar:
     def _start_tasks(self) -> None:
         chores: list[Coroutine[Any, Any, None]] = [
             self._dispatcher.run(),
+            self._keeping.run(),
             _every(_TIDY_SECONDS, self._spool.tidy),
             _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
             _every(_TIDY_SECONDS, self._note_spans),
@@ -271,6 +284,7 @@ class Sidecar:
                 for exporter in self._exporters:
                     exporter.stop()
                 await asyncio.wait(self._exports)
+                await self._keeping.flush()
         tasks = [*self._exports, *self._chores]
         for task in tasks:
             task.cancel()
@@ -306,6 +320,7 @@ class Sidecar:
             *self._telemetry.counted(),
             *self._rules.samples(),
             *self._notifier.samples(),
+            *self._keeping.samples(),
             *(self._judge.samples() if self._judge else ()),
             sample(metrics.SPOOL_LIMIT, self._settings.max_spool_bytes),
             sample(metrics.TRACES_OPEN, len(self._traces)),

@@ -4,11 +4,9 @@ import re
 import time
 
 from otel_paef.common.errors import InputError
-from otel_paef.common.times import parse_iso_time
+from otel_paef.common.times import parse_age, parse_iso_time
 from otel_paef.model.group import GROUP_ID
 from otel_paef.store.report import ALWAYS, Period
-
-_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 
 def parse_period(since: str | None, until: str | None, prefix: str = "") -> Period:
@@ -45,8 +43,8 @@ def parse_group_id(text: str) -> str:
 
 
 def _moment(name: str, text: str) -> int:
-    if age := re.fullmatch(r"(\d{1,6}(?:\.\d{1,9})?) ?([mhdw])", text.strip().lower()):
-        return time.time_ns() - int(float(age[1]) * _SECONDS[age[2]] * 1e9)
+    if (age := parse_age(text)) is not None:
+        return time.time_ns() - int(age * 1e9)
     try:
         return parse_iso_time(text.strip().upper().removesuffix(" UTC"))
     except ValueError:

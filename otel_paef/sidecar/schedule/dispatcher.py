@@ -13,6 +13,7 @@ from otel_paef.common.children import ChildError, ChildTimeoutError
 from otel_paef.common.notices import Notices
 from otel_paef.model.vocabulary import Basis
 from otel_paef.sidecar import clock
+from otel_paef.sidecar.keeping import Keeping
 from otel_paef.sidecar.observing import Observing
 from otel_paef.sidecar.rule_watch import RuleWatch
 from otel_paef.sidecar.schedule.judge_desk import JudgeDesk, JudgeQueue, judgements_of
@@ -43,6 +44,7 @@ class Dispatcher:
         spool: Spool,
         pools: tuple[Pool, Pool],
         observing: Observing,
+        keeping: Keeping,
         telemetry: Telemetry,
         rules: RuleWatch,
         judge: JudgeQueue | None,
@@ -54,6 +56,7 @@ class Dispatcher:
         self._traces = traces
         self._spool = spool
         self._observing = observing
+        self._keeping = keeping
         self._telemetry = telemetry
         self._judge = judge
         self._may_wait = True
@@ -139,6 +142,7 @@ class Dispatcher:
                 self._wait_for_judge(size, result.due)
         if leaving := [result for result in results if not result.waits]:
             await self._record(leaving)
+            self._keeping.offer(leaving)
             await self._commit(
                 [r.due for r in leaving], {r.due.trace_id: r.remainder for r in leaving}, batches
             )
