@@ -65,6 +65,7 @@ def run(
                 annotated=bool(wanted.output),
                 stored=stored.latest,
                 problems=stored.problems,
+                teaching=stored.teaching,
                 progress=progress,
             )
         )
