@@ -2,10 +2,12 @@
 
 from pydantic import validate_call
 
-from otel_paef.api.queries import Id, Json, Queries
+from otel_paef.api.queries import Id, Json, Limit, Queries
+from otel_paef.model.results import Evaluation
+from otel_paef.reports.brief import EXAMPLES, Example
 from otel_paef.reports.content import RunContent
-from otel_paef.reports.kept_content import content_json, kept_content
-from otel_paef.store.parsing import parse_trace_id
+from otel_paef.reports.kept_content import NotKeptError, content_json, kept_content
+from otel_paef.store.parsing import parse_group_id, parse_trace_id
 
 
 class ContentQueries(Queries):
@@ -18,3 +20,21 @@ class ContentQueries(Queries):
         with self._open() as history:
             run = history.trace(parse_trace_id(trace_id))[-1].evaluation
         return kept_content(self.location, run)
+
+    @validate_call
+    def cases(self, *, group: Id, limit: Limit = 20) -> Json:
+        from otel_paef.offline.kept_cases import kept_cases
+
+        file = kept_cases(self.location, parse_group_id(group), limit).file()
+        return file.model_dump(mode="json", exclude_none=True)
+
+    def _examples(self, runs: list[Evaluation]) -> tuple[list[Example], str]:
+        kept, missing = [], ""
+        for run in runs:
+            try:
+                kept.append(Example(run, kept_content(self.location, run)))
+            except NotKeptError as error:
+                missing = missing or f"{error}."
+            if len(kept) == EXAMPLES:
+                break
+        return (kept, "") if kept else (list(map(Example, runs)), missing)

@@ -12,7 +12,9 @@ from otel_paef.common.errors import InputError
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.prices import LIST_PRICES, PriceSettings
 from otel_paef.model.problem import NamedProblem
+from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
+from otel_paef.reports.brief import Example, brief
 from otel_paef.reports.cohorts import comparison_json
 from otel_paef.reports.history_json import (
     group_json,
@@ -31,6 +33,7 @@ from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import Location
 
 MAX_LIMIT = 500
+_RUNS_FOR_A_BRIEF = 20
 
 Json = dict[str, Any]
 When = Annotated[
@@ -93,6 +96,19 @@ class Queries:
     def group(self, *, group: Id, since: When = None, until: When = None) -> Json:
         with self._open() as history:
             return self._group_json(history.group(parse_group_id(group), parse_period(since, until)))
+
+    @validate_call
+    def brief(self, *, group: Id) -> Json:
+        with self._open() as history:
+            found = history.group(parse_group_id(group))
+            runs = history.runs(RunFilter(group=found.id), _RUNS_FOR_A_BRIEF).runs
+        return {"group": found.id, "text": brief(found, *self._examples([run.evaluation for run in runs]))}
+
+    def _examples(self, runs: list[Evaluation]) -> tuple[list[Example], str]:
+        """A brief's examples, and how to get their content if they have none."""
+        return list(
+            map(Example, runs)
+        ), "This brief has no content; `otel-paef show TRACE_ID --content` does."
 
     @validate_call
     def cohorts(
@@ -205,6 +221,19 @@ class Queries:
         raise InputError(
             f"{group} stays muted until you take it out of evaluation.muted_groups and reload the sidecar"
         )
+
+    @validate_call
+    def mark_fixed(self, *, group: Id, release: str) -> Json:
+        return self._set_fixed(parse_group_id(group), release)
+
+    @validate_call
+    def unmark_fixed(self, *, group: Id) -> Json:
+        return self._set_fixed(parse_group_id(group), None)
+
+    def _set_fixed(self, group: str, release: str | None) -> Json:
+        with edit_history(self.location) as editor:
+            editor.mark_fixed(group, release)
+        return {"group": group, "fixed_in": release}
 
     @validate_call
     def rename(self, *, group: Id, title: str, remedy: str | None = None) -> Json:

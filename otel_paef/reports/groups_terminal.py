@@ -108,6 +108,8 @@ def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) ->
     yield Text.assemble((printable(group.title, 200), "bold"), "  ", (found.state, _STATES[found.state]))
     if group.remedy:
         yield Text(f"Try: {printable(group.remedy)}")
+    if found.fixed_in:
+        yield Text(f"marked as fixed in {printable(found.fixed_in, NAME_WIDTH)}")
     noun = "judged run" if group.rule == JUDGE else "run"
     if found.rate:
         whole = Slice(None, found.agent_runs, found.runs, found.users, found.tokens, found.rate.value)

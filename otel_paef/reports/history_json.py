@@ -81,6 +81,7 @@ def group_json(found: FailureGroup) -> dict[str, Any]:
         "remedy": group.remedy or None,
         "kind": _KINDS.get(group.rule, "failed"),
         "state": found.state,
+        "fixed_in": found.fixed_in,
         "runs": found.runs,
         "agent_runs": found.agent_runs,
         "rate": rate_json(found.rate),

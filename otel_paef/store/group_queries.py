@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from heapq import nlargest
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.group import UNFINISHED, UNKNOWN, Group
 from otel_paef.model.prices import Cost, Spending
-from otel_paef.store import sql
+from otel_paef.store import fixes, sql
 from otel_paef.store.census import Amount, Census, RunsBefore
 from otel_paef.store.checked_runs import By, CheckedRuns, Scope
 from otel_paef.store.group_states import RATE_FAILURES, GroupStates, Sightings
@@ -109,8 +109,10 @@ class GroupQuery:
             each.cost = spent.get(each.seen.id, Spending()).cost
         agents = {agent for each in found for agent in each.seen.scope.agents}
         before = self._census.runs_before(dict.fromkeys(agents, self._edges))
-        states = self._states.of([each.seen for each in found])
-        return [self._describe(*pair, before, most_slices) for pair in zip(found, states, strict=True)]
+        fixed = fixes.fixed_in(self._db, ids)
+        states = self._states.of([each.seen for each in found], fixed)
+        described = (self._describe(*pair, before, most_slices) for pair in zip(found, states, strict=True))
+        return [replace(each, fixed_in=fixed.get(each.id)) for each in described]
 
     def _find(self, row: sa.Row[tuple[object, ...]]) -> _Found:
         group, own = Group(*(getattr(row, name) for name in Group._fields)), {"group": row.id} | self._period

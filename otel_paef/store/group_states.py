@@ -1,7 +1,7 @@
 """Whether a group is new, ongoing, regressed, resolved or muted."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Container, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from otel_paef.measures.readings import Regression
@@ -43,13 +43,14 @@ class GroupStates:
     ) -> None:
         self._census, self._muted, self._alerting, self._settled_ns = census, muted, alerting, settled_ns
 
-    def of(self, groups: Sequence[Sightings]) -> list[GroupState]:
+    def of(self, groups: Sequence[Sightings], fixed: Container[str]) -> list[GroupState]:
+        """The `fixed` ones are resolved until they alert, whatever older releases still do."""
         times = defaultdict[Agent, set[int]](set)
         for seen in groups:
             for agent in seen.scope.agents:
                 times[agent].update(self._moments(seen))
         before = self._census.runs_before(times)
-        return [self._state(seen, before) for seen in groups]
+        return [self._state(seen, before, seen.id in fixed) for seen in groups]
 
     def _moments(self, seen: Sightings) -> tuple[int, int, int]:
         """The start and the end of the stretch of its latest runs, and the end of what is known since."""
@@ -60,13 +61,13 @@ class GroupStates:
             max(end_ns, self._settled_ns) if seen.group.rule == UNFINISHED else LAST_NS,
         )
 
-    def _state(self, seen: Sightings, before: RunsBefore) -> GroupState:
+    def _state(self, seen: Sightings, before: RunsBefore, is_fixed: bool) -> GroupState:
         if seen.id in self._muted:
             return "muted"
         if regression := self._alerting.get(seen.id) or self._alerting.get(seen.former_id or ""):
             return "new" if regression.is_new and seen.returned_ns is None else "regressed"
-        if not seen.latest:
-            return "resolved"  # None of its runs is stored any longer.
+        if is_fixed or not seen.latest:  # With no latest, none of its runs is stored any longer.
+            return "resolved"
         start, end, known = (seen.scope.before(before, time_ns).runs for time_ns in self._moments(seen))
         # The stretch begins with a failure by construction, so that one is no evidence of the rate.
         lately = Share(len(seen.latest) - 1, end - start - 1) if seen.latest[1:] else Share(1, end)

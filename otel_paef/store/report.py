@@ -140,6 +140,8 @@ class FailureGroup:
     """Of its `tokens`."""
     stands_out: tuple[StandOut, ...]
     """The cohorts in which it is more frequent than chance explains. Each lies within those before it."""
+    fixed_in: str | None = None
+    """The release in which a user has marked it as fixed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ def test_an_assistant_gets_from_what_broke_to_the_step_at_fault(data, recorded):
                 return result.structured_content
 
             tools = (await client.list_tools()).tools
-            assert len(tools) == 6
+            assert len(tools) == 7
             assert all(tool.annotations.read_only_hint for tool in tools)
 
             [group] = (await ask("what_broke"))["groups"]

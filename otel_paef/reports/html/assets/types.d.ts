@@ -112,6 +112,7 @@ interface FailureGroup {
   trace_ids: Array<string>;
   cost: string;
   stands_out: Array<StandOut>;
+  fixed_in: string | null;
 }
 
 interface FindingRecord {
