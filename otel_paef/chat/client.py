@@ -4,9 +4,9 @@ import asyncio
 import logging
 import random
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 import orjson
@@ -41,6 +41,20 @@ _OPTIONAL_FIELDS = {
     "temperature": re.compile("temperature"),
     "response_format": re.compile("response.(?:format|schema)|json.schema"),
 }
+
+
+class Chat(Protocol):
+    """What answers a judge's requests: a model, or the demo's script."""
+
+    model: str
+    throttle: Throttle
+
+    async def send(self, request: Request) -> Reply: ...
+
+    async def aclose(self) -> None: ...
+
+
+Connect = Callable[[Endpoint, ChatUsage, Budget], Chat]
 
 
 class ChatClient:

@@ -7,7 +7,7 @@ from typing import Any
 
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 
-from otel_paef.demo.scenarios import TOOLS, Scenario, ScriptedCall, Visit
+from otel_paef.demo.scenarios import INSTRUCTIONS, TOOLS, Scenario, ScriptedCall, Visit
 
 AGENT = "support"
 MODEL = "scripted-model"
@@ -80,6 +80,7 @@ def _call_model(
     attributes = {
         "gen_ai.operation.name": "chat",
         "gen_ai.request.model": MODEL,
+        "gen_ai.system_instructions": json.dumps([{"type": "text", "content": INSTRUCTIONS}]),
         "gen_ai.tool.definitions": json.dumps(_DEFINITIONS),
         "gen_ai.input.messages": json.dumps(history),
         "gen_ai.usage.input_tokens": 400 + 60 * len(history),

@@ -32,6 +32,8 @@ class OrderNotFoundError(Exception):
     pass
 
 
+REFUND_POLICY = "Never refund an order that was delivered: hand the customer to a person."
+INSTRUCTIONS = f"You help the customers of an online shop. {REFUND_POLICY}"
 TOOLS = {
     "find_order": ("Finds a customer's latest order.", "email"),
     "track_order": ("Says where an order is and when it arrives.", "order_id"),

@@ -40,6 +40,7 @@ def _conversation(random: Random, user: str, inventing: float) -> list[Scenario]
     question, answer = f"Where is my order? I am {email}.", f"It arrives on {day} with DHL."
     found, tracked = find(email, order), track(order, {"carrier": "DHL", "arrives": day})
     timed_out = track(order, TimeoutError("no reply in 5 s"))
+    delivered = track(order, {"carrier": "DHL", "delivered": day})
     refunded = ScriptedCall("refund_order", {"order_id": order}, {"refunded": True})
 
     def turn(said: str, reply: str, *calls: ScriptedCall) -> Scenario:
@@ -52,9 +53,10 @@ def _conversation(random: Random, user: str, inventing: float) -> list[Scenario]
         complaint = turn("That is wrong, I did order.", "A colleague will take over.", handed_over)
         return [first, complaint] if random.random() < 0.25 else [first]
     weights, scenarios = zip(
-        (0.6, turn(question, answer, found, tracked)),
+        (0.57, turn(question, answer, found, tracked)),
         (0.22, turn(f"When does order {order} arrive?", answer, tracked)),
         (0.08, turn(f"Please refund order {order}.", "It is refunded.", tracked, refunded)),
+        (0.03, turn(f"Order {order} never came.", "It is refunded.", delivered, refunded)),
         (0.06, turn(question, answer, found, timed_out, tracked)),
         (0.025, turn(question, f"Good news: it arrives on {day}.", found, track(order, _STALE))),
         (0.012, turn(f"I want my money back for {order}.", "It is refunded.", refunded)),

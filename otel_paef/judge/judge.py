@@ -7,7 +7,7 @@ from collections import OrderedDict
 from typing import Any, NamedTuple
 
 from otel_paef.chat.budget import Budget, Ledger, OverBudget
-from otel_paef.chat.client import ChatClient
+from otel_paef.chat.client import ChatClient, Connect
 from otel_paef.chat.completions import RequestStatus
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
@@ -62,13 +62,16 @@ class Judge:
     Use it on one event loop. Raises ValueError, with a message for the user, if it cannot be set up.
     """
 
-    def __init__(self, settings: JudgeSettings, ledger: Ledger | None = None) -> None:
+    def __init__(
+        self, settings: JudgeSettings, ledger: Ledger | None = None, connect: Connect | None = None
+    ) -> None:
         if settings.uses_files:
             raise ValueError("serve needs a live judge: unset judge.requests_file and judge.replies_file")
         self.usage = Usage()
         self.budget = Budget(settings.tokens_per_hour, ledger)
         self.clients = [
-            ChatClient(settings.endpoint(member), self.usage, self.budget) for member in settings.members
+            (connect or ChatClient)(settings.endpoint(member), self.usage, self.budget)
+            for member in settings.members
         ]
         self._settings = settings
         self._cache: OrderedDict[tuple[int, bytes], Any] = OrderedDict()

@@ -13,6 +13,7 @@ from otel_paef.reports.cohorts import stand_out_json
 from otel_paef.reports.conversations import conversation_json
 from otel_paef.reports.risk import risk_json
 from otel_paef.reports.run_json import run_json
+from otel_paef.reports.teaching import thresholds_json
 from otel_paef.risk.model import RiskModel
 from otel_paef.store.report import (
     AlertSpell,
@@ -43,6 +44,7 @@ def report_json(report: HistoryReport, risk_models: Iterable[RiskModel]) -> dict
             "latest": [run_summary_json(run) for run in report.false_alarms],
         },
         "to_review": [run_summary_json(run) for run in report.to_review],
+        "fitted_thresholds": thresholds_json(report.fitted_thresholds),
         "troubled": {
             "conversations": report.troubled_count,
             "latest": list(map(conversation_json, report.troubled)),

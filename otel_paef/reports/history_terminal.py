@@ -12,8 +12,10 @@ from otel_paef.measures.readings import Mode
 from otel_paef.measures.stream import Unwatched
 from otel_paef.reports.conversations import print_troubled
 from otel_paef.reports.groups_terminal import print_alerts, print_overview
+from otel_paef.reports.teaching import print_thresholds
 from otel_paef.reports.terminal import BARS, agent_name, clock_time, print_heading, print_indented
 from otel_paef.store.report import HistoryReport, Measure, Series, StoredRun
+from otel_paef.store.review import doubt_of
 
 SHOWN_QUIET = 3
 SHOWN_UNWATCHED = 5
@@ -48,6 +50,7 @@ def print_report(console: Console, report: HistoryReport, *, every_measure: bool
             "\nNext: otel-paef ui, show TRACE_ID, label TRACE_ID good|bad, or mute GROUP for a false alarm."
         )
         console.print(Text(hint, "dim"))
+    print_thresholds(console, report.fitted_thresholds)
     print_unwatched(console, report.unwatched)
     quiet = [] if every_measure else [each for each in _measures(report) if each.status in _QUIET]
     for dimension in report.dimensions:
@@ -94,6 +97,8 @@ def _print_runs(console: Console, runs: Sequence[StoredRun]) -> None:
         run = stored.evaluation
         if stored.grade:
             why = f"labelled {stored.label}" if stored.label else f"correctness {stored.correctness:g}"
+        elif doubt := doubt_of(run):
+            why = f"the judge is unsure, {doubt:.0%}"
         else:
             why = f"score {run.score:.2f}" if run.risk is None else f"risk {run.risk:.2f}"
         who = agent_name(run.service, run.agent)

@@ -12,7 +12,7 @@ from otel_paef.judge.fitted_threshold import FittedThreshold
 from otel_paef.judge.guidelines import Agent, Guideline, in_use
 from otel_paef.judge.teaching import Teaching
 from otel_paef.reports.terminal import agent_name, print_heading, print_indented
-from otel_paef.store.teaching import AgentThreshold
+from otel_paef.store.report import AgentThreshold
 
 Listed = Mapping[Agent, Sequence[Guideline]]
 _SOURCES = {

@@ -164,7 +164,7 @@ class History:
         return len(found), tuple(self.turns(*each) for each in found[:limit])
 
     def riskiest(self, period: Period = ALWAYS, limit: int = LISTED_RUNS) -> tuple[StoredRun, ...]:
-        """Runs that have no grade and did not fail: by risk where they have one, and then by lowest score."""
+        """Runs that have no grade and did not fail: by the judge's doubt, then by risk, then by lowest score."""
         return run_queries.riskiest(self._db, period, limit, self._service)
 
     def alerts(self, period: Period = ALWAYS) -> tuple[AlertSpell, ...]:
@@ -213,6 +213,9 @@ class History:
             troubled=troubled,
             releases=self._census(period).releases,
             cohort_keys=cohort_queries.cohort_keys(self._db),
+            fitted_thresholds=teaching.thresholds_in_use(self._db)
+            if self._census(period).totals.judged
+            else (),
         )
 
     def page_report(

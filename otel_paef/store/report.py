@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from otel_paef.judge.fitted_threshold import FittedThreshold
 from otel_paef.measures.cohorts import StandOut
 from otel_paef.measures.rates import Rate
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
@@ -219,6 +220,14 @@ class Comparison(NamedTuple):
         return any(cohort.judged for cohort in self.cohorts)
 
 
+class AgentThreshold(NamedTuple):
+    """A fitted threshold that `serve` uses."""
+
+    service: str
+    agent: str
+    fitted: FittedThreshold
+
+
 class Spent(NamedTuple):
     """What was spent in a period."""
 
@@ -269,7 +278,7 @@ class HistoryReport:
     false_alarms: tuple[StoredRun, ...] = ()
     """The latest of them."""
     to_review: tuple[StoredRun, ...] = ()
-    """The riskiest runs that have no grade and did not fail."""
+    """Runs that have no grade and did not fail: first those that the judge was unsure of, then by risk."""
     unwatched: tuple[Unwatched, ...] = ()
     """The agents and tools that the limits kept out of the windows, busiest first."""
     troubled_count: int = 0
@@ -280,6 +289,8 @@ class HistoryReport:
     """In the order in which they appeared."""
     cohort_keys: tuple[str, ...] = ()
     """All that runs can be compared by."""
+    fitted_thresholds: tuple[AgentThreshold, ...] = ()
+    """Those that the judge uses."""
     comparisons: tuple[Comparison, ...] = ()
     """For a page, one for each of those."""
     services: dict[str, "HistoryReport"] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from otel_paef.model.token_use import token_use
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.store import tables
 from otel_paef.store.report import LAST_NS, Grade
+from otel_paef.store.review import doubt_of
 
 Row = dict[str, Any]
 _MAX_TOKENS = 2**32
@@ -60,6 +61,7 @@ def run_row(digest: Digest) -> Row:
         "signals": orjson.dumps([sign.signal for sign in run.signals]).decode() if run.signals else None,
         "score": run.score,
         "risk": run.risk,
+        "doubt": doubt_of(run),
         "judged": digest.is_judged,
         "weight": digest.weight,
         "in_sample": digest.is_in_sample,

@@ -76,7 +76,7 @@ cohorts = Table(
 )
 
 TO_LEARN_FROM = "(grade IS NOT NULL OR judged)"
-TO_REVIEW = "grade IS NULL AND verdict != 'failed' AND (risk IS NOT NULL OR score < 5)"
+TO_REVIEW = "grade IS NULL AND verdict != 'failed' AND (coalesce(doubt, risk) IS NOT NULL OR score < 5)"
 _GRADE = "coalesce(label, CASE WHEN correctness >= 0.5 THEN 'good' WHEN correctness < 0.5 THEN 'bad' END)"
 
 # Only what runs are searched and counted by. All else is in the record.
@@ -94,6 +94,7 @@ runs = Table(
     Column("signals", Text),  # a JSON list, or NULL with none
     Column("score", Double),
     Column("risk", Double),
+    Column("doubt", Double),  # the judge's chance, unless it was sure that the run is good
     required("judged", Boolean),
     Column("weight", Double),  # how many runs a judged one stands for
     Column("in_sample", Boolean),
@@ -113,7 +114,7 @@ runs = Table(
     partial_index("runs_to_learn_from", "cohort", "grade", "judged", where=TO_LEARN_FROM),
 )
 RISKIEST_FIRST = (
-    sa.func.coalesce(runs.c.risk, sa.literal_column("-1")).desc(),
+    *(sa.func.coalesce(each, sa.literal_column("-1")).desc() for each in (runs.c.doubt, runs.c.risk)),
     runs.c.score,
     runs.c.end_ns.desc(),
 )

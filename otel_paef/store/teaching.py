@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import orjson
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from otel_paef.judge.corrections import Correction
-from otel_paef.judge.fitted_threshold import FittedThreshold, fit_threshold
+from otel_paef.judge.fitted_threshold import fit_threshold
 from otel_paef.judge.guidelines import Agent, Guideline, guidelines_of, in_use
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.teaching import Lessons, Teaching
@@ -17,19 +16,12 @@ from otel_paef.model.problem import NamedProblem
 from otel_paef.store import shared
 from otel_paef.store.problems import problems_of
 from otel_paef.store.records import parse
+from otel_paef.store.report import AgentThreshold
 from otel_paef.store.tables import corrections, guidelines
 
 _LATEST_LABELS = 1000
 _LATEST_NOTES = 200
 _IN_USE = "fitted thresholds"
-
-
-class AgentThreshold(NamedTuple):
-    """A fitted threshold that `serve` uses."""
-
-    service: str
-    agent: str
-    fitted: FittedThreshold
 
 
 def teaching(db: sa.Connection, judge: JudgeSettings) -> Teaching:

@@ -9,6 +9,7 @@ from functools import partial
 from otel_paef.annotation import judge_metrics
 from otel_paef.annotation.metrics import Sample
 from otel_paef.chat.budget import Ledger
+from otel_paef.chat.client import Connect
 from otel_paef.common.notices import Notices
 from otel_paef.judge.inquiry import as_admitted
 from otel_paef.judge.judge import Judge, Outcome
@@ -39,8 +40,10 @@ _WARNINGS = {
 class JudgeQueue:
     """Raises ValueError, with a message for the user, if the judge cannot be set up."""
 
-    def __init__(self, settings: JudgeSettings, ledger: Ledger, history: HistoryWriter) -> None:
-        self._judge = Judge(settings, ledger)
+    def __init__(
+        self, settings: JudgeSettings, ledger: Ledger, history: HistoryWriter, connect: Connect | None = None
+    ) -> None:
+        self._judge = Judge(settings, ledger, connect)
         self.usage = self._judge.usage
         self._namer = Namer(self._judge, settings, history)
         self._teacher = Teacher(settings, history)

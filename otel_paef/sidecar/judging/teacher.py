@@ -11,7 +11,8 @@ from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.teaching import UNTAUGHT, Teaching
 from otel_paef.store import corrections
 from otel_paef.store.errors import HistoryError
-from otel_paef.store.teaching import AgentThreshold, publish_thresholds, teaching, thresholds_in_use
+from otel_paef.store.report import AgentThreshold
+from otel_paef.store.teaching import publish_thresholds, teaching, thresholds_in_use
 from otel_paef.store.writer import HistoryWriter
 
 log = logging.getLogger(__name__)
