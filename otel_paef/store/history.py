@@ -50,6 +50,7 @@ from otel_paef.store.group_states import GroupStates
 from otel_paef.store.label import MAX_NOTE, Label
 from otel_paef.store.report import (
     ALWAYS,
+    AgentThreshold,
     AlertSpell,
     Comparison,
     Dimension,
@@ -164,7 +165,7 @@ class History:
         return len(found), tuple(self.turns(*each) for each in found[:limit])
 
     def riskiest(self, period: Period = ALWAYS, limit: int = LISTED_RUNS) -> tuple[StoredRun, ...]:
-        """Runs that have no grade and did not fail: by the judge's doubt, then by risk, then by lowest score."""
+        """Runs with no grade that did not fail: by the judge's doubt, then by risk, then by lowest score."""
         return run_queries.riskiest(self._db, period, limit, self._service)
 
     def alerts(self, period: Period = ALWAYS) -> tuple[AlertSpell, ...]:
@@ -213,10 +214,12 @@ class History:
             troubled=troubled,
             releases=self._census(period).releases,
             cohort_keys=cohort_queries.cohort_keys(self._db),
-            fitted_thresholds=teaching.thresholds_in_use(self._db)
-            if self._census(period).totals.judged
-            else (),
+            fitted_thresholds=self._fitted_thresholds(period),
         )
+
+    def _fitted_thresholds(self, period: Period) -> tuple[AgentThreshold, ...]:
+        used = teaching.thresholds_in_use(self._db) if self._census(period).totals.judged else ()
+        return tuple(each for each in used if self._service in (None, each.service))
 
     def page_report(
         self, measures: MeasureSettings, period: Period = ALWAYS, evaluations: int = 0, *, saved: bool = False

@@ -1,7 +1,7 @@
 """Puts the page together. A saved page holds its data; a live one asks its server (assets/source.js)."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -26,6 +26,7 @@ from otel_paef.reports.trace_link import link_template
 from otel_paef.risk.model import RiskModel
 from otel_paef.rules.registry import BUILT_IN_RULES
 from otel_paef.store.report import HistoryReport, StoredRun
+from otel_paef.store.review import review_order
 
 MAX_RUNS = 20_000
 MAX_STEPS = 500_000
@@ -64,7 +65,7 @@ def write_report(
         "about": about(source, trace_url),
         "overview": overview(report, every, models),
         "services": {name: overview(own, every, models, name) for name, own in report.services.items()},
-        "to_review": _to_review(listed),
+        "to_review": review_order(listed),
         "contents": {trace: content for trace, content in (contents or {}).items() if trace in traces},
     }
     write_whole(path, _page(plain(saved) | {"runs": packed(listed)}))
@@ -95,18 +96,6 @@ def _within_limits(runs: list[StoredRun], most_steps: int) -> list[StoredRun]:
             return runs[:count]
         steps += len(run.evaluation.steps)
     return runs
-
-
-def _to_review(runs: Sequence[StoredRun]) -> list[int]:
-    """The indexes of the runs for Review, in its order."""
-    open_runs = {
-        index: run
-        for index, stored in enumerate(runs)
-        if not stored.grade
-        and (run := stored.evaluation).verdict is not TraceVerdict.FAILED
-        and (run.risk is not None or (run.score or 5) < 5)
-    }
-    return sorted(open_runs, key=lambda index: (-(open_runs[index].risk or -1), open_runs[index].score or 5))
 
 
 def _page(saved: dict[str, Any] | None) -> str:
