@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -16,9 +17,14 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from pydantic import TypeAdapter
 
 from otel_paef.config.loading import Settings
+from otel_paef.content.settings import ContentSettings
 from otel_paef.demo.agent import run_agent
+from otel_paef.demo.judge import ScriptedJudge
 from otel_paef.demo.scenarios import SCENARIOS, Scenario, Visit
 from otel_paef.demo.traffic import SHOP_RULES, releases
+from otel_paef.judge.settings import JudgeSettings
+from otel_paef.model.results import Evaluation
+from otel_paef.model.vocabulary import Basis
 from otel_paef.otlp.trace_store import TraceStore
 from otel_paef.otlp.wire import join_spans
 from otel_paef.sidecar.embedded import RunningSidecar, running
@@ -26,6 +32,7 @@ from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.verdicts.settings import EvaluationSettings
 
 _QUEUED_SPANS = 20_000
+_JUDGE_SECONDS = 30.0
 
 
 class Played(NamedTuple):
@@ -56,10 +63,22 @@ def play() -> list[Played]:
 
 def record_releases(data_dir: Path) -> Settings:
     """Leaves a history of three days and three releases in the folder, and returns the sidecar's settings."""
-    settings = _settings(data_dir)
-    with _own_environment(), running(settings) as sidecar:
-        for release, runs in releases(time.time_ns()):
-            _send(sidecar, release, runs)
+    judge = JudgeSettings(
+        url="http://script.invalid", model="scripted-judge", conversation_idle=1, tokens_per_hour=0
+    )
+    settings = _settings(data_dir).model_copy(update={"judge": judge, "content": ContentSettings("7d")})
+    judged: SimpleQueue[str] = SimpleQueue()
+
+    def note(run: Evaluation) -> None:
+        if run.basis is Basis.JUDGE:
+            judged.put(run.trace_id)
+
+    with _own_environment(), running(settings, note, connect_judge=ScriptedJudge) as sidecar:
+        waiting = {trace for release in releases(time.time_ns()) for trace in _send(sidecar, *release)}
+        with suppress(Empty):  # On a machine that slow, the page shows what there is.
+            while waiting:
+                waiting.discard(judged.get(timeout=_JUDGE_SECONDS))
+        sidecar.flush()
     return settings
 
 

@@ -6,6 +6,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from otel_paef.chat.client import Connect
 from otel_paef.config.loading import Settings
 from otel_paef.sidecar.observing import OnEvaluation
 from otel_paef.sidecar.server import Sidecar
@@ -34,11 +35,12 @@ def running(
     settings: Settings | ServeSettings,
     on_evaluation: OnEvaluation | None = None,
     worker_module: str = WORKER_MODULE,
+    connect_judge: Connect | None = None,
 ) -> Iterator[RunningSidecar]:
     """`on_evaluation` is called on another thread, for each evaluation of a run."""
     if isinstance(settings, ServeSettings):
         settings = Settings.model_construct(serve=settings)
-    sidecar = Sidecar(settings, on_evaluation, worker_module)
+    sidecar = Sidecar(settings, on_evaluation, worker_module, connect_judge)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="sidecar", daemon=True)
     thread.start()

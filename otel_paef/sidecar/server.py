@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
@@ -51,6 +51,9 @@ from otel_paef.sidecar.workers.jobs import Setup
 from otel_paef.sidecar.workers.pool import WORKER_MODULE, Pool
 from otel_paef.verdicts.settings import EvaluationSettings
 
+if TYPE_CHECKING:
+    from otel_paef.chat.client import Connect
+
 log = logging.getLogger(__name__)
 
 _TIDY_SECONDS = 1.0
@@ -71,12 +74,14 @@ class Sidecar:
         settings: Settings,
         on_evaluation: OnEvaluation | None = None,
         worker_module: str = WORKER_MODULE,
+        connect_judge: "Connect | None" = None,
     ) -> None:
         self.files = settings.serve.data_dir / "export"
         self._all_settings = settings
         self._settings = settings.serve
         self._on_evaluation = on_evaluation
         self._worker_module = worker_module
+        self._connect_judge = connect_judge
         self._traces = OpenTraces(settings.serve, clock.now())
         self._notifier = Notifier()
         self._exporters: list[Exporter] = []
@@ -225,7 +230,9 @@ class Sidecar:
 
             ledger = open_ledger(self._settings.data_dir, self._observing.writer)
             try:
-                self._judge = JudgeQueue(self._all_settings.judge, ledger, self._observing.writer)
+                self._judge = JudgeQueue(
+                    self._all_settings.judge, ledger, self._observing.writer, self._connect_judge
+                )
             except ValueError as error:
                 raise InputError(str(error)) from None
             stack.push_async_callback(self._judge.aclose)
