@@ -1,12 +1,18 @@
 """The queries whose answers hold prompts, arguments and results. Over HTTP, each needs a token."""
 
+from contextlib import suppress
+from typing import Any
+
 from pydantic import validate_call
 
+from otel_paef.api.page_queries import TraceIds
 from otel_paef.api.queries import Id, Json, Limit, Queries
 from otel_paef.model.results import Evaluation
 from otel_paef.reports.brief import EXAMPLES, Example
 from otel_paef.reports.content import RunContent
+from otel_paef.reports.html.shapes import plain
 from otel_paef.reports.kept_content import NotKeptError, content_json, kept_content
+from otel_paef.store.errors import NotFoundError
 from otel_paef.store.parsing import parse_group_id, parse_trace_id
 
 
@@ -14,6 +20,15 @@ class ContentQueries(Queries):
     @validate_call
     def content(self, *, trace_id: Id) -> Json:
         return content_json(self.run_content(trace_id))
+
+    @validate_call
+    def for_page(self, *, ids: TraceIds) -> Any:
+        """The content of those of these traces whose content is kept."""
+        kept = {}
+        for trace_id in ids.split(","):
+            with suppress(NotFoundError):
+                kept[trace_id] = self.run_content(trace_id)
+        return plain(kept)
 
     def run_content(self, trace_id: str) -> RunContent:
         """Of the trace's latest run. Raises NotKeptError, which says how to get it."""

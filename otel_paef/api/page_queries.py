@@ -6,13 +6,16 @@ from typing import Annotated, Any
 from pydantic import Field, validate_call
 
 from otel_paef.api.queries import Json, Limit, Name, Queries, When
-from otel_paef.reports.html.overview import overview
+from otel_paef.reports.html.overview import GuidelineView, overview
 from otel_paef.reports.html.payload import packed
 from otel_paef.reports.html.shapes import plain
+from otel_paef.reports.kept_content import keeps_content
+from otel_paef.store import opening
 from otel_paef.store.history import History
 from otel_paef.store.parsing import parse_period, parse_trace_id
 from otel_paef.store.report import FailureGroup, StoredRun
 from otel_paef.store.run_queries import RunFilter
+from otel_paef.store.teaching import all_guidelines
 
 _SAMPLED_RUNS = 200
 """The share of propagated failures is counted in this many runs, the latest failed ones first."""
@@ -37,7 +40,18 @@ class PageQueries(Queries):
 
     def sidecar(self) -> Any:
         with self._open() as history:
-            return plain(history.sidecar_notes())
+            return plain(history.sidecar_notes()) | {"keeps_content": keeps_content(self.location)}
+
+    @validate_call
+    def guidelines(self, *, service: Name = None) -> Any:
+        with opening.opened(self.location) as db:
+            found = all_guidelines(db)
+        return plain(
+            GuidelineView(each.id, *agent, each.text)
+            for agent, own in found.items()
+            for each in own
+            if service in (None, agent[0])
+        )
 
     @validate_call
     def review(self, *, since: When = None, until: When = None, service: Name = None, limit: Limit) -> Json:

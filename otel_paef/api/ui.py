@@ -17,8 +17,19 @@ from otel_paef.reports.html.page import about, live_page
 
 _PAGE_ROUTES = {
     ("GET", f"/page/{name}"): f"page.{name}"
-    for name in ("overview", "names", "groups", "group", "runs", "review", "traces", "turns", "sidecar")
-}
+    for name in (
+        "overview",
+        "names",
+        "groups",
+        "group",
+        "runs",
+        "review",
+        "traces",
+        "turns",
+        "sidecar",
+        "guidelines",
+    )
+} | {("GET", "/page/content"): "content.for_page"}
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:

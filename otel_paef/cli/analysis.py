@@ -83,7 +83,7 @@ def run(
                 may_be_printed = wanted.content and evaluation.verdict is TraceVerdict.FAILED
                 if (wanted.html_content or may_be_printed) and (content := evaluated_content(evaluated)):
                     contents[evaluation.trace_id] = content
-        report = evaluator.observer.report()
+        report = evaluator.observer.report(for_page=bool(wanted.html))
         if wanted.html:
             write_report(
                 wanted.html,

@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from otel_paef.reports.content import RunContent
-from otel_paef.reports.html.overview import Overview
+from otel_paef.reports.html.overview import GuidelineView, Overview
 from otel_paef.reports.html.page import About
 from otel_paef.reports.html.payload import TABLES
 from otel_paef.reports.html.shapes import AS_TEXT, is_declared, members, page_name
@@ -15,7 +15,7 @@ from otel_paef.store.report import TurnSummary
 from otel_paef.store.sidecar_notes import SidecarNotes
 
 PATH = files("otel_paef.reports.html") / "assets" / "types.d.ts"
-ANSWERS = (About, Overview, RunContent, SidecarNotes, TurnSummary)
+ANSWERS = (About, GuidelineView, Overview, RunContent, SidecarNotes, TurnSummary)
 HEADER = "// Generated from the Python declarations by `python -m tests.support.page_types`. Do not edit.\n"
 SIMPLE = {int: "number", float: "number", bool: "boolean", NoneType: "null", Any: "unknown"}
 SIMPLE |= dict.fromkeys((str, *AS_TEXT), "string")

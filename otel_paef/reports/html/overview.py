@@ -96,6 +96,15 @@ class RiskView(NamedTuple):
     goes_with_failure: list[str]
 
 
+class GuidelineView(NamedTuple):
+    """One of the judge's guidelines for an agent."""
+
+    id: str
+    service: str
+    agent: str
+    text: str
+
+
 class Spread(NamedTuple):
     """The failing steps of some failed runs."""
 

@@ -5,7 +5,8 @@ import { actionButton, field, openForm } from "./controls.js";
 import { expected } from "./data.js";
 import { div, html, select, toast } from "./dom.js";
 import { redraw } from "./screen.js";
-import { change } from "./server.js";
+import { ask, change } from "./server.js";
+import { about } from "./source.js";
 import { counted, unquoted } from "./wording.js";
 
 /** @param {FailureGroup} found */
@@ -60,6 +61,56 @@ function askForMerge({ id }, others) {
   });
 }
 
+/** With examples of what was said, if the reader may see them. @param {FailureGroup} found */
+async function copyAsPrompt({ id }) {
+  const plain = () => ask(`api/v1/groups/${id}/brief`);
+  const withContent = () =>
+    ask(`api/v1/groups/${id}/brief/content`).catch((error) =>
+      [401, 403].includes(expected(error).status) ? plain() : Promise.reject(error),
+    );
+  const { text } = await (about.keeps_content ? withContent() : plain());
+  try {
+    await navigator.clipboard.writeText(text);
+    toast("Copied. Paste it into your coding assistant.");
+  } catch {
+    // A page that is not on loopback or HTTPS has no clipboard.
+    const box = html("textarea", { rows: 12, readonly: "" }, text);
+    const explanation = "This browser does not let the page copy it for you.";
+    openForm({ title: "Copy this prompt", explanation, fields: field("Prompt", box), verb: "Done", submit() {} });
+    box.select();
+  }
+}
+
+/** @param {FailureGroup} found */
+async function downloadCases({ id }) {
+  const cases = await ask(`api/v1/groups/${id}/cases`);
+  const href = URL.createObjectURL(new Blob([JSON.stringify(cases, null, 2)], { type: "application/json" }));
+  html("a", { href, download: `cases-${id}.json` }).click();
+  URL.revokeObjectURL(href);
+  toast(`The file holds what was said. Next: otel-paef replay cases-${id}.json`);
+}
+
+/** @param {FailureGroup} found @param {Overview} overview */
+function fixedButton({ id, group, fixed_in }, { releases }) {
+  if (fixed_in) {
+    const unmark = () => change("DELETE", `groups/${id}/fixed`).then(redraw);
+    return actionButton("Not fixed", unmark, { "data-key": "fixed" });
+  }
+  function mark() {
+    const release = html("input", { required: "", list: "known-releases", autocomplete: "off" });
+    const known = releases.filter(({ service }) => service === group.service).reverse();
+    const options = known.map(({ name }) => html("option", { value: name }));
+    openForm({
+      title: "Mark as fixed",
+      explanation: "If it comes back in this release or a later one, an alert rises. The release need not be out yet.",
+      fields: [field("Fixed in release", release), html("datalist", { id: "known-releases" }, options)],
+      verb: "Mark as fixed",
+      submit: () => change("PUT", `groups/${id}/fixed`, { release: release.value.trim() }).then(redraw),
+    });
+  }
+  return actionButton("Fixed in…", mark, { "data-key": "fixed" });
+}
+
 /** @param {FailureGroup} found @param {Overview} overview */
 export function groupActions(found, overview) {
   const { is_named, service, agent } = found.group;
@@ -68,6 +119,10 @@ export function groupActions(found, overview) {
   );
   return div(
     "actions",
+    actionButton("Copy as prompt", () => copyAsPrompt(found), { class: "primary", title: "For a coding assistant" }),
+    found.group.is_failure &&
+      actionButton("Download cases", () => downloadCases(found), { title: "For otel-paef replay and gate --must-fix" }),
+    fixedButton(found, overview),
     div(
       "lesser",
       is_named && actionButton("Rename", () => askForName(found)),

@@ -1,16 +1,20 @@
 // One failure group: what to try, its impact, its rate over time and by release, and its runs.
 
-import { addressOf, currentPeriod } from "./address.js";
+import { addressOf, currentPeriod, runAddress } from "./address.js";
 import { alertSection, isBlamed } from "./alerts.js";
 import { trendChart } from "./charts.js";
 import { cohortFilter } from "./compare.js";
+import { addContent, contentNote } from "./content.js";
 import { data, isLive } from "./data.js";
-import { code, div, dotted, facts, heading, html, link, note, quiet, section, span } from "./dom.js";
+import { code, div, dotted, facts, heading, html, link, note, quiet, rows, section, span } from "./dom.js";
 import { groupActions } from "./group-actions.js";
 import { limitNote, RunCard } from "./list.js";
-import { stateTag } from "./overview.js";
+import { fixedTag, stateTag } from "./overview.js";
+import { saidLine } from "./row.js";
 import { source } from "./source.js";
 import { capital, counted, interval, moment, number, percent, prose, ruleTag, unquoted, whereOf } from "./wording.js";
+
+const SHOWN_REASONS = 3;
 
 /** @param {FailureGroup} group @param {Overview} overview @param {"release" | "model"} kind */
 function sliceTable(group, overview, kind) {
@@ -86,6 +90,21 @@ const figures = ({ runs, rate, users, tokens, cost, first_ms, last_ms }) =>
     "card figures",
   );
 
+/** The judge's reasons for a few of the latest runs. @param {Run[]} runs @param {FailureGroup} found */
+async function reasonSection(runs, { id, group }) {
+  if (group.rule !== "judge") return null;
+  await addContent(runs.slice(0, 2 * SHOWN_REASONS));
+  const explained = runs.filter((run) => run.content?.reason).slice(0, SHOWN_REASONS);
+  const lines = explained.map((run) => {
+    const address = runAddress(run, { group: id, from: "group" });
+    const opening = html("a", { class: "open", href: address, "data-key": `why ${run.trace_id}` }, run.content?.reason);
+    return html("li", { class: "row" }, div("what", opening, saidLine("User", run.content?.request)));
+  });
+  const instruction = explained.find((run) => run.content?.instruction)?.content?.instruction;
+  const broken = instruction && ["The instruction that it breaks: ", html("q", { dir: "auto" }, instruction)];
+  return lines.length ? section("In the judge's words", broken, div("card", rows(lines))) : contentNote(runs);
+}
+
 /** @type {ViewMaker} */
 export async function groupView(parameters, occasion) {
   const overview = await source.overview(currentPeriod());
@@ -102,7 +121,7 @@ export async function groupView(parameters, occasion) {
     content: [
       div("toolbar", link(addressOf("overview"), "← Failures")),
       heading(prose(group.title)),
-      div("meta", stateTag(found), ruleTag(group.rule), span("", dotted(whereOf(group), code(id)))),
+      div("meta", stateTag(found), fixedTag(found), ruleTag(group.rule), span("", dotted(whereOf(group), code(id)))),
       div(
         "evidence",
         group.is_named ? remedyLine(group.remedy) : html("p", {}, prose(group.evidence)),
@@ -119,6 +138,7 @@ export async function groupView(parameters, occasion) {
           ".",
         ),
       figures(found),
+      await reasonSection(card.list?.runs ?? [], found),
       found.runs > 0 &&
         section("Its share of the runs that were checked for it", null, div("card", trendChart(found, overview))),
       div("pair", sliceTable(found, overview, "release"), sliceTable(found, overview, "model")),

@@ -48,6 +48,10 @@ const VERDICT_MEANINGS = [
 export const stateTag = ({ state }) =>
   html("span", { class: `tag ${STATES[state][0]}`, title: STATES[state][1] }, capital(state));
 
+/** @param {FailureGroup} group */
+export const fixedTag = ({ fixed_in }) =>
+  fixed_in && html("span", { class: "tag", title: fixed_in }, `Marked fixed in ${shortName(fixed_in, [])}`);
+
 /** The group's rate in the latest releases, and in the one where it failed most.
  * @param {FailureGroup} group @param {Overview} overview */
 function releaseRates(group, overview) {
@@ -86,7 +90,7 @@ function groupRow(found, overview) {
     div(
       "what",
       html("a", { class: "open", href: groupAddress(found.id), "data-key": found.id }, prose(group.title)),
-      div("meta", stateTag(found), ruleTag(group.rule), span("", remarks)),
+      div("meta", stateTag(found), fixedTag(found), ruleTag(group.rule), span("", remarks)),
     ),
     releaseRates(found, overview),
     trendBars(found),

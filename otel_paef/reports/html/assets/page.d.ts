@@ -44,7 +44,7 @@ interface PageData {
 
 /** The questions that a saved file and the server both answer. A scope is a period and a service. */
 interface Source {
-  about(): Promise<About & { has_spans?: boolean }>;
+  about(): Promise<About & Partial<SidecarNotes> & { keeps_content?: boolean }>;
   overview(scope: Address): Promise<Overview>;
   names(): Promise<Names>;
   group(id: string, scope: Address): Promise<FailureGroup>;

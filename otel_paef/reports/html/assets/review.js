@@ -5,6 +5,7 @@ import { addContent, contentNote, replyOf } from "./content.js";
 import { actionButton } from "./controls.js";
 import { isLive } from "./data.js";
 import { div, dotted, first, heading, html, lead, link, rows, section } from "./dom.js";
+import { guidelineSection } from "./guidelines.js";
 import { labelControls } from "./labels.js";
 import { runRow, saidLine } from "./row.js";
 import { runKey } from "./runs.js";
@@ -37,7 +38,11 @@ function reviewRow(run) {
     run.judge_chance !== null && `the judge gives it a ${chance(run.judge_chance)} chance of having failed`,
     run.risk !== null && `risk ${chance(run.risk)}`,
   );
-  const remarks = [saidLine("Agent", replyOf(run)), why.length > 0 && div("reason quiet", why)];
+  const remarks = [
+    saidLine("Agent", replyOf(run)),
+    saidLine("Judge", run.content?.reason),
+    why.length > 0 && div("reason quiet", why),
+  ];
   const row = runRow(run, { from: "review" }, { remarks, actions: controls?.buttons });
   if (controls) row.append(controls.details);
   return row;
@@ -101,6 +106,7 @@ export async function reviewView(_, occasion) {
         { signal: "any" },
         conversationAddress,
       ),
+      isLive && (await guidelineSection()),
       overview.risk.length > 0 &&
         section(
           "How well the risk ranks runs",

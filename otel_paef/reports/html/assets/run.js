@@ -2,6 +2,7 @@
 
 import {
   addressOf,
+  amendAddress,
   backendLink,
   conversationAddress,
   groupAddress,
@@ -9,7 +10,7 @@ import {
   picked,
   runAddress,
 } from "./address.js";
-import { addContent, contentNote } from "./content.js";
+import { addContent, contentNote, judgesWords } from "./content.js";
 import { turnStrip } from "./conversation.js";
 import { isLive, SourceError } from "./data.js";
 import { button, code, div, dotted, facts, fold, heading, html, lead, link, note, rows, span } from "./dom.js";
@@ -18,8 +19,10 @@ import { labelControls, labelInWords } from "./labels.js";
 import { reviewBatch } from "./review.js";
 import { gradeTag, runRow } from "./row.js";
 import { failurePath, failuresOf, groupsOf, runKey, shortId, stepAt, stepsOf } from "./runs.js";
+import { redraw } from "./screen.js";
 import { listFor, PAGE_SIZE, renewInList, rowsAskedFor } from "./search.js";
 import { source } from "./source.js";
+import { transcript } from "./transcript.js";
 import { chance, counted, duration, moment, outOfFive, prose, stepLabel, verdictLabel, whereOf } from "./wording.js";
 import { graphWorkspace } from "./workspace.js";
 
@@ -76,7 +79,12 @@ export async function runView(parameters) {
   await addContent([run]);
 
   const [steps, path, failures] = [stepsOf(run), failurePath(run), failuresOf(run)];
-  const workspace = steps.length ? graphWorkspace(run, path, parameters.step) : null;
+  const isTranscript = Boolean(run.content) && parameters.show !== "graph";
+  const workspace = isTranscript
+    ? transcript(run, parameters.step)
+    : steps.length > 0
+      ? graphWorkspace(run, path, parameters.step)
+      : null;
   const controls = isLive ? labelControls(run) : null;
   /** @param {GroupRecord} group */
   const groupLink = (group) => link(groupAddress(group.id), prose(group.title));
@@ -92,14 +100,14 @@ export async function runView(parameters) {
     content: html(
       "div",
       { class: "run-view", "data-revision": run.revision },
-      runToolbar(run, origin, parameters.from, controls?.buttons ?? gradeTag(run)),
+      runToolbar(run, origin, picked(parameters, ["from", "show"]), controls?.buttons ?? gradeTag(run)),
       controls?.details,
       heading(verdictLabel(run.verdict), title),
       reason(run),
+      contentNote([run]),
       runDetails(run),
       !isLive && labelInWords(run),
       requestLine(run.content?.request),
-      contentNote([run]),
       turnStrip(run, turns),
       !run.complete &&
         note(run.unfinished ? "Its spans stopped coming before it ended." : "Some of its spans had not arrived."),
@@ -109,7 +117,11 @@ export async function runView(parameters) {
       groupsOf(run).map(
         (group) => group.is_muted && note("It would have failed, but this is muted: ", groupLink(group)),
       ),
-      workspace && path.length > 0 && pathList(run, path, workspace.select),
+      div(
+        "above-steps",
+        workspace && path.length > 0 && pathList(run, path, workspace.select),
+        run.content && formSwitch(isTranscript),
+      ),
       workspace?.element,
     ),
   };
@@ -120,19 +132,22 @@ function reason(run) {
   const evidence = stepAt(run, run.root_cause)?.evidence;
   return div(
     "why-so",
-    evidence && html("p", {}, prose(evidence, stepsOf(run))),
+    evidence &&
+      !(run.content?.reason && failuresOf(run)[0]?.rule === "judge") &&
+      html("p", {}, prose(evidence, stepsOf(run))),
+    judgesWords(run),
     remedyLine(failuresOf(run)[0]?.remedy),
   );
 }
 
-/** @param {Run} run @param {Origin} origin @param {string} from @param {Child} label */
-function runToolbar(run, origin, from, label) {
+/** @param {Run} run @param {Origin} origin @param {Address} kept What holds from run to run. @param {Child} label */
+function runToolbar(run, origin, kept, label) {
   const position = origin.runs.findIndex(
     ({ trace_id, top_span_id = run.top_span_id }) => trace_id === run.trace_id && top_span_id === run.top_span_id,
   );
   /** @param {string} text @param {string} key @param {RunName | undefined} other */
   function neighbour(text, key, other) {
-    const href = position >= 0 && other && runAddress(other, { ...origin.filters, from });
+    const href = position >= 0 && other && runAddress(other, { ...origin.filters, ...kept });
     return href && html("a", { id: `${text.toLowerCase()}-run`, class: "button", href, title: `Key: ${key}` }, text);
   }
   const blamed = stepAt(run, run.root_cause)?.span_id ?? run.top_span_id;
@@ -145,6 +160,19 @@ function runToolbar(run, origin, from, label) {
     neighbour("Next", "j", origin.runs[position + 1]),
     backendLink(run, blamed, "Open the trace ↗", { id: "trace-link", class: "button" }),
   );
+}
+
+/** @param {boolean} isTranscript */
+function formSwitch(isTranscript) {
+  /** @param {string} text @param {string | null} show @param {boolean} isShown */
+  function choice(text, show, isShown) {
+    function onclick() {
+      amendAddress({ show });
+      redraw();
+    }
+    return button({ "aria-pressed": String(isShown), "data-key": text, onclick }, text);
+  }
+  return div("switch", choice("Transcript", null, isTranscript), choice("Graph", "graph", !isTranscript));
 }
 
 /** @param {string | null | undefined} request */

@@ -145,6 +145,13 @@ interface GroupRecord {
   is_muted: boolean;
 }
 
+interface GuidelineView {
+  id: string;
+  service: string;
+  agent: string;
+  text: string;
+}
+
 interface MeasureView {
   name: string;
   question: string;
