@@ -99,7 +99,7 @@ def _example_lines(group: str, example: Example) -> Iterator[str]:
 def _steps_that_matter(group: str, run: Evaluation) -> list[StepResult]:
     """The root cause, the latest steps that it drew on, and the first and last that it spoiled."""
     causes = {span_id for span_id, own in root_cause_groups(run).items() if own.id == group}
-    cause = next((s for s in run.steps if s.span_id in (causes or {run.root_cause})), None)
+    cause = next((s for s in run.steps if s.span_id in (causes or [run.root_cause or ""])), None)
     if cause is None:
         return list(run.steps[-2:])
     sources = [step for step in run.steps if step.span_id in {edge.source for edge in cause.depends_on}]
