@@ -94,6 +94,11 @@ def test_a_rule_that_is_slow_on_some_runs_is_rested(tmp_path):
     assert "in 5 runs: it is rested" in " ".join(warnings.split())
 
 
+def test_a_rule_that_blocks_twice_is_rested(tmp_path):
+    counts, _ = analyze(tmp_path, HOLDS_THE_GIL, "bad", "good", "bad", "good")
+    assert (counts["faulty"], counts["sound"]) == ({"fired": 1, "slow": 3}, {"fired": 4})
+
+
 def test_serve_names_a_blocked_rule_and_keeps_the_other_findings(tmp_path):
     with Serve(
         tmp_path / "data", "--config", write_config(tmp_path, HOLDS_THE_GIL), "--settle", 0.1

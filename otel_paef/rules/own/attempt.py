@@ -21,8 +21,8 @@ class Attempt(NamedTuple):
     reason: str = ""
     findings: Sequence[Finding] = ()
     notes: Notes | None = None
-    stalled: bool = False
-    """It made the run wait, for its time limit or for a new process."""
+    stalls: int = 0
+    """How often it made the run wait: for its time limit, and for a new process."""
 
 
 class _OutOfTime(BaseException):
@@ -47,7 +47,7 @@ def attempt(run: Run, rule: Rule, seconds: float) -> Attempt:
 
 
 def overrun(seconds: float) -> Attempt:
-    return Attempt(RuleOutcome.SLOW, f"it took over {seconds:g} s (evaluation.rule_timeout)", stalled=True)
+    return Attempt(RuleOutcome.SLOW, f"it took over {seconds:g} s (evaluation.rule_timeout)", stalls=1)
 
 
 def _locate(error: BaseException, rule: Rule) -> str:

@@ -105,8 +105,7 @@ class _Pass:
         self._doubts: dict[Undecided, None] = {}
 
     def reports(self) -> Iterator[Report | Undecided]:
-        run, declared = self._run, self._declared
-        calls = sorted(run.calls, key=lambda call: run.position[call.step])  # ids outrank clocks
+        run, declared, calls = self._run, self._declared, self._run.calls
         checked = {call for call in calls if self._is_checked(call)}
         if checked and not self._run_only and (declared.after or declared.given or declared.at_most):
             self._recall(repeated_calls(run))

@@ -14,9 +14,7 @@ from otel_paef.rules.own.python import PythonRules
 
 SLOW_RUNS_BEFORE_REST = 3
 REST_SECONDS = 60
-_RESTING = Attempt(
-    RuleOutcome.SLOW, f"it is rested for {REST_SECONDS} s after holding up {SLOW_RUNS_BEFORE_REST} runs"
-)
+_RESTING = Attempt(RuleOutcome.SLOW, f"it is rested for {REST_SECONDS} s after holding up several runs")
 
 
 class RuleGuard:
@@ -45,7 +43,7 @@ class RuleGuard:
         results = []
         for rule in rules:
             made = attempts.get(rule.name) or attempt(run, rule, seconds)
-            if made.stalled:
+            for _ in range(made.stalls):
                 self._note_stall(rule.name)
             findings += made.findings
             for span_id, notes in (made.notes or {}).items():

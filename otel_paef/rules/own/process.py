@@ -46,13 +46,13 @@ class RuleProcess:
                 self._child.stop()
                 cause = error if isinstance(error, ChildError) else locate(error)
                 reason = f"the process for Python rules could not get ready ({cause})"
-                return dict.fromkeys(names, Attempt(RuleOutcome.RAISED, reason, stalled=True)) | made
+                return dict.fromkeys(names, Attempt(RuleOutcome.RAISED, reason, stalls=1)) | made
             try:
                 made[name] = self._child.call("apply", name, seconds, seconds=seconds + _GRACE_SECONDS)
             except ChildTimeoutError:
-                made[name] = overrun(seconds)
+                made[name] = overrun(seconds)._replace(stalls=2)
             except ChildError:
-                made[name] = Attempt(RuleOutcome.RAISED, "it crashed its process", stalled=True)
+                made[name] = Attempt(RuleOutcome.RAISED, "it crashed its process", stalls=1)
         return made
 
 
