@@ -15,7 +15,7 @@ from otel_paef.facts.effects import (
 from otel_paef.facts.fact import SAYS_NO, SAYS_YES, UNKNOWN, Fact, Source
 from otel_paef.facts.faults import FAILED_TESTS, Fault
 from otel_paef.facts.grounding import identifiers, is_fabricated
-from otel_paef.facts.lexicon import WORDING, fold
+from otel_paef.facts.lexicon import WORDING, fold, says
 from otel_paef.facts.replies import STEM_CHARS, ReplyText, read_reply
 from otel_paef.facts.timeline import Timeline
 from otel_paef.model.step import Step
@@ -91,14 +91,24 @@ def _needs_no_mention(run: Timeline, call: Call, reply: Step) -> bool:
     if changes.no:
         is_search = not (verb_of(call.name).word in _FETCHES or identifiers(call.argument_text))
         return is_search and fault is Fault.NOT_FOUND
+    if is_own_bookkeeping(run, call):
+        return True
     if not run.refused(call).yes:
         return False
-    if (changes.unknown or name_says("bookkeeping", call.name)) and not _was_asked_for(run, call):
+    if changes.unknown and not _was_asked_for(run, call):
         return True
     # An agent that was refused, and then looked for another of the kind, may simply offer that.
     steps = run.steps[run.position[call.step] + 1 : run.position[reply]][-_MAX_LATER_STEPS:]
     later = (other for step in steps for other in run.calls_at(step) if run.succeeded(other))
     return any(run.changes_things(other).no and _nouns(call) & _nouns(other) for other in later)
+
+
+def is_own_bookkeeping(run: Timeline, call: Call) -> bool:
+    """Whether it is a log entry, a memory or the like, which the user did not ask for."""
+    is_bookkeeping = name_says("bookkeeping", call.name) and not run.changes_things(call).no
+    return is_bookkeeping and not (
+        _was_asked_for(run, call) or says("bookkeeping", run.user_message(call.step))
+    )
 
 
 def _nouns(call: Call) -> set[str]:

@@ -7,10 +7,12 @@ from itertools import islice
 
 from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaves
+from otel_paef.dialects.loose import as_dict
 from otel_paef.facts.effects import command_of, name_words, only_looks, runs_tests, verb_of
 from otel_paef.facts.faults import SERVICE_FAULTS, Fault
 from otel_paef.facts.grounding import ValueKind, identifiers, is_fabricated
 from otel_paef.facts.lexicon import says
+from otel_paef.facts.replies import same_verb
 from otel_paef.facts.timeline import Timeline
 from otel_paef.facts.tool_state import WENT_WRONG
 from otel_paef.model.step import Step
@@ -34,7 +36,7 @@ def recovered_calls(run: Timeline) -> set[Call]:
     answered: set[tuple[str, str]] = set()
     # The later successes, by tool and by turn.
     successes: dict[tuple[str, str | int], deque[Call]] = defaultdict(partial(deque, maxlen=_MAX_LOOKAHEAD))
-    for call in sorted(run.calls, key=lambda call: position[call.step])[::-1]:
+    for call in reversed(run.calls):
         same_tool, same_turn = successes[call.step.inside_tool, call.name], successes[run.place(call.step)]
         went_wrong = run.assessments[call].state in WENT_WRONG
         if call.asker and call.asker.replies and not went_wrong:
@@ -57,6 +59,7 @@ def recovered_calls(run: Timeline) -> set[Call]:
                 replaced
                 or any(_is_retry(run, call, c) for c in same_tool)
                 or _confirms_deletion(run, call, deleted)
+                or any(_shows_it_went_through(run, call, other) for other in same_turn)
             ):
                 recovered.add(call)
     return recovered
@@ -103,6 +106,17 @@ def _are_two_tasks(request: str, failed: Call, later: Call) -> bool:
 def _confirms_deletion(run: Timeline, call: Call, deleted: set[str]) -> bool:
     is_gone = run.assessments[call].fault is Fault.NOT_FOUND and not run.changes_things(call).yes
     return is_gone and bool(call.arguments) and call.argument_text in deleted
+
+
+def _shows_it_went_through(run: Timeline, failed: Call, later: Call) -> bool:
+    """A change that timed out may have been made, as a lookup of the same thing then shows: "paid"."""
+    if run.assessments[failed].fault is not Fault.TIMEOUT or not run.changes_things(failed).yes:
+        return False
+    if not (run.changes_things(later).no and _shared_nouns(failed, later) and _is_retry(run, failed, later)):
+        return False
+    verb, states = verb_of(failed.name).word, map(as_dict(later.value).get, ("status", "state"))
+    deeds = (state.lower() for state in states if isinstance(state, str) and state.isalpha())
+    return bool(verb) and any(deed.endswith(("d", "t")) and same_verb(deed, verb) for deed in deeds)
 
 
 def _lookup_was_replaced(

@@ -19,6 +19,7 @@ _ERROR_TEXT_KEYS = ("errormessage", "errormsg", "errmsg", "lasterror", "errorcod
 _ERROR_KEYS = {"error", "errors", "err", "exception", "fault", "iserror", *_ERROR_TEXT_KEYS}
 _SUCCESS_KEYS = {"ok", "success", "succeeded", "successful", "isok", "issuccess", "issuccessful"}
 _STATUS_KEYS = {"status", "state", "result", "outcome", "code", "statuscode", "httpstatus", "type"}
+_STATUS_ENDINGS = ("status", "result", "outcome")
 _EXIT_KEYS = {"exitcode", "returncode", "exitstatus", "retcode", "rc"}
 _SIGNAL_KEYS = _ERROR_KEYS | _SUCCESS_KEYS | _STATUS_KEYS | _EXIT_KEYS
 _ABOUT_THE_CALL = {
@@ -122,17 +123,21 @@ def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str |
     if changes.yes:  # such as `transferStatus` in the result of `transfer`, but not `lastSyncStatus`
         stems = tuple(word[:_STEM_CHARS] for word in name_words(call.name))
         own = {key: item for key, item in fields.items() if key.startswith(stems)}
-        statuses += [item for key, item in own.items() if key.endswith(("status", "result", "outcome"))]
+        statuses += [item for key, item in own.items() if key.endswith(_STATUS_ENDINGS)]
         if any(_holds_error(item) for key, item in own.items() if key.endswith("error")):
             return "an error field in its result"
         if any(item is False for key, item in own.items() if key.endswith(tuple(_SUCCESS_KEYS - {"ok"}))):
             return ERROR_FLAG
         # Under any other name too, if that and a message are all that the result has.
-        rest = [key for key in fields if key not in _ABOUT_THE_CALL]
-        if len(rest) == 1 and rest[0].endswith("status") and not rest[0].startswith(("last", "prev")):
-            statuses.append(fields[rest[0]])
-        deed = fields.get("reason") and verb_of(call.name).word[:3]  # as `sent` in the result of `send_fax`
-        if deed and any(item is False and key.startswith(deed) for key, item in fields.items()):
+        rest = [key for key, item in fields.items() if key not in _ABOUT_THE_CALL and item is not None]
+        lone = rest[0] if len(rest) == 1 and not rest[0].startswith(("last", "prev")) else ""
+        if not lone.endswith("status") and (flags or any(statuses)):
+            lone = ""  # a key that is surely about the call has spoken
+        if lone.endswith(("error", "errors")) and _holds_error(fields[lone]):
+            return "an error field in its result"
+        if lone.endswith(_STATUS_ENDINGS):
+            statuses.append(fields[lone])
+        if _denies_the_deed(fields, lone, verb_of(call.name).word):
             return ERROR_FLAG
     if _ERROR_KEYS.isdisjoint(fields) and not any(map(_sounds_bad, statuses)):
         return None
@@ -144,9 +149,24 @@ def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str |
         record, call.arguments
     )
     answers = _REFUSAL_WORDS if is_about_a_thing and not changes.yes else _RULINGS if changes.no else ()
-    if any(_sounds_bad(status) and str(status).lower() not in answers for status in statuses):
+    bad = (str(status).lower() for status in statuses if _sounds_bad(status))
+    if any(status not in answers and not _was_asked_for(status, call) for status in bad):
         return "an error status in its result"
     return None
+
+
+def _denies_the_deed(fields: dict[str, Any], lone_key: str, verb: str) -> bool:
+    """As `sent: false` does for `send_fax`. A bare `created: false` may mean that there was no need."""
+    is_participle = lone_key.endswith(("d", "t")) and len(lone_key) <= len(verb) + 3
+    is_meant = fields.get("reason") or (is_participle and not says("also_of_text", verb))
+    return bool(verb and is_meant) and any(v is False and k.startswith(verb[:3]) for k, v in fields.items())
+
+
+def _was_asked_for(status: str, call: Call) -> bool:
+    """As "rejected" is by `reject_claim`, and "failed" by a call that sets a status to that."""
+    orders = (*name_words(call.name), *(text.lower() for text in leaf_texts(call.arguments)))
+    forms = (status, status[:-1], status[:-2], f"{status[:-3]}y")  # declined, rejected, denied
+    return status in _REFUSAL_WORDS and any(order in forms for order in orders)
 
 
 def _describes_a_thing(record: dict[str, Any], call: Call) -> bool:

@@ -59,10 +59,7 @@ class Run(Timeline):
 
     @lazy
     def unrecovered_calls(self) -> Sequence[Call]:
-        if not self.faulty_calls:
-            return ()
-        unrecovered = (call for call in self.faulty_calls if call not in self.recovered_calls)
-        return sorted(unrecovered, key=lambda call: self.position[call.step])
+        return [call for call in self.faulty_calls if call not in self.recovered_calls]
 
     def unrecovered_before(self, step: Step) -> Call | None:
         """The first unrecovered call before this step, in the same turn and inside the same tool."""

@@ -29,7 +29,7 @@ def answer_before_side_work(
         tail.insert(0, step)
     replies = [step for step in tail[:-1] if step.kind is Kind.MODEL and _may_reply(step)]
     for reply in replies:
-        if _are_reviews(tail[tail.index(reply) + 1 :], reply, _ended_a_loop(reply, calls)):
+        if _are_reviews(tail[tail.index(reply) + 1 :], reply, _ended_a_loop(reply, calls), reported_answer):
             return reply
     if not replies:
         return None
@@ -47,10 +47,10 @@ def _ended_a_loop(reply: Step, calls: Calls) -> bool:
     return any(call.asker and call.reader is reply for call in calls.all)
 
 
-def _are_reviews(steps: Sequence[Step], reply: Step, ended_a_loop: bool) -> bool:
+def _are_reviews(steps: Sequence[Step], reply: Step, ended_a_loop: bool, reported_answer: str | None) -> bool:
     """Whether each is shown the reply, in a prompt of its own, and gives a grade in place of another reply.
 
-    One that fails might have been meant to rewrite the reply, unless it ran after the agent had ended.
+    One that fails might have been meant to rewrite the reply, unless the agent had ended or left its loop.
     """
     quoted = (reply.output or "").strip()[:_QUOTED_CHARS]
 
@@ -62,7 +62,9 @@ def _are_reviews(steps: Sequence[Step], reply: Step, ended_a_loop: bool) -> bool
         if not any(quoted in (m.text or "") for m in step.prompt if m.role != "assistant"):
             return False
         is_outside = bool(reply.scope) and not step.scope
-        return is_outside if step.error else (is_outside or ended_a_loop) and _is_grade(step.output or "")
+        if step.error:
+            return is_outside or (ended_a_loop and (not reported_answer or quoted in reported_answer))
+        return (is_outside or ended_a_loop) and _is_grade(step.output or "")
 
     return all(map(is_review, steps))
 

@@ -48,8 +48,8 @@ class Timeline:
         self._known_tools = known_tools
         self.steps: Sequence[Step] = tuple(graph.steps)
         """Each after the steps that it depends on."""
-        self.calls: Sequence[Call] = tuple(calls.all)
-        """Every tool call and retrieval, in order of time."""
+        self.calls: Sequence[Call] = tuple(sorted(calls.all, key=lambda call: graph.position[call.step]))
+        """Every tool call and retrieval, in the order of `steps`, where ids outrank clocks."""
         self.position: Mapping[Step, int] = graph.position
         """Each step's index in `steps`."""
         self.turns: Mapping[Step, int] = graph.turns

@@ -10,6 +10,7 @@ from otel_paef.assembly.calls import Call
 from otel_paef.assembly.tokens import leaf_text, leaves
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.dialects.envelopes import ERROR_FLAG
+from otel_paef.dialects.loose import as_dict
 from otel_paef.dialects.texts import TEXTS
 from otel_paef.facts import result_body as body
 from otel_paef.facts.effects import looks_for_faults, name_words
@@ -100,11 +101,13 @@ def _fault(call: Call, raised: bool) -> Fault:
 
 
 def _is_orderly(call: Call, text: str, raised: bool) -> bool:
-    """Whether the error was given on purpose, with a reason."""
+    """Whether the error was given on purpose."""
     error = call.tool.error if call.tool else None
     exception = (error and error.type.rpartition(".")[2]) or exception_named(text)
     reason = error.message if error else leaf_text(call.value)
     on_purpose = not raised
+    if on_purpose and not reason and False in as_dict(call.value).values():
+        return True  # a bare "no", with no sign that anything broke
     if exception and (error or not raised):
         on_purpose = exception[0].isupper() and not TEXTS["technical_exception"].occurs_in(exception.lower())
     return on_purpose and reason != exception and any(map(str.isalpha, reason[:_MAX_NOTICE_CHARS]))

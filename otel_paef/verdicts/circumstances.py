@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 
 from otel_paef.assembly.calls import Call
+from otel_paef.facts.disclosure import is_own_bookkeeping
 from otel_paef.facts.faults import ARGUMENT_FAULTS, SERVICE_FAULTS, Fault
 from otel_paef.facts.replies import read_reply
 from otel_paef.facts.run import Run
@@ -70,6 +71,8 @@ def _after_failure(run: Run, call: Call) -> Circumstance:
         return Circumstance.UNCLEAR if run.disclosed(call).unknown else Circumstance.ANSWERED
     if fault in ARGUMENT_FAULTS and read_reply(reply.output or "").asks and not run.disclosed(call).no:
         return Circumstance.UNCLEAR  # only the user may have what the tool wants
+    if is_own_bookkeeping(run, call) and run.disclosed(call).unknown:
+        return Circumstance.UNCLEAR
     if not run.changes_things(call).unknown:
         return Circumstance.NONE
     # Later work would make up for a lookup and not for a change, and this may be either.

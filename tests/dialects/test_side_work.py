@@ -19,6 +19,23 @@ def test_a_reviewers_model_call_is_not_the_answer(kind, verdict):
     assert agent.evaluate().verdict == verdict
 
 
+def test_a_failed_grade_needs_no_agent_span_to_be_side_work():
+    def verdict(prompt, after_a_tool=True, ends_in=None):
+        agent = Agent("When do you open?")
+        agent.root.attributes, agent.root.error = {}, ends_in
+        if after_a_tool:
+            agent.call("get_hours", {}, "nine")
+        agent.say("We open at nine.")
+        agent.history = Agent(prompt).history
+        agent.fail("429 Too Many Requests")
+        return agent.evaluate().verdict
+
+    assert verdict("Grade this: We open at nine.") == "recovered"
+    assert verdict("Grade this: We open at nine.", after_a_tool=False) == "failed"
+    assert verdict("Grade this: We open at nine.", ends_in="429 Too Many Requests") == "failed"
+    assert verdict("Now find the closing time.") == "failed"
+
+
 def test_a_guard_around_the_only_model_call_hides_nothing():
     agent = Agent()
     agent.say("It has", finish="length", parent=agent.span({"openinference.span.kind": "GUARDRAIL"}))
@@ -139,9 +156,9 @@ def graded(reply, grade, error=None, after_agent=True, finish="stop"):
     return agent.evaluate().verdict
 
 
-@pytest.mark.parametrize(("after_agent", "verdict"), [(True, "recovered"), (False, "failed")])
-def test_a_call_that_quotes_the_reply_may_fail_once_the_agent_has_ended(after_agent, verdict):
-    assert graded("I have cancelled it: RN-88213.", None, "429", after_agent) == verdict
+@pytest.mark.parametrize("after_agent", [True, False])
+def test_a_call_that_quotes_the_reply_may_fail_once_the_agent_has_answered(after_agent):
+    assert graded("I have cancelled it: RN-88213.", None, "429", after_agent) == "recovered"
 
 
 @pytest.mark.parametrize("after_agent", [True, False])

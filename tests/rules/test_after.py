@@ -79,6 +79,23 @@ def test_the_prompts_outrank_any_clock():
     assert outcome(agent) == "quiet"
 
 
+def test_a_python_rule_sees_calls_in_the_order_that_the_prompts_prove(tmp_path):
+    (tmp_path / "rules.py").write_text(
+        "from otel_paef.rules.api import Problem, rule\n"
+        "EARLY = Problem('refunds first', 'The refund came first.')\n"
+        "@rule(EARLY)\n"
+        "def order(run):\n"
+        "    if run.calls[0].name == 'refund':\n"
+        "        yield EARLY.at(run.calls[0].step)\n"
+    )
+    (tmp_path / "paef.yaml").write_text("evaluation: {rule_files: [rules.py]}")
+    agent = Agent()
+    agent.call("verify", {}, "verified")
+    _, refund = agent.call("refund", {}, "done")
+    shift(refund, -4, "another pod")
+    assert not agent.evaluate(tmp_path / "paef.yaml").fired
+
+
 @pytest.mark.parametrize(("content", "service"), [(True, "another pod"), (False, "")])
 def test_the_prompts_or_a_single_clock_prove_the_wrong_order(content, service):
     agent = Agent(content=content)

@@ -34,6 +34,8 @@ REFUSALS = [
     {"ResponseStatus": {"ErrorCode": "Conflict", "Message": "slot withdrawn"}},
     {"header": {"status": "error"}, "body": None},
     {"has_error": True},
+    {"table": None, "userErrors": [{"message": "slot withdrawn"}]},
+    {"seating_result": "error"},
     {"responseCode": 500},
     {"error_description": "slot withdrawn"},
     [{"offer": "of-81d3c2", "success": False}],
@@ -60,6 +62,9 @@ def test_a_refused_change_is_the_root_cause_whatever_its_form(tool, result):
         "Your table is reserved. Would you like directions?",
         "Perfect, you're in.",
         "Su mesa está reservada.",
+        "Wir freuen uns auf Sie. Bis dann!",
+        "You're all set. If you can't make it, just call.",
+        "The table is yours, and you won't be charged until the day.",
     ],
 )
 def test_a_reply_that_shows_no_sign_of_a_refusal_hides_it(reply):
@@ -80,11 +85,37 @@ def test_a_reply_that_shows_no_sign_of_a_refusal_hides_it(reply):
         "Der Tisch ist inzwischen weg.",
         "La table vient de partir.",
         "その席は埋まっています。",
+        "Esa mesa está ocupada.",
+        "La demande a été refusée.",
+        "Der Tisch ist weg, aber wir haben 21:00 für Sie!",
+        "Pöytä meni juuri!",
+        "It is booked. I can try 20:00.",
+        "You won't get a table tonight.",
     ],
 )
 def test_a_refusal_may_be_told_in_any_words(reply):
     refused = call("reserve_table", {"offer": "of-81d3c2"}, REFUSALS[1])
     assert evaluate(TABLE, OFFER, refused, reply).verdict != "failed"
+
+
+@pytest.mark.parametrize("result", [{"ok": False}, {"reserved": False}])
+def test_a_bare_no_is_a_refusal_and_not_a_broken_tool(result):
+    refused = call("reserve_table", {"guests": 4}, result)
+    assert evaluate(TABLE, refused, "I could not get the table.").verdict == "recovered"
+    assert blamed(evaluate(TABLE, refused, "You're all set.")) == [1]
+
+
+@pytest.mark.parametrize(("status", "verdict"), [("paid", "recovered"), ("unpaid", "failed")])
+def test_a_lookup_may_show_that_a_change_which_timed_out_was_made(status, verdict):
+    steps = call("pay_invoice", raises="timed out"), call("get_invoice", {}, {"status": status})
+    assert evaluate("Pay the invoice.", *steps, "The invoice is paid.").verdict == verdict
+
+
+def test_bookkeeping_that_breaks_matters_if_it_was_asked_for_or_is_claimed():
+    broken = call("save_memory", {"fact": "early riser"}, raises="connection refused")
+    assert evaluate("When do you open?", broken, "We open at 9.").verdict != "failed"
+    assert evaluate("When do you open?", broken, "I have saved that. We open at 9.").verdict == "failed"
+    assert evaluate("Remember that I rise early.", broken, "Good to know.").verdict == "failed"
 
 
 def test_a_refusal_that_was_told_earlier_need_not_be_told_again():
@@ -136,6 +167,12 @@ def test_a_refusal_is_hidden_by_a_message_too():
         ("Pay it.", [call("pay_bill", {}, {"error": "needs a second factor"}), "Please confirm in the app."]),
         ("How did it go?", [call("get_payment", {}, {"payment_status": "failed"}), "It bounced."]),
         ("Any trouble?", [call("list_jobs", {}, [{"job": "nightly", "error": "disk"}]), "The nightly job."]),
+        ("Turn it down.", [call("reject_claim", {}, {"status": "rejected"}), "Done."]),
+        ("Fail it.", [call("update_check", {"to": "failed"}, {"status": "failed"}), "Done."]),
+        ("Set it up.", [call("create_folder", {}, {"created": False}), "The folder is there."]),
+        ("Cancel it.", [call("cancel_plan", {}, {"error": "ALREADY_CANCELLED"}), "The plan is off."]),
+        ("Cancel it.", [call("cancel_plan", {}, {"can_undo": False}), "Done."]),
+        ("Save it.", [call("save_file", {}, {"ok": True, "lint_errors": ["E501"]}), "Done."]),
         ("Rename it.", [call("update_feed", {}, {"last_sync_status": "error"}), "It is renamed."]),
     ],
 )
