@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from mcp.server.mcpserver import MCPServer
@@ -62,7 +63,8 @@ def mcp_server(queries: ContentQueries) -> MCPServer:
         return answer | {"content": _near_the_fault(content, answer["runs"][-1])}
 
     def get_brief(*, group: Id) -> str:
-        return str(queries.brief(group=group)["text"])
+        text, location = str(queries.brief(group=group)["text"]), queries.location
+        return f"{text}\nThe data folder is {location.absolute()}.\n" if isinstance(location, Path) else text
 
     tools: dict[str, tuple[Callable[..., Json | str], str]] = {
         "what_broke": (
