@@ -86,7 +86,7 @@ def content_of(graph: StepGraph, run: Evaluation, reason: str = "", instruction:
         found = [*_values(graph, step, result), *_error(step, result, texts)]
         marks = [mark[:_MAX_MARK_CHARACTERS] for _, pieces in found for mark in pieces][:_MAX_MARKS]
         steps[step.span_id] = StepContent(
-            _excerpt(users_words(heard)) or None,
+            _excerpt(heard) or None,
             [Passage(label, _excerpt(", ".join(pieces))) for label, pieces in dict(found).items()],
             [Passage(label, _excerpt(text, marks)) for label, text in texts],
             list(map(legible, marks)),
@@ -122,7 +122,8 @@ def _passages(graph: StepGraph) -> list[tuple[Step, list[Passage], list[Passage]
             told = []
         elif (label := _SPEAKERS.get(entry.labels.get("role", ""))) and entry.texts["message"]:
             passage = Passage(
-                "Error" if "is_error" in entry.labels else label, _laid_out(entry.texts["message"])
+                "Error" if "is_error" in entry.labels else label,
+                _laid_out(users_words(entry.texts["message"])),
             )
             # The answer to a call that has no span, as when it was rejected, goes with the step that asked.
             is_answer = entry.labels["role"] == "tool" and not told and steps and steps[-1][0].calls
