@@ -30,15 +30,18 @@ def forget(
     from otel_paef.store.parsing import parse_trace_id
 
     trace_ids = list(map(parse_trace_id, traces or ()))
-    with content_database(settings.history_location) as database:
-        with database.read() as kept:
-            if kept is None:
-                raise InputError(f"no content is kept in {settings.history_name}")
-        with database.write() as store:
-            deleted = store.forget(trace_ids, user or ())
-            store.delete_expired()
-        if not database.erase_log():
-            raise InputError("another command is still reading the deleted content. Run this again after it.")
-    typer.echo(
-        f"Deleted the content of {counted(deleted, 'run')}. What is on its way will not be kept either."
-    )
+    deleted = []
+    # The folder may have runs from a time when `history.url` was not set.
+    for location in dict.fromkeys((settings.serve.data_dir, settings.history_location)):
+        with content_database(location) as database:
+            with database.read() as kept:
+                if kept is None:
+                    continue
+            with database.write() as store:
+                deleted.append(store.forget(trace_ids, user or ()))
+                store.delete_expired()
+            if not database.erase_log():
+                raise InputError("another command still reads the deleted content. Run this again after it.")
+    if not deleted:
+        raise InputError(f"no content is kept in {settings.history_name}")
+    typer.echo(f"Deleted the content of {counted(sum(deleted), 'run')}. What is on its way will not be kept.")

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -69,8 +70,8 @@ class Keeper:
         try:
             is_empty = self._write([each for each in runs if each], faults)
         except DamagedError as error:
-            self._database.discard()
-            raise HistoryError(f"what was kept is damaged ({error}), and has been deleted") from error
+            self._database.discard_file()
+            raise HistoryError(f"what was kept is damaged ({error})") from error
         except RejectedError:
             return Done(len(runs), faults + Counter({"the database rejected it": len(runs)}))
         return Done(len(runs), faults, is_empty)
@@ -128,8 +129,9 @@ class Keeper:
 
     def _add(self, store: ContentStore, offer: OfferedRun, run: KeptRun, faults: Counter[str]) -> None:
         if self._seconds and not store.is_forgotten(offer):
-            earlier = store.run(offer.trace_id)
-            packed = self._packer.pack((run.after(earlier) if earlier else run).dump())
+            with suppress(DamagedError):
+                run = run.after(earlier) if (earlier := store.run(offer.trace_id)) else run
+            packed = self._packer.pack(run.dump())
             if len(packed.body) > self._settings.max_bytes // 2:
                 faults["it needs over half of content.max_bytes"] += 1
             else:

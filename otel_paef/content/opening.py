@@ -70,11 +70,12 @@ class ContentDatabase:
         file = self._database
         return not (isinstance(file, SqliteDatabase) and file.pragma("wal_checkpoint(TRUNCATE)"))
 
-    def discard(self) -> None:
+    def discard_file(self) -> None:
         """Deletes a damaged file. Set aside, it would never expire."""
-        self.close()
-        for suffix in ("-wal", "-shm", "") if self._path else ():
-            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        if self._path:
+            self.close()
+            for suffix in ("-wal", "-shm", ""):
+                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
 
     def _store(self, db: sa.Connection) -> ContentStore:
         if (version := db.scalar(sa.select(tables.about.c.version))) is None:
@@ -95,7 +96,7 @@ def content_database(location: Location) -> Iterator[ContentDatabase]:
         yield database
     except DamagedError as error:
         raise HistoryError(
-            f"the kept content is damaged ({error}). Delete {FILE_NAME} while the sidecar is stopped."
+            f"the kept content is damaged ({error}). `otel-paef serve` replaces a damaged {FILE_NAME}."
         ) from error
     finally:
         database.close()

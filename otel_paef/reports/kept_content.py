@@ -7,7 +7,7 @@ from otel_paef.core import stages
 from otel_paef.model.results import Evaluation
 from otel_paef.reports.content import RunContent, content_of
 from otel_paef.reports.trace_link import trace_link
-from otel_paef.store.errors import NotFoundError
+from otel_paef.store.errors import HistoryError, NotFoundError
 from otel_paef.store.opening import opened
 from otel_paef.store.settings import Location
 from otel_paef.store.sidecar_notes import read_notes
@@ -20,8 +20,11 @@ class NotKeptError(NotFoundError):
 
 def keeps_content(location: Location) -> bool:
     """Whether a sidecar has been told to keep content there."""
-    with open_content(location) as store:
-        return store is not None
+    try:
+        with open_content(location) as store:
+            return store is not None
+    except HistoryError:  # Asking for a run's content names the fault, and all else works without it.
+        return True
 
 
 def kept_content(location: Location, run: Evaluation, trace_url: str | None = None) -> RunContent:

@@ -37,7 +37,8 @@ class Keeping:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._location = settings.content, settings.history_location
-        self._may_have_content = bool(settings.history.url) or (settings.serve.data_dir / FILE_NAME).exists()
+        self._folder = settings.serve.data_dir
+        self._may_have_content = bool(settings.history.url) or (self._folder / FILE_NAME).exists()
         self._child = Child("otel_paef.sidecar.content_process", _NICENESS)
         self._waiting: list[OfferedRun] = []
         self._waiting_bytes = 0
@@ -77,7 +78,7 @@ class Keeping:
         while self._settings.keep or self._may_have_content:
             self._arrived.clear()
             if not await self._keep_waiting():
-                await asyncio.sleep(_RETRY_SECONDS)
+                await asyncio.sleep(_RETRY_SECONDS if self._settings.keep else _SWEEP_SECONDS)
             elif not self._waiting:
                 self._idle.set()
                 with suppress(TimeoutError):
@@ -101,8 +102,9 @@ class Keeping:
         try:
             done = await self._call(offered)
         except InputError as error:
-            cause = str(error).rstrip(".")
-            self._notices.error("store", "Content cannot be stored, and spans are not affected: %s.", cause)
+            if self._settings.keep:
+                message = "Content cannot be stored, and spans are not affected: %s."
+                self._notices.error("store", message, str(error).rstrip("."))
             return False
         except ChildError as error:
             # One of these runs may be the cause, so none of them is tried again.
@@ -115,7 +117,7 @@ class Keeping:
         return True
 
     async def _call(self, offered: list[OfferedRun] | None) -> Any:
-        arguments = self._settings, self._location, offered
+        arguments = self._settings, self._location, self._folder, offered
         return await self._child.call_async("keep", *arguments, seconds=_CALL_SECONDS)
 
     def _take(self, count: int) -> None:

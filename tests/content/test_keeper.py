@@ -26,7 +26,7 @@ from tests.support.commands import command
 @pytest.fixture(params=["sqlite", "postgres"])
 def keeper(request, tmp_path):
     url = request.getfixturevalue("postgres_url") if request.param == "postgres" else None
-    return partial(keeping, tmp_path, SecretStr(url) if isinstance(url, str) else url)
+    return partial(keeping, tmp_path, url and SecretStr(url))
 
 
 def logged(number, text):

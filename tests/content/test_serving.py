@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import subprocess
+import threading
 
 import pytest
 import urllib3
@@ -174,6 +175,36 @@ def test_a_running_sidecar_deletes_what_expires(tmp_path):
         sidecar.flush()
         eventually(lambda: (path := tmp_path / FILE_NAME).exists() and path.stat().st_size > 200_000)
         eventually(lambda: (tmp_path / FILE_NAME).stat().st_size < 100_000)
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_late_verdict_brings_its_reason_unless_the_user_was_forgotten(tmp_path, postgres_url, is_forgotten):
+    may_answer, agent = threading.Event(), promise()
+    agent.root.attributes["user.id"] = "zelda"
+    env = {
+        "PAEF_HISTORY_URL": postgres_url,
+        "PAEF_HASH_KEY": TOKEN,
+        "PAEF_JUDGE_DEADLINE": "0.1",
+    }
+
+    def shown():
+        return command("show", JUDGED, "--content", env=env).stdout
+
+    with keeping(tmp_path, keep="0.001s") as left_in_the_folder:
+        left_in_the_folder.keep(order_run(request=noise(300_000, 0)), 1)
+    with (
+        scripted_judge(lambda asked: may_answer.wait(60) and judge_script(asked)) as judge,
+        Serve(tmp_path, "--keep-content", "7d", "--settle", 0, *judge.flags, env=env) as serve,
+    ):
+        serve.send(join_spans(records(agent, 3)))
+        eventually(lambda: "money back" in shown())
+        if is_forgotten:
+            assert "1 run" in command("forget", "--user", "zelda", env=env).stdout
+        may_answer.set()
+        eventually(lambda: "Promises refunds" in shown())
+        assert serve.stop() == 0
+    assert [text in shown() for text in (REASON, "money back")] == [not is_forgotten] * 2
+    assert (tmp_path / FILE_NAME).stat().st_size < 100_000
 
 
 @pytest.mark.parametrize("fault", ["import os; os._exit(1)", "import time; time.sleep(600)"])
