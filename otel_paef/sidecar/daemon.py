@@ -59,11 +59,7 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
                 f"{settings.serve.max_file_bytes / 2**20:g}",
             )
         if age := settings.content.keep:
-            log.info(
-                "Keeping what was said in failed runs and some others for %s, in %s.",
-                age,
-                settings.history_name,
-            )
+            log.info("Keeping what was said in failed runs and some others, for %s.", age)
         reloading = asyncio.create_task(_reload_when(hang_up, sidecar, settings, read_settings))
         await sidecar.serve_until(stop)
         reloading.cancel()
