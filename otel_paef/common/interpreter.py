@@ -1,7 +1,6 @@
 """Settings of the interpreter, for our own processes only. Importing the package changes none."""
 
 import atexit
-import enum
 import gc
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -21,7 +20,3 @@ def tune_allocator() -> None:
 def tune_interpreter() -> None:
     gc.set_threshold(20_000)  # At Python's 700, searching for cycles takes a tenth of `analyze`.
     atexit.register(gc.freeze)  # Taking every module apart at exit takes a fifth of a short command.
-    # Python 3.12 dropped this hook, which no member needs. In 3.11 it makes every `Kind.MODEL` several
-    # times as slow to look up.
-    if "__getattr__" in vars(enum.EnumType):
-        delattr(enum.EnumType, "__getattr__")
