@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -72,11 +72,15 @@ class Child:
             raise error
         return result
 
+    def submit(self, function: str, *arguments: object, seconds: float) -> Future[Any]:
+        """Like `call`, on a thread of its own, after the calls that were submitted before."""
+        return self._thread.submit(self.call, function, *arguments, seconds=seconds)
+
     async def call_async(self, function: str, *arguments: object, seconds: float) -> Any:
-        """Like `call`, on a thread of its own. Cancelling it ends the process."""
+        """Like `submit`. Cancelling it ends the process."""
         import asyncio  # slow to import, and the child has no use for it
 
-        call = self._thread.submit(self.call, function, *arguments, seconds=seconds)
+        call = self.submit(function, *arguments, seconds=seconds)
         try:
             return await asyncio.wrap_future(call)
         except asyncio.CancelledError:
@@ -93,10 +97,11 @@ class Child:
             self._connection.close()
 
     def close(self) -> None:
-        """Ends the process for good, even during `call_async`."""
+        """Ends the process for good, even during a submitted call."""
+        self._thread.shutdown(wait=False, cancel_futures=True)
         if process := self._process:
             process.kill()
-        self._thread.shutdown(cancel_futures=True)
+        self._thread.shutdown()
         self.stop()
 
 

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack
@@ -12,29 +11,31 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
 
-from otel_paef.assembly.conversation import MAX_TURNS, MISSING_TURN, MISTIMED_TURN
 from otel_paef.common.errors import InputError, locate
 from otel_paef.config.loading import Settings
 from otel_paef.core import stages
-from otel_paef.core.turn_marks import conversation_of, start_of, turn_mark
 from otel_paef.judge.catalogue import Catalogue
 from otel_paef.judge.teaching import UNTAUGHT, Teaching, as_one_service
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import StoredProblems, new_problem
 from otel_paef.model.results import Evaluation
 from otel_paef.monitoring.files import FileWatcher
+from otel_paef.offline.earlier_turns import EarlierTurns, MarkedTrace
 from otel_paef.offline.file_judge import FileJudge
+from otel_paef.offline.inspections import Inspections
 from otel_paef.offline.kept_judgement import judgement_in_history, judgement_on_spans, problem_on_spans
 from otel_paef.offline.kept_runs import KeptRuns
 from otel_paef.offline.mistimed_turns import mistimed_turns
 from otel_paef.otlp.records import Origin
-from otel_paef.otlp.trace_store import StoredTrace, TraceStore
-from otel_paef.otlp.wire import attribute_keys
+from otel_paef.otlp.trace_store import TraceStore
 from otel_paef.risk.model_file import read_model
 from otel_paef.rules.own.tally import RuleTally
 
 Progress = Callable[[str, int, int], None]
 """Takes the name of a stage, how much of it is done, and how much there is."""
+
+_FEW_TRACES = 20
+"""Fewer are not worth a child process, however many more the files hold."""
 
 
 class Evaluated(NamedTuple):
@@ -87,14 +88,20 @@ class FileEvaluator:
         self._paths: Sequence[Path] = () if isinstance(source, KeptRuns) else source
         self._services: set[str] = set()
         self._only = only
-        self._for_learning = for_learning
         self._annotated = annotated
         self._keeps_judgements, self._stored = keeps_judgements, stored
         self._settings, self._teaching = settings, teaching
         self._catalogue, self._is_matched = Catalogue(settings.judge), False
         self._catalogue.load(problems or StoredProblems())
-        self._key = key or settings.key() or secrets.token_bytes(32)
         self.risk_models = (read_model(settings.risk.model),) if settings.risk.model else ()
+        context = stages.Context(
+            settings.evaluation,
+            key or settings.key() or secrets.token_bytes(32),
+            risk_models=self.risk_models,
+            for_learning=for_learning,
+            dimensions=settings.history.dimensions,
+        )
+        self._inspections = Inspections(context, repeats=settings.judge.enabled)
         self._progress = progress or (lambda stage, done, total: None)
 
     def __enter__(self) -> Self:
@@ -109,6 +116,7 @@ class FileEvaluator:
                 raise InputError(str(error)) from None
             self.traces = TraceStore()
             stack.callback(self.traces.close)
+            stack.callback(self._inspections.close)
             self._read()
             self._stack = stack.pop_all()
         return self
@@ -123,11 +131,16 @@ class FileEvaluator:
             self._settings.measures, self._settings.evaluation.muted_groups, self._settings.prices
         )
 
+    def _note_reading(self, done: int, total: int) -> None:
+        self._progress("Reading", done, total)
+        if self._only is None or len(self._only) >= _FEW_TRACES:
+            self._inspections.expect(self.traces.spans)
+
     def _read(self) -> None:
         if self.kept:
-            self.kept.read_into(self.traces, partial(self._progress, "Reading"))
+            self.kept.read_into(self.traces, self._note_reading)
             return
-        self.traces.read_all(self._paths, partial(self._progress, "Reading"))
+        self.traces.read_all(self._paths, self._note_reading)
         if not self.traces.spans:
             files = self._paths[0] if len(self._paths) == 1 else f"the {len(self._paths)} files"
             cause = f" ({self.traces.problems[0]})" if self.traces.problems else ""
@@ -206,48 +219,23 @@ class FileEvaluator:
         return self._only is None or trace_id in self._only
 
     def _inspect_all(self, observer: FileWatcher, stage: str) -> Iterator[Evaluated]:
-        """A trace that is passed over is still inspected if later turns may need what it leaves."""
-        conversations: dict[bytes, list[tuple[bytes, bytes]]] = {}
         # Only the user's rules draw conclusions from the lack of an earlier call.
         mistimed = mistimed_turns(self.traces) if self._settings.evaluation.own_rules else ()
-        total = len(self.traces)
-        for done, trace in enumerate(self.traces):
-            self._progress(stage, done, total)
-            is_wanted = self._is_wanted(trace.trace_id)
-            # Finding the mark reads every byte, so it is put off until some turn has left something.
-            mark = _mark_of(trace) if conversations or not is_wanted else b""
-            if not (mark or is_wanted):
-                continue
-            turns = conversations.get(conversation_of(mark), [])
-            earlier = [turn for start, turn in turns if start <= start_of(mark)]
-            if trace.trace_id in mistimed:
-                earlier.append(MISTIMED_TURN)
-            if self.kept and trace.trace_id in self.kept.lacking_a_turn:
-                earlier += [MISSING_TURN, MISTIMED_TURN]  # so that no rule concludes from what it lacks
-            evaluated = self._inspect(trace, earlier, observer)
-            left = evaluated.inspection.turn if evaluated.inspection else None
-            if left and (mark := mark or _mark_of(trace)):
-                turns = conversations.setdefault(conversation_of(mark), [])
-                insort(turns, (start_of(mark), left))
-                del turns[:-MAX_TURNS]
-            yield evaluated
-        self._progress(stage, total, total)
+        turns = EarlierTurns(mistimed, self.kept.lacking_a_turn if self.kept else ())
+        for each in self._inspections.in_order(self._to_inspect(stage), turns, observer.profiles):
+            bare = Evaluated(
+                each.trace, each.stored.log_origins, each.context, stages.Result(each.stored.spans)
+            )
+            yield bare._replace(inspection=each.draft.inspection, error=each.draft.error)
 
-    def _inspect(self, trace: StoredTrace, turns: Sequence[bytes], observer: FileWatcher) -> Evaluated:
-        part = stages.Trace(trace.trace_id, trace.spans, trace.logs, turns=turns)
-        context = stages.Context(
-            self._settings.evaluation,
-            self._key,
-            observer.profiles(),
-            risk_models=self.risk_models,
-            for_learning=self._for_learning,
-            dimensions=self._settings.history.dimensions,
-        )
-        bare = Evaluated(part, trace.log_origins, context, stages.Result(trace.spans))
-        try:
-            return bare._replace(inspection=stages.inspect(part, context))
-        except Exception as error:
-            return bare._replace(error=locate(error))
+    def _to_inspect(self, stage: str) -> Iterator[MarkedTrace]:
+        """A trace that is passed over is still inspected if later turns may need what it leaves."""
+        total = len(self.traces)
+        for done, trace in enumerate(map(MarkedTrace, self.traces)):
+            self._progress(stage, done, total)
+            if self._is_wanted(trace.stored.trace_id) or trace.mark:
+                yield trace
+        self._progress(stage, total, total)
 
     def _conclude(self, evaluated: Evaluated, annotated: bool) -> Evaluated:
         if evaluated.error:
@@ -266,7 +254,3 @@ class FileEvaluator:
             self.verdicts[evaluation.verdict] += 1
             self.rules.add(evaluation)
             self.observer.observe(evaluation, evaluated.result.request)
-
-
-def _mark_of(trace: StoredTrace) -> bytes:
-    return turn_mark(trace.spans, attribute_keys(trace.spans).keys)
