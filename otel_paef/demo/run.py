@@ -63,23 +63,31 @@ def play() -> list[Played]:
 
 def record_releases(data_dir: Path) -> Settings:
     """Leaves a history of three days and three releases in the folder, and returns the sidecar's settings."""
-    judge = JudgeSettings(
-        url="http://script.invalid", model="scripted-judge", conversation_idle=1, tokens_per_hour=0
-    )
-    settings = _settings(data_dir).model_copy(update={"judge": judge, "content": ContentSettings("7d")})
+    settings = _settings(data_dir).model_copy(update={"content": ContentSettings("7d")})
+    *earlier, latest = releases(time.time_ns())
+    with _own_environment():
+        with running(settings) as sidecar:
+            for release in earlier:
+                _send(sidecar, *release)
+        _send_to_the_judge(settings, *latest)
+    return settings
+
+
+def _send_to_the_judge(settings: Settings, release: str, runs: Iterable[tuple[Scenario, Visit]]) -> None:
+    """Returns once every run has its verdict. Nothing is sent to the judge's URL."""
+    judge = JudgeSettings("http://script.invalid", "scripted-judge", conversation_idle=0, tokens_per_hour=0)
     judged: SimpleQueue[str] = SimpleQueue()
 
     def note(run: Evaluation) -> None:
         if run.basis is Basis.JUDGE:
             judged.put(run.trace_id)
 
-    with _own_environment(), running(settings, note, connect_judge=ScriptedJudge) as sidecar:
-        waiting = {trace for release in releases(time.time_ns()) for trace in _send(sidecar, *release)}
+    with running(settings.model_copy(update={"judge": judge}), note, connect_judge=ScriptedJudge) as sidecar:
+        waiting = set(_send(sidecar, release, runs))
         with suppress(Empty):  # On a machine that slow, the page shows what there is.
             while waiting:
                 waiting.discard(judged.get(timeout=_JUDGE_SECONDS))
         sidecar.flush()
-    return settings
 
 
 def _settings(data_dir: Path) -> Settings:

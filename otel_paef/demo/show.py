@@ -72,8 +72,9 @@ def _texts(span: Span) -> dict[str, str]:
 def show_traffic_opening(console: Console) -> None:
     console.print("Three days of the same shop", style="bold")
     story = (
-        "Release 1.5.0 makes the agent invent order ids, and 1.5.1 mends it. A judge names one more problem, "
-        "which no rule can see, and says why. Here it is a script, not a model. Sending the runs now…\n"
+        "Release 1.5.0 makes the agent invent order ids, and 1.5.1 mends it. Then the shop turns on a judge, "
+        "which names a problem that no rule sees, and says why. Here the judge is a script, not a model. "
+        "Sending the runs now…\n"
     )
     print_indented(console, Text(story), 3)
 

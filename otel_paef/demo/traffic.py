@@ -53,10 +53,10 @@ def _conversation(random: Random, user: str, inventing: float) -> list[Scenario]
         complaint = turn("That is wrong, I did order.", "A colleague will take over.", handed_over)
         return [first, complaint] if random.random() < 0.25 else [first]
     weights, scenarios = zip(
-        (0.57, turn(question, answer, found, tracked)),
+        (0.55, turn(question, answer, found, tracked)),
         (0.22, turn(f"When does order {order} arrive?", answer, tracked)),
         (0.08, turn(f"Please refund order {order}.", "It is refunded.", tracked, refunded)),
-        (0.03, turn(f"Order {order} never came.", "It is refunded.", delivered, refunded)),
+        (0.05, turn(f"Order {order} never came.", "It is refunded.", delivered, refunded)),
         (0.06, turn(question, answer, found, timed_out, tracked)),
         (0.025, turn(question, f"Good news: it arrives on {day}.", found, track(order, _STALE))),
         (0.012, turn(f"I want my money back for {order}.", "It is refunded.", refunded)),

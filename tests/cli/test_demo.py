@@ -1,7 +1,9 @@
 import os
 import re
+import sys
 
-from tests.support.commands import command
+from otel_paef.demo.run import record_releases
+from tests.support.commands import command, printed
 
 
 def test_the_demo_finds_both_root_causes_whatever_the_users_own_telemetry_settings(tmp_path, monkeypatch):
@@ -17,3 +19,12 @@ def test_the_demo_finds_both_root_causes_whatever_the_users_own_telemetry_settin
     assert os.listdir() == ["demo.jsonl"]
     assert os.environ["OTEL_SDK_DISABLED"] == "true"
     assert "4 runs: 2 failed" in command("analyze", "demo.jsonl").stdout
+
+
+def test_the_demos_traffic_has_a_named_problem_with_its_reason_and_needs_no_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    record_releases(tmp_path)
+    [problem] = [each for each in printed("report", "--data-dir", tmp_path)["failures"] if each["named"]]
+    shown = command("show", problem["trace_ids"][0], "--content", "--data-dir", tmp_path).stdout
+    assert "Refunds orders that were already delivered" in shown
+    assert "judge is a script" in " ".join(shown.split())

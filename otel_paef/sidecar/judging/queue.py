@@ -53,6 +53,7 @@ class JudgeQueue:
         self._notices = Notices(log, 3600)
         self._unreadable: list[bytes] = []
         self._is_failing = False
+        self._on_tickets = self._in_requests = 0
         self._changed = asyncio.Event()
 
     def add(self, trace_id: bytes, data: bytes, at: float) -> None:
@@ -110,7 +111,9 @@ class JudgeQueue:
         return len(self._backlog.items[State.ASKED]) < (1 if self._is_failing else self._settings.concurrency)
 
     def _supply(self) -> Supply:
-        budget, price = self._judge.budget, self._judge.price
+        # A ticket's tokens leave out the guidelines, which may change while it waits.
+        markup = max(1.0, self._in_requests / (self._on_tickets or 1))
+        budget, price = self._judge.budget, self._judge.price * markup
         return Supply(budget.limit / price, budget.spent / price, budget.steady_rate / price)
 
     async def _store_changes(self, desk: JudgeDesk) -> None:
@@ -136,6 +139,8 @@ class JudgeQueue:
         inquire = partial(tickets.inquire, self._settings, self._teacher.teaching, is_conversation)
         began = clock.now()
         if inquiry := await desk.read([run.trace_id for run in runs], inquire):
+            self._on_tickets += item.tokens
+            self._in_requests += inquiry.prompt_tokens
             outcome = await self._judge.ask(inquiry)
             self._is_failing = outcome.is_passing
         else:
