@@ -89,7 +89,7 @@ def report_of(runs):
     with FileWatcher(MeasureSettings()) as watcher:
         for run in sorted(runs, key=lambda run: run.end_ns):
             watcher.observe(run)
-        return watcher.report()
+        return watcher.report(for_page=True)
 
 
 def traffic(runs, seed=0):

@@ -12,7 +12,8 @@ from tests.support.evaluations import report_of
 from tests.support.observer import Observer
 from tests.support.sidecar import COMMAND
 
-expect.set_options(timeout=60_000)
+PATIENCE = int(os.environ.get("PAGE_TEST_MILLISECONDS", 60_000))
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -28,16 +29,14 @@ def browser():
 def open_page(browser):
     """The test fails if the page raises, breaks its own policy or asks for anything from elsewhere."""
     context = browser.new_context()
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(PATIENCE)
     complaints = []
     context.on("console", lambda said: "Failed to load resource" in said.text or complaints.append(said.text))
     context.on("weberror", lambda error: complaints.append(error.error))
 
     def open_page(url, address="", width=1280):
         page = context.new_page()
-        page.route(
-            lambda asked: not asked.startswith(url), lambda route: complaints.append(route.request.url)
-        )
+        page.on("request", lambda asked: asked.url.startswith(url) or complaints.append(asked.url))
         page.set_viewport_size({"width": width, "height": 800})
         page.goto(f"{url}#{address}")
         page.wait_for_selector("h1")
@@ -83,6 +82,20 @@ def serve(tmp_path):
 
     with ExitStack() as servers:
         yield serve
+
+
+@pytest.fixture
+def open_timed(open_page):
+    """The page's clock runs on by itself, and `page.clock.fast_forward` moves it ahead."""
+
+    def open_timed(url, address=""):
+        page = open_page(url, address)
+        page.clock.install()
+        page.reload()
+        page.wait_for_selector("h1")
+        return page
+
+    return open_timed
 
 
 @pytest.fixture(params=["saved", "live"])

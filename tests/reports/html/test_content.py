@@ -4,6 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from otel_paef.demo.scenarios import SCENARIOS, Scenario, track
+from otel_paef.otlp.wire import join_spans
+from otel_paef.testing import Agent
+from tests.content.support import records, trace_id
 from tests.support.commands import command
 from tests.support.demo_traces import write
 
@@ -36,24 +39,42 @@ def report(traces, tmp_path):
 def test_the_page_shows_the_request_the_arguments_the_value_and_the_error(open_page, report, traces):
     page = open_page(report, f"run?trace={traces[1][0]}")
     expect(page.locator(".asked")).to_contain_text(INVENTED.question)
+    expect(page.locator(".entry.root_cause .cited")).to_have_text("A-9034")
+    expect(page.locator(".entry").last).to_contain_text(INVENTED.reply)
+    page.get_by_role("button", name="Graph").click()
+    page.locator(".node.root_cause").click()
     expect(page.locator(".step .cited")).to_have_text("A-9034")
     expect(page.locator(".step mark")).to_have_text("A-9034")
     page.keyboard.press("ArrowDown")
     expect(page.locator(".step pre")).to_contain_text(["OrderNotFoundError: no such order", '"A-9034"'])
 
-    page.goto(f"{report}#run?trace={traces[1][2]}")
+    page.goto(f"{report}#run?show=graph&trace={traces[1][2]}")
     page.locator(".node").last.click()
     expect(page.locator(".step .cited")).to_have_text("ZX-77341-Q")
 
 
 def test_an_error_deep_in_a_long_result_is_kept_and_spaces_are_spaces(open_page, report, traces):
-    page = open_page(report, f"run?trace={traces[1][1]}")
+    page = open_page(report, f"run?show=graph&trace={traces[1][1]}")
     expect(page.locator(".step mark")).to_contain_text("carrier is down")
     expect(page.locator(".step")).to_contain_text("characters left out")
     expect(page.locator(".step")).to_contain_text("Asking the carrier.")
     expect(page.locator(".asked")).to_contain_text(r"Where is A-1042? <b id=x>\x1b[31m")
     expect(page.locator("main")).not_to_contain_text("xa0")
     expect(page.locator(".step")).to_contain_text("failed, according to an error field in its result")
+
+
+def test_a_rejected_call_shows_its_tool_and_its_error_and_the_request_has_no_wrapper(open_page, tmp_path):
+    agent = Agent("New task:\nCancel my trip.", tools={"cancel": {"required": ["trip"]}})
+    _, (request,) = agent.ask(("cancel", {}))
+    agent.tell(request, "Error: missing required argument trip")
+    agent.say("It is cancelled.")
+    (tmp_path / "run.pb").write_bytes(join_spans(records(agent, 1)))
+    command("analyze", tmp_path / "run.pb", "--html", tmp_path / "report.html", "--html-content")
+    page = open_page((tmp_path / "report.html").as_uri(), f"run?show=graph&trace={trace_id(1)}")
+    expect(page.locator(".asked")).to_have_text("The user asked: Cancel my trip.")
+    page.locator(".node").first.click()
+    expect(page.locator(".step h2")).to_have_text("1. asks for cancel")
+    expect(page.locator(".step")).to_contain_text("Error: missing required argument trip")
 
 
 def test_a_run_that_only_mentions_a_word_is_found_on_request(open_page, report):

@@ -35,7 +35,7 @@ def test_the_riskiest_runs_are_labelled_by_button_and_by_key(serve, open_page, t
     page.keyboard.press("j")
     page.keyboard.press("g")
     expect(page.locator("[aria-pressed=true]")).to_have_text(["Bad", "Good"])
-    page.keyboard.press("g")
+    page.keyboard.press("u")
     expect(page.locator("[aria-pressed=true]")).to_have_text(["Bad"])
     with open_history(tmp_path) as history:
         assert [history.trace(run.trace_id)[0].label for run in (risky, mild)] == ["bad", None]
@@ -48,14 +48,15 @@ def test_the_riskiest_runs_are_labelled_by_button_and_by_key(serve, open_page, t
     expect(saved.locator(".labels")).to_have_count(0)
 
 
-def test_a_group_is_muted_and_unmuted(serve, open_page, tmp_path):
+def test_a_group_is_muted_and_unmuted_once_by_a_double_click(serve, open_page, tmp_path):
     page = open_page(serve(suite(3, failing=[1])))
     page.locator("#groups .open").click()
     for press, state, muted in (("Mute", "Muted", 1), ("Unmute", "New", 0)):
-        page.get_by_role("button", name=press, exact=True).click()
+        page.get_by_role("button", name=press, exact=True).dblclick(delay=150)
         expect(page.locator("h1 + .meta .tag")).to_have_text(state)
         with open_history(tmp_path) as history:
             assert len(history.muted()) == muted
+    expect(page.locator("#toast")).to_have_text("New runs can fail for it again.")
 
 
 def test_it_reaches_the_runs_that_a_saved_page_leaves_out_and_narrows_the_period(serve, open_page):
@@ -76,17 +77,6 @@ def test_the_groups_past_the_first_page_are_shown_on_request(serve, open_page):
     page.get_by_role("button", name="Show more").click()
     expect(page.locator("#groups .open")).to_have_count(GROUPS + 1)
     expect(page.get_by_role("button", name="Show more")).to_be_hidden()
-
-
-def test_the_failures_keep_up_with_new_runs(serve, open_page, tmp_path):
-    page = open_page(serve([evaluation()]))
-    page.clock.install()
-    page.reload()
-    expect(page.locator("h1")).to_have_text("0 of 1 run failed")
-    with Observer(data_dir=tmp_path) as observer:
-        observer.observe(evaluation(fails_at=1))
-    page.clock.fast_forward(30_000)
-    expect(page.locator("h1")).to_have_text("1 of 2 runs failed")
 
 
 def test_other_names_and_other_sites_are_refused(serve):
@@ -122,7 +112,7 @@ def test_it_says_why_it_cannot_listen(tmp_path, listen, cause):
 
 def test_the_demo_ends_in_a_page_that_shows_its_bad_release(open_page, tmp_path):
     with running("demo", "--ui", TMPDIR=str(tmp_path)) as url:
-        page = open_page(url)
+        page = open_page(*url.split("#"))
         first = page.locator("#groups .row").first
         expect(first).to_contain_text("support invents order_id for track_order")
         expect(first.locator(".blamed small")).to_have_text("1.5.0")

@@ -68,6 +68,7 @@ def test_no_group_is_folded_away_and_those_with_most_runs_come_first(open_report
 def test_a_link_holds_the_step_and_the_filters(open_either, open_page):
     page = open_either([*suite(6, failing=[1, 3]), evaluation("odd", fails_at=1, service="billing")], "runs")
     page.select_option("#verdict", "failed")
+    expect(page.locator("#matches")).to_have_text("3 of 3 runs")
     page.select_option("#service", "shop")
     expect(page.locator("#matches")).to_have_text("2 of 2 runs")
     page.locator(".open").first.click()
@@ -139,8 +140,58 @@ def test_a_conversation_shows_its_turns_and_the_turn_that_a_sign_points_to(open_
     page.locator(".row", has_text="The user objects").locator(".open").click()
     expect(page.locator("h1")).to_have_text("A conversation of 2 turns")
     page.get_by_role("link", name="turn 1").click()
-    expect(page.locator(".run-view > .facts")).to_contain_text("first")
+    expect(page.locator(".run-details")).to_contain_text("first")
     expect(page.locator(".turns")).to_contain_text("Turn 1 of 2")
+    page.click("#next-run")
+    expect(page.locator(".turns")).to_contain_text("Turn 2 of 2")
+    page.get_by_role("link", name="← Conversation").click()
+    expect(page.locator("h1")).to_have_text("A conversation of 2 turns")
+
+
+def test_a_long_conversation_numbers_every_turn(open_either):
+    turns = [evaluation(conversation="c1") for _ in range(250)]
+    page = open_either(turns, f"run?trace={turns[229].trace_id}")
+    page.get_by_role("link", name="Turn 230 of 250").click()
+    expect(page.locator(".ordinal").last).to_have_text("250")
+    if page.url.startswith("http"):
+        expect(page.locator(".ordinal").first).to_have_text("51")
+        page.get_by_role("button", name="Show earlier turns").click()
+    expect(page.locator(".ordinal").first).to_have_text("1")
+
+
+def test_the_short_id_of_a_list_opens_its_run(open_either):
+    ids = ("abcdef12" + "1" * 24, "0" * 16 + "fedcba9876543210", "5" * 32, "5" * 31 + "6")
+    page = open_either([evaluation(trace_id=each) for each in ids], "runs")
+    expect(page.locator(".id")).to_have_text(["55555555", "55555555", "fedcba98", "abcdef12"])
+    for short, title in (("abcdef12", "Run abcdef12"), ("FEDCBA98", "Run fedcba98"), ("55555555", "Runs")):
+        page.goto(f"{page.url.split('#')[0]}#run?trace={short}")
+        expect(page).to_have_title(f"{title} · otel-paef")
+    expect(page.locator(".row")).to_have_count(2)
+
+
+def test_a_search_from_a_run_keeps_the_filters(open_report):
+    page = open_report(suite(5, failing=[1, 2]), "runs?verdict=failed&tool=refund")
+    page.locator(".open").first.click()
+    page.wait_for_selector(".run-view")
+    page.keyboard.press("/")
+    expect(page.locator("#q")).to_be_focused()
+    expect(page.locator("#tool")).to_have_value("refund")
+    expect(page.locator("#matches")).to_have_text("2 of 2 runs")
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [
+        (["2027.01.02-rc1", "2027.01.02-rc2", "2027.01.15-rc1"], ["…01.02-rc1", "…01.02-rc2", "…01.15-rc1"]),
+        (["3f9a1c7" + "0" * 33, "b20e4d1" + "7" * 33, "1.4.0"], ["3f9a1c7", "b20e4d1", "1.4.0"]),
+    ],
+)
+def test_long_release_names_are_told_apart_and_leave_the_rates_on_a_phone(open_report, names, shown):
+    page = open_report([run for name in names for run in suite(3, [0], release=name)], width=360)
+    expect(page.locator(".rates small")).to_have_text(shown)
+    page.locator("#groups .open").click()
+    for cell in page.locator("#releases td:visible").all() or [page.locator("#releases td").nth(2)]:
+        assert cell.bounding_box()["x"] + cell.bounding_box()["width"] <= 360
 
 
 def test_the_keyboard_alone_reaches_a_step_and_comes_back(open_report):
@@ -174,7 +225,7 @@ def test_five_dimensions_are_five_cards_that_say_how_much_they_need(open_report)
 
 def test_no_view_breaks_a_word_or_scrolls_sideways_on_a_phone(open_report):
     page = open_report([replace(run, release="2026.12.1-canary") for run in traffic(900)], width=360)
-    for step in ("Health", "Review", "Runs", "Failures", "#groups .open", ".row.run .open"):
+    for step in ("Health", "Compare", "Review", "Runs", "Failures", "#groups .open", ".row.run .open"):
         if step.isalpha():
             tab(page, step)
         else:
@@ -203,7 +254,7 @@ def test_a_file_past_its_limit_says_so(open_report, monkeypatch):
     expect(open_report(suite(10), "runs").locator(".note")).to_contain_text("lists 4 of the 10 runs")
 
 
-@pytest.mark.parametrize("view", ["overview", "runs", "review", "health"])
+@pytest.mark.parametrize("view", ["overview", "runs", "review", "compare", "health"])
 def test_the_theme_follows_the_system_until_it_is_switched(open_report, view):
     page = open_report([], view)
     body = page.locator("body")

@@ -95,7 +95,7 @@ def test_the_heading_names_a_second_root_cause(open_report):
 def test_only_a_run_that_did_not_fail_shows_its_score(open_report):
     failed, sound = evaluation(fails_at=4, score=4.98), evaluation()
     page = open_report([failed, sound], address(sound))
-    expect(page.locator(".run-view > .facts")).to_contain_text("5.0 of 5")
+    expect(page.locator(".run-details")).to_contain_text("5.0 of 5")
     page.keyboard.press("j")
     expect(page.locator("h1")).to_contain_text("Failed")
     expect(page.locator("main")).not_to_contain_text("5.0 of 5")
@@ -119,7 +119,12 @@ def test_it_says_who_found_the_fault_with_the_judges_chance_and_the_risk(open_re
     run = with_step(run, 3, findings=(Finding(span_id(3), rule, 1, Category.TIMEOUT, run.steps[3].evidence),))
     page = open_report([run], address(run))
     expect(page.locator(".step .tag")).to_have_text(tags)
-    expect(page.locator(".run-view > .facts")).to_contain_text("91% chance that it failedRisk62%")
+    expect(page.locator(".why-so")).to_have_text("Step 3 went wrong.")
+    figures = page.locator(".run-details .facts")
+    expect(figures).to_be_hidden()
+    page.locator(".run-details summary").click()
+    expect(figures).to_be_visible()
+    expect(figures).to_contain_text("91% chance that it failedRisk62%")
 
 
 @pytest.mark.parametrize(("width", "rows"), [(1280, 5), (360, 9)])

@@ -58,7 +58,7 @@ export function openForm({ title, explanation, fields, verb, submit }) {
   dialog.showModal();
 }
 
-/** Asks for the server's token, and keeps it until the tab is closed. @param {() => unknown} onGiven */
+/** Asks for the server's token, or the link that holds it, and keeps it until the tab is closed. @param {() => unknown} onGiven */
 export function tokenForm(onGiven) {
   const input = html("input", {
     type: "password",
@@ -70,7 +70,7 @@ export function tokenForm(onGiven) {
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    sessionStorage.setItem("token", input.value.trim());
+    sessionStorage.setItem("token", input.value.trim().replace(/^.*#token=/, ""));
     input.value = "";
     onGiven();
   }

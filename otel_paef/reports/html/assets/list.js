@@ -137,7 +137,6 @@ function searchField(card, words) {
     autocomplete: "off",
     "aria-label": "Search",
     placeholder: "Search ids, failures, tools and evidence",
-    onfocus: () => input.setSelectionRange(input.value.length, input.value.length),
     oninput() {
       amendAddress({ q: input.value });
       clearTimeout(typing);

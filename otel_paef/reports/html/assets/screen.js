@@ -124,6 +124,9 @@ function replace(view, built) {
   scrollBy(0, (withKey(anchor?.dataset.key)?.getBoundingClientRect().top ?? top) - top);
   const again = focused && (withKey(focused.dataset.key) ?? document.getElementById(focused.id) ?? preferred);
   again?.focus({ preventScroll: true });
+  if (again instanceof HTMLInputElement && focused instanceof HTMLInputElement && focused.selectionStart !== null) {
+    again.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+  }
 }
 
 /** Loads the view again after a change of the reader's. */
