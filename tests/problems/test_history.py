@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from dataclasses import replace
 
 import pytest
@@ -20,7 +21,7 @@ from tests.store.conftest import replica, url  # noqa: F401
 from tests.support.commands import command, printed
 from tests.support.judge import HANG, scripted_judge
 from tests.support.sidecar import Serve, embedded
-from tests.support.sink import eventually
+from tests.support.sink import Sink, attributes_of, eventually
 
 
 @pytest.fixture
@@ -166,3 +167,18 @@ def test_a_matching_request_that_hangs_costs_only_the_grouping(tmp_path, monkeyp
         with embedded(tmp_path, sections=sections, settle=0.1) as sidecar:
             sidecar.send(trips("flown", "past", "past"))
             eventually(lambda: sizes(failures("--data-dir", tmp_path)) == [1, 2])
+
+
+def test_a_late_verdict_span_carries_the_problem(tmp_path):
+    has_left = threading.Event()
+    with scripted_judge(lambda asked: has_left.wait(60) and judge_with()(asked)) as judge, Sink() as sink:
+        sections = {"judge": JudgeSettings(url=judge.url, model="scripted", deadline=0.05)}
+        with embedded(tmp_path, sink.http_url, sections=sections, settle=0.1) as sidecar:
+            sidecar.send(trips("flown"))
+            sink.wait_for_spans(4)
+            has_left.set()
+            [late] = eventually(lambda: [s for s in sink.spans if "paef.failure.group" in attributes_of(s)])
+            [group] = eventually(lambda: failures("--data-dir", tmp_path))
+    marks = attributes_of(late)
+    assert (late.name, marks["paef.failure.group"]) == ("paef.verdict", group["group"])
+    assert (marks["paef.problem.title"], marks["paef.problem.remedy"]) == (TITLES["flown"], REMEDY)
