@@ -81,7 +81,7 @@ def mcp_server(queries: ContentQueries) -> MCPServer:
         ),
         "get_brief": (
             get_brief,
-            "All that you need to mend one group: what goes wrong, a remedy, the instruction that it breaks, "
+            "All that you need to mend one group: what goes wrong, any remedy and broken instruction, "
             "three examples cut to the steps that matter, and the commands that prove a fix.",
         ),
         "compare_cohorts": (
