@@ -35,7 +35,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
       containers:
         - name: otel-paef
-          image: otel-paef:0.1.0
+          image: otel-paef:0.2.0
           args: [serve, --export, "http://collector:4319"]
           env:
             - name: PAEF_HASH_KEY

@@ -17,7 +17,7 @@ spec:
       # As an init container that keeps running, it starts before the agent and stops after it.
       initContainers:
         - name: otel-paef
-          image: otel-paef:0.1.0
+          image: otel-paef:0.2.0
           restartPolicy: Always
           args: [serve, --export, "http://jaeger:4318"]
           env:
