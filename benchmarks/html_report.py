@@ -22,7 +22,7 @@ REDRAWN = (
 SEARCH = "q.value = '{}'; q.dispatchEvent(new Event('input')); " + REDRAWN
 FOLLOW = "{}.click(); " + REDRAWN
 ACTIONS = {
-    "Show the list": FOLLOW.format("document.querySelector('[data-key=runs-tab]')"),
+    "Show the list": FOLLOW.format("document.querySelector('#runs-tab')"),
     "First search": SEARCH.format("refund timeout"),
     "Later search": SEARCH.format("long"),
     "Open the run of 200 steps": FOLLOW.format("view.querySelector('a.open')"),
