@@ -21,6 +21,7 @@ from scipy.stats import binomtest
 from benchmarks.judge_accuracy import SUFFIX
 from otel_paef.config.loading import Settings
 from otel_paef.judge.corrections import correction_of
+from otel_paef.judge.fitted_threshold import fit_threshold
 from otel_paef.judge.guidelines import guidelines_of
 from otel_paef.judge.inquiry import inquiry_about
 from otel_paef.judge.settings import JudgeSettings
@@ -54,6 +55,10 @@ class Half:
         return {key for key, judgement in judged.items() if judgement.fails_run != self.labels[key]["failed"]}
 
 
+def agent_of(run: Evaluated) -> tuple[str, str]:
+    return run.inspection.graph.service, run.inspection.graph.agent
+
+
 def mistakes(arguments: argparse.Namespace) -> None:
     for name in arguments.sets:
         half = Half(arguments.work, name, is_first=True)
@@ -82,10 +87,10 @@ def lessons_from(arguments: argparse.Namespace, name: str, notes: dict[str, str]
 def ask(arguments: argparse.Namespace) -> None:
     for name, notes in json.loads(arguments.notes.read_text()).items():
         lessons, half = lessons_from(arguments, name, notes), Half(arguments.work, name, is_first=False)
-        graphs = [run.inspection.graph for run in half.evaluate(replies_file=arguments.replies).values()]
-        teaching = {(graph.service, graph.agent): lessons for graph in graphs}
+        runs = half.evaluate(replies_file=arguments.replies)
+        teaching = dict.fromkeys(map(agent_of, runs.values()), lessons)
         half.evaluate(teaching, requests_file=arguments.last / f"{name}.jsonl")
-        print(f"{name:<16}{len(lessons.guidelines)} guidelines, {len(graphs)} requests")
+        print(f"{name:<16}{len(lessons.guidelines)} guidelines, {len(runs)} requests")
 
 
 def score(arguments: argparse.Namespace) -> None:
@@ -111,6 +116,24 @@ def score(arguments: argparse.Namespace) -> None:
     luck = binomtest(len(before - after), len(before ^ after) or 1).pvalue
     print(f"Wrong verdicts: {len(before)} before, {len(after)} after (two-sided sign test, p = {luck:.2g}).")
     print(f"The mean cut over sets is {fmean(cuts):.0%}.")
+    for name in json.loads(arguments.notes.read_text()):
+        print(f"{name}: {fitted_alone(arguments, name)}")
+
+
+def fitted_alone(arguments: argparse.Namespace, name: str) -> str:
+    """What a threshold from all the first half's labels does to the second half, without guidelines."""
+    first, second = (Half(arguments.work, name, is_first) for is_first in (True, False))
+    labelled = [
+        correction_of(digest_of(run.result.evaluation), first.labels[key]["failed"])
+        for key, run in first.evaluate(replies_file=arguments.replies).items()
+    ]
+    judge = JudgeSettings(model=MODEL, replies_file=arguments.replies)
+    if not (fitted := fit_threshold(labelled, judge.reader, judge.threshold)):
+        return f"{len(labelled)} labels fit no threshold"
+    runs = second.evaluate(replies_file=arguments.replies)
+    teaching = dict.fromkeys(map(agent_of, runs.values()), Lessons(fitted=fitted))
+    after = second.wrong(second.evaluate(teaching, replies_file=arguments.replies))
+    return f"{len(labelled)} labels fit {fitted.threshold:g}; {len(second.wrong(runs))} > {len(after)} wrong"
 
 
 def main() -> None:

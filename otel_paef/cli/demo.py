@@ -51,7 +51,7 @@ def _serve_traffic() -> None:
     from otel_paef.api.ui import listen
     from otel_paef.demo.run import record_releases
 
-    logging.getLogger("otel_paef.store").setLevel(logging.ERROR)  # The page shows the alerts.
+    logging.getLogger("otel_paef.monitoring").setLevel(logging.ERROR)  # The page shows the alerts.
     with TemporaryDirectory(prefix="otel-paef-demo-") as folder:
         settings = record_releases(Path(folder))
         with listen("127.0.0.1", 0, None) as listener:
