@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from operator import itemgetter
 
 from otel_paef.assembly.calls import Calls
 from otel_paef.assembly.step_graph import StepGraph
@@ -17,10 +18,6 @@ _CONTEXT_CHARS = 32
 _KEY_BEFORE = re.compile(r"""(\w+)["']?\s*[:=]\s*["']?[\w+-]{0,4}\Z""")
 _LABEL = re.compile(r"[\[<{](?!INFO|WARN|ERROR|DEBUG|OK|URGENT)[A-Z][A-Z_ ]{1,30}(?:[_ :]\w{1,12})?[\]>}]")
 """What a masker puts in a value's place, such as <CREDIT_CARD> or [EMAIL_1]."""
-_PICTURE = re.compile(
-    r"""\b(?:image|audio|video)/\w|application/pdf|\btype["']?[:=] ?["'](?:input_)?(?:image|audio)"""
-    r"|[\[<](?:image|screenshot|audio|binary)\b|ivborw0kggo|/9j/4"
-)
 
 
 class _Hides(Enum):
@@ -43,7 +40,7 @@ def _find_masks(text: str) -> list[re.Match[str]]:
 
 def is_picture(result: str) -> bool:
     """Whether a result is, or stands for, something other than text."""
-    return _PICTURE.search(result[:MAX_TEXT_CHARS].lower()) is not None
+    return WORDING["picture"].occurs_in(result[:MAX_TEXT_CHARS].lower())
 
 
 def has_whole_prompt(step: Step) -> bool:
@@ -97,23 +94,36 @@ class BlindSpots:
 
     @lazy
     def _first(self) -> dict[_Hides, int]:
-        return {kind: position for position, kind in sorted(self._find(), key=lambda spot: -spot[0])}
+        first: dict[_Hides, int] = {}
+        for position, kinds in sorted(self._places(), key=itemgetter(0)):
+            for kind in kinds:
+                first.setdefault(kind, position)
+                if kind is _Hides.ANYTHING:
+                    return first  # what follows could add nothing
+        return first
 
-    def _find(self) -> Iterator[tuple[int, _Hides]]:
+    def _places(self) -> Iterator[tuple[int, Iterator[_Hides]]]:
+        """The position of each text, and what it hides. No text is read until that is iterated."""
         position = self._graph.position
         for call in self._calls.all:
-            at = position[call.step] - call.inline
             for result in filter(None, {call.result, call.shown}):
-                if is_picture(result) or name_says("takes_a_picture", call.name):
-                    yield at, _Hides.ANYTHING
-                yield from ((at, kind) for kind in _masks(result))
+                yield position[call.step] - call.inline, _in_result(call.name, result)
         for step in self._graph.steps:
-            at = position[step] - 1  # what a step is told comes before it
             for message in (step.prompt or ()) if step.kind is Kind.MODEL else ():
-                text = message.text or ""
-                if message.role == "user" and WORDING["spelt_out"].occurs_in(text.lower()):
-                    yield at, _Hides.ANYTHING
-                yield from ((at, kind) for kind in _masks(text, message.role == "system"))
+                if message.text:  # what a step is told comes before it
+                    yield position[step] - 1, _in_message(message.role, message.text)
+
+
+def _in_result(tool: str, result: str) -> Iterator[_Hides]:
+    if is_picture(result) or name_says("takes_a_picture", tool):
+        yield _Hides.ANYTHING
+    yield from _masks(result)
+
+
+def _in_message(role: str, text: str) -> Iterator[_Hides]:
+    if role == "user" and WORDING["spelt_out"].occurs_in(text.lower()):
+        yield _Hides.ANYTHING
+    yield from _masks(text, role == "system")
 
 
 def _masks(text: str, in_instructions: bool = False) -> Iterator[_Hides]:
