@@ -19,13 +19,17 @@ _ROOM_FOR_ENDS = 600
 _PIECE = re.compile(r".{1,120}\w{0,40}", re.DOTALL)
 _WORD = re.compile(r"\w{2,}")
 # Some servers read `<|im_end|>` or `[INST]` in a message as the end of that message.
-_TEMPLATE_TOKEN = re.compile(r"<(?![\s=\d])|\[(?=/?[A-Z_]{3,}\])")
+_OPENING_ANGLE = re.compile(r"<(?![\s=\d])")
+_OPENING_BRACKET = re.compile(r"\[(?=/?[A-Z_]{3,}\])")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def quote(value: Any) -> str:
     """JSON, in which no text can end its string or pass for a token of a chat template."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
-    return _TEMPLATE_TOKEN.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    text = _ENCODER.encode(value).encode(errors="replace").decode()
+    if "<" in text:
+        text = _OPENING_ANGLE.sub(r"\\u003c", text)
+    return _OPENING_BRACKET.sub(r"\\u005b", text) if "[" in text else text
 
 
 def quoted_size(value: Any) -> int:
