@@ -18,6 +18,7 @@ from otel_paef.config.loading import Settings
 from otel_paef.model.results import Evaluation
 from otel_paef.model.rule_audit import RuleOutcome
 from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.monitoring.file_history import FileHistory
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator
 from otel_paef.offline.kept_runs import KeptRuns
 from otel_paef.otlp.json_codec import groups_to_json, to_json
@@ -48,7 +49,11 @@ class Wanted(NamedTuple):
 
 
 def run(
-    source: Sequence[Path] | KeptRuns, settings: Settings, wanted: Wanted, needs_history: bool = False
+    source: Sequence[Path] | KeptRuns,
+    settings: Settings,
+    wanted: Wanted,
+    history: FileHistory,
+    needs_history: bool,
 ) -> None:
     if wanted.html:
         from otel_paef.reports.html.page import write_report
@@ -66,6 +71,7 @@ def run(
                 stored=stored.latest,
                 problems=stored.problems,
                 teaching=stored.teaching,
+                history=history,
                 progress=progress,
             )
         )

@@ -60,24 +60,34 @@ def analyze(
         raise InputError("--html-content needs --html FILE")
     if content and as_json:
         raise InputError("--json holds no content; leave out --content or --json")
-    settings = settings_from(
-        config,
-        judge_url,
-        judge_model,
-        judge_requests,
-        judge_replies,
-        risk={"model": risk_model},
-        serve={"data_dir": data_dir},
-    )
-    check_targets(
-        [html, settings.judge.requests_file],
-        [*(files or ()), config, settings.judge.replies_file, settings.risk.model],
-        enriched=output,
-    )
 
-    from otel_paef.cli.analysis import Wanted, run
-    from otel_paef.offline.kept_runs import KeptRuns
-    from otel_paef.store.parsing import parse_period
+    from otel_paef.monitoring.file_history import FileHistory
 
-    source = files or KeptRuns(settings.history_location, parse_period(since, until, "--"))
-    run(source, settings, Wanted(output, html, as_json, trace_url, html_content, content), bool(data_dir))
+    with FileHistory() as history:  # first, so that it gets ready during the other imports
+        settings = settings_from(
+            config,
+            judge_url,
+            judge_model,
+            judge_requests,
+            judge_replies,
+            risk={"model": risk_model},
+            serve={"data_dir": data_dir},
+        )
+        check_targets(
+            [html, settings.judge.requests_file],
+            [*(files or ()), config, settings.judge.replies_file, settings.risk.model],
+            enriched=output,
+        )
+
+        from otel_paef.cli.analysis import Wanted, run
+        from otel_paef.offline.kept_runs import KeptRuns
+        from otel_paef.store.parsing import parse_period
+
+        source = files or KeptRuns(settings.history_location, parse_period(since, until, "--"))
+        run(
+            source,
+            settings,
+            Wanted(output, html, as_json, trace_url, html_content, content),
+            history,
+            bool(data_dir),
+        )

@@ -32,6 +32,7 @@ from otel_paef.judge.teaching import Teaching
 from otel_paef.model.problem import StoredProblems
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import Basis
+from otel_paef.monitoring.file_history import FileHistory
 from otel_paef.offline.evaluator import FileEvaluator
 from otel_paef.reports import terminal
 from otel_paef.reports.gate.junit import error_junit, to_junit
@@ -166,7 +167,11 @@ def _evaluators(
             teaching=teaching,
             progress=stack.enter_context(progress_bar()),
         )
-        yield [stack.enter_context(make(paths)) for paths in builds]
+        histories = [stack.enter_context(FileHistory()) if settings.gate.floors else None for _ in builds]
+        yield [
+            stack.enter_context(make(paths, history=its))
+            for paths, its in zip(builds, histories, strict=True)
+        ]
 
 
 def _evaluate(

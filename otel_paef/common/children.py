@@ -23,6 +23,11 @@ class ChildTimeoutError(ChildError):
     """A call overran, and its process was ended."""
 
 
+def spare_cores() -> int:
+    """How many cores this process may use beside the one that it runs on."""
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) - 1
+
+
 class Child:
     """A process that has imported `module`. It starts when it is needed, and again after it has ended.
 

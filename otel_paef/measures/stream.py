@@ -160,6 +160,10 @@ class Stream:
     def monitor(self, subject: Subject) -> Monitor | None:
         return self.tools.get(subject) or self.agents.get(subject) or self.services.get(subject)
 
+    def changed_monitors(self) -> dict[Subject, Monitor | None]:
+        """Those that differ from their stored state. A forgotten one is None."""
+        return {each: self.monitor(each) for each in (*self.news.forgotten, *self.changed)}
+
     def monitors(self) -> Iterator[tuple[Subject, Monitor]]:
         yield from self.run_monitors()
         yield from self.tools.items()

@@ -264,7 +264,7 @@ class Watcher:
 
     def _write(self, db: sa.Connection, stream: Stream) -> None:
         state, now = WatchState(db), time.time()
-        state.save(stream, now)
+        state.save(stream.news, stream.changed_monitors(), now)
         Outbox(db, self._writer.recipients).add_alerts(stream.news.alerts, now)
         if self._writer.is_shared:
             state.save_profiles(stream.profiles)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from types import TracebackType
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from otel_paef.common.errors import InputError, locate
 from otel_paef.config.loading import Settings
@@ -19,9 +19,9 @@ from otel_paef.judge.teaching import UNTAUGHT, Teaching, as_one_service
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import StoredProblems, new_problem
 from otel_paef.model.results import Evaluation
+from otel_paef.monitoring.file_history import FileHistory
 from otel_paef.monitoring.files import FileWatcher
 from otel_paef.offline.earlier_turns import EarlierTurns, MarkedTrace
-from otel_paef.offline.file_judge import FileJudge
 from otel_paef.offline.inspections import Inspections
 from otel_paef.offline.kept_judgement import judgement_in_history, judgement_on_spans, problem_on_spans
 from otel_paef.offline.kept_runs import KeptRuns
@@ -30,6 +30,9 @@ from otel_paef.otlp.records import Origin
 from otel_paef.otlp.trace_store import TraceStore
 from otel_paef.risk.model_file import read_model
 from otel_paef.rules.own.tally import RuleTally
+
+if TYPE_CHECKING:
+    from otel_paef.offline.file_judge import FileJudge
 
 Progress = Callable[[str, int, int], None]
 """Takes the name of a stage, how much of it is done, and how much there is."""
@@ -59,7 +62,7 @@ class FileEvaluator:
 
     Evaluators whose keyed hashes will be compared need the same `key`. With `only`, traces that have
     other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
-    Unless `annotated`, the results hold the spans as they came.
+    Unless `annotated`, the results hold the spans as they came. The `observer` needs a `history` to report.
 
     With `keeps_judgements`, a run that no judge reads now keeps what one said earlier: in the evaluation
     that `stored` gives for its trace id, or else on its spans. The judge's problems join `problems`.
@@ -78,6 +81,7 @@ class FileEvaluator:
         stored: Callable[[str], Evaluation | None] | None = None,
         problems: StoredProblems | None = None,
         teaching: Teaching = UNTAUGHT,
+        history: FileHistory | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.errors: dict[str, str] = {}
@@ -87,7 +91,7 @@ class FileEvaluator:
         self.kept = source if isinstance(source, KeptRuns) else None
         self._paths: Sequence[Path] = () if isinstance(source, KeptRuns) else source
         self._services: set[str] = set()
-        self._only = only
+        self._only, self._history = only, history
         self._annotated = annotated
         self._keeps_judgements, self._stored = keeps_judgements, stored
         self._settings, self._teaching = settings, teaching
@@ -106,12 +110,9 @@ class FileEvaluator:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            judge = self._settings.judge
             try:
-                self.judge = FileJudge(judge, stack, self._teaching) if judge.enabled else None
-                if self.judge:
-                    self.judge.usage.prices = self._settings.prices
-                self.observer = stack.enter_context(self._new_observer())
+                self.judge = self._new_judge(stack) if self._settings.judge.enabled else None
+                self.observer = self._new_observer(self._history)
             except ValueError as error:
                 raise InputError(str(error)) from None
             self.traces = TraceStore()
@@ -126,9 +127,16 @@ class FileEvaluator:
     ) -> None:
         self._stack.__exit__(kind, error, traceback)
 
-    def _new_observer(self) -> FileWatcher:
+    def _new_judge(self, stack: ExitStack) -> "FileJudge":
+        from otel_paef.offline.file_judge import FileJudge  # slow to import
+
+        judge = FileJudge(self._settings.judge, stack, self._teaching)
+        judge.usage.prices = self._settings.prices
+        return judge
+
+    def _new_observer(self, history: FileHistory | None = None) -> FileWatcher:
         return FileWatcher(
-            self._settings.measures, self._settings.evaluation.muted_groups, self._settings.prices
+            self._settings.measures, self._settings.evaluation.muted_groups, self._settings.prices, history
         )
 
     def _note_reading(self, done: int, total: int) -> None:
@@ -168,9 +176,9 @@ class FileEvaluator:
         self._is_matched = later._is_matched = True
 
     def _only_service(self) -> str | None:
-        with self._new_observer() as observer:
-            inspected = self._inspect_all(observer, "Preparing")
-            services = {each.inspection.graph.service for each in inspected if each.inspection}
+        observer = self._new_observer()
+        inspected = self._inspect_all(observer, "Preparing")
+        services = {each.inspection.graph.service for each in inspected if each.inspection}
         return services.pop() if len(services) == 1 else None
 
     def __iter__(self) -> Iterator[Evaluated]:
@@ -191,15 +199,16 @@ class FileEvaluator:
         """The rules go over all runs first, since the judge chooses by what they find."""
         if not (judge := self.judge):
             return {}
-        with self._new_observer() as observer:
-            for inspected in self._inspect_all(observer, "Preparing"):
-                evaluated = self._conclude(inspected, annotated=False)
-                if evaluated.inspection and (evaluation := evaluated.result.evaluation):
-                    judge.add(evaluated.inspection, evaluation, self._is_wanted(evaluated.part.trace_id))
-                    observer.observe(evaluation)
-                    self._services.add(evaluation.service)
-                    if problem := problem_on_spans(evaluated.part.spans, evaluated.inspection.graph):
-                        self._catalogue.add(problem, time.time())
+        observer = self._new_observer()
+        for inspected in self._inspect_all(observer, "Preparing"):
+            evaluated = self._conclude(inspected, annotated=False)
+            if evaluated.inspection and (evaluation := evaluated.result.evaluation):
+                judge.add(evaluated.inspection, evaluation, self._is_wanted(evaluated.part.trace_id))
+                observer.observe(evaluation)
+                self._services.add(evaluation.service)
+                spans, graph = evaluated.part.spans, evaluated.inspection.graph
+                if evaluated.inspection.marked and (problem := problem_on_spans(spans, graph)):
+                    self._catalogue.add(problem, time.time())
         return judge.judge_all(partial(self._progress, "Judging"))
 
     def _kept_judgement(self, evaluated: Evaluated) -> Judgement | None:
@@ -209,6 +218,8 @@ class FileEvaluator:
         run = self._stored(graph.trace_id) if self._stored else None
         if run and (judgement := judgement_in_history(run, graph)):
             return self.kept.with_words(graph.trace_id, judgement) if self.kept else judgement
+        if not inspection.marked:
+            return None
         threshold = self._settings.judge.threshold_for(graph.service, graph.agent)
         judgement = judgement_on_spans(evaluated.part.spans, graph, threshold)
         if judgement and (problem := problem_on_spans(evaluated.part.spans, graph)):

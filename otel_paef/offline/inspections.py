@@ -5,7 +5,6 @@ drafts later ones itself. A draft that does not stand when its turn comes, or th
 deliver, is made again here.
 """
 
-import os
 import pickle
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from otel_paef.common.children import Child
+from otel_paef.common.children import Child, spare_cores
 from otel_paef.core import stages
 from otel_paef.model.results import ToolProfiles
 from otel_paef.offline import drafts
@@ -127,7 +126,7 @@ class Inspections:
         wanted = min(spans // SPANS_FOR_A_CHILD, _MOST_CHILDREN)
         # Python rules may keep state from run to run, and have their own process already.
         if len(self._drafters) < wanted and not any(self._context.settings.rulebook.python_rules):
-            while len(self._drafters) < min(wanted, _cores() - 1):
+            while len(self._drafters) < min(wanted, spare_cores()):
                 self._drafters.append(_Drafter(self._context))
 
     def close(self) -> None:
@@ -181,7 +180,3 @@ def _weight(trace: StoredTrace) -> int:
     return sum([_SPAN_WEIGHT + len(span.data) for span in trace.spans]) + sum(
         [len(log.data) for log in trace.logs]
     )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

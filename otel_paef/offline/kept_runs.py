@@ -4,11 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from otel_paef.common.errors import InputError
-from otel_paef.content.opening import open_content
 from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.trace_store import TraceStore
 from otel_paef.store.errors import NotFoundError
-from otel_paef.store.history import open_history
 from otel_paef.store.report import ALWAYS, Period
 from otel_paef.store.settings import Location
 
@@ -28,6 +26,8 @@ class KeptRuns:
 
     def read_into(self, traces: TraceStore, on_progress: Callable[[int, int], None]) -> None:
         """Raises InputError if there are none."""
+        from otel_paef.content.opening import open_content  # slow to import, and files need no database
+
         with open_content(self._location) as store:
             if store is None:
                 raise InputError(f"give trace files, as FILE: {NONE_KEPT}")
@@ -48,6 +48,8 @@ class KeptRuns:
 
 
 def _lacking_a_turn(location: Location, trace_ids: Collection[str]) -> set[bytes]:
+    from otel_paef.store.history import open_history
+
     lacking, conversations = set(), set()
     with open_history(location) as history:
         for trace_id in trace_ids:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.measures.monitors import AgentMonitor, Monitor, RunMonitor, ToolMonitor
 from otel_paef.measures.readings import Alert, Mode, Reading, Subject
-from otel_paef.measures.stream import ALL_AGENTS, Stream, Unwatched
+from otel_paef.measures.stream import ALL_AGENTS, News, Unwatched
 from otel_paef.model.results import ToolKey, ToolProfiles
 from otel_paef.store import format_2_rates, shared, sql, tables
 from otel_paef.store.records import parse
@@ -31,15 +31,14 @@ class WatchState:
     def __init__(self, db: sa.Connection) -> None:
         self._db = db
 
-    def save(self, stream: Stream, now: float) -> None:
+    def save(self, news: News, changed: Mapping[Subject, Monitor | None], now: float) -> None:
         """Saves a stream's news and its changed monitors. The caller clears both once that is committed."""
-        news = stream.news
         self._save_readings(news.readings, now)
         self.save_alerts(news.alerts, now)
         self._save_returns(news.returned)
         if news.unwatched:
             self._save_unwatched(news.unwatched, now)
-        self._save_monitors({each: stream.monitor(each) for each in (*news.forgotten, *stream.changed)}, now)
+        self._save_monitors(changed, now)
 
     def _save_returns(self, times: Mapping[str, int]) -> None:
         """Notes when groups that had stopped came back."""

@@ -4,6 +4,7 @@ import pytest
 from otel_paef.common.errors import InputError
 from otel_paef.measures import paraphrases
 from otel_paef.measures.settings import MeasureSettings
+from otel_paef.monitoring.file_history import FileHistory
 from otel_paef.monitoring.files import FileWatcher
 from tests.store.traffic import run
 
@@ -52,7 +53,8 @@ def test_the_real_model_pairs_paraphrases():
         hub.hf_hub_download(MODEL, "tokenizer.json")
     except OSError:
         pytest.skip(f"{MODEL} cannot be downloaded")
-    with FileWatcher(MeasureSettings(embedding_model=MODEL)) as observer:
+    with FileHistory() as history:
+        observer = FileWatcher(MeasureSettings(embedding_model=MODEL), history=history)
         for text, tool in (
             ("How do I reset my password?", "reset"),
             ("Where is my parcel?", "track"),

@@ -41,7 +41,7 @@ def evaluate(tmp_path, monkeypatch):
     monkeypatch.setattr(inspections, "BATCH_WEIGHT", 100_000)
 
     def evaluate(cores, config=RULE, loses_its_child=False, **flags):
-        monkeypatch.setattr(inspections, "_cores", lambda: cores)
+        monkeypatch.setattr(inspections, "spare_cores", lambda: cores - 1)
         (tmp_path / "paef.yaml").write_text(config)
         settings = load_settings(
             tmp_path / "paef.yaml", measures={"window": 10, "profile_calls": 20}, **flags

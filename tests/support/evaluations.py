@@ -15,6 +15,7 @@ from otel_paef.model.vocabulary import (
     ToolState,
     TraceVerdict,
 )
+from otel_paef.monitoring.file_history import FileHistory
 from otel_paef.monitoring.files import FileWatcher
 
 _numbers = count(1)
@@ -86,7 +87,8 @@ def suite(cases=100, failing=(), fails_at=3, **fields):
 
 
 def report_of(runs):
-    with FileWatcher(MeasureSettings()) as watcher:
+    with FileHistory() as history:
+        watcher = FileWatcher(MeasureSettings(), history=history)
         for run in sorted(runs, key=lambda run: run.end_ns):
             watcher.observe(run)
         return watcher.report(for_page=True)
