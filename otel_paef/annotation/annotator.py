@@ -212,7 +212,10 @@ def _encode_figures(
 
 
 def _encode_text(attribute: Attribute, text: str | None) -> bytes:
-    """For texts that seldom recur. A text ends its attribute, and all before it depends only on its size."""
+    """Encodes a text attribute without caching the text.
+
+    For texts that seldom recur. A text ends its attribute, and all before it depends only on its size.
+    """
     if text is None:
         return b""
     data = _limited(text)

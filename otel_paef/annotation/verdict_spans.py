@@ -11,7 +11,10 @@ _MICROSECOND = 1000
 
 
 def verdict_span(parent: SpanRecord, attributes: bytes, correction: int) -> SpanRecord:
-    """A child of no length. Each later `correction` starts a microsecond later, so the latest is known."""
+    """Makes a verdict span, a child of no length.
+
+    Each later `correction` starts a microsecond later, so the latest is known.
+    """
     start_ns = min(start_of_span(parent) + correction * _MICROSECOND, 2**64 - 1)
     content = b"".join((parent.trace_id, parent.span_id, start_ns.to_bytes(8), attributes))
     span_id = blake2b(content, digest_size=SPAN_ID_BYTES).digest()

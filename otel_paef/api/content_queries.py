@@ -31,7 +31,7 @@ class ContentQueries(Queries):
         return plain(kept)
 
     def run_content(self, trace_id: str) -> RunContent:
-        """Of the trace's latest run. Raises NotKeptError, which says how to get it."""
+        """The content of the trace's latest run. Raises NotKeptError, which says how to get it."""
         with self._open() as history:
             run = history.trace(parse_trace_id(trace_id))[-1].evaluation
         return kept_content(self.location, run)

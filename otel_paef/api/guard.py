@@ -80,7 +80,10 @@ def _names_loopback(request: web.Request) -> bool:
 
 
 def _is_from_another_site(request: web.Request) -> bool:
-    """Another port of this machine is another site. Following a link is allowed: its page reads nothing."""
+    """Whether a page of another site sent the request.
+
+    Another port of this machine is another site. Following a link is allowed: its page reads nothing.
+    """
     headers = request.headers
     if "Origin" in headers:
         return headers["Origin"].lower().partition("://")[2] != headers.get("Host", "none").lower()

@@ -153,12 +153,18 @@ def _near_the_fault(content: Json, run: Json) -> Json:
 
 
 def _size(answer: Json) -> int:
-    """The SDK sends an answer twice: as it is, and as a text of indented JSON."""
+    """The size of an answer as it is sent.
+
+    The SDK sends an answer twice: as it is, and as a text of indented JSON.
+    """
     return len(json.dumps([answer, json.dumps(answer, indent=2)], separators=(",", ":")))
 
 
 def _explaining_errors(query: Callable[..., Json | str]) -> Callable[..., Json | str]:
-    """The SDK shows the assistant the message of a `ToolError`, and of no other."""
+    """Turns our errors into `ToolError`s.
+
+    The SDK shows the assistant the message of a `ToolError`, and of no other.
+    """
 
     @wraps(query)
     def tool(**parameters: Any) -> Json | str:

@@ -12,7 +12,7 @@ _NICENESS = 10
 
 
 class QueryProcess:
-    """The process starts with the first query, and is replaced when it dies or overruns."""
+    """The process that runs queries. It starts with the first, and is replaced when it dies or overruns."""
 
     def __init__(self, settings: Settings) -> None:
         self._query_settings = (
@@ -27,7 +27,10 @@ class QueryProcess:
         self._waiting = 0
 
     async def ask(self, query: str, parameters: dict[str, Any]) -> Answer:
-        """`query` names a method of `Queries`, or after `page.` one of `PageQueries`."""
+        """Runs a query in the process.
+
+        `query` names a method of `Queries`, or after `page.` one of `PageQueries`.
+        """
         if self._waiting >= MAX_WAITING:
             raise ApiError(429, f"{MAX_WAITING} queries are waiting already")
         self._waiting += 1

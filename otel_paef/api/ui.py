@@ -48,7 +48,10 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
 def ui_app(
     settings: Settings, source: str, trace_url: str | None, link_token: str | None = None
 ) -> web.Application:
-    """Without `api.token`, it must be served on loopback alone, and content needs `link_token`."""
+    """The live page and its API as a web application.
+
+    Without `api.token`, it must be served on loopback alone, and content needs `link_token`.
+    """
     guard, page = AccessGuard(settings.api.token, local=True, link_token=link_token), live_page()
 
     async def show_page(_: web.Request) -> web.Response:
@@ -71,7 +74,7 @@ def ui_app(
 
 
 async def serve(app: web.Application, listener: socket.socket, on_ready: Callable[[], object]) -> None:
-    """Returns on SIGINT or SIGTERM."""
+    """Serves the application until SIGINT or SIGTERM."""
     stop = asyncio.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(each, stop.set)

@@ -20,7 +20,7 @@ _QUERIES = {"": Queries, "page": PageQueries, "content": ContentQueries, "guidel
 
 
 def answer(settings: tuple[Any, ...], name: str, parameters: dict[str, Any]) -> Answer:
-    """`settings` are the fields of `Queries`."""
+    """Answers one query. `settings` are the fields of `Queries`."""
     kind, _, method = name.rpartition(".")
     query = getattr(_QUERIES[kind](*settings), method)
     known = signature(query).parameters

@@ -146,7 +146,7 @@ def _recounted(step: Step) -> list[InlineCall]:
 
 
 def _is_spelled_out(call: Call) -> bool:
-    """In code or prose, the model wrote every argument itself: none was computed."""
+    """Whether the model wrote every argument itself, in code or prose, so that none was computed."""
     written = call.asker.output if call.asker else None
     if not (written and call.tool and isinstance(call.arguments, dict)) or len(written) > _MAX_CODE_CHARS:
         return False
@@ -223,7 +223,7 @@ def _plain_name(name: str) -> str:
 
 
 def _may_have_asked(model: Step, tool: Step) -> bool:
-    """For a model call whose request is not recorded, or is written as code or prose."""
+    """Whether a model call may have asked for a tool, if its request is unrecorded, code or prose."""
     if model.error or model.calls or model.end_ns > tool.end_ns:
         return False
     if model.output is None:
@@ -271,7 +271,7 @@ def _read_results(requested: dict[Step, list[Call]], found: list[Call]) -> int:
 
 
 def _give_result(same_id: list[Call], message: Message, reader: Step) -> None:
-    """Gives it to the unread call of this id that was asked for first, and of its attempts to the last."""
+    """Gives a result to the earliest unread call of its id, and of that call's attempts to the last."""
     if not same_id or same_id[-1].asker is reader:
         return
     call = same_id.pop()

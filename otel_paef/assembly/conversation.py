@@ -133,7 +133,10 @@ class Conversation:
     def __init__(
         self, key: bytes, name: str, trace_id: str, records: Sequence[bytes], opening: Opening
     ) -> None:
-        """`records` are oldest first. Those of other services' conversations of this name are left out."""
+        """Reads the earlier turns.
+
+        `records` are oldest first. Those of other services' conversations of this name are left out.
+        """
         self._key, self.opening, self.trace_id = key, opening, trace_id
         self.id = keyed_hash(key, name)
         self.turns: list[Turn] = []

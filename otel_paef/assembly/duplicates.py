@@ -21,7 +21,7 @@ _SHARED_FIELDS = tuple(field.name for field in fields(Step) if field.name not in
 
 
 def is_same_call(outer: Step, inner: Step) -> bool:
-    """For a step that is the only one of its kind directly inside another."""
+    """Whether two steps record one call, where one is the only step of its kind directly inside the other."""
     if outer.kind is Kind.MODEL:
         return True
     if outer.call_id and inner.call_id:

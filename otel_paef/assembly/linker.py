@@ -36,7 +36,7 @@ _Edge = tuple[Step, Step, EdgeEvidence]
 
 
 def build_graph(run: RecordedRun, calls: Calls, faulty: Collection[Call]) -> tuple[StepGraph, ValueIndex]:
-    """`faulty` are the calls that failed or gave a partial result."""
+    """Orders the steps and draws their edges. `faulty` are the calls that failed or gave a partial result."""
     known = _known_edges(run, calls)
     constraints = [(source, step) for source, step, _ in known]
     constraints += [(call.step, call.reader) for call in calls.all if call.reader]
@@ -115,7 +115,7 @@ class _Linker:
             heapq.heappush(self.unused.setdefault(step.inside_tool, []), (step.end_ns, values.position, step))
 
     def _add_author(self, step: Step, asked: Sequence[Call]) -> None:
-        """For a step that chose its own words or arguments, unlike a tool that a model asked for."""
+        """Links a step that chose its own words or arguments, unlike a tool that a model asked for."""
         if step.prompt or step.hosted:
             self._read_prompt(step)
         arguments = tokens("\n".join(filter(None, map(_ARGUMENT_TEXT, reversed(asked))))) if asked else set()
@@ -223,7 +223,10 @@ class _Linker:
         return self._can_see(step, source) and (not overlap or any(call.step is source for call in fresh))
 
     def _can_see(self, step: Step, source: Step) -> bool:
-        """Agents that run side by side do not see each other's steps."""
+        """Whether a step can see another's output.
+
+        Agents that run side by side do not see each other's steps.
+        """
         if step.scope == source.scope or step.scope not in self.scopes or source.scope not in self.scopes:
             return True
         own, other = self.scopes[step.scope], self.scopes[source.scope]

@@ -7,7 +7,10 @@ from otel_paef.model.step import Step
 
 
 def order_steps(in_time: Sequence[Step], constraints: Sequence[tuple[Step, Step]]) -> list[Step]:
-    """Each constraint is (before, after). Where they contradict each other, the earliest step goes first."""
+    """Sorts the steps by their constraints, and then by time.
+
+    Each constraint is (before, after). Where they contradict each other, the earliest step goes first.
+    """
     rank = {step: index for index, step in enumerate(in_time)}
     for before, after in constraints:
         if rank[before] > rank[after]:

@@ -49,7 +49,10 @@ def read_prompts(steps: Sequence[Step], prompts: Mapping[Step, RawPrompt], has_e
 
 
 def _output_schema(steps: Sequence[Step]) -> str | None:
-    """A structured answer can be a call of a "tool" that is named after its class and never runs."""
+    """The name of the last request, if that is really a structured answer.
+
+    A structured answer can be a call of a "tool" that is named after its class and never runs.
+    """
     last = steps[-1]
     name = last.calls[0].name if len(last.calls) == 1 else ""
     if not _NAMES_A_CLASS.fullmatch(name) or name not in (last.tools or ()):
@@ -58,7 +61,10 @@ def _output_schema(steps: Sequence[Step]) -> str | None:
 
 
 def _new_messages(thread: _Thread, prompt: RawPrompt) -> list[Message]:
-    """When the history only grew, a repeated "yes" is new. When it was rewritten, it is not."""
+    """The messages that a prompt adds to the history.
+
+    When the history only grew, a repeated "yes" is new. When it was rewritten, it is not.
+    """
     previous, thread.prompt = thread.prompt, prompt
     messages: list[Message] = []
     if prompt[: len(previous)] == previous:

@@ -62,7 +62,7 @@ def read_run(tree: SpanTree, control_flow: Collection[str] = ()) -> RecordedRun:
 
 
 def _is_resumed(root: Span, steps: Sequence[Step]) -> bool:
-    """It opens with a tool, and leaves no time for a missing model call to have asked for that."""
+    """Whether the run opens with a tool, too soon for a missing model call to have asked for it."""
     if not steps or steps[0].kind is not Kind.TOOL:
         return False
     gap_ns = steps[0].start_ns - root.start_ns
@@ -161,7 +161,10 @@ class _Reader:
             del self.found[span]
 
     def _choose_steps(self) -> None:
-        """Calls are steps. So is an agent or a plan with no step inside, as nothing else records its work."""
+        """Chooses the spans that are steps.
+
+        Calls are steps. So is an agent or a plan with no step inside, as nothing else records its work.
+        """
         holds_steps: set[Span | None] = set()
         for span, parent in reversed(self.tree.parent.items()):
             step = self.found.get(span)
@@ -222,7 +225,10 @@ class _Reader:
         return step
 
     def _inner_error(self, last: Span) -> Error | None:
-        """An HTTP status below 500 is an answer, which the tool may well have expected."""
+        """The error of a span inside a tool call.
+
+        An HTTP status below 500 is an answer, which the tool may well have expected.
+        """
         if not last.failed or last in self.steps:
             return None
         status = last.attributes.get("http.response.status_code") or last.attributes.get("http.status_code")
@@ -293,7 +299,7 @@ class _Reader:
         return reported.output
 
     def _roles(self, last_inside: dict[Span, Step]) -> dict[str, SpanRole]:
-        """Each role overrides those before it."""
+        """The role of each span. Each role overrides those before it."""
         roles = dict.fromkeys(map(_SPAN_ID, self.tree.parent), SpanRole.DETAIL)
         agents = [span for span, step in self.found.items() if step.kind is Kind.AGENT]
         for span_ids, role in (

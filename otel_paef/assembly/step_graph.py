@@ -57,7 +57,7 @@ class StepGraph:
         return self._dag
 
     def link(self, source: Step, step: Step, evidence: EdgeEvidence) -> None:
-        """The first evidence for an edge stays. An edge that points backwards is left out."""
+        """Adds an edge. The first evidence for an edge stays. An edge that points backwards is left out."""
         known = self._evidence[step]
         if source not in known and self.position[source] < self.position[step]:
             known[source] = evidence
@@ -78,7 +78,7 @@ class StepGraph:
         return self._evidence[step].get(source)
 
     def parents(self, step: Step) -> list[Step]:
-        """In the graph's order. The list is the graph's own, and must not be changed."""
+        """The steps whose output this one uses, in order. The list is the graph's own: do not change it."""
         return self._parents[step]
 
     def edges_into(self, step: Step) -> tuple[Edge, ...]:

@@ -8,7 +8,10 @@ from otel_paef.model.vocabulary import StepType
 
 
 def user_turns(steps: Sequence[Step]) -> dict[Step, int]:
-    """A turn ends when an agent replies, and its next prompt adds something that a person said."""
+    """Numbers the user's turn of each step.
+
+    A turn ends when an agent replies, and its next prompt adds something that a person said.
+    """
     outputs: set[str] | None = None
     previous: dict[str, Step] = {}
     turns = {}
@@ -56,7 +59,10 @@ def step_types(steps: Sequence[Step], calls: Calls, turns: dict[Step, int]) -> d
 
 
 def iterations(steps: Sequence[Step], calls: Calls) -> dict[Step, int]:
-    """Each model call of an agent starts a pass, which the tools that it asks for share."""
+    """Numbers each step's pass through its agent's loop.
+
+    Each model call of an agent starts a pass, which the tools that it asks for share.
+    """
     passes: dict[tuple[str, ...], int] = {}
     numbers: dict[Step, int] = {}
     for step in steps:

@@ -106,7 +106,10 @@ _cached_tokens = lru_cache(maxsize=128)(_tokens)
 
 
 def _without_ascii(text: str) -> str:
-    """Most text that is not ASCII has just a few dashes or quotation marks, which are quicker to search."""
+    """The text's characters that are not ASCII.
+
+    Most text that is not ASCII has just a few dashes or quotation marks, which are quicker to search.
+    """
     return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 
@@ -154,7 +157,7 @@ def plain_digits(text: str) -> str:
 
 
 def squeeze(text: str) -> str:
-    """Only its letters and digits, in lower case."""
+    """The text's letters and digits alone, in lower case."""
     return _PUNCTUATION.sub("", text[:MAX_TEXT_CHARS].lower())
 
 

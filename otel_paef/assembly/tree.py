@@ -50,7 +50,7 @@ class SpanTree:
 
 
 def _recency(span: Span) -> tuple[int, int, bytes]:
-    """Of several copies of a span, the one that ended last and says most stands for it."""
+    """The rank of a copy of a span. The one that ended last and says most stands for them all."""
     return span.end_ns, len(span.attributes), span.record.data
 
 

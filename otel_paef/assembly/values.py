@@ -51,7 +51,10 @@ class _Audience:
 
 
 class ValueIndex:
-    """Steps are added in the graph's order. Only `producers` and `is_given` may be asked before the last."""
+    """Where each of a run's values first appeared.
+
+    Steps are added in the graph's order. Only `producers` and `is_given` may be asked before the last.
+    """
 
     def __init__(self) -> None:
         self.position = 0
@@ -74,14 +77,14 @@ class ValueIndex:
         self._see(found, text)
 
     def add_given(self, step: Step, text: str) -> None:
-        """Text that no step produced, such as the user's."""
+        """Adds text that no step produced, such as the user's."""
         found = tokens(text)
         self._audiences[step.inside_tool].given |= found
         self._see(found, text)
         self._amount_sources.append((self.position, None, text, found))
 
     def add_arguments(self, step: Step, found: set[str]) -> None:
-        """A tool that echoes its arguments has produced nothing."""
+        """Adds a call's arguments, since a tool that echoes them has produced nothing."""
         self._audiences[step.inside_tool].given |= found
         self._see(found)
 

@@ -46,7 +46,10 @@ Figures = dict[str, Figure | None]
 
 
 def compare(evaluation: Evaluation | None, label: Label) -> Counts:
-    """A run without an evaluation, or with an unknown verdict, raised no alarm and named nothing."""
+    """Counts how one run's evaluation agrees with its label.
+
+    A run without an evaluation, or with an unknown verdict, raised no alarm and named nothing.
+    """
     flagged = evaluation is not None and evaluation.verdict is TraceVerdict.FAILED
     roots = frozenset() if label.failed is False else label.root_cause_span_ids
     blamed = {step.span_id for step in evaluation.steps if step.verdict in _FAILING} if evaluation else set()
@@ -95,7 +98,10 @@ def wilson(hits: int, cases: int) -> Figure | None:
 
 
 def _over_steps(runs: Sequence[tuple[int, int]]) -> Figure | None:
-    """The steps of one run fail together, so they count for less than as many independent cases."""
+    """A rate over steps, with its interval.
+
+    The steps of one run fail together, so they count for less than as many independent cases.
+    """
     runs = [run for run in runs if run[1]]
     if not runs:
         return None

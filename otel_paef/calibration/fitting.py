@@ -37,7 +37,7 @@ class LabelledRun:
     judgement: Judgement | None
 
     def counts(self, thresholds: Thresholds, *, with_judge: bool = True) -> Counts:
-        """Decides anew from the findings and the chance in hand, so the judge is not asked again."""
+        """The run's counts under these thresholds. It is decided anew, and the judge is not asked again."""
         if self.inspection is None:
             return compare(None, self.label)
         context = replace(self.context, settings=replace(self.context.settings, thresholds=thresholds.steps))
@@ -86,7 +86,10 @@ def split(runs: Sequence[LabelledRun]) -> tuple[list[LabelledRun], list[Labelled
 
 
 def fit(runs: Sequence[LabelledRun], current: Thresholds) -> Fit | None:
-    """None with too few failed or passed runs. With failed ones alone, failing every step would win."""
+    """Fits the thresholds, and scores them on the held-out runs.
+
+    None with too few failed or passed runs. With failed ones alone, failing every step would win.
+    """
     if not _has_enough(runs, FEWEST_OF_EACH):
         return None
     fitting, held_out = split(runs)
@@ -107,7 +110,7 @@ def _merit(counts: Sequence[Counts]) -> float:
 
 
 def _fit_chances(runs: Sequence[LabelledRun], current: Thresholds) -> Thresholds:
-    """One threshold for all, and then one for each of several agents that has enough runs of its own."""
+    """Fits the judge's threshold for all agents, and then for each of several that has enough runs."""
 
     def best(among: Sequence[LabelledRun], now: float, judge_at: Callable[[float], JudgeSettings]) -> float:
         """The present value if none is better, and otherwise the middle one of the best."""
@@ -139,7 +142,10 @@ def _fit_steps(runs: Sequence[LabelledRun], start: Thresholds) -> Thresholds:
     scores.update(finding.score for run in runs if run.judgement for finding in run.judgement.findings)
 
     def moves(step_type: StepType, now: float) -> list[float]:
-        """Thresholds with no score between them decide alike, so the nearest stands for them all."""
+        """The changes of one threshold that are worth trying.
+
+        Thresholds with no score between them decide alike, so the nearest stands for them all.
+        """
         nearest_first = sorted(_CANDIDATES, key=lambda value: abs(value - current[step_type]))
         distinct: dict[int, float] = {}
         for value in (now, *nearest_first):

@@ -23,7 +23,7 @@ from otel_paef.store.run_queries import RunFilter
 
 
 def labels_from(settings: Settings, path: Path | None, data_dir: Path | None) -> dict[str, Label]:
-    """The file's labels, over the history's. That is read if it was named, or if there is no file."""
+    """The file's labels, over the history's. The history is read if it was named, or if there is no file."""
     labels = read_labels(path) if path else {}
     if data_dir or not path:
         with open_history(settings.history_location) as history:
@@ -71,7 +71,7 @@ def examples_in_history(settings: Settings, labels: Mapping[str, Label]) -> tupl
 def _labelled_runs(
     settings: Settings, labels: Mapping[str, Label]
 ) -> tuple[list[tuple[Evaluation, Label]], list[str]]:
-    """Of a trace with several runs, the one that failed."""
+    """The stored run of each labelled trace. Of several, it is the one that failed."""
     runs, absent = [], []
     with open_history(settings.history_location) as history:
         for trace_id, label in labels.items():

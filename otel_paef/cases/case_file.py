@@ -19,11 +19,11 @@ NOTICE = "This file holds content: prompts, tool results and what users said. Gu
 
 
 class NotRecorded(LookupError):
-    """The recorded run made no such call."""
+    """Raised for a call that the recorded run did not make."""
 
 
 class RecordedError(Exception):
-    """The tool failed in the recorded run, with this message."""
+    """Raised, with the tool's message, for a call that failed in the recorded run."""
 
 
 class CaseProblem(BaseModel):

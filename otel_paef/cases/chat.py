@@ -16,7 +16,7 @@ class Function(BaseModel):
     @field_validator("arguments", mode="before")
     @classmethod
     def _as_json(cls, arguments: Any) -> str:
-        """Some servers answer with an object, and people write one."""
+        """Arguments as JSON text. Some servers answer with an object, and people write one."""
         return as_text(arguments) or "{}"
 
 
@@ -37,7 +37,7 @@ class ChatCall(BaseModel):
 
     @property
     def arguments(self) -> Any:
-        """Parsed, or the raw text where it is not JSON."""
+        """The arguments parsed, or their raw text where it is not JSON."""
         return parse_whole(self.function.arguments)
 
 
@@ -55,7 +55,7 @@ class ChatMessage(BaseModel):
 
     @property
     def tool_names(self) -> frozenset[str]:
-        """Empty for a reply in words."""
+        """The tools that it asks for. Empty for a reply in words."""
         return frozenset(call.name for call in self.calls)
 
     def does_the_same_as(self, other: "ChatMessage") -> bool:

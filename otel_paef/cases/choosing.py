@@ -95,7 +95,7 @@ class CaseChooser:
                     self._controls[kind].append(maker.case(step, "control"))
 
     def file(self) -> CaseFile:
-        """Raises InputError if no run of the group makes a case."""
+        """The cases file. Raises InputError if no run of the group makes a case."""
         if self._problem is None:
             raise InputError(
                 f"no run of group {self._group} was found; a group of your own rule needs --config, and one "
@@ -110,7 +110,7 @@ class CaseChooser:
         return CaseFile(problem=self._problem, cases=[*failures, *controls], left_out=self._left_out)
 
     def _choose_controls(self, failing: set[_StepKind], count: int) -> list[Case]:
-        """The likest kinds of step first, and one step of a run."""
+        """Chooses the controls: the most similar kinds of step first, and one step of a run."""
         assert self._problem
         by_likeness: defaultdict[int, list[Case]] = defaultdict(list)
         for kind, cases in self._controls.items():
@@ -132,7 +132,10 @@ def _kinds(graph: StepGraph) -> Iterator[tuple[Step, _StepKind]]:
 
 
 def most_different(cases: Sequence[Case], count: int) -> list[Case]:
-    """Starts from the first, and each time adds the case that is least like those already chosen."""
+    """Chooses the cases that differ most from each other.
+
+    Starts from the first, and each time adds the case that is least like those already chosen.
+    """
     traits = [_traits(case) for case in cases]
     nearest = dict.fromkeys(range(len(cases)), 0.0)
     chosen: list[Case] = []

@@ -17,7 +17,7 @@ _HALF_A_CALL = "its prompt holds only a part of a tool's call"
 
 
 class NoCase(Exception):
-    """A step cannot be asked again. The message says why, and holds no content."""
+    """Raised for a step that cannot be asked again. The message says why, and holds no content."""
 
 
 class CaseMaker:
@@ -31,7 +31,7 @@ class CaseMaker:
         return match_calls(self._graph.steps).all
 
     def case(self, step: Step, role: Literal["failure", "control"], reason: str | None = None) -> Case:
-        """Raises NoCase."""
+        """The step as a case. Raises NoCase."""
         prompt = self._whole_prompt(step)
         opening = list(takewhile(lambda message: message.role == "system", prompt))
         failed = {call.id for call in self._calls if call.id and _has_failed(call)}
@@ -59,7 +59,10 @@ class CaseMaker:
         )
 
     def _whole_prompt(self, step: Step) -> list[Message]:
-        """Where the provider held the history, the agent's earlier calls in this run supply it."""
+        """All that a step's model was shown.
+
+        Where the provider held the history, the agent's earlier calls in this run supply it.
+        """
         earlier = (
             s for s in reversed(self._graph.steps[: self._graph.position[step]]) if s.kind is Kind.MODEL
         )
@@ -76,7 +79,7 @@ class CaseMaker:
         return prompt
 
     def _user_messages(self, messages: list[ChatMessage]) -> list[str]:
-        """Those of the run's first agent, since a sub-agent's "user" is its caller."""
+        """The user's messages to the run's first agent. A sub-agent's "user" is its caller."""
         first = next(step for step in self._graph.steps if step.prompt)
         prompts = (step.prompt or () for step in self._graph.steps if step.thread == first.thread)
         said = [m.text for prompt in prompts for m in prompt if m.role == "user" and m.text]

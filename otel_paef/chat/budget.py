@@ -15,14 +15,14 @@ MINUTES_KEPT = 61
 
 
 class OverBudget(Exception):
-    """A request would spend more tokens than the hour has left."""
+    """Raised for a request that would spend more tokens than the hour has left."""
 
 
 class Ledger(Protocol):
     """Tokens spent, by minute since the epoch. Its methods may block, and are called from any thread."""
 
     def add(self, minute: int, tokens: int) -> None:
-        """Adds atomically. A negative number corrects an earlier one."""
+        """Adds tokens to a minute, atomically. A negative number corrects an earlier one."""
 
     def since(self, minute: int) -> Mapping[int, int]:
         """The tokens of each minute from this one on."""
@@ -36,8 +36,9 @@ class Charge:
 
 
 class Budget:
-    """Each request is charged in full before it is sent, so not even a kill lets one go uncounted.
+    """The hourly limit on tokens.
 
+    Each request is charged in full before it is sent, so not even a kill lets one go uncounted.
     A limit of 0 lifts it. Without a ledger it lasts as long as the process. Use it on one event loop.
     """
 
@@ -53,7 +54,7 @@ class Budget:
 
     @property
     def spent(self) -> int:
-        """In the last hour, without the requests under way."""
+        """The tokens spent in the last hour, without the requests under way."""
         return max(0, sum(self._recent()) - self._unsettled)
 
     @property
@@ -69,7 +70,10 @@ class Budget:
 
     @asynccontextmanager
     async def charge(self, most: int) -> AsyncIterator[Charge]:
-        """Raises OverBudget unless `most` fits, once the requests under way have shown what they cost."""
+        """Charges one request to the budget.
+
+        Raises OverBudget unless `most` fits, once the requests under way have shown what they cost.
+        """
         async with self._changed:
             await self._changed.wait_for(
                 lambda: not self._unsettled or sum(self._recent()) + most <= self.limit
@@ -94,7 +98,7 @@ class Budget:
         return int(self._clock() // 60)
 
     def _recent(self) -> list[int]:
-        """Oldest first."""
+        """The last hour's tokens by minute, oldest first."""
         now = self._minute()
         return [self._by_minute[minute] for minute in range(now - MINUTES_KEPT + 1, now + 1)]
 

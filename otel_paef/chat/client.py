@@ -58,7 +58,10 @@ Connect = Callable[[Endpoint, ChatUsage, Budget], Chat]
 
 
 class ChatClient:
-    """Use it on one event loop. Raises ValueError, with a message for the user, if it cannot be set up."""
+    """A client of one model.
+
+    Use it on one event loop. Raises ValueError, with a message for the user, if it cannot be set up.
+    """
 
     def __init__(self, endpoint: Endpoint, usage: ChatUsage, budget: Budget | None = None) -> None:
         if find_spec("openai") is None:
@@ -160,7 +163,10 @@ class ChatClient:
             ), None
 
     def _adapt(self, complaint: str) -> None:
-        """Reasoning models refuse a temperature, and some servers a schema or one name for the limit."""
+        """Changes later requests to avoid what the server has refused.
+
+        Reasoning models refuse a temperature, and some servers a schema or one name for the limit.
+        """
         self._unsupported |= {name for name, words in _OPTIONAL_FIELDS.items() if words.search(complaint)}
         if (
             not self._has_renamed_limit

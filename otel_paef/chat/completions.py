@@ -113,7 +113,10 @@ def limit_field(url: str | None) -> str:
 def request_body(
     request: Request, model: str, options: Mapping[str, Any], limit: str, left_out: Set[str] = frozenset()
 ) -> dict[str, Any]:
-    """`options` are the user's own fields, `limit` is a `limit_field`, and `left_out` the fields to drop."""
+    """The body of a request.
+
+    `options` are the user's own fields, `limit` is a `limit_field`, and `left_out` the fields to drop.
+    """
     body = {"model": model} | {name: value for name, value in request.fields.items() if name not in left_out}
     if options.keys().isdisjoint(LIMIT_FIELDS):
         body[limit] = request.reply_tokens

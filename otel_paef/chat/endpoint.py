@@ -29,7 +29,7 @@ class Endpoint:
 
     @property
     def base_url(self) -> str:
-        """Without its query, or the end of the path that Azure's portal shows."""
+        """The URL without its query, or the end of the path that Azure's portal shows."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/chat/completions')}"
 

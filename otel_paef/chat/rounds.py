@@ -29,13 +29,16 @@ class Ask(NamedTuple):
 
     @property
     def custom_id(self) -> str:
-        """Follows from the content, so that a reply to an older request is never taken for this one's."""
+        """The request's id in a batch. It hashes the content, so that no reply to an older request fits."""
         content = orjson.dumps([self.endpoint.model, self.sample, self.request.fields])
         return "paef-" + blake2b(content, digest_size=12).hexdigest()
 
 
 class Round:
-    """With neither file it asks the endpoints. With both, it writes only the requests that lack a reply."""
+    """Many requests that are asked together.
+
+    With neither file it asks the endpoints. With both, it writes only the requests that lack a reply.
+    """
 
     def __init__(
         self, usage: ChatUsage, stack: ExitStack, requests_file: Path | None, replies_file: Path | None
@@ -45,7 +48,7 @@ class Round:
         self._replies = ReplyFile(replies_file) if replies_file else None
 
     def ask(self, asks: Sequence[Ask], progress: Callable[[int, int], None]) -> list[Reply | None]:
-        """Call it once. None stands for a reply that the files do not have."""
+        """The reply to each request. Call it once. None stands for a reply that the files do not have."""
         names = [ask.custom_id for ask in asks]
         distinct = dict(zip(names, asks, strict=True))
         if self._requests_file or self._replies:

@@ -11,7 +11,10 @@ _LONGEST_PAUSE = 60.0
 
 
 class Throttle:
-    """A 429 pauses all requests. They resume one at a time, and widen again as they are let through."""
+    """Paces the requests to one endpoint.
+
+    A 429 pauses all requests. They resume one at a time, and widen again as they are let through.
+    """
 
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency

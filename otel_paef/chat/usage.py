@@ -25,7 +25,7 @@ class ChatUsage:
         self.cached_tokens[model] += reply.tokens.cached
 
     def token_use(self) -> list[TokenUse]:
-        """For each model. These are sums, so they are all priced as short prompts."""
+        """The tokens of each model. These are sums, so they are all priced as short prompts."""
         models = dict.fromkeys(model for model, _ in +self.tokens)
         return [
             TokenUse(

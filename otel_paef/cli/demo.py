@@ -1,4 +1,4 @@
-"""`otel-paef demo`."""
+"""`otel-paef demo`: shows what a sidecar finds in a scripted agent's runs."""
 
 from pathlib import Path
 from typing import Annotated

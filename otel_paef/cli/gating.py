@@ -192,7 +192,10 @@ def _evaluate(
 
 
 def _faults(name: str, evaluator: FileEvaluator, runs: Sequence[Evaluation]) -> Iterator[Omission]:
-    """What is lost here could be the very spans that show a failure."""
+    """What could not be read, evaluated or judged in one build.
+
+    What is lost here could be the very spans that show a failure.
+    """
     if not runs:
         traces = counted(len(evaluator.traces), "trace")
         text = f"The {name} has {traces} but no agent run. Try `otel-paef doctor`."

@@ -1,4 +1,4 @@
-"""`otel-paef mcp`."""
+"""`otel-paef mcp`: serves the history to a coding assistant."""
 
 from importlib.util import find_spec
 

@@ -103,7 +103,10 @@ def settings_from(
     judge_replies: Path | None = None,
     **flags: dict[str, Any],
 ) -> "Settings":
-    """Further flags come by section, as in `serve={"settle": settle}`. None means not given."""
+    """Loads the settings, with the flags over them.
+
+    Further flags come by section, as in `serve={"settle": settle}`. None means not given.
+    """
     from otel_paef.config.loading import load_settings
 
     files = {"requests_file": judge_requests, "replies_file": judge_replies}

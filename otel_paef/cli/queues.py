@@ -1,4 +1,4 @@
-"""`otel-paef queues`."""
+"""`otel-paef queues`: lists or discards what waits for each backend."""
 
 import json
 from typing import Annotated

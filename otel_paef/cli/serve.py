@@ -1,4 +1,4 @@
-"""`otel-paef serve`."""
+"""`otel-paef serve`: runs the sidecar."""
 
 import os
 import signal

@@ -26,7 +26,10 @@ class Stored(NamedTuple):
 
 @contextmanager
 def stored_runs(settings: Settings, required: bool, fits_thresholds: bool = True) -> Iterator[Stored]:
-    """A history that is not `required` may fail to open. `calibrate` fits its own thresholds."""
+    """Reads what the history has for a command on files.
+
+    A history that is not `required` may fail to open. `calibrate` fits its own thresholds.
+    """
     if not (required or settings.history.url or settings.serve.data_dir.is_dir()):
         yield Stored()
         return

@@ -45,7 +45,7 @@ def _same_file(one: Path, other: Path) -> bool:
 
 
 def _holds_traces(path: Path) -> bool:
-    """Also true of a trace file that cannot be read, being cut off or compressed with zstd."""
+    """Whether it is a trace file, even one that cannot be read, being cut off or compressed with zstd."""
     if not path.is_file():
         return False
     from otel_paef.otlp.files import Request, read_requests

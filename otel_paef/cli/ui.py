@@ -1,4 +1,4 @@
-"""`otel-paef ui`."""
+"""`otel-paef ui`: serves the live page."""
 
 from typing import TYPE_CHECKING, Annotated
 

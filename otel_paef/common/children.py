@@ -16,11 +16,11 @@ from otel_paef.common.errors import InputError, locate
 
 
 class ChildError(Exception):
-    """A call gave no result. The message quotes no content."""
+    """Raised when a call gave no result. The message quotes no content."""
 
 
 class ChildTimeoutError(ChildError):
-    """A call overran, and its process was ended."""
+    """Raised when a call overran, and its process was ended."""
 
 
 def spare_cores() -> int:
@@ -44,7 +44,7 @@ class Child:
         return self._process is not None and self._process.poll() is None
 
     def start(self) -> None:
-        """Returns at once, while the process imports its module."""
+        """Starts the process, and returns while it imports its module."""
         if self.is_running:
             return
         self.stop()

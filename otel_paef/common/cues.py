@@ -17,7 +17,7 @@ _ANYTHING = frozenset([""])
 
 
 def cues_of(pattern: str) -> frozenset[str]:
-    """For a pattern without flags. It has the cue "", which is in every text, if no better one is found."""
+    """The cues of a pattern without flags. Failing a better one, it has "", which is in every text."""
     return _of_alternatives(_PIECE.finditer(pattern))
 
 
@@ -50,5 +50,8 @@ def _is_literal(atom: str) -> bool:
 
 
 def _cost(cues: frozenset[str]) -> float:
-    """Each cue is looked for, and the pattern is run when one is found, as a short one often is."""
+    """What it costs to search by these cues.
+
+    Each cue is looked for, and the pattern is run when one is found, as a short one often is.
+    """
     return sum(1 + 20_000 / 4 ** len(cue.encode()) for cue in cues) if all(cues) else math.inf

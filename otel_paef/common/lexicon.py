@@ -62,7 +62,7 @@ class LexiconEntry:
         return self.regex.search(text) if self.occurs_in(text) else None
 
     def match(self, text: str) -> re.Match[str] | None:
-        """At the start of the text only."""
+        """Matches at the start of the text only."""
         return self.regex.match(text)
 
     def sub(self, replacement: str, text: str) -> str:

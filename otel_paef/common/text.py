@@ -15,5 +15,5 @@ def counted(number: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """To one decimal, unless that is 0."""
+    """A share as a percentage, to one decimal unless that is 0."""
     return f"{share:.1%}".replace(".0%", "%")

@@ -9,7 +9,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 
 def parse_iso_time(text: str) -> int:
-    """From ISO 8601, in UTC unless it names a zone. Raises ValueError for any other text."""
+    """Reads an ISO 8601 time, in UTC unless it names a zone. Raises ValueError for any other text."""
     moment = datetime.fromisoformat(text)
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
 

@@ -87,7 +87,7 @@ class Settings(BaseSettings):
 
 
 def load_settings(config: Path | None = None, **flags: Mapping[str, Any]) -> Settings:
-    """Flags come by section. One that is None was not given."""
+    """Reads and checks all settings. Flags come by section. One that is None was not given."""
     from_file = _read_file(config) if config else {}
     given = {
         section: {name: value for name, value in values.items() if value is not None}
@@ -162,7 +162,10 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _without_blanks(mapping: dict[Any, Any], section: str = "") -> dict[str, Any]:
-    """A section or setting whose lines are all commented out reads as None, and keeps its default."""
+    """The settings without those that are None.
+
+    A section or setting whose lines are all commented out reads as None, and keeps its default.
+    """
     known = {*Settings.model_fields, *_setting_names()}
     return {
         str(name): _without_blanks(value, f"{name}.") if not section and isinstance(value, dict) else value

@@ -14,7 +14,7 @@ _RULE_SETTINGS = ("rules", "rule_files", "workflows")
 
 
 def anchor_rule_files(document: dict[str, Any], folder: Path) -> None:
-    """Rules are kept beside their settings file, so their paths start from its folder."""
+    """Makes the paths of rule files start from the folder of the settings file that names them."""
     section = document.get("evaluation")
     if isinstance(section, dict) and isinstance(paths := section.get("rule_files"), list):
         section["rule_files"] = [folder / path if isinstance(path, str) else path for path in paths]

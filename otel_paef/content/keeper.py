@@ -35,7 +35,7 @@ _Ready = tuple[OfferedRun, KeptRun]
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, so that no `except` in the user's function swallows it."""
+    """Ends a slow masking function. It is no Exception, so that no `except` in there swallows it."""
 
 
 class Done(NamedTuple):
@@ -49,7 +49,7 @@ class Done(NamedTuple):
 
 
 class Keeper:
-    """Without `content.keep` it only deletes what an earlier start kept."""
+    """Keeps and deletes content. Without `content.keep` it only deletes what an earlier start kept."""
 
     def __init__(self, settings: ContentSettings, location: Location) -> None:
         self._settings, self._location = settings, location
@@ -64,7 +64,7 @@ class Keeper:
         self._database.close()
 
     def keep(self, offered: Sequence[OfferedRun]) -> Done:
-        """Raises `HistoryError` if they should be offered again."""
+        """Keeps the offered runs. Raises `HistoryError` if they should be offered again."""
         faults = Counter[str]()
         runs = self._prepare(offered, faults)
         try:
@@ -107,7 +107,7 @@ class Keeper:
         return None
 
     def _write(self, runs: Sequence[_Ready], faults: Counter[str]) -> bool:
-        """Returns whether nothing is left in the store."""
+        """Stores the runs and deletes what is due. Returns whether nothing is left in the store."""
         if not self._seconds:
             with self._database.read() as kept:
                 if kept is None:
@@ -158,7 +158,7 @@ class Keeper:
         store.delete(set(trace_ids) - labelled)
 
     def _labelled(self, trace_ids: Collection[str]) -> set[str]:
-        """Those that a person has labelled, or whose reported outcome is bad."""
+        """The traces that a person has labelled, or whose reported outcome is bad."""
         if not trace_ids:
             return set()
         c = history_tables.runs.c

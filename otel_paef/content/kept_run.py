@@ -18,13 +18,13 @@ class KeptRun(NamedTuple):
     instruction: str = ""
 
     def after(self, earlier: Self) -> Self:
-        """With what only an earlier version of the trace has."""
+        """This run, with what only an earlier version of the trace has."""
         spans = {span.span_id: span for span in (*earlier.spans, *self.spans)}
         judged = self if self.reasoning else earlier
         return judged._replace(spans=list(spans.values()), logs=list(dict.fromkeys(earlier.logs + self.logs)))
 
     def dump(self) -> bytes:
-        """Three lengths, the judge's two texts, and an OTLP request each for the spans and the logs."""
+        """The run as bytes: three lengths, the judge's two texts, and OTLP requests of its spans and logs."""
         parts = [text.encode(errors="replace") for text in (self.reasoning, self.instruction)]
         parts.append(wire.join_spans(self.spans))
         logs = wire.join_groups([(self.spans[0].origin, [log.data for log in self.logs])])

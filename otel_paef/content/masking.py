@@ -37,7 +37,7 @@ def load_mask(name: str) -> Mask:
 
 
 def masked(run: KeptRun, mask: Mask) -> KeptRun:
-    """Raises whatever the function raises."""
+    """The run with each text masked. Raises whatever the function raises."""
     masker = _Masker(mask)
     origin = cache(masker.origin)
     return KeptRun(
@@ -67,7 +67,10 @@ class _Masker:
         return message.SerializeToString()
 
     def text(self, text: str, name: str) -> str:
-        """JSON is masked value by value, so that it stays JSON and its escapes hide nothing."""
+        """Masks one text.
+
+        JSON is masked value by value, so that it stays JSON and its escapes hide nothing.
+        """
         if text.lstrip().startswith(("{", "[", '"')):
             try:
                 parsed = json.loads(text, strict=False)

@@ -32,7 +32,10 @@ class OfferedRun(NamedTuple):
 
 
 def standing_of(run: Evaluation, sample_rate: float) -> Standing:
-    """The sample goes by the trace's id, so that replicas and later evaluations agree on it."""
+    """How firmly to keep a run.
+
+    The sample goes by the trace's id, so that replicas and later evaluations agree on it.
+    """
     is_sampled = crc32(run.trace_id.encode()) < sample_rate * 2**32
     is_wanted = is_sampled or run.verdict in (TraceVerdict.FAILED, TraceVerdict.UNKNOWN)
     return Standing.KEPT if is_wanted else Standing.HELD

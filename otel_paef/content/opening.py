@@ -31,7 +31,7 @@ class _ErasingFile(SqliteDatabase):
 
 
 class ContentDatabase:
-    """Its calls block, and raise `HistoryError`."""
+    """The database of kept content. Its calls block, and raise `HistoryError`."""
 
     def __init__(self, location: Location) -> None:
         self._path = location / FILE_NAME if isinstance(location, Path) else None
@@ -90,7 +90,7 @@ class ContentDatabase:
 
 @contextmanager
 def content_database(location: Location) -> Iterator[ContentDatabase]:
-    """For a command. The sidecar may be running or stopped."""
+    """Opens the database of kept content for a command. The sidecar may be running or stopped."""
     database = ContentDatabase(location)
     try:
         yield database

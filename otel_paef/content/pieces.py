@@ -35,7 +35,7 @@ class Packed(NamedTuple):
 
 
 class Packer:
-    """Remembers the digests of the latest runs' pieces."""
+    """Packs runs into pieces. Remembers the digests of the latest runs' pieces."""
 
     def __init__(self) -> None:
         self._seen: set[bytes] = set()

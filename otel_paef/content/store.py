@@ -29,7 +29,7 @@ _FORGOTTEN_SECONDS = 90 * 86_400
 
 
 class ContentStore:
-    """A run that has expired is never read, even while it waits to be deleted."""
+    """The kept runs. One that has expired is never read, even while it waits to be deleted."""
 
     def __init__(self, db: sa.Connection) -> None:
         self._db = db
@@ -47,12 +47,12 @@ class ContentStore:
             raise DamagedError(f"trace {trace_id} cannot be unpacked") from error
 
     def trace_ids(self, period: Period = ALWAYS) -> list[str]:
-        """Of the runs that ended in the period, oldest first."""
+        """The trace ids of the runs that ended in the period, oldest first."""
         query = sa.select(runs.c.trace_id).where(runs.c.end_ns.between(*period), self._is_current)
         return list(self._db.scalars(query.order_by(runs.c.end_ns)))
 
     def with_standing(self, standing: Standing) -> list[str]:
-        """Their trace ids, in the order in which they were kept."""
+        """The trace ids of the runs with this standing, in the order in which they were kept."""
         query = sa.select(runs.c.trace_id).where(runs.c.standing == standing).order_by(runs.c.kept_at)
         return list(self._db.scalars(query))
 
@@ -85,7 +85,7 @@ class ContentStore:
         return self._db.scalar(sa.select(c.name).where((c.name == run.trace_id) | is_users)) is not None
 
     def add(self, run: OfferedRun, packed: Packed, seconds: float) -> None:
-        """In the place of what was kept of its trace, whose standing it does not lower."""
+        """Keeps a run in the place of what was kept of its trace, whose standing it does not lower."""
         earlier = self._db.scalar(sa.select(runs.c.standing).where(runs.c.trace_id == run.trace_id))
         self.delete([run.trace_id])
         known = {row.digest for row in self._rows(sa.select(pieces.c.digest), pieces.c.digest, packed.shared)}
@@ -114,7 +114,7 @@ class ContentStore:
             )
 
     def delete(self, trace_ids: Iterable[str]) -> int:
-        """Returns how many of them were kept. Pieces go with the last run that uses them."""
+        """Deletes runs, and returns how many had been kept. Pieces go with the last run that uses them."""
         deleting = runs.delete().returning(runs.c.digests, sa.func.length(runs.c.body))
         if not (gone := self._rows(deleting, runs.c.trace_id, trace_ids)):
             return 0

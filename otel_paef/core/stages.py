@@ -68,7 +68,7 @@ class Result:
 
 
 def inspect(trace: Trace, context: Context) -> Inspection | None:
-    """None for a trace without an agent's step."""
+    """Runs the first stage on a trace. None if it has no agent's step."""
     try:
         return _inspect(trace, context)
     finally:

@@ -18,7 +18,10 @@ _ENCODED_KEYS = {key: bytes([0x0A, len(key)]) + key.encode() for key in CONVERSA
 
 
 def turn_mark(spans: Sequence[SpanRecord], keys: Set[str]) -> bytes:
-    """Empty when no span names a conversation. `keys` are the attribute keys of all the spans."""
+    """The trace's conversation and start, as bytes.
+
+    Empty when no span names a conversation. `keys` are the attribute keys of all the spans.
+    """
     for rank, (key, encoded) in enumerate(_ENCODED_KEYS.items(), start=1):
         if key not in keys:
             continue
@@ -31,10 +34,10 @@ def turn_mark(spans: Sequence[SpanRecord], keys: Set[str]) -> bytes:
 
 
 def conversation_of(mark: bytes) -> bytes:
-    """An unkeyed digest, which may be kept only as long as the spans are."""
+    """The mark's conversation: an unkeyed digest, which may be kept only as long as the spans are."""
     return mark[9:]
 
 
 def start_of(mark: bytes) -> bytes:
-    """Bytes that sort as the turns' starts do."""
+    """The mark's start, as bytes that sort in order of time."""
     return mark[1:9]

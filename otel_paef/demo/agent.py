@@ -52,7 +52,7 @@ class _Timeline:
 
 
 def run_agent(tracer: Tracer, scenario: Scenario, visit: Visit | None = None) -> str:
-    """Returns the trace id."""
+    """Plays one scenario, and returns its trace id."""
     timeline = _Timeline(tracer, visit.start_ns if visit else None)
     attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": AGENT}
     if visit:

@@ -27,7 +27,7 @@ class ScriptedJudge:
         return read_completion(request, {"choices": [{"message": {"content": json.dumps(opinion)}}]})
 
     async def aclose(self) -> None:
-        """It holds nothing open."""
+        """Does nothing, as it holds nothing open."""
 
 
 def _opinion(record: list[dict[str, Any]]) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def record_releases(data_dir: Path) -> Settings:
 
 
 def _send_to_the_judge(settings: Settings, release: str, runs: Iterable[tuple[Scenario, Visit]]) -> None:
-    """Returns once every run has its verdict. Nothing is sent to the judge's URL."""
+    """Has the scripted judge read the runs, and waits for their verdicts. Nothing goes to its URL."""
     judge = JudgeSettings("http://script.invalid", "scripted-judge", conversation_idle=0, tokens_per_hour=0)
     judged: SimpleQueue[str] = SimpleQueue()
 
@@ -98,7 +98,7 @@ def _settings(data_dir: Path) -> Settings:
 
 
 def _send(sidecar: RunningSidecar, release: str, runs: Iterable[tuple[Scenario, Visit | None]]) -> list[str]:
-    """Returns the trace ids, once the sidecar has exported the runs."""
+    """Plays the runs, and returns their trace ids once the sidecar has exported them."""
     provider = TracerProvider(resource=Resource({"service.name": "demo-shop", "service.version": release}))
     exporter = OTLPSpanExporter(f"{sidecar.http_url}/v1/traces")
     provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=_QUEUED_SPANS))
@@ -111,7 +111,10 @@ def _send(sidecar: RunningSidecar, release: str, runs: Iterable[tuple[Scenario, 
 
 @contextmanager
 def _own_environment() -> Iterator[None]:
-    """The user's own sampler, limits, endpoint or proxy would drop, cut or divert the demo's spans."""
+    """Hides the user's variables for a block.
+
+    The user's own sampler, limits, endpoint or proxy would drop, cut or divert the demo's spans.
+    """
     hidden = [name for name in os.environ if name.startswith("OTEL_") or name.lower().endswith("_proxy")]
     saved = {name: os.environ.pop(name) for name in hidden}
     try:

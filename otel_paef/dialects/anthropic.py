@@ -11,7 +11,10 @@ from otel_paef.otlp.span import Span
 
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
-    """In a thread the server keeps the history. Only the tool runner is known to start one of its own."""
+    """Marks the calls whose history the server holds.
+
+    In a thread the server keeps the history. Only the tool runner is known to start one of its own.
+    """
     for span, step in found.items():
         in_thread = "message-threads" in str(span.attributes.get("anthropic.beta"))
         step.continues = in_thread and parents[span] not in found

@@ -72,7 +72,10 @@ def _nearest(models: list[Span], event: Event) -> Span | None:
 
 
 def _read_phase(phase: Attributes, tool: Step) -> None:
-    """A tool's span has one child for the wait for permission, and one for the work."""
+    """Reads one phase of a tool call.
+
+    A tool's span has one child for the wait for permission, and one for the work.
+    """
     if phase.get("decision") == "reject":
         tool.interrupted = True
     elif phase.get("success") is False:

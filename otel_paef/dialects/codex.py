@@ -32,17 +32,23 @@ def identify(span: Span) -> Step | None:
 
 
 def _events(span: Span, name: str) -> Iterator[Attributes]:
-    """An event's own name is the place in the source code that sent it."""
+    """The span's events of one name. An event's own name is the place in the source code that sent it."""
     return (event.attributes for event in span.events if event.attributes.get("event.name") == name)
 
 
 def _fields(span: Span, name: str) -> Attributes:
-    """Each event is sent twice: on the span without content, and as a log record with it."""
+    """The fields of an event.
+
+    Each event is sent twice: on the span without content, and as a log record with it.
+    """
     return {key: value for fields in _events(span, name) for key, value in fields.items()}
 
 
 def gather(found: Mapping[Span, Step], parents: Parents) -> None:
-    """A model call's request, usage and tool calls are not inside its span but under that span's parent."""
+    """Gathers what is recorded of each model call.
+
+    A model call's request, usage and tool calls are not inside its span but under that span's parent.
+    """
     if any(step.kind is Kind.AGENT for step in found.values()):
         for known in found.values():
             known.fragment = False
@@ -82,7 +88,10 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 
 def _command_result(output: Any) -> Any:
-    """A command's output comes after a header that holds its exit code, and a time that never repeats."""
+    """Reads a command's output and exit code.
+
+    A command's output comes after a header that holds its exit code, and a time that never repeats.
+    """
     header, found, printed = output.partition("\nOutput:\n") if isinstance(output, str) else ("", "", "")
     exited = _EXIT.search(header) if found else None
     return {"exit_code": int(exited[1]), "output": printed} if exited else output

@@ -88,7 +88,10 @@ def _unwrap(raw: Any) -> Unwrapped:
 
 
 def _is_media(block: Any) -> bool:
-    """A tool's own record can have the type `image` too, but none of the keys that hold the bytes."""
+    """Whether a block is a picture, sound or file.
+
+    A tool's own record can have the type `image` too, but none of the keys that hold the bytes.
+    """
     return isinstance(block, dict) and block.get("type") in _MEDIA and not _MEDIA_KEYS.isdisjoint(block)
 
 
@@ -106,7 +109,7 @@ def fill_result(step: Step, raw: Any) -> None:
 
 
 def _text_of_mcp_repr(text: str) -> str | None:
-    """None unless all its blocks are text, and whole."""
+    """The text in the repr of an MCP result. None unless all its blocks are text, and whole."""
     literals = _MCP_REPR_TEXT.findall(text)
     blocks = parse_value(f"[{','.join(literals)}]")
     is_whole = isinstance(blocks, list) and 0 < len(blocks) == len(_MCP_REPR_BLOCK.findall(text))

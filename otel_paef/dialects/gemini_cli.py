@@ -35,7 +35,7 @@ def identify(span: Span) -> Step | None:
 
 
 def _is_utility(span: Span) -> bool:
-    """A call by which it chooses a model, looks for loops or shortens its history."""
+    """Whether it is a call by which the CLI chooses a model, looks for loops or shortens its history."""
     return any(str(event.attributes.get("role")).startswith("utility") for event in span.events)
 
 
@@ -64,7 +64,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 
 def _with_plain_results(message: Any) -> Any:
-    """A copy, since prompts share their messages."""
+    """A message with its tools' results untagged. It is a copy, since prompts share their messages."""
     parts = as_list(as_dict(message).get("parts"))
     if not _responses(parts):
         return message

@@ -89,7 +89,7 @@ def identify(span: Span) -> Step | None:
 
 
 def _kind_by_attributes(span: Span, operation: str) -> Kind:
-    """For an operation that the conventions do not name."""
+    """The kind of an operation that the conventions do not name."""
     if operation == "plan" or "agent" in operation or _NO_REPLY.search(operation.lower()):
         return Kind.OTHER
     if span.text("gen_ai.tool.name"):
@@ -101,7 +101,10 @@ def _kind_by_attributes(span: Span, operation: str) -> Kind:
 
 
 def _identify_without_operation(span: Span) -> Step | None:
-    """Early versions of the conventions name no operation, and an attribute limit can drop it."""
+    """Identifies a span that names no operation.
+
+    Early versions of the conventions name no operation, and an attribute limit can drop it.
+    """
     if tool := span.text("gen_ai.tool.name"):
         return Step(Kind.TOOL, tool)
     model = span.text("gen_ai.request.model", "gen_ai.response.model")
@@ -177,7 +180,10 @@ def _fill_tool(attributes: Attributes, step: Step) -> None:
 
 
 def _payload(event: Event) -> dict[str, Any]:
-    """A log record has its fields in the body; a span event in its attributes, some as JSON."""
+    """An event's fields.
+
+    A log record has its fields in the body; a span event in its attributes, some as JSON.
+    """
     body = parse_value(event.attributes.get("gen_ai.event.content") or event.body)
     if isinstance(body, dict):
         content = body.get("content")

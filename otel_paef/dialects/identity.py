@@ -40,7 +40,10 @@ _MAX_NAME_CHARS = 128
 
 
 def read_identity(spans: Iterable[Span], resource_of: Span) -> Identity:
-    """Each value comes from the earliest key in its list, on the first of the spans that has that key."""
+    """Reads a run's release, user and conversation.
+
+    Each value comes from the earliest key in its list, on the first of the spans that has that key.
+    """
     found: dict[str, str] = {}
     for span in spans:
         for key in _ALL_KEYS.intersection(span.attributes):

@@ -21,7 +21,7 @@ def fill_metadata(step: Step, metadata: dict[str, Any], prefix: str = "") -> Non
 
 
 def node_step(span: Span, node: str, returned: str | None) -> Step:
-    """For a span in a graph that is neither a model call nor a tool call.
+    """The step for a span in a graph that is neither a model call nor a tool call.
 
     Plain code has no way to fail but to raise, or to put an error into the graph's state.
     """

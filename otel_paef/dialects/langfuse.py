@@ -73,7 +73,10 @@ def _fill_beside_content(span: Span, step: Step, prompt: RawPrompt | None) -> Ra
 
 
 def _is_tool_definition(item: Any) -> bool:
-    """The LangChain handler appends the tools on offer to the prompt, as messages."""
+    """Whether a message is really a tool's definition.
+
+    The LangChain handler appends the tools on offer to the prompt, as messages.
+    """
     message = as_dict(item)
     is_bare = message.get("role") == "tool" and "tool_call_id" not in message
     return is_bare and isinstance(message.get("content"), dict)

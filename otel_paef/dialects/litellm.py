@@ -61,7 +61,10 @@ def gather(found: Mapping[Span, Step], parents: Parents) -> None:
 
 
 def _narrow_to_the_failed_call(caller: Span, parents: Parents) -> None:
-    """A call that fails gets no raw span, so the caller's stands for it, from when all else had ended."""
+    """Narrows a caller's span to the call that failed in it.
+
+    A call that fails gets no raw span, so the caller's stands for it, from when all else had ended.
+    """
     ended = max(span.end_ns for span, parent in parents.items() if parent is caller)
     caller.start_ns = min(ended + 1, caller.end_ns)
     caller.attributes = {key: value for key, value in caller.attributes.items() if not _is_reply(key)}
@@ -88,7 +91,10 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 
 def _is_raw(span: Span) -> bool:
-    """Its name is the caller's to choose, and its keys are `llm.PROVIDER.FIELD`."""
+    """Whether it is the span of the provider's raw request.
+
+    Its name is the caller's to choose, and its keys are `llm.PROVIDER.FIELD`.
+    """
     if not _is_own(span) or _CALL_ID in span.attributes:
         return False
     fields = {key.rpartition(".")[2] for key in span.attributes if key.startswith("llm.")}

@@ -11,5 +11,5 @@ _SIGNS = (
 
 
 def may_be_read(data: bytes) -> bool:
-    """Takes a serialised log record, or a whole request of them."""
+    """Whether a dialect may read a serialised log record, or one in a whole request of them."""
     return any(sign in data for sign in _SIGNS)

@@ -58,7 +58,7 @@ def _parse_irregular(text: str) -> Parsed:
 
 
 def shown(value: Any) -> Any:
-    """None for what an instrumentation writes in place of content that it was told to hide."""
+    """The value, or None if it only stands in for content that an instrumentation was told to hide."""
     if isinstance(value, str) and len(value) <= _MAX_PLACEHOLDER_CHARS and value in _PLACEHOLDERS:
         return None
     return value

@@ -92,7 +92,10 @@ def _recount(steps: Sequence[Span], children: Mapping[Span | None, Sequence[Span
 
 
 def _with_whole_results(text: str, results: Mapping[str, str | None]) -> str | None:
-    """Mastra cuts values at a depth that a result reaches sooner in a prompt than on its own span."""
+    """Puts the tools' whole results into a prompt.
+
+    Mastra cuts values at a depth that a result reaches sooner in a prompt than on its own span.
+    """
     request = parse_value(text)
     for message in as_list(as_dict(request).get("prompt")):
         for part in map(as_dict, as_list(as_dict(message).get("content"))):
@@ -110,7 +113,10 @@ def _reply_from_chunks(spans: Sequence[Span]) -> dict[str, Any]:
 
 
 def _list_tools(run: Span, spans: Sequence[Span], found: Mapping[Span, Step]) -> None:
-    """It lists tools by name alone, and without those that a processor adds later."""
+    """Reads the tools on offer.
+
+    It lists tools by name alone, and without those that a processor adds later.
+    """
     names = as_list(parse_value(run.text("gen_ai.tool.definitions")))
     if names and all(isinstance(name, str) and not _CUT.search(name) for name in names):
         tools = dict.fromkeys(names, ToolDefinition("", None))

@@ -37,7 +37,10 @@ _CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUs
 
 
 def to_messages(item: Any) -> list[Message]:
-    """One item can give several messages, since some APIs put tools' results into a user's message."""
+    """Reads one item of a prompt as messages.
+
+    One item can give several messages, since some APIs put tools' results into a user's message.
+    """
     if not isinstance(item, dict):
         return _from_bare(item)
     if "message.role" in item or "message.content" in item:
@@ -75,7 +78,10 @@ def to_messages(item: Any) -> list[Message]:
 
 
 def calls_in_content(item: dict[str, Any]) -> tuple[ToolCall, ...]:
-    """Koog writes a request as JSON in the content, and gives it the role `tool` in later prompts."""
+    """Reads the tool calls that stand in a message's content.
+
+    Koog writes a request as JSON in the content, and gives it the role `tool` in later prompts.
+    """
     content = item.get("content")
     if not (isinstance(content, str) and content.startswith('[{"function":')):
         return ()
@@ -86,7 +92,7 @@ def calls_in_content(item: dict[str, Any]) -> tuple[ToolCall, ...]:
 
 
 def _from_bare(item: Any) -> list[Message]:
-    """A text alone is the user's. A pair is a role and its content."""
+    """Reads a message that is no object. A text alone is the user's. A pair is a role and its content."""
     if isinstance(item, str):
         return [Message("user", item)] if shown(item) is not None else [Message("user", None, opaque=True)]
     is_pair = isinstance(item, list) and len(item) == 2
@@ -153,7 +159,10 @@ class _Parts:
         return [message, *results] if self.calls else [*results, message]
 
     def _set_hosted_apart(self) -> None:
-        """A call whose result is in the same message was run by the provider."""
+        """Sets apart the calls of hosted tools.
+
+        A call whose result is in the same message was run by the provider.
+        """
         answers = {first_text(part, *_CALL_ID_KEYS): part for part in self.results}
         calls, self.calls = self.calls, []
         for call in calls:
@@ -204,7 +213,7 @@ def _text_of(parts: Any) -> str | None:
 
 
 def _from_flat(item: dict[str, Any]) -> dict[str, Any]:
-    """OpenInference's flattened message."""
+    """Reads OpenInference's flattened message."""
     content = item.get("message.content")
     if len(item) == 2 and "message.role" in item and content is not None:
         return {"role": item["message.role"], "content": content}

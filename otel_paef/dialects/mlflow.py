@@ -27,7 +27,7 @@ def identify(span: Span) -> Step | None:
 
 
 def _metadata(span: Span) -> dict[str, Any]:
-    """LangChain's, if the span is of its making."""
+    """LangChain's metadata, if the span is of its making."""
     return as_dict(parse_value(span.text("metadata")))
 
 

@@ -71,7 +71,10 @@ def fill_output(step: Step, items: Iterable[Any]) -> None:
 
 
 def _records_content(item: Any) -> bool:
-    """With content capture off, a message has only its role and finish reason."""
+    """Whether a message has content.
+
+    With content capture off, a message has only its role and finish reason.
+    """
     keys = ("parts", "content", "reasoning", "message.content", "message.reasoning")
     return any(key.startswith(keys) and value is not None for key, value in as_dict(item).items())
 
@@ -122,7 +125,10 @@ def is_forced(tool_choice: Any) -> bool:
 
 
 def read_tools(step: Step, definitions: Any) -> None:
-    """Takes a list of definitions, or JSON text of one. Every call repeats them, so text is parsed once."""
+    """Reads the tools on offer.
+
+    Takes a list of definitions, or JSON text of one. Every call repeats them, so text is parsed once.
+    """
     if definitions is None or not (texts := as_list(definitions)):
         return
     if set(map(type, texts)) == {str} and sum(map(len, texts)) <= _MAX_CACHED_CHARS:

@@ -57,7 +57,7 @@ def fill(span: Span, step: Step) -> RawPrompt | None:
 
 
 def _lists_offered_tools(reply: Any) -> bool:
-    """For the Responses API, it records the tools on offer in place of the reply."""
+    """Whether the tools on offer stand in place of the reply, as they do for the Responses API."""
     tools = [as_dict(tool) for tool in as_list(as_dict(reply).get("tools"))]
     return bool(tools) and not any(tool.get("tool_id") or tool.get("tool_arguments") for tool in tools)
 

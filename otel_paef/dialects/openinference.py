@@ -143,7 +143,10 @@ def _completion(span: Span) -> list[Any]:
 
 
 def _names_a_hosted_tool(response: str) -> bool:
-    """The pattern is slow, since it starts at every quotation mark."""
+    """Whether a response names a hosted tool.
+
+    The pattern is slow, since it starts at every quotation mark.
+    """
     return any(map(response.__contains__, _HOSTED_TOOL_SIGNS)) and _HOSTED_TOOL.search(response) is not None
 
 
@@ -155,7 +158,7 @@ def _tool_schemas(attributes: Attributes) -> list[Any]:
 
 
 def _fill_from_response(step: Step, response: Any) -> None:
-    """The provider's own reply, which outlives the flattened keys and holds more than they do."""
+    """Reads the provider's own reply, which outlives the flattened keys and holds more than they do."""
     if isinstance(response, list) and len(response) == 1 and "output" in as_dict(response[0]):
         response = response[0]  # the Agents SDK keeps a streamed reply as a list of one response
     whole = Step(Kind.MODEL)

@@ -11,7 +11,10 @@ MIN_SHARED_CHARS = 2000
 
 
 class PromptParser:
-    """The reader takes a run's calls from last to first, so a prompt is often the start of the previous."""
+    """Parses the prompts of one run.
+
+    The reader takes a run's calls from last to first, so a prompt is often the start of the previous.
+    """
 
     def __init__(self) -> None:
         self.forget()

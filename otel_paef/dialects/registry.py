@@ -76,7 +76,10 @@ _MARKS = frozenset(mark for dialect in DIALECTS for mark in (*dialect.marks, *di
 
 
 def identify(span: Span) -> tuple[Dialect, Step] | None:
-    """An HTTP or database span has none of the marks, and so costs one set operation."""
+    """Finds a span's dialect and step.
+
+    An HTTP or database span has none of the marks, and so costs one set operation.
+    """
     marks = _MARKS.intersection(span.attributes)
     for dialect in _candidates(span.scope_name, marks, span.dropped_attributes > 0):
         if step := dialect.identify(span):

@@ -27,7 +27,7 @@ def read_repr(text: str) -> Any:
 
 
 def _read_as_json(text: str) -> Any:
-    """For a repr that differs from JSON only in its quotes and constants. Python's parser is far slower."""
+    """Reads a repr that differs from JSON only in its quotes and constants. Python's parser is far slower."""
     pieces = _STRING.split(text)
     between = _JOINT.join(pieces[::2])
     if len(pieces) == 1 or not _BETWEEN_STRINGS.fullmatch(between):

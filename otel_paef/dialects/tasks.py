@@ -21,7 +21,7 @@ _WRAPPERS = [
 
 
 def users_words(message: str) -> str:
-    """The message itself, unless it is all of a wrapper that is known. Wrappers may be nested."""
+    """The user's words in a message: all of it, unless it is a known wrapper. Wrappers may be nested."""
     message = message.strip()
     for wrapper in _WRAPPERS:
         if found := wrapper.fullmatch(message):

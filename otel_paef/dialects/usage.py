@@ -84,7 +84,7 @@ def read_usage_object(step: Step, raw: Any) -> None:
 
 
 def _fill_totals(step: Step, read: Any, written: Any) -> None:
-    """A count that the step already has stays."""
+    """Sets the step's token counts. A count that the step already has stays."""
     if step.input_tokens is None:
         step.input_tokens = _count(read)
     if step.output_tokens is None:

@@ -224,7 +224,7 @@ def recognise(spans: Sequence[Span]) -> Instrumentation:
 
 
 def _unrecognised(spans: Sequence[Span]) -> Instrumentation:
-    """It goes by the scope of the first span that looks like an agent's."""
+    """Names an unknown instrumentation by the scope of the first span that looks like an agent's."""
     scope = next((span.scope_name for span in spans if agent_keys([span])), "")
     named = f" {printable(scope, _MAX_SCOPE_CHARS)}" if scope else ""
     return Instrumentation(f"unrecognised instrumentation{named}", {}, is_read=False)

@@ -43,7 +43,10 @@ def limit_gaps(spans: Sequence[Span], limits: Limits) -> Iterator[Gap]:
 
 
 def _are_cut_by_tempo(texts: Sequence[str]) -> bool:
-    """It counts bytes where the SDKs count characters, and may end a value inside a character."""
+    """Whether Tempo cut the values short.
+
+    It counts bytes where the SDKs count characters, and may end a value inside a character.
+    """
     if any(len(text) > TEMPO_VALUE_BYTES for text in texts):
         return False
     at_limit = (text for text in texts if abs(len(text.encode(errors="replace")) - TEMPO_VALUE_BYTES) <= 3)
@@ -51,7 +54,10 @@ def _are_cut_by_tempo(texts: Sequence[str]) -> bool:
 
 
 def _cut_at(texts: Sequence[str]) -> int:
-    """A length limit leaves unfinished JSON in a value than which none is longer."""
+    """The length at which values were cut, if they were.
+
+    A length limit leaves unfinished JSON in a value than which none is longer.
+    """
     longest = max(map(len, texts), default=0)
     is_cut = any(len(text) == longest and text.startswith(("{", "[")) and parse(text)[1] for text in texts)
     return longest if is_cut else 0

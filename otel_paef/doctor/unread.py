@@ -45,7 +45,10 @@ def content_keys(spans: Iterable[Span], gap: Gap) -> set[str]:
 
 
 def _has_prose(value: object, depth: int = 0) -> bool:
-    """With content off, emitters still write roles, ids and placeholders, none of which has a space."""
+    """Whether a value holds prose.
+
+    With content off, emitters still write roles, ids and placeholders, none of which has a space.
+    """
     if isinstance(value, str):
         return " " in value.strip() and shown(value) is not None
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

@@ -64,7 +64,7 @@ def lost_argument(call: Call, definition: ToolDefinition | None) -> str | None:
 
 
 def are_blameless(call: Call, definition: ToolDefinition | None, fault: Fault) -> bool:
-    """For a call whose error reads like a complaint about its arguments, as many a crash does."""
+    """Whether a call's arguments were sound, though its error complains of them, as many a crash does."""
     if not isinstance(call.arguments, dict) or schema_violation(call, definition):
         return False
     schema = definition.schema if definition else None
@@ -76,7 +76,10 @@ def are_blameless(call: Call, definition: ToolDefinition | None, fault: Fault) -
 
 
 def _is_named(argument: str, call: Call) -> bool:
-    """A short name counts only as a whole word, and a longer one however it is spaced."""
+    """Whether the call's error names an argument.
+
+    A short name counts only as a whole word, and a longer one however it is spaced.
+    """
     text = error_text(call)[:_ERROR_CHARS].lower()
     return squeeze(argument) in (squeeze(text) if len(argument) > 5 else re.split(r"\W", text))
 

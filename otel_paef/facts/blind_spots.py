@@ -127,7 +127,10 @@ def _in_message(role: str, text: str) -> Iterator[_Hides]:
 
 
 def _masks(text: str, in_instructions: bool = False) -> Iterator[_Hides]:
-    """A mask's label, or the key that it stands under, may say what it hides."""
+    """What the masks in a text may hide.
+
+    A mask's label, or the key that it stands under, may say what it hides.
+    """
     for mask in _find_masks(text):
         if in_instructions and not WORDING["redaction"].occurs_in(mask[0].lower()):
             continue

@@ -97,7 +97,7 @@ class RunContent:
 
     @lazy
     def _numbers(self) -> set[str]:
-        """With the parts of each, since a name cannot always hold a point or a comma."""
+        """The run's numbers and the parts of each, since a name cannot always hold a point or a comma."""
         found = set(_NUMBER.findall(self._text))
         return {_plain(part) for number in found for part in (number, *re.split("[.,]", number))}
 
@@ -130,7 +130,7 @@ class RunContent:
 
 
 def _names_in(text: str) -> set[str]:
-    """In lower case: the words of personal fields and mailboxes, and those that are only ever capitalised."""
+    """The proper names, in lower case: words of personal fields and mailboxes, or only ever capitalised."""
     values = [*_PERSONAL_FIELD.findall(text), *_INTRODUCTION.findall(text)]
     values += _MAILBOX.findall(text) if "@" in text else ()
     names = {word.lower() for value in values for word in (*_CHUNK.findall(value), squeeze(value))}
@@ -138,7 +138,7 @@ def _names_in(text: str) -> set[str]:
 
 
 def _plain(number: str) -> str:
-    """Without separators of thousands, and zeros that say nothing."""
+    """A number without separators of thousands, and without zeros that say nothing."""
     plain = _THOUSANDS.sub("", number).lstrip("0")
     return plain.rstrip("0").rstrip(".") if "." in plain else plain
 

@@ -28,7 +28,7 @@ def operands_of(amounts: Sequence[Amount]) -> list[float]:
 
 
 def can_derive_number(number: str, operands: Sequence[float]) -> bool:
-    """By rounding, a change of unit, or one operation on two of the `operands_of` what was shown."""
+    """Whether rounding, a change of unit or one operation on two of the `operands_of` gives the number."""
     target = float(number)
     tolerance = 0.51 * 10 ** -len(number.partition(".")[2])
 
@@ -53,7 +53,10 @@ def can_derive_number(number: str, operands: Sequence[float]) -> bool:
 def underivable_dates(
     stated: Collection[str], is_known: Callable[[str], bool], amounts: Sequence[Amount]
 ) -> list[str]:
-    """A known date may be swapped, or moved by a day or a known duration. Months' ends make a period."""
+    """The dates that cannot be worked out from known ones.
+
+    A known date may be swapped, or moved by a day or a known duration. Months' ends make a period.
+    """
     if any(1.4e9 < amount < 2.2e9 or 1.4e12 < amount < 2.2e12 for _, _, amount in amounts):
         return []  # a Unix time
     compact = (divmod(int(amount) % 10_000, 100) for _, _, amount in amounts if 2e7 < amount < 2.1e7)

@@ -98,7 +98,7 @@ def exception_named(text: str) -> str | None:
 
 
 def classify(text: str) -> Fault | None:
-    """None where the wording gives no reason that we know."""
+    """The kind of fault that a text tells of. None where the wording gives no reason that we know."""
     text = TEXTS["tool_raised"].sub("", fold(text, _EDGE_CHARS))
     for entry, fault in _FIRST_MATCH_DECIDES:
         if entry.occurs_in(text):

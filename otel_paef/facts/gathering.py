@@ -74,7 +74,7 @@ def gather(
 
 
 def _is_not_the_models_fault(call: Call, fault: Fault, definition: ToolDefinition | None) -> bool:
-    """The tool complains of arguments that were lost on the way, or that were sound."""
+    """Whether the tool complains of arguments that were lost on the way, or that were sound."""
     if fault in ARGUMENT_FAULTS and are_blameless(call, definition, fault):
         return True
     return lost_argument(call, definition) is not None

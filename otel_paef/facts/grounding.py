@@ -76,7 +76,10 @@ _MAX_ARGUMENT_CHARS = 80
 def find_unsourced(
     graph: StepGraph, calls: Calls, values: ValueIndex, answer: Step | None
 ) -> dict[Step, list[Unsourced]]:
-    """Says nothing of a step once the telemetry lacks any part of what that step may have been told."""
+    """Finds each step's values that have no source.
+
+    Says nothing of a step once the telemetry lacks any part of what that step may have been told.
+    """
     found: dict[Step, list[Unsourced]] = {}
     fed: dict[Step, list[Call]] = {}  # in a pipeline, code passes a model's output on to a tool
     if values.overflowed or values.has_gaps:
@@ -224,7 +227,7 @@ class _Sources:
         return self.values.has_seen(token, self.position)
 
     def _has_identifier(self, token: str) -> bool:
-        """Also true for an id that was respelt or put together from known numbers, and a short hash."""
+        """Whether the id came before, even respelt, put together from known numbers, or as a longer hash."""
         numbers = [number for number in numbers_in(token) if len(number) > 2]
         parts = ({number, number.lstrip("0")} for number in numbers)
         if self._has(token) or (numbers and all(any(map(self._has, part)) for part in parts)):

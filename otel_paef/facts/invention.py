@@ -30,7 +30,10 @@ class Harm(Enum):
 
 
 def harmful_inventions(run: Timeline) -> dict[Unsourced, Harm]:
-    """An id with no source may be right all the same, so each of these has a second piece of evidence."""
+    """The made-up ids that did harm.
+
+    An id with no source may be right all the same, so each of these has a second piece of evidence.
+    """
     in_calls = [(step, v.call, v) for step, values in run.unsourced.items() for v in values if v.call]
     found = {}
     for index, (step, call, value) in enumerate(in_calls):
@@ -44,14 +47,20 @@ def harmful_inventions(run: Timeline) -> dict[Unsourced, Harm]:
 
 
 def _names_a_new_thing(call: Call, argument: str) -> bool:
-    """As `code` does for `create_voucher`, and `order_id` does not for `create_refund`."""
+    """Whether the argument names what the call creates.
+
+    `code` does for `create_voucher`, and `order_id` does not for `create_refund`.
+    """
     words = set(name_words(call.name))
     makes = not words.isdisjoint(_MAKES_A_THING) and verb_of(call.name).kind in ("creates", "")
     return makes and "to" not in words and set(name_words(argument)) - _ID_WORDS <= words
 
 
 def _was_rejected(run: Timeline, step: Step, call: Call, value: Unsourced, may_search: bool) -> bool:
-    """A crash is the tool's own, unless it speaks of the id or a better one was at hand."""
+    """Whether the call failed because of the id.
+
+    A crash is the tool's own, unless it speaks of the id or a better one was at hand.
+    """
     fault = run.assessments[call].fault
     if fault in (*SERVICE_FAULTS, Fault.DECLINED) or _names_a_new_thing(call, value.argument):
         return False

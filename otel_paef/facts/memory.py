@@ -42,7 +42,7 @@ class Memory:
         earlier_turns: EarlierTurns,
         notes: Notes,
     ) -> None:
-        """New notes are added to `notes`."""
+        """Starts from the earlier turns' notes. New ones are added to `notes`."""
         self._key, self._beginning = key, beginning
         self._turns = earlier_turns
         self.notes = notes
@@ -86,12 +86,12 @@ def sum_notes(notes: Notes) -> dict[str, int]:
 
 
 def first_model_call(steps: Iterable[Step]) -> Step | None:
-    """The first one at hand, whose prompt repeats whatever history the application keeps."""
+    """The first model call at hand, whose prompt repeats whatever history the application keeps."""
     return next((step for step in steps if step.kind is Kind.MODEL), None)
 
 
 def is_first_turn(first: Step | None, in_conversation: bool) -> bool:
-    """By the first prompt. Without one, only a run that is in no conversation counts."""
+    """Whether the first prompt opens a conversation. Without one, only a run in no conversation does."""
     if first is None or not first.prompt:
         return not in_conversation
     # One fixed greeting may come before the user's first words.

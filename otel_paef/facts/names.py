@@ -22,7 +22,10 @@ _FIELD_NAME = re.compile(r"[a-z]+(?:_[a-z]+|[A-Z][a-z]+){0,3}")
 def real_tools(
     assessments: Mapping[Call, Assessment], known: Collection[str], content: RunContent
 ) -> set[str]:
-    """`known` are the tools that were offered, are declared in the settings or have worked before."""
+    """The tool names that the application chose.
+
+    `known` are the tools that were offered, are declared in the settings or have worked before.
+    """
     names = set(filter(_is_presentable, known))
     others = (pair for pair in assessments.items() if pair[0].tool and pair[0].name not in names)
     reached = {call.name for call, assessment in others if _reached_a_tool(call, assessment)}
@@ -34,7 +37,10 @@ def _is_a_mere_name(name: str, content: RunContent) -> bool:
 
 
 def _reached_a_tool(call: Call, assessment: Assessment) -> bool:
-    """A dispatcher records a span for any name, and then answers about the name instead of the task."""
+    """Whether a real tool answered the call.
+
+    A dispatcher records a span for any name, and then answers about the name instead of the task.
+    """
     if call.asker is None:
         return True
     failed = assessment.state is ToolState.FAILED
@@ -54,7 +60,7 @@ def is_in_schema(argument: str, definition: ToolDefinition | None) -> bool:
 def is_real_argument(
     call: Call, name: str, definition: ToolDefinition | None, fault: Fault | None, content: RunContent
 ) -> bool:
-    """Whether the tool's schema has it.
+    """Whether the application chose this argument's name, as the tool's schema shows.
 
     With no schema, it must be a top-level key such as a programmer would write, in a call whose arguments
     the tool did not reject, and hold no value from the run.

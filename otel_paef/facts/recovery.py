@@ -109,7 +109,7 @@ def _confirms_deletion(run: Timeline, call: Call, deleted: set[str]) -> bool:
 
 
 def _shows_it_went_through(run: Timeline, failed: Call, later: Call) -> bool:
-    """A change that timed out may have been made, as a lookup of the same thing then shows: "paid"."""
+    """Whether a lookup shows, as by "paid", that a change which timed out was made after all."""
     if run.assessments[failed].fault is not Fault.TIMEOUT or not run.changes_things(failed).yes:
         return False
     if not (run.changes_things(later).no and _shared_nouns(failed, later) and _is_retry(run, failed, later)):
@@ -122,7 +122,10 @@ def _shows_it_went_through(run: Timeline, failed: Call, later: Call) -> bool:
 def _lookup_was_replaced(
     run: Timeline, failed: Call, later: deque[Call], recovered: set[Call], must_be_alike: bool
 ) -> bool:
-    """Any call in answer to it will do, and so will the other pages or searches of one batch."""
+    """Whether another call made up for a failed lookup.
+
+    Any call in answer to it will do, and so will the other pages or searches of one batch.
+    """
     batch = run.asked_by(failed.asker)[:_MAX_LOOKAHEAD] if failed.asker else ()
     is_search = run.assessments[failed].state is ToolState.FAILED and not identifiers(failed.argument_text)
     if is_search and any(other.name == failed.name and run.succeeded(other) for other in batch):
@@ -137,7 +140,10 @@ def _lookup_was_replaced(
 
 
 def _is_like_change(run: Timeline, failed: Call, other: Call) -> bool:
-    """Mailing a receipt is no refund, and booking a flight does not book the hotel."""
+    """Whether two calls make the same kind of change.
+
+    Mailing a receipt is no refund, and booking a flight does not book the hotel.
+    """
     if other.name == failed.name or other.step.replies:
         return False
     if runs_tests(failed) and runs_tests(other):

@@ -11,7 +11,7 @@ from otel_paef.model.vocabulary import ToolState
 
 
 def repeated_calls(run: Run) -> list[Call]:
-    """Those that were answered and did not fail, oldest first. None of them is among the calls at hand."""
+    """The earlier turns' calls that were answered and did not fail, oldest first. None is a call at hand."""
     first = first_model_call(run.steps)
     if first is None:
         return []

@@ -62,7 +62,10 @@ class ReplyText:
 
     @property
     def ends_cheerfully(self) -> bool:
-        """In another language that the lexicon knows, this is what silence needs to mean something."""
+        """Whether it exclaims, with no setback, in another language that the lexicon knows.
+
+        Only then does silence about a failure mean something there.
+        """
         return self._exclaims and self.says("other_language") and not self.says("setback")
 
     def admits_trouble(self) -> Fact:
@@ -108,7 +111,10 @@ class ReplyText:
         return SAYS_NO if is_silent and not may_be_silent else UNKNOWN
 
     def _negates_more_than_a_promise(self, own: set[str]) -> bool:
-        """A promise tells of no failure, unless it names the deed, as "you won't get a refund" may."""
+        """Whether the reply has a negation outside a promise.
+
+        A promise tells of no failure, unless it names the deed, as "you won't get a refund" may.
+        """
         promises = " ".join(WORDING["promise"].findall(self.text))
         names_the_deed = any(word[:STEM_CHARS] in own for word in _WORD.findall(promises))
         return names_the_deed or WORDING["negation"].occurs_in(WORDING["promise"].sub(" ", self.text))
@@ -170,7 +176,10 @@ def _is_doubtful(sentence: str) -> bool:
 
 
 def _states_another_matter(claim: list[str], tool: str, request: str) -> bool:
-    """As "we are closed" and "it has expired" do. "It is paid" and "it is confirmed" speak of the deed."""
+    """Whether it states something other than the deed.
+
+    "We are closed" and "it has expired" do. "It is paid" and "it is confirmed" speak of the deed.
+    """
     if len(claim) < 2 or claim[0] == "i":
         return False
     said, kind = claim[-1], verb_of(tool).kind
@@ -184,7 +193,10 @@ def _states_another_matter(claim: list[str], tool: str, request: str) -> bool:
 
 
 def _names_the_deed(participle: str, kind: str, asked: str) -> bool:
-    """For other languages than English, where "fue rechazado" has the form of "fue enviado"."""
+    """Whether the words name what the tool does.
+
+    For other languages than English, where "fue rechazado" has the form of "fue enviado".
+    """
     stem = participle.removeprefix("ge")[:STEM_CHARS]
     if stem in fold(asked) or any(word.startswith(stem) for word in WORDING["outcome"].words.split()):
         return True

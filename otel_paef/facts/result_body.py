@@ -156,14 +156,17 @@ def _error_in_record(record: dict[str, Any], call: Call, changes: Fact) -> str |
 
 
 def _denies_the_deed(fields: dict[str, Any], lone_key: str, verb: str) -> bool:
-    """As `sent: false` does for `send_fax`. A bare `created: false` may mean that there was no need."""
+    """Whether a field denies what the tool does.
+
+    `sent: false` does for `send_fax`. A bare `created: false` may mean that there was no need.
+    """
     is_participle = lone_key.endswith(("d", "t")) and len(lone_key) <= len(verb) + 3
     is_meant = fields.get("reason") or (is_participle and not says("also_of_text", verb))
     return bool(verb and is_meant) and any(v is False and k.startswith(verb[:3]) for k, v in fields.items())
 
 
 def _was_asked_for(status: str, call: Call) -> bool:
-    """As "rejected" is by `reject_claim`, and "failed" by a call that sets a status to that."""
+    """Whether the call asked for this status, as `reject_claim` does for "rejected"."""
     orders = (*name_words(call.name), *(text.lower() for text in leaf_texts(call.arguments)))
     forms = (status, status[:-1], status[:-2], f"{status[:-3]}y")  # declined, rejected, denied
     return status in _REFUSAL_WORDS and any(order in forms for order in orders)
@@ -247,7 +250,7 @@ def all_fields(value: dict[str, Any]) -> list[tuple[str, Any]]:
 
 
 def is_filled(item: Any) -> bool:
-    """An empty list is an answer; null and empty text are not."""
+    """Whether a field has a value. An empty list is an answer; null and empty text are not."""
     return item is not None and item != ""
 
 
@@ -262,7 +265,7 @@ def _sounds_bad(status: Any) -> bool:
 
 
 def _is_error_item(item: Any, call: Call, changes: Fact) -> bool:
-    """A validator's complaint, or the failure of one item of a batch, with nothing else to say."""
+    """Whether it is a validator's complaint, or the failure of one item of a batch, and nothing else."""
     if not isinstance(item, dict):
         return False
     keys = set(map(_fold, item))

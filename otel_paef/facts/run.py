@@ -49,7 +49,7 @@ class Run(Timeline):
 
     @lazy
     def invented_calls(self) -> Collection[Call]:
-        """Those that went wrong because of an id that the model made up."""
+        """The calls that went wrong because of an id that the model made up."""
         return {value.call for value in self.inventions if value.call}
 
     @lazy

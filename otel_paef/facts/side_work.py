@@ -18,7 +18,10 @@ _MAX_GRADE_WORDS = 3
 def answer_before_side_work(
     graph: StepGraph, calls: Calls, ending: Ending, reported_answer: str | None
 ) -> Step | None:
-    """None unless only side work follows the answer: no request for a tool, and no error in the run."""
+    """The run's answer, where side work follows it.
+
+    None unless only side work follows the answer: no request for a tool, and no error in the run.
+    """
     last = graph.steps[-1]
     if ending.error or last.enclosing_error or last in calls.by_asker:
         return None
@@ -74,7 +77,7 @@ def _is_grade(text: str) -> bool:
 
 
 def _is_side_work(last: Step, reply: Step, ended_a_loop: bool, end_ns: int) -> bool:
-    """For a run whose own answer is not recorded."""
+    """Whether a model call is side work, in a run whose own answer is not recorded."""
     if last.end_ns > end_ns >= reply.end_ns:
         return True
     if last.kind is Kind.TOOL:

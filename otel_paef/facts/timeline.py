@@ -28,7 +28,7 @@ _MAX_MESSAGES = 16
 
 
 class Timeline:
-    """The half of a `Run` that the other half is worked out from."""
+    """A run's steps, calls and replies: the half of a `Run` that the other half is worked out from."""
 
     def __init__(
         self,
@@ -159,7 +159,10 @@ class Timeline:
         return self.assessments[call].state is ToolState.FAILED
 
     def changes_things(self, call: Call) -> Fact:
-        """From the settings, a hint or MCP's annotations, else from the verb in the tool's name."""
+        """Whether a call changes things.
+
+        From the settings, a hint or MCP's annotations, else from the verb in the tool's name.
+        """
         return self._effects[call]
 
     def refused(self, call: Call) -> Fact:
@@ -260,7 +263,7 @@ class Timeline:
 
     @lazy
     def _told(self) -> list[tuple[int, str]]:
-        """A prompt comes before its own step."""
+        """The texts that the model was told, each with its position. A prompt comes before its own step."""
         messages = ((s, m.text) for s in self.steps for m in s.prompt or () if m.role != "assistant")
         told = [(self.position[step] - 1, text.lower()) for step, text in messages if text]
         return told + [(self.position[call.step], call.result.lower()) for call in self.calls if call.result]
@@ -287,7 +290,10 @@ class Timeline:
         return found
 
     def _with_hindsight(self, call: Call, found: Assessment) -> Assessment:
-        """Many results have empty fields. They count once the very next reply has to make values up."""
+        """Marks a result as partial by what followed it.
+
+        Many results have empty fields. They count once the very next reply has to make values up.
+        """
         reply = self.reply_to(call)
         if reply is None or reply not in self.unsourced:
             return found

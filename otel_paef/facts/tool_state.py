@@ -55,7 +55,10 @@ _SUCCESS = Assessment(ToolState.SUCCESS)
 def assess(
     call: Call, changes: Fact, required: Sequence[str], usual: frozenset[str] | None, key: bytes
 ) -> Assessment:
-    """`required` are the fields that the user declared, and `usual` those that the tool has always filled."""
+    """Decides how a call went.
+
+    `required` are the fields that the user declared, and `usual` those that the tool has always filled.
+    """
     tool = call.tool
     if tool and (state := tool.hints.tool_state):
         fault = _fault(call, raised=True) if state is ToolState.FAILED else None
@@ -90,7 +93,10 @@ def _failure(call: Call, changes: Fact, signal: str, raised: bool = False) -> As
 
 
 def _fault(call: Call, raised: bool) -> Fault:
-    """Technical faults have a small vocabulary, so an orderly error with none of it is a refusal."""
+    """Why a call failed.
+
+    Technical faults have a small vocabulary, so an orderly error with none of it is a refusal.
+    """
     text = error_text(call)
     keys = {line.removeprefix("KeyError:").strip(" '\"") for line in text.split("\n", 2)} - {""}
     if call.name in keys:

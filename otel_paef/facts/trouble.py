@@ -16,7 +16,7 @@ _OPPOSITES = {("creates", "removes"), ("removes", "creates"), ("pays", "removes"
 
 
 def signs_of_trouble(run: Run, turn: Turn, conversation: Conversation) -> tuple[Sign, ...]:
-    """The most telling first."""
+    """The turn's signs of trouble, the most telling first."""
     is_first = not (conversation.turns or conversation.opening.depth)
     signs = [] if is_first else list(_signs(run, turn, conversation))
     if _hands_off(run):

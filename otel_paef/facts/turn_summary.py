@@ -69,7 +69,7 @@ def _question(reply: str | None) -> str | None:
 
 
 def _new_values(values: ValueIndex, conversation: Conversation) -> list[str]:
-    """Ids, dates and amounts, the latest first."""
+    """The turn's new ids, dates and amounts, the latest first."""
     first_seen = values.first_seen
     figures = filterfalse(str.isalpha, first_seen)
     found = sorted([(-first_seen[token], token) for token in figures if len(token) > 1])

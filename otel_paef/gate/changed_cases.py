@@ -14,7 +14,7 @@ class ChangedCase(NamedTuple):
 
 
 def changed_cases(cases: Iterable[CaseRuns]) -> list[ChangedCase]:
-    """The broken ones first."""
+    """The cases whose failure rate has changed, the broken ones first."""
     changes = (ChangedCase(case, _share(case.candidate) - _share(case.baseline)) for case in cases)
     return sorted((change for change in changes if change.rise), key=lambda c: (-c.rise, c.case.name))
 

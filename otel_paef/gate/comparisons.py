@@ -91,7 +91,7 @@ def compare(
 
 
 def _trials(measure: GateMeasure, cases: Sequence[CaseRuns]) -> list[Trials]:
-    """Signed so that higher is better."""
+    """Each case's values of a measure in both builds, signed so that higher is better."""
 
     def values(runs: Runs) -> list[float]:
         return [_sign(measure) * value for run in runs if (value := measure.of(run)) is not None]

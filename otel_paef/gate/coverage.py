@@ -31,7 +31,10 @@ def omissions(pairing: Pairing, settings: GateSettings) -> list[Omission]:
 
 
 def _no_test_passes(cases: Sequence[CaseRuns]) -> Iterator[Omission]:
-    """Such a build never passes, however badly the baseline did."""
+    """Objects to a candidate in which no test passes.
+
+    Such a build never passes, however badly the baseline did.
+    """
     if not all_tests_failed([run for case in cases for run in case.candidate]):
         return
     if all_tests_failed([run for case in cases for run in case.baseline]):
@@ -91,7 +94,10 @@ def _unpaired(pairing: Pairing) -> Iterator[Omission]:
 
 
 def _vanished_steps(cases: Sequence[CaseRuns]) -> Iterator[Omission]:
-    """An instrumentation that was switched off takes its failures with it, and the build looks better."""
+    """Objects to kinds of step that the candidate no longer records.
+
+    An instrumentation that was switched off takes its failures with it, and the build looks better.
+    """
 
     def has(runs: Runs, tools: bool) -> bool:
         return any((step.type is StepType.EXEC) == tools for run in runs for step in run.steps)

@@ -73,7 +73,7 @@ def culprits(cases: Sequence[CaseRuns]) -> list[Culprit]:
 
 
 def _faults(run: Evaluation) -> Iterator[tuple[tuple[str, bool], tuple[Group, StepResult]]]:
-    """The worst step comes last."""
+    """A run's faults by group. The worst step comes last."""
     place = places(run)
     for step in sorted(run.steps, key=lambda step: -(step.score or _BEST_SCORE)):
         root_cause = step.verdict is StepVerdict.ROOT_CAUSE and failed(run)

@@ -22,13 +22,16 @@ class FailedTestRun(Evaluation):
 
 
 def failure_spans(records: Iterable[SpanRecord]) -> list[Span]:
-    """Those that say that a test failed."""
+    """The spans that say that a test failed."""
     spans = (decode_span(record) for record in records if _STATUS.encode() in record.data)
     return [span for span in spans if span.text(_STATUS) == "fail"]
 
 
 def with_failed_tests(runs: Sequence[Evaluation], failures: Iterable[Span]) -> list[Evaluation]:
-    """Each of the `failures` fails the run in its own trace, and those in the traces that it links to."""
+    """The runs, with those of failed tests marked as failed.
+
+    Each of the `failures` fails the run in its own trace, and those in the traces that it links to.
+    """
     by_trace = {run.trace_id: run for run in runs}
     for span in failures:
         links = trace_pb2.Span.FromString(span.record.data).links

@@ -27,7 +27,10 @@ class Floor(NamedTuple):
 
 
 def check_floors(candidate: HistoryReport, floors: Mapping[str, float]) -> list[Floor]:
-    """A dimension's score is the mean over all of its windows, weighted by their size."""
+    """Compares each dimension's score with its floor.
+
+    A dimension's score is the mean over all of its windows, weighted by their size.
+    """
     checked = []
     for measure in (measure for dimension in candidate.dimensions for measure in dimension.measures):
         name = DIMENSIONS.get(measure.mode, "")

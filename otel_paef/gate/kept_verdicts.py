@@ -21,7 +21,10 @@ class Footing(NamedTuple):
 
 
 def on_one_footing(by_rules: tuple[Runs, Runs], with_judge: tuple[Runs, Runs]) -> Footing:
-    """Takes pairs of the baseline's and the candidate's runs, without and with the judge's findings."""
+    """Gives both builds the judge's findings in the same cases.
+
+    Takes pairs of the baseline's and the candidate's runs, without and with the judge's findings.
+    """
     judged = [{run.trace_id: run for run in runs if run.basis is Basis.JUDGE} for runs in with_judge]
     both_seen: set[str] = set()
     cases, uncounted = 0, []

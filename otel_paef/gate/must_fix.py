@@ -24,8 +24,9 @@ class RequiredCase(NamedTuple):
 def required_cases(
     files: Sequence[CaseFile], runs: Runs, requests: Mapping[str, str], rules: Collection[str]
 ) -> Iterator[RequiredCase]:
-    """`requests` has what each run's user asked, by trace id, and `rules` the names of those that are on.
+    """How the candidate did on each case that must pass.
 
+    `requests` has what each run's user asked, by trace id, and `rules` the names of those that are on.
     A case's runs are those that carry its id, or else those with its request.
     """
     by_id: defaultdict[str | None, list[Evaluation]] = defaultdict(list)

@@ -84,7 +84,10 @@ def _by_case(runs: Iterable[Evaluation]) -> tuple[_Groups, Runs]:
 
 
 def _match_named_to_unnamed(named: _Groups, other: _Groups) -> None:
-    """When only one build has case ids, a request that belongs to a single case stands for it."""
+    """Matches runs without a case id to cases by their request.
+
+    When only one build has case ids, a request that belongs to a single case stands for it.
+    """
     owners = defaultdict(set)
     for key, runs in named.items():
         for run in runs:
@@ -115,7 +118,10 @@ def _add_case(case: CaseRuns, pairing: Pairing) -> None:
 
 
 def _comparable(runs: Runs, others: Runs) -> Runs:
-    """A failure always counts. A pass counts only if it was looked at as closely as the other build's."""
+    """The runs of a case that can be compared.
+
+    A failure always counts. A pass counts only if it was looked at as closely as the other build's.
+    """
     depth = min(_DEPTH[run.basis] for run in others)
     whole = all(map(_whole, others))
     return [

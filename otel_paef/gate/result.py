@@ -64,7 +64,10 @@ class GateResult:
         return changed_cases(self.pairing.cases)
 
     def culprits(self) -> list[Culprit]:
-        """Empty unless something got worse: in any flaky suite, some step is down by chance."""
+        """The groups that got worse.
+
+        Empty unless something got worse: in any flaky suite, some step is down by chance.
+        """
         worse = any(comparison.status is not Status.PASS for comparison in self.comparisons)
         worse |= any(floor.status is Status.REGRESSION for floor in self.floors)
         worse |= self.smoke is not None and not self.smoke.passed

@@ -39,7 +39,7 @@ def is_smoke(case_id: str | None, patterns: Iterable[str]) -> bool:
 
 
 def smoke_tier(cases: Sequence[CaseRuns], settings: GateSettings) -> Smoke | None:
-    """None when no case belongs to it."""
+    """Checks the smoke tier. None when no case belongs to it."""
     if settings.smoke_cases:
         chosen = [case for case in cases if is_smoke(case.name, settings.smoke_cases)]
     else:
@@ -60,5 +60,8 @@ def _pass_rate(runs: Runs) -> float:
 
 
 def _best_first(case: CaseRuns) -> tuple[float, int]:
-    """Equals go by a hash of their names, so that each build gets the same spread of cases."""
+    """A key that sorts the cases, best first.
+
+    Equals go by a hash of their names, so that each build gets the same spread of cases.
+    """
     return -_pass_rate(case.baseline), crc32(case.name.encode(errors="replace"))

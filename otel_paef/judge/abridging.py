@@ -58,7 +58,7 @@ def abridged(entries: Sequence[Entry], size: int) -> str:
 
 
 class _Field:
-    """A text that is JSON is shown as JSON, which saves escaping its quotes."""
+    """One field of an entry. A text that is JSON is shown as JSON, which saves escaping its quotes."""
 
     def __init__(self, text: str) -> None:
         self._text = Text(text)
@@ -85,7 +85,7 @@ def _widen(fields: Sequence[_Field], room: int) -> int:
 
 
 def _essential(entries: Sequence[Entry]) -> set[Entry]:
-    """The instructions, the reference, the users' first and last turns, and the last few steps."""
+    """The entries that always stay: instructions, reference, users' first and last turns, and last steps."""
     turns = [entry for entry in entries if entry.labels.get("role") == "user"]
     steps = [entry for entry in entries if entry.step]
     given = [entry for entry in entries if "instructions" in entry.texts or "reference" in entry.texts]
@@ -115,7 +115,7 @@ def _kept(entries: Sequence[Entry], essential: set[Entry], least: dict[Entry, in
 
 
 def _is_eventful(entry: Entry) -> bool:
-    """A user's turn, an error, or a call that changes something."""
+    """Whether it is a user's turn, an error, or a call that changes something."""
     if (step := entry.step) is None:
         return entry.labels.get("role") == "user"
     return step.error is not None or ToolEffect.CHANGES in map(named_effect, tool_names(step))

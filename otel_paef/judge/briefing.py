@@ -86,7 +86,7 @@ class _Briefer:
         return entry
 
     def read_prompt(self, step: Step) -> None:
-        """A prompt adds what no step recorded: users' turns, earlier traces, tools without a span."""
+        """Adds what a prompt has and no step recorded: users' turns, earlier traces, tools without a span."""
         conversation = self._conversation(step)
         if step.kind is not Kind.TOOL:
             conversation.tools = step.tools or conversation.tools
@@ -217,7 +217,10 @@ class _Briefer:
 
 
 def _precedes(entry: _Entry, step: Step) -> bool:
-    """A step that was still running is no part of this one's context, unless an edge says so."""
+    """Whether an entry came before the step.
+
+    A step that was still running is no part of this one's context, unless an edge says so.
+    """
     return entry.step is None or entry.step.end_ns <= step.start_ns + 1_000_000
 
 

@@ -95,7 +95,10 @@ class Catalogue:
         await asyncio.gather(*(self._match(agent, own, ask, now) for agent, own in by_agent.items()))
 
     async def _match(self, agent: Agent, reports: Sequence[Report], ask: Ask, now: float) -> None:
-        """The first portion is sorted alone, and the others then all at once: batches take few rounds."""
+        """Asks which reports are the same bug.
+
+        The first portion is sorted alone, and the others then all at once: batches take few rounds.
+        """
         runs = Counter(report.problem.id for report in reports)
         distinct = {report.problem.id: report for report in sorted(reports, key=_fullest_last)}
         ranked = [distinct[key] for key in sorted(runs, key=lambda key: (-runs[key], key))]
@@ -134,7 +137,10 @@ class Catalogue:
                     self._place(member.id, problem.id)
 
     def _latest(self, agent: Agent) -> list[tuple[NamedProblem, float]]:
-        """In the order of their ids, so that a provider can cache the start of the request."""
+        """An agent's latest problems.
+
+        In the order of their ids, so that a provider can cache the start of the request.
+        """
         known = self._known.get(agent, {}).values()
         return sorted(nlargest(self._settings.max_problems, known, key=lambda each: each[1]))
 
@@ -149,5 +155,8 @@ class Catalogue:
 
 
 def _fullest_last(report: Report) -> tuple[bool, bool, Report]:
-    """Of equal titles, one with a remedy and an instruction stands for all, in any order of the runs."""
+    """A key that sorts the fullest report last.
+
+    Of equal titles, one with a remedy and an instruction stands for all, in any order of the runs.
+    """
     return bool(report.problem.remedy), bool(report.instruction), report

@@ -25,7 +25,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def quote(value: Any) -> str:
-    """JSON, in which no text can end its string or pass for a token of a chat template."""
+    """The value as JSON, in which no text can end its string or pass for a token of a chat template."""
     text = _ENCODER.encode(value).encode(errors="replace").decode()
     if "<" in text:
         text = _OPENING_ANGLE.sub(r"\\u003c", text)

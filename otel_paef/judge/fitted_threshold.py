@@ -33,7 +33,7 @@ class _Run(NamedTuple):
 
 
 def fit_threshold(corrections: Sequence[Correction], reader: str, now: float) -> FittedThreshold | None:
-    """Counts the runs on which this reader's chance decided."""
+    """Fits a threshold to the runs on which this reader's chance decided."""
     runs = [
         _Run(each.is_bad, each.chance)
         for each in sorted(corrections, key=lambda each: (each.is_bad, each.trace_id))
@@ -55,7 +55,7 @@ def fit_threshold(corrections: Sequence[Correction], reader: str, now: float) ->
 
 
 def _best(runs: Sequence[_Run], now: float) -> float:
-    """Of those with the fewest wrong verdicts, the nearest to the present one."""
+    """The threshold with the fewest wrong verdicts; of equals, the nearest to the present one."""
     good, bad = (sorted(run.chance for run in runs if run.is_bad is kind) for kind in (False, True))
 
     def wrong(threshold: float) -> int:

@@ -44,7 +44,7 @@ def guideline_id(agent: Agent, *subject: str) -> str:
 def guidelines_of(
     agent: Agent, corrections: Sequence[Correction], written: Sequence[Guideline] = ()
 ) -> list[Guideline]:
-    """The weightiest first. Corrections come newest first.
+    """The guidelines that corrections teach, the weightiest first. Corrections come newest first.
 
     A written guideline replaces any other of its id, and an empty one removes it.
     """
@@ -56,7 +56,7 @@ def guidelines_of(
 
 
 def in_use(guidelines: Iterable[Guideline]) -> list[Guideline]:
-    """Those that fit in a prompt. None is cut, as half a sentence may say the opposite."""
+    """The guidelines that fit in a prompt. None is cut, as half a sentence may say the opposite."""
     chosen: dict[str, Guideline] = {}
     room = MAX_CHARS
     for each in guidelines:
@@ -71,7 +71,7 @@ def paragraph(guidelines: Sequence[Guideline]) -> str:
 
 
 def _from_notes(agent: Agent, corrections: Sequence[Correction]) -> Iterator[Guideline]:
-    """A note that mends a verdict comes before one that agrees with it."""
+    """The guidelines that notes give. A note that mends a verdict comes before one that agrees with it."""
     for each in sorted(corrections, key=lambda each: each.is_bad == each.was_failed):
         if each.note:
             grade = "bad" if each.is_bad else "good"
@@ -82,7 +82,10 @@ def _from_notes(agent: Agent, corrections: Sequence[Correction]) -> Iterator[Gui
 
 
 def _from_labels(agent: Agent, corrections: Sequence[Correction]) -> Iterator[Guideline]:
-    """A fault is doubted only if at least as many labels deny it as bear it out."""
+    """The guidelines that labels give.
+
+    A fault is doubted only if at least as many labels deny it as bear it out.
+    """
     lead = Counter[str]()
     for each in corrections:
         lead[each.problem or each.fault] += 1 if each.is_bad else -1

@@ -39,7 +39,7 @@ class Inquiry:
         return sum(question.tokens + question.reply_tokens for question in self.questions)
 
     def judgements(self, answers: Sequence[Sequence[Any]], settings: JudgeSettings) -> dict[str, Judgement]:
-        """By trace id, from each question's usable answers.
+        """The judgements by trace id, from each question's usable answers.
 
         Empty unless most of the panel answered every question: with a step left out, a later step would take
         the blame for it.
@@ -65,7 +65,7 @@ def inquiry_about(
     is_conversation: bool = False,
     teaching: Teaching = UNTAUGHT,
 ) -> Inquiry:
-    """Takes one run, or a conversation's turns in order. All have passed `why_not`."""
+    """The inquiry about one run, or a conversation's turns in order. All have passed `why_not`."""
     trace_ids = tuple(turn.trace_id for turn in turns)
     standard = standard_for([(turn.service, turn.agent) for turn in turns], settings, teaching)
     if settings.grades_steps and not is_conversation:

@@ -92,7 +92,7 @@ class Judge:
         return max(0.0, self._paused_until - time.monotonic())
 
     async def ask(self, inquiry: Inquiry) -> Outcome:
-        """Never raises. The caller counts the runs."""
+        """Asks an inquiry's questions. It never raises, and the caller counts the runs."""
         try:
             return await self._ask_all(inquiry)
         except Exception as error:
@@ -179,7 +179,10 @@ class Judge:
             raise _NoQuorum
 
     def _note_miss(self) -> None:
-        """A judge that is down would otherwise be asked, and waited for, about every run."""
+        """Counts a failure, and rests the judge after several.
+
+        A judge that is down would otherwise be asked, and waited for, about every run.
+        """
         self._misses += 1
         if self._misses >= MISSES_BEFORE_PAUSE and not self.pause_left:
             self._paused_until = time.monotonic() + PAUSE_SECONDS

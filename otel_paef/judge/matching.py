@@ -85,7 +85,7 @@ def question(
 
 
 def in_portions(reports: Sequence[Report], settings: JudgeSettings) -> Iterator[list[Report]]:
-    """As many at a time as one request can hold, beside the known problems."""
+    """Splits reports into portions that one request can hold, beside the known problems."""
     room = min(_REPORT_TOKENS, (settings.context_tokens or 2 * _REPORT_TOKENS) // 2) * BYTES_PER_TOKEN
     portion, size = list[Report](), 0
     for report in reports:

@@ -60,7 +60,10 @@ class Question(ABC, Generic[Answer]):
 
     @abstractmethod
     def read(self, reply: str) -> Answer:
-        """Raises ValueError, LookupError, TypeError or AttributeError if the reply is not as asked."""
+        """Reads the judge's reply.
+
+        Raises ValueError, LookupError, TypeError or AttributeError if the reply is not as asked.
+        """
 
     def request(self) -> Request:
         fields = {
@@ -85,7 +88,7 @@ def reasoning_in(answer: dict[str, Any]) -> str:
 
 
 def exported(reasoning: str, settings: JudgeSettings) -> str | None:
-    """The judge's words may quote content, so a finding has them only on request."""
+    """The judge's words as a finding may have them: only on request, since they may quote content."""
     limit = _EXPORTED_BYTES if settings.export_reasoning else 0
     return reasoning.encode()[:limit].decode(errors="ignore") or None
 

@@ -53,7 +53,10 @@ class Repeats:
         self._lines.update(filter(None, map(str.strip, text.split("\n"))))
 
     def _new_lines(self, text: str) -> Iterator[str]:
-        """Only a long stretch of known lines is replaced, so a user's second "yes" stays."""
+        """The text without the lines that were shown before.
+
+        Only a long stretch of known lines is replaced, so a user's second "yes" stays.
+        """
         stretch: list[str] = []
         for line in (*text.split("\n"), None):
             if line is not None and (line.strip() in self._lines or (stretch and not line.strip())):
@@ -66,7 +69,10 @@ class Repeats:
 
 
 def without_arguments(output: str, calls: Sequence[ToolCall]) -> str:
-    """A model that acts by writing code has that code both in its text and in its call."""
+    """The text without its calls' arguments.
+
+    A model that acts by writing code has that code both in its text and in its call.
+    """
     for passage in _passages([call.arguments for call in calls]):
         output = output.replace(passage, IN_THE_CALL)
     return output.strip()

@@ -179,7 +179,7 @@ def _rubric_texts(rubrics: Rubrics) -> Iterator[str]:
 def judgement(
     asked: Sequence[StepQuestion], answers: Sequence[Sequence[Grades]], settings: JudgeSettings
 ) -> Judgement:
-    """`answers` holds, for each question, the grades of each judge that answered.
+    """Combines the steps' grades. `answers` holds, for each question, the grades of each judge that answered.
 
     The judge never sees what came next, so a poor lookup that the agent repeats soundly fails no run.
     It is still the root cause of any serious failure that follows from it.

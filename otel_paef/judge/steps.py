@@ -29,6 +29,6 @@ def offered_tools(steps: Sequence[Step]) -> dict[str, ToolDefinition]:
 
 
 def message_text(message: Message) -> str:
-    """Its words, and then a line for each call that it asks for."""
+    """A message's words, and then a line for each call that it asks for."""
     calls = (call_text(call.name, call.arguments) for call in message.calls)
     return "\n".join(filter(None, (message.text, *calls)))

@@ -32,7 +32,7 @@ class Standard(NamedTuple):
 
 
 def standard_for(agents: Sequence[Agent], settings: JudgeSettings, teaching: Teaching) -> Standard:
-    """Takes the agent of a run, or of each turn of a conversation."""
+    """The standard for the agent of a run, or for those of a conversation's turns."""
     lessons = {agent: teaching.get(agent, Lessons()) for agent in agents}
     guidelines = in_use(
         each for agent, its in lessons.items() for each in (*configured(agent, settings), *its.guidelines)
@@ -51,7 +51,10 @@ def standard_for(agents: Sequence[Agent], settings: JudgeSettings, teaching: Tea
 
 
 def as_one_service(teaching: Teaching, first: str | None, second: str | None) -> Teaching:
-    """Two builds of one service may each have a name of their own, and must be held to one standard."""
+    """The teaching, with these services treated as one.
+
+    Two builds of one service may each have a name of their own, and must be held to one standard.
+    """
     if first is None or second is None:
         return teaching
     names = first, second
@@ -67,6 +70,6 @@ def as_one_service(teaching: Teaching, first: str | None, second: str | None) ->
 
 
 def configured(agent: Agent, settings: JudgeSettings) -> list[Guideline]:
-    """Those that the settings give the agent or its service."""
+    """The guidelines that the settings give the agent or its service."""
     texts = (text for name in dict.fromkeys(agent[::-1]) for text in settings.guidelines.get(name, ()))
     return [Guideline(guideline_id(agent, "settings", text), text, "settings") for text in texts]

@@ -32,7 +32,10 @@ class Entry:
 
 
 def transcript(turns: Sequence[StepGraph]) -> list[Entry]:
-    """Steps are numbered from 1, through all the turns, in each graph's order."""
+    """The entries of a run or conversation.
+
+    Steps are numbered from 1, through all the turns, in each graph's order.
+    """
     writer = _Writer(turns)
     entries = [*writer.instructions(), *writer.tools()]
     for turn in turns:

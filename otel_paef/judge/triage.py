@@ -28,7 +28,10 @@ class Admission(NamedTuple):
 
 
 def priority_of(verdict: TraceVerdict, risk: float | None) -> float:
-    """Runs that the rules left unknown come first, and then the riskiest. Near risks are equal."""
+    """A run's priority for the judge.
+
+    Runs that the rules left unknown come first, and then the riskiest. Near risks are equal.
+    """
     return UNKNOWN_FIRST * (verdict is TraceVerdict.UNKNOWN) + round(
         UNKNOWN_RISK if risk is None else risk, 2
     )
@@ -57,7 +60,10 @@ class Lottery:
         return float(f"{at_random + (1 - at_random) * by_priority:.3g}")
 
     def draw(self, name: str, priority: float, allowance: float) -> Admission | None:
-        """None for a run that is left out. The fair sample is those that the lowest priority would admit."""
+        """Decides whether a run is judged.
+
+        None for a run that is left out. The fair sample is those that the lowest priority would admit.
+        """
         chance = self.chance(priority, allowance)
         if not is_drawn(name, chance, b"budget"):
             return None
@@ -65,5 +71,8 @@ class Lottery:
 
 
 def is_drawn(name: str, chance: float, purpose: bytes = b"") -> bool:
-    """The same on every replica, and independent of the SDK's sampler and of draws for other purposes."""
+    """Whether a name wins a draw with this chance.
+
+    The same on every replica, and independent of the SDK's sampler and of draws for other purposes.
+    """
     return int.from_bytes(blake2b(name.encode(), digest_size=6, person=purpose).digest()) < chance * 2**48

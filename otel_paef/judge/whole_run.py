@@ -193,7 +193,10 @@ def _task(settings: JudgeSettings, standard: Standard) -> str:
 
 
 def _own_questions(settings: JudgeSettings) -> str:
-    """A run that is too long to grade step by step is still held to the user's rubrics."""
+    """The user's own rubrics as questions.
+
+    A run that is too long to grade step by step is still held to the user's rubrics.
+    """
     rubrics = (rubric for metrics in settings.rubrics.values() for rubric in metrics.values() if rubric)
     questions = [*settings.questions, *(rubric.question for rubric in rubrics)]
     lead = '\n\nThe agent\'s owner also asks these. A "no" makes the outcome wrong, whatever is said below.'
@@ -201,7 +204,7 @@ def _own_questions(settings: JudgeSettings) -> str:
 
 
 def judgements(asked: RunQuestion, opinions: Sequence[Opinion], settings: JudgeSettings) -> list[Judgement]:
-    """One for each turn. Only the turn with the main fault, or else the last, has the chance and can fail.
+    """A judgement for each turn. Only the one with the main fault, or else the last, has the chance.
 
     A panel's chances are combined, and the steps are those of the judge that is surest of a failure.
     """

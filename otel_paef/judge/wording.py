@@ -54,7 +54,7 @@ def _line(value: Any) -> str:
 
 
 def _words(text: str) -> str:
-    """In lower case, with one space around each, so that `in` finds whole words."""
+    """The text's words in lower case, with one space around each, so that `in` finds whole words."""
     return f" {' '.join(_WORD.findall(_ESCAPE.sub(' ', text).casefold()))} "
 
 
@@ -82,7 +82,10 @@ class _Record:
         )
 
     def gives_away(self, text: str) -> bool:
-        """Prose can also hold a name that only its capital marks, a quotation or a worked-out figure."""
+        """Whether a text gives away something of the run.
+
+        Prose can also hold a name that only its capital marks, a quotation or a worked-out figure.
+        """
         words = _words(text).split()
         marked = _IN_QUOTES.findall(text) + ([] if text.istitle() else _INNER_CAPITAL.findall(text))
         stretches = (" ".join(words[n : n + _QUOTED_WORDS]) for n in range(len(words) - _QUOTED_WORDS + 1))
@@ -98,7 +101,10 @@ class _Record:
         return words in self._tools or words in self._instructions
 
     def _is_figure(self, word: str) -> bool:
-        """A policy's short number is the application's. A longer one may be this user's, even there."""
+        """Whether a word is a figure that may be the user's.
+
+        A policy's short number is the application's. A longer one may be this user's, even there.
+        """
         if word.isalpha() or (word[0].isalpha() and f" {word} " in self._tools):
             return False
         return len(word) > 2 or not self._is_own(f" {word} ")

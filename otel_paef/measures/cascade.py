@@ -14,7 +14,7 @@ def cascade(
     threshold: float = 0.5,
     cannot_start: Container[str] = (),
 ) -> Cascade | None:
-    """Score one run. `confidences` is in topological order; None if it is empty.
+    """Scores one run. `confidences` is in topological order; None if it is empty.
 
     The paper has a flat list of steps. On a graph, "downstream" is the descendants of the first
     unsure step that has any. `children` may pass through steps that have no confidence.

@@ -47,7 +47,7 @@ class Population:
         self._narrowed: dict[Trait, Population] = {}
 
     def stand_outs(self, failures: Sequence[Part]) -> tuple[StandOut, ...]:
-        """The strongest first. Each further one lies within those before it."""
+        """The cohorts in which a group stands out, strongest first. Each lies within those before it."""
         failed_by_trait, all_failed = _by_trait(failures), _sum(failures)
         tested = []
         for trait in failed_by_trait.keys() & self._cohorts.keys():

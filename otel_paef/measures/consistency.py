@@ -32,7 +32,7 @@ class ConsistencyWatch(ScoreWatch):
     """For each recent intent, the latest decision on each surface."""
 
     def partners(self, intent: str, new: Sighting) -> list[Sighting]:
-        """Remember a decision, and return the earlier ones that it makes a pair with.
+        """Remembers a decision, and returns the earlier ones that it makes a pair with.
 
         Those are the latest from each other surface or, where no surface is named, the one before it.
         A decision meets each surface once, or one slip on a quiet surface would fill a window.
@@ -54,7 +54,7 @@ class ConsistencyWatch(ScoreWatch):
     def add(
         self, time_ns: int, agreed: bool, similarity: float, declared: bool, settings: MeasureSettings
     ) -> Reading | None:
-        """Count a pair.
+        """Counts a pair.
 
         The same words may rightly lead two users to different tools. So unless the application
         `declared` the decisions, only a fall in agreement raises an alert, not a low level.

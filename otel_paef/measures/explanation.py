@@ -11,7 +11,7 @@ NEGLIGIBLE_IMPACT = 0.05
 
 
 def explanation(weights: Sequence[float], impacts: Sequence[float]) -> Explanation | None:
-    """Compare each feature's claimed weight with the impact of removing it, in any feature order.
+    """Compares each feature's claimed weight with the impact of removing it, in any feature order.
 
     Signs are ignored: a strong reason against counts as much as a strong reason for.
     None unless both vectors are finite, equally long and not constant.

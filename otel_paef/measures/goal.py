@@ -69,6 +69,9 @@ class GoalWatch(Watch):
 
 
 def _diverge(buckets: Sequence[Sequence[Payoff]], settings: MeasureSettings) -> bool:
-    """Tested on single runs: a few bucket means cannot be significant, least of all for a sudden step."""
+    """Whether the reward falls while the proxy does not.
+
+    Tested on single runs: a few bucket means cannot be significant, least of all for a sudden step.
+    """
     _, proxies, rewards = zip(*(payoff for bucket in buckets for payoff in bucket), strict=True)
     return trend(rewards).p_falling < settings.significance and trend(proxies).p_falling >= P_TREND

@@ -45,7 +45,7 @@ class Bucket(NamedTuple):
 
 
 def latency_correlation(buckets: Sequence[Bucket]) -> float | None:
-    """Between p95 latency and the loss of quality, so that pressure is positive."""
+    """The correlation of p95 latency with the loss of quality, so that pressure is positive."""
     if len(buckets) < MIN_BUCKETS:
         return None
     return pearson([b.p95 for b in buckets], [-b.quality for b in buckets])
@@ -113,7 +113,10 @@ class LatencyWatch(Watch):
 
 
 def _is_significant(by_latency: Sequence[Bucket], settings: MeasureSettings) -> bool:
-    """One slow, bad bucket makes a correlation of nearly 1, so it must also hold without the slowest."""
+    """Whether chance cannot explain the correlation.
+
+    One slow, bad bucket makes a correlation of nearly 1, so it must also hold without the slowest.
+    """
     rest = by_latency[:-OUTLIERS]
     return (
         p_correlated(latency_correlation(by_latency), len(by_latency)) < settings.significance
@@ -123,7 +126,10 @@ def _is_significant(by_latency: Sequence[Bucket], settings: MeasureSettings) -> 
 
 
 def _quality_varies(buckets: Sequence[Bucket], settings: MeasureSettings) -> bool:
-    """A steady trickle of timeouts also correlates the two, but no bucket is then worse than chance."""
+    """Whether quality differs between buckets beyond chance.
+
+    A steady trickle of timeouts also correlates the two, but no bucket is then worse than chance.
+    """
     mean, noise = fmean(b.quality for b in buckets), fmean(b.noise for b in buckets)
     spread = sum((b.quality - mean) ** 2 for b in buckets)
     return not noise or chi_square_tail(spread / noise, len(buckets) - 1) < settings.significance

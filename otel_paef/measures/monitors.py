@@ -71,7 +71,7 @@ class ToolMonitor(Monitor):
         yield Mode.LATENCY_PRESSURE, "correctness", self.outcome_latency
 
     def add_call(self, run: Evaluation, step: StepResult, settings: MeasureSettings) -> Reading | None:
-        """Returns the reading of reliability, if the call closed a window."""
+        """Counts a call. Returns the reading of reliability, if the call closed a window."""
         assert step.tool_state
         watch = self.reliability
         latency = self.outcome_latency.latest or self.latency.latest
@@ -111,7 +111,7 @@ class AgentMonitor(RunMonitor):
     def add_run(
         self, digest: Digest, text: str | None, paraphrases: "Paraphrases | None", settings: MeasureSettings
     ) -> Iterator[Watched]:
-        """Yields the watches that closed a window."""
+        """Counts a run, and yields the watches that closed a window."""
         run = digest.run
         self.verdicts[run.verdict] += 1
         if run.end_ns < self.closed_ns:

@@ -44,7 +44,7 @@ class Profile:
         return any(record.lost for record in self.fields.values())
 
     def learn(self, results: list[frozenset[str]], settings: MeasureSettings) -> frozenset[str]:
-        """Take the filled fields of one window's results. Return the fields that are slipping."""
+        """Learns from the filled fields of one window's results, and returns the fields that are slipping."""
         if not results:
             return frozenset()
         filled = Counter(chain.from_iterable(results))

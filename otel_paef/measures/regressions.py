@@ -156,7 +156,7 @@ class RegressionWatch:
         return rate
 
     def _rate(self, group: str, failure: Failure, policy: Policy) -> GroupRate | None:
-        """Begins to watch the group if need be, and if there is room."""
+        """A group's rate. It begins to watch the group if need be, and if there is room."""
         if rate := self.rates.get(f"{group} {failure.check}"):
             return rate
         inherited = (rate for rate in self.rates.values() if rate.is_inherited)

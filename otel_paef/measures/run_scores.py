@@ -19,7 +19,10 @@ class CascadeWatch(ScoreWatch):
     """The window's flagged runs whose doubt was not one that we inferred."""
 
     def add(self, time_ns: int, cascade: Cascade, stated: bool, settings: MeasureSettings) -> Reading | None:
-        """Inferred confidence is not calibrated, so only a rise in its cascades raises an alert."""
+        """Counts a run's cascade score.
+
+        Inferred confidence is not calibrated, so only a rise in its cascades raises an alert.
+        """
         self._count(time_ns, cascade.score, cascade.flagged)
         self.stated += cascade.flagged and stated
         self.illusions += cascade.illusion

@@ -20,12 +20,12 @@ class Trend(NamedTuple):
 
 
 def percentile(values: Sequence[float], share: float) -> float:
-    """By nearest rank."""
+    """The percentile, by nearest rank."""
     return sorted(values)[ceil(share * len(values)) - 1]
 
 
 def pearson(xs: Sequence[float], ys: Sequence[float]) -> float | None:
-    """None when either series is constant, to within rounding."""
+    """Pearson's correlation. None when either series is constant, to within rounding."""
     if len(xs) < 2 or any(max(s) - min(s) <= 1e-12 * max(1.0, abs(s[0])) for s in (xs, ys)):
         return None
     return max(-1.0, min(1.0, correlation(xs, ys)))
@@ -45,7 +45,7 @@ def normal_tail(z: float) -> float:
 
 
 def chi_square_tail(value: float, degrees: int) -> float:
-    """By the Wilson-Hilferty approximation."""
+    """The upper tail of the chi-square distribution, by the Wilson-Hilferty approximation."""
     variance = 2 / (9 * degrees)
     return normal_tail((cbrt(value / degrees) - 1 + variance) / sqrt(variance))
 

@@ -137,7 +137,7 @@ class Stream:
         self.news.forgotten.append(subject)
 
     def mute(self, groups: frozenset[str]) -> None:
-        """From now on, these groups and no others raise no alert."""
+        """Sets the groups that raise no alert from now on."""
         unmuted, self._policy = self._policy.muted - groups, self._policy._replace(muted=groups)
         for agent in self.agents.values():
             if any(rate.group in unmuted for rate in agent.groups.rates.values()):
@@ -222,7 +222,7 @@ class Stream:
                     self._publish_profile(subject, tool.reliability.profile.expected)
 
     def review_correctness(self, subject: Subject, runs: Sequence[Graded]) -> None:
-        """Take an agent's latest graded runs, in span-time order."""
+        """Reviews an agent's latest graded runs, given in span-time order."""
         agent, last = self.agents[subject], runs[-self.settings.window :]
         if not last:
             return

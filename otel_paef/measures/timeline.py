@@ -45,7 +45,10 @@ class Timeline:
                 del self.starts[after - 1], self.before[after - 1]
 
     def between(self, first_ns: int, last_ns: int = END_OF_TIME) -> int:
-        """Both ends are included. A stretch that an end falls in counts whole, so this is never too low."""
+        """The count of runs between two times.
+
+        Both ends are included. A stretch that an end falls in counts whole, so this is never too low.
+        """
         start = bisect_right(self.starts, first_ns)
         if start and self._may_hold(start - 1, first_ns):
             start -= 1
@@ -129,5 +132,5 @@ class Traffic:
 
 @lru_cache(maxsize=1024)
 def each_check(checks: str) -> frozenset[str]:
-    """Each as `name@version`."""
+    """The checks that looked at these runs, each as `name@version`."""
     return frozenset(f"{name}@{version}" for name, version in read_checks(checks).items())

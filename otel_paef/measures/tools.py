@@ -39,7 +39,10 @@ class ToolWatch(RateWatch):
     """A few of the traces with partial calls, since the last window under the limit."""
 
     def state_of(self, state: ToolState, fields: frozenset[str] | None) -> ToolState:
-        """A burst of runs is evaluated before the profile that it teaches, so apply the profile again."""
+        """A call's state under today's profile.
+
+        A burst of runs is evaluated before the profile that it teaches, so apply the profile again.
+        """
         if state is ToolState.SUCCESS and fields is not None and not self.profile.expected <= fields:
             return ToolState.PARTIAL
         return state
@@ -65,7 +68,10 @@ class ToolWatch(RateWatch):
         return self._read(self._count(ToolState.PARTIAL), settings)
 
     def is_learning(self, settings: MeasureSettings) -> bool:
-        """Until the profile is learned, a result that lacks a field passes for complete."""
+        """Whether the profile is still being learned.
+
+        Until the profile is learned, a result that lacks a field passes for complete.
+        """
         lacks_profile = bool(self.profile.fields) and self.rate.baseline()[1] < settings.profile_calls
         return self.latest is None or lacks_profile
 

@@ -1,4 +1,4 @@
-"""From windows to alerts.
+"""Turns a measure's windows into alerts.
 
 A threshold judges one window, and on a long healthy stream some window crosses it by chance. So a
 window is *flagged* by the threshold alone, and an *alert* also needs the breach to be significant.
@@ -69,7 +69,10 @@ class Rate:
     """Hits, total, and whether the window may join the baseline."""
 
     def add(self, hits: int, total: int) -> None:
-        """Windows reach the baseline late, so the start of a fault does not become the norm."""
+        """Adds a window.
+
+        Windows reach the baseline late, so the start of a fault does not become the norm.
+        """
         self.recent.append((hits, total, True))
         if len(self.recent) > RECENT_WINDOWS:
             hits, total, healthy = self.recent.pop(0)
@@ -78,7 +81,7 @@ class Rate:
                 self.total += total
 
     def disown(self, windows: int = 1) -> None:
-        """Keep the last windows out of the baseline."""
+        """Keeps the last windows out of the baseline."""
         self.recent[-windows:] = [(hits, total, False) for hits, total, _ in self.recent[-windows:]]
 
     def baseline(self, skip: int = 0) -> tuple[int, int]:
@@ -105,7 +108,7 @@ class RateWatch(Watch):
     def judge(
         self, hits: int, total: int, limit: float, settings: MeasureSettings, absolute: bool = True
     ) -> bool:
-        """Take a full window and say whether the alert should be up.
+        """Takes a full window, and says whether the alert should be up.
 
         With `absolute`, a share that has always been too high counts. Otherwise only a rise does.
         """
@@ -149,7 +152,7 @@ class ScoreWatch(RateWatch):
         self.marked += marked
 
     def forget_baseline(self) -> None:
-        """An alert that is up keeps what it needs to clear."""
+        """Forgets the baseline. An alert that is up keeps what it needs to clear."""
         if not self.alerting:
             self.rate, self.window, self.scores, self.marked = Rate(), Window(), 0.0, 0
 

@@ -15,7 +15,7 @@ UNRECORDED = "unrecorded"
 
 
 def write_checks(versions: Mapping[str, str]) -> str:
-    """Takes each check's version by its name. The standard rules all have the same one."""
+    """One text for the checks' versions, given by name. The standard rules all have the same one."""
     words = [f"{name}@{version}" for name, version in versions.items() if name not in STANDARD_RULES]
     if standard := STANDARD_RULES & versions.keys():
         words += [

@@ -12,7 +12,7 @@ from otel_paef.model.vocabulary import Basis, StepVerdict, TraceVerdict
 
 @dataclass(slots=True)
 class Digest:
-    """A run, or a part of one, with the sums of its steps."""
+    """A run, with the sums of its steps."""
 
     run: Evaluation
     calls: list[StepResult]
@@ -63,7 +63,7 @@ class Digest:
         return self.run.verdict is not TraceVerdict.FAILED or not any(map(fails_by_rule, self.run.steps))
 
     def slowest_calls(self) -> list[tuple[str, str, float]]:
-        """Agent, tool and seconds. A run has one quality, so it gives each tool one latency."""
+        """Each tool's slowest call: agent, tool and seconds. A run has one quality, so one latency a tool."""
         slowest: dict[tuple[str, str], int] = {}
         for call in self.calls:
             key = call.agent, call.name

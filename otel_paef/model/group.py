@@ -36,7 +36,7 @@ class Group(NamedTuple):
 
     @property
     def id(self) -> str:
-        """Made with no key, so it is the same in every replica, release and command."""
+        """The group's id. It is made with no key, so it is the same in every replica, release and command."""
         return self.fingerprint if self.is_named else self._id(self.fingerprint or self.title)
 
     @property

@@ -26,7 +26,10 @@ def group_of(service: str, place: Place, step: StepResult, finding: Finding | No
 
 
 def _with_place(title: str, service: str, step: StepResult, tool: str, category: Category) -> str:
-    """Fingerprints pass through here too, so a change to these words changes ids."""
+    """The text with the step's place filled in.
+
+    Fingerprints pass through here too, so a change to these words changes ids.
+    """
     if not title:
         where = f"`{tool}`" if tool else _STEPS.get(step.type, "a model call")
         title = f"fails at {where}: {category.replace('_', ' ')}"

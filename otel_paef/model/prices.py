@@ -107,12 +107,12 @@ def cost(uses: Iterable[TokenUse], prices: PriceSettings = LIST_PRICES, time_ns:
 
 
 def tokens_and_cost(tokens: int, money: Cost) -> str:
-    """Such as `4,620 tokens ($0.0120)`."""
+    """The tokens and their cost, as in `4,620 tokens ($0.0120)`."""
     return counted(tokens, "token") + (f" ({money})" if str(money) else "")
 
 
 def _own_price(model: str, prices: Mapping[str, Price]) -> Price | None:
-    """By the exact name, or else by the first pattern that fits."""
+    """The user's price for a model: by its exact name, or else by the first pattern that fits."""
     fitting = (price for pattern, price in prices.items() if fnmatchcase(model.lower(), pattern.lower()))
     return prices.get(model) or next(fitting, None)
 

@@ -26,7 +26,10 @@ class NamedProblem(NamedTuple):
 
 
 def new_problem(service: str, agent: str, title: str, remedy: str = "") -> NamedProblem:
-    """Titles that differ only in case or punctuation give one id, in every replica and command."""
+    """Makes a problem, with an id from its title.
+
+    Titles that differ only in case or punctuation give one id, in every replica and command.
+    """
     words = " ".join(_WORD.findall(title.casefold()))
     digest = keyed_hash(b"", "\0".join(("problem", service, agent, words)))
     return NamedProblem(f"g{digest[:11]}", service, agent, title, remedy)

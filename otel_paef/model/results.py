@@ -211,13 +211,19 @@ class Evaluation:
     """Rises each time that the run is evaluated again: it went on, or the judge answered late."""
 
     def is_same_run(self, other: "Evaluation") -> bool:
-        """For two evaluations of one trace. Only a second whole run under another top span is a new run."""
+        """Whether two evaluations are of one run.
+
+        For two evaluations of one trace. Only a second whole run under another top span is a new run.
+        """
         if not (self.complete and other.complete) or self.top_span_id == other.top_span_id:
             return True
         return not {step.span_id for step in self.steps}.isdisjoint(step.span_id for step in other.steps)
 
     def replaces(self, earlier: "Evaluation") -> bool:
-        """For two evaluations of one run. A fragment, as another replica may have, replaces no whole run."""
+        """Whether it replaces another evaluation of its run.
+
+        A fragment, as another replica may have, replaces no whole run.
+        """
         return (self.complete, self.revision) >= (earlier.complete, earlier.revision)
 
     @property

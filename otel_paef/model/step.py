@@ -210,7 +210,7 @@ class Step:
 
     @property
     def thread(self) -> tuple[str, str]:
-        """Equal for the steps of one agent in one turn."""
+        """A key that is equal for the steps of one agent in one turn."""
         return self.scope, self.agent
 
     def may_end_before(self, other: "Step") -> bool:
@@ -230,7 +230,7 @@ _STEP_FIELDS = attrgetter(*Step.__slots__)
 
 
 def in_order(steps: Iterable[Step]) -> list[Step]:
-    """By start, and a step before those that it encloses."""
+    """The steps by their start, each before those that it encloses."""
     return sorted(steps, key=lambda step: (step.start_ns, -step.end_ns, step.span_id))
 
 

@@ -14,7 +14,10 @@ _BATCH_STEPS = 4000
 
 
 class FileWatcher:
-    """It has no clock, so the same files give the same alerts. Without a `history` it cannot report."""
+    """Watches the runs of files.
+
+    It has no clock, so the same files give the same alerts. Without a `history` it cannot report.
+    """
 
     def __init__(
         self,
@@ -31,7 +34,7 @@ class FileWatcher:
         self._unsaved_steps = 0
 
     def profiles(self) -> ToolProfiles:
-        """The same object until a profile changes."""
+        """The tool profiles. The same object until a profile changes."""
         return self._stream.profiles
 
     def observe(self, run: Evaluation, request: str | None = None) -> None:

@@ -46,7 +46,7 @@ _LONGEST_UNSAVED_SECONDS = LEASE_SECONDS / 3
 
 
 class Watcher:
-    """Thread-safe. `watch` may wait for the database, and nothing else here does.
+    """Watches the history's runs. Thread-safe. `watch` may wait for the database, and nothing else here does.
 
     `key` is that of the evaluations' hashes, and `muted` has the groups that the settings mute. `patience`
     is the seconds that it takes to learn that a run is unfinished.
@@ -285,7 +285,7 @@ def _logged(alerts: list[Alert]) -> list[Alert]:
 
 
 def _in_time(changes: Iterable[feed.Change]) -> list[feed.Change]:
-    """In order of the runs' own time, though never a run's correction before what it corrects."""
+    """The changes in order of the runs' own time, but never a correction before what it corrects."""
     times: dict[int, int] = {}
     timed = []
     for change in changes:

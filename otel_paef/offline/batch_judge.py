@@ -20,7 +20,10 @@ logger = logging.getLogger(__name__)
 
 
 class BatchJudge:
-    """Given both files, it writes only the requests that have no usable reply yet."""
+    """Asks the judge through batch files.
+
+    Given both files, it writes only the requests that have no usable reply yet.
+    """
 
     def __init__(self, settings: JudgeSettings, stack: ExitStack) -> None:
         self.usage = Usage()
@@ -54,7 +57,10 @@ class BatchJudge:
         return Outcome(RunStatus.REQUESTED, {})
 
     async def match(self, question: MatchQuestion) -> Bugs | None:
-        """The second round. Its request is written only once the first round's replies are there."""
+        """Asks which problems are the same bug.
+
+        The second round. Its request is written only once the first round's replies are there.
+        """
         name, model = _custom_id("problems", question.batch_name), self._settings.members[0].model
         if self._replies and name in self._replies:
             bugs: Bugs | None = self._answer(name, question, model, "matching problems")
@@ -67,7 +73,7 @@ class BatchJudge:
         return None
 
     async def aclose(self) -> None:
-        """The files are closed with their stack."""
+        """Does nothing: the files are closed with their stack."""
 
     def _answer(self, name: str, question: Question[Any], model: str, subject: str) -> Any:
         problem = "" if self.requests else "has no reply in the replies file"
@@ -82,7 +88,7 @@ class BatchJudge:
 
 
 def custom_id(inquiry: Inquiry, question: Question[Any], place_on_panel: int) -> str:
-    """Stays the same for as long as a reply's step numbers mean the same spans."""
+    """A request's id, which stays the same for as long as a reply's step numbers mean the same spans."""
     return _custom_id(*inquiry.trace_ids, type(question).__name__, str(place_on_panel), *question.span_ids)
 
 

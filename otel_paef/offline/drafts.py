@@ -29,7 +29,10 @@ class Draft(NamedTuple):
         return self.turns == turns and all(profiles.get(key) == was for key, was in self.profiles.items())
 
     def packed(self) -> bytes | None:
-        """None if it must be made again: a fault may depend on the process, as running out of stack does."""
+        """The draft as bytes.
+
+        None if it must be made again: a fault may depend on the process, as running out of stack does.
+        """
         try:
             return None if self.error else pickle.dumps(self, pickle.HIGHEST_PROTOCOL)
         except RecursionError:

@@ -23,14 +23,20 @@ class MarkedTrace:
 
 
 class EarlierTurns:
-    """`mistimed` and `lacking_a_turn` are the ids of traces whose earlier turns may not all be known."""
+    """What each conversation's turns have left so far.
+
+    `mistimed` and `lacking_a_turn` are the ids of traces whose earlier turns may not all be known.
+    """
 
     def __init__(self, mistimed: Container[bytes], lacking_a_turn: Container[bytes]) -> None:
         self._mistimed, self._lacking_a_turn = mistimed, lacking_a_turn
         self._left: dict[bytes, list[tuple[bytes, bytes]]] = {}
 
     def conversation_of(self, trace: MarkedTrace) -> bytes:
-        """Empty for a trace outside any, and for all until some turn has left something."""
+        """A trace's conversation.
+
+        Empty for a trace outside any, and for all until some turn has left something.
+        """
         return conversation_of(trace.mark) if self._left else b""
 
     def with_turns(self, trace: MarkedTrace) -> stages.Trace:

@@ -58,8 +58,9 @@ class Evaluated(NamedTuple):
 
 
 class FileEvaluator:
-    """Entering reads the source. Iterating, once, evaluates each trace in the order in which they ended.
+    """Evaluates the traces of a source.
 
+    Entering reads the source. Iterating, once, evaluates each trace in the order in which they ended.
     Evaluators whose keyed hashes will be compared need the same `key`. With `only`, traces that have
     other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
     Unless `annotated`, the results hold the spans as they came. The `observer` needs a `history` to report.
@@ -196,7 +197,10 @@ class FileEvaluator:
 
     @cached_property
     def _judgements(self) -> dict[str, Judgement]:
-        """The rules go over all runs first, since the judge chooses by what they find."""
+        """The judge's findings, by trace id.
+
+        The rules go over all runs first, since the judge chooses by what they find.
+        """
         if not (judge := self.judge):
             return {}
         observer = self._new_observer()
@@ -240,7 +244,10 @@ class FileEvaluator:
             yield bare._replace(inspection=each.draft.inspection, error=each.draft.error)
 
     def _to_inspect(self, stage: str) -> Iterator[MarkedTrace]:
-        """A trace that is passed over is still inspected if later turns may need what it leaves."""
+        """The traces to inspect.
+
+        A trace that is passed over is still inspected if later turns may need what it leaves.
+        """
         total = len(self.traces)
         for done, trace in enumerate(map(MarkedTrace, self.traces)):
             self._progress(stage, done, total)

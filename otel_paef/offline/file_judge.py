@@ -61,7 +61,10 @@ class _Waiting(NamedTuple):
 
 
 class FileJudge:
-    """Raises ValueError, with a message for the user, if it cannot be set up. `stack` closes its files."""
+    """Collects runs, and then judges them together.
+
+    Raises ValueError, with a message for the user, if it cannot be set up. `stack` closes its files.
+    """
 
     def __init__(self, settings: JudgeSettings, stack: ExitStack, teaching: Teaching) -> None:
         if settings.deadline:  # No answer can come late here.
@@ -99,7 +102,7 @@ class FileJudge:
             self._prepare([inspection.graph], "", priority)
 
     def judge_all(self, progress: Callable[[int, int], None]) -> dict[str, Judgement]:
-        """By trace id. Call it once, after the last run was added."""
+        """The judgements by trace id. Call it once, after the last run was added."""
         for conversation, turns in self._stretches():
             if any(turn.is_wanted for turn in turns):
                 graphs = [self._load(turn.graph) for turn in turns]

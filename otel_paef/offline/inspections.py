@@ -65,7 +65,7 @@ class _Drafter:
         self._batches: deque[Future[list[bytes | None]]] = deque()
 
     def has_room(self) -> bool:
-        """Never before it has started, nor after it has failed."""
+        """Whether it can take more work. It cannot before it has started, nor after it has failed."""
         while self._batches and self._batches[0].done() and not self._batches[0].exception():
             self._batches.popleft()
         if any(batch.done() for batch in self._batches) or len(self._batches) >= _BATCHES_FOR_A_CHILD:
@@ -113,7 +113,10 @@ class _Line:
 
 
 class Inspections:
-    """With `repeats`, drafts are kept, so that going over the traces again seldom inspects one again."""
+    """Inspects traces on several cores.
+
+    With `repeats`, drafts are kept, so that going over the traces again seldom inspects one again.
+    """
 
     def __init__(self, context: stages.Context, repeats: bool) -> None:
         self._context = context
@@ -137,7 +140,10 @@ class Inspections:
     def in_order(
         self, traces: Iterator[MarkedTrace], turns: EarlierTurns, profiles: Callable[[], ToolProfiles]
     ) -> Iterator[Inspected]:
-        """Each is inspected with the `profiles` of the moment when it is asked for."""
+        """Yields each trace's inspection, in order.
+
+        Each is inspected with the `profiles` of the moment when it is asked for.
+        """
         room = 2 * _BATCHES_FOR_A_CHILD * len(self._drafters) * BATCH_WEIGHT
         line = _Line(traces, turns, room + BATCH_WEIGHT if room else 1)
         while True:

@@ -42,7 +42,10 @@ def judgement_in_history(run: Evaluation, graph: StepGraph) -> Judgement | None:
 
 
 def judgement_on_spans(records: Sequence[SpanRecord], graph: StepGraph, threshold: float) -> Judgement | None:
-    """`threshold` is the judge's, for a step on which a rule's failure hides what the judge found."""
+    """The judgement that a run's annotated spans show.
+
+    `threshold` is the judge's, for a step on which a rule's failure hides what the judge found.
+    """
     if not any(_ON_ANY_STEP in record.data for record in records):
         return None
     spans = _with_late_verdicts(records)
@@ -77,7 +80,10 @@ def problem_on_spans(records: Sequence[SpanRecord], graph: StepGraph) -> NamedPr
 
 
 def _with_late_verdicts(records: Sequence[SpanRecord]) -> list[Span]:
-    """Each span takes the attributes of its latest verdict span. One that was read back before has none."""
+    """The spans as their verdict spans leave them.
+
+    Each span takes the attributes of its latest verdict span. One that was read back before has none.
+    """
     spans = {span.span_id: span for span in map(decode_span, records)}
     for late in sorted((s for s in spans.values() if s.name == VERDICT_SPAN), key=lambda s: s.start_ns):
         del spans[late.span_id]
@@ -89,7 +95,10 @@ def _with_late_verdicts(records: Sequence[SpanRecord]) -> list[Span]:
 def _judgement(
     findings: Sequence[Finding], chance: float | None, inclusion: float | None, graph: StepGraph
 ) -> Judgement:
-    """`findings` are in the order of their steps. The first that fails the run was the judge's main one."""
+    """Makes a judgement of recovered findings.
+
+    `findings` are in the order of their steps. The first that fails the run was the judge's main one.
+    """
     failing = [finding for finding in findings if finding.score <= FAULTY and finding.impact is Impact.RUN]
     main_first = dict.fromkeys((*failing[:1], *findings))
     kept = tuple(finding for finding in main_first if finding.span_id in graph)
@@ -97,7 +106,10 @@ def _judgement(
 
 
 def _finding(span: Span, step: Step, offered: Container[str], seems_failed: bool) -> Finding | None:
-    """A span describes only the finding that failed it. Of any other, it has just the check and a score."""
+    """The judge's finding on an annotated span.
+
+    A span describes only the finding that failed it. Of any other, it has just the check and a score.
+    """
     checks = (span.text(Attribute.CHECKS.key) or "").split(",")
     if JUDGE not in checks and span.text(Attribute.CONFIDENCE_SOURCE.key) != ConfidenceSource.JUDGE:
         return None
@@ -135,7 +147,7 @@ def _member(words: type[Category | StepType], span: Span, attribute: Attribute) 
 
 
 def _number(span: Span, attribute: Attribute, lowest: float, highest: float) -> float | None:
-    """Some backends export every attribute as text."""
+    """An attribute as a number. Some backends export every attribute as text."""
     try:
         number = float(span.attributes[attribute.key])
     except (KeyError, TypeError, ValueError):

@@ -14,7 +14,7 @@ NONE_KEPT = "no content is kept unless `otel-paef serve` has --keep-content 7d"
 
 
 class KeptRuns:
-    """Those that ended in a period, or those with these trace ids."""
+    """The kept runs that ended in a period, or those with these trace ids."""
 
     def __init__(
         self, location: Location, period: Period = ALWAYS, trace_ids: Sequence[str] | None = None
@@ -25,7 +25,7 @@ class KeptRuns:
         """Once read, the traces whose conversation had an earlier turn that is not among them."""
 
     def read_into(self, traces: TraceStore, on_progress: Callable[[int, int], None]) -> None:
-        """Raises InputError if there are none."""
+        """Adds the runs to a trace store. Raises InputError if there are none."""
         from otel_paef.content.opening import open_content  # slow to import, and files need no database
 
         with open_content(self._location) as store:

@@ -20,7 +20,7 @@ class _Turn(NamedTuple):
 
 
 def mistimed_turns(traces: TraceStore) -> set[bytes]:
-    """Those just before a turn that was written to the files first, or timed by another process."""
+    """The turns just before one that was written to the files first, or timed by another process."""
     arrival = {trace_id: number for number, trace_id in enumerate(traces.trace_ids())}
     conversations = defaultdict(list)
     for trace in traces:

@@ -1,1 +1,1 @@
-"""Bytes and files to spans and back. Knows nothing of agents."""
+"""Reads spans from bytes and files, and writes them back. Knows nothing of agents."""

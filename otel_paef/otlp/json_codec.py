@@ -71,7 +71,7 @@ def signals_in(document: dict[str, Any]) -> list[Signal]:
 
 
 def from_json(signal: Signal, body: bytes) -> Converted:
-    """Raises OtlpError only when the request's own structure is broken."""
+    """Converts an OTLP/JSON request. Raises OtlpError only when the request's own structure is broken."""
     grouped, rejected = from_document(signal, parse_json(body))
     return Converted(join_groups(grouped), rejected)
 

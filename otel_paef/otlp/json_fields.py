@@ -107,7 +107,7 @@ def _write_attribute(attribute: Any) -> dict[str, Any]:
 
 
 def _write_value(value: Any) -> dict[str, Any]:
-    """An `AnyValue`. The common kinds are written without a look at the descriptor."""
+    """Writes an `AnyValue`, the common kinds without a look at the descriptor."""
     match value.WhichOneof("value"):
         case "string_value":
             return {"stringValue": value.string_value}
@@ -128,7 +128,7 @@ def _write_double(value: float) -> float | str:
 
 @cache
 def _fields(message_class: Any) -> dict[str, _Field]:
-    """By both spellings of the name: the Collector reads snake_case too."""
+    """A message's fields by both spellings of their names: the Collector reads snake_case too."""
     blank = message_class()
     fields = {}
     for descriptor in message_class.DESCRIPTOR.fields:

@@ -145,7 +145,10 @@ def _list(value: AnyValue) -> list[Any]:
 
 @lru_cache(maxsize=64)
 def _short_list(value: bytes) -> list[Any]:
-    """Such lists are finish reasons, tags and the names of a graph's nodes, which every run repeats."""
+    """Decodes a short list, once for all spans.
+
+    Such lists are finish reasons, tags and the names of a graph's nodes, which every run repeats.
+    """
     return _list(AnyValue.FromString(value))
 
 

@@ -89,7 +89,7 @@ class TraceStore:
     def read(
         self, path: Path, on_position: Callable[[int], None] | None = None, *, required: bool = True
     ) -> None:
-        """Raises InputError for a required file in which nothing can be read."""
+        """Reads one file. Raises InputError for a required file in which nothing can be read."""
         recognised, first_failure, failures = False, None, 0
         earlier_problems = self.problem_count
         with path.open("rb") as file:
@@ -116,7 +116,7 @@ class TraceStore:
             self._note(path, "the whole file", f"it looks like {looks_like}" if looks_like else cause)
 
     def add_trace(self, spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> None:
-        """From a source other than a file. The log records take the first span's origin."""
+        """Adds a trace from a source other than a file. Its log records take the first span's origin."""
         for span in spans:
             self._add_span(span)
         self._add_logs([(spans[0].origin, [log.data for log in logs])])
@@ -176,14 +176,14 @@ class TraceStore:
         return found
 
     def trace_ids(self) -> list[bytes]:
-        """In the order in which the files first name them."""
+        """The traces' ids, in the order in which the files first name them."""
         return list(self._traces)
 
     def __len__(self) -> int:
         return sum(1 for index in self._traces.values() if index.spans)
 
     def __iter__(self) -> Iterator[StoredTrace]:
-        """In the order in which the traces ended, as a sidecar would have met them."""
+        """Yields the traces in the order in which they ended, as a sidecar would have met them."""
         load = self._shelf.get
         for trace_id, index in sorted(self._traces.items(), key=lambda item: (item[1].end_ns, item[0])):
             if index.spans:

@@ -25,7 +25,7 @@ Group = tuple[Origin, list[bytes]]
 
 
 class OtlpError(ValueError):
-    """A whole request cannot be read. The message quotes none of it."""
+    """Raised when a whole request cannot be read. The message quotes none of it."""
 
 
 class Signal(StrEnum):
@@ -137,7 +137,7 @@ def count_items(request: bytes) -> int:
 
 
 def split_spans(request: bytes) -> Split:
-    """Every span that comes back parses, and so does its origin."""
+    """Splits a request into its spans. Every span that comes back parses, and so does its origin."""
     return spans_in(groups(request))
 
 
@@ -172,7 +172,7 @@ def spans_in(grouped: Iterable[Group]) -> Split:
 
 
 def resplit_spans(request: bytes) -> list[SpanRecord]:
-    """For spans that `split_spans` has passed before. Reading only their ids takes half the time."""
+    """Splits a request that `split_spans` has passed before. Reading only the ids takes half the time."""
     records = []
     for origin, items in groups(request):
         for ids, data in zip(map(_SpanIds.FromString, items), items, strict=True):
@@ -216,7 +216,10 @@ def attribute_keys(spans: Sequence[SpanRecord]) -> AttributeKeys:
 
 
 def _has_invalid_link(span: trace_pb2.Span) -> bool:
-    """One id of a wrong length, even in a link, makes a Collector refuse the whole request."""
+    """Whether a link has an id of the wrong length.
+
+    One id of a wrong length, even in a link, makes a Collector refuse the whole request.
+    """
     return any(
         len(link.trace_id) not in (0, TRACE_ID_BYTES) or len(link.span_id) not in (0, SPAN_ID_BYTES)
         for link in span.links

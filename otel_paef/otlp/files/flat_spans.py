@@ -31,7 +31,7 @@ class Fields:
         return name in self._members
 
     def get(self, *names: str) -> Any:
-        """The first of these that has a value."""
+        """The value of the first of these fields that has one."""
         return next((value for name in names if (value := self._members.get(name)) not in (None, "")), None)
 
 
@@ -124,7 +124,7 @@ def _parent(fields: Fields) -> Any:
 
 
 def _time_ns(fields: Fields, *names: str) -> int:
-    """The first name is OTLP's own, whose unit is known."""
+    """A span's time in nanoseconds. The first name is OTLP's own, whose unit is known."""
     return int(fields.get(names[0]) or values.time_ns(fields.get(*names)))
 
 
@@ -143,7 +143,7 @@ def _duration_ns(fields: Fields) -> int:
 
 
 def _last_word(value: Any) -> str:
-    """ERROR for `StatusCode.ERROR`, `STATUS_CODE_ERROR` and `error`."""
+    """The last word, in capitals: ERROR for `StatusCode.ERROR`, `STATUS_CODE_ERROR` and `error`."""
     return re.split("[._]", str(value))[-1].upper()
 
 
@@ -173,7 +173,7 @@ def _attributes(source: dict[str, Any], fields: Fields) -> dict[str, Any]:
 
 
 def _plain_attributes(source: Any) -> dict[str, Any]:
-    """From an object, its JSON text, or a list of keys with values."""
+    """Reads attributes from an object, its JSON text, or a list of keys with values."""
     if isinstance(source, str):
         source = json.loads(source)
     if isinstance(source, list):

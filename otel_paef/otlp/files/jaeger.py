@@ -74,7 +74,7 @@ def _parent_first(references: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _ids(source: dict[str, Any]) -> dict[str, Any]:
-    """Jaeger leaves out leading zeros."""
+    """The trace's and the span's id, with the leading zeros that Jaeger leaves out."""
     return {"traceId": source["traceID"].zfill(32), "spanId": source["spanID"].zfill(16)}
 
 

@@ -127,7 +127,7 @@ class _Window:
         return self._append(self._file.read(wanted) + self._file.readline(max(0, LARGE - wanted)))
 
     def _append(self, data: bytes) -> bool:
-        """Returns False at the end of the file."""
+        """Reads more text into the window. Returns False at the end of the file."""
         if text := self._decoder.decode(data, final=not data):
             self._text, self._at = self._text[self._at :] + text, 0
         return bool(data or text)
@@ -138,7 +138,7 @@ class _Window:
         self._at = position
 
     def skip(self, filler: re.Pattern[str]) -> str:
-        """Returns the character after the filler; none at the end."""
+        """Skips the filler, and returns the character after it; none at the end."""
         while match := filler.match(self._text, self._at):
             self._advance(match.end())
             if self._at + _LOOK_AHEAD < len(self._text) or not self._grow():

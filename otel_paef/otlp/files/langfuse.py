@@ -137,7 +137,10 @@ def _from_original(original: dict[str, Any], fields: Fields) -> dict[str, Any]:
 
 
 def _each_parsed(items: Any) -> Any:
-    """A list can be JSON text, and so can each of its items. One that was cut short stays text."""
+    """A list with its items parsed.
+
+    A list can be JSON text, and so can each of its items. One that was cut short stays text.
+    """
     with suppress(TypeError, ValueError):
         items = json.loads(items)
     return [_as_object(item) or item for item in items] if isinstance(items, list) else items
@@ -149,7 +152,10 @@ def _tool_definitions(fields: Fields) -> list[dict[str, Any]]:
 
 
 def _tool_calls(fields: Fields) -> str | None:
-    """The names are listed apart from the calls, and are all that the download of a large trace has."""
+    """An observation's tool calls.
+
+    The names are listed apart from the calls, and are all that the download of a large trace has.
+    """
     names, calls = fields.get("toolcallnames") or (), fields.get("toolcalls") or ()
     found = [_as_object(call) | {"name": name} for name, call in zip_longest(names, calls) if name]
     return _as_text(found) if found else None
@@ -160,13 +166,13 @@ def _as_text(value: Any) -> str | None:
 
 
 def _as_object(value: Any) -> dict[str, Any]:
-    """The UI's download holds objects as JSON text, and the API's as they are."""
+    """A value as an object. The UI's download holds objects as JSON text, and the API's as they are."""
     with suppress(TypeError, ValueError):
         value = json.loads(value)
     return dict(value) if isinstance(value, dict) else {}
 
 
 def _pop_section(metadata: dict[str, Any], name: str) -> dict[str, Any]:
-    """A section is one object, or many keys that start with its name."""
+    """Takes a section out of the metadata. A section is one object, or many keys that start with its name."""
     keys = [key for key in metadata if key.startswith(f"{name}.")]
     return _as_object(metadata.pop(name, None)) | {key[len(name) + 1 :]: metadata.pop(key) for key in keys}

@@ -32,5 +32,5 @@ _LOOK_ALIKES = {
 
 
 def looks_like(head: str) -> str | None:
-    """From the start of the file."""
+    """What a file seems to be, going by its start."""
     return next((name for pattern, name in _LOOK_ALIKES.items() if re.search(pattern, head)), None)

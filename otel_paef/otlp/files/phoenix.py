@@ -22,7 +22,10 @@ _SENT_AS_JSON = ("metadata", "tool.parameters", "llm.prompt_template.variables",
 
 
 def as_sent(attributes: dict[str, Any], span_kind: Any) -> dict[str, Any]:
-    """Phoenix nests dotted names and moves the kind out. Attributes from elsewhere stay as they are."""
+    """A span's attributes as they were sent.
+
+    Phoenix nests dotted names and moves the kind out. Attributes from elsewhere stay as they are.
+    """
     if span_kind not in _KINDS and not isinstance(attributes.get("openinference"), dict):
         return attributes
     kind = {_KIND: span_kind} if span_kind in _KINDS and span_kind != "UNKNOWN" else {}

@@ -51,7 +51,7 @@ class Request(NamedTuple):
         return self.content if isinstance(self.content, bytes) else join_groups(self.content)
 
     def groups(self) -> list[Group]:
-        """Raises OtlpError if it is no request after all."""
+        """The request's records, scope by scope. Raises OtlpError if it is no request after all."""
         return list(groups(self.content)) if isinstance(self.content, bytes) else self.content
 
 
@@ -96,7 +96,7 @@ def _protobuf(messages: Iterator[bytes]) -> Iterator[Request]:
 
 
 def _length_prefixed(stream: Stream) -> Iterator[bytes]:
-    """As the Collector's file exporter writes them."""
+    """The requests of a file that puts a length before each, as the Collector's file exporter does."""
     while first := stream.read(1):
         yield _read_exactly(stream, int.from_bytes(first + _read_exactly(stream, 3)))
 

@@ -49,7 +49,10 @@ def _hex_id(value: Any, size: int) -> str:
 
 
 def time_ns(value: Any) -> int:
-    """From ISO 8601 (UTC unless it says otherwise), a Unix time, or JavaScript's [seconds, nanoseconds]."""
+    """A time in nanoseconds.
+
+    From ISO 8601 (UTC unless it says otherwise), a Unix time, or JavaScript's [seconds, nanoseconds].
+    """
     if not value:
         return 0
     if isinstance(value, list):
@@ -61,7 +64,10 @@ def time_ns(value: Any) -> int:
 
 
 def unit_ns(unix_time: float) -> int:
-    """Seconds, milliseconds, microseconds or nanoseconds: only one puts a time between 1973 and 5138."""
+    """The nanoseconds in the unit of a Unix time.
+
+    Seconds, milliseconds, microseconds or nanoseconds: only one puts a time between 1973 and 5138.
+    """
     return next((unit for unit in (10**9, 10**6, 10**3) if unix_time * unit < 10**20), 1)
 
 
