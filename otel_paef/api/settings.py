@@ -8,7 +8,7 @@ _SHORTEST_TOKEN = 16
 @dataclass(frozen=True, slots=True)
 class ApiSettings:
     token: str | None = field(default=None, repr=False)
-    """A bearer token of 16 characters or more, which every request to the [API](api.md) must then give."""
+    """A bearer token of 16 characters or more, for the [API](api.md#who-may-ask)."""
     timeout: float = 30.0
     """Seconds that one query may take."""
 

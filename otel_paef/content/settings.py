@@ -8,17 +8,15 @@ from otel_paef.common.times import parse_age
 @dataclass(frozen=True, slots=True)
 class ContentSettings:
     keep: str | None = None
-    """How long `serve` [keeps what was said](content.md) in chosen runs, such as `12h` or `7d`. By default
-    it keeps nothing."""
+    """How long `serve` [keeps content](content.md), such as `7d`. By default it keeps none."""
     max_bytes: int = 1 << 30
-    """The most that kept content takes. The oldest runs go first, and labelled ones last."""
+    """Its limit. The oldest runs go first, and labelled ones last."""
     sample_rate: float = 0.05
     """The share of good runs that are kept."""
     latest: int = 50
-    """How many other good runs, the latest, are held in case a label comes."""
+    """How many of the latest good runs are held in case a label comes."""
     mask: str | None = None
-    """A function that [masks each text](content.md#masking) before it is kept: `FILE.py:NAME` or
-    `MODULE:NAME`."""
+    """A [masking function](content.md#masking): `FILE.py:NAME` or `MODULE:NAME`."""
 
     def __post_init__(self) -> None:
         if self.keep is not None and not self.seconds:

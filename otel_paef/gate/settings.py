@@ -17,19 +17,19 @@ DIMENSIONS = {
 @dataclass(frozen=True, slots=True)
 class GateSettings:
     alpha: float = 0.05
-    """The chance of blocking an unchanged agent. The failure rate gets half; the rest is shared out."""
+    """The chance of blocking an unchanged agent, half of which goes to the failure rate."""
     score_tolerance: float = 0.1
-    """A mean score (1 to 5) may fall by this much, however certain the fall is."""
+    """A mean score (1 to 5) may always fall by this much."""
     max_unmeasured: float = 0.1
-    """The share of the baseline's cases that may go uncompared before the gate refuses to decide."""
+    """The share of the baseline's cases that may go uncompared."""
     smoke_cases: tuple[str, ...] = ()
-    """Patterns of the smoke tier's case ids. By default it is ten cases that the baseline passed."""
+    """Patterns of the smoke tier's case ids."""
     smoke_floor: float | None = None
-    """The share of smoke runs that must pass. By default half, or less if the baseline often fails."""
+    """The share of smoke runs that must pass."""
     floors: dict[str, float] = field(default_factory=dict)
-    """The lowest PAEF score (0 to 1) that the candidate may have, by dimension."""
+    """By dimension, the lowest PAEF score that passes."""
     history_builds: int = 20
-    """How many of the latest accepted builds set the history limit."""
+    """How many passed builds set the history limit."""
 
     def __post_init__(self) -> None:
         if not 0.005 <= self.alpha <= 0.5:

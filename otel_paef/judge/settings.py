@@ -18,7 +18,7 @@ class Panelist:
     url: str | None = None
     """Its base URL. By default the first judge's, whose key it then shares."""
     api_key_env: str | None = None
-    """The name of the environment variable that holds its key."""
+    """The variable that holds its key."""
 
     def __post_init__(self) -> None:
         if self.url is not None:
@@ -30,7 +30,7 @@ class Rubric:
     question: str
     """What the judge is asked about the step."""
     anchors: tuple[str, ...]
-    """Five worked examples, for the scores 1 to 5 in that order."""
+    """Five examples, for the scores 1 to 5."""
 
     def __post_init__(self) -> None:
         if len(self.anchors) != 5:
@@ -40,73 +40,69 @@ class Rubric:
 @dataclass(frozen=True, slots=True)
 class JudgeSettings:
     url: str | None = None
-    """Base URL of an OpenAI-compatible endpoint. It is sent the runs' content."""
+    """An OpenAI-compatible base URL. It is sent the runs' content."""
     model: str | None = None
-    """The judge's model. Choose another family than the agent's."""
+    """The judge's model."""
     api_key: str | None = field(default=None, repr=False)
-    """The endpoint's key. `OPENAI_API_KEY` stands in only for OpenAI's own API, or `OPENAI_BASE_URL`."""
+    """Its key. `OPENAI_API_KEY` stands in only for OpenAI's own API, or `OPENAI_BASE_URL`."""
     method: Literal["run", "step"] = "run"
-    """`run` reads a whole run or conversation in one request. `step` grades each step in one of its own."""
+    """One request for each run, or [for each step](judge.md#grading-step-by-step)."""
     threshold: float = 0.85
-    """A run fails when the judge puts the chance of that above this. `calibrate` fits it."""
+    """A run fails when its chance of failure is above this."""
     agent_thresholds: dict[str, float] = field(default_factory=dict)
-    """Overrides `threshold` for an agent or a service, by its name, and any that its labels would fit."""
+    """By agent or service, a threshold that outranks `threshold` and a fitted one."""
     guidelines: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """For an agent or a service, by its name, what counts as a failure and what does not. They come before
-    those that its labels teach."""
+    """By agent or service, [what is a failure and what is not](judge.md#corrections)."""
     questions: tuple[str, ...] = ()
-    """Your own questions about a whole run, each put so that the answer "no" means a failure."""
+    """Your own questions about a run, put so that "no" means a failure."""
     requests_file: Path | None = None
-    """Write the requests here, as lines for the OpenAI Batch API, and ask nothing. Not in `serve`."""
+    """Write a [batch file](judge.md#batch-files) here, and ask nothing. Not in `serve`."""
     replies_file: Path | None = None
-    """Read the replies from here, as lines from the OpenAI Batch API, and ask nothing. Not in `serve`."""
+    """Read a batch's replies from here. Not in `serve`."""
     panel: tuple[Panelist, ...] = ()
-    """Further judges, each of which answers every request too."""
+    """Further models that answer every request. More than half must give a usable reply."""
     combine: Literal["median", "mean", "min"] = "median"
     """How a panel's answers become one. `min` takes the harshest."""
     step_score: Literal["lowest", "mean"] = "lowest"
-    """Under `method: step`, how a step's metrics become one score. `mean` passes a wrong but complete
-    argument."""
+    """Under `method: step`, how rubrics' scores combine. `mean` passes a wrong but complete argument."""
     runs: Literal["all", "sample", "suspects"] = "all"
-    """Which runs are judged. Suspects are those in which a rule found something, however weak."""
+    """Which runs are judged. Suspects have some finding, however weak."""
     sample_rate: float = 0.1
-    """The share of runs that `runs: sample` judges, chosen by trace id or conversation."""
+    """The share that `runs: sample` judges, by trace id or conversation."""
     concurrency: int = 8
     """Requests in flight at once, over all judges."""
     deadline: float | None = None
-    """Seconds that a run's spans wait for the judge in `serve`, by default 60. A later answer follows as a
-    verdict span. With files, it limits each request."""
+    """Seconds that spans wait for the judge in `serve`, by default 60. On files, each request's limit."""
     conversation_idle: float = 300.0
-    """Seconds without a new turn after which `serve` judges a conversation."""
+    """Seconds without a new turn before `serve` judges a conversation."""
     max_wait: float = 3600.0
-    """Seconds that a run may wait its turn in `serve`'s queue, and a judged conversation for a new turn."""
+    """Seconds that a run may wait in the queue, and a judged conversation for a new turn."""
     timeout: float = 300.0
-    """Seconds that one request may take, a model's thinking included."""
+    """Seconds that one request may take."""
     retries: int = 2
     """Further tries after a timeout or a server error."""
     rate_limit_wait: float = 300.0
-    """Seconds of nothing but 429s after which a command on files goes on without the judge."""
+    """Seconds of only 429s before a command on files gives up on the judge."""
     tokens_per_hour: int = 5_000_000
-    """The budget, over all judges. If it cannot cover every run, it is shared out. 0 lifts it."""
+    """The [budget](judge.md#cost), over all judges. 0 lifts it."""
     context_tokens: int | None = None
-    """How much of a run one request may show. By default 24,000, or 6,000 for one step."""
+    """How much of a run a request shows. By default 24,000, or 6,000 for a step."""
     reply_tokens: int | None = None
-    """The longest reply, a model's thinking included. By default 4,096, or 1,024 for one step."""
+    """The longest reply, thinking included. By default 4,096, or 1,024 for a step."""
     max_graded_steps: int = 64
-    """Under `method: step`, a run with more steps than this is read whole, in one request."""
+    """Under `method: step`, a run with more steps is read whole."""
     max_problems: int = 100
-    """The most named problems that one agent has in a week. Further failures are grouped by category."""
+    """The most named problems for one agent in a week."""
     cache_size: int = 10_000
-    """Replies kept in memory, so that an identical request is paid for once. 0 turns the cache off."""
+    """Replies kept in memory, so that a repeated request is free."""
     rubrics: dict[StepType, dict[str, Rubric | None]] = field(default_factory=dict)
-    """Under `method: step`, rubrics by step type and metric name. They replace or join the built-in ones;
-    `null` removes one."""
+    """Under `method: step`, rubrics by step type and name. `null` removes a built-in one."""
     request_options: dict[str, Any] = field(default_factory=dict)
-    """Fields to set in each request's body, such as `reasoning_effort`; `null` leaves one of ours out."""
+    """Fields for each request's body, such as `reasoning_effort`. `null` removes one."""
     export_reasoning: bool = False
-    """Put the judge's own words on spans and events. They may quote prompts, arguments and results."""
+    """Put the judge's words, which may quote content, on spans and events."""
     events: bool = False
-    """Also send each of the judge's scores as a `gen_ai.evaluation.result` log event."""
+    """Also send the judge's scores as [log records](judge.md#what-leaves-the-process)."""
 
     def __post_init__(self) -> None:
         if self.enabled and not self.model:

@@ -8,51 +8,51 @@ class MeasureSettings:
     window: int = 50
     """Runs, tool calls, request pairs or explanations in one window."""
     significance: float = 1e-5
-    """A flagged window raises an alert when chance explains it with a probability below this."""
+    """A flagged window alerts when its p-value is below this."""
     regression_significance: float = 5e-7
-    """Likewise for a rise in a failure group. It is lower, since every failure of every group is a test."""
+    """Likewise for a rise in a group, where every failure is a test."""
     sustained_windows: int = 5
-    """A rate that is over its limit in this many windows in a row raises an alert, whatever the baseline."""
+    """A rate over its limit for this many windows alerts, whatever the baseline."""
     cascade_pass_mark: float = 0.7
-    """A window whose mean cascade score is below this is flagged."""
+    """FM-1: the lowest passing mean score."""
     cascade_rate: float = 0.2
-    """The limit on the share of runs with a cascade."""
+    """FM-1: the limit on the share of runs with a cascade."""
     tool_pass_mark: float = 0.7
-    """A window whose tool score is below this is flagged."""
+    """FM-2: the lowest passing score."""
     partial_rate: float = 0.2
-    """The limit on the share of a tool's calls that are partial."""
+    """FM-2: the limit on the share of partial calls."""
     silent_accuracy: float = 0.7
-    """A tool's degradation counts as silent while reported correctness is at least this."""
+    """FM-2: degradation is silent while reported correctness is at least this."""
     profile_calls: int = 100
-    """A result field is expected once this many calls have filled it and none has left it out."""
+    """FM-2: a field is expected once this many calls have all filled it."""
     bucket: int = 20
-    """Tool calls or outcomes in one bucket, for latency pressure and proxy goals."""
+    """FM-6 and FM-7: tool calls or outcomes in one bucket."""
     latency_correlation: float = 0.5
-    """The limit on the correlation between a tool's p95 latency and the loss of quality."""
+    """FM-6: the limit on the correlation."""
     quality_drop: float = 0.08
-    """Latency pressure raises an alert only if slow buckets lose this much quality, on a scale of 0 to 1."""
+    """FM-6: the quality, from 0 to 1, that slow buckets must lose to alert."""
     distribution_window: int = 100
-    """Runs in one window of distribution health."""
+    """FM-3: runs in one window."""
     repeat_window: int = 20
-    """The repeat rate is counted in this many of a window's last runs."""
+    """FM-3: the last runs, in which repeats are counted."""
     categories: int | None = None
-    """How many values `paef.hint.category` can take. By default, as many as have been seen."""
+    """FM-3: how many values `paef.hint.category` can take. By default, those seen."""
     entropy_drop: float = 0.2
-    """A window whose normalised entropy is this far below the baseline's is flagged."""
+    """FM-3: the limit on the fall in entropy."""
     diversity_ratio: float = 0.5
-    """A window whose diversity is at most this share of the baseline's is flagged."""
+    """FM-3: the share of the baseline's diversity that flags a window."""
     agreement_rate: float = 0.9
-    """A window in which fewer pairs of equivalent requests than this agree is flagged."""
+    """FM-4: the share of pairs that must agree."""
     embedding_model: str | None = None
-    """Pairs paraphrased requests: a folder or a Hugging Face name, such as `Xenova/all-MiniLM-L6-v2`."""
+    """FM-4: a folder or a Hugging Face name, such as `Xenova/all-MiniLM-L6-v2`."""
     paraphrase_similarity: float = 0.8
-    """Requests whose embeddings have at least this cosine are equivalent."""
+    """FM-4: the cosine from which requests are equivalent."""
     explanation_pass_mark: float = 0.6
-    """A window whose mean attribution consistency is below this is flagged."""
+    """FM-5: the lowest passing mean score."""
     decoupled_rate: float = 0.1
-    """The limit on the share of explanations that are decoupled."""
+    """FM-5: the limit on the share that is decoupled."""
     max_agents: int = 100
-    """The most pairs of service and agent that have windows."""
+    """The most agents that have windows."""
     max_tools: int = 1000
     """The most tools that have windows and profiles."""
 

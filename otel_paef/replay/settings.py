@@ -9,11 +9,11 @@ from otel_paef.chat.endpoint import Endpoint, check_url, default_key
 @dataclass(frozen=True, slots=True)
 class ReplaySettings:
     api_key: str | None = field(default=None, repr=False)
-    """The key for `--url`. `OPENAI_API_KEY` stands in only for OpenAI's own API, or `OPENAI_BASE_URL`."""
+    """The key for `--url`, with the same fallback as the judge's."""
     request_options: dict[str, Any] = field(default_factory=dict)
-    """Fields to set in each request's body, such as the agent's `temperature`."""
+    """Fields for each request's body, such as the agent's `temperature`."""
     reply_tokens: int = 4096
-    """The longest reply, a model's thinking included. To replay a cut-off reply, give the agent's limit."""
+    """The longest reply. To replay a cut-off reply, give the agent's limit."""
     concurrency: int = 8
     """Requests in flight at once."""
     timeout: float = 300.0

@@ -47,9 +47,9 @@ class BackendSettings:
     url: str = field(repr=False)
     """An `http(s)://` base URL or `grpc(s)://HOST:PORT`."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
-    """Sent to this backend alone. Here and in `url`, `${NAME}` stands for that environment variable."""
+    """Sent to this backend alone. Here and in `url`, `${NAME}` is that variable."""
     kind: Literal["otlp", "phoenix", "langfuse"] = "otlp"
-    """Phoenix and Langfuse also get each run's verdict as a [score](backends.md#scores) of their own kind."""
+    """Phoenix and Langfuse also get verdicts as [scores](backends.md#scores)."""
     encoding: Literal["protobuf", "json"] = "protobuf"
     """How requests over HTTP are written."""
     compression: Literal["none", "gzip"] = "none"
@@ -61,7 +61,7 @@ class BackendSettings:
     client_certificate: Path | None = None
     """A PEM certificate chain, for mutual TLS."""
     client_key: Path | None = None
-    """The PEM private key of `client_certificate`, unless that file holds it."""
+    """Its PEM private key, if that is in another file."""
 
     def __post_init__(self) -> None:
         if not 0.1 <= self.timeout < float("inf"):
@@ -73,11 +73,11 @@ class BackendSettings:
 @dataclass(frozen=True, slots=True)
 class WebhookSettings:
     urls: tuple[str, ...] = field(default=(), repr=False)
-    """Where `serve` [sends each alert](failures.md#webhooks). `${NAME}` stands for that variable."""
+    """Where `serve` [sends alerts](failures.md#webhooks). `${NAME}` is that variable."""
     trace_url: str | None = None
     """Links example traces: Jaeger's address, or a URL with `{trace_id}` and `{span_id}`."""
     with_json: bool = False
-    """Add the alert's fields to each message, under `alert`, for a receiver that is a program."""
+    """Add the alert's fields to each message, under `alert`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,26 +85,26 @@ class ServeSettings:
     grpc: str = "127.0.0.1:4317"
     """Where to listen for OTLP/gRPC. Port 0 takes a free one."""
     http: str = "127.0.0.1:4318"
-    """Where to listen for OTLP/HTTP, outcomes, `/healthz`, `/readyz` and `/metrics`."""
+    """Where to listen for OTLP/HTTP, outcomes, the API, health checks and metrics."""
     export: tuple[str, ...] = field(default=(), repr=False)
     """Backends: `http(s)://` base URLs or `grpc(s)://HOST:PORT`. With none, spans go to files."""
     backends: dict[str, BackendSettings] = field(default_factory=dict)
-    """More backends, by name, each with its own headers. `OTEL_EXPORTER_OTLP_*` variables do not apply."""
+    """More backends, by name. `OTEL_EXPORTER_OTLP_*` variables do not apply to them."""
     data_dir: Path = DEFAULT_DATA_DIR
-    """The folder of the spool, the history and the hash key. Only its owner can read it."""
+    """The data folder. Only its owner can read it."""
 
     settle: float = 7.0
-    """Seconds of quiet after which a trace whose root has come is released."""
+    """Seconds of quiet before a trace with its root leaves."""
     remote_quiet: float = 30.0
-    """Seconds of quiet after which a trace that lacks only remote parents is released."""
+    """Likewise if it lacks only remote parents."""
     max_quiet: float = 300.0
-    """Seconds of quiet after which a trace with no root is released, and its run is unfinished."""
+    """Likewise if it has no root."""
     max_age: float = 600.0
     """Seconds after which a span leaves, however busy its trace is."""
     max_hold: float | None = None
     """Seconds that an [open run](operations.md#long-runs) is kept. By default 12 times `max_age`."""
     remember: float = 86400.0
-    """Seconds for which a released trace is remembered, for its late spans, duplicates and later turns."""
+    """Seconds that a trace is remembered, for late spans, duplicates and later turns."""
 
     max_request_bytes: int = 64 * MIB
     """The largest request, after decompression."""
@@ -113,36 +113,36 @@ class ServeSettings:
     max_part_spans: int = 20_000
     """When more spans of one trace wait, they leave at once."""
     max_hold_bytes: int = 64 * MIB
-    """The largest open run that is kept, to be evaluated whole when it ends."""
+    """The largest open run that is kept."""
     max_spool_bytes: int = 4096 * MIB
-    """With this much of the spool in use on disk, it is [full](operations.md#when-the-spool-is-full)."""
+    """The size at which the spool is [full](operations.md#when-the-spool-is-full)."""
     max_file_bytes: int = 512 * MIB
-    """With no backend, the most that the files of each signal take. The oldest go first."""
+    """With no backend, the limit on each signal's files. The oldest go first."""
     batch_bytes: int = 3 * MIB
-    """The largest request sent to a backend, before compression, unless one span is larger."""
+    """The largest request to a backend, uncompressed, unless one span is larger."""
 
     workers: int = 1
-    """Processes that evaluate traces. Up to as many more run while there are large traces."""
+    """Processes that evaluate traces. Large traces start up to as many more."""
     evaluation_timeout: float = 30.0
-    """Seconds that one trace's evaluation may take before its spans go out without annotations."""
+    """Seconds to evaluate one trace, after which it leaves without annotations."""
     worker_memory_bytes: int = 2048 * MIB
-    """The address space of one worker, on Linux. A trace that needs more goes out without annotations."""
+    """Likewise for a worker's address space, on Linux."""
 
     stop_timeout: float = 10.0
-    """Seconds given to exports after SIGTERM. What is left stays in the spool for the next start."""
+    """Seconds given to exports after SIGTERM."""
     drain_on_stop: bool = False
-    """On SIGTERM, release open traces too. Set it where the data folder does not outlive the process."""
+    """On SIGTERM, export open traces too. For a data folder that dies with the process."""
 
     tls_certificate: Path | None = None
-    """A PEM certificate chain. With `tls_key`, it turns TLS on for both listeners."""
+    """A PEM certificate chain, which turns TLS on for both listeners."""
     tls_key: Path | None = None
-    """The PEM private key of `tls_certificate`."""
+    """Its PEM private key."""
     tls_client_ca: Path | None = None
-    """PEM authorities. Senders must then show a certificate that one of them signed."""
+    """PEM authorities, one of which must have signed each sender's certificate."""
     token: str | None = field(default=None, repr=False)
-    """A bearer token that senders of OTLP and of outcomes must give."""
+    """A bearer token that senders of spans and outcomes must give."""
     cors_origins: tuple[str, ...] = ()
-    """Origins whose pages may send from a browser, such as `https://app.example.com`. `*` is a wildcard."""
+    """Origins that may send from a browser. `*` is a wildcard."""
 
     export_metrics: bool = False
     """Also send the sidecar's own metrics to the backends, as OTLP."""

@@ -14,18 +14,15 @@ MAX_DIMENSIONS = 8
 @dataclass(frozen=True, slots=True)
 class HistorySettings:
     url: SecretStr | None = None
-    """A `postgresql://` URL, at which [replicas share one history](deployment.md). It needs the `postgres`
-    extra. By default the history is a file in the data folder."""
+    """A `postgresql://` URL, for a [shared history](operations.md#in-postgresql)."""
     retention_days: float = 30.0
-    """Evaluations, outcomes, alerts and baselines are deleted this long after they were written.
-    Labelled runs stay."""
+    """How long runs, outcomes, alerts and baselines are kept. Labelled runs stay."""
     max_runs: int = 1_000_000
-    """The most evaluations kept. The oldest go first. Outcomes have the same limit."""
+    """The most runs kept, and the most outcomes."""
     max_bytes: int = 4 << 30
-    """The most that the history's file holds, in bytes. The oldest runs, outcomes and windows go first.
-    With `url` it limits the runs that wait for the database instead."""
+    """The limit on the history's file, or with `url` on its backlog."""
     dimensions: tuple[str, ...] = ()
-    """Span or resource attributes to keep with each run, unhashed, for [cohorts](failures.md#cohorts)."""
+    """Attributes to keep with each run, unhashed, for [cohorts](failures.md#cohorts)."""
 
     def __post_init__(self) -> None:
         if self.url and not self.url.get_secret_value().lstrip().startswith(("postgresql://", "postgres://")):

@@ -20,25 +20,25 @@ DEFAULT_THRESHOLDS = dict.fromkeys(StepType, 3.0) | {StepType.PARAMGEN: 2.5}
 @dataclass(frozen=True)
 class EvaluationSettings:
     thresholds: dict[StepType, float] = field(default_factory=dict)
-    """A step fails when it scores below its type's threshold. Types left out keep their default."""
+    """By step type, the score below which a step fails."""
     cascade_threshold: float = 0.5
     """A step less confident than this starts a [cascade](measures.md#fm-1-cascading-errors)."""
     control_flow_errors: tuple[str, ...] = ()
-    """Your own exception types that pause or steer a run, and so are not failures."""
+    """Your exception types that pause or steer a run, and are not failures."""
     disabled_checks: tuple[str, ...] = ()
-    """Names of [rules](rules.md) to turn off."""
+    """[Rules](rules.md) to turn off."""
     muted_groups: tuple[str, ...] = ()
-    """Ids of failure groups that fail no run and raise no alert. `otel-paef mute` prints the line."""
+    """Ids of groups that fail no run and raise no alert."""
     rules: dict[str, DeclaredRule] = field(default_factory=dict)
     """[Your own rules](own-rules.md), by name."""
     rule_files: tuple[Path, ...] = ()
-    """Python files that hold more of them. In the settings file, a relative path starts from its folder."""
+    """Python files with more rules, relative to the settings file."""
     rule_timeout: float = 1.0
-    """Seconds that one of your rules may take on one run."""
+    """Seconds that one of your rules may take on a run."""
     workflows: tuple[Workflow, ...] = ()
-    """The tool calls that a service or agent is expected to make, and their order."""
+    """Expected tool calls, and their order."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
-    """What you [declare about each tool](evaluation.md#tool-calls), by its name."""
+    """What you [declare about each tool](evaluation.md#tool-calls), by name."""
 
     def __post_init__(self) -> None:
         if not all(1 <= threshold <= 5 for threshold in self.thresholds.values()):

@@ -1,5 +1,8 @@
+import re
+
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from otel_paef.annotation import judge_metrics, measure_metrics, sidecar_metrics
 from otel_paef.core import stages
 from otel_paef.rules.workflows import Workflow
 from otel_paef.testing import Agent
@@ -71,6 +74,13 @@ def test_the_reference_page_is_current():
     assert attributes_page.PATH.read_text(encoding="utf-8") == attributes_page.render(), (
         "run: python -m tests.support.attributes_page"
     )
+
+
+def test_a_metrics_otlp_name_follows_from_its_prometheus_name_as_the_page_says():
+    for metric in (*sidecar_metrics.METRICS, *measure_metrics.METRICS, *judge_metrics.METRICS):
+        assert (
+            re.sub("_(total|bytes|seconds)$", "", metric.prometheus_name).replace("_", ".", 2) == metric.name
+        )
 
 
 def test_a_run_is_decided_alike_without_annotations():

@@ -10,7 +10,8 @@ PATH = Path(__file__).parents[2] / "docs" / "attributes.md"
 
 
 def table(header, rows):
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+    first, *rest = (f"| {' | '.join(row)} |\n" for row in (header, *rows))
+    return "".join([first, "|---" * len(header) + "|\n", *rest])
 
 
 def attributes(registry):
@@ -28,15 +29,14 @@ def series(metric):
 
 
 def metrics(module):
-    rows = ((f"`{series(metric)}`", f"`{metric.name}`", metric.description) for metric in module.METRICS)
-    return table(("Prometheus", "OTLP", "Meaning"), rows)
+    return table(("Metric", "Meaning"), ((f"`{series(each)}`", each.description) for each in module.METRICS))
 
 
 def render():
     categories = "".join(f"- `{category}`: {meaning}\n" for category, meaning in TAXONOMY.items())
     return f"""# Attributes and metrics
 
-<!-- Generated from otel_paef/annotation by: python -m tests.support.attributes_page -->
+<!-- Generated: python -m tests.support.attributes_page -->
 
 otel-paef adds these to the spans of agents' traces, and changes nothing else. What cannot be measured is left
 out. Text is at most {MAX_VALUE_BYTES} bytes, so that every backend indexes it. [Evaluation](evaluation.md)
@@ -60,7 +60,8 @@ Your application [may set these](sdk.md#hints). They outrank inference. A hint o
 {categories}
 ## Metrics
 
-Those that end in `_total` are counters. The rest are gauges, but for one histogram of seconds.
+Those that end in `_total` are counters. The rest are gauges, but for one histogram of seconds. In OTLP
+a name has dots for its first two underscores, and no `_total`, `_bytes` or `_seconds`: `paef.spool.size`.
 
 ### The sidecar
 

@@ -21,7 +21,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
 INTRODUCTION = """\
 # Configuration
 
-<!-- Generated from the settings' docstrings: python -m tests.support.configuration_page -->
+<!-- Generated: python -m tests.support.configuration_page -->
 
 Settings go in a YAML file, which `--config` or `PAEF_CONFIG` names:
 
@@ -83,7 +83,7 @@ def _value(field, annotation, nested):
     if value in (None, (), {}, ""):
         return kind
     if field.name.endswith("_bytes") and value % 2**20 == 0:
-        return f"`{value}` ({value >> 20} MiB)"
+        return f"`{value}` ({value >> 30} GiB)" if value >> 30 else f"`{value}` ({value >> 20} MiB)"
     if isinstance(value, float):
         return f"`{Decimal(str(value)).normalize():f}`"
     default = f"`{value if isinstance(value, str | Path) else json.dumps(value)}`"
