@@ -34,7 +34,7 @@ _BATCH = 5000
 
 
 class Outcome(TypedDict):
-    """It names either a trace or a conversation."""
+    """How a run or a conversation turned out. It names either a trace or a conversation."""
 
     trace_id: NotRequired[str]
     conversation_id: NotRequired[str]
@@ -116,7 +116,10 @@ def check_explanation(
 
 
 def current_trace_id() -> str | None:
-    """Keep this with the request's own record, to report its outcome later. None outside a trace."""
+    """The current trace's id, or None outside a trace.
+
+    Keep it with the request's own record, to report the outcome later.
+    """
     context = trace.get_current_span().get_span_context()
     return trace.format_trace_id(context.trace_id) if context.is_valid else None
 

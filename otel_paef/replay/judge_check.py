@@ -48,7 +48,7 @@ _SCHEMA = object_schema(
 
 
 def question(problem: CaseProblem, prompt: Prompt, step: ChatMessage, settings: JudgeSettings) -> Request:
-    """Its answer is an Outcome."""
+    """The request that asks the judge about a new step. Its answer is an Outcome."""
     task = _TASK.format(question=_QUESTIONS[prompt.case.role])
     known = {
         "problem": problem.title,

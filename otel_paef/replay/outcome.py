@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Result(StrEnum):
-    """From the gravest."""
+    """What a new step comes to, from the gravest."""
 
     FAILS = "fails"
     UNDECIDED = "undecided"

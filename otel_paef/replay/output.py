@@ -132,7 +132,7 @@ def _variant_json(variant: VariantResult, content: bool) -> dict[str, Any]:
 
 
 def _table(result: ReplayResult) -> list[list[str]]:
-    """The first row is the heading."""
+    """The rows of the result's table, of which the first is the heading."""
     variants = {"as recorded": result.tried}
     if result.unchanged:
         variants = {"changed": result.tried, "unchanged": result.unchanged}

@@ -55,7 +55,10 @@ def replay(
     settings: Settings,
     progress: Progress | None = None,
 ) -> ReplayResult:
-    """The first variant is the one that is tried. A second is the unchanged prompt."""
+    """Replays the cases under each variant.
+
+    The first variant is the one that is tried. A second is the unchanged prompt.
+    """
     problem, usage = file.problem, ChatUsage()
     if problem.needs_judge and not settings.judge.enabled:
         raise InputError("the judge failed these runs, so it must decide: give --judge-url and --judge-model")

@@ -36,7 +36,7 @@ class CaseResult(NamedTuple):
 
     @property
     def worst(self) -> Trial:
-        """It decides the case, so a fix must hold in every trial."""
+        """The worst trial. It decides the case, so a fix must hold in every trial."""
         return min(self.trials, key=lambda trial: list(Result).index(trial.outcome.result))
 
     @property
@@ -87,7 +87,7 @@ class ReplayResult:
 
     @property
     def exit_code(self) -> int:
-        """As the gate's. Writing a batch's requests is a success."""
+        """The exit code, with the same meanings as the gate's. Writing a batch's requests is a success."""
         statuses = {each.status for each in self.tried.cases}
         if self.waiting:
             return 0

@@ -37,7 +37,10 @@ class _Reading(NamedTuple):
     is_unclear: bool
 
     def faults(self) -> list[Finding]:
-        """A call that breaks its schema counts too, since no result shows that the tool took it."""
+        """What is wrong with the step.
+
+        A call that breaks its schema counts too, since no result shows that the tool took it.
+        """
         return [f for f in self.findings if f.score <= FAULTY or f.rule == invalid_arguments.name]
 
 
@@ -80,12 +83,18 @@ class RuleCheck:
         return Outcome(Result.UNDECIDED, f"It now {deed}, and what follows from that is not known.")
 
     def _problem_in(self, reading: _Reading) -> Finding | None:
-        """With no result to go by, a rule may give only a weak signal. It counts on the same argument."""
+        """The rule's finding on the new step.
+
+        With no result to go by, a rule may give only a weak signal. It counts on the same argument.
+        """
         own = (finding for finding in reading.findings if finding.rule == self._problem.check)
         return next((f for f in own if f.score <= FAULTY or self._is_on_same_argument(f)), None)
 
     def _is_on_same_argument(self, finding: Finding) -> bool:
-        """A tool or an argument that the run's definitions lack has no name."""
+        """Whether a finding is about the case's argument.
+
+        A tool or an argument that the run's definitions lack has no name.
+        """
         pairs = (finding.tool, self._problem.tool), (finding.argument, self._problem.argument)
         return finding.scored_as is StepType.PARAMGEN and all(a == b or not (a and b) for a, b in pairs)
 

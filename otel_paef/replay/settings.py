@@ -25,7 +25,7 @@ class ReplaySettings:
                 raise ValueError(f"{name} must be above 0")
 
     def endpoint(self, url: str | None, model: str) -> Endpoint:
-        """Without a URL, it is for batch files."""
+        """The model's endpoint. Without a URL, it is for batch files."""
         if url:
             check_url("--url", url)
         key = (self.api_key or default_key(url)).strip() if url else ""

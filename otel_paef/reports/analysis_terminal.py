@@ -79,7 +79,7 @@ def _print_input(console: Console, evaluator: FileEvaluator, runs: Sequence[Eval
 
 
 def print_gaps(console: Console, evaluator: FileEvaluator) -> None:
-    """Everything that was in the files and is not in the results."""
+    """Prints everything that was in the files and is not in the results."""
     lines = [f"Skipped {problem}" for problem in evaluator.traces.problems[:_MAX_LISTED]]
     if evaluator.traces.problem_count > _MAX_LISTED:
         lines.append(f"Skipped {counted(evaluator.traces.problem_count - _MAX_LISTED, 'more place')}")

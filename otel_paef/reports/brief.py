@@ -47,7 +47,7 @@ class Example(NamedTuple):
 
 
 def brief(found: FailureGroup, examples: Sequence[Example], no_content: str = "") -> str:
-    """`no_content` says how to get content, where the examples have none."""
+    """A group's brief. `no_content` says how to get content, where the examples have none."""
     group = found.group
     releases = ", ".join(
         printable(each.name, 40) for each in found.releases[-6:] if each.failed and each.name
@@ -115,7 +115,7 @@ def _fitted(lines: list[str]) -> str:
 
 
 def _cut(line: str, size: int) -> str:
-    """Keeps both ends."""
+    """Cuts the middle out of a text."""
     text, kept = line, min(len(line), size)
     while len(json.dumps(text)) > size and kept > _FEWEST_CHARACTERS:
         kept = kept * 9 // 10

@@ -72,7 +72,10 @@ def stand_out_json(found: StandOut) -> dict[str, Any]:
 
 
 def comparison_json(comparison: Comparison, page: slice = slice(None)) -> dict[str, Any]:
-    """`rules_only` marks a rate that cannot be compared with those that the judge has a part in."""
+    """A comparison as JSON.
+
+    `rules_only` marks a rate that cannot be compared with those that the judge has a part in.
+    """
     with_judge = comparison.has_judged_runs
     cohorts = [
         {

@@ -98,7 +98,7 @@ def content_of(graph: StepGraph, run: Evaluation, reason: str = "", instruction:
 
 
 def evaluated_content(evaluated: "Evaluated") -> RunContent | None:
-    """Of a trace that a file command has evaluated. None if it is no run."""
+    """The content of a trace that a file command has evaluated. None if it is no run."""
     if not (evaluated.inspection and (run := evaluated.result.evaluation)):
         return None
     judgement = evaluated.judgement or Judgement(())
@@ -141,7 +141,7 @@ def _own_passages(entry: Entry, step: Step) -> Iterator[Passage]:
 
 
 def _laid_out(text: str) -> str:
-    """JSON is indented, with its escapes undone."""
+    """A text laid out for reading: JSON is indented, with its escapes undone."""
     text = text.strip()
     if text.startswith(("{", "[")):
         with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):

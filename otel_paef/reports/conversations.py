@@ -28,7 +28,7 @@ MEANINGS = {
 
 
 def conversations_in(runs: Iterable[Evaluation]) -> list[Turns]:
-    """In the order in which they began."""
+    """The runs' conversations, in the order in which they began."""
     found: dict[tuple[str, str], list[Evaluation]] = {}
     for run in sorted(runs, key=lambda run: run.start_ns):
         if run.conversation:
@@ -54,7 +54,7 @@ def conversation_json(turns: Turns) -> dict[str, Any]:
 
 
 def print_troubled(console: Console, conversations: Sequence[Turns], count: int) -> None:
-    """The first few of the `count` conversations that show signs of trouble."""
+    """Prints the first few of the `count` conversations that show signs of trouble."""
     if not conversations:
         return
     print_heading(console, f"Signs of trouble in {counted(count, 'conversation')}")

@@ -36,7 +36,7 @@ _STATES = {
 
 
 def print_totals(console: Console, totals: Totals) -> None:
-    """For a period that has runs."""
+    """Prints the totals of a period that has runs."""
     count = sum(totals.verdicts.values())
     verdicts = [
         Text(f"{runs:,} {verdict}", STYLES[verdict] if runs else "")
@@ -56,7 +56,7 @@ def print_totals(console: Console, totals: Totals) -> None:
 
 
 def print_overview(console: Console, report: HistoryReport) -> None:
-    """The totals, the groups and the alerts of a report that has runs."""
+    """Prints the totals, the groups and the alerts of a report that has runs."""
     print_totals(console, report.totals)
     for heading, is_failure in (("Failures", True), ("Not counted as failures", False)):
         if groups := [found for found in report.failures if found.group.is_failure is is_failure]:
@@ -139,7 +139,7 @@ def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) ->
 
 
 def _most_telling(slices: Sequence[Slice], most: int | None) -> list[Slice]:
-    """The latest, and those with most failures, in their own order."""
+    """The latest slice, and those with most failures, in their own order."""
     worst = sorted(slices[-2::-1], key=lambda each: -each.failed)[: most and most - 1]
     return [each for each in slices if each in worst or each is slices[-1]]
 
@@ -153,7 +153,10 @@ def _impact(part: Slice, noun: str) -> str:
 
 
 def _trend(group: FailureGroup) -> str:
-    """A stretch with no runs is blank, and one with no failure is the lowest bar."""
+    """A trend as a line of bars.
+
+    A stretch with no runs is blank, and one with no failure is the lowest bar.
+    """
     rates = [point.rate if point.runs else None for point in group.trend]
     top = max(filter(None, rates), default=1.0)
     return "".join(" " if rate is None else BARS[rate > 0 and 1 + round(6 * rate / top)] for rate in rates)

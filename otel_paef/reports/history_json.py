@@ -115,7 +115,10 @@ def group_json(found: FailureGroup) -> dict[str, Any]:
 
 
 def _counts(part: Slice | TrendPoint, found: FailureGroup) -> dict[str, Any]:
-    """Judged runs are weighted, so their rate does not follow from the counts."""
+    """Failed and checked runs, with their rate.
+
+    Judged runs are weighted, so their rate does not follow from the counts.
+    """
     return {"runs": part.runs, "failed": part.failed} | (
         {"rate": part.rate} if found.group.rule == JUDGE else {}
     )

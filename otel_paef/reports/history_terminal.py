@@ -68,7 +68,7 @@ def print_report(console: Console, report: HistoryReport, *, every_measure: bool
 
 
 def print_measures_in_brief(console: Console, report: HistoryReport) -> None:
-    """One line for each measure that has had a full window."""
+    """Prints one line for each measure that has had a full window."""
     measures = [m for m in _measures(report) if any(not s.readings[-1].provisional for s in m.series)]
     if measures:
         print_heading(console, "Over windows of runs")

@@ -15,7 +15,7 @@ from otel_paef.verdicts.settings import EvaluationSettings
 
 
 class NotKeptError(NotFoundError):
-    """A run's content is not kept. The message says in one line how to get it."""
+    """Raised when a run's content is not kept. The message says in one line how to get it."""
 
 
 def keeps_content(location: Location) -> bool:
@@ -28,7 +28,10 @@ def keeps_content(location: Location) -> bool:
 
 
 def kept_content(location: Location, run: Evaluation, trace_url: str | None = None) -> RunContent:
-    """Raises NotKeptError, whose message links to the backend by `trace_url`, or else by the sidecar's."""
+    """A run's kept content.
+
+    Raises NotKeptError, whose message links to the backend by `trace_url`, or else by the sidecar's.
+    """
     with open_content(location) as store:
         kept = store.run(run.trace_id) if store else None
     if kept:

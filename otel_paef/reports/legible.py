@@ -7,7 +7,7 @@ _KEPT = "\n\u200c\u200d"
 
 
 def legible(text: str) -> str:
-    """Keeps lines and spaces. Controls, direction marks and hidden characters show as escapes."""
+    """The text with controls, direction marks and hidden characters as escapes. Lines and spaces stay."""
     if text.isprintable():
         return text
     return "".join(map(_shown, text.replace("\r\n", "\n").expandtabs(4)))

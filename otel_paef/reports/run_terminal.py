@@ -205,7 +205,7 @@ def _step_content(step: StepResult, content: RunContent | None, limit: int | Non
 
 
 def _quoted(label: str, text: str, limit: int | None = None, style: str = "") -> Text:
-    """On one line, so that no content can pass for a line of ours."""
+    """Content quoted on one line, so that none of it can pass for a line of ours."""
     return Text.assemble((f"{printable(label)}: ", "dim"), (printable(" ".join(text.split()), limit), style))
 
 

@@ -59,7 +59,10 @@ def print_guidelines(console: Console, listed: Listed) -> None:
 
 
 def as_settings(listed: Listed, thresholds: Sequence[AgentThreshold]) -> dict[str, Any]:
-    """Settings name an agent by one name, so the agents that share it share their guidelines."""
+    """The teaching as settings to paste.
+
+    Settings name an agent by one name, so the agents that share it share their guidelines.
+    """
     texts: dict[str, list[Guideline]] = {}
     for (service, agent), its in listed.items():
         texts.setdefault(agent or service, []).extend(its)

@@ -32,7 +32,10 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_indented(console: Console, renderable: RenderableType, indent: int = 2) -> None:
-    """Rich pads each line to the full width, which spoils a saved or pasted report."""
+    """Prints with an indent and no padding.
+
+    Rich pads each line to the full width, which spoils a saved or pasted report.
+    """
     for segments in console.render_lines(Padding(renderable, (0, 0, 0, indent)), pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()

@@ -27,7 +27,7 @@ class Example(NamedTuple):
 
     @classmethod
     def of(cls, run: Evaluation, failed: bool, by_judge: bool = False) -> Self | None:
-        """None for a run that has no features, as it was never seen whole."""
+        """The example of a run. None if it has no features, as it was never seen whole."""
         if run.features is None:
             return None
         inclusion = (run.judge_inclusion or 1.0) if by_judge else 1.0

@@ -42,7 +42,10 @@ Found = dict[str, float]
 
 
 def features_of(run: Run, findings: Sequence[Finding], signs: Sequence[Sign] = ()) -> Features:
-    """`findings` are the rules'. The judge's are left out, as its verdicts are among the labels."""
+    """A run's features.
+
+    `findings` are the rules'. The judge's are left out, as its verdicts are among the labels.
+    """
     answer = run.answer if run.answer and run.answer.output else None
     asked = telling(tokens(run.request[:_MAX_TEXT_CHARS]))
     empty = {call for call in run.work if call.value in _NOTHING and not run.changes_things(call).yes}
@@ -73,7 +76,7 @@ def _add_counts(found: Found, counts: Mapping[str, int]) -> None:
 
 @lru_cache(maxsize=1024)
 def _scaled(count: int) -> float:
-    """Rounding is slow, and most counts are small."""
+    """A count on a logarithmic scale. Rounding is slow, and most counts are small."""
     return round(math.log1p(count), 2)
 
 

@@ -27,7 +27,7 @@ NO_BETTER_THAN_CHANCE = "the model is not clearly better than chance. More label
 
 
 def learn(examples: Sequence[Example]) -> RiskModel:
-    """The same examples in the same order always give the same model."""
+    """Fits a risk model. The same examples in the same order always give the same model."""
     by_agent: dict[AgentKey, list[Example]] = defaultdict(list)
     for example in examples:
         by_agent[example.agent].append(example)
@@ -77,7 +77,10 @@ def _counted(agent: AgentKey, examples: Sequence[Example]) -> AgentModel:
 
 
 def _groups(examples: Sequence[Example], by_agent: dict[AgentKey, list[Example]]) -> Groups:
-    """Runs are grouped by request, unless their agent only ever gets one, as a scheduled job does."""
+    """The group of each example, for cross-validation.
+
+    Runs are grouped by request, unless their agent only ever gets one, as a scheduled job does.
+    """
     varied = {agent for agent, own in by_agent.items() if len({example.request for example in own}) > 1}
     numbers: dict[Hashable, int] = {}
     keys = ((example.agent in varied and example.request) or index for index, example in enumerate(examples))

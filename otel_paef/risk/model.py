@@ -18,7 +18,7 @@ class AgentKey(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Accuracy:
-    """From cross-validation, in which no run is scored by a model that learned from its request."""
+    """A model's accuracy by cross-validation. No run is scored by a model that learned from its request."""
 
     auc: float
     """The chance that a failed run gets a higher risk than a good one."""
@@ -57,7 +57,7 @@ class RiskModel:
     shared_weights: dict[str, float] = field(default_factory=dict)
 
     def risk(self, agent: AgentKey, features: Features) -> float | None:
-        """From 0 to 1, as if half of all runs failed. None unless it is proved on the agent."""
+        """A run's risk from 0 to 1, as if half of all runs failed. None unless it is proved on the agent."""
         if (own := self._proven.get(agent)) is None:
             return None
         log_odds = own.intercept + sum(

@@ -43,7 +43,7 @@ def read_model(path: Path) -> RiskModel:
 
 
 def parse_model(data: bytes, source: str) -> RiskModel:
-    """`source` names it in errors."""
+    """Reads a model from JSON. `source` names it in errors."""
     document = _read_json(data, source)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{source} is not a risk model. `otel-paef learn` writes one")
@@ -63,7 +63,7 @@ def parse_model(data: bytes, source: str) -> RiskModel:
 
 
 def models_in(data_dir: Path) -> list[RiskModel]:
-    """Those that the folder's sidecar uses, in the order in which it tries them."""
+    """The models that the folder's sidecar uses, in the order in which it tries them."""
     return [read_model(path) for name in (GIVEN, LEARNED) if (path := data_dir / name).exists()]
 
 

@@ -88,7 +88,7 @@ class LogisticRegression:
         return found
 
     def shared_weights(self, coefficients: Vector) -> Vector:
-        """For the features' values as they are, in the order of `names`."""
+        """The shared weights for the features' values as they are, in the order of `names`."""
         found: Vector = coefficients[: len(self.names)] * self._scale
         return found
 

@@ -35,8 +35,9 @@ def held_out_log_odds(regression: LogisticRegression, groups: Groups) -> Vector:
 
 
 def accuracy(scores: Vector, failed: Mask, weights: Vector, groups: Groups) -> Accuracy:
-    """The AUC's standard error is DeLong's, summed within groups as Obuchowski (1997) does.
+    """The AUC of some scores, with its standard error.
 
+    The AUC's standard error is DeLong's, summed within groups as Obuchowski (1997) does.
     It is never taken as less than that of an AUC by chance, which a few lucky runs would undercut.
     """
     share = np.where(failed, weights / weights[failed].sum(), weights / weights[~failed].sum())

@@ -102,7 +102,10 @@ def false_citation(run: Run) -> Iterator[Report]:
 
 
 def _is_unknown_source(run: Run, answer: Step, name: str) -> bool:
-    """An id such as RFC9113 may be common knowledge, unless it looks like the sources' or there are none."""
+    """Whether a cited id is one that the model was never shown.
+
+    An id such as RFC9113 may be common knowledge, unless it looks like the sources' or there are none.
+    """
     if run.has_seen(answer, name) or run.was_told(answer, name):
         return False
     prefix = _ID_PREFIX.match(name)

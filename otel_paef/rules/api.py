@@ -125,7 +125,7 @@ class Rule:
     """The tools that it looks for. The user is told of any that no run has."""
 
     def code_of(self, problem: Problem) -> str:
-        """Its code, or else its category, or where that is shared the name of its variable."""
+        """A problem's code, or else its category, or where that is shared the name of its variable."""
         alike = {each.title for each in self.problems if each.category == problem.category and not each.code}
         if problem.code or len(alike) == 1:
             return problem.code or problem.category

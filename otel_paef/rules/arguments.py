@@ -109,7 +109,10 @@ def invented_argument(run: Run) -> Iterator[Report]:
 
 
 def _was_looked_up_again(run: Run, call: Call) -> bool:
-    """A look at the wrong record does no harm once the agent has looked at another."""
+    """Whether the agent then looked up another record.
+
+    A look at the wrong record does no harm once the agent has looked at another.
+    """
     later = (other for other in run.work if run.position[other.step] > run.position[call.step])
     return run.changes_things(call).no and any(other.name == call.name for other in later)
 
@@ -126,6 +129,9 @@ def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
 
 
 def _is_as_given(call: Call) -> bool:
-    """A tool's span may record its arguments in another form than the model gave."""
+    """Whether the arguments are in the form that the model gave.
+
+    A tool's span may record its arguments in another form than the model gave.
+    """
     requests = call.asker.calls[:64] if call.asker and not call.asker.lossy else ()
     return any(request.arguments is call.arguments for request in requests)

@@ -122,11 +122,14 @@ def _mismatch(run: Run, call: Call, reply: Step, changed: set[str], wrong: set[s
 
 
 def _ids(value: object) -> set[str]:
-    """Shorter numbers count here too, since they are only compared with others of their length."""
+    """The ids in a value.
+
+    Shorter numbers count here too, since they are only compared with others of their length.
+    """
     found = filterfalse(str.isalpha, tokens(leaf_text(value)))
     return {t for t in found if (len(t) > 2 and t.isdigit()) or ("@" not in t and is_identifier(t))}
 
 
 def _form(token: str) -> tuple[str, int]:
-    """Equal for ids of one kind, such as ORD-7731 and ORD-7748."""
+    """An id's form, which is equal for ids of one kind, such as ORD-7731 and ORD-7748."""
     return _DIGITS.split(token)[0], len(token)

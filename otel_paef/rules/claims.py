@@ -114,7 +114,7 @@ def _repeats_only_lookups(step: Step) -> bool:
 
 
 def _is_called_done(tool: str, steps: Sequence[Step]) -> bool:
-    """What a record or an earlier turn already calls done, a reply may repeat."""
+    """Whether a record or an earlier turn already calls it done, so that a reply may repeat that."""
     texts = [step.output for step in steps if step.kind is Kind.TOOL]
     prompts = (step.prompt or () for step in steps if step.kind is not Kind.TOOL)
     texts += (message.text for prompt in prompts for message in prompt if message.role != "system")

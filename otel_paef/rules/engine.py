@@ -84,7 +84,10 @@ _READ_ONLY = {
 
 @contextmanager
 def read_only(run: Run) -> Iterator[None]:
-    """For users' rules; a test holds ours to it. Swapping the class is ten times as quick as copying."""
+    """Guards the run against changes for a block.
+
+    For users' rules; a test holds ours to it. Swapping the class is ten times as quick as copying.
+    """
     groups = ((Step, run.steps), (Call, run.calls))
     for kind, items in groups:
         for item in items:

@@ -60,7 +60,10 @@ def stuck_loop(run: Run) -> Iterator[Report]:
 
 
 def _may_have_moved(run: Run, call: Call) -> bool:
-    """A scroll or a click gets a mere receipt, so equal results show nothing unless the agent gives up."""
+    """Whether equal results may hide progress.
+
+    A scroll or a click gets a mere receipt, so equal results show nothing unless the agent gives up.
+    """
     reply = run.reply_to(call)
     if not (reply and reply.output and run.succeeded(call)) or len(call.result or "") > _RECEIPT_CHARS:
         return False

@@ -188,7 +188,10 @@ def _data_in(call: Call) -> set[str]:
 
 
 def _goes_without(run: Run, call: Call, data: set[str], reply: str) -> bool:
-    """An emitter may write nothing for a result that it cannot read, so the reply must bear the loss out."""
+    """Whether the reply shows that the result was lost.
+
+    An emitter may write nothing for a result that it cannot read, so the reply must bear the loss out.
+    """
     text = read_reply(reply)
     if run.changes_things(call).yes:
         return text.says("admission")

@@ -94,7 +94,10 @@ def departure(graph: "StepGraph", settings: WorkflowSettings) -> str | None:
 
 
 def departures(run: "StepGraph | Run", workflows: Sequence[Workflow]) -> Iterator[tuple[Workflow, Departure]]:
-    """Workflows for the same service and agent are alternatives, and the closest one counts."""
+    """The ways in which a run left its workflow.
+
+    Workflows for the same service and agent are alternatives, and the closest one counts.
+    """
     alternatives: dict[tuple[str | None, str | None], list[list[tuple[Workflow, Departure]]]] = {}
     for workflow in workflows:
         if _applies(workflow, run):

@@ -1,1 +1,1 @@
-"""The server: receivers, spool, release rules, exporters and its own telemetry."""
+"""The server: its receivers, spool, schedule, workers, exporters and own telemetry."""

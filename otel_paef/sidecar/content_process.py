@@ -16,7 +16,7 @@ _keeper: Keeper | None = None
 def keep(
     settings: ContentSettings, location: Location, folder: Path, offered: Sequence[OfferedRun] | None
 ) -> Done | None:
-    """With None it only loads the user's masking function."""
+    """Keeps the offered runs. With None it only loads the user's masking function."""
     global _keeper
     _keeper = _keeper or Keeper(settings, location)
     if offered is None:

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def run(settings: Settings, read_settings: Callable[[], Settings]) -> None:
-    """`read_settings` reads them again, for SIGHUP."""
+    """Serves until a signal stops it. `read_settings` reads the settings again, for SIGHUP."""
     os.umask(0o077)
     raise_descriptor_limit()
     tune_allocator()

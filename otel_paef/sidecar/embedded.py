@@ -37,7 +37,10 @@ def running(
     worker_module: str = WORKER_MODULE,
     connect_judge: Connect | None = None,
 ) -> Iterator[RunningSidecar]:
-    """`on_evaluation` is called on another thread, for each evaluation of a run."""
+    """Runs a sidecar for a block.
+
+    `on_evaluation` is called on another thread, for each evaluation of a run.
+    """
     if isinstance(settings, ServeSettings):
         settings = Settings.model_construct(serve=settings)
     sidecar = Sidecar(settings, on_evaluation, worker_module, connect_judge)

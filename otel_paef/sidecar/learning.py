@@ -34,8 +34,9 @@ _LEASE = "risk"
 
 
 class RiskLearning:
-    """With a shared history, one replica fits a model, and the others copy it to their own folders.
+    """Keeps the risk models up to date.
 
+    With a shared history, one replica fits a model, and the others copy it to their own folders.
     Raises InputError if the model that the settings name cannot be read.
     """
 

@@ -45,7 +45,7 @@ class Telemetry:
         self._counts[metric, labels] += by
 
     def start_at_zero(self, metric: Metric, label_values: Iterable[str]) -> None:
-        """A counter that first appears at 1 shows no increase in Prometheus."""
+        """Makes counters appear at 0. A counter that first appears at 1 shows no increase in Prometheus."""
         for value in label_values:
             self.count(metric, value, by=0)
 
@@ -125,7 +125,7 @@ def sample(metric: Metric, value: float, *labels: str) -> Sample:
 def ledger_samples(
     ledger: Counter[tuple[str, str, str]], named: Sequence[str], absent: Sequence[str]
 ) -> Iterator[Sample]:
-    """All from one reading of the spool, so that the identity holds in every scrape."""
+    """The ledger's metrics, all from one reading of the spool, so that they add up in every scrape."""
     yield sample(metrics.SPOOL_SIZE, ledger["", "", "bytes"])
     yield sample(metrics.SPOOL_KEPT, ledger["", "", "kept_bytes"])
     yield sample(metrics.SPOOL_REBUILDS, ledger["", "", "rebuilds"])

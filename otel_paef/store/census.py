@@ -150,7 +150,10 @@ class Census:
         return counted
 
     def _count(self) -> dict[int, Cohort]:
-        """For each cohort and verdict, this counts a range of the index and reads its two ends."""
+        """Counts the runs of each cohort.
+
+        For each cohort and verdict, this counts a range of the index and reads its two ends.
+        """
         verdicts = sql.json_rows([(verdict,) for verdict in _VERDICTS], verdict=sa.Text)
         own = (
             runs.c.cohort == cohorts.c.id,
@@ -201,7 +204,7 @@ class Census:
                 cohort.sample = cohort.sample.plus(sample)
 
     def _amounts(self, ranges: Sequence[tuple[int, int, int]]) -> list[Amount]:
-        """Takes a cohort, and the first and last times."""
+        """Counts the runs in each range. Takes a cohort, and the first and last times."""
         if not ranges:
             return []
         rows = [(n, *each, int(self.cohorts[each[0]].is_judged)) for n, each in enumerate(ranges)]

@@ -53,7 +53,7 @@ class CheckedRuns:
         self._parts: dict[By, dict[str, Amount]] = {}
 
     def parts(self, by: By) -> dict[str, Amount]:
-        """By release or by model, in the order in which those appeared."""
+        """These runs by release or by model, in the order in which those appeared."""
         if by not in self._parts:
             parts = self._parts[by] = {}
             for cohort in self.cohorts:
@@ -62,7 +62,10 @@ class CheckedRuns:
         return self._parts[by]
 
     def share(self, failed: Amount, among: Amount) -> float:
-        """For one of the judge's groups, each run weighs one over its chance of being judged."""
+        """A group's share of these runs.
+
+        For one of the judge's groups, each run weighs one over its chance of being judged.
+        """
         if not among.runs:
             return 0.0
         return min(1.0, failed.weights / among.weights if self._is_weighted else failed.runs / among.runs)

@@ -16,7 +16,10 @@ _CHANGES = "changes to the teaching"
 
 
 def record(db: sa.Connection, labelled: Iterable[Digest]) -> None:
-    """Takes runs whose label or evaluation is new. Of a trace's several, one that failed counts."""
+    """Stores what labelled runs teach.
+
+    Takes runs whose label or evaluation is new. Of a trace's several, one that failed counts.
+    """
     failed_last = sorted(labelled, key=lambda digest: digest.run.verdict is TraceVerdict.FAILED)
     if not (digests := {digest.run.trace_id: digest for digest in failed_last}):
         return
@@ -50,5 +53,5 @@ def note_change(db: sa.Connection) -> None:
 
 
 def changes(db: sa.Connection) -> int:
-    """Rises whenever a label or a guideline changes."""
+    """A counter that rises whenever a label or a guideline changes."""
     return shared.get_counter(db, _CHANGES)

@@ -21,7 +21,7 @@ _WAL_BYTES = 64 << 20
 
 
 class Database(ABC):
-    """Thread-safe. Its calls block, and raise `HistoryError`."""
+    """A history's database. Thread-safe. Its calls block, and raise `HistoryError`."""
 
     def __init__(self, engine: sa.Engine, name: str) -> None:
         self.name = name
@@ -71,7 +71,7 @@ class Database(ABC):
 
 
 class SqliteDatabase(Database):
-    """A file. Without a path it is temporary, and deleted on closing."""
+    """A database in an SQLite file. Without a path it is temporary, and deleted on closing."""
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self.path = path
@@ -82,7 +82,7 @@ class SqliteDatabase(Database):
         super().__init__(sa.create_engine("sqlite://", creator=self._connect, **pooling), str(path or ""))
 
     def pragma(self, text: str) -> object:
-        """Runs one outside any transaction, and returns its first value."""
+        """Runs a pragma outside any transaction, and returns its first value."""
         with self._writing, self._translating(), self._engine.connect() as db:
             result = db.exec_driver_sql(f"PRAGMA {text}")
             return result.scalar() if result.returns_rows else None

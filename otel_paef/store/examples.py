@@ -53,5 +53,8 @@ def stored_examples(db: sa.Connection) -> list[Example]:
 
 
 def _judge_fails(run: Evaluation) -> bool:
-    """The run's own verdict would not do: it includes the rules' findings, which are features."""
+    """Whether the judge alone fails the run.
+
+    The run's own verdict would not do: it includes the rules' findings, which are features.
+    """
     return any(f.rule == JUDGE and f.score < DOUBTFUL for step in run.steps for f in step.findings)

@@ -27,7 +27,10 @@ class Return(NamedTuple):
 
 
 def mark(db: sa.Connection, group: str, release: str | None) -> None:
-    """None takes the mark off. The row stays until the watcher has cleared its alert."""
+    """Marks a group as fixed in a release.
+
+    None takes the mark off. The row stays until the watcher has cleared its alert.
+    """
     sql.upsert(db, fixes, [{"group_id": group, "release": release, "first_cohort": None}])
 
 
@@ -40,7 +43,10 @@ def fixed_in(db: sa.Connection, groups: Iterable[str]) -> dict[str, str]:
 def find_return(
     db: sa.Connection, group: str, service: str, release: str, first_cohort: int | None
 ) -> tuple[Return | None, int | None]:
-    """Also gives the release's first cohort, by which its place is known once its own runs have expired."""
+    """Finds the runs in which a fixed group came back.
+
+    Also gives the release's first cohort, by which its place is known once its own runs have expired.
+    """
     by_release = defaultdict[str, list[int]](list)
     for name, cohort in db.execute(sa.select(cohorts.c.release, cohorts.c.id).filter_by(service=service)):
         by_release[name].append(cohort)
@@ -69,7 +75,10 @@ def find_return(
 
 
 def _is_as_late(name: str, first_cohort: int, fixed: str, fixed_cohort: int | None) -> bool:
-    """Version numbers go by their value, and other names by when they were first seen."""
+    """Whether a release is the fixing one, or later.
+
+    Version numbers go by their value, and other names by when they were first seen.
+    """
     numbers = [tuple(map(int, m[1].split("."))) for m in map(_VERSION.fullmatch, (name, fixed)) if m]
     if len(numbers) == 2:
         return numbers[0] >= numbers[1]

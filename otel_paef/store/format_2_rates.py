@@ -16,7 +16,7 @@ MARK = '"judged_regressions":{"runs":'
 
 
 def read_rates(monitor: dict[str, Any]) -> RegressionWatch:
-    """Keeps each baseline, each alert that is up, and the counts behind the metrics."""
+    """Reads the rates, with each baseline, each alert that is up, and the counts behind the metrics."""
     of_all, episodes = monitor["regressions"], TypeAdapter(Episode)
     rates = {}
     for check, watch in ((EVERY_RUN, of_all), (f"{JUDGE}@", monitor["judged_regressions"])):
@@ -33,7 +33,10 @@ def read_rates(monitor: dict[str, Any]) -> RegressionWatch:
 
 
 def _variant(old: dict[str, Any]) -> Traffic:
-    """A time before all others marks it as one whose beginning is not known."""
+    """The runs of one release or model.
+
+    A time before all others marks it as one whose beginning is not known.
+    """
     variant = Traffic(first_ns=-1, runs_seen=old["runs"])
     variant.failures_seen.update(old["failed"])
     return variant

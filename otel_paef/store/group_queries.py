@@ -100,7 +100,7 @@ class GroupQuery:
         return [rank[-1] for rank in sorted(ranks)]
 
     def describe(self, ids: Sequence[str], most_slices: int | None = LISTED_SLICES) -> list[FailureGroup]:
-        """Unknown ids are passed over."""
+        """Describes the groups with these ids. Unknown ids are passed over."""
         rows = {row.id: row for row in self._db.execute(sa.select(groups).where(groups.c.id.in_(ids)))}
         found = [self._find(rows[group]) for group in ids if group in rows]
         self._count_trends([each for each in found if each.cohorts])

@@ -44,7 +44,10 @@ class GroupStates:
         self._census, self._muted, self._alerting, self._settled_ns = census, muted, alerting, settled_ns
 
     def of(self, groups: Sequence[Sightings], fixed: Container[str]) -> list[GroupState]:
-        """The `fixed` ones are resolved until they alert, whatever older releases still do."""
+        """Each group's state.
+
+        The `fixed` ones are resolved until they alert, whatever older releases still do.
+        """
         times = defaultdict[Agent, set[int]](set)
         for seen in groups:
             for agent in seen.scope.agents:

@@ -22,7 +22,7 @@ def known_agents(db: sa.Connection) -> list[Agent]:
 
 
 def is_named(agent: Agent, service: str | None, name: str | None) -> bool:
-    """None matches any name."""
+    """Whether an agent has these names. None matches any name."""
     return service in (None, agent[0]) and name in (None, agent[1])
 
 
@@ -44,7 +44,7 @@ def reword(db: sa.Connection, key: str, text: str) -> tuple[Agent, Guideline]:
 
 
 def remove(db: sa.Connection, key: str) -> tuple[Agent, Guideline]:
-    """The label behind it stays, and teaches again if it is changed."""
+    """Removes a guideline. The label behind it stays, and teaches again if it is changed."""
     agent, found = _find(db, key)
     if found.trace_id:
         _store(db, agent, found._replace(text=""))
@@ -71,7 +71,10 @@ def _checked(text: str) -> str:
 
 
 def _write(db: sa.Connection, agent: Agent, guideline: Guideline) -> tuple[Agent, Guideline]:
-    """What a person wrote never pushes out something else that they wrote."""
+    """Stores a guideline that a person wrote.
+
+    What a person wrote never pushes out something else that they wrote.
+    """
     others = (each for each in all_guidelines(db).get(agent, ()) if each.id != guideline.id)
     written = [guideline, *(each for each in others if each.source == "written")]
     if len(in_use(written)) < len({each.text for each in written}):

@@ -107,7 +107,10 @@ class History:
         return cohort_queries.compare(self._db, self._census(period), self._spendings(period), key)
 
     def groups(self, period: Period = ALWAYS, limit: int = GROUPS, offset: int = 0) -> list[FailureGroup]:
-        """Most runs first. Unfinished and unknown runs come after the failures, and muted groups last."""
+        """The groups of a period.
+
+        Most runs first. Unfinished and unknown runs come after the failures, and muted groups last.
+        """
         query = self._group_query(period)
         return query.describe(query.ranked()[offset : offset + limit])
 
@@ -127,7 +130,10 @@ class History:
         return mutes.muted(self._db, self._muted_here)
 
     def runs(self, wanted: RunFilter = _EVERY_RUN, limit: int = PAGE, cursor: str | None = None) -> RunPage:
-        """Newest first. Runs that arrive in the meantime do not shift the pages that follow a cursor."""
+        """One page of the runs that match.
+
+        Newest first. Runs that arrive in the meantime do not shift the pages that follow a cursor.
+        """
         return run_queries.page(self._db, wanted, limit, cursor)
 
     def names(self) -> dict[str, list[str]]:
@@ -299,13 +305,13 @@ class Editor:
         shared.set_value(self._db, REPLICAS_KEY, key_fingerprint(key))
 
     def mute(self, group: str) -> str:
-        """Returns the group's title."""
+        """Mutes a group, and returns its title."""
         group, title = self._known(group)
         mutes.mute(self._db, group)
         return title
 
     def mark_fixed(self, group: str, release: str | None) -> str:
-        """None takes the mark off. Returns the group's title."""
+        """Marks a group as fixed, or with None takes the mark off. Returns the group's title."""
         if release is not None and not 0 < len(release := release.strip()) <= fixes.MAX_RELEASE:
             raise InputError(f"a release's name has from 1 to {fixes.MAX_RELEASE} characters")
         group, title = self._known(group)
@@ -321,7 +327,7 @@ class Editor:
         return group, title
 
     def unmute(self, group: str) -> bool:
-        """Returns False if the group stays muted, as the sidecar's settings list it too."""
+        """Unmutes a group. Returns False if it stays muted, as the sidecar's settings list it too."""
         group = _current_id(self._db, group)
         was_muted = mutes.unmute(self._db, group)
         if group in mutes.muted(self._db):
@@ -334,7 +340,7 @@ class Editor:
         return problem_edits.rename(self._db, self._problem(group), title, remedy)
 
     def merge(self, group: str, into: str) -> NamedProblem:
-        """Returns the problem that stays."""
+        """Merges two problems, and returns the one that stays."""
         problem_edits.merge(self._db, self._problem(group), kept := self._problem(into))
         return kept
 
@@ -360,7 +366,10 @@ def open_history(
 
 @contextmanager
 def edit_history(location: Location) -> Iterator[Editor]:
-    """Commits on leaving. The sidecar's own writes wait meanwhile, so leave soon."""
+    """Opens the history for changes.
+
+    Commits on leaving. The sidecar's own writes wait meanwhile, so leave soon.
+    """
     with opening.opened(location, to_change=True) as db:
         yield Editor(db)
 

@@ -32,7 +32,10 @@ class Imported(NamedTuple):
 
 
 def import_history(data_dir: Path, url: SecretStr) -> Imported:
-    """It writes a batch at a time, so replicas may be running. Where both have a value, theirs stays."""
+    """Copies one history into another.
+
+    It writes a batch at a time, so replicas may be running. Where both have a value, theirs stays.
+    """
     with opening.opened(data_dir) as source, opening.server(url) as target:
         with target.write() as db:
             left_out = _copy_baselines(source, db)
@@ -109,7 +112,7 @@ def _copy_labels(source: sa.Connection, target: Database) -> int:
 
 
 def _without_ids(table: sa.Table) -> Any:
-    """The target numbers the rows itself, in the same order."""
+    """A table's rows without their ids: the target numbers them itself, in the same order."""
     columns = (c for c in table.columns if c.name != "change" and not (c.name == "id" and c.primary_key))
     return sa.select(*columns).order_by(*table.primary_key)
 

@@ -47,7 +47,10 @@ def series(
     alerts: Sequence[AlertSpell],
     service: str | None = None,
 ) -> dict[Mode, list[Series]]:
-    """A mode that is measured only outside the period has an empty list, and one that never was has none."""
+    """Each mode's readings in a period.
+
+    A mode that is measured only outside the period has an empty list, and one that never was has none.
+    """
     stored = _readings(db, period, service)
     up = {(spell.rise.mode, spell.rise.subject) for spell in alerts if not spell.clearing}
     found: dict[Mode, list[Series]] = {}
@@ -72,7 +75,10 @@ def series(
 def _readings(
     db: sa.Connection, period: Period, service: str | None
 ) -> defaultdict[tuple[str, Subject], list[Reading]]:
-    """A long series is thinned to one reading from each stretch: a flagged one, if there is any."""
+    """The stored readings of each series.
+
+    A long series is thinned to one reading from each stretch: a flagged one, if there is any.
+    """
     c = tables.readings.c
     key = c.mode, c.service, c.agent, c.tool, c.signal
     flag = sa.literal(_FLAGGED, sa.BigInteger)

@@ -23,7 +23,7 @@ _RUNS_1 = sa.table("runs_1", sa.column("id"), sa.column("stored_at"), sa.column(
 
 
 def upgrade(db: sa.Connection, version: int) -> None:
-    """In a write transaction. The caller sets the new version."""
+    """Upgrades the tables, in a write transaction. The caller sets the new version."""
     sql = db.exec_driver_sql
     old_alerts = []
     if version == 1:

@@ -23,7 +23,7 @@ def mute(db: sa.Connection, group: str) -> None:
 
 
 def unmute(db: sa.Connection, group: str) -> bool:
-    """Returns False if `mute` had not been called for it."""
+    """Unmutes a group. Returns False if `mute` had not been called for it."""
     former = sa.select(groups.c.former_id).where(groups.c.id == group)
     is_its = (mutes.c.group_id == group) | mutes.c.group_id.in_(former)
     return db.execute(mutes.delete().where(is_its, ~mutes.c.in_settings)).rowcount > 0

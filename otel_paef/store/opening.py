@@ -88,7 +88,7 @@ def _opened_server(url: SecretStr, to_change: bool) -> Iterator[sa.Connection]:
 
 
 def _has_format(db: sa.Connection) -> bool:
-    """Once true, it is remembered for the connection."""
+    """Whether the database has a history's tables yet. Once true, it is remembered for the connection."""
     if not db.info.get(history_format):
         db.info[history_format] = db.scalar(sa.select(sa.func.to_regclass(history_format.name).is_not(None)))
     return bool(db.info[history_format])
@@ -142,7 +142,10 @@ def _opened_file(data_dir: Path, to_change: bool) -> Iterator[sa.Connection]:
 
 
 def _migrate(database: Database) -> None:
-    """Leaves every run readable, and the latest with all their columns. The sidecar does the rest."""
+    """Migrates a file of an earlier format.
+
+    Leaves every run readable, and the latest with all their columns. The sidecar does the rest.
+    """
     with database.write() as db:
         _upgrade(db, database)
     for number in count():
@@ -179,7 +182,10 @@ def _refuse_newer(database: Database, version: int) -> None:
 
 
 def _refuse_if_in_use(data_dir: Path) -> None:
-    """A sidecar that runs on an earlier format is of an earlier release, and could not write to ours."""
+    """Refuses to migrate a file that a sidecar is using.
+
+    A sidecar that runs on an earlier format is of an earlier release, and could not write to ours.
+    """
     with open(data_dir / "lock", "a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -73,7 +73,7 @@ SCORE = TypeAdapter(Score)
 
 
 class Outbox:
-    """The caller commits."""
+    """The outboxes, in the caller's transaction."""
 
     def __init__(self, db: sa.Connection, recipients: Sequence[Recipient]) -> None:
         self._db, self._recipients = db, recipients
@@ -84,7 +84,7 @@ class Outbox:
             self._add(webhooks, [(None, ANNOUNCEMENT.dump_json(each)) for each in announcements], now)
 
     def add_scores(self, digests: Sequence[Digest], now: float) -> None:
-        """Each replaces its run's earlier score, if that still waits."""
+        """Queues scores. Each replaces its run's earlier score, if that still waits."""
         if digests and (backends := self._recipients_of("scores")):
             scores = {
                 score.trace_id + score.first_step: SCORE.dump_json(score) for score in map(_score, digests)
@@ -108,7 +108,7 @@ class Outbox:
         return self._db.execute(query.order_by(outbox.c.id.desc()).limit(1)).scalar()
 
     def due(self, recipient: Recipient, now: float, last_id: int, limit: int) -> list[Waiting]:
-        """Oldest first."""
+        """The items that are due, oldest first."""
         query = sa.select(outbox.c.id, outbox.c.attempts, outbox.c.message).where(
             _is_for(recipient), outbox.c.due_at <= now, outbox.c.id <= last_id
         )
@@ -132,7 +132,7 @@ class Outbox:
         return self._db.execute(outbox.delete().where(_is_for(recipient), expired)).rowcount
 
     def expire_absent(self, now: float) -> None:
-        """Likewise for recipients that the settings no longer name."""
+        """Like `expire`, for the recipients that the settings no longer name."""
         stored = self._db.execute(sa.select(outbox.c.feed, outbox.c.name).distinct()).all()
         for recipient in set(map(Recipient._make, stored)).difference(self._recipients):
             self.expire(recipient, now)

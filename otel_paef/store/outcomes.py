@@ -64,7 +64,7 @@ class Outcomes:
         self._db = db
 
     def save(self, reported: Sequence[ReportedOutcome], now: float) -> int:
-        """Returns how many of them belong to a stored run."""
+        """Stores outcomes, and returns how many of them belong to a stored run."""
         own = [each for each in reported if each.trace_id]
         whole = [each for each in reported if not each.trace_id]
         rows = [_values(each, now) | {"trace_id": each.trace_id, "conversation": None} for each in own]

@@ -10,7 +10,7 @@ from otel_paef.store.report import ALWAYS, Period
 
 
 def parse_period(since: str | None, until: str | None, prefix: str = "") -> Period:
-    """`prefix` goes before the words `since` and `until` in an error."""
+    """Reads a period. `prefix` goes before the words `since` and `until` in an error."""
     start = _moment(f"{prefix}since", since) if since else ALWAYS.since_ns
     end = _moment(f"{prefix}until", until) if until else ALWAYS.until_ns
     if since and until and end < start:
@@ -19,7 +19,7 @@ def parse_period(since: str | None, until: str | None, prefix: str = "") -> Peri
 
 
 def parse_trace_id(text: str) -> str:
-    """Jaeger leaves leading zeros out, and some backends show an id as a UUID."""
+    """Reads a trace's id. Jaeger leaves leading zeros out, and some backends show an id as a UUID."""
     digits = text.strip().lower().removeprefix("0x").replace("-", "")
     if GROUP_ID.fullmatch(digits):
         raise InputError(

@@ -39,7 +39,10 @@ class _Connection(psycopg.Connection[Any]):
         return super().wait(self._with_deadline(gen), *arguments, **options)
 
     def _with_deadline(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """psycopg resumes an exchange several times a second, whether or not the server has answered."""
+        """Gives an exchange with the server a time limit.
+
+        psycopg resumes an exchange several times a second, whether or not the server has answered.
+        """
         deadline, ready = time.monotonic() + _ANSWER_SECONDS, None
         while time.monotonic() < deadline and not self.is_abandoned.is_set():
             try:
@@ -52,7 +55,10 @@ class _Connection(psycopg.Connection[Any]):
 
 
 class PostgresDatabase(Database):
-    """`take_turn` starts each write, with a statement that waits until other writers have committed."""
+    """A database in PostgreSQL.
+
+    `take_turn` starts each write, with a statement that waits until other writers have committed.
+    """
 
     def __init__(self, url: str, take_turn: Callable[[sa.Connection], None]) -> None:
         try:
@@ -81,7 +87,10 @@ class PostgresDatabase(Database):
         super().__init__(engine, f"postgresql://{host}{port and ':'}{port}/{name}")
 
     def close(self) -> None:
-        """Also ends the calls that wait for the server, so that they cannot keep the process from exiting."""
+        """Closes the connections.
+
+        Also ends the calls that wait for the server, so that they cannot keep the process from exiting.
+        """
         self._is_closed.set()
         super().close()
 

@@ -9,7 +9,7 @@ from otel_paef.store.tables import failures, groups
 
 
 def rename(db: sa.Connection, problem: NamedProblem, title: str, remedy: str | None) -> NamedProblem:
-    """None leaves the remedy as it is."""
+    """Gives a problem a new title. A remedy of None leaves that as it is."""
     title, remedy = (" ".join(text.split()) for text in (title, problem.remedy if remedy is None else remedy))
     if not (0 < len(title) <= MAX_TITLE_CHARS and len(remedy) <= MAX_REMEDY_CHARS):
         raise InputError(
@@ -24,7 +24,7 @@ def rename(db: sa.Connection, problem: NamedProblem, title: str, remedy: str | N
 
 
 def merge(db: sa.Connection, problem: NamedProblem, into: NamedProblem) -> None:
-    """`into` keeps its id, its words and its mute."""
+    """Merges a problem into another. `into` keeps its id, its words and its mute."""
     if problem == into:
         return
     if (problem.service, problem.agent) != (into.service, into.agent):

@@ -43,7 +43,7 @@ def named_problem(db: sa.Connection, group: str) -> NamedProblem | None:
 
 
 def record_edit(db: sa.Connection, edited_id: str, problem: NamedProblem) -> None:
-    """From now on, that id and all that were merged into it stand for `problem`."""
+    """Records that an id, and all that were merged into it, stand for `problem` from now on."""
     db.execute(problem_edits.update().where(problem_edits.c.id == edited_id).values(problem._asdict()))
     sql.upsert(db, problem_edits, [{"edited_id": edited_id, **problem._asdict()}])
     corrections.note_change(db)  # A guideline may quote its title.

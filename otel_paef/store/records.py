@@ -46,7 +46,7 @@ class Entry(NamedTuple):
 
 
 def encode(run: Evaluation) -> bytes:
-    """Equal runs give equal bytes."""
+    """A run as its stored record. Equal runs give equal bytes."""
     if run.rule_audit or len(run.steps) > MAX_STEPS or len(run.decisions) > MAX_STEPS:
         steps, decisions = _most_telling(run.steps), run.decisions[:MAX_STEPS]
         run = replace(run, rule_audit=None, steps=steps, decisions=decisions)
@@ -62,7 +62,7 @@ def decode(record: bytes) -> Evaluation:
 
 
 def decode_if_valid(record: bytes) -> Evaluation | None:
-    """None for a run that a fault of ours gave a wrong value. It must not cost the whole history."""
+    """Decodes a run, or gives None if a fault of ours spoiled it. It must not cost the whole history."""
     try:
         return decode(record)
     except UnreadableError:
@@ -111,7 +111,7 @@ def _evaluation() -> TypeAdapter[Evaluation]:
 
 
 def _as_json(value: Any) -> Any:
-    """Named tuples keep their names, so that a field can be added anywhere."""
+    """A value in JSON's types. Named tuples keep their names, so that a field can be added anywhere."""
     if isinstance(value, frozenset):
         return sorted(value)
     if isinstance(value, float):  # numpy's
@@ -135,7 +135,7 @@ def _plain(value: Any) -> Any:
 
 
 def _most_telling(steps: tuple[StepResult, ...]) -> tuple[StepResult, ...]:
-    """Root causes, then other failures, then the latest steps."""
+    """The steps to keep of a long run: root causes, then other failures, then the latest."""
     if len(steps) <= MAX_STEPS:
         return steps
     ranked = sorted(

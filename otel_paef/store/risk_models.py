@@ -15,7 +15,7 @@ _FITTED_TO = "the labels of the learned risk"
 
 
 def models_at(location: Location) -> list[RiskModel]:
-    """Those that the history's sidecars use, in the order in which they try them."""
+    """The models that the history's sidecars use, in the order in which they try them."""
     if isinstance(location, Path):
         return models_in(location)
     with opening.opened(location) as db:

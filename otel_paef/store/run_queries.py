@@ -27,7 +27,7 @@ _CURSOR = re.compile(r"([0-9]{1,19})-([0-9]{1,18})")
 
 @dataclass(frozen=True, slots=True)
 class RunFilter:
-    """A run must match every field that is given."""
+    """Which runs to list. A run must match every field that is given."""
 
     period: Period = ALWAYS
     trace_id: str | None = None
@@ -73,7 +73,10 @@ def _with_dimension(trait: Trait) -> Any:
 
 
 def _of_trace(digits: str) -> Any:
-    """An id of 64 bits is stored behind 16 zeros, which a list leaves out."""
+    """The condition that finds a trace by the start of its id.
+
+    An id of 64 bits is stored behind 16 zeros, which a list leaves out.
+    """
     if len(digits) == 32:
         return runs.c.trace_id == digits
     starts = digits, "0" * 16 + digits

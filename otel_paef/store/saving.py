@@ -73,12 +73,12 @@ def save_runs(
 
 
 def runs_of(db: sa.Connection, trace_id: str) -> list[Run]:
-    """Oldest first."""
+    """The stored runs of a trace, oldest first."""
     return _runs_of(db, [trace_id], BATCH)[trace_id]
 
 
 def stored_runs(db: sa.Connection, ids: Sequence[int]) -> list[Run]:
-    """In the order of their ids."""
+    """The stored runs with these ids, in the order of their ids."""
     found = db.execute(_STORED, {"among": ids}).all() if ids else ()
     return [
         Run(Entry(digest_of(run), record), stored_at, label, row, (record, label))
@@ -197,7 +197,10 @@ def _retire(db: sa.Connection, changed: Sequence[Run]) -> list[tuple[str, int]]:
 
 
 def _leave_group(db: sa.Connection, key: str, end_ns: int) -> None:
-    """A run that has left a group is no longer its first or its last. A group of that run alone goes too."""
+    """Corrects a group that runs have left.
+
+    A run that has left a group is no longer its first or its last. A group of that run alone goes too.
+    """
     this = groups.c.id == key
     times = db.execute(sa.select(groups.c.first_ns, groups.c.last_ns).where(this)).first()
     if times is None or end_ns not in times:

@@ -47,7 +47,7 @@ def get_value(db: sa.Connection, name: str) -> str | None:
 
 
 def set_value(db: sa.Connection, name: str, value: str | None) -> None:
-    """None deletes it."""
+    """Stores a document, or with None deletes it."""
     if value is None:
         db.execute(documents.delete().where(documents.c.name == name))
     else:

@@ -22,7 +22,7 @@ _COUNTS = "input", "output", "cache_read", "cache_write"
 
 
 class Spendings:
-    """The queries of one period."""
+    """The queries of what was spent in one period."""
 
     def __init__(self, db: sa.Connection, period: Period, prices: PriceSettings) -> None:
         self._db, self._period, self._prices = db, period, prices

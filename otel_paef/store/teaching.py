@@ -35,12 +35,15 @@ def teaching(db: sa.Connection, judge: JudgeSettings) -> Teaching:
 
 
 def all_guidelines(db: sa.Connection) -> dict[Agent, list[Guideline]]:
-    """Also those for which a prompt has no room."""
+    """Each agent's guidelines, even those for which a prompt has no room."""
     return {agent: listed for agent, _, listed in _each_agent(db) if listed}
 
 
 def publish_thresholds(db: sa.Connection, used: list[AgentThreshold]) -> None:
-    """Whether one is in use depends on `serve`'s settings, which a reader of the history may not have."""
+    """Stores the fitted thresholds that `serve` uses.
+
+    Whether one is in use depends on `serve`'s settings, which a reader of the history may not have.
+    """
     shared.set_value(db, _IN_USE, orjson.dumps(used, default=list).decode() if used else None)
 
 
@@ -60,7 +63,7 @@ def _each_agent(db: sa.Connection) -> Iterator[tuple[Agent, list[Correction], li
 
 
 def _latest(db: sa.Connection, agent: Agent) -> list[Correction]:
-    """Newest first. A note is not pushed out by labels that have none."""
+    """An agent's latest corrections, newest first. A note is not pushed out by labels that have none."""
     c = corrections.c
     query = sa.select(c.correction).where(c.service == agent[0], c.agent == agent[1])
     query = query.order_by(c.stored_at.desc(), c.trace_id.desc())

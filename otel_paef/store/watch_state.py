@@ -26,7 +26,7 @@ _NAMES = ("service", "agent", "tool")
 
 
 class WatchState:
-    """In the caller's transaction."""
+    """The watcher's stored state, in the caller's transaction."""
 
     def __init__(self, db: sa.Connection) -> None:
         self._db = db
@@ -110,7 +110,7 @@ class WatchState:
             yield subject, monitor
 
     def save_profiles(self, profiles: ToolProfiles) -> None:
-        """For the replicas that do not watch."""
+        """Saves the tool profiles, for the replicas that do not watch."""
         text = orjson.dumps(sorted((*tool, sorted(fields)) for tool, fields in profiles.items())).decode()
         if text != shared.get_value(self._db, _PROFILES):
             shared.set_value(self._db, _PROFILES, text)
@@ -138,7 +138,10 @@ class WatchState:
         return list(earlier) not in ([], [fingerprint])
 
     def ask_to_relearn(self, service: str | None, agent: str | None, tool: str | None) -> list[Subject]:
-        """None matches any. A running sidecar holds the monitors in memory, so it is left a note."""
+        """Asks the watcher to discard the baselines that match.
+
+        None matches any. A running sidecar holds the monitors in memory, so it is left a note.
+        """
         given = {
             n: value for n, value in zip(_NAMES, (service, agent, tool), strict=True) if value is not None
         }

@@ -25,8 +25,9 @@ class Agent:
         caller: "Agent | None" = None,
         service: str = "",
     ) -> None:
-        """`tools` maps each tool on offer to its JSON Schema. Without `content`, no text is recorded.
+        """Starts a run with the user's request.
 
+        `tools` maps each tool on offer to its JSON Schema. Without `content`, no text is recorded.
         A sub-agent runs `inside` a span of its `caller`, and shares its spans and clock.
         """
         self.spans: list[ScriptedSpan] = caller.spans if caller else []

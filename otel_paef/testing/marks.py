@@ -33,7 +33,7 @@ class Marks:
 
     @property
     def verdict(self) -> str:
-        """The run's: `ok`, `recovered`, `failed` or `unknown`."""
+        """The run's verdict: `ok`, `recovered`, `failed` or `unknown`."""
         return self._run.verdict
 
     @property
@@ -84,8 +84,9 @@ def evaluate(
     logs: Sequence[LogRecord] = (),
     **settings: Any,
 ) -> Marks:
-    """`config` is a settings file, and `settings` are further keys of its `evaluation` section.
+    """Evaluates spans as the sidecar would.
 
+    `config` is a settings file, and `settings` are further keys of its `evaluation` section.
     Unless `strict` is off, one of your rules that raises fails the test, where it would look quiet.
     `earlier_turns` are the spans of each earlier trace of the conversation.
     `judged` and `chance` stand for a judge's answer.

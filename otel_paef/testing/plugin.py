@@ -92,7 +92,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 
 def _holds_other_traces(path: Path) -> bool:
-    """Every span of a recording names its case."""
+    """Whether a file holds traces that are no recording. Every span of a recording names its case."""
     if not path.is_file():
         return False
     from otel_paef.otlp.files import Request, read_requests

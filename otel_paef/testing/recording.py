@@ -57,7 +57,10 @@ class Recording:
         return [(trace_id, span_id) for trace_id, span_id in ids.items() if trace_id not in _owners]
 
     def as_json_lines(self, case: str, reference: str | None) -> bytes:
-        """The hints go on the encoded copy, so that the application's exporters never see them."""
+        """The recording as OTLP/JSON lines.
+
+        The hints go on the encoded copy, so that the application's exporters never see them.
+        """
         if not self.spans:
             return b""
         request = encode_spans(self.spans)

@@ -48,7 +48,7 @@ _UNSCORED = {step_type: StepScore(None, step_type) for step_type in StepType}
 def score_steps(
     findings: Mapping[str, Sequence[Finding]], inspection: Inspection, settings: EvaluationSettings
 ) -> dict[Step, StepScore]:
-    """`findings` are by span id. The steps keep the graph's order."""
+    """Weighs each step's findings. `findings` are by span id. The steps keep the graph's order."""
     graph, scores = inspection.graph, {}
     for step in graph.steps:
         if step.span_id in findings:
@@ -81,7 +81,7 @@ def _weigh(
 def assign_blame(
     graph: StepGraph, scores: Mapping[Step, StepScore], origin: Step | None = None
 ) -> dict[Step, Blame]:
-    """`origin` is where a judge that read the whole run says it went wrong.
+    """Gives each step its verdict. `origin` is where a judge that read the whole run says it went wrong.
 
     The judge saw the lesser faults before it, so it can follow only from one that fails the run by itself.
     """

@@ -15,7 +15,7 @@ _MAX_LATER_CALLS = 64
 
 
 def circumstances(run: Run, unsettled: Iterable[Step]) -> dict[str, Circumstance]:
-    """By span id, for the steps that have any."""
+    """The circumstances by span id, for the steps that have any."""
     found: dict[str, Circumstance] = {}
     unsettling = zip(unsettled, repeat(Circumstance.UNSETTLED))
     for step, circumstance in chain(_of_places(run), _of_faulty_calls(run), unsettling):

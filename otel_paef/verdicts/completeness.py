@@ -20,7 +20,7 @@ _NEVER_RAN = (Fault.UNKNOWN_TOOL, Fault.DECLINED, *ARGUMENT_FAULTS)
 
 
 def has_broken_context(run: RecordedRun) -> bool:
-    """A tool, or a model call in the middle of a loop, that is the root of a trace of its own."""
+    """Whether a tool, or a model call in the middle of a loop, is the root of a trace of its own."""
     if len(run.steps) != 1 or run.steps[0].span_id != run.top_span_id or run.awaited_parents:
         return False
     step = run.steps[0]
@@ -81,7 +81,10 @@ def lacks_a_failing_tool(run: RecordedRun, facts: Run, recorded_tools: Collectio
 
 
 def unsettled_steps(run: Run) -> list[Step]:
-    """Without the root, a failure is final only once the agent has replied, inside an agent's span."""
+    """The steps whose failure is not final yet.
+
+    Without the root, a failure is final only once the agent has replied, inside an agent's span.
+    """
     return [s for s in run.steps if not s.scope or not (run.reply_after(s) or s is run.answer)]
 
 

@@ -69,7 +69,7 @@ def decide(inspection: Inspection, context: Context, judgement: Judgement | None
 
 
 def _add_inspected(evaluation: Evaluation, inspection: Inspection, key: bytes) -> None:
-    """What needs no deciding. Content is hashed."""
+    """Adds to the evaluation what needs no deciding. Content is hashed."""
     evaluation.release, user, conversation, dimensions = inspection.identity
     evaluation.dimensions = dict(dimensions)
     evaluation.user, evaluation.conversation = _hashed(key, user), _hashed(key, conversation)
@@ -126,7 +126,7 @@ def _step_result(
 
 
 def _stored_findings(faults: Sequence[Finding], failure: Finding | None) -> tuple[Finding, ...]:
-    """The failure first, and each only once."""
+    """A step's findings to store: the failure first, and each only once."""
     ordered = [failure, *faults] if failure else faults
     return tuple({f._replace(reasoning=None) if f.reasoning else f: None for f in ordered})
 

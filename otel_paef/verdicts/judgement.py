@@ -7,8 +7,9 @@ from otel_paef.model.vocabulary import Category
 
 
 def judges_findings(judgement: Judgement | None, graph: StepGraph) -> list[Finding]:
-    """In a run that the judge fails, the first finding is its main one, and fails its step.
+    """The judge's findings, as its threshold leaves them.
 
+    In a run that the judge fails, the first finding is its main one, and fails its step.
     The later steps that it named carried that fault on, and the earlier ones are only doubted. So are all
     those in a run that it passes, where they guide the choice of a suspect.
     """

@@ -28,7 +28,7 @@ class Circumstance(IntFlag):
 
 
 class Ruling(IntEnum):
-    """From the gravest."""
+    """What a failing finding means for its run, from the gravest."""
 
     FAILS_RUN = auto()
     UNSETTLED = auto()

@@ -25,7 +25,10 @@ def likeliest_culprit(inspection: Inspection, scores: Mapping[Step, StepScore]) 
 
 
 def _most_exposed(graph: StepGraph, steps: list[Step]) -> Step:
-    """A lone agent can correct itself until it answers. A team builds on the first work handed in."""
+    """The step that the graph's shape makes the likeliest culprit.
+
+    A lone agent can correct itself until it answers. A team builds on the first work handed in.
+    """
     if _is_team(steps):
         first_work = next((step for step in steps if step.kind is not Kind.MODEL), steps[1])
         askers = graph.parents(first_work) if first_work.kind is Kind.TOOL else []
@@ -34,7 +37,7 @@ def _most_exposed(graph: StepGraph, steps: list[Step]) -> Step:
 
 
 def _is_team(steps: list[Step]) -> bool:
-    """Agents that take turns in one scope, unlike a caller and its sub-agent."""
+    """Whether several agents take turns in one scope, unlike a caller and its sub-agent."""
     first_agents: dict[str, str] = {}
     for step in steps:
         if step.kind is not Kind.TOOL and first_agents.setdefault(step.scope, step.agent) != step.agent:

@@ -134,7 +134,7 @@ class Overview(NamedTuple):
 def overview(
     report: HistoryReport, runs: Sequence[Evaluation], models: Iterable[RiskModel], service: str | None = None
 ) -> Overview:
-    """`runs` are those in which the share of propagated failures is counted."""
+    """The overview of a report. `runs` are those in which the share of propagated failures is counted."""
     failed = [run for run in runs if run.verdict is TraceVerdict.FAILED and service in (None, run.service)]
     steps = Counter(step.verdict for run in failed for step in run.steps)
     spells = sorted(report.spells, key=lambda spell: (bool(spell.clearing), -spell.rise.reading.end_ns))
@@ -163,7 +163,7 @@ def overview(
 
 
 def _alert(spell: AlertSpell, titles: Mapping[str, str]) -> AlertView:
-    """A problem may have been renamed since its alert rose."""
+    """An alert as the page shows it. A problem may have been renamed since its alert rose."""
     rise, clearing = spell
     found, where = rise.regression, rise.subject._replace(service="")
     return AlertView(

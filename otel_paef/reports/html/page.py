@@ -52,7 +52,10 @@ def write_report(
     contents: Mapping[str, RunContent] | None = None,
     risk_models: Iterable[RiskModel] = (),
 ) -> None:
-    """`evaluations` stands in for the report's runs, when the caller has more. `contents` are by trace id."""
+    """Writes the saved page.
+
+    `evaluations` stands in for the report's runs, when the caller has more. `contents` are by trace id.
+    """
     runs = sorted(
         _runs_in(report) if evaluations is None else map(StoredRun, evaluations),
         key=lambda run: (_WORST_FIRST.index(run.evaluation.verdict), -run.evaluation.start_ns),

@@ -37,7 +37,10 @@ class Plot(NamedTuple):
 
 
 def plot(measure: Measure, start_ns: int | None, end_ns: int | None) -> Plot:
-    """All plots of a report span the same time, so that they can be read against each other."""
+    """A measure's plot.
+
+    All plots of a report span the same time, so that they can be read against each other.
+    """
     shown = [series.readings for series in measure.series[:LINES]]
     times = [reading.end_ns for readings in shown for reading in readings]
     times += [time for time in (start_ns, end_ns) if time]

@@ -30,7 +30,7 @@ def members(kind: type) -> dict[str, Any]:
 
 
 def page_name(name: str) -> str:
-    """JavaScript's numbers cannot hold a time in nanoseconds."""
+    """A field's name on the page. JavaScript's numbers cannot hold a time in nanoseconds."""
     return f"{name[:-3]}_ms" if name.endswith("_ns") else name
 
 

@@ -26,11 +26,14 @@ class Attempt(NamedTuple):
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, so that a rule's own `except Exception` does not swallow it."""
+    """Ends a slow rule. It is no Exception, so that the rule's own `except Exception` does not swallow it."""
 
 
 def attempt(run: Run, rule: Rule, seconds: float) -> Attempt:
-    """The time limit is a signal, so it cannot end a rule that is blocked in compiled code."""
+    """Applies one rule to one run.
+
+    The time limit is a signal, so it cannot end a rule that is blocked in compiled code.
+    """
     earlier_notes, run.memory.notes = run.memory.notes, {}
     try:
         with read_only(run), time_limit(seconds, _OutOfTime):

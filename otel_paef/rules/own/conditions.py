@@ -34,7 +34,10 @@ class Condition:
     """One compiled CEL condition."""
 
     def __init__(self, source: str, keys: tuple[str, ...], given: Iterable[str] = ()) -> None:
-        """`keys` say where in the settings it stands, and `given` are its variables beside a call's own."""
+        """Compiles the condition.
+
+        `keys` say where in the settings it stands, and `given` are its variables beside a call's own.
+        """
         self.source = " ".join(source.split())
         variables = (*CALL_VARIABLES, *given)
         try:
@@ -52,7 +55,7 @@ class Condition:
                 raise RuleError(fault.removeprefix("INVALID_ARGUMENT: "), *keys)
 
     def holds(self, values: Mapping[str, Any]) -> bool | Undecided:
-        """A variable that is None was not recorded."""
+        """Whether the condition is true, if that can be decided. A variable that is None was not recorded."""
         outcome = self._evaluate(values)
         return outcome if isinstance(outcome, bool) else Undecided(self._explain(outcome))
 
@@ -105,8 +108,9 @@ def _mixed_arithmetic() -> cel.CelExtension:
 
 
 def _as_cel(value: Any) -> Any:
-    """CEL reads each JSON number as a double, so that a total of 50 works as one of 49.9 does.
+    """A value as CEL takes it.
 
+    CEL reads each JSON number as a double, so that a total of 50 works as one of 49.9 does.
     A redacted field is left out, which makes it unknown.
     """
     if isinstance(value, str):

@@ -238,7 +238,7 @@ class _Pass:
         return self._run.memory.count(*words, this_run_only=self._run_only)
 
     def _holds(self, clause: str, call: Call) -> bool | None:
-        """True for a clause that the rule does not have, and None for one that is undecided."""
+        """Whether a clause holds: True if the rule does not have it, and None if it is undecided."""
         if (condition := self._rule.conditions.get(clause)) is None:
             return True
         given = {name: self._given(name, call) for name in self._rule.given if name in condition.variables}
@@ -270,7 +270,7 @@ class _Pass:
         return None
 
     def _key(self, call: Call, fields: Iterable[str], or_result: bool = False) -> Key | None:
-        """None when one of the fields is not there."""
+        """The values of a call's fields, as a key. None when one of them is not there."""
         values = []
         for field in fields:
             value = _field(_arguments(call), field)
@@ -297,7 +297,10 @@ def _ran_together(earlier: Call, call: Call) -> bool:
 
 
 def _arguments(call: Call) -> dict[str, Any] | None:
-    """Arguments that are not an object were cut off, or replaced by a placeholder."""
+    """A call's arguments, if they are an object.
+
+    Arguments that are not an object were cut off, or replaced by a placeholder.
+    """
     return call.arguments if isinstance(call.arguments, dict) else None
 
 

@@ -27,7 +27,7 @@ _ORPHAN_SECONDS = 5.0
 
 
 class RuleProcess:
-    """Starts when a run needs it, and again after a rule has ended it."""
+    """The process of the Python rules. It starts when a run needs it, and again after a rule has ended it."""
 
     def __init__(self, rules: PythonRules) -> None:
         self._rules, self._child = rules, Child(__name__)

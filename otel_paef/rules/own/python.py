@@ -56,7 +56,7 @@ def read_rule_file(path: Path) -> RuleFile:
 
 @cache
 def installed_entry_points() -> tuple[str, ...]:
-    """Each as `module` or `module:name`."""
+    """The rules that installed packages offer, each as `module` or `module:name`."""
     return tuple(sorted({entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}))
 
 
@@ -95,7 +95,7 @@ def _rules_in(loaded: object) -> list["Rule"]:
 
 
 def _describe(error: BaseException, path: str | None = None) -> str:
-    """With the line of the user's module at which loading stopped."""
+    """Describes an error, with the line of the user's module at which loading stopped."""
     if isinstance(error, SyntaxError):
         return f"{error.filename or path}, line {error.lineno or 1}: {error.msg}"
     frames = traceback.extract_tb(error.__traceback__)

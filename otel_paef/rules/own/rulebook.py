@@ -72,7 +72,7 @@ class Rulebook:
         return self
 
     def _written_rules(self) -> Iterator[tuple["Rule", tuple[str, ...]]]:
-        """Each with the keys of the setting that brings it."""
+        """The user's declared and Python rules, each with the keys of the setting that brings it."""
         for name, declared in self.declared.items():
             from otel_paef.rules.own.declared import compile_rule
 

@@ -49,7 +49,10 @@ class Backend:
 def find_backends(
     settings: ServeSettings, environ: Mapping[str, str], ours: Sequence[Address]
 ) -> list[Backend]:
-    """`ours` are the addresses that the sidecar listens on."""
+    """The backends that the settings and the variables name.
+
+    `ours` are the addresses that the sidecar listens on.
+    """
     finder = _Finder(environ, ours)
     if settings.token:
         finder.leave_out_token(settings.token.strip())
@@ -77,7 +80,10 @@ class _Finder:
         self._warned: set[str] = set()
 
     def leave_out_token(self, token: str) -> None:
-        """Headers with which an application signs in to this sidecar are for no backend."""
+        """Sets aside the headers that hold the sidecar's own token.
+
+        Headers with which an application signs in to this sidecar are for no backend.
+        """
         for variables in map(self._variables, Signal):
             points_here = variables.endpoint_url() and not self._elsewhere(variables)
             if points_here and token in variables.headers().get("authorization", "").split():
@@ -191,7 +197,10 @@ def _has_own_endpoint(variables: Variables) -> bool:
 
 
 def _refuse_unless_paired(variables: Variables) -> None:
-    """With ENDPOINT and `--export` at two hosts, only a signal's own two variables are surely a pair."""
+    """Refuses headers whose host is in doubt.
+
+    With ENDPOINT and `--export` at two hosts, only a signal's own two variables are surely a pair.
+    """
     if variables.headers() and not (variables.has_own("ENDPOINT") and variables.has_own("HEADERS")):
         raise InputError(
             f"{variables.name('HEADERS')} may be meant for the first --export or for "

@@ -93,7 +93,7 @@ class Variables:
         return self.choice("PROTOCOL", "http/protobuf", "http/json", "grpc")
 
     def timeout(self) -> float:
-        """In seconds. Some SDKs read the variable as seconds, and 0 as no limit."""
+        """The timeout in seconds. Some SDKs read the variable as seconds, and 0 as no limit."""
         seconds = math.nan
         with suppress(ValueError):
             seconds = float(self.get("TIMEOUT") or 1000 * _DEFAULT_TIMEOUT_SECONDS) / 1000
@@ -143,7 +143,10 @@ def is_header(name: str, value: str) -> bool:
 def make_endpoint(
     url: str, variables: Variables, headers: Mapping[str, str], exact: bool = False
 ) -> Endpoint:
-    """Unless the URL is `exact`, it is a base to which the signal's path is added."""
+    """The endpoint of one signal.
+
+    Unless the URL is `exact`, it is a base to which the signal's path is added.
+    """
     parts, (host, port) = split_url(url)
     base = parts.path.rstrip("/").removesuffix("/v1/traces")
     path = parts.path if exact else f"{base}/v1/{variables.signal}"

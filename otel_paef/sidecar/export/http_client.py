@@ -40,7 +40,7 @@ class HttpClient:
         )
 
     async def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> Response | BackendReply:
-        """A `BackendReply` says why no response came."""
+        """Posts a body. A `BackendReply` in place of a response says why none came."""
         try:
             # A redirect would take our headers to another host.
             async with self._session.post(
@@ -66,7 +66,7 @@ class HttpClient:
 
 
 def client_context(endpoint: Endpoint) -> ssl.SSLContext | None:
-    """None without TLS, or if the system's authorities and no client certificate will do."""
+    """The TLS context. None without TLS, or if the system's authorities and no client certificate will do."""
     if not (endpoint.scheme.endswith("s") and (endpoint.certificate or endpoint.client_certificate)):
         return None
     try:
@@ -80,7 +80,10 @@ def client_context(endpoint: Endpoint) -> ssl.SSLContext | None:
 
 
 async def _body(response: aiohttp.ClientResponse) -> bytes:
-    """The status has been given, so a body that breaks off changes nothing."""
+    """Reads the start of a response's body.
+
+    The status has been given, so a body that breaks off changes nothing.
+    """
     body = bytearray()
     with suppress(aiohttp.ClientError, OSError):
         while len(body) < MAX_RESPONSE_BYTES and (chunk := await response.content.readany()):

@@ -8,7 +8,7 @@ Address = tuple[str, int]
 
 
 def is_ours(destination: Address, ours: Sequence[Address]) -> bool:
-    """`ours` are the addresses that the sidecar listens on."""
+    """Whether an address is among `ours`, on which the sidecar listens."""
     listening = {address for host, port in ours if port == destination[1] for address in _resolve(host)}
     if not listening:
         return False

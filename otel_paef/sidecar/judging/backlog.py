@@ -94,7 +94,7 @@ class Backlog:
         return len(self._item_of)
 
     def holds(self, run: Run) -> bool:
-        """False once the run has been evicted, or offered anew."""
+        """Whether the run still waits. It does not once it has been evicted, or offered anew."""
         return (item := self._item_of.get(run.trace_id)) is not None and item.runs[run.trace_id] is run
 
     def take_changes(self, most: int) -> list[Change]:
@@ -187,7 +187,10 @@ class Backlog:
             self._move(item, State.READY if is_admitted else State.UNDECIDED, now)
 
     def _due(self, item: Item) -> float:
-        """A conversation that never falls quiet is still read once in every `max_wait`."""
+        """When an item is ready for the judge.
+
+        A conversation that never falls quiet is still read once in every `max_wait`.
+        """
         last = max((run.at for run in item.runs.values()), default=-math.inf)
         if not any(run.candidate.conversation for run in item.runs.values()):
             return last

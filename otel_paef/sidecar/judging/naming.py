@@ -44,7 +44,7 @@ class Namer:
         self._notices = Notices(log, 3600)
 
     async def place(self, judgement: Judgement) -> Judgement:
-        """Never raises."""
+        """The judgement with its problem matched to the known ones. It never raises."""
         if not (report := report_in(judgement)):
             return judgement
         agent = agent_of(report.problem)

@@ -68,7 +68,7 @@ class Pace:
         self._answered_at = now if self._backlog.items[State.READY] else None
 
     def failed(self) -> None:
-        """An outage says nothing of how fast the judge reads."""
+        """Notes a request that failed. An outage says nothing of how fast the judge reads."""
         self._answered_at = None
 
     def _allowance(self, burst: float, rate: float, now: float) -> float | None:

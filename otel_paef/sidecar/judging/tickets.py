@@ -37,7 +37,7 @@ class Candidate:
 
     @classmethod
     def load(cls, data: bytes) -> "Candidate":
-        """Raises ValueError or TypeError if the ticket is damaged, or of another version."""
+        """Reads a ticket. Raises ValueError or TypeError if it is damaged, or of another version."""
         version, *fields, admission = orjson.loads(data)
         if version != VERSION:
             raise ValueError(f"a ticket of version {version}")

@@ -36,7 +36,7 @@ class AppriseService:
             )
 
     async def until_ready(self) -> None:
-        """An alert waits for no span."""
+        """Returns at once, since an alert waits for no span."""
 
     async def send(self, batch: Sequence[Waiting]) -> Receipt:
         alert, examples = ANNOUNCEMENT.validate_json(batch[0].message)
@@ -50,10 +50,13 @@ class AppriseService:
         return Receipt()
 
     async def close(self) -> None:
-        """Apprise keeps no connection."""
+        """Does nothing, as Apprise keeps no connection."""
 
     def _url_for(self, alert_key: str) -> str:
-        """In PagerDuty, an alert's clearing resolves the incident that its rise opened."""
+        """The URL for one alert.
+
+        In PagerDuty, an alert's clearing resolves the incident that its rise opened.
+        """
         if not self._url.lower().startswith("pagerduty://"):
             return self._url
         query = self._url.partition("?")[2]

@@ -40,7 +40,10 @@ class Notifier:
         self._expiring: list[asyncio.Task[None]] = []
 
     def add_webhooks(self, settings: WebhookSettings, key: bytes) -> None:
-        """Each outbox goes by its URL's keyed hash, so it follows the URL, and the URL is never stored."""
+        """Adds a courier for each webhook.
+
+        Each outbox goes by its URL's keyed hash, so it follows the URL, and the URL is never stored.
+        """
         try:
             link = link_template(settings.trace_url) if settings.trace_url else None
         except ValueError as error:
@@ -70,7 +73,7 @@ class Notifier:
         self._expiring = [asyncio.create_task(courier.keep_within_limits()) for courier in self._couriers]
 
     async def stop(self, observing: Observing) -> None:
-        """What a last attempt does not send stays in the history for the next start."""
+        """Stops the couriers. What a last attempt does not send stays in the history for the next start."""
         if not self._couriers:
             return
         with suppress(TimeoutError):

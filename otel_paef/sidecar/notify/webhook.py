@@ -36,7 +36,7 @@ class Webhook:
         self._not_before = 0.0
 
     async def until_ready(self) -> None:
-        """An alert waits for no span: the backend may be the very thing that is down."""
+        """Returns at once: an alert waits for no span, as the backend may be the very thing that is down."""
 
     async def send(self, batch: Sequence[Waiting]) -> Receipt:
         announcement = ANNOUNCEMENT.validate_json(batch[0].message)
@@ -55,7 +55,10 @@ class Webhook:
 
 
 def slack_message(announcement: Announcement, link: str | None) -> dict[str, Any]:
-    """Names stand only in plain text, so none can mention, link or format. `text` is for notifications."""
+    """An alert as a Slack message.
+
+    Names stand only in plain text, so none can mention, link or format. `text` is for notifications.
+    """
     headline, *details = (escape(line, False) for line in alert_lines(announcement.alert))
     examples = [
         f"<{escape(trace_link(link, *example), False)}|{example.trace_id}>" if link else example.trace_id

@@ -27,7 +27,10 @@ def raise_descriptor_limit() -> None:
 
 
 def connections_per_port() -> int:
-    """Three eighths of the descriptors, which leaves a quarter for everything but the two ports."""
+    """The most connections that one port may have.
+
+    Three eighths of the descriptors, which leaves a quarter for everything but the two ports.
+    """
     return _capped(resource.getrlimit(resource.RLIMIT_NOFILE)[0]) * 3 // 8
 
 

@@ -9,7 +9,7 @@ _PREFLIGHT_SECONDS = 7200
 
 
 class Cors:
-    """Covers the paths that take data. No page may read `/metrics`."""
+    """Answers browsers' CORS checks on the paths that take data. No page may read `/metrics`."""
 
     def __init__(self, origins: Sequence[str]) -> None:
         patterns = (re.escape(origin.strip().rstrip("/")).replace(r"\*", ".*") for origin in origins)

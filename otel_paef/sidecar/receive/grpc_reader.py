@@ -20,7 +20,10 @@ _SLOW_GRACE_SECONDS = 5.0
 
 
 class GrpcReader:
-    """A read that outlasts its turn goes on among the slow ones, so that it holds up no other."""
+    """Reads gRPC messages in turns.
+
+    A read that outlasts its turn goes on among the slow ones, so that it holds up no other.
+    """
 
     def __init__(self) -> None:
         self._turns = asyncio.Semaphore(_TURNS)

@@ -32,7 +32,7 @@ _NO_MESSAGE = "a gRPC call timed out, was cancelled, or was far over serve.max_r
 
 
 class GrpcReceiver(grpc.aio.ServerInterceptor):
-    """Takes its port when it is made, and answers once it is started."""
+    """The OTLP/gRPC server. It takes its port when it is made, and answers once it is started."""
 
     def __init__(self, settings: ServeSettings) -> None:
         self._notices = Notices(log)

@@ -100,7 +100,7 @@ class Intake:
     async def accept(
         self, signal: Signal, body: bytes, json: bool = False, encoding: str = "identity"
     ) -> Any:
-        """The OTLP response, once the request is on disk."""
+        """Stores a request, and returns the OTLP response once it is on disk."""
         if self.stopping:
             raise RefusedError(Reason.OVERLOADED, "the sidecar is stopping")
         if self._traces.full:
@@ -155,7 +155,10 @@ class Intake:
         return _Prepared([log_chunk(trace) for trace in _by_trace(logs).values()], [], batch, rejected)
 
     def _check_repetition(self, spans: list[SpanRecord]) -> None:
-        """Each trace is stored with its own copy of its resource and scope."""
+        """Refuses a request that would grow too much when stored.
+
+        Each trace is stored with its own copy of its resource and scope.
+        """
         copies = set(map(attrgetter("trace_id", "origin"), spans))
         limit = self._settings.max_request_bytes
         if sum([len(origin.resource) + len(origin.scope) for _, origin in copies]) > limit:
@@ -183,7 +186,7 @@ def _by_trace(records: list[R]) -> dict[bytes, list[R]]:
 
 
 def _inflate(body: bytes, encoding: str, max_bytes: int) -> bytes:
-    """Stops at `max_bytes`, however far the body would expand."""
+    """Decompresses a body, and stops at `max_bytes` however far it would expand."""
     try:
         if encoding == "identity":
             return body

@@ -106,7 +106,7 @@ def _checked(outcome: outcomes_pb2.Outcome, writer: HistoryWriter, place: str) -
 
 
 def _with_numbers(members: dict[str, Any]) -> dict[str, Any]:
-    """`"correctness": true` is the natural way to say 1."""
+    """An outcome with true and false as numbers. `"correctness": true` is the natural way to say 1."""
     return {name: float(value) if isinstance(value, bool) else value for name, value in members.items()}
 
 

@@ -21,7 +21,7 @@ class Reason(StrEnum):
 
 
 class RefusedError(Exception):
-    """Nothing of the request was kept. The message is for the sender and quotes none of it."""
+    """Raised for a request of which nothing was kept. The message is for the sender and quotes none of it."""
 
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)

@@ -103,7 +103,10 @@ def _follow_renames(db: Connection, known: list[Member], named: Mapping[str, str
 
 
 def _copy_queue(db: Connection, ids: Iterator[int], name: str, heir: str, since: int) -> None:
-    """`since` leaves out the batches from the heir's own earlier time."""
+    """Gives one backend a copy of another's queue.
+
+    `since` leaves out the batches from the heir's own earlier time.
+    """
     rows = db.execute(
         "SELECT signal, content, items, size, stored, origin FROM queue WHERE backend = ? AND origin >= ? "
         "AND content NOT IN (SELECT content FROM queue WHERE backend = ?) ORDER BY id",

@@ -36,7 +36,7 @@ class ChunkReader:
         self._bundles: dict[int, tuple[int, LoadedChunk]] = {}
 
     def read(self, chunk: ChunkRef) -> LoadedChunk | None:
-        """None if it is gone. A chunk that is in a bundle comes as that whole bundle."""
+        """Reads a chunk, or None if it is gone. One that is in a bundle comes as that whole bundle."""
         if not chunk.bundle:
             query = "SELECT spans, attempts, size FROM chunks WHERE content = ?"
             if not (row := self._db.execute(query, (chunk.id,)).fetchone()):
@@ -52,7 +52,7 @@ class ChunkReader:
 
 
 def insert_chunk(db: Connection, content: int, chunk: Chunk, at: float) -> Stored:
-    """Whether it is plain is not stored, so after a restart a worker looks again."""
+    """Stores a chunk. Whether it is plain is not stored, so after a restart a worker looks again."""
     summary = chunk.summary
     tables.insert_item(db, Item(content, Kind.CHUNK, summary.spans, summary.size, chunk.packed))
     db.execute(
@@ -89,7 +89,7 @@ def bit_of(chunk: ChunkRef) -> int:
 
 
 def checksum(bundle: int, waiting: int, spans: int) -> int:
-    """Of what changes in a bundle's row, which the checksum of its bytes cannot cover."""
+    """The checksum of what changes in a bundle's row, which that of its bytes cannot cover."""
     return bundle + waiting + spans
 
 
@@ -101,7 +101,7 @@ def note_attempt(db: Connection, chunks: Iterable[ChunkRef], has_ended: bool = F
 
 
 def remove(db: Connection, chunks: Iterable[ChunkRef]) -> int:
-    """Returns how many of them were there. A bundle is erased with the last of its chunks."""
+    """Removes chunks, and returns how many were there. A bundle is erased with the last of its chunks."""
     own: list[tuple[int]] = []
     bundled: dict[int, list[ChunkRef]] = {}
     for chunk in chunks:

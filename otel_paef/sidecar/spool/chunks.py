@@ -92,7 +92,7 @@ def whole_chunks(spans: Sequence[SpanRecord], logs: Sequence[LogRecord]) -> list
 
 
 def bundled_summaries(packed: bytes) -> list[Summary]:
-    """Those of the `Bundle` with these bytes. The spool does not store them."""
+    """The summaries of the `Bundle` with these bytes. The spool does not store them."""
     spans = unpack_spans(packed)
     doubtful, traces = _doubtful_traces(spans), sorted(by_trace(spans).items())
     return [_summary(its, size_at_most(its), doubtful.get(trace_id)) for trace_id, its in traces]
@@ -121,7 +121,10 @@ def _are_plain(spans: Sequence[SpanRecord]) -> bool:
 
 
 def _summary(spans: Sequence[SpanRecord], size: int, keys: Set[str] | None) -> Summary:
-    """`keys` include those that name its conversation. None if it is known to have none, and no agent."""
+    """A chunk's summary.
+
+    `keys` include those that name its conversation. None if it is known to have none, and no agent.
+    """
     turn = turn_mark(spans, keys) if keys else b""
     # An agent's first span mostly gives it away.
     is_plain = keys is None or (_are_plain(spans[:1]) and _are_plain(spans))

@@ -15,7 +15,7 @@ Seen = dict[bytes, None]
 
 
 def fingerprints(origin: Origin, spans: Iterable[tuple[bytes, bytes]]) -> list[bytes]:
-    """Of spans of one origin, given as pairs of id and bytes."""
+    """The fingerprints of one origin's spans, which are given as pairs of id and bytes."""
     origin_sum = crc32(origin.scope, crc32(origin.resource))
     return [span_id + crc32(data, origin_sum).to_bytes(4) for span_id, data in spans]
 

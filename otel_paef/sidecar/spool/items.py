@@ -40,7 +40,7 @@ def seal(item: Item) -> bytes:
 
 
 def unseal(sealed: bytes) -> Item:
-    """Raises DamageError unless every byte is as it was sealed."""
+    """Reads a stored item. Raises DamageError unless every byte is as it was sealed."""
     if not isinstance(sealed, bytes) or len(sealed) < _TRAILER_BYTES:
         raise DamageError("a stored item is missing or cut short")
     packed, trailer = sealed[:-_TRAILER_BYTES], sealed[-_TRAILER_BYTES:]

@@ -65,7 +65,7 @@ class Unpacked(NamedTuple):
 
 
 def unpack_waiting(traces: Iterable[LoadedTrace]) -> list[Unpacked]:
-    """Leaves out each span that is an identical copy of one that waits or has left."""
+    """The waiting records, without any span that is an identical copy of one that waits or has left."""
     read = lru_cache(_BUNDLES_KEPT_OPEN)(_spans_by_trace)
     unpacked = []
     for trace in traces:

@@ -12,7 +12,7 @@ _NO_MEMORY = b"", None
 
 
 def load(db: Connection, traces: Sequence[DueTrace], key: bytes) -> tuple[PlainTraces, list[LoadedTrace]]:
-    """Also notes each attempt, so that a trace that takes the process down is known afterwards."""
+    """Loads due traces. It notes each attempt, so that a trace that takes the process down is known later."""
     trace_ids = [due.trace_id for due in traces]
     memories, kept = trace_table.memories(db, trace_ids), kept_table.among(db, trace_ids)
     reader = ChunkReader(db)
@@ -33,7 +33,7 @@ def load(db: Connection, traces: Sequence[DueTrace], key: bytes) -> tuple[PlainT
 
 
 def load_runs(db: Connection, traces: Sequence[DueTrace], key: bytes) -> list[LoadedTrace]:
-    """Those that are kept, each with the chunks that still wait. It changes nothing."""
+    """Loads those runs that are kept, each with the chunks that still wait. It changes nothing."""
     reader, kept = ChunkReader(db), kept_table.among(db, [due.trace_id for due in traces])
     memories = trace_table.memories(db, list(kept))
     found = [due for due in traces if due.trace_id in kept]

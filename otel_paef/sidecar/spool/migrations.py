@@ -51,7 +51,7 @@ def upgrade_script(db: sqlite3.Connection, found: int) -> str:
 
 
 def _seal_format_1(db: sqlite3.Connection) -> None:
-    """In small transactions, so that it needs little disk and resumes after a kill."""
+    """Seals format 1's items, in small transactions that need little disk and resume after a kill."""
     rows = db.execute(
         "SELECT content, 'chunk', spans FROM pieces UNION SELECT content, signal, items FROM queue"
     ).fetchall()

@@ -29,7 +29,7 @@ def pack(request: bytes) -> bytes:
 
 
 def unpack(packed: Iterable[bytes]) -> bytes:
-    """One request: serialised requests, end to end, are one too."""
+    """Decompresses packed requests into one: serialised requests, end to end, are a request too."""
     return b"".join(map(zstd.decompress, packed))
 
 
@@ -76,7 +76,7 @@ def _span_batch(spans: Sequence[SpanRecord]) -> Batch:
 
 
 def size_at_most(spans: Iterable[SpanRecord]) -> int:
-    """Of the request that holds them."""
+    """The largest size of the request that holds these spans."""
     size, origins = 0, set()
     for span in spans:
         size += len(span.data) + _FRAMING_BYTES

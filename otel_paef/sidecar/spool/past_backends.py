@@ -16,7 +16,7 @@ class PastBackends(NamedTuple):
 
 
 def past_backends(spool: Path) -> PastBackends:
-    """Knows of none if the spool is missing or damaged."""
+    """The backends of earlier starts. There are none if the spool is missing or damaged."""
     unchanged = f"{spool.resolve().as_uri()}?mode=ro&immutable=1"
     with suppress(*SIGNS_OF_DAMAGE, MemoryError), closing(sqlite3.connect(unchanged, uri=True)) as db:
         served = db.execute("SELECT backend FROM ledger WHERE entry = 'exported' AND count > 0")

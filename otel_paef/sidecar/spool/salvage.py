@@ -107,7 +107,7 @@ class _Records:
                 return
 
     def latest(self, columns: str, table: str, *types: type | UnionType) -> Iterator[Any]:
-        """Likewise, but only the table's last `MOST_REMEMBERED`, if it can be read that far back."""
+        """Like `rows`, but only the table's last `MOST_REMEMBERED`, if it can be read that far back."""
         after = 0
         with suppress(*SIGNS_OF_DAMAGE, MemoryError):
             query = f"SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT 1 OFFSET {MOST_REMEMBERED}"
@@ -131,7 +131,10 @@ class _Records:
         return max(0, tables.unexplained(self.ledger, backend, signal))
 
     def held(self, backend: str, signal: str) -> int:
-        """The ledger says it in two ways, of which damage may have raised one."""
+        """How many items the spool held.
+
+        The ledger says it in two ways, of which damage may have raised one.
+        """
         queued = self.ledger[backend, signal, "queued"]
         unfinished = queued + tables.unexplained(self.ledger, backend, signal)
         return min(queued + self.open_spans(backend, signal), unfinished)
@@ -172,7 +175,7 @@ def _draft_of(path: Path) -> Path:
 
 
 def _copy(path: Path, draft: Path, named: Sequence[str], first_id: int) -> Counter[Signal]:
-    """Returns the most that one backend lost of each signal."""
+    """Copies what is sound, and returns the most that one backend lost of each signal."""
     with closing(sqlite3.connect(path)) as old, closing(schema.connect(draft)) as new:
         old.text_factory = lambda text: text.decode(errors="replace")
         # Without `writable_schema`, SQLite reads nothing of a file that is cut short.
@@ -196,7 +199,10 @@ def _copy(path: Path, draft: Path, named: Sequence[str], first_id: int) -> Count
 
 
 def _sound_items(records: _Records) -> Iterator[Item]:
-    """Each is asked for by its id, which other tables may know when a scan of its own stops short."""
+    """The items that are undamaged.
+
+    Each is asked for by its id, which other tables may know when a scan of its own stops short.
+    """
     ids = {place.content for place in records.places}
     for query in ("SELECT id FROM contents ORDER BY 1 {}", "SELECT content FROM chunks ORDER BY 1 {}"):
         ids.update(row[0] for row in records.rows(query, int))

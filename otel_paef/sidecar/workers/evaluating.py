@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, so that no `except` in the core swallows it."""
+    """Ends a slow evaluation. It is no Exception, so that no `except` in the core swallows it."""
 
 
 def handle_alarms() -> None:
@@ -62,7 +62,10 @@ class Evaluator:
     context: stages.Context
 
     def evaluate(self, job: Job) -> JobResult:
-        """Stage by stage, so that a stage's code stays in the CPU's caches. A bad trace costs only itself."""
+        """Evaluates a job's traces.
+
+        Stage by stage, so that a stage's code stays in the CPU's caches. A bad trace costs only itself.
+        """
         results: list[TraceResult] = []
         leaving: list[SpanRecord] = []
         events: list[Batch] = []
@@ -78,7 +81,10 @@ class Evaluator:
         return JobResult(results, span_batches(leaving, self.setup.serve.batch_bytes) + events)
 
     def read(self, job: Job, function: Callable[[list[stages.Inspection]], T]) -> T | None:
-        """None if a run or the function overruns, or a run cannot be inspected."""
+        """Calls a function on the inspected runs.
+
+        None if a run or the function overruns, or a run cannot be inspected.
+        """
         runs = self._inspect_all(job)
         if not any(run.failure for run in runs):
             with suppress(_OutOfTime), alarm_after(self.setup.serve.evaluation_timeout):
@@ -188,7 +194,7 @@ class Evaluator:
         return None
 
     def _offer(self, run: _Run, revision: Revision) -> Ticket | RunStatus | None:
-        """None where there is no judge, or nothing for it to read."""
+        """The run's ticket for the judge. None where there is no judge, or nothing for it to read."""
         offer = self.setup.offer
         if not (offer and run.inspection and revision.evaluation):
             return None
