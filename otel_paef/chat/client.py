@@ -95,7 +95,10 @@ class ChatClient:
         self._completions = self._client.chat.completions.with_raw_response
 
     async def send(self, request: Request) -> Reply:
-        """The last try's reply. It waits out a rate limit, and raises only OverBudget."""
+        """Sends a request, and returns the last try's reply.
+
+        It waits out a rate limit, and raises only OverBudget.
+        """
         failures = 0
         while True:
             async with self.throttle.turn(self._endpoint.rate_limit_wait) as may_send:

@@ -27,7 +27,10 @@ def keys_of(error: ErrorDetails) -> tuple[str | int, ...]:
 
 
 def place_of(keys: tuple[str | int, ...], config: Path | None) -> str:
-    """As in `paef.yaml, line 7: `. Empty unless the keys lead to a rule or workflow in that file."""
+    """Where a setting stands, as in `paef.yaml, line 7: `.
+
+    Empty unless the keys lead to a rule or workflow in that file.
+    """
     if not (config and keys[:1] == ("evaluation",) and len(keys) > 2 and keys[1] in _RULE_SETTINGS):
         return ""
     lines = list(_lines(yaml.compose(config.read_bytes(), yaml.SafeLoader), keys))

@@ -82,7 +82,7 @@ class RunContent:
         return len(number) > 1 and plain in self._numbers and plain not in self._own_words
 
     def _is_known_code(self, chunk: str) -> bool:
-        """Letters and digits mixed, as in `Q7XK2P`, perhaps after a verb."""
+        """Whether it is one of the run's codes of letters and digits, as `Q7XK2P`, perhaps after a verb."""
         code = chunk if chunk.islower() else chunk.lstrip(ascii_lowercase)
         is_mixed = len(code) > 3 and not (code.isalpha() or code.isdigit())
         return is_mixed and code.lower() in self._chunks and code not in self._own_words

@@ -164,7 +164,10 @@ class _Sources:
         self.position = position
 
     def check_arguments(self, call: Call, within: str | None = None) -> Iterator[Unsourced]:
-        """Only identifiers: a model may rightly make up a query, a date or an amount."""
+        """Finds the ids in arguments that have no source.
+
+        A model may rightly make up a query, a date or an amount.
+        """
         for argument, value in leaves(call.arguments)[:_MAX_VALUES]:
             text = str(value)
             if len(text) > _MAX_ARGUMENT_CHARS or " " in text or (within is not None and text not in within):

@@ -171,7 +171,7 @@ class Timeline:
         return UNKNOWN if fault in (None, Fault.OTHER) else SAYS_YES if fault in REFUSALS else SAYS_NO
 
     def place(self, step: Step) -> tuple[str, int]:
-        """Equal for the steps of one turn that ran inside the same tool call, or inside none."""
+        """A key shared by the steps of one turn that ran inside the same tool call, or inside none."""
         return step.inside_tool, self.turns[step]
 
     def works_after(self, step: Step) -> bool:

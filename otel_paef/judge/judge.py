@@ -100,7 +100,10 @@ class Judge:
             return Outcome(RunStatus.FAILED, {})
 
     async def match(self, question: MatchQuestion) -> Bugs | None:
-        """Asks the first judge. It never raises, and a failure here does not make the judge rest."""
+        """Asks the first judge to match problems.
+
+        It never raises, and a failure here does not make the judge rest.
+        """
         client = self.clients[0]
         try:
             async with self._slots:

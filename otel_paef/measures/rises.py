@@ -115,7 +115,10 @@ class GroupRate:
         return self.failures.starts[-1] if self.failures.runs else self.origin_ns - 1
 
     def total(self, traffic: Traffic) -> Share:
-        """Up to its latest failure. Of later runs, those that failed may still be on their way."""
+        """The group's share of the runs up to its latest failure.
+
+        Of later runs, those that failed may still be on their way.
+        """
         return self.carried.plus(self._among(traffic, self.failures.runs, self.origin_ns))
 
     def has_stopped(self, traffic: Traffic, time_ns: int, significance: float = STOPPED) -> bool:

@@ -74,7 +74,10 @@ class Cost(NamedTuple):
         return known | ({"unpriced_models": sorted(self.unpriced)[:10]} if self.unpriced else {})
 
     def __str__(self) -> str:
-        """Such as `$1.20`, or `at least $1.20` if a model is left out. Empty when nothing has a price."""
+        """The cost as in `$1.20`, or `at least $1.20` if a model is left out.
+
+        Empty when nothing has a price.
+        """
         if self.usd is None:
             return ""
         amount = f"${self.usd:.4f}" if 0 < self.usd < 0.095 else f"${self.usd:,.2f}"
