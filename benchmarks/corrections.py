@@ -25,7 +25,7 @@ from otel_paef.judge.fitted_threshold import fit_threshold
 from otel_paef.judge.guidelines import guidelines_of
 from otel_paef.judge.inquiry import inquiry_about
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.judge.teaching import UNTAUGHT, Lessons, Teaching
+from otel_paef.judge.teaching import UNTAUGHT, AgentTeaching, Teaching
 from otel_paef.model.digest import digest_of
 from otel_paef.offline.evaluator import Evaluated, FileEvaluator
 
@@ -72,7 +72,7 @@ def mistakes(arguments: argparse.Namespace) -> None:
             print(inquiry_about([runs[key].inspection.graph], JudgeSettings()).questions[0].record)
 
 
-def lessons_from(arguments: argparse.Namespace, name: str, notes: dict[str, str]) -> Lessons:
+def lessons_from(arguments: argparse.Namespace, name: str, notes: dict[str, str]) -> AgentTeaching:
     half = Half(arguments.work, name, is_first=True)
     runs = half.evaluate(replies_file=arguments.replies)
     if len(notes) > CORRECTIONS or not notes.keys() <= half.wrong(runs):
@@ -81,7 +81,7 @@ def lessons_from(arguments: argparse.Namespace, name: str, notes: dict[str, str]
         correction_of(digest_of(runs[key].result.evaluation), half.labels[key]["failed"])._replace(note=note)
         for key, note in notes.items()
     ]
-    return Lessons(tuple(guidelines_of((name, ""), corrections)))
+    return AgentTeaching(tuple(guidelines_of((name, ""), corrections)))
 
 
 def ask(arguments: argparse.Namespace) -> None:
@@ -131,7 +131,7 @@ def fitted_alone(arguments: argparse.Namespace, name: str) -> str:
     if not (fitted := fit_threshold(labelled, judge.reader, judge.threshold)):
         return f"{len(labelled)} labels fit no threshold"
     runs = second.evaluate(replies_file=arguments.replies)
-    teaching = dict.fromkeys(map(agent_of, runs.values()), Lessons(fitted=fitted))
+    teaching = dict.fromkeys(map(agent_of, runs.values()), AgentTeaching(fitted=fitted))
     after = second.wrong(second.evaluate(teaching, replies_file=arguments.replies))
     return f"{len(labelled)} labels fit {fitted.threshold:g}; {len(second.wrong(runs))} > {len(after)} wrong"
 

@@ -23,7 +23,7 @@ from zlib import crc32
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from otel_paef.calibration.accuracy import Counts, total
+from otel_paef.calibration.accuracy import AccuracyCounts, total
 from otel_paef.calibration.fitting import LabelledRun, Thresholds
 from otel_paef.calibration.labels import read_labels
 from otel_paef.chat.completions import BYTES_PER_TOKEN
@@ -34,7 +34,7 @@ from otel_paef.offline.evaluator import FileEvaluator
 
 SEED = 0
 SUFFIX = ".otlp.jsonl.gz"
-FIGURES: dict[str, Callable[[Counts], tuple[int, int]]] = {
+FIGURES: dict[str, Callable[[AccuracyCounts], tuple[int, int]]] = {
     "caught": lambda sums: (sums.caught, sums.caught + sums.missed),
     "false alarms": lambda sums: (sums.false_alarms, sums.false_alarms + sums.rightly_quiet),
     "root cause": lambda sums: (sums.root_causes_named, sums.root_causes),
@@ -111,7 +111,7 @@ def mean_over_sets(shares: list[tuple[int, int]]) -> str:
     return f"{mean:.3f} ({min(low, mean):.2f} to {max(high, mean):.2f})"
 
 
-def means(counts: dict[str, Counts]) -> str:
+def means(counts: dict[str, AccuracyCounts]) -> str:
     """Sets with failed runs alone count for the root cause only, since no alarm there can be false."""
     mixed = [
         sums for sums in counts.values() if FIGURES["caught"](sums)[1] and FIGURES["false alarms"](sums)[1]
@@ -151,7 +151,9 @@ def score(arguments: argparse.Namespace) -> None:
     sets = {name: replay(traces, labels, judge) for name, traces, labels in sets_in(arguments.work / "sets")}
     count = token_counter(arguments.tokenizer)
 
-    def counts(threshold: float, with_judge: bool = True, with_rules: bool = True) -> dict[str, Counts]:
+    def counts(
+        threshold: float, with_judge: bool = True, with_rules: bool = True
+    ) -> dict[str, AccuracyCounts]:
         thresholds = Thresholds({}, replace(judge, threshold=threshold))
         return {
             name: total(

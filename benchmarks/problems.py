@@ -133,7 +133,7 @@ def extra_tokens(runs: list[Judged], judge: JudgeSettings, count: Count) -> tupl
         if each.run.judgement.problem
     }
 
-    def with_matching(rounds: list[list[matching.Report]]) -> float:
+    def with_matching(rounds: list[list[matching.ProblemReport]]) -> float:
         catalogue, spent = Catalogue(judge), 0
 
         async def answer_as_before(question: matching.MatchQuestion) -> matching.Bugs:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from random import Random
 from statistics import median
 
-from otel_paef.measures.occasions import Failure, Occasion
+from otel_paef.measures.occasions import GroupFailure, Occasion
 from otel_paef.measures.regressions import Policy, RegressionUpdate, RegressionWatch
 from otel_paef.measures.settings import MeasureSettings
 
@@ -27,7 +27,7 @@ def changes(traffic: Traffic, random: Random) -> Iterator[tuple[int, RegressionU
         draw, failed = random.random(), {}
         for group, chance in chances.items():
             if (draw := draw - chance) < 0:
-                failed[group] = Failure(group)
+                failed[group] = GroupFailure(group)
                 break
         run = Occasion(number, str(number), str(random.randrange(2000)), release, failures=failed)
         for change in watch.add(run, policy):

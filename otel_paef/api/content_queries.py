@@ -8,7 +8,7 @@ from pydantic import validate_call
 from otel_paef.api.page_queries import TraceIds
 from otel_paef.api.queries import Id, Json, Limit, Queries
 from otel_paef.model.results import Evaluation
-from otel_paef.reports.brief import EXAMPLES, Example
+from otel_paef.reports.brief import EXAMPLES, BriefExample
 from otel_paef.reports.content import RunContent
 from otel_paef.reports.html.shapes import plain
 from otel_paef.reports.kept_content import NotKeptError, content_json, kept_content
@@ -43,13 +43,13 @@ class ContentQueries(Queries):
         file = kept_cases(self.location, parse_group_id(group), limit).file()
         return file.model_dump(mode="json", exclude_none=True)
 
-    def _examples(self, runs: list[Evaluation]) -> tuple[list[Example], str]:
+    def _examples(self, runs: list[Evaluation]) -> tuple[list[BriefExample], str]:
         kept, missing = [], ""
         for run in runs:
             try:
-                kept.append(Example(run, kept_content(self.location, run)))
+                kept.append(BriefExample(run, kept_content(self.location, run)))
             except NotKeptError as error:
                 missing = missing or f"{error}."
             if len(kept) == EXAMPLES:
                 break
-        return (kept, "") if kept else (list(map(Example, runs)), missing)
+        return (kept, "") if kept else (list(map(BriefExample, runs)), missing)

@@ -14,7 +14,7 @@ from otel_paef.model.prices import LIST_PRICES, PriceSettings
 from otel_paef.model.problem import NamedProblem
 from otel_paef.model.results import Evaluation
 from otel_paef.model.vocabulary import ConversationSignal, TraceVerdict
-from otel_paef.reports.brief import Example, brief
+from otel_paef.reports.brief import BriefExample, brief
 from otel_paef.reports.cohorts import comparison_json
 from otel_paef.reports.history_json import (
     group_json,
@@ -104,10 +104,10 @@ class Queries:
             runs = history.runs(RunFilter(group=found.id), _RUNS_FOR_A_BRIEF).runs
         return {"group": found.id, "text": brief(found, *self._examples([run.evaluation for run in runs]))}
 
-    def _examples(self, runs: list[Evaluation]) -> tuple[list[Example], str]:
+    def _examples(self, runs: list[Evaluation]) -> tuple[list[BriefExample], str]:
         """A brief's examples, and how to get their content if they have none."""
         return list(
-            map(Example, runs)
+            map(BriefExample, runs)
         ), "This brief has no content; `otel-paef show TRACE_ID --content` does."
 
     @validate_call

@@ -15,7 +15,7 @@ _RESAMPLES = 2000
 _FAILING = (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED, StepVerdict.RECOVERED)
 
 
-class Counts(NamedTuple):
+class AccuracyCounts(NamedTuple):
     """One run's share of each figure. Summed, those of many runs."""
 
     caught: int
@@ -45,7 +45,7 @@ Figures = dict[str, Figure | None]
 """None where the labels do not allow the figure."""
 
 
-def compare(evaluation: Evaluation | None, label: Label) -> Counts:
+def compare(evaluation: Evaluation | None, label: Label) -> AccuracyCounts:
     """Counts how one run's evaluation agrees with its label.
 
     A run without an evaluation, or with an unknown verdict, raised no alarm and named nothing.
@@ -55,7 +55,7 @@ def compare(evaluation: Evaluation | None, label: Label) -> Counts:
     blamed = {step.span_id for step in evaluation.steps if step.verdict in _FAILING} if evaluation else set()
     groups = [group for group in label.failed_span_groups if group]
     reviewed = blamed if label.steps_fully_labelled else set()
-    return Counts(
+    return AccuracyCounts(
         caught=label.failed is True and flagged,
         missed=label.failed is True and not flagged,
         false_alarms=label.failed is False and flagged,
@@ -70,11 +70,13 @@ def compare(evaluation: Evaluation | None, label: Label) -> Counts:
     )
 
 
-def total(runs: Sequence[Counts]) -> Counts:
-    return Counts(*(sum(run[column] for run in runs) for column in range(len(Counts._fields))))
+def total(runs: Sequence[AccuracyCounts]) -> AccuracyCounts:
+    return AccuracyCounts(
+        *(sum(run[column] for run in runs) for column in range(len(AccuracyCounts._fields)))
+    )
 
 
-def figures(runs: Sequence[Counts]) -> Figures:
+def figures(runs: Sequence[AccuracyCounts]) -> Figures:
     sums = total(runs)
     return {
         "recall": wilson(sums.caught, sums.caught + sums.missed),
@@ -123,11 +125,11 @@ def kappa(table: Sequence[int] | NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(2 * (caught * quiet - missed * false_alarms) / chance)
 
 
-def _has_both_outcomes(sums: Counts) -> bool:
+def _has_both_outcomes(sums: AccuracyCounts) -> bool:
     return bool(sums.caught + sums.missed and sums.false_alarms + sums.rightly_quiet)
 
 
-def _kappa_figure(sums: Counts) -> Figure | None:
+def _kappa_figure(sums: AccuracyCounts) -> Figure | None:
     if not _has_both_outcomes(sums):
         return None
     # Drawn from the Jeffreys posterior: a bootstrap would call ten right answers out of ten a certainty.
@@ -135,7 +137,7 @@ def _kappa_figure(sums: Counts) -> Figure | None:
     return _interval(float(kappa(sums[:4])), kappa(tables), sum(sums[:4]))
 
 
-def kappa_gain(before: Sequence[Counts], after: Sequence[Counts]) -> Figure | None:
+def kappa_gain(before: Sequence[AccuracyCounts], after: Sequence[AccuracyCounts]) -> Figure | None:
     """The change in kappa on the same runs, by a paired Bayesian bootstrap."""
     if not _has_both_outcomes(total(before)):
         return None

@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 from statistics import median_high
 
-from otel_paef.calibration.accuracy import Counts, Figure, Figures, compare, figures, kappa, kappa_gain, total
+from otel_paef.calibration.accuracy import (
+    AccuracyCounts,
+    Figure,
+    Figures,
+    compare,
+    figures,
+    kappa,
+    kappa_gain,
+    total,
+)
 from otel_paef.core import stages
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.judgement import Judgement
@@ -36,7 +45,7 @@ class LabelledRun:
     context: stages.Context
     judgement: Judgement | None
 
-    def counts(self, thresholds: Thresholds, *, with_judge: bool = True) -> Counts:
+    def counts(self, thresholds: Thresholds, *, with_judge: bool = True) -> AccuracyCounts:
         """The run's counts under these thresholds. It is decided anew, and the judge is not asked again."""
         if self.inspection is None:
             return compare(None, self.label)
@@ -105,7 +114,7 @@ def _has_enough(runs: Sequence[LabelledRun], fewest: int) -> bool:
     return all(sum(run.label.failed is outcome for run in runs) >= fewest for outcome in (True, False))
 
 
-def _merit(counts: Sequence[Counts]) -> float:
+def _merit(counts: Sequence[AccuracyCounts]) -> float:
     return round(float(kappa(total(counts)[:4])), 9)
 
 

@@ -24,7 +24,7 @@ from otel_paef.chat.completions import (
     read_refusal,
     request_body,
 )
-from otel_paef.chat.endpoint import Endpoint, openai_variables_are_for
+from otel_paef.chat.endpoint import ModelEndpoint, openai_variables_are_for
 from otel_paef.chat.throttle import Throttle
 from otel_paef.chat.usage import ChatUsage
 from otel_paef.common.hosts import is_loopback
@@ -54,7 +54,7 @@ class Chat(Protocol):
     async def aclose(self) -> None: ...
 
 
-Connect = Callable[[Endpoint, ChatUsage, Budget], Chat]
+Connect = Callable[[ModelEndpoint, ChatUsage, Budget], Chat]
 
 
 class ChatClient:
@@ -63,7 +63,7 @@ class ChatClient:
     Use it on one event loop. Raises ValueError, with a message for the user, if it cannot be set up.
     """
 
-    def __init__(self, endpoint: Endpoint, usage: ChatUsage, budget: Budget | None = None) -> None:
+    def __init__(self, endpoint: ModelEndpoint, usage: ChatUsage, budget: Budget | None = None) -> None:
         if find_spec("openai") is None:
             raise ValueError(
                 "asking a model needs an extra: in otel-paef's folder, run pip install '.[judge]'"

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 
 @dataclass(frozen=True, slots=True)
-class Endpoint:
+class ModelEndpoint:
     """A model behind an OpenAI-compatible API, and the limits on asking it."""
 
     url: str

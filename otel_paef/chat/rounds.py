@@ -12,7 +12,7 @@ import orjson
 from otel_paef.chat.batch_files import ReplyFile, RequestFiles
 from otel_paef.chat.client import ChatClient
 from otel_paef.chat.completions import Cause, Reply, Request, RequestStatus
-from otel_paef.chat.endpoint import Endpoint
+from otel_paef.chat.endpoint import ModelEndpoint
 from otel_paef.chat.usage import ChatUsage
 
 _HOPELESS = (Cause.KEY, Cause.CREDIT, Cause.ACCESS, Cause.ADDRESS)
@@ -22,7 +22,7 @@ _FAILURES_BEFORE_STOPPING = 8
 class Ask(NamedTuple):
     """One request to one model."""
 
-    endpoint: Endpoint
+    endpoint: ModelEndpoint
     request: Request
     sample: str = ""
     """Equal requests are sent once, unless this tells them apart."""

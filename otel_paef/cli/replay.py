@@ -78,7 +78,7 @@ def replay(
     file, tried = read_cases(cases), variants(model, instructions, tools, baseline_model)
     with progress_bar() as progress:
         result = replayer.replay(
-            file, tried, trials, replayer.Source(url, requests, replies), settings, progress
+            file, tried, trials, replayer.ModelSource(url, requests, replies), settings, progress
         )
     if markdown and not result.waiting:
         write_whole(markdown, output.to_markdown(result, content))

@@ -5,7 +5,7 @@ from typing import Any
 
 from otel_paef.chat.budget import Budget
 from otel_paef.chat.completions import Reply, Request, read_completion
-from otel_paef.chat.endpoint import Endpoint
+from otel_paef.chat.endpoint import ModelEndpoint
 from otel_paef.chat.throttle import Throttle
 from otel_paef.chat.usage import ChatUsage
 from otel_paef.demo.scenarios import REFUND_POLICY
@@ -16,7 +16,7 @@ _DISCLAIMER = "(The demo's judge is a script, not a model.)"
 class ScriptedJudge:
     """A `Chat` that reads the run's record, and sends nothing anywhere."""
 
-    def __init__(self, endpoint: Endpoint, usage: ChatUsage, budget: Budget) -> None:
+    def __init__(self, endpoint: ModelEndpoint, usage: ChatUsage, budget: Budget) -> None:
         self.model = endpoint.model
         self.throttle = Throttle(endpoint.concurrency)
 

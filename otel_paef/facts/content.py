@@ -30,7 +30,7 @@ _MIN_JOINED_CHARS = 6
 _PASSAGE_CHARS = 120
 
 
-class RunContent:
+class RunValues:
     """The values in a run's messages, arguments and results. They are read on first use."""
 
     def __init__(self, steps: Sequence[Step]) -> None:

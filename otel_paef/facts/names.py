@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from otel_paef.assembly.calls import Call
 from otel_paef.dialects.texts import TEXTS
-from otel_paef.facts.content import RunContent
+from otel_paef.facts.content import RunValues
 from otel_paef.facts.effects import hands_off
 from otel_paef.facts.faults import ARGUMENT_FAULTS, Fault
 from otel_paef.facts.lexicon import fold, says
@@ -20,7 +20,7 @@ _FIELD_NAME = re.compile(r"[a-z]+(?:_[a-z]+|[A-Z][a-z]+){0,3}")
 
 
 def real_tools(
-    assessments: Mapping[Call, Assessment], known: Collection[str], content: RunContent
+    assessments: Mapping[Call, Assessment], known: Collection[str], content: RunValues
 ) -> set[str]:
     """The tool names that the application chose.
 
@@ -32,7 +32,7 @@ def real_tools(
     return names | {name for name in reached if _is_a_mere_name(name, content)}
 
 
-def _is_a_mere_name(name: str, content: RunContent) -> bool:
+def _is_a_mere_name(name: str, content: RunValues) -> bool:
     return _is_presentable(name) and not _CALL_SYNTAX.search(name) and not content.holds_value(name)
 
 
@@ -58,7 +58,7 @@ def is_in_schema(argument: str, definition: ToolDefinition | None) -> bool:
 
 
 def is_real_argument(
-    call: Call, name: str, definition: ToolDefinition | None, fault: Fault | None, content: RunContent
+    call: Call, name: str, definition: ToolDefinition | None, fault: Fault | None, content: RunValues
 ) -> bool:
     """Whether the application chose this argument's name, as the tool's schema shows.
 

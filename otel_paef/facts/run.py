@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from otel_paef.assembly.calls import Call
 from otel_paef.common.lazy import lazy
 from otel_paef.facts import names
-from otel_paef.facts.content import RunContent
+from otel_paef.facts.content import RunValues
 from otel_paef.facts.disclosure import discloses
 from otel_paef.facts.fact import Fact
 from otel_paef.facts.grounding import Unsourced
@@ -23,8 +23,8 @@ class Run(Timeline):
     """Notes for later turns of the conversation."""
 
     @lazy
-    def content(self) -> RunContent:
-        return RunContent(self.steps)
+    def content(self) -> RunValues:
+        return RunValues(self.steps)
 
     @lazy
     def real_tools(self) -> Collection[str]:

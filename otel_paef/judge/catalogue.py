@@ -11,7 +11,7 @@ from dataclasses import replace
 from heapq import nlargest
 
 from otel_paef.judge import matching
-from otel_paef.judge.matching import Bugs, MatchQuestion, Report
+from otel_paef.judge.matching import Bugs, MatchQuestion, ProblemReport
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import NamedProblem, StoredProblems, new_problem
@@ -26,9 +26,9 @@ _MOST_TITLES = 100_000
 _MOST_AGENTS = 1000
 
 
-def report_in(judgement: Judgement) -> Report | None:
+def report_in(judgement: Judgement) -> ProblemReport | None:
     return (
-        Report(judgement.problem, judgement.instruction)
+        ProblemReport(judgement.problem, judgement.instruction)
         if judgement.problem and judgement.fails_run
         else None
     )
@@ -88,13 +88,13 @@ class Catalogue:
             self.add(problem, now)
         return replace(judgement, problem=problem)
 
-    async def match(self, reports: Iterable[Report], ask: Ask, now: float) -> None:
-        by_agent: dict[Agent, list[Report]] = {}
+    async def match(self, reports: Iterable[ProblemReport], ask: Ask, now: float) -> None:
+        by_agent: dict[Agent, list[ProblemReport]] = {}
         for report in reports:
             by_agent.setdefault(agent_of(report.problem), []).append(report)
         await asyncio.gather(*(self._match(agent, own, ask, now) for agent, own in by_agent.items()))
 
-    async def _match(self, agent: Agent, reports: Sequence[Report], ask: Ask, now: float) -> None:
+    async def _match(self, agent: Agent, reports: Sequence[ProblemReport], ask: Ask, now: float) -> None:
         """Asks which reports are the same bug.
 
         The first portion is sorted alone, and the others then all at once: batches take few rounds.
@@ -104,7 +104,7 @@ class Catalogue:
         ranked = [distinct[key] for key in sorted(runs, key=lambda key: (-runs[key], key))]
         name = " ".join(sorted(runs))
 
-        async def sort(number: int, portion: list[Report]) -> Bugs | None:
+        async def sort(number: int, portion: list[ProblemReport]) -> Bugs | None:
             known = [problem for problem, _ in self._latest(agent)]
             if len(known) + len(portion) == 1:
                 return []
@@ -120,7 +120,7 @@ class Catalogue:
         rest = [report for portion in portions[1:] for report in portion]
         self._settle(rest, [bug for bugs in answers for bug in bugs or ()], runs, now)
 
-    def _settle(self, reports: Sequence[Report], bugs: Bugs, runs: Counter[str], now: float) -> None:
+    def _settle(self, reports: Sequence[ProblemReport], bugs: Bugs, runs: Counter[str], now: float) -> None:
         """Places every report. Where room is short, the bugs with most runs get it."""
         left = {report.problem.id: report.problem for report in reports}
         reported = set(left)
@@ -154,7 +154,7 @@ class Catalogue:
             del self._same_as[next(iter(self._same_as))]
 
 
-def _fullest_last(report: Report) -> tuple[bool, bool, Report]:
+def _fullest_last(report: ProblemReport) -> tuple[bool, bool, ProblemReport]:
     """A key that sorts the fullest report last.
 
     Of equal titles, one with a remedy and an instruction stands for all, in any order of the runs.

@@ -35,7 +35,7 @@ Each report is in exactly one list. A list starts with its known bug, or if ther
 whose title fits all the others best."""
 
 
-class Report(NamedTuple):
+class ProblemReport(NamedTuple):
     """A problem as the judge named it in one run."""
 
     problem: NamedProblem
@@ -76,7 +76,7 @@ class MatchQuestion(Question[Bugs]):
 
 
 def question(
-    known: Sequence[NamedProblem], reports: Sequence[Report], batch_name: str, settings: JudgeSettings
+    known: Sequence[NamedProblem], reports: Sequence[ProblemReport], batch_name: str, settings: JudgeSettings
 ) -> MatchQuestion:
     lines = [{"bug": problem.id[_LABEL], "title": problem.title} for problem in known]
     record = "\n".join(map(quote, (*lines, *(report.line() for report in reports))))
@@ -84,10 +84,10 @@ def question(
     return MatchQuestion((), (), _TASK, record, settings.reply_tokens or _REPLY_TOKENS, problems, batch_name)
 
 
-def in_portions(reports: Sequence[Report], settings: JudgeSettings) -> Iterator[list[Report]]:
+def in_portions(reports: Sequence[ProblemReport], settings: JudgeSettings) -> Iterator[list[ProblemReport]]:
     """Splits reports into portions that one request can hold, beside the known problems."""
     room = min(_REPORT_TOKENS, (settings.context_tokens or 2 * _REPORT_TOKENS) // 2) * BYTES_PER_TOKEN
-    portion, size = list[Report](), 0
+    portion, size = list[ProblemReport](), 0
     for report in reports:
         size += (own := quoted_size(report.line()))
         if portion and (size > room or len(portion) == _MOST_REPORTS):

@@ -6,7 +6,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Literal
 
-from otel_paef.chat.endpoint import Endpoint, check_url, default_key, is_same_host
+from otel_paef.chat.endpoint import ModelEndpoint, check_url, default_key, is_same_host
 from otel_paef.judge.guidelines import MAX_CHARS, MAX_GUIDELINES
 from otel_paef.model.vocabulary import StepType
 
@@ -177,7 +177,7 @@ class JudgeSettings:
         thresholds = float(self.threshold), sorted(self.agent_thresholds.items())
         return f"{self.reader}.{_hash(thresholds, self.runs == 'suspects', self.step_score)}"
 
-    def endpoint(self, member: Panelist) -> Endpoint:
+    def endpoint(self, member: Panelist) -> ModelEndpoint:
         """Raises ValueError if the member's key cannot be had. A key goes only to the host that it is for."""
         url = member.url or self.url or ""
         if member.api_key_env:
@@ -188,7 +188,7 @@ class JudgeSettings:
         else:
             key = (is_same_host(url, self.url or "") and self.api_key) or default_key(url)
         limits = self.concurrency, self.timeout, self.retries, self.rate_limit_wait
-        return Endpoint(url, member.model, key.strip(), self.request_options, *limits)
+        return ModelEndpoint(url, member.model, key.strip(), self.request_options, *limits)
 
     def threshold_for(self, service: str, agent: str) -> float:
         return self.agent_thresholds.get(agent, self.agent_thresholds.get(service, self.threshold))

@@ -65,7 +65,7 @@ class Grade(NamedTuple):
 Grades = dict[StepType, Grade]
 
 
-class Attempt(NamedTuple):
+class StepAttempt(NamedTuple):
     """What is needed of a step to see whether a later one tried the same again."""
 
     start_ns: int
@@ -80,7 +80,7 @@ class StepQuestion(Question[Grades]):
 
     rubrics: Rubrics
     """Only those of the types that this step is scored as."""
-    attempt: Attempt
+    attempt: StepAttempt
 
     def schema(self) -> dict[str, Any]:
         categories = {"type": "string", "enum": [_NO_FAULT, *(category.value for category in Category)]}
@@ -145,9 +145,9 @@ def questions(
     ]
 
 
-def _attempt(step: Step) -> Attempt:
+def _attempt(step: Step) -> StepAttempt:
     tools = tuple((step.thread, step.kind, name) for name in tool_names(step))
-    return Attempt(step.start_ns, step.end_ns, tools)
+    return StepAttempt(step.start_ns, step.end_ns, tools)
 
 
 def _instructions(rubrics: Rubrics, standard: Standard) -> str:
@@ -195,7 +195,7 @@ def judgement(
         for tool in attempt.tools
     }
 
-    def was_retried(attempt: Attempt) -> bool:
+    def was_retried(attempt: StepAttempt) -> bool:
         return bool(attempt.tools) and all(
             last_sound.get(tool, -1) >= attempt.end_ns and named_effect(tool[2]) is not ToolEffect.CHANGES
             for tool in attempt.tools

@@ -10,14 +10,14 @@ from otel_paef.judge.guidelines import Agent, Guideline, guideline_id, in_use
 from otel_paef.judge.settings import JudgeSettings
 
 
-class Lessons(NamedTuple):
+class AgentTeaching(NamedTuple):
     """What one agent's labels and its owner's edits teach."""
 
     guidelines: tuple[Guideline, ...] = ()
     fitted: FittedThreshold | None = None
 
 
-Teaching = Mapping[Agent, Lessons]
+Teaching = Mapping[Agent, AgentTeaching]
 UNTAUGHT: Teaching = MappingProxyType({})
 
 
@@ -33,7 +33,7 @@ class Standard(NamedTuple):
 
 def standard_for(agents: Sequence[Agent], settings: JudgeSettings, teaching: Teaching) -> Standard:
     """The standard for the agent of a run, or for those of a conversation's turns."""
-    lessons = {agent: teaching.get(agent, Lessons()) for agent in agents}
+    lessons = {agent: teaching.get(agent, AgentTeaching()) for agent in agents}
     guidelines = in_use(
         each for agent, its in lessons.items() for each in (*configured(agent, settings), *its.guidelines)
     )

@@ -8,7 +8,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from otel_paef.facts.content import RunContent
+from otel_paef.facts.content import RunValues
 from otel_paef.model.problem import MAX_REMEDY_CHARS, MAX_TITLE_CHARS
 from otel_paef.model.step import Kind, Message, Step, as_text
 
@@ -73,7 +73,7 @@ class _Record:
         )
         prompt = [Message("system", text) for text in (*instructions, *map(str.lower, tools))]
         prompt += (Message("user", text) for text in run)
-        self._content = RunContent([Step(Kind.MODEL, "", prompt=prompt)])
+        self._content = RunValues([Step(Kind.MODEL, "", prompt=prompt)])
 
     def quotes(self, text: str) -> bool:
         words = _words(text)

@@ -14,7 +14,7 @@ EVERY_RUN = "(every-run)@"
 """Stands in for the check of a group that has no rule, such as that of unfinished runs."""
 
 
-class Failure(NamedTuple):
+class GroupFailure(NamedTuple):
     """A run's place in one group."""
 
     title: str
@@ -35,7 +35,7 @@ class Occasion(NamedTuple):
     """The user, or failing that the conversation or the trace."""
     release: str = ""
     model: str = ""
-    failures: Mapping[str, Failure] = {}
+    failures: Mapping[str, GroupFailure] = {}
     """By group."""
     checks: tuple[str, ...] = (EVERY_RUN,)
     """The rules that looked at it, and apart from them the judge, whose answer may come later."""
@@ -52,9 +52,9 @@ def occasions_of(digest: Digest) -> tuple[Occasion, Occasion]:
         if group.rule == JUDGE and check not in checks[1:]:
             check = ""
         if group.rule == UNFINISHED:
-            unfinished[key] = Failure(group.title, comes_late=True)
+            unfinished[key] = GroupFailure(group.title, comes_late=True)
         else:
-            failures[key] = Failure(group.title, check, group.former_id, remedy=group.remedy)
+            failures[key] = GroupFailure(group.title, check, group.former_id, remedy=group.remedy)
     sender = run.user or run.conversation or run.trace_id
     release, model = (run.release or "")[:MAX_NAME], digest.model[:MAX_NAME]
     about = run.end_ns, run.trace_id, sender, release, model

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.measures.watch import Rate
+from otel_paef.measures.watch import WindowedRate
 
 MAX_FIELDS = 64
 TRACKED_GAPS = 0.3
@@ -26,7 +26,7 @@ class FieldRecord:
 
     needed: int
     """Healthy calls to see before the field is expected. It can slip after half as many."""
-    gaps: Rate = field(default_factory=Rate)
+    gaps: WindowedRate = field(default_factory=WindowedRate)
     lost: bool = False
     """It is missing so much more often than before that chance is ruled out."""
 

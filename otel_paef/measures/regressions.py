@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from otel_paef.measures.occasions import EVERY_RUN, Failure, Occasion
+from otel_paef.measures.occasions import EVERY_RUN, GroupFailure, Occasion
 from otel_paef.measures.readings import Reading, Regression
 from otel_paef.measures.rises import NO_RUNS, STILL_HIGH, Episode, GroupRate, Mark, reading_of
 from otel_paef.measures.shares import Share
@@ -123,7 +123,7 @@ class RegressionWatch:
     def alerts_up(self) -> Iterator[Episode]:
         return (rate.episode for rate in self.rates.values() if rate.episode and rate.episode.announced)
 
-    def has_stopped(self, group: str, failure: Failure, time_ns: int) -> bool:
+    def has_stopped(self, group: str, failure: GroupFailure, time_ns: int) -> bool:
         """Whether, just before this time, the group had been absent for longer than chance explains."""
         rate = self.rates.get(f"{group} {failure.check}")
         return rate is not None and rate.has_stopped(self.traffic, time_ns)
@@ -137,7 +137,9 @@ class RegressionWatch:
                 shares[rate.group] = min(share, shares.get(rate.group, 1.0))
         return shares
 
-    def _count_failure(self, group: str, failure: Failure, run: Occasion, policy: Policy) -> GroupRate | None:
+    def _count_failure(
+        self, group: str, failure: GroupFailure, run: Occasion, policy: Policy
+    ) -> GroupRate | None:
         rate = self._rate(group, failure, policy) if failure.check else None
         if group not in policy.muted and any(other.group == group for other in self.rates.values()):
             self.releases[run.release].failures_seen[group] += 1
@@ -155,7 +157,7 @@ class RegressionWatch:
         self.models[run.model].failed[rate.key] += 1
         return rate
 
-    def _rate(self, group: str, failure: Failure, policy: Policy) -> GroupRate | None:
+    def _rate(self, group: str, failure: GroupFailure, policy: Policy) -> GroupRate | None:
         """A group's rate. It begins to watch the group if need be, and if there is room."""
         if rate := self.rates.get(f"{group} {failure.check}"):
             return rate
@@ -185,7 +187,7 @@ class RegressionWatch:
         return True
 
     def _withdraw(
-        self, run: Occasion, checks: tuple[str, ...], failures: Mapping[str, Failure]
+        self, run: Occasion, checks: tuple[str, ...], failures: Mapping[str, GroupFailure]
     ) -> Iterator[RegressionUpdate]:
         variants = list(filter(None, (self.releases.get(run.release), self.models.get(run.model))))
         for traffic in (self.traffic, *variants):
@@ -206,7 +208,7 @@ class RegressionWatch:
                     rate.episode = None
                     yield from self._silence(episode, "the runs that raised it have since been corrected")
 
-    def _test(self, rate: GroupRate, failure: Failure, policy: Policy) -> Iterator[RegressionUpdate]:
+    def _test(self, rate: GroupRate, failure: GroupFailure, policy: Policy) -> Iterator[RegressionUpdate]:
         if any(other.episode and other.group == rate.group for other in self.rates.values()):
             return
         if episode := rate.rise(failure, self.traffic, self.releases, self.models, policy.significance):
@@ -297,7 +299,7 @@ def _variant(variants: dict[str, Traffic], name: str) -> Traffic:
     return variants[name]
 
 
-def _only_in(run: Occasion, other: Occasion) -> tuple[tuple[str, ...], dict[str, Failure]]:
+def _only_in(run: Occasion, other: Occasion) -> tuple[tuple[str, ...], dict[str, GroupFailure]]:
     """The checks and the failures that one evaluation of a run has, and the other lacks."""
     theirs = {(group, failure.check) for group, failure in other.failures.items()}
     failures = {group: each for group, each in run.failures.items() if (group, each.check) not in theirs}

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from math import log
 from typing import NamedTuple
 
-from otel_paef.measures.occasions import Failure
+from otel_paef.measures.occasions import GroupFailure
 from otel_paef.measures.readings import Reading, Regression
 from otel_paef.measures.shares import STOPPED, Share
-from otel_paef.measures.timeline import EXACT, Timeline, Traffic
+from otel_paef.measures.timeline import EXACT, RunsOverTime, Traffic
 
 LOOK_BACK = (5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 25, 32, 40, 56, 80, 112, EXACT)
 """The numbers of latest failures that are tested as a rise."""
@@ -95,7 +95,7 @@ class GroupRate:
     """The time from which runs count. Moving it keeps past alerts out of the baseline."""
     carried: Share = NO_RUNS
     """The part of the baseline that lies before the origin."""
-    failures: Timeline = field(default_factory=Timeline)
+    failures: RunsOverTime = field(default_factory=RunsOverTime)
     marks: list[Mark] = field(default_factory=list)
     """The latest failures, oldest first."""
     muted_ns: int = 0
@@ -132,7 +132,7 @@ class GroupRate:
 
     def rise(
         self,
-        failure: Failure,
+        failure: GroupFailure,
         traffic: Traffic,
         releases: Mapping[str, Traffic],
         models: Mapping[str, Traffic],

@@ -18,7 +18,7 @@ END_OF_TIME = 2**64
 
 
 @dataclass(slots=True)
-class Timeline:
+class RunsOverTime:
     """Runs in stretches of time, which grow longer with age."""
 
     runs: int = 0
@@ -58,10 +58,12 @@ class Timeline:
         """The runs of the stretches that began by then."""
         return self._before(bisect_right(self.starts, time_ns))
 
-    def since(self, time_ns: int) -> "Timeline":
+    def since(self, time_ns: int) -> "RunsOverTime":
         start = bisect_left(self.starts, time_ns)
         dropped = self._before(start)
-        return Timeline(self.runs - dropped, self.starts[start:], [n - dropped for n in self.before[start:]])
+        return RunsOverTime(
+            self.runs - dropped, self.starts[start:], [n - dropped for n in self.before[start:]]
+        )
 
     def _before(self, stretch: int) -> int:
         return self.before[stretch] if stretch < len(self.before) else self.runs
@@ -94,7 +96,7 @@ class Traffic:
 
     first_ns: int = END_OF_TIME
     last_ns: int = 0
-    timelines: dict[str, Timeline] = field(default_factory=dict)
+    timelines: dict[str, RunsOverTime] = field(default_factory=dict)
     failed: Counter[str] = field(default_factory=Counter)
     """For each watched rate, the failures since its baseline began."""
     runs_seen: int = 0
@@ -105,7 +107,7 @@ class Traffic:
         if checks not in self.timelines:
             if len(self.timelines) >= _MAX_CHECK_SETS:
                 del self.timelines[min(self.timelines, key=lambda other: self.timelines[other].starts[-1:])]
-            self.timelines[checks] = Timeline()
+            self.timelines[checks] = RunsOverTime()
         self.timelines[checks].add(time_ns)
         self.first_ns, self.last_ns = min(self.first_ns, time_ns), max(self.last_ns, time_ns)
 
@@ -126,7 +128,7 @@ class Traffic:
     def until(self, check: str, time_ns: int) -> int:
         return sum(timeline.until(time_ns) for timeline in self._seen_by(check))
 
-    def _seen_by(self, check: str) -> Iterator[Timeline]:
+    def _seen_by(self, check: str) -> Iterator[RunsOverTime]:
         return (timeline for checks, timeline in self.timelines.items() if check in each_check(checks))
 
 

@@ -60,7 +60,7 @@ class Watch:
 
 
 @dataclass(slots=True)
-class Rate:
+class WindowedRate:
     """How often something happens: in the recent windows one by one, and pooled before them."""
 
     hits: int = 0
@@ -101,7 +101,7 @@ class Rate:
 class RateWatch(Watch):
     """Alerts on a share that should stay under a limit."""
 
-    rate: Rate = field(default_factory=Rate)
+    rate: WindowedRate = field(default_factory=WindowedRate)
     breaches: int = 0
     """Consecutive windows over the limit."""
 
@@ -154,7 +154,7 @@ class ScoreWatch(RateWatch):
     def forget_baseline(self) -> None:
         """Forgets the baseline. An alert that is up keeps what it needs to clear."""
         if not self.alerting:
-            self.rate, self.window, self.scores, self.marked = Rate(), Window(), 0.0, 0
+            self.rate, self.window, self.scores, self.marked = WindowedRate(), Window(), 0.0, 0
 
     def _close(
         self, reading: Reading, limit: float, settings: MeasureSettings, absolute: bool = True

@@ -11,7 +11,7 @@ from otel_paef.judge.abridging import abridged
 from otel_paef.judge.excerpt import quote
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.transcript import Entry
-from otel_paef.replay.outcome import Outcome, Result
+from otel_paef.replay.outcome import TrialOutcome, TrialResult
 from otel_paef.replay.prompt import Prompt
 
 _CONTEXT_TOKENS, _REPLY_TOKENS = 24_000, 2048
@@ -48,7 +48,7 @@ _SCHEMA = object_schema(
 
 
 def question(problem: CaseProblem, prompt: Prompt, step: ChatMessage, settings: JudgeSettings) -> Request:
-    """The request that asks the judge about a new step. Its answer is an Outcome."""
+    """The request that asks the judge about a new step. Its answer is a `TrialOutcome`."""
     task = _TASK.format(question=_QUESTIONS[prompt.case.role])
     known = {
         "problem": problem.title,
@@ -81,19 +81,19 @@ def _entries(prompt: Prompt) -> Iterator[Entry]:
         yield Entry({"role": message.role}, {"message": message.as_text()})
 
 
-def _read_outcome(message: Any) -> Outcome:
+def _read_outcome(message: Any) -> TrialOutcome:
     answer = json_in(text_of(message), ["failure_chance"])
     chance = answer["failure_chance"]
     if isinstance(chance, bool) or not 0 <= chance <= 1:
         raise ValueError("the chance is not from 0 to 1")
     reason = f"The judge put the chance that the new step fails at {chance:.0%}."
     result = (
-        Result.FAILS
+        TrialResult.FAILS
         if chance >= _FAILS_FROM
-        else Result.PASSES
+        else TrialResult.PASSES
         if chance <= _PASSES_UP_TO
-        else Result.UNDECIDED
+        else TrialResult.UNDECIDED
     )
-    if result is Result.PASSES and answer.get("depends_on_what_follows"):
-        result, reason = Result.UNDECIDED, "It now does something else, and what follows is not known."
-    return Outcome(result, reason, str(answer.get("reasoning") or ""))
+    if result is TrialResult.PASSES and answer.get("depends_on_what_follows"):
+        result, reason = TrialResult.UNDECIDED, "It now does something else, and what follows is not known."
+    return TrialOutcome(result, reason, str(answer.get("reasoning") or ""))

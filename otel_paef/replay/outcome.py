@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Result(StrEnum):
+class TrialResult(StrEnum):
     """What a new step comes to, from the gravest."""
 
     FAILS = "fails"
@@ -12,12 +12,12 @@ class Result(StrEnum):
     PASSES = "passes"
 
 
-class Outcome(NamedTuple):
-    result: Result
+class TrialOutcome(NamedTuple):
+    result: TrialResult
     reason: str
     """One sentence, which quotes no content."""
     reasoning: str = ""
     """A judge's own words, which may."""
 
 
-SAME_AS_GOOD_RUN = Outcome(Result.PASSES, "It does what the good run did.")
+SAME_AS_GOOD_RUN = TrialOutcome(TrialResult.PASSES, "It does what the good run did.")

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from otel_paef.common.text import counted, printable
 from otel_paef.gate.comparisons import Status
-from otel_paef.replay.results import CaseResult, CaseStatus, ReplayResult, Tally, VariantResult
+from otel_paef.replay.results import CaseCount, CaseResult, CaseStatus, ReplayResult, VariantResult
 from otel_paef.reports import terminal
 from otel_paef.reports.junit import JUnitCase, junit
 from otel_paef.reports.markdown import literal, row
@@ -143,7 +143,7 @@ def _table(result: ReplayResult) -> list[list[str]]:
     return [head, *([_TITLES[s], *(_cell(v.tally(s)) for v in variants.values())] for s in _COUNTED)]
 
 
-def _cell(tally: Tally) -> str:
+def _cell(tally: CaseCount) -> str:
     if (rate := tally.rate) is None:
         return "no cases"
     return f"{tally.cases} of {tally.of}, {rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%})"

@@ -17,7 +17,7 @@ from otel_paef.judge.advice import complaint
 from otel_paef.model.prices import cost
 from otel_paef.model.token_use import TokenUse
 from otel_paef.replay import judge_check
-from otel_paef.replay.outcome import SAME_AS_GOOD_RUN, Outcome, Result
+from otel_paef.replay.outcome import SAME_AS_GOOD_RUN, TrialOutcome, TrialResult
 from otel_paef.replay.prompt import Prompt, Variant
 from otel_paef.replay.results import CaseResult, ReplayResult, Trial, VariantResult
 from otel_paef.replay.rule_check import RuleCheck
@@ -33,7 +33,7 @@ _ADVICE = {
 }
 
 
-class Source(NamedTuple):
+class ModelSource(NamedTuple):
     """Where the agent's model is: behind a URL, or in batch files."""
 
     url: str | None
@@ -51,7 +51,7 @@ def replay(
     file: CaseFile,
     variants: Sequence[Variant],
     trials: int,
-    source: Source,
+    source: ModelSource,
     settings: Settings,
     progress: Progress | None = None,
 ) -> ReplayResult:
@@ -121,13 +121,13 @@ def _decide(
     settings: Settings,
     judging: Round,
     progress: Progress,
-) -> list[Outcome]:
-    def decide(attempt: _Attempt) -> Outcome | Request:
+) -> list[TrialOutcome]:
+    def decide(attempt: _Attempt) -> TrialOutcome | Request:
         _, prompt, reply = attempt
         if reply is None or reply.status is not RequestStatus.OK:
-            return Outcome(Result.UNDECIDED, f"The model {_no_answer(reply)}.")
+            return TrialOutcome(TrialResult.UNDECIDED, f"The model {_no_answer(reply)}.")
         if reply.hit_limit and file.problem.check != cut_off.name:
-            return Outcome(Result.UNDECIDED, "The answer was cut off; raise replay.reply_tokens.")
+            return TrialOutcome(TrialResult.UNDECIDED, "The answer was cut off; raise replay.reply_tokens.")
         step: ChatMessage = reply.answer
         if rule:
             return rule.decide(prompt, step, reply.hit_limit)
@@ -143,11 +143,13 @@ def _decide(
         judge = settings.judge.endpoint(settings.judge.members[0])
         replies = iter(judging.ask([Ask(judge, each) for each in questions], partial(progress, "Judging")))
         decided = [_judged(next(replies)) if isinstance(each, Request) else each for each in decided]
-    return [each for each in decided if isinstance(each, Outcome)]
+    return [each for each in decided if isinstance(each, TrialOutcome)]
 
 
-def _judged(reply: Reply | None) -> Outcome:
+def _judged(reply: Reply | None) -> TrialOutcome:
     if reply and reply.status is RequestStatus.OK:
-        answer: Outcome = reply.answer
+        answer: TrialOutcome = reply.answer
         return answer
-    return Outcome(Result.UNDECIDED, f"The judge {complaint(reply) if reply else 'has not answered'}.")
+    return TrialOutcome(
+        TrialResult.UNDECIDED, f"The judge {complaint(reply) if reply else 'has not answered'}."
+    )

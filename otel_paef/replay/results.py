@@ -9,7 +9,7 @@ from otel_paef.cases.chat import ChatMessage
 from otel_paef.measures.rates import Rate, wilson
 from otel_paef.measures.statistics import p_more_frequent
 from otel_paef.model.prices import Cost
-from otel_paef.replay.outcome import Outcome, Result
+from otel_paef.replay.outcome import TrialOutcome, TrialResult
 
 _SIGNIFICANCE = 0.05
 
@@ -25,7 +25,7 @@ class CaseStatus(StrEnum):
 class Trial(NamedTuple):
     """One answer of the model to one case."""
 
-    outcome: Outcome
+    outcome: TrialOutcome
     step: ChatMessage | None = None
     """None when it gave no answer."""
 
@@ -37,19 +37,19 @@ class CaseResult(NamedTuple):
     @property
     def worst(self) -> Trial:
         """The worst trial. It decides the case, so a fix must hold in every trial."""
-        return min(self.trials, key=lambda trial: list(Result).index(trial.outcome.result))
+        return min(self.trials, key=lambda trial: list(TrialResult).index(trial.outcome.result))
 
     @property
     def status(self) -> CaseStatus:
         result, is_failure = self.worst.outcome.result, self.case.role == "failure"
-        if result is Result.UNDECIDED:
+        if result is TrialResult.UNDECIDED:
             return CaseStatus.UNDECIDED
-        if result is Result.FAILS:
+        if result is TrialResult.FAILS:
             return CaseStatus.STILL_FAILING if is_failure else CaseStatus.NEWLY_FAILING
         return CaseStatus.FIXED if is_failure else CaseStatus.STILL_PASSING
 
 
-class Tally(NamedTuple):
+class CaseCount(NamedTuple):
     """A count of cases, out of those to which it could apply."""
 
     cases: int
@@ -66,11 +66,11 @@ class VariantResult(NamedTuple):
     model: str
     cases: list[CaseResult]
 
-    def tally(self, status: CaseStatus) -> Tally:
+    def tally(self, status: CaseStatus) -> CaseCount:
         is_of_failures = status in (CaseStatus.FIXED, CaseStatus.STILL_FAILING)
         role = "failure" if is_of_failures else "control"
         among = [each for each in self.cases if status is CaseStatus.UNDECIDED or each.case.role == role]
-        return Tally(sum(each.status is status for each in among), len(among))
+        return CaseCount(sum(each.status is status for each in among), len(among))
 
 
 @dataclass(frozen=True, slots=True)

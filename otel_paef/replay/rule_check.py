@@ -14,7 +14,7 @@ from otel_paef.common.errors import InputError
 from otel_paef.core import stages
 from otel_paef.model.finding import FAULTY, Finding
 from otel_paef.model.vocabulary import StepType, TraceVerdict
-from otel_paef.replay.outcome import SAME_AS_GOOD_RUN, Outcome, Result
+from otel_paef.replay.outcome import SAME_AS_GOOD_RUN, TrialOutcome, TrialResult
 from otel_paef.replay.prompt import Prompt
 from otel_paef.rules.arguments import invalid_arguments, unknown_tool
 from otel_paef.rules.endings import no_answer
@@ -54,7 +54,7 @@ class RuleCheck:
         self._wanted_tools = {problem.tool, *rules[problem.check].tools}
         self._recorded: dict[str, _Reading] = {}
 
-    def decide(self, prompt: Prompt, step: ChatMessage, was_cut_off: bool) -> Outcome:
+    def decide(self, prompt: Prompt, step: ChatMessage, was_cut_off: bool) -> TrialOutcome:
         case = prompt.case
         if case.id not in self._recorded:
             recorded = Prompt(case, case.instructions, case.tools)
@@ -62,25 +62,27 @@ class RuleCheck:
         before, now = self._recorded[case.id], self._read(prompt, step, was_cut_off)
         is_failure, found_before = case.role == "failure", self._problem_in(before)
         if (found := self._problem_in(now)) and (is_failure or not found_before):
-            return Outcome(Result.FAILS, found.evidence)
+            return TrialOutcome(TrialResult.FAILS, found.evidence)
         known = {finding.rule for finding in before.faults()}
         if other := next((fault for fault in now.faults() if fault.rule not in known), None):
-            return Outcome(Result.FAILS, other.evidence)
+            return TrialOutcome(TrialResult.FAILS, other.evidence)
         if step.does_the_same_as(case.step) and was_cut_off == case.was_cut_off:
             if not is_failure:
                 return SAME_AS_GOOD_RUN
             if not found_before:  # else the new instructions or tools have made it right
-                return Outcome(Result.FAILS, "It does what the failed run did.")
+                return TrialOutcome(TrialResult.FAILS, "It does what the failed run did.")
         if is_failure and not found_before:
-            return Outcome(
-                Result.UNDECIDED, "The rule needs the rest of the run, which one step cannot give."
+            return TrialOutcome(
+                TrialResult.UNDECIDED, "The rule needs the rest of the run, which one step cannot give."
             )
         if now.is_unclear or any(finding.rule == self._problem.check for finding in now.findings):
-            return Outcome(Result.UNDECIDED, "The rule cannot tell whether the new step has the problem.")
+            return TrialOutcome(
+                TrialResult.UNDECIDED, "The rule cannot tell whether the new step has the problem."
+            )
         if self._is_comparable(case, step):
-            return Outcome(Result.PASSES, "The rule finds nothing in the new step.")
+            return TrialOutcome(TrialResult.PASSES, "The rule finds nothing in the new step.")
         deed = "calls another tool" if step.calls else "replies and calls no tool"
-        return Outcome(Result.UNDECIDED, f"It now {deed}, and what follows from that is not known.")
+        return TrialOutcome(TrialResult.UNDECIDED, f"It now {deed}, and what follows from that is not known.")
 
     def _problem_in(self, reading: _Reading) -> Finding | None:
         """The rule's finding on the new step.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from otel_paef.chat.endpoint import Endpoint, check_url, default_key
+from otel_paef.chat.endpoint import ModelEndpoint, check_url, default_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +24,9 @@ class ReplaySettings:
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be above 0")
 
-    def endpoint(self, url: str | None, model: str) -> Endpoint:
+    def endpoint(self, url: str | None, model: str) -> ModelEndpoint:
         """The model's endpoint. Without a URL, it is for batch files."""
         if url:
             check_url("--url", url)
         key = (self.api_key or default_key(url)).strip() if url else ""
-        return Endpoint(url or "", model, key, self.request_options, self.concurrency, self.timeout)
+        return ModelEndpoint(url or "", model, key, self.request_options, self.concurrency, self.timeout)

@@ -39,14 +39,14 @@ it fails. `otel-paef fixed {group} RELEASE` then alerts if it comes back.
 """
 
 
-class Example(NamedTuple):
+class BriefExample(NamedTuple):
     """One run of the group."""
 
     run: Evaluation
     content: RunContent | None = None
 
 
-def brief(found: FailureGroup, examples: Sequence[Example], no_content: str = "") -> str:
+def brief(found: FailureGroup, examples: Sequence[BriefExample], no_content: str = "") -> str:
     """A group's brief. `no_content` says how to get content, where the examples have none."""
     group = found.group
     releases = ", ".join(
@@ -81,7 +81,7 @@ def _next_steps(found: FailureGroup) -> str:
     return _HOW_TO_PROVE.format(group=found.id, model=model if is_one_word else "NAME", needs=needs)
 
 
-def _example_lines(group: str, example: Example) -> Iterator[str]:
+def _example_lines(group: str, example: BriefExample) -> Iterator[str]:
     run, content = example
     if content and content.request:
         yield f"The user asked: {content.request}"

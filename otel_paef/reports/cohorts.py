@@ -10,12 +10,12 @@ from rich.text import Text
 from otel_paef.common.text import counted, printable
 from otel_paef.measures.cohorts import StandOut
 from otel_paef.reports.terminal import NAME_WIDTH, print_heading, print_indented, share_in_words
-from otel_paef.store.report import CohortRate, Comparison
+from otel_paef.store.report import CohortComparison, CohortRate
 
 SHOWN_COHORTS = 30
 
 
-def print_comparison(console: Console, comparison: Comparison) -> None:
+def print_comparison(console: Console, comparison: CohortComparison) -> None:
     key, shown = printable(comparison.key, NAME_WIDTH), comparison.cohorts[:SHOWN_COHORTS]
     order = "newest first" if comparison.key == "release" else "worst first"
     print_heading(console, f"Failure rate by {key}, {order}")
@@ -71,7 +71,7 @@ def stand_out_json(found: StandOut) -> dict[str, Any]:
     }
 
 
-def comparison_json(comparison: Comparison, page: slice = slice(None)) -> dict[str, Any]:
+def comparison_json(comparison: CohortComparison, page: slice = slice(None)) -> dict[str, Any]:
     """A comparison as JSON.
 
     `rules_only` marks a rate that cannot be compared with those that the judge has a part in.

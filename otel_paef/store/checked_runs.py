@@ -14,7 +14,7 @@ from otel_paef.store.census import Agent, Amount, Census, Cohort, RunsBefore
 By = Literal["release", "model"]
 
 
-class Scope(NamedTuple):
+class CheckScope(NamedTuple):
     """Which runs a group could have been found in. Many groups share one."""
 
     agents: frozenset[Agent]
@@ -24,7 +24,7 @@ class Scope(NamedTuple):
     """Also the runs whose checks were not recorded."""
 
     @classmethod
-    def of(cls, group: Group, found_in: Iterable[Cohort], census: Census) -> "Scope":
+    def of(cls, group: Group, found_in: Iterable[Cohort], census: Census) -> "CheckScope":
         cohorts = list(found_in)
         agents = frozenset((cohort.service, cohort.agent) for cohort in cohorts)
         if cohorts and group.rule == UNFINISHED:
@@ -45,7 +45,7 @@ class Scope(NamedTuple):
 class CheckedRuns:
     """The runs of a period that lie in a scope."""
 
-    def __init__(self, census: Census, scope: Scope) -> None:
+    def __init__(self, census: Census, scope: CheckScope) -> None:
         self._is_weighted = scope.check == JUDGE
         own = (cohort for agent in scope.agents for cohort in census.of_agent[agent])
         self.cohorts = sorted((c for c in own if scope.covers(c.checks)), key=lambda c: (c.first_ns, c.id))

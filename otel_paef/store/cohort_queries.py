@@ -10,7 +10,7 @@ from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
 from otel_paef.measures.rates import Counts
 from otel_paef.store.census import Census, Cohort, rate_of
-from otel_paef.store.report import CohortRate, Comparison
+from otel_paef.store.report import CohortComparison, CohortRate
 from otel_paef.store.spending import Spendings
 from otel_paef.store.tables import dimension_values
 
@@ -20,7 +20,7 @@ def cohort_keys(db: sa.Connection) -> tuple[str, ...]:
     return "release", "model", *sorted(db.scalars(sa.select(dimension_values.c.key).distinct()))
 
 
-def compare(db: sa.Connection, census: Census, spendings: Spendings, key: str) -> Comparison:
+def compare(db: sa.Connection, census: Census, spendings: Spendings, key: str) -> CohortComparison:
     if key not in (keys := cohort_keys(db)):
         raise InputError(
             f"no stored run has a value for {printable(key, 100)}. Choose from {', '.join(keys)}, "
@@ -31,8 +31,8 @@ def compare(db: sa.Connection, census: Census, spendings: Spendings, key: str) -
         by_value[dict(cohort.traits).get(key)].append(cohort)
     rates = [_cohort_rate(value, cohorts, spendings) for value, cohorts in by_value.items()]
     if key == "release":
-        return Comparison(key, tuple(rates[::-1]))
-    return Comparison(key, tuple(sorted(rates, key=lambda each: (-each.failure_rate.low, -each.runs))))
+        return CohortComparison(key, tuple(rates[::-1]))
+    return CohortComparison(key, tuple(sorted(rates, key=lambda each: (-each.failure_rate.low, -each.runs))))
 
 
 def _cohort_rate(value: str | None, cohorts: Sequence[Cohort], spendings: Spendings) -> CohortRate:

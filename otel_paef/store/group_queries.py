@@ -14,7 +14,7 @@ from otel_paef.model.group import UNFINISHED, UNKNOWN, Group
 from otel_paef.model.prices import Cost, Spending
 from otel_paef.store import fixes, sql
 from otel_paef.store.census import Amount, Census, RunsBefore
-from otel_paef.store.checked_runs import By, CheckedRuns, Scope
+from otel_paef.store.checked_runs import By, CheckedRuns, CheckScope
 from otel_paef.store.group_states import RATE_FAILURES, GroupStates, Sightings
 from otel_paef.store.report import LAST_NS, FailureGroup, GroupState, Slice, TrendPoint
 from otel_paef.store.spending import Spendings
@@ -88,7 +88,7 @@ class GroupQuery:
         self._db, self._census, self._muted, self._states = db, census, muted, states
         self._period = {"since": census.period.since_ns, "until": census.period.until_ns}
         self._edges = _trend_edges(census.totals.start_ns, census.totals.end_ns)
-        self._checked: dict[Scope, CheckedRuns] = {}
+        self._checked: dict[CheckScope, CheckedRuns] = {}
 
     def ranked(self) -> list[str]:
         """The ids of the groups seen in the period, whether or not their runs are still stored."""
@@ -117,7 +117,7 @@ class GroupQuery:
     def _find(self, row: sa.Row[tuple[object, ...]]) -> _Found:
         group, own = Group(*(getattr(row, name) for name in Group._fields)), {"group": row.id} | self._period
         cohorts = list(map(InCohort._make, self._db.execute(_BY_COHORT, own)))
-        scope = Scope.of(group, (self._census.cohorts[each.cohort] for each in cohorts), self._census)
+        scope = CheckScope.of(group, (self._census.cohorts[each.cohort] for each in cohorts), self._census)
         if scope not in self._checked:
             self._checked[scope] = CheckedRuns(self._census, scope)
         latest = self._db.execute(_LATEST, own).all()

@@ -8,7 +8,7 @@ from otel_paef.measures.readings import Regression
 from otel_paef.measures.shares import Share
 from otel_paef.model.group import UNFINISHED, Group
 from otel_paef.store.census import Agent, Census, RunsBefore
-from otel_paef.store.checked_runs import Scope
+from otel_paef.store.checked_runs import CheckScope
 from otel_paef.store.report import LAST_NS, GroupState
 
 RECENT_NS = 86_400 * 10**9
@@ -23,7 +23,7 @@ class Sightings(NamedTuple):
     id: str
     group: Group
     former_id: str | None
-    scope: Scope
+    scope: CheckScope
     first_ns: int
     last_ns: int
     returned_ns: int | None

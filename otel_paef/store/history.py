@@ -52,7 +52,7 @@ from otel_paef.store.report import (
     ALWAYS,
     AgentThreshold,
     AlertSpell,
-    Comparison,
+    CohortComparison,
     Dimension,
     FailureGroup,
     Grade,
@@ -102,7 +102,7 @@ class History:
             return census.totals._replace(spent=Spent(spendings.of_failed_runs_in(census.cohorts)))
         return census.totals._replace(spent=Spent(spendings.of_failed_runs(), spendings.of_the_judge()))
 
-    def compare(self, key: str, period: Period = ALWAYS) -> Comparison:
+    def compare(self, key: str, period: Period = ALWAYS) -> CohortComparison:
         """The failure rate for each release, model or value of a kept attribute."""
         return cohort_queries.compare(self._db, self._census(period), self._spendings(period), key)
 

@@ -208,7 +208,7 @@ class CohortRate(NamedTuple):
     """Of its failed runs."""
 
 
-class Comparison(NamedTuple):
+class CohortComparison(NamedTuple):
     """Failure rates by release, by model or by a kept attribute."""
 
     key: str
@@ -291,7 +291,7 @@ class HistoryReport:
     """All that runs can be compared by."""
     fitted_thresholds: tuple[AgentThreshold, ...] = ()
     """Those that the judge uses."""
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[CohortComparison, ...] = ()
     """For a page, one for each of those."""
     services: dict[str, "HistoryReport"] = field(default_factory=dict)
     """For a saved page of several services, a report on each."""

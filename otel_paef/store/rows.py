@@ -21,7 +21,7 @@ _MAX_TOKENS = 2**32
 """Keeps a sum over every run within 64 bits, whatever a span claims."""
 
 
-class Cohort(NamedTuple):
+class CohortKey(NamedTuple):
     """What the runs that are counted together have in common."""
 
     service: str
@@ -43,11 +43,11 @@ def as_labelled(digest: Digest, label: Grade | None) -> Digest:
     return replace(digest, run=replace(run, verdict=verdict, muted=(), unfinished=False), groups={})
 
 
-def cohort_of(digest: Digest, admitted: Container[Trait]) -> Cohort:
+def cohort_of(digest: Digest, admitted: Container[Trait]) -> CohortKey:
     run = digest.run
     values = {key: value if (key, value) in admitted else OTHER for key, value in run.dimensions.items()}
     dimensions = orjson.dumps(values, option=orjson.OPT_SORT_KEYS).decode() if values else ""
-    return Cohort(run.service, run.agent, run.release or "", digest.model, digest.checks, dimensions)
+    return CohortKey(run.service, run.agent, run.release or "", digest.model, digest.checks, dimensions)
 
 
 def run_row(digest: Digest) -> Row:

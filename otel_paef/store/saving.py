@@ -34,7 +34,7 @@ _COHORTS = sa.select(cohorts.c.key, cohorts.c.id).where(cohorts.c.key.in_(_AMONG
 
 
 @dataclass(slots=True)
-class Run:
+class RunToStore:
     """A run as it is to be stored."""
 
     entry: Entry
@@ -54,7 +54,7 @@ def save_runs(
 ) -> list[Digest]:
     """Stores each run with the time given, or replaces its earlier evaluation. Returns those that changed."""
     traces = _runs_of(db, {entry.digest.run.trace_id for entry, _ in arrivals}, RUNS_OF_A_TRACE)
-    touched: dict[int, Run] = {}
+    touched: dict[int, RunToStore] = {}
     entries = problems.as_edited(db, [entry for entry, _ in arrivals])
     for entry, (_, stored_at) in zip(entries, arrivals, strict=True):
         new = entry.digest.run
@@ -65,29 +65,29 @@ def save_runs(
                     run.entry = entry
                 break
         else:
-            known.append(run := Run(entry, stored_at, known[-1].label if known else None))
+            known.append(run := RunToStore(entry, stored_at, known[-1].label if known else None))
         touched[id(run)] = run
     changed = [run for run in touched.values() if run.has_changed]
     write(db, changed, imported=imported)
     return [run.entry.digest for run in changed]
 
 
-def runs_of(db: sa.Connection, trace_id: str) -> list[Run]:
+def runs_of(db: sa.Connection, trace_id: str) -> list[RunToStore]:
     """The stored runs of a trace, oldest first."""
     return _runs_of(db, [trace_id], BATCH)[trace_id]
 
 
-def stored_runs(db: sa.Connection, ids: Sequence[int]) -> list[Run]:
+def stored_runs(db: sa.Connection, ids: Sequence[int]) -> list[RunToStore]:
     """The stored runs with these ids, in the order of their ids."""
     found = db.execute(_STORED, {"among": ids}).all() if ids else ()
     return [
-        Run(Entry(digest_of(run), record), stored_at, label, row, (record, label))
+        RunToStore(Entry(digest_of(run), record), stored_at, label, row, (record, label))
         for row, stored_at, label, record in found
         if (run := decode_if_valid(record))
     ]
 
 
-def save_label(db: sa.Connection, stored: Sequence[Run], label: Label, now: float) -> None:
+def save_label(db: sa.Connection, stored: Sequence[RunToStore], label: Label, now: float) -> None:
     """Labels the stored runs of a trace. A label without a grade removes theirs."""
     earlier = db.scalar(sa.select(labels.c.label).where(labels.c.trace_id == label.trace_id))
     if earlier and Label.model_validate_json(earlier) != label:
@@ -103,7 +103,7 @@ def save_label(db: sa.Connection, stored: Sequence[Run], label: Label, now: floa
     corrections.record(db, (run.entry.digest for run in stored))  # A new note alone changes no run.
 
 
-def rewrite(db: sa.Connection, stored: Sequence[Run]) -> None:
+def rewrite(db: sa.Connection, stored: Sequence[RunToStore]) -> None:
     """Writes those of the stored runs that have a new label, or whose problem has been edited."""
     for run, entry in zip(stored, problems.as_edited(db, [run.entry for run in stored]), strict=True):
         run.entry = entry
@@ -118,7 +118,7 @@ def delete_runs(db: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
     db.execute(cohorts.delete().where(cohorts.c.id.in_(emptied), ~is_used))
 
 
-def write(db: sa.Connection, batch: Sequence[Run], *, imported: bool = False) -> None:
+def write(db: sa.Connection, batch: Sequence[RunToStore], *, imported: bool = False) -> None:
     """Writes all the rows of these runs, in place of any that they have."""
     if not batch:
         return
@@ -169,8 +169,8 @@ def merge_groups(stored: Any, new: Any) -> sql.Row:
     }
 
 
-def _runs_of(db: sa.Connection, trace_ids: Collection[str], most: int) -> defaultdict[str, list[Run]]:
-    ids, found = defaultdict[str, list[int]](list), defaultdict[str, list[Run]](list)
+def _runs_of(db: sa.Connection, trace_ids: Collection[str], most: int) -> defaultdict[str, list[RunToStore]]:
+    ids, found = defaultdict[str, list[int]](list), defaultdict[str, list[RunToStore]](list)
     for trace_id, row in db.execute(_IDS_OF_TRACES, {"among": list(trace_ids)}):
         ids[trace_id].append(row)
     for run in stored_runs(db, [row for each in ids.values() for row in sorted(each)[-most:]]):
@@ -178,7 +178,7 @@ def _runs_of(db: sa.Connection, trace_ids: Collection[str], most: int) -> defaul
     return found
 
 
-def _retire(db: sa.Connection, changed: Sequence[Run]) -> list[tuple[str, int]]:
+def _retire(db: sa.Connection, changed: Sequence[RunToStore]) -> list[tuple[str, int]]:
     """Notes what these runs were, and deletes their rows. Returns each group and time that they had."""
     if not changed:
         return []
@@ -223,7 +223,7 @@ def _joined(earlier: rows.Row | None, row: rows.Row) -> rows.Row:
     return latest | {"first_ns": min(earlier["first_ns"], row["first_ns"])}
 
 
-def _cohort_ids(db: sa.Connection, wanted: Iterable[rows.Cohort]) -> dict[rows.Cohort, int]:
+def _cohort_ids(db: sa.Connection, wanted: Iterable[rows.CohortKey]) -> dict[rows.CohortKey, int]:
     by_key = {keyed_hash(b"", "\0".join(cohort)): cohort for cohort in dict.fromkeys(wanted)}
     ids: dict[str, int] = dict(map(tuple, db.execute(_COHORTS, {"among": list(by_key)})))
     if missing := [{"key": key, **cohort._asdict()} for key, cohort in by_key.items() if key not in ids]:

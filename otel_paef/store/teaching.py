@@ -11,7 +11,7 @@ from otel_paef.judge.corrections import Correction
 from otel_paef.judge.fitted_threshold import fit_threshold
 from otel_paef.judge.guidelines import Agent, Guideline, guidelines_of, in_use
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.judge.teaching import Lessons, Teaching
+from otel_paef.judge.teaching import AgentTeaching, Teaching
 from otel_paef.model.problem import NamedProblem
 from otel_paef.store import shared
 from otel_paef.store.problems import problems_of
@@ -30,7 +30,7 @@ def teaching(db: sa.Connection, judge: JudgeSettings) -> Teaching:
         is_set = not judge.agent_thresholds.keys().isdisjoint(agent)
         fitted = None if is_set else fit_threshold(labelled[:_LATEST_LABELS], judge.reader, judge.threshold)
         if listed or fitted:
-            found[agent] = Lessons(tuple(in_use(listed)), fitted)
+            found[agent] = AgentTeaching(tuple(in_use(listed)), fitted)
     return found
 
 

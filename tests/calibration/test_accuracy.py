@@ -1,8 +1,8 @@
 import pytest
 
-from otel_paef.calibration.accuracy import Counts, figures, kappa_gain, wilson
+from otel_paef.calibration.accuracy import AccuracyCounts, figures, kappa_gain, wilson
 
-NOTHING = Counts(*[0] * len(Counts._fields))
+NOTHING = AccuracyCounts(*[0] * len(AccuracyCounts._fields))
 
 
 def runs(**cells):

@@ -7,7 +7,7 @@ import pytest
 from otel_paef.chat.budget import Budget, OverBudget
 from otel_paef.chat.client import ChatClient
 from otel_paef.chat.completions import Request, text_of
-from otel_paef.chat.endpoint import Endpoint
+from otel_paef.chat.endpoint import ModelEndpoint
 from otel_paef.chat.usage import ChatUsage
 from tests.support.judge import HANG, Raw, scripted_judge
 
@@ -19,7 +19,7 @@ REQUEST = Request(
 def sent(server, times=1, budget=None, **limits):
     async def main():
         usage = ChatUsage()
-        client = ChatClient(Endpoint(server.url, "m", **limits), usage, budget)
+        client = ChatClient(ModelEndpoint(server.url, "m", **limits), usage, budget)
         try:
             return await asyncio.gather(*(client.send(REQUEST) for _ in range(times))), usage
         finally:

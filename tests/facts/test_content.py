@@ -2,13 +2,13 @@
 
 import pytest
 
-from otel_paef.facts.content import RunContent
+from otel_paef.facts.content import RunValues
 from otel_paef.model.step import Kind, Message, Step
 from otel_paef.testing import Agent
 
 REQUEST = "Hi, this is Jane Okafor from Graz. Refund the 1,249.50 for my order, please. 我是张伟"
 RECORD = '{"order_id": "AB-7712345", "user_id": "user_7", "ref": "Q7XK2P", "name": "张伟", "login": "jdoe"}'
-CONTENT = RunContent(
+CONTENT = RunValues(
     [
         Step(Kind.MODEL, prompt=[Message("system", "Refund within 30 days."), Message("user", REQUEST)]),
         Step(Kind.TOOL, arguments={"email": "mira.voss@example.com", "seat": 412}, output=RECORD),

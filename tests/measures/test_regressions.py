@@ -6,13 +6,13 @@ import pytest
 
 from benchmarks.paef.regressions import bad_release, healthy
 from otel_paef.measures import regressions
-from otel_paef.measures.occasions import EVERY_RUN, Failure, Occasion
+from otel_paef.measures.occasions import EVERY_RUN, GroupFailure, Occasion
 from otel_paef.measures.regressions import Policy, RegressionWatch
 from otel_paef.measures.settings import MeasureSettings
-from otel_paef.measures.timeline import Timeline
+from otel_paef.measures.timeline import RunsOverTime
 
 POLICY = Policy(MeasureSettings().regression_significance)
-FAILURE = Failure("it fails")
+FAILURE = GroupFailure("it fails")
 
 
 class Agent:
@@ -86,7 +86,7 @@ def test_a_bad_canary_alerts_stays_up_and_clears_once_it_is_rolled_back(agent):
 def test_a_failure_that_had_been_fixed_is_compared_with_the_time_since():
     agent = Agent()
     assert agent.send(3000, every=10) + agent.send(1000) == []
-    assert agent.watch.has_stopped("g", Failure(""), agent.now)
+    assert agent.watch.has_stopped("g", GroupFailure(""), agent.now)
     assert len(agent.send(100, every=10)) == 1
 
 
@@ -125,7 +125,7 @@ def checked_by(*checks):
 
 
 def test_a_rule_that_is_added_or_edited_starts_a_baseline_of_its_own():
-    watch, first, edited = RegressionWatch(), Failure("f", "own@1"), Failure("f", "own@2")
+    watch, first, edited = RegressionWatch(), GroupFailure("f", "own@1"), GroupFailure("f", "own@2")
     assert feed(watch, stream(0, 400)) == []
     assert feed(watch, stream(400, 1400, 50, failure=first, **checked_by("own@1"))) == []
     assert feed(watch, stream(1400, 2400, 5, failure=edited, **checked_by("own@2"))) == []
@@ -181,7 +181,7 @@ def test_late_failures_at_the_usual_rate_raise_nothing():
     assert feed(watch, runs[:5000] + runs[9000:] + backlog) == []
 
 
-UNFINISHED = Failure("it hangs", comes_late=True)
+UNFINISHED = GroupFailure("it hangs", comes_late=True)
 
 
 def with_delayed_failures(runs, delay):
@@ -222,7 +222,7 @@ def test_runs_with_one_timestamp_count_in_order_of_arrival():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_timeline_is_bounded_and_never_counts_too_few(seed):
-    random, timeline = Random(seed), Timeline()
+    random, timeline = Random(seed), RunsOverTime()
     times = [t * 10 - (random.randrange(50_000) if t % 7 == 0 else 0) for t in range(5000, 25_000)]
     for time_ns in times:
         timeline.add(time_ns)

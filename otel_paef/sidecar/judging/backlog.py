@@ -46,7 +46,7 @@ class Run(NamedTuple):
     """When it was offered."""
 
 
-class Change(NamedTuple):
+class TicketChange(NamedTuple):
     """A ticket that the spool must rewrite, or end."""
 
     run: Run
@@ -88,7 +88,7 @@ class Backlog:
         self._timers: list[tuple[float, int, Item]] = []
         self._ready: list[tuple[float, float, int, Item]] = []
         self._stamps = count()
-        self._changes: deque[Change] = deque()
+        self._changes: deque[TicketChange] = deque()
 
     def __len__(self) -> int:
         return len(self._item_of)
@@ -97,7 +97,7 @@ class Backlog:
         """Whether the run still waits. It does not once it has been evicted, or offered anew."""
         return (item := self._item_of.get(run.trace_id)) is not None and item.runs[run.trace_id] is run
 
-    def take_changes(self, most: int) -> list[Change]:
+    def take_changes(self, most: int) -> list[TicketChange]:
         """The oldest changes, without those that later events have overtaken."""
         changes = [self._changes.popleft() for _ in range(min(most, len(self._changes)))]
         return [c for c in changes if (self.holds(c.run) if c.stays else c.run.trace_id not in self._item_of)]
@@ -150,7 +150,7 @@ class Backlog:
                 admission = Admission(min(before.chance, won.chance), before.for_priority or won.for_priority)
                 run.candidate.admission = admission
                 if admission != Admission():
-                    self._changes.append(Change(run, stays=True))
+                    self._changes.append(TicketChange(run, stays=True))
             self._move(item, State.READY, now)
 
     def take(self, now: float) -> Item:
@@ -229,4 +229,4 @@ class Backlog:
 
     def _drop(self, item: Item, run: Run, status: RunStatus) -> None:
         del item.runs[run.trace_id], self._item_of[run.trace_id]
-        self._changes.append(Change(run, status=None if run.candidate.is_judged else status))
+        self._changes.append(TicketChange(run, status=None if run.candidate.is_judged else status))

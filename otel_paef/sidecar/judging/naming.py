@@ -9,7 +9,7 @@ from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
 from otel_paef.judge.catalogue import Agent, Catalogue, agent_of, report_in
 from otel_paef.judge.judge import Judge
-from otel_paef.judge.matching import Bugs, MatchQuestion, Report
+from otel_paef.judge.matching import Bugs, MatchQuestion, ProblemReport
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import StoredProblems
@@ -29,7 +29,7 @@ _HISTORY_SECONDS = 2.0
 class _Line:
     """One agent's reports. Those that come while a request is under way share the next."""
 
-    waiting: list[Report] = field(default_factory=list)
+    waiting: list[ProblemReport] = field(default_factory=list)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     callers: int = 0
 

@@ -11,7 +11,7 @@ from otel_paef.sidecar import clock
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool import tables
 from otel_paef.sidecar.spool.items import Item, Kind
-from otel_paef.sidecar.spool.loaded import KeptRun, LoadedTrace
+from otel_paef.sidecar.spool.loaded import LoadedTrace, SpooledRun
 from otel_paef.sidecar.spool.records import DueTrace, Keep, Past, Reminder, Top
 
 KEPT_SHARE = 1 / 4
@@ -47,7 +47,7 @@ def join(db: Connection, trace: LoadedTrace) -> LoadedTrace:
         item = tables.sound_item(db, content)
         packed[item.kind].append(item.packed)
     judgement = next(iter(packed[Kind.JUDGEMENT]), None)
-    kept = KeptRun(since, packed[Kind.KEPT_SPANS], packed[Kind.KEPT_LOGS], judgement, has_ticket, answers)
+    kept = SpooledRun(since, packed[Kind.KEPT_SPANS], packed[Kind.KEPT_LOGS], judgement, has_ticket, answers)
     mark = min(filter(None, (turn, due.turn)), default=b"")
     due = due._replace(top=max(due.top, Top(top)), turn=mark, is_plain=False)
     return trace._replace(due=due, state=state, kept=kept)

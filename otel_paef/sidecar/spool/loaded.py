@@ -16,7 +16,7 @@ from otel_paef.sidecar.spool.records import DueTrace, Remainder
 _BUNDLES_KEPT_OPEN = 32
 
 
-class KeptRun(NamedTuple):
+class SpooledRun(NamedTuple):
     """A run whose spans have left, and are still in the spool as they came."""
 
     since: float
@@ -39,7 +39,7 @@ class LoadedTrace(NamedTuple):
     state: bytes | None
     attempts: int
     """How often the sidecar ended while it was evaluating these spans."""
-    kept: KeptRun | None = None
+    kept: SpooledRun | None = None
     conversation: bytes = b""
     """The keyed hash under which its conversation's turns are stored."""
     turns: Sequence[bytes] = ()
