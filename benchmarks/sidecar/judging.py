@@ -13,7 +13,7 @@ from benchmarks.sidecar.harness import sidecar
 from benchmarks.sidecar.traffic import Message
 from otel_paef.otlp.wire import Signal
 from tests.sidecar.traffic import agent_run, request, span
-from tests.support.judge import grades, scripted_judge
+from tests.support.judge import HANG, grades, scripted_judge
 
 SECONDS_TO_ANSWER = 2
 
@@ -71,7 +71,23 @@ def slow(asked: object) -> str:
     return grades(asked)
 
 
+def flood(script: object, runs: int = 3000) -> str:
+    """How soon the spans of many runs leave, when all come at once and wait for the judge."""
+    starts = range(1, runs, 50)
+    messages = [
+        message(*(s for n in range(at, at + 50) for s in agent_run(n, order=f"A-{n}"))) for at in starts
+    ]
+    with scripted_judge(script) as judge, sidecar("--settle", 2, *judge.flags) as (_, sender, usage, backend):
+        began, before = time.monotonic(), sum(usage.cpu())
+        sender.send(messages)
+        sender.drain()
+        seconds, cpu = backend.last_at - began, sum(usage.cpu()) - before
+        return f"{runs:,} runs left in {seconds:.1f} s, for {cpu:.1f} CPU seconds; {len(judge.asked)} asked"
+
+
 def main() -> None:
+    print(f"flood, with a judge that hangs: {flood(lambda asked: HANG)}")
+    print(f"flood, with a judge that answers: {flood(grades)}")
     for make in (plain_spans, large_results, long_run_and_six_others):
         messages = make()
         print(f"{make.__name__}\n  without a judge: {measure(messages)}")

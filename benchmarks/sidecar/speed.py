@@ -1,6 +1,6 @@
 """CPU for each span, acknowledgement latency and peak memory of `serve`, beside its references.
 
-    python -m benchmarks.sidecar.speed [--mix] [--against BUILD] [--traffic DIR] [--spans N]
+    python -m benchmarks.sidecar.speed [--mix | --runs-per-second N] [--against BUILD] [--traffic DIR]
 
 The floor decodes each request, reads every attribute, parses those that hold JSON and encodes again.
 The Collector runs with groupbytrace and a queue on disk; `python tests/integration/peers.py otelcol`
@@ -39,6 +39,7 @@ from tests.integration import peers
 from tests.support.sink import eventually
 
 _SPANS_PER_TURN = 1000
+_WARM_UP_SECONDS = 15
 
 
 def floor(messages: list[Message]) -> float:
@@ -150,9 +151,37 @@ def measure(contenders: list[Contender], messages: list[Message], spans: int) ->
             f" p99 {percentile(latencies[name], 0.99) * 1e3:.1f} ms;"
             f" peak memory {usage.peak[0]:.0f} MB + {usage.peak[1]:.0f} MB in workers"
         )
-    ours = costs.pop(contenders[0].name)
-    for name, cost in costs.items():
-        print(f"{contenders[0].name} takes {ours / cost:.2f} x the CPU of {name}")
+    _compare(costs)
+
+
+def measure_at_rate(contenders: list[Contender], runs: list[Message], rate: float, seconds: float) -> None:
+    """CPU in a steady stream of runs, each in a request of its own. Idle ticks count too."""
+    stream = traffic.replay(runs)
+
+    def send_for(seconds: float) -> None:
+        began = time.monotonic()
+        for number, run in enumerate(islice(stream, round(rate * seconds))):
+            for place, contender in enumerate(contenders):
+                time.sleep(max(0, began + (number + place / len(contenders)) / rate - time.monotonic()))
+                contender.sender.send([run])
+
+    send_for(_WARM_UP_SECONDS)
+    before = [contender.usage.cpu() for contender in contenders]
+    send_for(seconds)
+    costs = {}
+    for (name, _, usage), cpu in zip(contenders, before, strict=True):
+        own, workers = (
+            (now - then) * 1e3 / (rate * seconds) for now, then in zip(usage.cpu(), cpu, strict=True)
+        )
+        costs[name] = own + workers
+        print(f"{name}: {own + workers:.2f} ms a run ({workers:.2f} in workers) at {rate:g} runs a second")
+    _compare(costs)
+
+
+def _compare(costs: dict[str, float]) -> None:
+    (ours, cost), *others = costs.items()
+    for name, theirs in others:
+        print(f"{ours} takes {cost / theirs:.2f} x the CPU of {name}")
 
 
 def main() -> None:
@@ -162,6 +191,8 @@ def main() -> None:
     )
     options.add_argument("--spans", type=int, default=40_000)
     options.add_argument("--spans-per-request", type=int, default=traffic.SPANS_PER_REQUEST)
+    options.add_argument("--runs-per-second", type=float, help="a steady trickle, in place of full load")
+    options.add_argument("--seconds", type=float, default=40, help="how long that trickle is measured")
     options.add_argument("--no-collector", action="store_true")
     arguments = options.parse_args()
     messages = chosen_traffic(arguments, arguments.spans_per_request)
@@ -179,7 +210,10 @@ def main() -> None:
                 contenders.append(Contender("the Collector", *stack.enter_context(collector(binary))))
             else:
                 print("The Collector is not built. Run: python tests/integration/peers.py otelcol")
-        measure(contenders, messages, arguments.spans)
+        if rate := arguments.runs_per_second:
+            measure_at_rate(contenders, traffic.one_run_each(messages), rate, arguments.seconds)
+        else:
+            measure(contenders, messages, arguments.spans)
 
 
 if __name__ == "__main__":

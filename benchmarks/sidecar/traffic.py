@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otel_paef.otlp.files import Request, read_requests
-from otel_paef.otlp.wire import Signal, split_logs, split_spans
+from otel_paef.otlp.wire import Signal, join_spans, split_logs, split_spans
+from otel_paef.sidecar.spool.chunks import by_trace
 from tests.sidecar.traffic import request, span
 
 FIXTURES = Path(__file__).parents[2] / "tests" / "fixtures" / "captures"
@@ -49,6 +50,12 @@ def load(folder: Path, spans_per_request: int = SPANS_PER_REQUEST) -> list[Messa
     if not messages:
         raise SystemExit(f"no *.otlp.* file in {folder}")
     return messages
+
+
+def one_run_each(messages: list[Message]) -> list[Message]:
+    """The messages' spans, in a request for each trace."""
+    spans = [span for message in messages if message.spans for span in split_spans(message.body).spans]
+    return [message_of(Signal.TRACES, join_spans(its)) for its in by_trace(spans).values()]
 
 
 def replay(messages: list[Message], seed: int = 0) -> Iterator[Message]:
