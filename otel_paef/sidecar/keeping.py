@@ -5,13 +5,13 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.annotation.metrics import Sample
 from otel_paef.common.children import Child, ChildError
 from otel_paef.common.errors import InputError
+from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
 from otel_paef.config.loading import Settings
 from otel_paef.content.offer import OfferedRun, Standing
@@ -71,7 +71,7 @@ class Keeping:
                 self._lose(Counter(["too many runs wait to be kept"]))
 
     def samples(self) -> list[Sample]:
-        return [sample(metrics.CONTENT_LOST, self._lost)] if self._settings.keep else []
+        return [sample(metrics.CONTENT_LOST, self._lost)]
 
     async def run(self) -> None:
         """Works until it is cancelled."""
@@ -81,17 +81,15 @@ class Keeping:
                 await asyncio.sleep(_RETRY_SECONDS if self._settings.keep else _SWEEP_SECONDS)
             elif not self._waiting:
                 self._idle.set()
-                with suppress(TimeoutError):
-                    pause = min(_SWEEP_SECONDS, max(1.0, (self._settings.seconds or 600) / 10))
-                    await asyncio.wait_for(self._arrived.wait(), pause)
+                pause = min(_SWEEP_SECONDS, max(1.0, (self._settings.seconds or 600) / 10))
+                await wait_up_to(pause, self._arrived)
                 await asyncio.sleep(_GATHER_SECONDS)
         self._child.close()
         await asyncio.Event().wait()
 
     async def flush(self) -> None:
         """Returns when the runs that wait are kept, or after a few seconds."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._idle.wait(), _FLUSH_SECONDS)
+        await wait_up_to(_FLUSH_SECONDS, self._idle)
 
     def close(self) -> None:
         self._child.close()

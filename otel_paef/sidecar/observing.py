@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from operator import is_not
-from threading import Thread
+from operator import is_not, sub
+from threading import Lock, Thread
 from typing import TypeVar
 
 from otel_paef.annotation.metrics import Sample
@@ -18,19 +19,23 @@ from otel_paef.model.results import Evaluation
 from otel_paef.model.token_use import TokenUse
 from otel_paef.monitoring.samples import history_samples
 from otel_paef.monitoring.watcher import Watcher
-from otel_paef.sidecar.judge_spending import JudgeSpending
 from otel_paef.sidecar.learning import RiskLearning
 from otel_paef.sidecar.workers.jobs import Lessons
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.outbox import Recipient
 from otel_paef.store.records import Entry, with_plausible_time
 from otel_paef.store.sidecar_notes import SidecarNotes, write_notes
+from otel_paef.store.spending import add_judges_tokens
 from otel_paef.store.writer import open_writer
 
 log = logging.getLogger(__name__)
 
 OnEvaluation = Callable[[Evaluation], None]
-MAX_WAITING = 5000
+Evaluated = Sequence[tuple[Evaluation, str | None]]
+"""Evaluations, each with its run's request."""
+_MAX_UNTOLD = 5000
+_SAVE_SECONDS = 1.0
+"""How long spans wait for the history, before their runs go to its backlog."""
 _STORING_SECONDS = 5.0
 """About the longest that it takes a run which is due to reach the watcher."""
 _WAIT_SECONDS = 3.0
@@ -58,15 +63,20 @@ class Observing:
             raise
         self.judges_tokens: Callable[[], Sequence[TokenUse]] = tuple
         """Gives what the judge has used since the start. It is called on the event loop."""
-        self._judge_spending = JudgeSpending(self.writer)
+        self._saved_tokens: dict[str, TokenUse] = {}
+        self._saving_tokens = Lock()
         self.notes = SidecarNotes(settings.webhooks.trace_url)
         """Saved with the next tick."""
         self._saved_notes: tuple[SidecarNotes, int] | None = None
         self._risk = risk
         self._on_evaluation = on_evaluation
-        self._thread = ThreadPoolExecutor(1, "history")
+        self._untold: deque[Evaluation] = deque(maxlen=_MAX_UNTOLD if on_evaluation else 0)
+        self._thread, self._backlog_thread = (
+            ThreadPoolExecutor(1, "history"),
+            ThreadPoolExecutor(1, "backlog"),
+        )
+        self._late_save: asyncio.Future[None] | None = None
         self._notices = Notices(log)
-        self._taken = self._done = 0
         self._watching = self._start(self.watcher.watch, self._save_notes)
         self._watching.join(_WAIT_SECONDS)  # The first runs need the mutes and the tool profiles.
         self._lessons = Lessons(self.watcher.profiles, self.watcher.muted, risk.models)
@@ -79,35 +89,41 @@ class Observing:
             self._lessons = latest
         return self._lessons
 
-    def observe(self, runs: Sequence[tuple[Evaluation, str | None]]) -> asyncio.Future[None]:
-        """Takes evaluations, each with its run's request. The future is done once they are saved."""
-        if self._taken - self._done >= MAX_WAITING:
-            self._notices.error("behind", "The history lags, and misses runs. Spans are not affected.")
-            runs = ()
-        self._taken += len(runs)
-        return asyncio.wrap_future(self._thread.submit(self._observe, runs))
+    async def observe(self, runs: Evaluated) -> None:
+        """Returns once the runs are on disk: in the history or, while that is slow, in its backlog."""
+        now = time.time()
+        self._untold.extend(evaluation for evaluation, _ in runs)
+        if not self._late_save or self._late_save.done():
+            saving = asyncio.wrap_future(self._thread.submit(self._save, runs, now))
+            await asyncio.wait([saving], timeout=_SAVE_SECONDS)
+            if saving.done():
+                return
+            self._late_save = saving
+        postponing = self._backlog_thread.submit(self._keep, self.writer.postpone, runs, now)
+        await asyncio.wait([asyncio.wrap_future(postponing)], timeout=_WAIT_SECONDS)
 
     def samples(self) -> list[Sample]:
         return [*history_samples(self.writer), *self.watcher.samples()]
 
-    async def tick(self) -> None:
+    def tick(self) -> None:
         if not self._watching.is_alive():
             # In this order, so that no run is deleted before it is watched.
             self._watching = self._start(
                 partial(self.watcher.watch, at_leisure=True),
                 self.writer.tick,
-                self._saving_tokens(),
+                self._token_saver(),
                 self._save_notes,
             )
 
     async def flush(self) -> None:
         """Returns when all runs are stored and watched, or when a shared database has had its time."""
-        await self._after_saves(self.writer.flush, self.watcher.watch, self._saving_tokens())
+        await self._after_saves(self.writer.flush, self.watcher.watch, self._token_saver())
 
     async def close(self) -> None:
         await self._after_saves(
-            self.writer.flush, self.watcher.watch, self.watcher.resign, self._saving_tokens()
+            self.writer.flush, self.watcher.watch, self.watcher.resign, self._token_saver()
         )
+        await asyncio.to_thread(self._backlog_thread.shutdown)
         await asyncio.wrap_future(self._thread.submit(self._guard, self.writer.close))
         self._thread.shutdown()
 
@@ -116,11 +132,21 @@ class Observing:
             self.writer.write(lambda db: write_notes(db, latest[0]))
             self._saved_notes = latest
 
-    def _saving_tokens(self) -> Callable[[], None]:
-        return partial(self._judge_spending.save, self.judges_tokens())
+    def _token_saver(self) -> Callable[[], None]:
+        """Adds to the history what the judge has used until now. What one cannot save, the next does."""
+        totals = self.judges_tokens()
+
+        def save() -> None:
+            with self._saving_tokens:
+                added = (_without(total, self._saved_tokens.get(total.model)) for total in totals)
+                if new := [use for use in added if use.input + use.output > 0]:
+                    self.writer.write(lambda db: add_judges_tokens(db, new, time.time()))
+                    self._saved_tokens |= {total.model: total for total in totals}
+
+        return save
 
     async def _after_saves(self, *calls: Callable[[], object]) -> None:
-        await asyncio.wrap_future(self._thread.submit(lambda: None))
+        await asyncio.wrap_future(self._thread.submit(self._tell))
         threads = self._watching, self._start(*calls)
         deadline = time.monotonic() + _WAIT_SECONDS
         for thread in threads:
@@ -144,17 +170,22 @@ class Observing:
         thread.start()
         return thread
 
-    def _observe(self, evaluated: Sequence[tuple[Evaluation, str | None]]) -> None:
+    def _save(self, runs: Evaluated, now: float) -> None:
+        self._keep(self.writer.save, runs, now)
+        self._tell()
+
+    def _keep(self, write: Callable[[list[Entry]], None], runs: Evaluated, now: float) -> None:
         """A bad run costs only itself."""
-        now, entries = time.time(), []
-        for evaluation, request in evaluated:
-            self.watcher.expect(evaluation.trace_id, request)
-            entries.append(self._guard(_entry, evaluation, now))
-        self._guard(self.writer.save, list(filter(None, entries)))
-        self._done += len(evaluated)
-        if self._on_evaluation:
-            for evaluation, _ in evaluated:
-                self._guard(self._on_evaluation, evaluation)
+        entries = []
+        for evaluation, request in runs:
+            if entry := self._guard(_entry, evaluation, now):
+                self.watcher.expect(evaluation.trace_id, request)
+                entries.append(entry)
+        self._guard(write, entries)
+
+    def _tell(self) -> None:
+        while self._on_evaluation and self._untold:
+            self._guard(self._on_evaluation, self._untold.popleft())
 
     def _guard(self, function: Callable[..., T], *arguments: object) -> T | None:
         try:
@@ -167,3 +198,7 @@ class Observing:
 
 def _entry(evaluation: Evaluation, now: float) -> Entry:
     return Entry.of(with_plausible_time(evaluation, now))
+
+
+def _without(total: TokenUse, saved: TokenUse | None) -> TokenUse:
+    return TokenUse(total.model, *map(sub, total[1:], saved[1:])) if saved else total

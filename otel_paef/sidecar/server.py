@@ -260,11 +260,8 @@ class Sidecar:
         chores: list[Coroutine[Any, Any, None]] = [
             self._dispatcher.run(),
             self._keeping.run(),
-            _every(_TIDY_SECONDS, self._spool.tidy),
-            _every(_TIDY_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
-            _every(_TIDY_SECONDS, self._note_spans),
-            _every(_TIDY_SECONDS, self._observing.tick),
-            _every(_TIDY_SECONDS, self._pools[1].retire_if_idle),
+            _every(_TIDY_SECONDS, self._tend_history_and_workers),
+            _every(_TIDY_SECONDS, self._tend_spool),
             _every(_CONNECTION_CHECK_SECONDS, self._grpc.check_connections),
         ]
         if self._judge:
@@ -301,7 +298,13 @@ class Sidecar:
         if held := ledger["", Signal.TRACES, "open"] + queued:
             log.info("Stopped with %s in the spool, to go out after the next start.", counted(held, "span"))
 
-    async def _note_spans(self) -> None:
+    async def _tend_history_and_workers(self) -> None:
+        self._observing.tick()
+        self._pools[1].retire_if_idle()
+
+    async def _tend_spool(self) -> None:
+        await self._spool.tidy()
+        await answer_request(self._settings.data_dir, self._spool)
         if not (notes := self._observing.notes).has_spans:
             ledger = await self._spool.ledger()
             left = (ledger[self._names[0], Signal.TRACES, state] for state in ("queued", "exported"))

@@ -1,6 +1,7 @@
 """What has been written to the history since a cursor, in order, for the one watcher that reads it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -48,8 +49,13 @@ class Change(NamedTuple):
     """What the run's previous change gave as its digest. None for a new run."""
 
 
-def changes(db: sa.Connection, cursor: Cursor, limit: int) -> tuple[list[Change], Cursor]:
-    """Up to `limit` new runs, then up to as many revisions. The cursor stays once all has been read."""
+def changes(
+    db: sa.Connection, cursor: Cursor, limit: int, decoded: Mapping[bytes, Digest] = {}
+) -> tuple[list[Change], Cursor]:
+    """Up to `limit` new runs, then up to as many revisions. The cursor stays once all has been read.
+
+    `decoded` has the digests of any records that the caller knows already.
+    """
     new = db.execute(_NEW_RUNS, {"after": cursor.run, "limit": limit}).all()
     last_run = new[-1].id if new else cursor.run
     pending = db.execute(_REVISIONS, {"after": cursor.revision}).all()
@@ -63,7 +69,11 @@ def changes(db: sa.Connection, cursor: Cursor, limit: int) -> tuple[list[Change]
     found = []
     for row in new:
         if not row.imported:
-            digest = versions[row.id][0][1] if row.id in revised else _digest(row.record, row.label)
+            if row.id in revised:
+                digest = versions[row.id][0][1]
+            else:
+                known = decoded.get(row.record)
+                digest = as_labelled(known, row.label) if known else _digest(row.record, row.label)
             found += [Change(row.id, row.stored_at, digest, None)] if digest else []
     for revision in due:
         (_, earlier), (stored_at, digest) = versions[revision.run].pop(0), versions[revision.run][0]

@@ -53,9 +53,13 @@ class HistoryWriter(ABC):
     """How many damaged histories have been moved aside. What was read from an earlier one no longer holds."""
     outcomes_accepted = 0
 
-    def __init__(self, settings: HistorySettings, key: bytes, recipients: Iterable[Recipient]) -> None:
+    def __init__(
+        self, settings: HistorySettings, data_dir: Path | None, key: bytes, recipients: Iterable[Recipient]
+    ) -> None:
         self.recipients = tuple(recipients)
-        self._settings, self._key = settings, key
+        self._settings, self._data_dir, self._key = settings, data_dir, key
+        self._backlog: Backlog | None = None
+        self._opening = Lock()
         self._notices = Notices(log)
 
     def __enter__(self) -> Self:
@@ -67,6 +71,15 @@ class HistoryWriter(ABC):
     @abstractmethod
     def save(self, entries: Sequence[Entry]) -> None:
         """Keeps these runs for good. It never waits for the network. Large batches are far cheaper."""
+
+    def postpone(self, entries: Sequence[Entry]) -> None:
+        """Keeps these runs in the backlog, from which they reach the database. It does not wait for that."""
+        records, now, waiting = [entry.record for entry in entries], time.time(), self._open_backlog()
+        try:
+            waiting.add(records, now)
+        except DamagedError:
+            waiting.mend()
+            waiting.add(records, now)
 
     def write(self, change: Callable[[sa.Connection], T]) -> T:
         """Makes a change in one transaction."""
@@ -87,15 +100,30 @@ class HistoryWriter(ABC):
     def tick(self) -> None:
         """Keeps the history within its limits. Call it about once a second. It waits for no network."""
 
-    def flush(self) -> None:  # noqa: B027
+    @abstractmethod
+    def flush(self) -> None:
         """Returns when readers can see every run that was saved, or when the database has failed."""
 
     def waiting(self) -> int:
         """How many saved runs are not in the database yet."""
-        return 0
+        return 0 if self._backlog is None else len(self._backlog)
 
     def close(self) -> None:
+        if self._backlog is not None:
+            self._backlog.close()
         self.database.close()
+
+    def _open_backlog(self) -> Backlog:
+        assert self._data_dir, "a temporary history has no backlog"
+        with self._opening:
+            if self._backlog is None:
+                self._backlog = Backlog(self._data_dir, self._settings.max_bytes)
+            return self._backlog
+
+    def _tend_backlog(self) -> None:
+        if self._backlog is not None:
+            self._backlog.mend()
+            self._backlog.keep_within_limits()
 
     def _store(self, arrivals: Sequence[tuple[Entry, float]]) -> None:
         """A run that the database rejects costs only itself."""
@@ -115,11 +143,12 @@ class HistoryWriter(ABC):
                 cause = str(error) if isinstance(error, RejectedError | DamagedError) else locate(error)
                 self._notices.error(cause, "A run could not be recorded (%s). Spans are not affected.", cause)
 
-    def _drain(self, waiting: Backlog) -> bool:
+    def _drain(self) -> bool:
         """Stores one batch of the backlog, and returns whether there may be more.
 
         After a crash a batch may be stored again, which changes nothing.
         """
+        waiting = self._open_backlog()
         if batch := waiting.oldest(saving.BATCH):
             arrivals = []
             for run in batch:
@@ -140,7 +169,7 @@ class LocalWriter(HistoryWriter):
     def __init__(
         self, settings: HistorySettings, data_dir: Path | None, key: bytes, recipients: Iterable[Recipient]
     ) -> None:
-        super().__init__(settings, key, recipients)
+        super().__init__(settings, data_dir, key, recipients)
         self.database = SqliteDatabase(data_dir and data_dir / opening.FILE_NAME)
         self._size = retention.SizeLimit(settings.max_bytes, data_dir)
         self._is_migrating = True
@@ -161,9 +190,8 @@ class LocalWriter(HistoryWriter):
             self.database.close()
             self.database = SqliteDatabase(None)
             opening.prepare_file(self.database)
-        # Runs may be left from a time when `history.url` was set.
-        left = data_dir and self.database.path and (data_dir / backlog.FILE_NAME).exists()
-        self._left = Backlog(data_dir, settings.max_bytes) if data_dir and left else None
+        if data_dir and (data_dir / backlog.FILE_NAME).exists():
+            self._open_backlog()
 
     def save(self, entries: Sequence[Entry]) -> None:
         now = time.time()
@@ -182,10 +210,13 @@ class LocalWriter(HistoryWriter):
 
     def tick(self) -> None:
         self._mend()
+        self._tend_backlog()
         self.write(self._tidy)
-        if (left := self._left) is not None and not self._drain(left):
-            self._left = None
-            left.close()
+        self.flush()
+
+    def flush(self) -> None:
+        while self._backlog is not None and self.database.path and self._drain():
+            pass
 
     def _tidy(self, db: sa.Connection) -> None:
         self._is_migrating = self._is_migrating and migration.move_runs(db)
@@ -231,7 +262,7 @@ class SharedWriter(HistoryWriter):
         key: bytes,
         recipients: Iterable[Recipient],
     ) -> None:
-        super().__init__(settings, key, recipients)
+        super().__init__(settings, data_dir, key, recipients)
         self.database = database
         self._is_admitted = self._is_closing = False
         self._fault: str | None = None
@@ -243,17 +274,12 @@ class SharedWriter(HistoryWriter):
             raise
         except HistoryError as error:
             self._note_fault(error)
-        self._backlog = Backlog(data_dir, settings.max_bytes)
+        self._open_backlog()
         self._thread = Thread(target=self._keep_sending, name="shared history", daemon=True)
         self._thread.start()
 
     def save(self, entries: Sequence[Entry]) -> None:
-        records, now = [entry.record for entry in entries], time.time()
-        try:
-            self._backlog.add(records, now)
-        except DamagedError:
-            self._backlog.mend()
-            self._backlog.add(records, now)
+        self.postpone(entries)
         self._saved.set()
 
     def write(self, change: Callable[[sa.Connection], T]) -> T:
@@ -265,14 +291,10 @@ class SharedWriter(HistoryWriter):
         return result
 
     def tick(self) -> None:
-        self._backlog.mend()
-        self._backlog.keep_within_limits()
+        self._tend_backlog()
 
     def flush(self) -> None:
         self._send()
-
-    def waiting(self) -> int:
-        return len(self._backlog)
 
     def close(self) -> None:
         self._is_closing = True
@@ -283,7 +305,6 @@ class SharedWriter(HistoryWriter):
                 log.warning(
                     "Runs wait in the data folder for the next start, to reach the history: %d.", waiting
                 )
-        self._backlog.close()
         super().close()
 
     def _keep_sending(self) -> None:
@@ -301,7 +322,7 @@ class SharedWriter(HistoryWriter):
         """Returns whether the database took everything."""
         with self._sending:
             try:
-                while self._drain(self._backlog):
+                while self._drain():
                     self._tidy()
                 if tidy:
                     self._tidy()

@@ -129,9 +129,9 @@ def test_a_worker_starts_for_a_job_and_ends_when_idle():
             for _ in range(2):
                 assert children() == 0
                 await pool.call("evaluate", Lessons({}, frozenset(), ()), Job([], {}, 0))
-                await pool.retire_if_idle()
+                pool.retire_if_idle()
                 assert children() == 1
-                await pool.retire_if_idle(0)
+                pool.retire_if_idle(0)
 
     others = len(psutil.Process().children())
     asyncio.run(scenario())

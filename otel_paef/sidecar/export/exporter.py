@@ -10,10 +10,10 @@ import heapq
 import logging
 import random
 import time
-from contextlib import suppress
 from typing import NamedTuple
 
 from otel_paef.common.errors import locate
+from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
 from otel_paef.otlp.wire import OtlpError, Signal
 from otel_paef.sidecar.delivery import BackendReply, Disposition, Transport
@@ -120,9 +120,7 @@ class Exporter:
                         continue
                 if retry_is_due:
                     return heapq.heappop(self._set_aside)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(wait):
-                    await arrival.wait()
+            await wait_up_to(wait, arrival)
         return None
 
     async def _send(self, body: bytes) -> BackendReply:

@@ -1,7 +1,6 @@
 """What the judge has spent, kept in the data folder and, for a fleet, in the history."""
 
 import logging
-import os
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ import orjson
 from otel_paef.chat.budget import MINUTES_KEPT, Ledger
 from otel_paef.common.errors import InputError
 from otel_paef.common.notices import Notices
-from otel_paef.sidecar.folder import private
+from otel_paef.common.outputs import write_whole
 from otel_paef.store.ledger import SharedLedger
 from otel_paef.store.writer import HistoryWriter
 
@@ -42,22 +41,15 @@ class FileLedger:
         with self._lock:
             self._by_minute = self.since(minute - 2 * MINUTES_KEPT)
             self._by_minute[minute] = self._by_minute.get(minute, 0) + tokens
+            stored = {"version": VERSION, "minutes": list(self._by_minute.items())}
             try:
-                self._write()
+                write_whole(self._path, orjson.dumps(stored))
             except OSError as error:
                 message = "%s cannot be written (%s), so a restart would forget what the judge has spent."
                 self._notices.warning("write", message, self._path, error.strerror)
 
     def since(self, minute: int) -> dict[int, int]:
         return {other: tokens for other, tokens in list(self._by_minute.items()) if other >= minute}
-
-    def _write(self) -> None:
-        draft = self._path.with_suffix(".new")
-        with open(draft, "wb", opener=private) as file:
-            file.write(orjson.dumps({"version": VERSION, "minutes": list(self._by_minute.items())}))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._path)
 
     def _read(self) -> dict[int, int]:
         try:

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 from otel_paef.annotation import judge_metrics
 from otel_paef.annotation.metrics import Sample
 from otel_paef.chat.budget import Ledger
 from otel_paef.chat.client import Connect
+from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
 from otel_paef.judge.inquiry import as_admitted
 from otel_paef.judge.judge import Judge, Outcome
@@ -57,11 +57,12 @@ class JudgeQueue:
         self._changed = asyncio.Event()
 
     def add(self, trace_id: bytes, data: bytes, at: float) -> None:
+        """Takes a ticket that is on disk, in the place of any earlier one. A start repeats them all."""
         try:
             candidate = tickets.Candidate.load(data)
         except (ValueError, TypeError):
             self._unreadable.append(trace_id)
-            self._count(RunStatus.FAILED)
+            self.count(RunStatus.FAILED)
         else:
             if self._settings.grades_steps:  # The ticket may be from before the method was changed.
                 candidate.conversation = ""
@@ -69,14 +70,12 @@ class JudgeQueue:
         self._changed.set()
 
     def remove(self, trace_id: bytes) -> None:
+        """Forgets a run whose spans are no longer in the spool."""
         if (run := self._backlog.remove(trace_id, clock.now())) and not run.candidate.is_judged:
-            self._count(RunStatus.EVICTED)
-
-    def passed_over(self, status: RunStatus) -> None:
-        self._count(status)
+            self.count(RunStatus.EVICTED)
 
     def patience(self) -> float:
-        """Spans do not wait for an answer that is unlikely to come in time."""
+        """Seconds for which a run's spans may wait for its answer: 0 if that is unlikely to come in time."""
         wait = self._settings.span_wait
         oldest = (next(iter(self._backlog.items[state]), None) for state in (State.UNDECIDED, State.READY))
         is_behind = any(item and clock.now() - item.since > wait for item in oldest)
@@ -97,9 +96,7 @@ class JudgeQueue:
                 while self._has_room() and (item := self._pace.next(self._supply(), clock.now())):
                     asking.create_task(self._ask(item, desk))
                 await self._store_changes(desk)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_TICK_SECONDS):
-                        await self._changed.wait()
+                await wait_up_to(_TICK_SECONDS, self._changed)
 
     async def aclose(self) -> None:
         await self._judge.aclose()
@@ -123,12 +120,13 @@ class JudgeQueue:
         for run, stays, status in self._backlog.take_changes(_CHANGES_AT_ONCE):
             writes.append(desk.answer(run.trace_id, None, run.candidate.dump() if stays else None))
             if status:
-                self._count(status)
+                self.count(status)
         if writes:
             await asyncio.gather(*writes)
             self._changed.set()
 
-    def _count(self, status: RunStatus) -> None:
+    def count(self, status: RunStatus) -> None:
+        """Counts what became of a run."""
         self._judge.usage.runs[status] += 1
         if status in _WARNINGS:
             self._notices.warning(status, _WARNINGS[status])
@@ -172,7 +170,7 @@ class JudgeQueue:
         judgement = outcome.judgements.get(run.trace_id.hex())
         if not candidate.is_judged:
             was_left_out = outcome.judgements and not judgement
-            self._count(RunStatus.FAILED if was_left_out else outcome.status)
+            self.count(RunStatus.FAILED if was_left_out else outcome.status)
         if judgement:
             judgement = as_admitted(judgement, candidate.admission or Admission(), self._settings)
             candidate.is_judged = True

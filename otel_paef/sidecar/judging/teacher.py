@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from contextlib import suppress
 from functools import partial
 
 from otel_paef.common.errors import locate
+from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.teaching import UNTAUGHT, Teaching
@@ -46,8 +46,7 @@ class Teacher:
 
     async def first_read(self) -> None:
         """Waits for it, so that a restart judges no run without its guidelines."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_tried.wait(), _FIRST_READ_SECONDS)
+        await wait_up_to(_FIRST_READ_SECONDS, self._has_tried)
 
     def _refresh(self) -> None:
         with self._history.database.read() as db:

@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.errors import locate
+from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
 from otel_paef.sidecar.delivery import BackendReply
 from otel_paef.sidecar.export.http_client import Response
@@ -112,8 +113,7 @@ class Courier:
             pause = await self._attempt()
             if is_last:
                 return
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._finishing.wait(), pause)
+            await wait_up_to(pause, self._finishing)
             if self.failures_in_a_row and self._finishing.is_set():
                 return
 

@@ -62,6 +62,9 @@ class InFlight:
 
         `check_size` is told the size so far with each chunk, and may raise.
         """
+        if request.content.is_eof():  # Most bodies have come whole by now.
+            check_size(len(body := request.content.read_nowait()))
+            return body
         declared_size = request.content_length or 0
         async with uploading(self._uploads) as upload:
             try:

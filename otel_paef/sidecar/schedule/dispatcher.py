@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import math
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from otel_paef.annotation import sidecar_metrics as metrics
 from otel_paef.common.children import ChildError, ChildTimeoutError
@@ -16,7 +15,7 @@ from otel_paef.sidecar import clock
 from otel_paef.sidecar.keeping import Keeping
 from otel_paef.sidecar.observing import Observing
 from otel_paef.sidecar.rule_watch import RuleWatch
-from otel_paef.sidecar.schedule.judge_desk import JudgeDesk, JudgeQueue, judgements_of
+from otel_paef.sidecar.schedule.judge_desk import JudgeDesk, judgements_of
 from otel_paef.sidecar.schedule.open_traces import OpenTraces, SizeClass
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool.loaded import LoadedTrace, pass_on
@@ -27,13 +26,12 @@ from otel_paef.sidecar.telemetry import Telemetry
 from otel_paef.sidecar.workers.jobs import Failure, Job, JobResult, TraceResult, all_bare
 from otel_paef.sidecar.workers.pool import Pool
 
+if TYPE_CHECKING:
+    from otel_paef.sidecar.judging.queue import JudgeQueue
+
 log = logging.getLogger(__name__)
 
 _MAX_ATTEMPTS = 3
-_ANSWERED_AT_ONCE = 32
-_HISTORY_SECONDS = 1.0
-"""How long spans wait for their runs to be in the history, so that a kill loses no verdict."""
-_LAG_SECONDS = 10.0
 
 
 class Dispatcher:
@@ -47,7 +45,7 @@ class Dispatcher:
         keeping: Keeping,
         telemetry: Telemetry,
         rules: RuleWatch,
-        judge: JudgeQueue | None,
+        judge: "JudgeQueue | None",
     ) -> None:
         """`pools` are the workers for small traces, and those for large ones."""
         self.desk = JudgeDesk(spool, traces, self._read)
@@ -60,88 +58,85 @@ class Dispatcher:
         self._telemetry = telemetry
         self._judge = judge
         self._may_wait = True
-        self._history_lags_until = 0.0
         self._notices = Notices(log)
         self._hints = Notices(log, every=3600)
         # Large jobs cost less for each span. A seventh of the shortest wait is not missed.
         self._tick = min(1.0, max(0.1, min(settings.settle, settings.max_quiet, settings.max_age) / 7))
-        self._hurry = {size: asyncio.Event() for size in SizeClass}
-        self._answered: dict[SizeClass, deque[DueTrace]] = {size: deque() for size in SizeClass}
+        self._ticked_at = 0.0
+        self._jobs: asyncio.TaskGroup | None = None
         small, large = pools
         self._pools = {SizeClass.PLAIN: small, SizeClass.SMALL: small, SizeClass.LARGE: large}
         # More jobs than workers, so that a worker need not wait for the disk or the history.
         spare = {SizeClass.PLAIN: 1, SizeClass.SMALL: 2, SizeClass.LARGE: 0}
-        self._slots = {size: asyncio.Semaphore(settings.workers + spare[size]) for size in SizeClass}
+        self._free_slots = {size: settings.workers + spare[size] for size in SizeClass}
         telemetry.count(metrics.BROKEN_CONTEXT, by=0)
         telemetry.count(metrics.VERDICT_SPANS, by=0)
         telemetry.start_at_zero(metrics.TRACES_RELEASED, Trigger)
         telemetry.start_at_zero(metrics.EVALUATION_ERRORS, ("exception", "timeout", "crash"))
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as self._tasks:
-            for size in SizeClass:
-                self._tasks.create_task(self._hand_out(size))
-            while True:
-                self._traces.remind(await self._spool.reminders(clock.now()))
-                await asyncio.sleep(self._tick)
+        async with asyncio.TaskGroup() as self._jobs:
+            try:
+                while True:
+                    self._traces.remind(await self._spool.reminders(clock.now()))
+                    self._ticked_at = clock.now()
+                    self._hand_out()
+                    await asyncio.sleep(self._tick)
+            finally:
+                self._jobs = None
 
     async def flush(self, with_kept_runs: bool) -> None:
         """Makes every waiting trace due, and perhaps every kept run that is still open."""
         if with_kept_runs:
             self._traces.remind(await self._spool.reminders(math.inf), Trigger.FLUSH)
         self._traces.flush()
-        for hurry in self._hurry.values():
-            hurry.set()
+        self._hand_out()
 
     def stop_waiting_for_the_judge(self) -> None:
         self._may_wait = False
-        self.desk.end_waits()
+        self._hand_out()
 
-    async def _hand_out(self, size: SizeClass) -> None:
-        slots, hurry = self._slots[size], self._hurry[size]
-        while True:
-            await slots.acquire()
-            if traces := self._traces.due(clock.now(), size):
-                self._tasks.create_task(self._release(size, traces, self._may_wait))
-                if self._traces.has_due(size):
-                    continue
-            else:
-                slots.release()
-            hurry.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(hurry.wait(), self._tick)
+    def _hand_out(self) -> None:
+        """Starts jobs for what was due at the last tick. What falls due after it gathers for the next."""
+        now = self._ticked_at
+        for size in SizeClass:
+            while self._jobs and self._free_slots[size]:
+                if traces := self.desk.take_answered(size, now if self._may_wait else math.inf):
+                    may_wait = False
+                elif traces := self._traces.due(now, size):
+                    # Some may have begun their wait before the last start.
+                    traces, may_wait = self.desk.hold(size, traces), self._may_wait
+                else:
+                    break
+                self._free_slots[size] -= 1
+                self._jobs.create_task(self._release(size, traces, may_wait))
 
     async def _release(self, size: SizeClass, traces: Sequence[DueTrace], may_wait: bool) -> None:
         """Does a job, and gives back the slot that was taken for it."""
-        if not traces:
-            self._slots[size].release()
-            return
-        held = [due for due in traces if self.desk.holds(due.trace_id)]  # before the last start
-        for due in held:
-            self._wait_for_judge(size, due)
-        plain, others = await self._spool.load([due for due in traces if due not in held] if held else traces)
+        plain, others = await self._spool.load(traces)
         if plain.memories:
             passed = await asyncio.to_thread(pass_on, plain, self._settings.batch_bytes)
             await self._commit([due for due in traces if due.trace_id in plain.memories], *passed)
         if others:
             await self._evaluate(size, others, self._judge.patience() if self._judge and may_wait else 0)
-        self._slots[size].release()
-        if self._traces.has_due(size):  # A turn may have waited for this job.
-            self._hurry[size].set()
+        self._free_slots[size] += 1
+        self._hand_out()
 
     async def _evaluate(self, size: SizeClass, traces: Sequence[LoadedTrace], patience: float) -> None:
         job = Job(traces, judgements_of(traces), clock.now(), may_wait=patience > 0)
         results, batches = await self._run(self._pools[size], job)
         if waiting := [result for result in results if result.waits]:
-            limits = [min(clock.now() + patience, r.due.first + self._settings.max_age) for r in waiting]
-            pairs = list(zip(waiting, limits, strict=True))
-            await self._spool.hold_for_judge([(r.due, r.remainder, until) for r, until in pairs])
-            for result, until in pairs:
-                self.desk.hold(result.due.trace_id, until)
+            max_age = self._settings.max_age
+            ends = {r.due.trace_id: min(clock.now() + patience, r.due.first + max_age) for r in waiting}
+            await self._spool.hold_for_judge([(r.due, r.remainder, ends[r.due.trace_id]) for r in waiting])
+            self.desk.waits |= ends
+            self.desk.hold(size, [result.due for result in waiting])
+            for result in waiting:
                 self._report(result)
-                self._wait_for_judge(size, result.due)
         if leaving := [result for result in results if not result.waits]:
-            await self._record(leaving)
+            # The history comes first, so that a kill repeats a save and loses none.
+            if runs := [(result.evaluation, result.request) for result in leaving if result.evaluation]:
+                await self._observing.observe(runs)
             self._keeping.offer(leaving)
             await self._commit(
                 [r.due for r in leaving], {r.due.trace_id: r.remainder for r in leaving}, batches
@@ -151,23 +146,6 @@ class Dispatcher:
                 self._report(result)
                 if self._judge and not result.remainder.keep and result.due.trace_id in ticketed:
                     self._judge.remove(result.due.trace_id)
-
-    def _wait_for_judge(self, size: SizeClass, due: DueTrace) -> None:
-        """The spans wait on disk, so that a large run takes no memory from the others."""
-
-        async def release_later() -> None:
-            await self.desk.until_answered(due.trace_id)
-            waited, most = self._answered[size], 1 if size is SizeClass.LARGE else _ANSWERED_AT_ONCE
-            waited.append(due)
-            await self._slots[size].acquire()
-            # Those whose wait has ended meanwhile share a job.
-            job = [waited.popleft() for _ in range(min(len(waited), most))]
-            await self._release(size, job, may_wait=False)
-
-        self._traces.remembered(due.trace_id)
-        self._tasks.create_task(release_later())
-        if not self._may_wait:
-            self.desk.end_waits()
 
     async def _run(self, pool: Pool, job: Job) -> JobResult:
         """Only a trace that fails on its own goes out bare."""
@@ -188,15 +166,6 @@ class Dispatcher:
         """The workers for large traces read for the judge, so that no small trace waits for that."""
         return await self._pools[SizeClass.LARGE].call("read", self._observing.lessons, job, function)
 
-    async def _record(self, results: Sequence[TraceResult]) -> None:
-        """Sends the evaluations to the history. After it has been slow, spans do not wait for it."""
-        if runs := [(result.evaluation, result.request) for result in results if result.evaluation]:
-            saved = self._observing.observe(runs)
-            if clock.now() >= self._history_lags_until:
-                await asyncio.wait([saved], timeout=_HISTORY_SECONDS)
-                if not saved.done():
-                    self._history_lags_until = clock.now() + _LAG_SECONDS
-
     async def _commit(
         self, traces: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
     ) -> None:
@@ -213,7 +182,7 @@ class Dispatcher:
         if self._judge and keep and keep.ticket is not None:
             self._judge.add(trace_id, keep.ticket, clock.now())
         if self._judge and result.passed_over:
-            self._judge.passed_over(result.passed_over)
+            self._judge.count(result.passed_over)
         if verdict_spans := result.remainder.verdict_spans:
             self._telemetry.count(metrics.VERDICT_SPANS, by=verdict_spans)
         if failure := result.failure:

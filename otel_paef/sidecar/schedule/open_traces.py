@@ -27,7 +27,7 @@ _FEW_CHUNKS = 4
 LARGE_BYTES = MIB
 LARGE_SPANS = 500
 """A trace with more of either may take seconds to evaluate, and is handed out apart from the small ones."""
-_JOB_BYTES = 4 * MIB
+JOB_BYTES = 4 * MIB
 
 
 class SizeClass(IntEnum):
@@ -38,7 +38,7 @@ class SizeClass(IntEnum):
     LARGE = 2
 
 
-_JOB_TRACES = {SizeClass.PLAIN: 1024, SizeClass.SMALL: 256, SizeClass.LARGE: 256}
+JOB_TRACES = {SizeClass.PLAIN: 1024, SizeClass.SMALL: 256, SizeClass.LARGE: 256}
 
 
 @dataclass(slots=True)
@@ -109,9 +109,6 @@ class OpenTraces:
         """Whether any trace is with a job, or due and not yet handed out."""
         return bool(self._out) or any(self._due.values())
 
-    def has_due(self, size_class: SizeClass) -> bool:
-        return bool(self._due[size_class])
-
     def is_short(self, trace_id: bytes) -> bool:
         """Whether few of its chunks wait, so that releasing it would not have to read many bundles."""
         trace = self._open.get(trace_id)
@@ -161,7 +158,7 @@ class OpenTraces:
             ends_soon = partial(self._may_end_soon, now)
             free = self._turns.in_order(free, self._is_due, ends_soon, queue.__contains__, now)
         chosen: list[_Trace] = []
-        room, most = _JOB_BYTES, _JOB_TRACES[size_class]
+        room, most = JOB_BYTES, JOB_TRACES[size_class]
         for trace in map(queue.__getitem__, free):
             room -= trace.size + trace.past.kept_bytes
             if chosen and (room < 0 or len(chosen) == most):

@@ -94,8 +94,6 @@ class Database:
         group += [self._waiting.get() for _ in range(self._waiting.qsize())]
         if writes := [work for work in group if work and not work.alone]:
             self._run(writes)
-            with suppress(OSError, *SIGNS_OF_DAMAGE):
-                self._after_commit(self._connection)
         for work in group:
             if work and work.alone:
                 self._run([work])
@@ -124,6 +122,9 @@ class Database:
             with suppress(sqlite3.Error):
                 connection.rollback()
             raise
+        if not group[0].alone:
+            with suppress(OSError, *SIGNS_OF_DAMAGE):
+                self._after_commit(connection)
         return results
 
     def _recover(self, work: _Work, error: Exception) -> Any:

@@ -59,12 +59,12 @@ class Spool:
         self._backends = list(backends)
         self._settings = settings
         self._loop = asyncio.get_running_loop()
-        self._connection = open_spool(path, backends)
-        self._note_state(self._connection)
+        connection = open_spool(path, backends)
+        self._note_state(connection)
         self._tally = os.open(tally.path_for(path), os.O_WRONLY | os.O_CREAT, 0o600)
-        self._database = Database(self._connection, self._rebuild, partial(tally.write, self._tally))
+        self._database = Database(connection, self._rebuild, partial(tally.write, self._tally))
         self._notices = Notices(log)
-        self._has_erased = True
+        self._tidied_changes = -1
         self.arrivals = {(backend, signal): asyncio.Event() for backend in backends for signal in Signal}
         """Set when a batch joins that queue."""
         self.failing: dict[room.QueueName, room.Failing | None] = dict.fromkeys(self.arrivals)
@@ -119,11 +119,11 @@ class Spool:
 
     async def load(self, traces: Sequence[DueTrace]) -> tuple[PlainTraces, list[LoadedTrace]]:
         """The traces that need no evaluation, and those that do."""
-        return await self._insist(self._database.write, lambda db: loading.load(db, traces, self._key))
+        return await self._write(lambda db: loading.load(db, traces, self._key))
 
     async def load_runs(self, traces: Sequence[DueTrace]) -> list[LoadedTrace]:
         """Those of the traces that are kept, for reading only."""
-        return await self._insist(self._database.read, lambda db: loading.load_runs(db, traces, self._key))
+        return await self._read(lambda db: loading.load_runs(db, traces, self._key))
 
     async def release(
         self, traces: Sequence[DueTrace], remainders: Mapping[bytes, Remainder], batches: Sequence[Batch]
@@ -131,7 +131,6 @@ class Spool:
         """Turns the traces' chunks into batches and stores what each leaves behind, in one transaction."""
 
         def commit(db: Connection) -> None:
-            self._has_erased = True
             chunks = [chunk for due in traces for chunk in due.chunks]
             oldest = min(chunks).id if chunks else None
             absent = db.execute("SELECT name FROM backends WHERE left_at > ?", (oldest,)).fetchall()
@@ -156,7 +155,7 @@ class Spool:
             if absent or erased < len(chunks):
                 tables.rebalance(db)
 
-        await self._insist(self._database.write, commit)
+        await self._write(commit)
         for signal in {batch.signal for batch in batches}:
             self._announce(signal)
 
@@ -168,21 +167,17 @@ class Spool:
                 chunk_table.note_attempt(db, due.chunks, has_ended=True)
                 self._save_run(db, due, remainder, until)
 
-        await self._insist(self._database.write, commit)
+        await self._write(commit)
 
     async def answer(self, trace_id: bytes, judgement: bytes | None, ticket: bytes | None) -> None:
-        def commit(db: Connection) -> None:
-            self._has_erased = True
-            kept_table.answer(db, self._ids, trace_id, judgement, ticket)
-
-        await self._insist(self._database.write, commit)
+        await self._write(lambda db: kept_table.answer(db, self._ids, trace_id, judgement, ticket))
 
     async def tickets(self) -> list[kept_table.StoredTicket]:
-        return await self._insist(self._database.read, kept_table.tickets)
+        return await self._read(kept_table.tickets)
 
     async def reminders(self, due_by: float) -> list[Reminder]:
         find = partial(kept_table.reminders, settings=self._settings, due_by=due_by)
-        return await self._insist(self._database.read, find)
+        return await self._read(find)
 
     async def queued(self, backend: str, signal: Signal, cursor: int, max_bytes: int) -> list[Queued]:
         """The batches after `cursor` that fit in one request, and at least one if there is any."""
@@ -203,7 +198,7 @@ class Spool:
             rows.close()
             return chosen
 
-        return await self._insist(self._database.read, select)
+        return await self._read(select)
 
     async def contents(self, rows: Sequence[Queued]) -> dict[Queued, bytes]:
         """The packed bytes of those batches that are still queued."""
@@ -212,7 +207,7 @@ class Spool:
             present = [r for r in rows if db.execute("SELECT 1 FROM queue WHERE id = ?", r[:1]).fetchone()]
             return {row: tables.read_item(db, row.content, row.items, row.size) for row in present}
 
-        return await self._insist(self._database.read, read)
+        return await self._read(read)
 
     async def dequeue(
         self, backend: str, signal: Signal, rows: Sequence[Queued], dropped: int = 0, reason: str = "refused"
@@ -220,7 +215,6 @@ class Spool:
         """Records the batches' items as exported, but for `dropped` of them."""
 
         def commit(db: Connection) -> None:
-            self._has_erased = True
             delete = "DELETE FROM queue WHERE id = ? RETURNING origin, content, items"
             gone = [found for row in rows for found in db.execute(delete, row[:1])]
             items = sum(count for _, _, count in gone)
@@ -238,29 +232,24 @@ class Spool:
                     ],
                 )
 
-        await self._insist(self._database.write, commit)
+        await self._write(commit)
 
     async def divide(self, backend: str, row: Queued, halves: Sequence[Batch]) -> list[Queued]:
         """Queues a batch's items as other batches, for this backend alone."""
 
         def commit(db: Connection) -> list[Queued]:
-            self._has_erased = True
             gone = db.execute("DELETE FROM queue WHERE id = ? RETURNING origin, taken", row[:1]).fetchall()
             return [
                 tables.enqueue(db, self._ids, [backend], half, *was)[0] for was in gone for half in halves
             ]
 
-        return await self._insist(self._database.write, commit)
+        return await self._write(commit)
 
     async def discard(self, backend: str) -> None:
-        def commit(db: Connection) -> None:
-            self._has_erased = True
-            backend_table.discard(db, backend)
-
-        await self._insist(self._database.write, commit)
+        await self._write(lambda db: backend_table.discard(db, backend))
 
     async def ledger(self) -> Ledger:
-        return await self._insist(self._database.read, tables.read_ledger)
+        return await self._read(tables.read_ledger)
 
     async def has_room(self) -> bool:
         """Whether spans can be accepted, if need be in the place of some that a dead backend waits for."""
@@ -275,9 +264,9 @@ class Spool:
         """Forgets old traces and turns, and empties the write-ahead log, which still holds erased content."""
 
         def truncate(db: Connection) -> None:
-            if self._has_erased:
+            if db.total_changes != self._tidied_changes:
                 db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-                self._has_erased = False
+                self._tidied_changes = db.total_changes
 
         try:
             await self._database.read(truncate)
@@ -301,7 +290,6 @@ class Spool:
         while shortage := room.find_shortage(db, self._path, self._settings.max_spool_bytes, forwarding_to):
             if not (places := self._expendable(db, shortage)):
                 break
-            self._has_erased = True
             dropped += room.drop(db, places)
         for backend, signal in dropped:
             message = (
@@ -346,12 +334,16 @@ class Spool:
         for backend in self._backends:
             self.arrivals[backend, signal].set()
 
-    async def _insist(
-        self, run: Callable[[Callable[[Connection], T]], Awaitable[T]], step: Callable[[Connection], T]
-    ) -> T:
+    async def _write(self, step: Callable[[Connection], T]) -> T:
+        return await self._insist(partial(self._database.write, step))
+
+    async def _read(self, step: Callable[[Connection], T]) -> T:
+        return await self._insist(partial(self._database.read, step))
+
+    async def _insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         while True:
             try:
-                return await run(step)
+                return await attempt()
             except StorageError as error:
                 self._report(error)
                 await asyncio.sleep(0.5)

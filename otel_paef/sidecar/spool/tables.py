@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from otel_paef.sidecar.spool.packing import Batch
 
 PAGE_BYTES = 4096
 _LINK_BYTES = 4
-_IDS_PER_QUERY = 32
+_ROWS_PER_STATEMENT = 32
 """Few enough that a statement for each length stays in the connection's cache."""
 
 Ledger = Counter[tuple[str, str, str]]
@@ -52,11 +53,19 @@ def first_free_id(db: Connection) -> int:
 def rows_of_traces(db: Connection, columns: str, table: str, trace_ids: Sequence[bytes]) -> list[Any]:
     """Each row has its trace's id, and then the columns."""
     rows: list[Any] = []
-    for start in range(0, len(trace_ids), _IDS_PER_QUERY):
-        some = trace_ids[start : start + _IDS_PER_QUERY]
+    for start in range(0, len(trace_ids), _ROWS_PER_STATEMENT):
+        some = trace_ids[start : start + _ROWS_PER_STATEMENT]
         marks = ",".join("?" * len(some))
         rows += db.execute(f"SELECT trace_id, {columns} FROM {table} WHERE trace_id IN ({marks})", some)
     return rows
+
+
+def replace_rows(db: Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Many to a statement. `executemany` gives up the interpreter's lock, and waits for it, at every row."""
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        some = rows[start : start + _ROWS_PER_STATEMENT]
+        marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+        db.execute(f"INSERT OR REPLACE INTO {table} VALUES {marks}", list(chain.from_iterable(some)))
 
 
 def padding_for(size: int) -> int:

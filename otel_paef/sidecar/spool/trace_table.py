@@ -7,7 +7,7 @@ from otel_paef.sidecar import clock
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool.items import row_checksum
 from otel_paef.sidecar.spool.records import DueTrace, Past, Remainder, Top
-from otel_paef.sidecar.spool.tables import rows_of_traces
+from otel_paef.sidecar.spool.tables import replace_rows, rows_of_traces
 
 REMEMBERED_SHARE = 1 / 8
 """The part of the spool that released traces and turns may fill."""
@@ -32,7 +32,7 @@ def save(db: Connection, traces: Iterable[DueTrace], remainders: Mapping[bytes, 
         if seen:
             checksum = row_checksum(seen, state)
             rows.append((due.trace_id, now, int(due.top), seen, state, checksum, keep.size if keep else 0))
-    db.executemany("INSERT OR REPLACE INTO released VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+    replace_rows(db, "released", rows)
 
 
 def pasts(db: Connection, trace_ids: Sequence[bytes]) -> dict[bytes, Past]:

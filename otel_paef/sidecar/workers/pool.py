@@ -54,7 +54,7 @@ class Pool:
             self._last_job_at = time.monotonic()
             self._idle.put_nowait(worker)
 
-    async def retire_if_idle(self, seconds: float = _IDLE_SECONDS) -> None:
+    def retire_if_idle(self, seconds: float = _IDLE_SECONDS) -> None:
         """Gives the workers' memory back if there has been no job for this long."""
         if self._idle.qsize() == len(self._workers) and time.monotonic() - self._last_job_at >= seconds:
             for worker in self._workers:
