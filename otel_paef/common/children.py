@@ -1,7 +1,9 @@
 """The one way to run our code in a child process: call a module's functions there, with a time limit."""
 
 import os
+import pickle
 import resource
+import select
 import signal
 import socket
 import subprocess
@@ -9,10 +11,11 @@ import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import Connection
 from typing import Any
 
 from otel_paef.common.errors import InputError, locate
+
+_LENGTH_BYTES = 8
 
 
 class ChildError(Exception):
@@ -21,6 +24,42 @@ class ChildError(Exception):
 
 class ChildTimeoutError(ChildError):
     """Raised when a call overran, and its process was ended."""
+
+
+class _Channel:
+    """Carries values over a socket.
+
+    A `multiprocessing` connection reads in small pieces, and waits for a busy interpreter's lock after each.
+    """
+
+    def __init__(self, descriptor: int) -> None:
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.setblocking(True)
+
+    def send(self, value: object) -> None:
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        self._socket.sendall(len(data).to_bytes(_LENGTH_BYTES))
+        self._socket.sendall(data)
+
+    def has_value_within(self, seconds: float) -> bool:
+        poll = select.poll()
+        poll.register(self._socket, select.POLLIN)
+        return bool(poll.poll(max(seconds, 0) * 1000))
+
+    def receive(self) -> Any:
+        return pickle.loads(self._read(int.from_bytes(self._read(_LENGTH_BYTES))))
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _read(self, length: int) -> bytes:
+        pieces = []
+        while length:  # A signal may cut a call short.
+            pieces.append(self._socket.recv(length, socket.MSG_WAITALL))
+            if not pieces[-1]:
+                raise EOFError
+            length -= len(pieces[-1])
+        return b"".join(pieces)
 
 
 def spare_cores() -> int:
@@ -58,16 +97,16 @@ class Child:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 process_group=0,
             )
-            self._connection = Connection(ours.detach())
+            self._channel = _Channel(ours.detach())
 
     def call(self, function: str, *arguments: object, seconds: float) -> Any:
         """The result of the module's function. Raises its InputError, or else ChildError."""
         try:
             self.start()
-            self._connection.send((function, arguments))
-            if not self._connection.poll(seconds):
+            self._channel.send((function, arguments))
+            if not self._channel.has_value_within(seconds):
                 raise ChildTimeoutError("it ran out of time")
-            result, error = self._connection.recv()
+            result, error = self._channel.receive()
         except BaseException as cause:
             self.stop()  # Its answer would be taken for that of the next call.
             if isinstance(cause, EOFError | OSError):
@@ -99,7 +138,7 @@ class Child:
         if process:
             process.kill()
             process.wait()
-            self._connection.close()
+            self._channel.close()
 
     def close(self) -> None:
         """Ends the process for good, even during a submitted call."""
@@ -117,16 +156,16 @@ def _serve(module_name: str, niceness: str, descriptor: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold prompts.
     os.nice(int(niceness))
-    module, connection = import_module(module_name), Connection(int(descriptor))
+    module, channel = import_module(module_name), _Channel(int(descriptor))
     with suppress(EOFError, ConnectionError):
         while True:
-            function, arguments = connection.recv()
+            function, arguments = channel.receive()
             try:
-                connection.send((getattr(module, function)(*arguments), None))
+                channel.send((getattr(module, function)(*arguments), None))
             except InputError as error:
-                connection.send((None, InputError(str(error))))
+                channel.send((None, InputError(str(error))))
             except Exception as error:
-                connection.send((None, ChildError(locate(error))))
+                channel.send((None, ChildError(locate(error))))
             del arguments
 
 

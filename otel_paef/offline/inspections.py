@@ -6,6 +6,7 @@ deliver, is made again here.
 """
 
 import pickle
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -32,6 +33,8 @@ _BATCHES_FOR_A_CHILD = 2
 _MOST_CHILDREN = 4
 """More would wait for this process, which reads the files and observes each run."""
 _SECONDS_FOR_A_CALL = 600
+_SWITCH_SECONDS = 0.0005
+"""A child's thread needs the interpreter several times between two batches. By default it waits 5 ms each."""
 
 
 class Inspected(NamedTuple):
@@ -60,6 +63,7 @@ class _Drafter:
     """A child process that drafts."""
 
     def __init__(self, context: stages.Context) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self.child = Child(drafts.__name__)
         self._set_up = self.child.submit("set_up", context, seconds=_SECONDS_FOR_A_CALL)
         self._batches: deque[Future[list[bytes | None]]] = deque()
