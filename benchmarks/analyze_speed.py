@@ -1,9 +1,9 @@
-"""Measures the CPU time of `analyze` on a folder of trace files, against another build.
+"""Times the commands on trace files, against another build.
 
-    python -m benchmarks.analyze_speed FOLDER --against "OTHER_VENV/bin/otel-paef" [--rounds N] [--each]
+    python -m benchmarks.analyze_speed TRACES --against BUILD [--labels FILE] [--only NAME] [--rounds N]
 
-The two builds run at once on one CPU, so that they take turns and a machine whose speed swings slows both
-alike. Linux only.
+The builds take turns on two cores, and the medians count. Wall time needs an idle machine. CPU time is that
+of all of a command's processes. Linux only.
 """
 
 import argparse
@@ -12,52 +12,86 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
-THIS_BUILD = [sys.executable, "-c", "from otel_paef.cli.main import app; app()"]
+from benchmarks.sidecar.harness import command_of
+from benchmarks.sidecar.traffic import FIXTURES
 
-
-def cpu_seconds(commands: list[list[str]], bytecode: Path) -> list[float]:
-    """Of each command, when all run at once. Both builds get to keep their bytecode, as installed ones do."""
-    environment = os.environ | {"PYTHONPYCACHEPREFIX": str(bytecode), "PYTHONDONTWRITEBYTECODE": ""}
-    processes = [subprocess.Popen(each, stdout=subprocess.DEVNULL, env=environment) for each in commands]
-    ended = [os.wait4(process.pid, 0) for process in processes]
-    for command, (_, status, _) in zip(commands, ended, strict=True):
-        if status:
-            sys.exit(f"{shlex.join(command)} failed")
-    return [usage.ru_utime + usage.ru_stime for _, _, usage in ended]
+THIS_BUILD = Path(__file__).parents[1]
+SMALL = FIXTURES / "pydantic_ai.otlp.jsonl.gz"
 
 
-def measure(builds: list[list[str]], files: list[Path], writes: bool, bytecode: Path) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        commands = [
-            [*build, "analyze", *map(str, files), "--json", *(["--output", f"{folder}/{n}"] * writes)]
-            for n, build in enumerate(builds)
-        ]
-        return cpu_seconds(commands, bytecode)
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+    """The peak of its largest process."""
+
+
+def commands(traces: Path, labels: Path | None) -> dict[str, list[object]]:
+    found: dict[str, list[object]] = {
+        "small": ["analyze", SMALL],
+        "analyze": ["analyze", traces],
+        "json": ["analyze", traces, "--json"],
+        "output": ["analyze", traces, "--output", "enriched.jsonl"],
+        "judge": ["analyze", traces, "--judge-requests", "requests.jsonl", "--judge-model", "any"],
+        "doctor": ["doctor", traces],
+        "gate": ["gate", "--baseline", traces, "--candidate", traces],
+    }
+    if labels:
+        found["learn"] = ["learn", traces, "--labels", labels, "--output", "model.json"]
+        found["calibrate"] = ["calibrate", traces, "--labels", labels]
+    return found
+
+
+def cost_of(command: list[str], bytecode: str) -> Cost:
+    """Both builds get to keep their bytecode, as installed ones do."""
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
+        start = time.monotonic()
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=folder)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.monotonic() - start
+        output.seek(0)
+        printed = output.read()
+    if os.waitstatus_to_exitcode(status) not in range(4) or b"\nError: " in b"\n" + printed:
+        sys.exit(f"{shlex.join(command)} failed: {printed[-500:].decode(errors='replace')}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def measure(builds: list[list[str]], words: list[object], rounds: int, bytecode: str) -> list[Cost]:
+    turns = [[cost_of([*build, *map(str, words)], bytecode) for build in builds] for _ in range(rounds)]
+    return [Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path, help="a folder of *.otlp.jsonl and *.otlp.jsonl.gz files")
-    parser.add_argument("--against", required=True, type=shlex.split, help="the other build's command")
+    parser.add_argument("traces", type=Path, help="a trace file, or a folder of them")
+    parser.add_argument("--against", required=True, help="another build: its command, or its source folder")
+    parser.add_argument("--labels", type=Path, help="for `learn` and `calibrate`")
+    parser.add_argument("--only", action="append", choices=list(commands(Path(), Path())))
     parser.add_argument("--rounds", type=int, default=1)
-    parser.add_argument("--each", action="store_true", help="start one process for each file")
     arguments = parser.parse_args()
-    files = sorted(arguments.folder.glob("*.otlp.jsonl*"))
-    if not files:
-        parser.error(f"{arguments.folder} holds no *.otlp.jsonl or *.otlp.jsonl.gz file")
-    builds = [THIS_BUILD, arguments.against]
-    batches = [[file] for file in files] if arguments.each else [files]
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    builds = [command_of(str(THIS_BUILD)), command_of(arguments.against)]
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
+    named = commands(arguments.traces.resolve(), arguments.labels and arguments.labels.resolve())
 
     with tempfile.TemporaryDirectory() as bytecode:
-        measure(builds, [min(files, key=lambda file: file.stat().st_size)], True, Path(bytecode))
-        for writes in (False, True) * arguments.rounds:
-            times = [measure(builds, batch, writes, Path(bytecode)) for batch in batches]
-            this, other = map(sum, zip(*times, strict=True))
-            label = "analyze --json --output" if writes else "analyze --json"
-            print(f"{label:<24} {this:6.2f} s against {other:6.2f} s: {this / other:.2f}", flush=True)
+        for name, words in named.items():
+            if arguments.only and name not in arguments.only:
+                continue
+            warm_up = commands(SMALL, None).get(name, named["small"])
+            measure(builds, warm_up, 1, bytecode)
+            this, other = measure(builds, words, arguments.rounds * (5 if name == "small" else 1), bytecode)
+            print(
+                f"{name:<10} wall {this.wall:5.2f} s against {other.wall:5.2f}: {this.wall / other.wall:.2f};"
+                f" CPU {this.cpu:5.2f} s against {other.cpu:5.2f}: {this.cpu / other.cpu:.2f};"
+                f" {this.megabytes:.0f} MB against {other.megabytes:.0f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

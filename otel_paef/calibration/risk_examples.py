@@ -22,7 +22,9 @@ def read_examples(
     rules_only = settings.model_copy(update={"judge": JudgeSettings(), "risk": RiskSettings()})
     examples, found, unusable = [], set(), []
     labelled = set(map(bytes.fromhex, labels))
-    with FileEvaluator(paths, rules_only, only=labelled, for_learning=True, progress=progress) as evaluator:
+    with FileEvaluator(
+        paths, rules_only, only=labelled, for_learning=True, annotated=False, progress=progress
+    ) as evaluator:
         for evaluated in evaluator:
             trace_id, run = evaluated.part.trace_id.hex(), evaluated.result.evaluation
             found.add(trace_id)

@@ -56,7 +56,13 @@ def study(
     only = set(map(bytes.fromhex, labels))
     keeps = not settings.judge.enabled  # two judges' answers must not be taken for one's
     with FileEvaluator(
-        paths, settings, only=only, keeps_judgements=keeps, teaching=teaching, progress=progress
+        paths,
+        settings,
+        only=only,
+        annotated=False,
+        keeps_judgements=keeps,
+        teaching=teaching,
+        progress=progress,
     ) as evaluator:
         for evaluated in evaluator:
             label = labels[evaluated.part.trace_id.hex()]

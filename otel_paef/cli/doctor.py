@@ -25,7 +25,10 @@ def doctor(
 
     # Only what bears on reading: a judge or an embedder that is configured stays unused.
     settings = Settings.model_construct(evaluation=settings_from(config).evaluation)
-    with progress_bar() as progress, FileEvaluator(files, settings, progress=progress) as evaluator:
+    with (
+        progress_bar() as progress,
+        FileEvaluator(files, settings, annotated=False, progress=progress) as evaluator,
+    ):
         examination = examine(evaluator)
     if count := evaluator.traces.problem_count:
         first = printable(str(evaluator.traces.problems[0]))

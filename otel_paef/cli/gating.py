@@ -162,6 +162,7 @@ def _evaluators(
             FileEvaluator,
             settings=settings,
             key=key,
+            annotated=False,
             keeps_judgements=keeps_judgements,
             problems=problems if settings.judge.enabled else None,
             teaching=teaching,

@@ -33,6 +33,7 @@ from otel_paef.common.interpreter import tune_interpreter
 from otel_paef.common.text import printable
 
 EXIT_ERROR = 2
+_ON_FILES = ("analyze", "doctor", "gate", "learn", "calibrate")
 
 
 class _Commands(TyperGroup):
@@ -93,6 +94,7 @@ app = typer.Typer(
 
 @app.callback()
 def main(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -101,7 +103,7 @@ def main(
 
     New here? Run: otel-paef demo
     """
-    tune_interpreter()
+    tune_interpreter(short_lived=context.invoked_subcommand in _ON_FILES)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -17,6 +17,7 @@ def tune_allocator() -> None:
         mallopt(_M_ARENA_MAX, 1)
 
 
-def tune_interpreter() -> None:
-    gc.set_threshold(20_000)  # At Python's 700, searching for cycles takes a tenth of `analyze`.
+def tune_interpreter(short_lived: bool = False) -> None:
+    """Searches for cycles less often. At Python's 700 objects, that takes a tenth of the CPU."""
+    gc.set_threshold(100_000 if short_lived else 20_000)
     atexit.register(gc.freeze)  # Taking every module apart at exit takes a fifth of a short command.

@@ -57,7 +57,7 @@ def start() -> None:
     import genai_prices.data  # noqa: F401
 
     global _history
-    tune_interpreter()
+    tune_interpreter(short_lived=True)
     _history = TemporaryHistory()
     _history.report(News(), {}, MeasureSettings(), frozenset(), PriceSettings(), 0, False)
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from otel_paef.common.errors import locate
-from otel_paef.common.interpreter import tune_allocator, tune_interpreter
+from otel_paef.common.interpreter import tune_interpreter
 from otel_paef.core import stages
 from otel_paef.model.results import ToolKey, ToolProfiles
 
@@ -74,8 +74,7 @@ _context: stages.Context
 def set_up(context: stages.Context) -> None:
     global _context
     _context = context
-    tune_interpreter()
-    tune_allocator()
+    tune_interpreter(short_lived=True)
 
 
 def packed_drafts(traces: Sequence[stages.Trace], profiles: ToolProfiles) -> list[bytes | None]:

@@ -22,7 +22,7 @@ from otel_paef.offline.earlier_turns import EarlierTurns, MarkedTrace
 from otel_paef.otlp.shelf import Shelf, Ticket
 from otel_paef.otlp.trace_store import StoredTrace
 
-SPANS_FOR_A_CHILD = 1000
+SPANS_FOR_A_CHILD = 2500
 """Fewer are inspected sooner than a process starts."""
 BATCH_WEIGHT = 4 << 20
 """A trace's weight is its bytes, and `_SPAN_WEIGHT` for each span. A batch takes some 50 ms."""
