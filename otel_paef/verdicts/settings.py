@@ -1,9 +1,10 @@
 """What users can change about evaluation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from otel_paef.common.hashing import keyed_hash
 from otel_paef.facts.tool_contract import ToolContract
 from otel_paef.model.group import GROUP_ID
 from otel_paef.model.results import ToolProfiles
@@ -69,12 +70,29 @@ class EvaluationSettings:
     @cached_property
     def check_versions(self) -> tuple[tuple[str, str], ...]:
         """The rules that are turned on, each with a hash of the settings that bear on it."""
-        from otel_paef.verdicts.checks import rule_versions  # it imports the rules, which is slow
+        from otel_paef.rules.registry import BUILT_IN_RULES  # slow to import
 
-        return rule_versions(self)
+        tuning = sorted(self.thresholds.items()), self.control_flow_errors, sorted(self.tools.items())
+        shared = _hash(tuning) if any(tuning) else ""
+        built_in = [(rule.name, shared) for rule in BUILT_IN_RULES if rule.name not in self.disabled_checks]
+        own = [(rule.name, _hash(self._definition(rule))) for rule in self.own_rules]
+        return tuple(dict(built_in + own).items())
+
+    def _definition(self, rule: Rule) -> object:
+        """What the user wrote to define one of their rules."""
+        if declared := self.rules.get(rule.name):
+            return replace(declared, title=None)
+        if rule.name == WORKFLOW:
+            return self.workflows
+        path = getattr(rule.find, "__globals__", {}).get("__file__")
+        return [file.source for file in self.rulebook.python_rules.files if str(file.path) == path]
 
     def threshold(self, step_type: StepType) -> float:
         return self.thresholds.get(step_type, DEFAULT_THRESHOLDS[step_type])
+
+
+def _hash(definition: object) -> str:
+    return keyed_hash(b"", repr(definition))[:6]
 
 
 @dataclass(frozen=True, slots=True)
