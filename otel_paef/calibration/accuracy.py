@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from otel_paef.measures import rates
 from otel_paef.model.results import Evaluation
-from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.model.vocabulary import FAILING, TraceVerdict
 from otel_paef.store.label import Label
 
-_Z = 1.959964
 _RESAMPLES = 2000
-_FAILING = (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED, StepVerdict.RECOVERED)
 
 
 class AccuracyCounts(NamedTuple):
@@ -52,7 +51,7 @@ def compare(evaluation: Evaluation | None, label: Label) -> AccuracyCounts:
     """
     flagged = evaluation is not None and evaluation.verdict is TraceVerdict.FAILED
     roots = frozenset() if label.failed is False else label.root_cause_span_ids
-    blamed = {step.span_id for step in evaluation.steps if step.verdict in _FAILING} if evaluation else set()
+    blamed = {step.span_id for step in evaluation.steps if step.verdict in FAILING} if evaluation else set()
     groups = [group for group in label.failed_span_groups if group]
     reviewed = blamed if label.steps_fully_labelled else set()
     return AccuracyCounts(
@@ -91,12 +90,7 @@ def figures(runs: Sequence[AccuracyCounts]) -> Figures:
 
 def wilson(hits: int, cases: int) -> Figure | None:
     """A rate over independent cases, with Wilson's interval."""
-    from scipy.stats import binomtest  # slow to import, and most commands never get here
-
-    if not cases:
-        return None
-    low, high = binomtest(hits, cases).proportion_ci(method="wilson")
-    return Figure(hits / cases, float(low), float(high), hits, cases)
+    return Figure(*rates.wilson(hits / cases, cases), hits, cases) if cases else None
 
 
 def _over_steps(runs: Sequence[tuple[int, int]]) -> Figure | None:
@@ -112,10 +106,7 @@ def _over_steps(runs: Sequence[tuple[int, int]]) -> Figure | None:
     if len(runs) > 1 and 0 < hits < cases:
         spread = sum((hit - rate * case) ** 2 for hit, case in runs) * len(runs) / (len(runs) - 1)
         effective_cases = cases / max(spread / (cases * rate * (1 - rate)), 1.0)
-    # Wilson's bounds are the roots of this quadratic. scipy gives them for whole numbers of cases only.
-    width = _Z**2 / effective_cases
-    low, high = np.sort(np.roots([1 + width, -2 * rate - width, rate**2])).clip(0, 1)
-    return Figure(rate, float(low), float(high), hits, cases)
+    return Figure(*rates.wilson(rate, effective_cases), hits, cases)
 
 
 def kappa(table: Sequence[int] | NDArray[np.float64]) -> NDArray[np.float64]:

@@ -27,6 +27,7 @@ from otel_paef.chat.completions import (
 from otel_paef.chat.endpoint import ModelEndpoint, openai_variables_are_for
 from otel_paef.chat.throttle import Throttle
 from otel_paef.chat.usage import ChatUsage
+from otel_paef.common.errors import needs_extra
 from otel_paef.common.hosts import is_loopback
 from otel_paef.common.notices import Notices
 from otel_paef.common.retry_after import retry_after_seconds
@@ -65,9 +66,7 @@ class ChatClient:
 
     def __init__(self, endpoint: ModelEndpoint, usage: ChatUsage, budget: Budget | None = None) -> None:
         if find_spec("openai") is None:
-            raise ValueError(
-                "asking a model needs an extra: in otel-paef's folder, run pip install '.[judge]'"
-            )
+            raise ValueError(needs_extra("asking a model", "judge"))
         import openai
 
         self.model = endpoint.model

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from otel_paef.cli.options import ConfigFile, DataDir, settings_from
-from otel_paef.common.errors import InputError
+from otel_paef.common.errors import InputError, needs_extra
 
 
 def mcp(data_dir: DataDir = None, config: ConfigFile = None) -> None:
@@ -12,7 +12,7 @@ def mcp(data_dir: DataDir = None, config: ConfigFile = None) -> None:
     The assistant starts it. The sidecar may be running or stopped.
     """
     if find_spec("mcp") is None:
-        raise InputError("this command needs an extra: in otel-paef's folder, run pip install '.[mcp]'")
+        raise InputError(needs_extra("this command", "mcp"))
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     from otel_paef.api.content_queries import ContentQueries

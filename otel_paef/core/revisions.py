@@ -16,14 +16,13 @@ from otel_paef.core import stages
 from otel_paef.core.run_state import RunState, Silence
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
-from otel_paef.model.vocabulary import StepVerdict, TraceVerdict
+from otel_paef.model.vocabulary import FAILING, TraceVerdict
 from otel_paef.otlp import wire
 from otel_paef.otlp.records import PARENT_IS_REMOTE, SpanRecord
 from otel_paef.otlp.span import empty_span
 from otel_paef.verdicts.inspection import Progress
 
 _MAX_EARLIER_STEPS = 256
-_FAILING = (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED, StepVerdict.RECOVERED)
 
 
 class Moment(NamedTuple):
@@ -179,5 +178,5 @@ def _evaluate(
 
 
 def _step_verdicts(run: Evaluation) -> dict[str, str]:
-    failing = [step for step in run.steps if step.verdict in _FAILING]
+    failing = [step for step in run.steps if step.verdict in FAILING]
     return {s.span_id: f"{s.verdict} {s.root} {s.failure and s.failure.rule} {s.category}" for s in failing}

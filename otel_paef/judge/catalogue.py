@@ -15,10 +15,9 @@ from otel_paef.judge.matching import Bugs, MatchQuestion, ProblemReport
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import NamedProblem, StoredProblems, new_problem
+from otel_paef.model.results import Agent
 
 Ask = Callable[[MatchQuestion], Awaitable[Bugs | None]]
-Agent = tuple[str, str]
-"""A service, and an agent in it."""
 
 _ACTIVE_SECONDS = 7 * 86_400
 """A problem that has had no run for this long makes room for a new one."""

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.judge.corrections import Correction
 from otel_paef.judge.excerpt import quote
+from otel_paef.model.results import Agent
 
 MAX_GUIDELINES = 20
 MAX_CHARS = 6000
@@ -14,8 +15,6 @@ MAX_CHARS = 6000
 _WITHOUT_A_NOTE = 5
 """They say little, so only this many are made."""
 
-Agent = tuple[str, str]
-"""A service, and the agent at the top of its runs."""
 
 _LEAD = """\
 The agent's owner has corrected earlier reviews. Their guidelines follow, each as a JSON string, and say \

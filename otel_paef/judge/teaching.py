@@ -6,8 +6,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from otel_paef.judge.fitted_threshold import FittedThreshold
-from otel_paef.judge.guidelines import Agent, Guideline, guideline_id, in_use
+from otel_paef.judge.guidelines import Guideline, guideline_id, in_use
 from otel_paef.judge.settings import JudgeSettings
+from otel_paef.model.results import Agent
 
 
 class AgentTeaching(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from otel_paef.common.errors import InputError
+from otel_paef.common.errors import InputError, needs_extra
 
 Vector = NDArray[np.float32]
 
@@ -56,8 +56,7 @@ def load_embedder(model: str) -> Callable[[str], Vector]:
         from huggingface_hub import hf_hub_download
         from tokenizers import Tokenizer, Truncation
     except ImportError as error:
-        remedy = "in otel-paef's folder, run pip install '.[embeddings]'"
-        raise InputError(f"measures.embedding_model needs an extra: {remedy}") from error
+        raise InputError(needs_extra("measures.embedding_model", "embeddings")) from error
 
     def locate(name: str) -> str:
         return str(Path(model, name)) if Path(model).is_dir() else hf_hub_download(model, name)

@@ -9,7 +9,7 @@ from math import hypot, sqrt
 from operator import add
 from typing import NamedTuple
 
-_Z = 1.96
+_Z = 1.959964
 
 
 class Rate(NamedTuple):

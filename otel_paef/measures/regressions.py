@@ -10,6 +10,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from otel_paef.common.times import DAY_NS
 from otel_paef.measures.occasions import EVERY_RUN, GroupFailure, Occasion
 from otel_paef.measures.readings import Reading, Regression
 from otel_paef.measures.rises import NO_RUNS, STILL_HIGH, Episode, GroupRate, Mark, reading_of
@@ -27,8 +28,8 @@ _MARKS = 16
 _STEP = 4
 _GONE_RUNS = 200
 """A release or a rule that is absent from this many runs in a row is no longer in use."""
-_WEEK_NS = 7 * 86_400 * 10**9
-_JUDGE_GONE_NS = 86_400 * 10**9
+_WEEK_NS = 7 * DAY_NS
+_JUDGE_GONE_NS = DAY_NS
 """The judge must also be absent for this long, since it has outages and a budget."""
 
 

@@ -16,9 +16,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from otel_paef.common.text import counted
+from otel_paef.common.times import DAY_NS
 from otel_paef.model.token_use import TokenUse
 
-DAY_NS = 86_400 * 10**9
 _FIRST_NOON = datetime(1970, 1, 1, 12, tzinfo=UTC)
 _LOCAL_TAG = re.compile(r":(latest|[\d.]+b)\b")
 """As in `deepseek-r1:7b`: the user runs that model, and does not pay its maker."""

@@ -68,6 +68,10 @@ class Sign(NamedTuple):
     """The trace id of the earlier turn that it points to, if that turn was seen."""
 
 
+Agent = tuple[str, str]
+"""The names of a service and of one of its agents."""
+
+
 class ToolKey(NamedTuple):
     """Names one tool of one agent."""
 

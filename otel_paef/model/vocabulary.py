@@ -47,6 +47,10 @@ class StepVerdict(StrEnum):
     UNKNOWN = "unknown"
 
 
+FAILING = (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED, StepVerdict.RECOVERED)
+"""The verdicts of a step that failed, even if the run got past it."""
+
+
 class TraceVerdict(StrEnum):
     """Whether a run failed."""
 

@@ -26,7 +26,7 @@ from otel_paef.otlp.span import Span, decode_span
 _ON_ANY_STEP = Attribute.STEP_VERDICT.key.encode()
 _ON_A_PROBLEM = Attribute.PROBLEM_TITLE.key.encode()
 _VERDICTS = {Attribute.STEP_VERDICT.key, Attribute.TRACE_VERDICT.key}
-_FAILING = (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED)
+_FAILS_RUN = (StepVerdict.ROOT_CAUSE, StepVerdict.PROPAGATED)
 
 
 def judgement_in_history(run: Evaluation, graph: StepGraph) -> Judgement | None:
@@ -119,11 +119,11 @@ def _finding(span: Span, step: Step, offered: Container[str], seems_failed: bool
         category = _member(Category, span, Attribute.CATEGORY) or category
         evidence, score = span.text(Attribute.EVIDENCE.key) or evidence, score or FAULTY
         is_unsettled = verdict == StepVerdict.UNKNOWN
-        fails_run = verdict in _FAILING or (is_unsettled and seems_failed)
+        fails_run = verdict in _FAILS_RUN or (is_unsettled and seems_failed)
         impact = Impact.RUN if fails_run else Impact.ATTEMPT if is_unsettled else Impact.STEP
     elif JUDGE not in checks:
         score, impact = SOUND, Impact.STEP
-    elif verdict in _FAILING and seems_failed:
+    elif verdict in _FAILS_RUN and seems_failed:
         score, impact = FAULTY, Impact.RUN
     else:
         score, impact = max(score or DOUBTFUL, DOUBTFUL), Impact.RUN

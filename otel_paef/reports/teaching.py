@@ -9,8 +9,9 @@ from rich.text import Text
 
 from otel_paef.common.text import counted, printable
 from otel_paef.judge.fitted_threshold import FittedThreshold
-from otel_paef.judge.guidelines import Agent, Guideline, in_use
+from otel_paef.judge.guidelines import Guideline, in_use
 from otel_paef.judge.teaching import Teaching
+from otel_paef.model.results import Agent
 from otel_paef.reports.terminal import agent_name, print_heading, print_indented
 from otel_paef.store.report import AgentThreshold
 

@@ -14,13 +14,12 @@ from otel_paef.measures.cohorts import Trait
 from otel_paef.measures.rates import Counts, Rate, Sample, failure_rate
 from otel_paef.model.checks import read_checks
 from otel_paef.model.finding import JUDGE
+from otel_paef.model.results import Agent
 from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.store import sql
 from otel_paef.store.report import Period, ReleaseStart, Totals
 from otel_paef.store.tables import cohorts, runs
 
-Agent = tuple[str, str]
-"""A service, and the agent at the top of a run."""
 _VERDICTS = [verdict.value for verdict in TraceVerdict]
 
 

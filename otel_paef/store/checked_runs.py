@@ -9,7 +9,8 @@ from otel_paef.measures.rates import Rate, Sample, weighted_rate, wilson
 from otel_paef.model.checks import UNRECORDED, read_checks
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.group import UNFINISHED, Group
-from otel_paef.store.census import Agent, Amount, Census, Cohort, RunsBefore
+from otel_paef.model.results import Agent
+from otel_paef.store.census import Amount, Census, Cohort, RunsBefore
 
 By = Literal["release", "model"]
 

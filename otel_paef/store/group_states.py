@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence, Set
 from typing import NamedTuple
 
+from otel_paef.common.times import DAY_NS
 from otel_paef.measures.readings import Regression
 from otel_paef.measures.shares import Share
 from otel_paef.model.group import UNFINISHED, Group
-from otel_paef.store.census import Agent, Census, RunsBefore
+from otel_paef.model.results import Agent
+from otel_paef.store.census import Census, RunsBefore
 from otel_paef.store.checked_runs import CheckScope
 from otel_paef.store.report import LAST_NS, GroupState
 
-RECENT_NS = 86_400 * 10**9
+RECENT_NS = DAY_NS
 """A group counts as new, or as regressed, for this long after it appeared or came back."""
 RATE_FAILURES = 10
 """Whether a group has stopped is judged by the rate of this many of its latest failures."""

@@ -6,8 +6,9 @@ import sqlalchemy as sa
 
 from otel_paef.common.errors import InputError
 from otel_paef.common.text import printable
-from otel_paef.judge.guidelines import MAX_CHARS, MAX_GUIDELINES, Agent, Guideline, guideline_id, in_use
+from otel_paef.judge.guidelines import MAX_CHARS, MAX_GUIDELINES, Guideline, guideline_id, in_use
 from otel_paef.measures.readings import Subject
+from otel_paef.model.results import Agent
 from otel_paef.store import corrections, sql
 from otel_paef.store.errors import NotFoundError
 from otel_paef.store.label import MAX_NOTE

@@ -10,6 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from otel_paef.common.errors import needs_extra
 from otel_paef.common.folders import damaged_name
 from otel_paef.store import migration, sql, tables
 from otel_paef.store.database import Database, SqliteDatabase
@@ -43,7 +44,7 @@ def server(url: SecretStr, own_turn: Callable[[sa.Connection], None] | None = No
     Writers of tables that are not the history's wait for each other in `own_turn`.
     """
     if find_spec("psycopg") is None:
-        raise RefusedError("history.url needs an extra: in otel-paef's folder, run pip install '.[postgres]'")
+        raise RefusedError(needs_extra("history.url", "postgres"))
     from otel_paef.store.postgres import PostgresDatabase
 
     def take_turn(db: sa.Connection) -> None:

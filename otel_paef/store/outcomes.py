@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
+from otel_paef.common.times import DAY_NS
 from otel_paef.measures.goal import Payoff
 from otel_paef.measures.occasions import MAX_NAME
 from otel_paef.measures.readings import Subject
@@ -23,7 +24,6 @@ from otel_paef.store.records import decode_if_valid
 from otel_paef.store.report import LAST_NS
 from otel_paef.store.tables import conversation_outcomes, outcomes, records, runs
 
-DAY_NS = 86_400 * 10**9
 _VALUES = ("correctness", "proxy", "reward")
 _AMONG: sa.BindParameter[Any] = sa.bindparam("among", expanding=True)
 _WITH_OUTCOMES = sa.select(outcomes.c.trace_id).where(outcomes.c.trace_id.in_(_AMONG))

@@ -11,7 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from otel_paef.model.prices import DAY_NS, PriceSettings, Spending, cost
+from otel_paef.common.times import DAY_NS
+from otel_paef.model.prices import PriceSettings, Spending, cost
 from otel_paef.model.token_use import TokenUse
 from otel_paef.store import sql
 from otel_paef.store.report import Period

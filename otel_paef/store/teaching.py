@@ -9,10 +9,11 @@ from pydantic import TypeAdapter
 
 from otel_paef.judge.corrections import Correction
 from otel_paef.judge.fitted_threshold import fit_threshold
-from otel_paef.judge.guidelines import Agent, Guideline, guidelines_of, in_use
+from otel_paef.judge.guidelines import Guideline, guidelines_of, in_use
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.teaching import AgentTeaching, Teaching
 from otel_paef.model.problem import NamedProblem
+from otel_paef.model.results import Agent
 from otel_paef.store import shared
 from otel_paef.store.problems import problems_of
 from otel_paef.store.records import parse

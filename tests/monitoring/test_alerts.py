@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from otel_paef.common.times import DAY_NS
 from otel_paef.model.results import Cascade, Decision, Explanation, ToolKey
 from otel_paef.model.vocabulary import ConfidenceSource, ToolState
-from otel_paef.store.outcomes import DAY_NS
 from tests.store.traffic import FIELDS, mix, run
 from tests.support.evaluations import START_NS
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from otel_paef.common.errors import locate
 from otel_paef.common.notices import Notices
-from otel_paef.judge.catalogue import Agent, Catalogue, agent_of, report_in
+from otel_paef.judge.catalogue import Catalogue, agent_of, report_in
 from otel_paef.judge.judge import Judge
 from otel_paef.judge.matching import Bugs, MatchQuestion, ProblemReport
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.problem import StoredProblems
+from otel_paef.model.results import Agent
 from otel_paef.sidecar import clock
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.problems import problems_of

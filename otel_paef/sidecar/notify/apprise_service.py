@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
-from otel_paef.common.errors import InputError
+from otel_paef.common.errors import InputError, needs_extra
 from otel_paef.reports.trace_link import trace_link
 from otel_paef.sidecar.notify.courier import NotTakenError, Receipt
 from otel_paef.sidecar.notify.webhook import alert_lines
@@ -22,10 +22,8 @@ class AppriseService:
         try:
             import apprise
         except ImportError:
-            raise InputError(
-                f"{name} in webhooks.urls is not http:// or https://, so it needs Apprise: "
-                "pip install 'otel-paef[apprise]'"
-            ) from None
+            subject = f"{name} in webhooks.urls is not http:// or https://, so it"
+            raise InputError(needs_extra(subject, "apprise")) from None
         logging.getLogger("apprise").propagate = False  # Its lines can quote the URL or the answer.
         self._apprise: Any = apprise
         self._asset = apprise.AppriseAsset(async_mode=False, http_redirects=False)
