@@ -69,7 +69,7 @@ class Sign(NamedTuple):
 
 
 Agent = tuple[str, str]
-"""The names of a service and of one of its agents."""
+"""The names of a service, and of the agent at the top of its runs."""
 
 
 class ToolKey(NamedTuple):

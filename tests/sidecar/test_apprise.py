@@ -96,5 +96,5 @@ def test_a_failure_keeps_the_alert_follows_no_redirect_and_logs_no_url(caplog):
 
 def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(InputError, match=r"otel-paef\[apprise\]"):
+    with pytest.raises(InputError, match=r"\.\[apprise\]"):
         AppriseService("webhook 1", "json://127.0.0.1/secret-part", None)
