@@ -22,6 +22,7 @@ from otel_paef.measures import goal
 from otel_paef.measures.readings import Alert, Subject
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.measures.stream import News, Stream, in_buckets, paraphrases_for
+from otel_paef.model.digest import Digest
 from otel_paef.model.results import ToolProfiles
 from otel_paef.monitoring.fixes import review_fixes
 from otel_paef.monitoring.samples import collect
@@ -29,6 +30,7 @@ from otel_paef.store import feed, mutes, shared
 from otel_paef.store.errors import DamagedError
 from otel_paef.store.outbox import Outbox
 from otel_paef.store.outcomes import Outcomes
+from otel_paef.store.records import Entry
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.watch_state import WatchState
 from otel_paef.store.writer import HistoryWriter
@@ -40,6 +42,8 @@ BATCH = 2000
 """The most runs that are read at once, and put in order of their own time."""
 BUCKETS_PER_DAY = 5
 _LEASE, _SAVES = "watcher", "watcher's saves"
+_EXPECTED_STEPS = 100
+"""A longer run is read from its record, so that those in memory stay small."""
 _SAVING_SHARE = 0.05
 """With many monitors, saves that hold no alert are spaced out to take this share of the time."""
 _LONGEST_UNSAVED_SECONDS = LEASE_SECONDS / 3
@@ -67,6 +71,8 @@ class Watcher:
         """The ids of the muted groups. The same object until they change, and so is `profiles`."""
         self.profiles: ToolProfiles = {}
         self._requests: dict[str, str] = {}
+        self._expected: dict[bytes, Digest] = {}
+        """By record. Decoding one costs as much as watching it."""
         self._paraphrases = paraphrases_for(measures)
         self._name = uuid4().hex
         self._lock = RLock()
@@ -88,10 +94,15 @@ class Watcher:
         """Replaces the groups that the settings mute, from the next `watch` on."""
         self._muted_in_settings = frozenset(groups)
 
-    def expect(self, trace_id: str, request: str | None) -> None:
-        """Keeps what a user asked in memory until the run is read, if the embedder needs it."""
-        if request and self._paraphrases and self.is_watching:
-            self._requests[trace_id] = request
+    def expect(self, entry: Entry, request: str | None) -> None:
+        """Remembers a run that is about to be stored, and its request if the embedder needs that."""
+        if not self.is_watching:
+            return
+        run = entry.digest.run
+        if len(self._expected) < BATCH and len(run.steps) + len(run.decisions) <= _EXPECTED_STEPS:
+            self._expected[entry.record] = entry.digest
+        if request and self._paraphrases:
+            self._requests[run.trace_id] = request
 
     def watch(self, *, at_leisure: bool = False) -> list[Alert]:
         """Takes up all that is new in the history, if it is this replica's turn. Returns the alerts saved.
@@ -130,8 +141,9 @@ class Watcher:
         while stream := self._stream:
             is_last = self._read(stream)
             now = time.monotonic()
-            is_due = now >= self._save_due_at or not at_leisure
-            if stream.news.alerts or (is_due if is_last else now - self._saved_at > _LONGEST_UNSAVED_SECONDS):
+            is_old = now - self._saved_at > _LONGEST_UNSAVED_SECONDS
+            is_due = not at_leisure or (now >= self._save_due_at and (is_old or stream.news))
+            if stream.news.alerts or (is_due if is_last else is_old):
                 alerts += self._save(stream)
             if is_last:
                 break
@@ -198,7 +210,9 @@ class Watcher:
     def _read(self, stream: Stream) -> bool:
         """Takes one batch from the history. Returns whether it was the last."""
         with self._writer.database.read() as db:
-            changes, cursor = feed.changes(db, self._cursor, BATCH)
+            expected, self._expected = self._expected, {}
+            changes, cursor = feed.changes(db, self._cursor, BATCH, expected)
+            outcomes, cursor_after = feed.new_outcomes(db, cursor)
             muted = mutes.muted(db, self._muted_in_settings)
         if muted != stream.muted:
             stream.mute(muted)
@@ -213,16 +227,18 @@ class Watcher:
         is_last = max(cursor.run - self._cursor.run, cursor.revision - self._cursor.revision) < BATCH
         self._cursor = cursor
         if is_last:
-            self._review_outcomes(stream)
+            if outcomes:
+                self._review_outcomes(stream, outcomes)
+            self._cursor = cursor_after
             stream.settle(time.time())
         self._note(muted, stream.profiles)
         return is_last
 
-    def _review_outcomes(self, stream: Stream) -> None:
+    def _review_outcomes(self, stream: Stream, new: Counter[Subject]) -> None:
         bucket = self._measures.bucket
         limit, daily = goal.MAX_BUCKETS * bucket, BUCKETS_PER_DAY * bucket
         with self._writer.database.read() as db:
-            outcomes, (new, cursor) = Outcomes(db), feed.new_outcomes(db, self._cursor)
+            outcomes = Outcomes(db)
             for agent in sorted(new.keys() & stream.agents.keys()):
                 since = stream.agents[agent].first_ns
                 stream.review_correctness(agent, outcomes.graded(agent, limit, since))
@@ -235,7 +251,6 @@ class Watcher:
                     del self._unreviewed_daily[agent]
                     days = outcomes.daily_payoffs(agent, goal.MAX_BUCKETS, daily, since)
                     stream.review_payoffs(agent, "daily", [day for day in days if len(day) >= bucket])
-        self._cursor = cursor
 
     def _save(self, stream: Stream) -> list[Alert]:
         if not (stream.news or stream.changed or self._cursor != self._saved_cursor):

@@ -179,7 +179,7 @@ class Observing:
         entries = []
         for evaluation, request in runs:
             if entry := self._guard(_entry, evaluation, now):
-                self.watcher.expect(evaluation.trace_id, request)
+                self.watcher.expect(entry, request)
                 entries.append(entry)
         self._guard(write, entries)
 
