@@ -33,7 +33,10 @@ _SWEEP_SECONDS = 60.0
 
 
 class Keeping:
-    """Runs wait in memory. Without `content.keep`, what an earlier start kept is still deleted in time."""
+    """Passes runs to the process that keeps content.
+
+    Runs wait in memory. Without `content.keep`, what an earlier start kept is still deleted in time.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._location = settings.content, settings.history_location
@@ -56,7 +59,7 @@ class Keeping:
                 raise InputError(f"content.mask cannot be loaded: {error}") from None
 
     def offer(self, results: Iterable[TraceResult]) -> None:
-        """When memory is short, good runs give way first."""
+        """Queues runs to be kept. When memory is short, good runs give way first."""
         for result in results:
             if not (result.content and result.evaluation):
                 continue
@@ -95,7 +98,7 @@ class Keeping:
         self._child.close()
 
     async def _keep_waiting(self) -> bool:
-        """Returns False if the store cannot be used now."""
+        """Keeps the runs that wait. Returns False if the store cannot be used now."""
         offered = list(self._waiting)
         try:
             done = await self._call(offered)

@@ -83,7 +83,7 @@ class Observing:
 
     @property
     def lessons(self) -> Lessons:
-        """The same object until something in it changes."""
+        """What the history adds to the settings. It is the same object until something in it changes."""
         latest = Lessons(self.watcher.profiles, self.watcher.muted, self._risk.models)
         if any(map(is_not, latest, self._lessons)):
             self._lessons = latest

@@ -62,7 +62,7 @@ _POLL_SECONDS = 0.02
 
 
 class Sidecar:
-    """An async context manager: inside it, the sidecar is serving."""
+    """The server, as an async context manager: inside it, the sidecar is serving."""
 
     http_url: str
     grpc_address: str
@@ -98,7 +98,10 @@ class Sidecar:
         await self._stack.aclose()
 
     async def serve_until(self, stop: asyncio.Event) -> None:
-        """Raises if a part of the sidecar fails: a restart is safe, and limping on is not."""
+        """Serves until the event is set.
+
+        Raises if a part of the sidecar fails: a restart is safe, and limping on is not.
+        """
         waiting = asyncio.create_task(stop.wait())
         done, _ = await asyncio.wait([waiting, *self._exports, *self._chores], return_when="FIRST_COMPLETED")
         waiting.cancel()

@@ -93,7 +93,7 @@ def load_cursor(db: sa.Connection) -> Cursor:
 
 
 def save_cursor(db: sa.Connection, cursor: Cursor) -> None:
-    """Also deletes the revisions that it has passed."""
+    """Saves the cursor, and deletes the revisions that it has passed."""
     shared.set_value(db, _CURSOR, " ".join(map(str, cursor)))
     db.execute(revisions.delete().where(revisions.c.id <= cursor.revision))
 

@@ -115,7 +115,10 @@ class History:
         return query.describe(query.ranked()[offset : offset + limit])
 
     def group(self, group: str, period: Period = ALWAYS) -> FailureGroup:
-        """With all its releases and models. If the period holds none of its runs, its state is today's."""
+        """One group, with all its releases and models.
+
+        If the period has none of its runs, its state is today's.
+        """
         for found in self._group_query(period).describe([_current_id(self._db, group)], most_slices=None):
             return found if found.runs or period == ALWAYS else replace(found, state=self.group(group).state)
         raise NotFoundError(_no_such_group(group))

@@ -36,7 +36,10 @@ T = TypeVar("T")
 def open_writer(
     settings: HistorySettings, data_dir: Path | None, key: bytes = b"", recipients: Iterable[Recipient] = ()
 ) -> "HistoryWriter":
-    """Without a folder the history is temporary. Raises `RefusedError`, and no other fault of the history."""
+    """Opens the history for writing.
+
+    Without a folder the history is temporary. Raises `RefusedError`, and no other fault of the history.
+    """
     if data_dir:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     if settings.url and data_dir:
@@ -45,7 +48,7 @@ def open_writer(
 
 
 class HistoryWriter(ABC):
-    """Thread-safe. Each run's score goes into the outbox for `recipients`."""
+    """Writes to a history. Thread-safe. Each run's score goes into the outbox for `recipients`."""
 
     database: Database
     is_shared = False
@@ -87,11 +90,11 @@ class HistoryWriter(ABC):
             return change(db)
 
     def conversation_hash(self, conversation_id: str) -> str:
-        """As in `Evaluation.conversation`."""
+        """A conversation's keyed hash, as in `Evaluation.conversation`."""
         return keyed_hash(self._key, conversation_id)
 
     def add_outcomes(self, outcomes: Sequence[ReportedOutcome]) -> int:
-        """Returns how many belong to a run that is stored."""
+        """Stores outcomes, and returns how many belong to a run that is stored."""
         matched = self.write(lambda db: Outcomes(db).save(outcomes, time.time()))
         self.outcomes_accepted += len(outcomes)
         return matched
@@ -126,7 +129,7 @@ class HistoryWriter(ABC):
             self._backlog.keep_within_limits()
 
     def _store(self, arrivals: Sequence[tuple[Entry, float]]) -> None:
-        """A run that the database rejects costs only itself."""
+        """Stores runs. One that the database rejects costs only itself."""
 
         def store(db: sa.Connection) -> None:
             Outbox(db, self.recipients).add_scores(saving.save_runs(db, arrivals), time.time())
@@ -199,7 +202,7 @@ class LocalWriter(HistoryWriter):
             self._store([(entry, now) for entry in entries[start : start + saving.BATCH]])
 
     def write(self, change: Callable[[sa.Connection], T]) -> T:
-        """If the file proves damaged, makes the change again in a new one."""
+        """Makes a change, and if the file proves damaged makes it again in a new one."""
         try:
             return super().write(change)
         except DamagedError:
@@ -344,7 +347,10 @@ class SharedWriter(HistoryWriter):
 
 
 def check_replicas_key(db: sa.Connection, key: bytes, name: str) -> None:
-    """The first replica's key becomes that of all. Under two keys, equal values would look different."""
+    """Checks that this replica has the same hash key as the others.
+
+    The first replica's key becomes that of all. Under two keys, equal values would look different.
+    """
     fingerprint, theirs = key_fingerprint(key), shared.get_value(db, REPLICAS_KEY)
     if theirs is None:
         shared.set_value(db, REPLICAS_KEY, fingerprint)

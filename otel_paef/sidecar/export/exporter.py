@@ -216,7 +216,10 @@ class Exporter:
         return bool(halves)
 
     async def _reason_to_give_up(self, reply: BackendReply) -> str | None:
-        """Logs and metrics must not pile up for a backend that wants only spans."""
+        """Why to drop what the backend does not take, if it should be dropped.
+
+        Logs and metrics must not pile up for a backend that wants only spans.
+        """
         if reply.disposition is Disposition.NO_ENDPOINT:
             return "unsupported"
         if self._spans_exporter is None or self._spans_exporter.streak:

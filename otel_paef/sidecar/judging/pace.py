@@ -90,7 +90,10 @@ class Pace:
         return max(soon, one, min(unknown / (1 - RANDOM_SHARE), in_time))
 
     def _speed(self, now: float) -> float:
-        """Tokens a second. Unlimited until the judge has been behind for a whole round."""
+        """The tokens that the judge reads in a second.
+
+        Unlimited until it has been behind for a whole round.
+        """
         while self._answers and self._answers[0][0] < now - 2 * self._round:
             self._answers.popleft()
         seconds = sum(answer[1] for answer in self._answers)

@@ -38,7 +38,10 @@ _WARNINGS = {
 
 
 class JudgeQueue:
-    """Raises ValueError, with a message for the user, if the judge cannot be set up."""
+    """The queue of runs for the judge.
+
+    Raises ValueError, with a message for the user, if the judge cannot be set up.
+    """
 
     def __init__(
         self, settings: JudgeSettings, ledger: Ledger, history: HistoryWriter, connect: Connect | None = None
@@ -75,7 +78,10 @@ class JudgeQueue:
             self.count(RunStatus.EVICTED)
 
     def patience(self) -> float:
-        """Seconds for which a run's spans may wait for its answer: 0 if that is unlikely to come in time."""
+        """Seconds for which a run's spans may wait for the judge.
+
+        Seconds for which a run's spans may wait for its answer: 0 if that is unlikely to come in time.
+        """
         wait = self._settings.span_wait
         oldest = (next(iter(self._backlog.items[state]), None) for state in (State.UNDECIDED, State.READY))
         is_behind = any(item and clock.now() - item.since > wait for item in oldest)
@@ -102,7 +108,10 @@ class JudgeQueue:
         await self._judge.aclose()
 
     def _has_room(self) -> bool:
-        """Items are taken as late as can be, so that a better one can still go first."""
+        """Whether the judge can take another item.
+
+        Items are taken as late as can be, so that a better one can still go first.
+        """
         if self._judge.pause_left or any(client.throttle.pause_left for client in self._judge.clients):
             return False
         return len(self._backlog.items[State.ASKED]) < (1 if self._is_failing else self._settings.concurrency)
@@ -114,7 +123,7 @@ class JudgeQueue:
         return Supply(budget.limit / price, budget.spent / price, budget.steady_rate / price)
 
     async def _store_changes(self, desk: JudgeDesk) -> None:
-        """A few at a time, so that spans do not queue behind them."""
+        """Stores the changed tickets, a few at a time, so that spans do not queue behind them."""
         unreadable, self._unreadable = self._unreadable, []
         writes = [desk.answer(trace_id, None) for trace_id in unreadable]
         for run, stays, status in self._backlog.take_changes(_CHANGES_AT_ONCE):

@@ -22,7 +22,10 @@ _FIRST_READ_SECONDS = 5.0
 
 
 class Teacher:
-    """While the history is down, the judge keeps what it was last taught."""
+    """Reads the judge's teaching from the history.
+
+    While the history is down, the judge keeps what it was last taught.
+    """
 
     def __init__(self, settings: JudgeSettings, history: HistoryWriter) -> None:
         self.teaching: Teaching = UNTAUGHT
@@ -45,7 +48,7 @@ class Teacher:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def first_read(self) -> None:
-        """Waits for it, so that a restart judges no run without its guidelines."""
+        """Waits for the first reading, so that a restart judges no run without its guidelines."""
         await wait_up_to(_FIRST_READ_SECONDS, self._has_tried)
 
     def _refresh(self) -> None:

@@ -70,7 +70,7 @@ class Destination(Protocol):
 
 
 def receipt_for(answer: Response | BackendReply, items: int) -> Receipt:
-    """By the status alone. Raises `NotTakenError` unless the items were taken or refused."""
+    """The receipt that a status stands for. Raises `NotTakenError` unless the items were taken or refused."""
     if isinstance(answer, BackendReply):
         raise NotTakenError(answer.status)
     if answer.status in _REFUSALS:
@@ -107,7 +107,10 @@ class Courier:
             self._count(outcome, 0)
 
     async def run(self) -> None:
-        """After `finish`, it makes one last attempt, unless the recipient is failing."""
+        """Sends until it is told to finish.
+
+        After `finish`, it makes one last attempt, unless the recipient is failing.
+        """
         while True:
             is_last = self._finishing.is_set()
             pause = await self._attempt()
@@ -121,7 +124,10 @@ class Courier:
         self._finishing.set()
 
     async def keep_within_limits(self) -> None:
-        """Runs beside `run`, which can wait long for a dead backend's spans."""
+        """Expires what has waited too long.
+
+        Runs beside `run`, which can wait long for a dead backend's spans.
+        """
         while True:
             with suppress(Exception):  # `run` reports a history that cannot be used.
                 expired = await self._in_outbox(lambda outbox: outbox.expire(self.recipient, time.time()))
@@ -129,7 +135,7 @@ class Courier:
             await asyncio.sleep(_EXPIRY_SECONDS)
 
     async def _attempt(self) -> float:
-        """Returns the seconds until the next."""
+        """Tries to send one batch, and returns the seconds until the next attempt."""
         try:
             await self._send_all()
             return POLL_SECONDS
@@ -201,7 +207,7 @@ class Courier:
 
 
 def _postpone(outbox: Outbox, items: Collection[Waiting]) -> int:
-    """Returns how many have been postponed too often, and are removed."""
+    """Postpones items, and returns how many are removed for having been postponed too often."""
     for item in items:
         outbox.postpone(item, time.time() + _backoff(item.attempts, _LONGEST_PAUSE))
     outbox.remove(hopeless := [item for item in items if item.attempts >= MAX_POSTPONEMENTS])

@@ -47,7 +47,7 @@ class Dispatcher:
         rules: RuleWatch,
         judge: "JudgeQueue | None",
     ) -> None:
-        """`pools` are the workers for small traces, and those for large ones."""
+        """Takes `pools`: the workers for small traces, and those for large ones."""
         self.desk = JudgeDesk(spool, traces, self._read)
         self.rules = rules
         self._settings = settings
@@ -148,7 +148,7 @@ class Dispatcher:
                     self._judge.remove(result.due.trace_id)
 
     async def _run(self, pool: Pool, job: Job) -> JobResult:
-        """Only a trace that fails on its own goes out bare."""
+        """Has a worker do a job. Only a trace that fails on its own goes out bare."""
         if any(trace.attempts >= _MAX_ATTEMPTS for trace in job.traces):
             failure = Failure("crash", f"the sidecar ended {_MAX_ATTEMPTS} times while evaluating it")
         else:
@@ -163,7 +163,10 @@ class Dispatcher:
         return JobResult([r for one in each for r in one.traces], [b for one in each for b in one.batches])
 
     async def _read(self, job: Job, function: Any) -> Any:
-        """The workers for large traces read for the judge, so that no small trace waits for that."""
+        """Has a worker read runs for the judge.
+
+        The workers for large traces read for the judge, so that no small trace waits for that.
+        """
         return await self._pools[SizeClass.LARGE].call("read", self._observing.lessons, job, function)
 
     async def _commit(

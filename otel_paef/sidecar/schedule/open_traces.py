@@ -75,7 +75,10 @@ class OpenTraces:
     """The traces whose spans wait, and when each falls due."""
 
     def __init__(self, settings: ServeSettings, started: float = 0.0, index_bytes: int = INDEX_BYTES) -> None:
-        """A trace settles no sooner than if its last span had come when the sidecar `started`."""
+        """Starts with no open trace.
+
+        A trace settles no sooner than if its last span had come when the sidecar `started`.
+        """
         self._settings = settings
         self._started = started
         self._index_bytes = index_bytes
@@ -222,7 +225,10 @@ class OpenTraces:
                 del timer[trace.id]
 
     def _make_due(self, trace: _Trace, trigger: Trigger) -> None:
-        """One that is due already keeps its place, unless it now belongs to another class."""
+        """Puts a trace in the queue of its size class.
+
+        One that is due already keeps its place, unless it now belongs to another class.
+        """
         if trace.size + trace.past.kept_bytes > LARGE_BYTES or trace.spans > LARGE_SPANS:
             size_class = SizeClass.LARGE
         elif trace.is_plain and not (trace.turn or trace.past.kept_bytes):
@@ -287,7 +293,7 @@ class OpenTraces:
         return Silence.SETTLED if top and now >= trace.last + self._settings.settle else Silence.NONE
 
     def _first_chunks(self, trace: _Trace) -> list[ChunkRef]:
-        """All of them, unless more have piled up than a worker should read at once."""
+        """The chunks to read: all, unless more have piled up than a worker should read at once."""
         spans, size = self._most_at_once
         if trace.spans > spans or trace.size > size:
             for count, chunk in enumerate(trace.chunks):

@@ -51,7 +51,10 @@ class Database:
         rebuild: Callable[[Exception], sqlite3.Connection],
         after_commit: Callable[[sqlite3.Connection], None],
     ) -> None:
-        """When work meets damage, the connection is closed and `rebuild` gives a sound one."""
+        """Starts the connection's thread.
+
+        When work meets damage, the connection is closed and `rebuild` gives a sound one.
+        """
         self._connection = connection
         self._rebuild = rebuild
         self._after_commit = after_commit
@@ -63,7 +66,7 @@ class Database:
     def write(
         self, function: Callable[[sqlite3.Connection], T], then: Callable[[T], None] | None = None
     ) -> asyncio.Future[T]:
-        """Done once the function's changes are on disk. Futures finish in the order of the calls.
+        """Runs a function in a transaction. Futures finish once it is on disk, in the order of the calls.
 
         `then` gets the result first, on the event loop, even if the future has been cancelled.
         """

@@ -52,7 +52,10 @@ class Spool:
     def __init__(
         self, path: Path, backends: Mapping[str, str], settings: ServeSettings, key: bytes = b""
     ) -> None:
-        """`backends` are the names in use, each with a digest of its address. `key` is the hash key."""
+        """Opens the spool.
+
+        `backends` are the names in use, each with a digest of its address. `key` is the hash key.
+        """
         self._key = key
         self._path = path
         self._addresses = backends
@@ -88,7 +91,10 @@ class Spool:
         bundles: Sequence[Bundle] = (),
         on_stored: Callable[[list[Arrival]], None] | None = None,
     ) -> list[Arrival]:
-        """StorageError if the spool is full. `on_stored` is called even if the caller has been cancelled."""
+        """Stores a request's chunks and batches.
+
+        StorageError if the spool is full. `on_stored` is called even if the caller has been cancelled.
+        """
 
         def store(db: Connection) -> list[Arrival] | str:
             if shortage := self._make_room(db, self._backends if batch else ()):

@@ -42,7 +42,10 @@ class Queued(NamedTuple):
 
 
 def first_free_id(db: Connection) -> int:
-    """Contents and places in queues draw their ids from one rising series."""
+    """The lowest id above all that are in use.
+
+    Contents and places in queues draw their ids from one rising series.
+    """
     highest: int = db.execute(
         "SELECT ifnull(max(id), 0) FROM (SELECT max(id) AS id FROM contents UNION SELECT max(id) FROM queue "
         "UNION SELECT max(left_at) FROM backends)"
@@ -51,7 +54,7 @@ def first_free_id(db: Connection) -> int:
 
 
 def rows_of_traces(db: Connection, columns: str, table: str, trace_ids: Sequence[bytes]) -> list[Any]:
-    """Each row has its trace's id, and then the columns."""
+    """A table's rows for these traces. Each has its trace's id, and then the columns."""
     rows: list[Any] = []
     for start in range(0, len(trace_ids), _ROWS_PER_STATEMENT):
         some = trace_ids[start : start + _ROWS_PER_STATEMENT]
@@ -79,7 +82,7 @@ def padding_for(size: int) -> int:
 
 
 def insert_item(db: Connection, item: Item) -> int:
-    """Returns the bytes that it takes in the file."""
+    """Stores an item, and returns the bytes that it takes in the file."""
     sealed = seal(item)
     padding = padding_for(len(sealed))
     db.execute("INSERT INTO contents VALUES (?, zeroblob(?), ?)", (item.id, padding, sealed))
@@ -95,7 +98,7 @@ def read_item(db: Connection, content: int, items: int, size: int) -> bytes:
 
 
 def sound_item(db: Connection, content: int) -> Item:
-    """DamageError if it is missing or has changed."""
+    """Reads an item. Raises DamageError if it is missing or has changed."""
     (sealed,) = db.execute("SELECT packed FROM contents WHERE id = ?", (content,)).fetchone() or (b"",)
     if (item := unseal(sealed)).id != content:
         raise DamageError("a stored item is not the one on record")

@@ -36,13 +36,13 @@ def save(db: Connection, traces: Iterable[DueTrace], remainders: Mapping[bytes, 
 
 
 def pasts(db: Connection, trace_ids: Sequence[bytes]) -> dict[bytes, Past]:
-    """Of those traces of which something has left."""
+    """The `Past` of each of these traces of which something has left."""
     rows = rows_of_traces(db, "top, kept_bytes", "released", trace_ids)
     return {trace_id: Past(Top(top), int(kept_bytes)) for trace_id, top, kept_bytes in rows}
 
 
 def memories(db: Connection, trace_ids: Sequence[bytes]) -> dict[bytes, tuple[bytes, bytes | None]]:
-    """Likewise, their fingerprints and states. A trace can do without, so damaged ones are left out."""
+    """The traces' fingerprints and states. A trace can do without, so damaged ones are left out."""
     rows = rows_of_traces(db, "seen, state, checksum", "released", trace_ids)
     return {trace: (seen, state) for trace, seen, state, sum_ in rows if sum_ == row_checksum(seen, state)}
 
