@@ -10,6 +10,7 @@ from otel_paef.reports.html.overview import GuidelineView, overview
 from otel_paef.reports.html.payload import packed
 from otel_paef.reports.html.shapes import plain
 from otel_paef.reports.kept_content import keeps_content
+from otel_paef.reports.trace_link import link_template
 from otel_paef.store import opening
 from otel_paef.store.history import History
 from otel_paef.store.parsing import parse_period, parse_trace_id
@@ -40,7 +41,9 @@ class PageQueries(Queries):
 
     def sidecar(self) -> Any:
         with self._open() as history:
-            return plain(history.sidecar_notes()) | {"keeps_content": keeps_content(self.location)}
+            notes = history.sidecar_notes()
+        linked = notes._replace(trace_url=notes.trace_url and link_template(notes.trace_url))
+        return plain(linked) | {"keeps_content": keeps_content(self.location)}
 
     @validate_call
     def guidelines(self, *, service: Name = None) -> Any:

@@ -28,7 +28,7 @@ class Entry:
     texts: dict[str, str] = field(default_factory=dict)
     step: Step | None = None
     repeated: dict[str, str] = field(default_factory=dict)
-    """Texts of the step that an earlier entry holds too, for a reader who sees this step alone."""
+    """Its texts in whole where an earlier entry holds them too, for a reader who does not see that one."""
 
 
 def transcript(turns: Sequence[StepGraph]) -> list[Entry]:
@@ -129,14 +129,14 @@ class _Writer:
             is_echo = is_own and (is_echo or bool(said and (message.text or "").strip().startswith(said)))
             if is_echo or (message.role == "system" and is_first) or self._is_shown(message, step):
                 continue
-            text = self._repeats.unseen(message_text(message))
+            text = self._repeats.unseen(whole := message_text(message))
             self._messages.add((message.text or "").strip())
             if text or message.opaque:
                 labels: dict[str, Any] = {"role": message.role[:20]}
                 labels |= {"to": step.agent[:100]} if self._agent(step) else {}
                 labels |= {"is_error": True} if message.is_error else {}
                 labels |= {"partly_unrecorded": True} if message.opaque else {}
-                yield Entry(labels, {"message": text})
+                yield Entry(labels, {"message": text}, repeated={} if text == whole else {"message": whole})
 
     def _is_shown(self, message: Message, reader: Step) -> bool:
         if message.calls:

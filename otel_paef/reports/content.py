@@ -116,19 +116,30 @@ def _passages(graph: StepGraph) -> list[tuple[Step, list[Passage], list[Passage]
     """Each step, with the messages that come before it and its own texts."""
     steps: list[tuple[Step, list[Passage], list[Passage]]] = []
     told: list[Passage] = []
+    tasks: set[str] = set()
     for entry in transcript([graph]):
         if entry.step:
             steps.append((entry.step, told, list(_own_passages(entry, entry.step))))
             told = []
         elif (label := _SPEAKERS.get(entry.labels.get("role", ""))) and entry.texts["message"]:
-            passage = Passage(
-                "Error" if "is_error" in entry.labels else label,
-                _laid_out(users_words(entry.texts["message"])),
-            )
+            if not (text := _message(entry, tasks)):
+                continue
+            passage = Passage("Error" if "is_error" in entry.labels else label, _laid_out(text))
             # The answer to a call that has no span, as when it was rejected, goes with the step that asked.
             is_answer = entry.labels["role"] == "tool" and not told and steps and steps[-1][0].calls
             (steps[-1][2] if is_answer else told).append(passage)
     return steps
+
+
+def _message(entry: Entry, tasks: set[str]) -> str:
+    """A message's text. A task that a framework wraps, again and again, is given bare and once."""
+    whole = (entry.texts | entry.repeated)["message"].strip()
+    if entry.labels["role"] != "user" or (tasks and users_words(whole) == whole):
+        return entry.texts["message"]
+    if (task := users_words(whole)) in tasks:
+        return ""
+    tasks.add(task)
+    return task
 
 
 def _own_passages(entry: Entry, step: Step) -> Iterator[Passage]:

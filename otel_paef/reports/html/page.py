@@ -1,7 +1,8 @@
 """Puts the page together. A saved page holds its data; a live one asks its server (assets/source.js)."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -13,9 +14,11 @@ from markupsafe import Markup
 
 from otel_paef.common.outputs import write_whole
 from otel_paef.common.text import printable
+from otel_paef.model.grouping import failure_groups
 from otel_paef.model.results import Evaluation
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import TraceVerdict
+from otel_paef.reports.brief import EXAMPLES, BriefExample, brief
 from otel_paef.reports.content import RunContent
 from otel_paef.reports.conversations import MEANINGS
 from otel_paef.reports.html.modules import joined
@@ -29,6 +32,7 @@ from otel_paef.store.report import HistoryReport, StoredRun
 from otel_paef.store.review import review_order
 
 MAX_RUNS = 20_000
+MAX_BRIEFS = 50
 MAX_STEPS = 500_000
 MAX_STEPS_WITH_CONTENT = 50_000
 _STYLES = ("base.css", "overview.css", "runs.css", "run.css")
@@ -69,6 +73,7 @@ def write_report(
         "overview": overview(report, every, models),
         "services": {name: overview(own, every, models, name) for name, own in report.services.items()},
         "to_review": review_order(listed),
+        "briefs": _briefs(report, listed, contents or {}),
         "contents": {trace: content for trace, content in (contents or {}).items() if trace in traces},
     }
     write_whole(path, _page(plain(saved) | {"runs": packed(listed)}))
@@ -99,6 +104,17 @@ def _within_limits(runs: list[StoredRun], most_steps: int) -> list[StoredRun]:
             return runs[:count]
         steps += len(run.evaluation.steps)
     return runs
+
+
+def _briefs(
+    report: HistoryReport, runs: Sequence[StoredRun], contents: Mapping[str, RunContent]
+) -> dict[str, str]:
+    """The briefs of the first groups, by id."""
+    examples = defaultdict[str, list[BriefExample]](list)
+    for run in (stored.evaluation for stored in runs if stored.label != "good"):
+        for group in failure_groups(run):
+            examples[group].append(BriefExample(run, contents.get(run.trace_id)))
+    return {found.id: brief(found, examples[found.id][:EXAMPLES]) for found in report.failures[:MAX_BRIEFS]}
 
 
 def _page(saved: dict[str, Any] | None) -> str:

@@ -65,6 +65,7 @@ def test_an_error_deep_in_a_long_result_is_kept_and_spaces_are_spaces(open_page,
 
 def test_a_rejected_call_shows_its_tool_and_its_error_and_the_request_has_no_wrapper(open_page, tmp_path):
     agent = Agent("New task:\nCancel my trip.", tools={"cancel": {"required": ["trip"]}})
+    agent.user("New task:\nCancel my trip.")
     _, (request,) = agent.ask(("cancel", {}))
     agent.tell(request, "Error: missing required argument trip")
     agent.say("It is cancelled.")
@@ -75,6 +76,17 @@ def test_a_rejected_call_shows_its_tool_and_its_error_and_the_request_has_no_wra
     page.locator(".node").first.click()
     expect(page.locator(".step h2")).to_have_text("1. asks for cancel")
     expect(page.locator(".step")).to_contain_text("Error: missing required argument trip")
+    page.get_by_role("button", name="Transcript").click()
+    expect(page.locator(".speech.user p")).to_have_text(["Cancel my trip."])
+
+
+def test_a_saved_page_copies_a_group_as_a_prompt(open_page, report):
+    page = open_page(report)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("link", name="invents order_id").click()
+    page.get_by_role("button", name="Copy as prompt").click()
+    expect(page.locator("#toast")).to_contain_text("Copied")
+    assert "A-9034" in page.evaluate("navigator.clipboard.readText()")
 
 
 def test_a_run_that_only_mentions_a_word_is_found_on_request(open_page, report):

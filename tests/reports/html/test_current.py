@@ -64,7 +64,7 @@ def test_every_view_takes_up_new_runs(serve, open_timed, store):
         ("#conversation?conversation=c1&of=shop", "h1", "5 turns"),
         (f"#run?trace={first.trace_id}", ".turns", "Turn 1 of 6"),
         ("#health", ".dimension >> nth=0", "Learning"),
-        ("#review", "#riskiest", "risk 90%"),
+        ("#review", "#riskiest", "Risk 90%"),
     ]
     for address, part, text in views:
         title = page.title()

@@ -23,13 +23,15 @@ def test_a_key_pressed_before_the_next_run_has_come_labels_nothing(serve, open_p
     page = open_page(serve([older, newer]), f"run?trace={newer.trace_id}")
     page.keyboard.press("g")
     expect(page.locator(PRESSED)).to_have_text("Good")
-    held = []
-    page.route("**/api/page/runs*", lambda route: held.append(route))
+    held, is_slow = [], True
+    page.route("**/api/page/runs*", lambda route: held.append(route) if is_slow else route.continue_())
     with page.expect_request("**/api/page/runs*"):
         page.keyboard.press("j")
         page.keyboard.press("b")
     expect(page.locator("#toast")).to_contain_text("still loading")
-    page.unroute("**/api/page/runs*")
+    page.wait_for_timeout(100)  # Playwright calls the route's handler only while it waits.
+    is_slow = False
+    held.pop().continue_()
     expect(page.locator(".run-details")).to_contain_text("case-0")
     assert [stored(run).label for run in (newer, older)] == ["good", None]
 

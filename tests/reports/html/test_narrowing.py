@@ -60,7 +60,7 @@ def test_a_saved_pages_filters_find_what_the_database_finds(tmp_path):
             assert [run.evaluation.trace_id for run in found] == [t for t in passed if each in passed[t]], (
                 each
             )
-    assert len({each.partition("=")[0] for each in filters}) == 11
+    assert len({each.partition("=")[0] for each in filters}) == 12
 
 
 def test_the_tool_filter_finds_calls_that_were_rejected_or_only_claimed(open_page, tmp_path):

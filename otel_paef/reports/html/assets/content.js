@@ -27,8 +27,11 @@ export async function addContent(runs) {
   try {
     const found =
       lacking.length && (await ask("api/page/content", { ids: String(lacking.map((run) => run.trace_id)) }));
-    for (const run of lacking.filter((each) => found[each.trace_id])) {
-      remembered.set(keyOf(run), found[run.trace_id]);
+    for (const run of lacking) {
+      run.content = found[run.trace_id];
+      // A judge's reason is kept a moment after its verdict is stored.
+      if (!run.content || (run.judge_chance !== null && !run.content.reason)) continue;
+      remembered.set(keyOf(run), run.content);
       setTimeout(() => remembered.delete(keyOf(run)), REMEMBERED_MILLISECONDS);
     }
     refusal = null;
@@ -36,7 +39,7 @@ export async function addContent(runs) {
     if (!expected(error).status) throw error;
     refusal = expected(error);
   }
-  for (const run of runs) run.content = remembered.get(keyOf(run));
+  for (const run of runs) run.content ??= remembered.get(keyOf(run));
 }
 
 /** If none of these runs has its content, says how to get it. @param {Run[]} runs @returns {Child} */

@@ -1,8 +1,8 @@
-// What a person can do with a group on the live page.
+// What a person can do with a group. A saved page offers only its prompt.
 
 import { groupAddress } from "./address.js";
 import { actionButton, field, openForm } from "./controls.js";
-import { expected } from "./data.js";
+import { data, expected } from "./data.js";
 import { div, html, select, toast } from "./dom.js";
 import { redraw } from "./screen.js";
 import { ask, change } from "./server.js";
@@ -61,14 +61,20 @@ function askForMerge({ id }, others) {
   });
 }
 
-/** With examples of what was said, if the reader may see them. @param {FailureGroup} found */
+/** With examples of what was said, if the reader may see them. @param {string} id @returns {Promise<string>} */
+async function briefOf(id) {
+  if (data.saved) return data.saved.briefs[id];
+  try {
+    if (about.keeps_content) return (await ask(`api/v1/groups/${id}/brief/content`)).text;
+  } catch (error) {
+    if (![401, 403].includes(expected(error).status)) throw error;
+  }
+  return (await ask(`api/v1/groups/${id}/brief`)).text;
+}
+
+/** @param {FailureGroup} found */
 async function copyAsPrompt({ id }) {
-  const plain = () => ask(`api/v1/groups/${id}/brief`);
-  const withContent = () =>
-    ask(`api/v1/groups/${id}/brief/content`).catch((error) =>
-      [401, 403].includes(expected(error).status) ? plain() : Promise.reject(error),
-    );
-  const { text } = await (about.keeps_content ? withContent() : plain());
+  const text = await briefOf(id);
   try {
     await navigator.clipboard.writeText(text);
     toast("Copied. Paste it into your coding assistant.");
@@ -83,11 +89,15 @@ async function copyAsPrompt({ id }) {
 
 /** @param {FailureGroup} found */
 async function downloadCases({ id }) {
-  const cases = await ask(`api/v1/groups/${id}/cases`);
-  const href = URL.createObjectURL(new Blob([JSON.stringify(cases, null, 2)], { type: "application/json" }));
+  /** @type {{cases: {role: string}[], left_out: {reason: string}[]}} */
+  const file = await ask(`api/v1/groups/${id}/cases`);
+  const failures = file.cases.filter(({ role }) => role === "failure").length;
+  if (!failures) return toast(unquoted(`No run makes a case. The first is left out: ${file.left_out[0]?.reason}`));
+  const href = URL.createObjectURL(new Blob([JSON.stringify(file, null, 2)], { type: "application/json" }));
   html("a", { href, download: `cases-${id}.json` }).click();
   URL.revokeObjectURL(href);
-  toast(`The file holds what was said. Next: otel-paef replay cases-${id}.json`);
+  const counts = `${counted(failures, "case")} and ${counted(file.cases.length - failures, "control")}`;
+  toast(`${counts}, with what was said. Next: otel-paef replay cases-${id}.json`);
 }
 
 /** @param {FailureGroup} found @param {Overview} overview */
@@ -113,13 +123,18 @@ function fixedButton({ id, group, fixed_in }, { releases }) {
 
 /** @param {FailureGroup} found @param {Overview} overview */
 export function groupActions(found, overview) {
+  const copy = actionButton("Copy as prompt", () => copyAsPrompt(found), {
+    class: "primary",
+    title: "For a coding assistant",
+  });
+  if (data.saved) return Object.hasOwn(data.saved.briefs, found.id) && div("actions", copy);
   const { is_named, service, agent } = found.group;
   const others = overview.groups.filter(
     ({ id, group }) => id !== found.id && group.is_named && group.service === service && group.agent === agent,
   );
   return div(
     "actions",
-    actionButton("Copy as prompt", () => copyAsPrompt(found), { class: "primary", title: "For a coding assistant" }),
+    copy,
     found.group.is_failure &&
       actionButton("Download cases", () => downloadCases(found), { title: "For otel-paef replay and gate --must-fix" }),
     fixedButton(found, overview),

@@ -5,7 +5,7 @@ import { alertSection, isBlamed } from "./alerts.js";
 import { trendChart } from "./charts.js";
 import { cohortFilter } from "./compare.js";
 import { addContent, contentNote } from "./content.js";
-import { data, isLive } from "./data.js";
+import { data } from "./data.js";
 import { code, div, dotted, facts, heading, html, link, note, quiet, rows, section, span } from "./dom.js";
 import { groupActions } from "./group-actions.js";
 import { limitNote, RunCard } from "./list.js";
@@ -128,7 +128,7 @@ export async function groupView(parameters, occasion) {
         standOutLine(found),
         html("p", {}, quiet(foundBy(group))),
       ),
-      isLive && groupActions(found, overview),
+      groupActions(found, overview),
       found.state === "muted" &&
         note(
           "Muted: new runs do not fail or alert for it. For CI, add ",

@@ -1,6 +1,6 @@
 // Starts the page.
 
-import { amendAddress } from "./address.js";
+import { amendAddress, picked } from "./address.js";
 import { compareView } from "./compare.js";
 import { conversationView } from "./conversation.js";
 import { isLive } from "./data.js";
@@ -33,6 +33,16 @@ function takeToken() {
   history.replaceState(null, "", "#overview");
 }
 
+/** A scope that was typed before the `#` counts too. Other parameters there may be a file server's. */
+function takeScope() {
+  const url = new URL(location.href);
+  const scope = picked(Object.fromEntries(url.searchParams), ["service", "since", "until"]);
+  if (!Object.keys(scope).length) return;
+  for (const name of Object.keys(scope)) url.searchParams.delete(name);
+  history.replaceState(history.state, "", url);
+  amendAddress(scope);
+}
+
 addEventListener("keydown", takeKey);
 addEventListener("hashchange", ({ oldURL }) => {
   rememberScroll(new URL(oldURL).hash);
@@ -54,10 +64,8 @@ byId("theme").addEventListener("click", switchTheme);
 
 history.scrollRestoration = "manual";
 takeToken();
-// Parameters that were typed before the `#` count too.
-const typed = Object.fromEntries(new URLSearchParams(location.search));
-history.replaceState(history.state, "", `${location.pathname}${location.hash || "#overview"}`);
-if (Object.keys(typed).length) amendAddress(typed);
+if (!location.hash) history.replaceState(history.state, "", "#overview");
+takeScope();
 if (isLive) {
   const theme = localStorage.getItem("theme");
   if (theme) document.documentElement.dataset.theme = theme;

@@ -32,6 +32,7 @@ interface Saved {
   overview: Overview;
   services: Record<string, Overview>;
   to_review: number[];
+  briefs: Record<string, string>;
   contents: Record<string, RunContent>;
   runs: Pack;
 }
@@ -60,6 +61,8 @@ interface View {
   /** Where Esc leads, and the key of this view's row there. */
   back?: string;
   key?: string;
+  /** The HTTP status of the error that it shows in place of a view, or 0 for no answer. */
+  error?: number;
   /** It is too costly to load again unasked. */
   isCostly?: () => boolean;
   /** Called once it is on the page. It may return the element to focus. */

@@ -35,8 +35,8 @@ export async function reviewBatch(isContinued) {
 function reviewRow(run) {
   const controls = isLive ? labelControls(run) : null;
   const why = dotted(
-    run.judge_chance !== null && `the judge gives it a ${chance(run.judge_chance)} chance of having failed`,
-    run.risk !== null && `risk ${chance(run.risk)}`,
+    run.judge_chance !== null && `Chance that it failed, by the judge: ${chance(run.judge_chance)}`,
+    run.risk !== null && `Risk ${chance(run.risk)}`,
   );
   const remarks = [
     saidLine("Agent", replyOf(run)),

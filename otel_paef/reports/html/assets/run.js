@@ -23,7 +23,18 @@ import { redraw } from "./screen.js";
 import { listFor, PAGE_SIZE, renewInList, rowsAskedFor } from "./search.js";
 import { source } from "./source.js";
 import { transcript } from "./transcript.js";
-import { chance, counted, duration, moment, outOfFive, prose, stepLabel, verdictLabel, whereOf } from "./wording.js";
+import {
+  chance,
+  counted,
+  duration,
+  moment,
+  outOfFive,
+  prose,
+  stepLabel,
+  verdictLabel,
+  whereOf,
+  withShortHash,
+} from "./wording.js";
 import { graphWorkspace } from "./workspace.js";
 
 /** @type {Record<Basis, string>} */
@@ -49,7 +60,7 @@ async function originOf(run, parameters, turns) {
   return {
     runs: list.runs,
     filters,
-    name: from === "group" ? "Failure group" : "Runs",
+    name: from === "group" ? "Group" : "Runs",
     address: addressOf(from === "group" ? from : "runs", filters),
   };
 }
@@ -100,8 +111,11 @@ export async function runView(parameters) {
     content: html(
       "div",
       { class: "run-view", "data-revision": run.revision },
-      runToolbar(run, origin, picked(parameters, ["from", "show"]), controls?.buttons ?? gradeTag(run)),
-      controls?.details,
+      div(
+        "run-tools",
+        runToolbar(run, origin, picked(parameters, ["from", "show"]), controls?.buttons ?? gradeTag(run)),
+        controls?.details,
+      ),
       heading(verdictLabel(run.verdict), title),
       reason(run),
       contentNote([run]),
@@ -120,7 +134,13 @@ export async function runView(parameters) {
       div(
         "above-steps",
         workspace && path.length > 0 && pathList(run, path, workspace.select),
-        run.content && formSwitch(isTranscript),
+        div(
+          "forms",
+          backendLink(run, stepAt(run, run.root_cause)?.span_id ?? run.top_span_id, "Open the trace ↗", {
+            id: "trace-link",
+          }),
+          run.content && formSwitch(isTranscript),
+        ),
       ),
       workspace?.element,
     ),
@@ -150,7 +170,6 @@ function runToolbar(run, origin, kept, label) {
     const href = position >= 0 && other && runAddress(other, { ...origin.filters, ...kept });
     return href && html("a", { id: `${text.toLowerCase()}-run`, class: "button", href, title: `Key: ${key}` }, text);
   }
-  const blamed = stepAt(run, run.root_cause)?.span_id ?? run.top_span_id;
   return div(
     "toolbar",
     html("a", { href: origin.address, title: "Key: Esc" }, `← ${origin.name}`),
@@ -158,7 +177,6 @@ function runToolbar(run, origin, kept, label) {
     label,
     neighbour("Previous", "k", origin.runs[position - 1]),
     neighbour("Next", "j", origin.runs[position + 1]),
-    backendLink(run, blamed, "Open the trace ↗", { id: "trace-link", class: "button" }),
   );
 }
 
@@ -187,7 +205,11 @@ function requestLine(request) {
 const runDetails = (run) =>
   fold(
     "run-details",
-    [span("quiet", dotted(whereOf(run), run.release, run.case, moment(run.start_ms))), " Details"],
+    [
+      span("quiet", dotted(whereOf(run), run.release && withShortHash(run.release), run.case, moment(run.start_ms))),
+      " ",
+      span("more", "Details"),
+    ],
     facts([
       ["Took", dotted(duration(run.duration), counted(run.step_rows.length, "step"))],
       ["Tokens", run.tokens?.toLocaleString("en")],

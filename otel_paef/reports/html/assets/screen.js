@@ -41,6 +41,7 @@ function problemView({ status, message }) {
     const why = lead("This server was started with ", code("PAEF_API_TOKEN"), ". It is kept until you close this tab.");
     return {
       title: "Token",
+      error: status,
       shown: () => byId("token"),
       content: [heading("Enter the token"), why, refused, tokenForm(show)],
     };
@@ -51,7 +52,7 @@ function problemView({ status, message }) {
     link(addressOf("overview"), "← Failures"),
     isLive && actionButton("Try again", redraw),
   );
-  return { title, content: [actions, heading(title), lead(prose(message))] };
+  return { title, error: status, content: [actions, heading(title), lead(prose(message))] };
 }
 
 /** @param {Occasion} occasion @returns {Promise<View>} */
@@ -67,10 +68,15 @@ async function build(occasion) {
 async function load(occasion) {
   const [own, time] = [++loads, Date.now()];
   byId("view").ariaBusy = "true";
-  const view = await build(occasion).catch((error) => problemView(expected(error)));
-  if (own !== loads) return null;
+  let [view, changes] = [shown.view, -1];
+  // The view that is still on the page can take a label meanwhile.
+  while (changes !== changeCount()) {
+    changes = changeCount();
+    view = await build(occasion).catch((error) => problemView(expected(error)));
+    if (own !== loads) return null;
+  }
   byId("view").ariaBusy = null;
-  markCurrent(time);
+  [shown.time, fault] = [time, ""];
   return view;
 }
 
@@ -86,6 +92,7 @@ function put(view, built = refill(html("div"), view.content)) {
   document.title = `${view.title} · otel-paef`;
   byId("view").replaceChildren(...built.childNodes);
   drawScope();
+  drawAge();
 }
 
 const drawScope = () => drawHeader(shown.view.tab, OF_ONE_SERVICE.includes(here().view) ? null : services, redraw);
@@ -160,7 +167,7 @@ async function refresh() {
     else replace(view, built);
     markCurrent(time);
   } catch (error) {
-    if (own === loads) fault = expected(error).message;
+    if (own === loads && shown.view.error === undefined) fault = expected(error).message;
     drawAge();
   } finally {
     isRefreshing = false;
@@ -177,11 +184,11 @@ function drawAge() {
   if (!isLive) return;
   const minutes = Math.floor((Date.now() - shown.time) / 60_000);
   const age = minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} hours`;
-  const isFaulty = fault && !first("#view .lead")?.textContent.includes(fault.split("`")[0]) && !first("#token");
-  byId("age").className = isFaulty ? "stale" : minutes ? "old" : "";
-  byId("age").textContent = minutes ? `${age} old` : isFaulty ? "Not live" : "Live";
+  const isAway = Boolean(fault) || shown.view.error === 0 || (shown.view.error ?? 0) >= 500;
+  byId("age").className = isAway ? "stale" : minutes ? "old" : "";
+  byId("age").textContent = minutes ? `${age} old` : isAway ? "Not live" : "Live";
   const since = minutes ? `${age} ago` : "under a minute ago";
-  refill(byId("fault"), isFaulty && note(`This was last updated ${since}. `, prose(fault)));
+  refill(byId("fault"), fault && note(`This was last updated ${since}. `, prose(fault)));
 }
 
 export function keepCurrent() {

@@ -45,14 +45,16 @@ export const interval = ({ low, high }) => `${percent(low)} to ${percent(high)}`
 /** @param {Spending} spending */
 export const spent = ({ tokens, cost }) => (cost ? `${cost} (${counted(tokens, "token")})` : counted(tokens, "token"));
 
-/** Cuts a name to the part that tells it from the others, and a commit's hash as git does.
+/** Cuts any commit's hash in a name as git does. @param {string} name */
+export const withShortHash = (name) => name.replace(/\b([0-9a-f]{7})[0-9a-f]{13,}\b/g, "$1");
+
+/** Cuts a name to the part that tells it from the others.
  * @param {string} name @param {string[]} names */
 export function shortName(name, names) {
-  const short = (/** @type {string} */ text) => text.replace(/\b([0-9a-f]{7})[0-9a-f]{13,}\b/g, "$1");
-  const [own, others] = [short(name), names.filter((other) => other !== name).map(short)];
-  if (own.length <= SHORT_NAME && !others.includes(own)) return own;
-  const whole = others.includes(own) ? name : own;
-  const rivals = whole === own ? others : names.filter((other) => other !== name);
+  const others = names.filter((other) => other !== name);
+  const isAmbiguous = others.some((other) => withShortHash(other) === withShortHash(name));
+  const [whole, ...rivals] = [name, ...others].map((each) => (isAmbiguous ? each : withShortHash(each)));
+  if (whole.length <= SHORT_NAME) return whole;
   const parting = Math.max(0, ...rivals.map((other) => whole.split("").findIndex((each, at) => each !== other[at])));
   const start = Math.max(0, Math.min(parting - 3, whole.length - SHORT_NAME + 1));
   const end = start + SHORT_NAME - 1;
