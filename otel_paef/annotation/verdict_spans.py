@@ -14,7 +14,6 @@ def verdict_span(parent: SpanRecord, attributes: bytes, correction: int) -> Span
     """Makes a verdict span, a child of no length.
 
     Each later `correction` starts a microsecond later, so the latest is known.
-    Each later `correction` starts a microsecond later, so the latest is known.
     """
     start_ns = min(start_of_span(parent) + correction * _MICROSECOND, 2**64 - 1)
     content = b"".join((parent.trace_id, parent.span_id, start_ns.to_bytes(8), attributes))

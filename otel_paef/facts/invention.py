@@ -50,7 +50,6 @@ def _names_a_new_thing(call: Call, argument: str) -> bool:
     """Whether the argument names what the call creates.
 
     `code` does for `create_voucher`, and `order_id` does not for `create_refund`.
-    `code` does for `create_voucher`, and `order_id` does not for `create_refund`.
     """
     words = set(name_words(call.name))
     makes = not words.isdisjoint(_MAKES_A_THING) and verb_of(call.name).kind in ("creates", "")

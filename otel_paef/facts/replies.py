@@ -65,7 +65,6 @@ class ReplyText:
         """Whether it exclaims, with no setback, in another language that the lexicon knows.
 
         Only then does silence about a failure mean something there.
-        Only then does silence about a failure mean something there.
         """
         return self._exclaims and self.says("other_language") and not self.says("setback")
 
@@ -179,7 +178,6 @@ def _is_doubtful(sentence: str) -> bool:
 def _states_another_matter(claim: list[str], tool: str, request: str) -> bool:
     """Whether it states something other than the deed.
 
-    "We are closed" and "it has expired" do. "It is paid" and "it is confirmed" speak of the deed.
     "We are closed" and "it has expired" do. "It is paid" and "it is confirmed" speak of the deed.
     """
     if len(claim) < 2 or claim[0] == "i":

@@ -159,7 +159,6 @@ def _denies_the_deed(fields: dict[str, Any], lone_key: str, verb: str) -> bool:
     """Whether a field denies what the tool does.
 
     `sent: false` does for `send_fax`. A bare `created: false` may mean that there was no need.
-    `sent: false` does for `send_fax`. A bare `created: false` may mean that there was no need.
     """
     is_participle = lone_key.endswith(("d", "t")) and len(lone_key) <= len(verb) + 3
     is_meant = fields.get("reason") or (is_participle and not says("also_of_text", verb))

@@ -227,7 +227,6 @@ class Evaluation:
         """Whether it replaces another evaluation of its run.
 
         A fragment, as another replica may have, replaces no whole run.
-        A fragment, as another replica may have, replaces no whole run.
         """
         return (self.complete, self.revision) >= (earlier.complete, earlier.revision)
 

@@ -40,7 +40,7 @@ class WaitingRun(NamedTuple):
 
 
 class Backlog:
-    """Thread-safe. A damaged file is moved aside, and a new one begins."""
+    """The runs that wait for the history. Thread-safe. A damaged file is moved aside for a new one."""
 
     def __init__(self, data_dir: Path, max_bytes: int) -> None:
         self._size = SizeLimit(max_bytes, data_dir)

@@ -78,10 +78,7 @@ class JudgeQueue:
             self.count(RunStatus.EVICTED)
 
     def patience(self) -> float:
-        """Seconds for which a run's spans may wait for the judge.
-
-        Seconds for which a run's spans may wait for its answer: 0 if that is unlikely to come in time.
-        """
+        """Seconds for which a run's spans may wait for its answer: 0 if that is unlikely to come in time."""
         wait = self._settings.span_wait
         oldest = (next(iter(self._backlog.items[state]), None) for state in (State.UNDECIDED, State.READY))
         is_behind = any(item and clock.now() - item.since > wait for item in oldest)

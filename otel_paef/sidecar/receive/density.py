@@ -8,7 +8,7 @@ _LENGTH_DELIMITED = 2
 _ENVELOPE_DEPTH = 2
 """Resources and scopes are always looked into."""
 _LARGE_BYTES = 256 << 10
-"""Anything else is if it is larger than this, since it is parsed in one piece."""
+"""Any other message is looked into if it is larger than this, since it is parsed all at once."""
 _MAX_DEPTH = 100
 
 

@@ -93,7 +93,7 @@ class Spool:
     ) -> list[Arrival]:
         """Stores a request's chunks and batches.
 
-        StorageError if the spool is full. `on_stored` is called even if the caller has been cancelled.
+        Raises StorageError if the spool is full. `on_stored` is called even if the caller is cancelled.
         """
 
         def store(db: Connection) -> list[Arrival] | str:
