@@ -44,7 +44,7 @@ CACHES = {
 
 class Sample(NamedTuple):
     set: str
-    parts: Sequence[stages.Trace]
+    traces: Sequence[stages.Trace]
     is_right: Callable[[list[Evaluation]], bool]
 
 
@@ -62,7 +62,7 @@ class Switch:
         return result
 
 
-def parts_of(traces: Path) -> list[stages.Trace]:
+def traces_in(traces: Path) -> list[stages.Trace]:
     with FileEvaluator([traces], Settings()) as runs:
         return [stages.Trace(trace.trace_id, trace.spans, trace.logs) for trace in runs.traces]
 
@@ -80,27 +80,27 @@ def has_verdict(acceptable: Sequence[str], runs: list[Evaluation]) -> bool:
 def samples(folders: Sequence[Path], tasks: str) -> Iterator[Sample]:
     for group, acceptable in (("failed", ["failed"]), ("fine", ["ok", "recovered", "unknown"])):
         for scenario in KINDS[group].values():
-            part = stages.Trace(TRACE_ID, [span.record() for span in play(scenario).spans])
-            yield Sample("kinds", [part], partial(has_verdict, acceptable))
+            trace = stages.Trace(TRACE_ID, [span.record() for span in play(scenario).spans])
+            yield Sample("kinds", [trace], partial(has_verdict, acceptable))
     for folder in folders:
         if (listed := folder / "expected.jsonl").exists():
             for case in map(json.loads, listed.read_bytes().splitlines()):
-                parts = parts_of(folder / f"{case['case']}.otlp.jsonl.gz")
-                yield Sample(folder.name, parts, partial(has_verdict, case["verdict"]))
+                its = traces_in(folder / f"{case['case']}.otlp.jsonl.gz")
+                yield Sample(folder.name, its, partial(has_verdict, case["verdict"]))
         for traces in sorted(folder.glob("*.otlp.jsonl.gz")):
             labels = read_labels(traces)
-            for part in parts_of(traces):
-                label = labels.get(part.trace_id.hex())
+            for trace in traces_in(traces):
+                label = labels.get(trace.trace_id.hex())
                 if label and label["failed"] is not None and is_chosen(label, tasks):
                     name = folder.name if "steps" in label else traces.name.partition(".")[0]
-                    yield Sample(name, [part], partial(agrees_with_label, label))
+                    yield Sample(name, [trace], partial(agrees_with_label, label))
 
 
 def evaluate(sample: Sample, disabled: tuple[str, ...] = ()) -> list[Evaluation]:
     for cache in CACHES:
         cache.cache_clear()
     context = stages.Context(EvaluationSettings(disabled_checks=disabled), b"key")
-    inspections = (stages.inspect(part, context) for part in sample.parts)
+    inspections = (stages.inspect(trace, context) for trace in sample.traces)
     return [stages.decide(inspection, context) for inspection in inspections if inspection]
 
 

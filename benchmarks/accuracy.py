@@ -126,7 +126,7 @@ def read_labels(traces: Path) -> dict[str, Label]:
 def labelled_runs(traces: Path, tasks: str = "all") -> Iterator[tuple[Evaluation, Label]]:
     labels = {trace_id: label for trace_id, label in read_labels(traces).items() if is_chosen(label, tasks)}
     with FileEvaluator([traces], Settings()) as evaluator:
-        evaluations = {run.part.trace_id.hex(): run.result.evaluation for run in evaluator}
+        evaluations = {run.trace.trace_id.hex(): run.result.evaluation for run in evaluator}
     for trace_id, label in labels.items():
         evaluation = evaluations[trace_id]
         assert evaluation, f"{trace_id} was not evaluated: {evaluator.errors.get(trace_id, 'it has no step')}"

@@ -47,7 +47,7 @@ class Half:
         settings = Settings(judge=JudgeSettings(model=MODEL, **files))
         only = set(map(bytes.fromhex, self.labels))
         with FileEvaluator([self._traces], settings, only=only, annotated=False, teaching=teaching) as runs:
-            return {run.part.trace_id.hex(): run for run in runs}
+            return {run.trace.trace_id.hex(): run for run in runs}
 
     def wrong(self, runs: dict[str, Evaluated]) -> set[str]:
         """By the judge's own verdict, whatever the rules found."""

@@ -90,7 +90,7 @@ def replay(traces: Path, labels_file: Path, judge: JudgeSettings) -> list[Labell
     labels = read_labels(labels_file)
     with FileEvaluator([traces], Settings(judge=judge)) as evaluator:
         return [
-            LabelledRun(labels[run.part.trace_id.hex()], run.inspection, run.context, run.judgement)
+            LabelledRun(labels[run.trace.trace_id.hex()], run.inspection, run.context, run.judgement)
             for run in evaluator
         ]
 

@@ -54,7 +54,7 @@ class Judged(NamedTuple):
 
     @property
     def trace_id(self) -> str:
-        return self.run.part.trace_id.hex()
+        return self.run.trace.trace_id.hex()
 
     def group(self, judgement: Judgement) -> str:
         evaluation = decide(self.run.inspection, self.run.context, judgement)

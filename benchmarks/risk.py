@@ -60,7 +60,7 @@ def read_runs(traces: Path, labels_path: Path) -> Iterator[Run]:
     evaluator = FileEvaluator([traces], settings, for_learning=True)
     with patch.object(inspector, "features_of", timed_features), evaluator:
         for evaluated in evaluator:
-            label, run = labels[evaluated.part.trace_id.hex()], evaluated.result.evaluation
+            label, run = labels[evaluated.trace.trace_id.hex()], evaluated.result.evaluation
             if run and label["failed"] is not None and (example := Example.of(run, label["failed"])):
                 tokens = inquiry_about([evaluated.inspection.graph], settings.judge).prompt_tokens
                 yield Run(example, label["task"], tokens, 1000 * seconds[-1])

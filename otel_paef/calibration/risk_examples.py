@@ -26,7 +26,7 @@ def read_examples(
         paths, rules_only, only=labelled, for_learning=True, annotated=False, progress=progress
     ) as evaluator:
         for evaluated in evaluator:
-            trace_id, run = evaluated.part.trace_id.hex(), evaluated.result.evaluation
+            trace_id, run = evaluated.trace.trace_id.hex(), evaluated.result.evaluation
             found.add(trace_id)
             if (failed := labels[trace_id].failed) is None:
                 continue

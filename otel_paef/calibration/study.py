@@ -65,7 +65,7 @@ def study(
         progress=progress,
     ) as evaluator:
         for evaluated in evaluator:
-            label = labels[evaluated.part.trace_id.hex()]
+            label = labels[evaluated.trace.trace_id.hex()]
             runs.append(LabelledRun(label, evaluated.inspection, evaluated.context, evaluated.judgement))
             if _names_no_step(label, evaluated):
                 mislabelled.append(label.trace_id)

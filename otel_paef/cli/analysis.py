@@ -89,7 +89,7 @@ def run(
                 may_be_printed = wanted.content and evaluation.verdict is TraceVerdict.FAILED
                 if (wanted.html_content or may_be_printed) and (content := evaluated_content(evaluated)):
                     contents[evaluation.trace_id] = content
-        report = evaluator.observer.report(for_page=bool(wanted.html))
+        report = evaluator.watcher.report(for_page=bool(wanted.html))
         if wanted.html:
             write_report(
                 wanted.html,
@@ -123,7 +123,7 @@ def _name_of(source: Sequence[Path] | KeptRuns) -> str:
 
 def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
     # The log records go along, since some instrumentations keep all content there.
-    if logs := evaluated.part.logs:
+    if logs := evaluated.trace.logs:
         paired = zip(evaluated.log_origins, logs, strict=True)
         yield to_json(Signal.LOGS, join_groups((origin, [log.data]) for origin, log in paired))
     line: dict[Origin, list[bytes]] = {}
@@ -140,7 +140,7 @@ def _lines(evaluated: Evaluated, settings: Settings) -> Iterator[bytes]:
         from otel_paef.annotation.judge_events import evaluation_events
 
         events = evaluation_events(
-            evaluated.part.spans, evaluated.judgement, evaluation, settings.evaluation, time.time_ns()
+            evaluated.trace.spans, evaluated.judgement, evaluation, settings.evaluation, time.time_ns()
         )
         yield to_json(Signal.LOGS, events)
 

@@ -182,12 +182,12 @@ def _evaluate(
     failures, requests = [], {}
     for each in evaluator:
         runs += filter(None, [each.result.evaluation])
-        failures += failure_spans(each.part.spans)
+        failures += failure_spans(each.trace.spans)
         if cases and each.result.request:
-            requests[each.part.trace_id.hex()] = each.result.request
+            requests[each.trace.trace_id.hex()] = each.result.request
     runs = with_failed_tests(runs, failures)
     floors = settings.gate.floors
-    checked = check_floors(evaluator.observer.report(evaluations=0), floors) if floors else []
+    checked = check_floors(evaluator.watcher.report(evaluations=0), floors) if floors else []
     required = required_cases(cases, runs, requests, dict(settings.evaluation.check_versions))
     return _Build(runs, list(_faults(name, evaluator, runs)), checked, list(required))
 

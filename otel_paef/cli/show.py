@@ -121,7 +121,7 @@ def _find_runs(
     ):
         found: dict[str, Evaluation | None] = {}
         for evaluated in evaluator:
-            evaluation, own_id = evaluated.result.evaluation, evaluated.part.trace_id.hex()
+            evaluation, own_id = evaluated.result.evaluation, evaluated.trace.trace_id.hex()
             is_turn = evaluation is not None and evaluation.conversation is not None
             if is_turn or own_id == trace_id:
                 found[own_id] = evaluation

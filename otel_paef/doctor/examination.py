@@ -104,21 +104,21 @@ def _tell_unread_from_missing(
 def examine(traces: Iterable[Evaluated]) -> Examination:
     agents: dict[tuple[str, str], _Tally] = {}
     others: dict[tuple[str, str], _Tally] = {}
-    for trace in traces:
-        if trace.error:
+    for evaluated in traces:
+        if evaluated.error:
             continue
-        spans = [decode_span(record) for record in trace.part.spans]
-        known, inspection = recognise(spans), trace.inspection
+        spans = [decode_span(record) for record in evaluated.trace.spans]
+        known, inspection = recognise(spans), evaluated.inspection
         if inspection is None:
             tally = others.setdefault((spans[0].service, known.name), _Tally(known))
             keys = set() if known.is_read else unread.agent_keys(filterfalse(identify, spans))
             tally.unread_keys |= keys
-            tally.add(trace.part.trace_id, [Gap.UNREAD_SPANS if keys else Gap.AGENT_SPANS])
+            tally.add(evaluated.trace.trace_id, [Gap.UNREAD_SPANS if keys else Gap.AGENT_SPANS])
             continue
         graph = inspection.graph
         tally = agents.setdefault((graph.service, known.name), _Tally(known))
         gaps = {*symptoms.run_gaps(spans, inspection), *symptoms.limit_gaps(spans, tally.limits)}
-        if known.needs_logs and not trace.part.logs and not gaps.isdisjoint(_CONTENT_GAPS):
+        if known.needs_logs and not evaluated.trace.logs and not gaps.isdisjoint(_CONTENT_GAPS):
             gaps.add(Gap.LOGS)
         gaps = _tell_unread_from_missing(gaps, spans, inspection, tally)
         # A fragment lacks whatever is in the other fragments.
@@ -129,7 +129,7 @@ def examine(traces: Iterable[Evaluated]) -> Examination:
                 tally.disproved.add(gap)
             elif graph.complete:
                 gaps.add(gap)
-        tally.add(trace.part.trace_id, gaps)
+        tally.add(evaluated.trace.trace_id, gaps)
     # Beside agents' runs, a trace without steps is ordinary traffic, unless it looks like another agent's.
     unread_agents = {key: tally for key, tally in others.items() if tally.unread_keys and key not in agents}
     for tally in unread_agents.values():

@@ -44,9 +44,9 @@ _FEW_TRACES = 20
 class Evaluated(NamedTuple):
     """One trace of a file, with the result of each stage of its evaluation."""
 
-    part: stages.Trace
+    trace: stages.Trace
     log_origins: Sequence[Origin]
-    """Where each of `part.logs` came from."""
+    """Where each of `trace.logs` came from."""
     context: stages.Context
     result: stages.Result
     inspection: stages.Inspection | None = None
@@ -63,7 +63,7 @@ class FileEvaluator:
     Entering reads the source. Iterating, once, evaluates each trace in the order in which they ended.
     Evaluators whose keyed hashes will be compared need the same `key`. With `only`, traces that have
     other ids are passed over. The evaluations have features only `for_learning`, or with a risk model.
-    Unless `annotated`, the results hold the spans as they came. The `observer` needs a `history` to report.
+    Unless `annotated`, the results hold the spans as they came. The `watcher` needs a `history` to report.
 
     With `keeps_judgements`, a run that no judge reads now keeps what one said earlier: in the evaluation
     that `stored` gives for its trace id, or else on its spans. The judge's problems join `problems`.
@@ -113,7 +113,7 @@ class FileEvaluator:
         with ExitStack() as stack:
             try:
                 self.judge = self._new_judge(stack) if self._settings.judge.enabled else None
-                self.observer = self._new_observer(self._history)
+                self.watcher = self._new_watcher(self._history)
             except ValueError as error:
                 raise InputError(str(error)) from None
             self.traces = TraceStore()
@@ -135,7 +135,7 @@ class FileEvaluator:
         judge.usage.prices = self._settings.prices
         return judge
 
-    def _new_observer(self, history: FileHistory | None = None) -> FileWatcher:
+    def _new_watcher(self, history: FileHistory | None = None) -> FileWatcher:
         return FileWatcher(
             self._settings.measures, self._settings.evaluation.muted_groups, self._settings.prices, history
         )
@@ -177,17 +177,17 @@ class FileEvaluator:
         self._is_matched = later._is_matched = True
 
     def _only_service(self) -> str | None:
-        observer = self._new_observer()
-        inspected = self._inspect_all(observer, "Preparing")
+        watcher = self._new_watcher()
+        inspected = self._inspect_all(watcher, "Preparing")
         services = {each.inspection.graph.service for each in inspected if each.inspection}
         return services.pop() if len(services) == 1 else None
 
     def __iter__(self) -> Iterator[Evaluated]:
         if self.judge and not self._is_matched:
             self.judge.match(self._judgements.values(), self._catalogue)
-        for evaluated in self._inspect_all(self.observer, "Evaluating"):
-            if self._is_wanted(evaluated.part.trace_id):
-                if judgement := self._judgements.get(evaluated.part.trace_id.hex()):
+        for evaluated in self._inspect_all(self.watcher, "Evaluating"):
+            if self._is_wanted(evaluated.trace.trace_id):
+                if judgement := self._judgements.get(evaluated.trace.trace_id.hex()):
                     evaluated = evaluated._replace(judgement=self._catalogue.placed(judgement, time.time()))
                 elif judgement := self._kept_judgement(evaluated):
                     evaluated = evaluated._replace(judgement=judgement, judged_earlier=True)
@@ -203,14 +203,14 @@ class FileEvaluator:
         """
         if not (judge := self.judge):
             return {}
-        observer = self._new_observer()
-        for inspected in self._inspect_all(observer, "Preparing"):
+        watcher = self._new_watcher()
+        for inspected in self._inspect_all(watcher, "Preparing"):
             evaluated = self._conclude(inspected, annotated=False)
             if evaluated.inspection and (evaluation := evaluated.result.evaluation):
-                judge.add(evaluated.inspection, evaluation, self._is_wanted(evaluated.part.trace_id))
-                observer.observe(evaluation)
+                judge.add(evaluated.inspection, evaluation, self._is_wanted(evaluated.trace.trace_id))
+                watcher.observe(evaluation)
                 self._services.add(evaluation.service)
-                spans, graph = evaluated.part.spans, evaluated.inspection.graph
+                spans, graph = evaluated.trace.spans, evaluated.inspection.graph
                 if evaluated.inspection.marked and (problem := problem_on_spans(spans, graph)):
                     self._catalogue.add(problem, time.time())
         return judge.judge_all(partial(self._progress, "Judging"))
@@ -225,19 +225,19 @@ class FileEvaluator:
         if not inspection.marked:
             return None
         threshold = self._settings.judge.threshold_for(graph.service, graph.agent)
-        judgement = judgement_on_spans(evaluated.part.spans, graph, threshold)
-        if judgement and (problem := problem_on_spans(evaluated.part.spans, graph)):
+        judgement = judgement_on_spans(evaluated.trace.spans, graph, threshold)
+        if judgement and (problem := problem_on_spans(evaluated.trace.spans, graph)):
             return replace(judgement, problem=self._catalogue.current(problem))
         return judgement
 
     def _is_wanted(self, trace_id: bytes) -> bool:
         return self._only is None or trace_id in self._only
 
-    def _inspect_all(self, observer: FileWatcher, stage: str) -> Iterator[Evaluated]:
+    def _inspect_all(self, watcher: FileWatcher, stage: str) -> Iterator[Evaluated]:
         # Only the user's rules draw conclusions from the lack of an earlier call.
         mistimed = mistimed_turns(self.traces) if self._settings.evaluation.own_rules else ()
         turns = EarlierTurns(mistimed, self.kept.lacking_a_turn if self.kept else ())
-        for each in self._inspections.in_order(self._to_inspect(stage), turns, observer.profiles):
+        for each in self._inspections.in_order(self._to_inspect(stage), turns, watcher.profiles):
             bare = Evaluated(
                 each.trace, each.stored.log_origins, each.context, stages.Result(each.stored.spans)
             )
@@ -258,17 +258,17 @@ class FileEvaluator:
     def _conclude(self, evaluated: Evaluated, annotated: bool) -> Evaluated:
         if evaluated.error:
             return evaluated
-        part, inspection, context = evaluated.part, evaluated.inspection, evaluated.context
+        trace, inspection, context = evaluated.trace, evaluated.inspection, evaluated.context
         try:
-            result = stages.conclude(part, inspection, context, evaluated.judgement, annotated=annotated)
+            result = stages.conclude(trace, inspection, context, evaluated.judgement, annotated=annotated)
         except Exception as error:
             return evaluated._replace(inspection=None, error=locate(error))
         return evaluated._replace(result=result)
 
     def _observe(self, evaluated: Evaluated) -> None:
         if evaluated.error:
-            self.errors[evaluated.part.trace_id.hex()] = evaluated.error
+            self.errors[evaluated.trace.trace_id.hex()] = evaluated.error
         elif evaluation := evaluated.result.evaluation:
             self.verdicts[evaluation.verdict] += 1
             self.rules.add(evaluation)
-            self.observer.observe(evaluation, evaluated.result.request)
+            self.watcher.observe(evaluation, evaluated.result.request)

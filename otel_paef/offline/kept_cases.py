@@ -38,9 +38,9 @@ def kept_cases(
 
     chooser, source = CaseChooser(found.id, limit, tools), KeptRuns(location, trace_ids=list(runs))
     with FileEvaluator(source, Settings.model_construct(), annotated=False, stored=runs.get) as traces:
-        for trace in traces:
-            if trace.inspection:
-                chooser.add(trace.inspection.graph, runs[trace.part.trace_id.hex()], trace.judgement)
+        for each in traces:
+            if each.inspection:
+                chooser.add(each.inspection.graph, runs[each.trace.trace_id.hex()], each.judgement)
     return chooser
 
 

@@ -101,9 +101,9 @@ def evaluate(
         chosen.rulebook.guard.stay_in_process()
     context = stages.Context(chosen, KEY, profiles or {})
     turns = _left_by(earlier_turns, context)
-    part = stages.Trace(TRACE_ID, [span.record() for span in spans], logs, turns)
+    trace = stages.Trace(TRACE_ID, [span.record() for span in spans], logs, turns)
     judgement = Judgement(tuple(judged), chance, threshold=0.7) if judged or chance is not None else None
-    marks = Marks(stages.conclude(part, stages.inspect(part, context), context, judgement))
+    marks = Marks(stages.conclude(trace, stages.inspect(trace, context), context, judgement))
     if strict and marks.evaluation and marks.errors:
         raise AssertionError("; ".join(f"rule {name}: {reason}" for name, reason in marks.errors.items()))
     return marks
@@ -112,7 +112,7 @@ def evaluate(
 def _left_by(earlier_turns: Sequence[Iterable[ScriptedSpan]], context: stages.Context) -> list[bytes]:
     left: list[bytes] = []
     for number, spans in enumerate(earlier_turns, 1):
-        part = stages.Trace(number.to_bytes(16), [span.record() for span in spans], turns=tuple(left))
-        if (inspection := stages.inspect(part, context)) and inspection.turn:
+        trace = stages.Trace(number.to_bytes(16), [span.record() for span in spans], turns=tuple(left))
+        if (inspection := stages.inspect(trace, context)) and inspection.turn:
             left.append(inspection.turn)
     return left

@@ -84,9 +84,9 @@ def test_a_metrics_otlp_name_follows_from_its_prometheus_name_as_the_page_says()
 
 
 def test_a_run_is_decided_alike_without_annotations():
-    part = stages.Trace(TRACE_ID, [span.record() for span in failed_run().spans])
+    trace = stages.Trace(TRACE_ID, [span.record() for span in failed_run().spans])
     context = stages.Context(EvaluationSettings(), KEY)
-    whole = stages.evaluate(part, context)
-    bare = stages.conclude(part, stages.inspect(part, context), context, annotated=False)
-    assert whole.spans != part.spans
-    assert (bare.spans, bare.evaluation) == (part.spans, whole.evaluation)
+    whole = stages.evaluate(trace, context)
+    bare = stages.conclude(trace, stages.inspect(trace, context), context, annotated=False)
+    assert whole.spans != trace.spans
+    assert (bare.spans, bare.evaluation) == (trace.spans, whole.evaluation)

@@ -97,10 +97,10 @@ def test_an_evaluation_that_raises_leaves_its_spans_bare(traces, tmp_path, monke
     broken, _ = write(traces, [STALE, HEALTHY])
     real = getattr(stages, stage)
 
-    def crash(part, *rest, **options):
-        if part.trace_id.hex() == broken:
+    def crash(trace, *rest, **options):
+        if trace.trace_id.hex() == broken:
             raise KeyError("a customer's prompt")
-        return real(part, *rest, **options)
+        return real(trace, *rest, **options)
 
     monkeypatch.setattr(stages, stage, crash)
 

@@ -130,9 +130,9 @@ def test_without_content_gemini_clis_traces_are_fragments(tmp_path):
 def test_codexs_early_root_does_not_make_its_first_spans_look_like_the_whole_run():
     with FileEvaluator([recording("codex_good")], Settings()) as traces:
         (trace,) = [trace for trace in traces if trace.result.evaluation]
-    spans = sorted(trace.part.spans, key=lambda record: decode_span(record).end_ns)
+    spans = sorted(trace.trace.spans, key=lambda record: decode_span(record).end_ns)
     after_red_tests = len(spans) * 2 // 5
-    early = replace(trace.part, spans=spans[:after_red_tests])
+    early = replace(trace.trace, spans=spans[:after_red_tests])
     assert stages.evaluate(early, trace.context).evaluation.verdict == "unknown"
     assert stages.evaluate(early, trace.context).evaluation.unfinished
 

@@ -43,10 +43,10 @@ def garbled(value, chance):
 
 def steps_read_from_garbled(path):
     with FileEvaluator([path], Settings()) as traces:
-        parts = [trace.part for trace in traces if trace.result.evaluation]
+        runs = [each.trace for each in traces if each.result.evaluation]
     chance, count = random.Random(0), 0
-    for part in parts * ROUNDS:
-        spans, logged = [decode_span(record) for record in part.spans], decode_logs(part.logs)
+    for trace in runs * ROUNDS:
+        spans, logged = [decode_span(record) for record in trace.spans], decode_logs(trace.logs)
         for span in spans:
             span.events += logged.get(span.span_id, ())
             for attributes in (span.attributes, *(event.attributes for event in span.events)):

@@ -54,10 +54,10 @@ class Chat:
         context = stages.Context(settings or EvaluationSettings(), KEY)
         self.left = []
         for number in numbers or range(1, len(self.turns) + 1):
-            part = stages.Trace(self.trace_id(number), self.records(number), turns=self.left[-64:])
-            inspection = stages.inspect(part, context)
+            trace = stages.Trace(self.trace_id(number), self.records(number), turns=self.left[-64:])
+            inspection = stages.inspect(trace, context)
             self.left.append(inspection.turn)
-        return stages.conclude(part, inspection, context).evaluation
+        return stages.conclude(trace, inspection, context).evaluation
 
     def signs(self, *numbers):
         """The last turn's signals, each with the number of the turn that it points to."""
