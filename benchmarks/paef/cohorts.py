@@ -20,7 +20,7 @@ from otel_paef.measures.cohorts import Population
 from otel_paef.measures.rates import Sample
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.vocabulary import StepType
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.writer import open_writer
 from tests.support.evaluations import CHAIN, evaluation
@@ -41,7 +41,7 @@ def fill(folder: Path, releases: int, tenants: int) -> None:
                     dimensions={"tenant": str(draw.randrange(tenants))} if tenants else {},
                 )
                 call = replace(run.steps[0], model="gpt-4o", input_tokens=3000, output_tokens=200)
-                entries.append(Entry.of(replace(run, steps=(call, run.steps[1]))))
+                entries.append(PreparedRun.of(replace(run, steps=(call, run.steps[1]))))
             writer.save(entries)
 
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from otel_paef.otlp.files import Request, read_requests
+from otel_paef.otlp.files import FileRequest, read_requests
 from otel_paef.otlp.wire import Signal, join_spans, split_logs, split_spans
 from otel_paef.sidecar.spool.chunks import by_trace
 from tests.sidecar.traffic import request, span
@@ -37,7 +37,7 @@ def load(folder: Path, spans_per_request: int = SPANS_PER_REQUEST) -> list[Messa
             captured = [
                 message_of(r.signal or Signal.TRACES, r.data)
                 for r in read_requests(file)
-                if isinstance(r, Request)
+                if isinstance(r, FileRequest)
             ]
         start = spans = 0
         for end, message in enumerate(captured, start=1):

@@ -12,7 +12,7 @@ from otel_paef.content import tables
 from otel_paef.content.store import ContentStore
 from otel_paef.store import sql
 from otel_paef.store.database import Database, SqliteDatabase
-from otel_paef.store.errors import DamagedError, HistoryError, RefusedError
+from otel_paef.store.errors import DamagedError, HistoryError, IncompatibleError
 from otel_paef.store.opening import server
 from otel_paef.store.settings import Location
 
@@ -81,7 +81,7 @@ class ContentDatabase:
         if (version := db.scalar(sa.select(tables.about.c.version))) is None:
             raise DamagedError("it names no format")
         if version > tables.VERSION:
-            raise RefusedError(
+            raise IncompatibleError(
                 f"{self._database.name} has content format {version}, and this otel-paef reads "
                 f"{tables.VERSION}. A newer release has written it: upgrade this one."
             )

@@ -29,7 +29,7 @@ _NO_MISS = {RequestStatus.FILTERED, RequestStatus.TRUNCATED, RequestStatus.RATE_
 """The first two say nothing of the next run, and the client has a pause of its own for the third."""
 
 
-class Outcome(NamedTuple):
+class InquiryResult(NamedTuple):
     """What came of an inquiry."""
 
     status: RunStatus
@@ -91,13 +91,13 @@ class Judge:
         """Seconds until it asks anything again, after repeated failures."""
         return max(0.0, self._paused_until - time.monotonic())
 
-    async def ask(self, inquiry: Inquiry) -> Outcome:
+    async def ask(self, inquiry: Inquiry) -> InquiryResult:
         """Asks an inquiry's questions. It never raises, and the caller counts the runs."""
         try:
             return await self._ask_all(inquiry)
         except Exception as error:
             logger.error("Judging a run raised %s; it keeps the rules' result.", locate(error))
-            return Outcome(RunStatus.FAILED, {})
+            return InquiryResult(RunStatus.FAILED, {})
 
     async def match(self, question: MatchQuestion) -> Bugs | None:
         """Asks the first judge to match problems.
@@ -125,17 +125,17 @@ class Judge:
         for client in self.clients:
             await client.aclose()
 
-    async def _ask_all(self, inquiry: Inquiry) -> Outcome:
+    async def _ask_all(self, inquiry: Inquiry) -> InquiryResult:
         ballots = [_Ballot(question) for question in inquiry.questions]
         judges = range(len(self.clients))
         unknown = [
             (ballot, judge) for ballot in ballots for judge in judges if not self._recall(ballot, judge)
         ]
         if unknown and self.pause_left:
-            return Outcome(RunStatus.PAUSED, {}, is_passing=True)
+            return InquiryResult(RunStatus.PAUSED, {}, is_passing=True)
         most = sum(ballot.question.tokens + ballot.question.reply_tokens for ballot, _ in unknown)
         if most and self.budget.spent + most > self.budget.limit:  # so that none is left half paid for
-            return Outcome(RunStatus.OVER_BUDGET, {}, is_passing=most <= self.budget.limit)
+            return InquiryResult(RunStatus.OVER_BUDGET, {}, is_passing=most <= self.budget.limit)
         status = RunStatus.FAILED
         try:
             async with asyncio.TaskGroup() as requests:
@@ -148,11 +148,11 @@ class Judge:
 
         if judgements := inquiry.judgements([ballot.usable for ballot in ballots], self._settings):
             self._misses = 0
-            return Outcome(RunStatus.JUDGED, judgements)
+            return InquiryResult(RunStatus.JUDGED, judgements)
         failures = {failure for ballot in ballots for failure in ballot.failures}
         if failures and failures.isdisjoint(_NO_MISS):
             self._note_miss()
-        return Outcome(status, {}, failures <= {RequestStatus.UNAVAILABLE, RequestStatus.RATE_LIMITED})
+        return InquiryResult(status, {}, failures <= {RequestStatus.UNAVAILABLE, RequestStatus.RATE_LIMITED})
 
     def _recall(self, ballot: _Ballot, judge: int) -> bool:
         key = judge, ballot.question.digest

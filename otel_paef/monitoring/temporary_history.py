@@ -12,7 +12,7 @@ from otel_paef.measures.stream import News
 from otel_paef.model.digest import Digest
 from otel_paef.model.prices import PriceSettings
 from otel_paef.store.history import History
-from otel_paef.store.records import Entry, encode
+from otel_paef.store.records import PreparedRun, encode
 from otel_paef.store.report import HistoryReport
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.watch_state import WatchState
@@ -24,7 +24,7 @@ class TemporaryHistory:
         self._writer = open_writer(HistorySettings(), None)
 
     def save(self, runs: Sequence[Digest]) -> None:
-        self._writer.save([Entry(digest, encode(digest.run)) for digest in runs])
+        self._writer.save([PreparedRun(digest, encode(digest.run)) for digest in runs])
 
     def report(
         self,

@@ -30,7 +30,7 @@ from otel_paef.store import feed, mutes, shared
 from otel_paef.store.errors import DamagedError
 from otel_paef.store.outbox import Outbox
 from otel_paef.store.outcomes import Outcomes
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.watch_state import WatchState
 from otel_paef.store.writer import HistoryWriter
@@ -94,7 +94,7 @@ class Watcher:
         """Replaces the groups that the settings mute, from the next `watch` on."""
         self._muted_in_settings = frozenset(groups)
 
-    def expect(self, entry: Entry, request: str | None) -> None:
+    def expect(self, entry: PreparedRun, request: str | None) -> None:
         """Remembers a run that is about to be stored, and its request if the embedder needs that."""
         if not self.is_watching:
             return
@@ -299,7 +299,7 @@ def _logged(alerts: list[Alert]) -> list[Alert]:
     return alerts
 
 
-def _in_time(changes: Iterable[feed.Change]) -> list[feed.Change]:
+def _in_time(changes: Iterable[feed.RunChange]) -> list[feed.RunChange]:
     """The changes in order of the runs' own time, but never a correction before what it corrects."""
     times: dict[int, int] = {}
     timed = []

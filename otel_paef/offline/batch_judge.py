@@ -10,7 +10,7 @@ from otel_paef.chat.completions import RequestStatus
 from otel_paef.common.notices import Notices
 from otel_paef.judge.advice import complaint
 from otel_paef.judge.inquiry import Inquiry
-from otel_paef.judge.judge import Outcome
+from otel_paef.judge.judge import InquiryResult
 from otel_paef.judge.matching import Bugs, MatchQuestion
 from otel_paef.judge.question import Question
 from otel_paef.judge.settings import JudgeSettings
@@ -33,7 +33,7 @@ class BatchJudge:
         path, model = settings.requests_file, settings.members[0].model
         self.requests = RequestFiles(path, model, stack) if path else None
 
-    def ask(self, inquiry: Inquiry) -> Outcome:
+    def ask(self, inquiry: Inquiry) -> InquiryResult:
         answers: list[list[Any]] = []
         unanswered, was_answered = [], False
         for question in inquiry.questions:
@@ -48,13 +48,13 @@ class BatchJudge:
                 else:
                     answers[-1].append(answer)
         if judgements := inquiry.judgements(answers, self._settings):
-            return Outcome(RunStatus.JUDGED, judgements)
+            return InquiryResult(RunStatus.JUDGED, judgements)
         if self.requests is None:
-            return Outcome(RunStatus.FAILED if was_answered else RunStatus.UNANSWERED, {})
+            return InquiryResult(RunStatus.FAILED if was_answered else RunStatus.UNANSWERED, {})
         for name, question, member in unanswered:
             url = member.url or self._settings.url
             self.requests.write(name, question.request(), member.model, self._settings.request_options, url)
-        return Outcome(RunStatus.REQUESTED, {})
+        return InquiryResult(RunStatus.REQUESTED, {})
 
     async def match(self, question: MatchQuestion) -> Bugs | None:
         """Asks which problems are the same bug.

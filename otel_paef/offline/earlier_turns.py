@@ -22,7 +22,7 @@ class MarkedTrace:
         return turn_mark(self.stored.spans, attribute_keys(self.stored.spans).keys)
 
 
-class EarlierTurns:
+class RememberedTurns:
     """What each conversation's turns have left so far.
 
     `mistimed` and `lacking_a_turn` are the ids of traces whose earlier turns may not all be known.

@@ -21,7 +21,7 @@ from otel_paef.model.problem import StoredProblems, new_problem
 from otel_paef.model.results import Evaluation
 from otel_paef.monitoring.file_history import FileHistory
 from otel_paef.monitoring.files import FileWatcher
-from otel_paef.offline.earlier_turns import EarlierTurns, MarkedTrace
+from otel_paef.offline.earlier_turns import MarkedTrace, RememberedTurns
 from otel_paef.offline.inspections import Inspections
 from otel_paef.offline.kept_judgement import judgement_in_history, judgement_on_spans, problem_on_spans
 from otel_paef.offline.kept_runs import KeptRuns
@@ -236,7 +236,7 @@ class FileEvaluator:
     def _inspect_all(self, watcher: FileWatcher, stage: str) -> Iterator[Evaluated]:
         # Only the user's rules draw conclusions from the lack of an earlier call.
         mistimed = mistimed_turns(self.traces) if self._settings.evaluation.own_rules else ()
-        turns = EarlierTurns(mistimed, self.kept.lacking_a_turn if self.kept else ())
+        turns = RememberedTurns(mistimed, self.kept.lacking_a_turn if self.kept else ())
         for each in self._inspections.in_order(self._to_inspect(stage), turns, watcher.profiles):
             bare = Evaluated(
                 each.trace, each.stored.log_origins, each.context, stages.Result(each.stored.spans)

@@ -26,7 +26,7 @@ from otel_paef.judge.inquiry import (
     is_wanted,
     why_not,
 )
-from otel_paef.judge.judge import Judge, Outcome
+from otel_paef.judge.judge import InquiryResult, Judge
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.teaching import Teaching
 from otel_paef.judge.triage import Admission, Lottery, priority_of
@@ -158,7 +158,7 @@ class FileJudge:
 
         await asyncio.gather(*(work() for _ in range(self._settings.concurrency)))
 
-    def _record(self, waiting: _Waiting, outcome: Outcome, admission: Admission) -> None:
+    def _record(self, waiting: _Waiting, outcome: InquiryResult, admission: Admission) -> None:
         self.usage.runs[outcome.status] += waiting.runs
         for trace_id, judgement in outcome.judgements.items():
             self._judgements[trace_id] = as_admitted(judgement, admission, self._settings)

@@ -18,7 +18,7 @@ from otel_paef.core import stages
 from otel_paef.model.results import ToolProfiles
 from otel_paef.offline import drafts
 from otel_paef.offline.drafts import Draft, draft_of
-from otel_paef.offline.earlier_turns import EarlierTurns, MarkedTrace
+from otel_paef.offline.earlier_turns import MarkedTrace, RememberedTurns
 from otel_paef.otlp.shelf import Shelf, Ticket
 from otel_paef.otlp.trace_store import StoredTrace
 
@@ -76,7 +76,7 @@ class _Drafter:
             return False
         return self._set_up.done() and not self._set_up.exception()
 
-    def take(self, places: list[_Place], turns: EarlierTurns, profiles: ToolProfiles) -> None:
+    def take(self, places: list[_Place], turns: RememberedTurns, profiles: ToolProfiles) -> None:
         traces = [turns.with_turns(place.trace) for place in places]
         batch = self.child.submit("packed_drafts", traces, profiles, seconds=_SECONDS_FOR_A_CALL)
         self._batches.append(batch)
@@ -87,7 +87,7 @@ class _Drafter:
 class _Line:
     """The next traces in order, up to a weight."""
 
-    def __init__(self, upcoming: Iterator[MarkedTrace], turns: EarlierTurns, room: int) -> None:
+    def __init__(self, upcoming: Iterator[MarkedTrace], turns: RememberedTurns, room: int) -> None:
         self.places: deque[_Place] = deque()
         self._upcoming, self._turns, self._room = upcoming, turns, room
         self._conversations: Counter[bytes] = Counter()
@@ -142,7 +142,7 @@ class Inspections:
             self._shelf.close()
 
     def in_order(
-        self, traces: Iterator[MarkedTrace], turns: EarlierTurns, profiles: Callable[[], ToolProfiles]
+        self, traces: Iterator[MarkedTrace], turns: RememberedTurns, profiles: Callable[[], ToolProfiles]
     ) -> Iterator[Inspected]:
         """Yields each trace's inspection, in order.
 
@@ -167,7 +167,7 @@ class Inspections:
                 yield self._finish(line.pop(), turns)
         self._end_children()
 
-    def _finish(self, place: _Place, turns: EarlierTurns) -> Inspected:
+    def _finish(self, place: _Place, turns: RememberedTurns) -> Inspected:
         trace, packed = turns.with_turns(place.trace), None
         if self._shelf and (ticket := self._kept.get(trace.trace_id)):
             packed = self._shelf.get(ticket)

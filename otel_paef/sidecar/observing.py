@@ -23,7 +23,7 @@ from otel_paef.sidecar.learning import RiskLearning
 from otel_paef.sidecar.workers.jobs import Lessons
 from otel_paef.store.errors import HistoryError
 from otel_paef.store.outbox import Recipient
-from otel_paef.store.records import Entry, with_plausible_time
+from otel_paef.store.records import PreparedRun, with_plausible_time
 from otel_paef.store.sidecar_notes import SidecarNotes, write_notes
 from otel_paef.store.spending import add_judges_tokens
 from otel_paef.store.writer import open_writer
@@ -174,7 +174,7 @@ class Observing:
         self._keep(self.writer.save, runs, now)
         self._tell()
 
-    def _keep(self, write: Callable[[list[Entry]], None], runs: Evaluated, now: float) -> None:
+    def _keep(self, write: Callable[[list[PreparedRun]], None], runs: Evaluated, now: float) -> None:
         """A bad run costs only itself."""
         entries = []
         for evaluation, request in runs:
@@ -196,8 +196,8 @@ class Observing:
             return None
 
 
-def _entry(evaluation: Evaluation, now: float) -> Entry:
-    return Entry.of(with_plausible_time(evaluation, now))
+def _entry(evaluation: Evaluation, now: float) -> PreparedRun:
+    return PreparedRun.of(with_plausible_time(evaluation, now))
 
 
 def _without(total: TokenUse, saved: TokenUse | None) -> TokenUse:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from otel_paef.common.notices import Notices
 from otel_paef.store import sql
 from otel_paef.store.database import SqliteDatabase
-from otel_paef.store.errors import DamagedError, RefusedError
+from otel_paef.store.errors import DamagedError, IncompatibleError
 from otel_paef.store.opening import set_aside
 from otel_paef.store.retention import SizeLimit
 
@@ -93,7 +93,9 @@ class Backlog:
     def _prepare(self) -> None:
         with self._database.write() as db:
             if (version := db.exec_driver_sql("PRAGMA user_version").scalar_one()) > VERSION:
-                raise RefusedError(f"{self._path} has format {version}, and this otel-paef reads {VERSION}")
+                raise IncompatibleError(
+                    f"{self._path} has format {version}, and this otel-paef reads {VERSION}"
+                )
             _waiting.create(db, checkfirst=True)
             db.exec_driver_sql(f"PRAGMA user_version = {VERSION}")
         self._database.pragma("journal_mode = WAL")

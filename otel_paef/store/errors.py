@@ -11,7 +11,7 @@ class UnavailableError(HistoryError):
     """The database is down, locked or full. A later attempt may work."""
 
 
-class RefusedError(HistoryError):
+class IncompatibleError(HistoryError):
     """The history has a newer format, or is shared by replicas with another hash key."""
 
 

@@ -38,7 +38,7 @@ class Cursor(NamedTuple):
     outcome: int = 0
 
 
-class Change(NamedTuple):
+class RunChange(NamedTuple):
     """A run that was stored, replaced or labelled. Its verdict and groups are as its label leaves them."""
 
     run_id: int
@@ -51,7 +51,7 @@ class Change(NamedTuple):
 
 def changes(
     db: sa.Connection, cursor: Cursor, limit: int, decoded: Mapping[bytes, Digest] = {}
-) -> tuple[list[Change], Cursor]:
+) -> tuple[list[RunChange], Cursor]:
     """Up to `limit` new runs, then up to as many revisions. The cursor stays once all has been read.
 
     `decoded` has the digests of any records that the caller knows already.
@@ -74,10 +74,10 @@ def changes(
             else:
                 known = decoded.get(row.record)
                 digest = as_labelled(known, row.label) if known else _digest(row.record, row.label)
-            found += [Change(row.id, row.stored_at, digest, None)] if digest else []
+            found += [RunChange(row.id, row.stored_at, digest, None)] if digest else []
     for revision in due:
         (_, earlier), (stored_at, digest) = versions[revision.run].pop(0), versions[revision.run][0]
-        found += [Change(revision.run, stored_at, digest, earlier)] if digest else []
+        found += [RunChange(revision.run, stored_at, digest, earlier)] if digest else []
     return found, cursor._replace(run=last_run, revision=due[-1].id if due else cursor.revision)
 
 

@@ -13,7 +13,7 @@ from otel_paef.store import corrections, opening, risk_models, saving, shared, s
 from otel_paef.store.database import Database
 from otel_paef.store.examples import LabelCounts
 from otel_paef.store.label import Label
-from otel_paef.store.records import Entry, decode_if_valid
+from otel_paef.store.records import PreparedRun, decode_if_valid
 from otel_paef.store.tables import groups, hash_key, labels, monitors, records, runs
 from otel_paef.store.writer import REPLICAS_KEY
 
@@ -89,7 +89,7 @@ def _copy_runs(source: sa.Connection, target: Database) -> tuple[int, int]:
     query = sa.select(records.c.record, runs.c.stored_at).join(runs, runs.c.id == records.c.run)
     for rows in _batches(source, query.order_by(runs.c.id)):
         arrivals = [
-            (Entry(digest_of(run), row["record"]), row["stored_at"])
+            (PreparedRun(digest_of(run), row["record"]), row["stored_at"])
             for row in rows
             if (run := decode_if_valid(row["record"]))
         ]

@@ -65,7 +65,7 @@ def move_runs(db: sa.Connection) -> bool:
         sa.select(_RUNS_1).order_by(_RUNS_1.c.id.desc()).limit(BATCH)
     ).all():
         run = records.with_plausible_time(records.from_protobuf(record), stored_at)
-        batch.append(saving.RunToStore(records.Entry.of(run), stored_at, id=row))
+        batch.append(saving.RunToStore(records.PreparedRun.of(run), stored_at, id=row))
     saving.write(db, batch)
     if len(batch) < BATCH:
         db.exec_driver_sql("DROP TABLE runs_1")

@@ -14,7 +14,7 @@ from otel_paef.common.errors import needs_extra
 from otel_paef.common.folders import damaged_name
 from otel_paef.store import migration, sql, tables
 from otel_paef.store.database import Database, SqliteDatabase
-from otel_paef.store.errors import DamagedError, HistoryError, RefusedError
+from otel_paef.store.errors import DamagedError, HistoryError, IncompatibleError
 from otel_paef.store.settings import Location
 from otel_paef.store.tables import VERSION, history_format
 
@@ -44,7 +44,7 @@ def server(url: SecretStr, own_turn: Callable[[sa.Connection], None] | None = No
     Writers of tables that are not the history's wait for each other in `own_turn`.
     """
     if find_spec("psycopg") is None:
-        raise RefusedError(needs_extra("history.url", "postgres"))
+        raise IncompatibleError(needs_extra("history.url", "postgres"))
     from otel_paef.store.postgres import PostgresDatabase
 
     def take_turn(db: sa.Connection) -> None:
@@ -100,7 +100,7 @@ def _create_on_server(db: sa.Connection, database: Database) -> None:
     present = set(sa.inspect(db).get_table_names())
     if history_format.name not in present:
         if taken := sorted(present & tables.metadata.tables.keys()):
-            raise RefusedError(
+            raise IncompatibleError(
                 f"{database.name} has another program's table `{taken[0]}`. "
                 "Give otel-paef a database of its own."
             )
@@ -176,7 +176,7 @@ def _upgrade(db: sa.Connection, database: Database) -> None:
 
 def _refuse_newer(database: Database, version: int) -> None:
     if version > VERSION:
-        raise RefusedError(
+        raise IncompatibleError(
             f"{database.name} has history format {version}, and this otel-paef reads {VERSION}. "
             "A newer release has written it: upgrade this one."
         )

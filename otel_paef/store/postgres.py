@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from otel_paef.common.text import printable
 from otel_paef.store.database import WAIT_SECONDS, Database
-from otel_paef.store.errors import HistoryError, RefusedError, RejectedError, UnavailableError
+from otel_paef.store.errors import HistoryError, IncompatibleError, RejectedError, UnavailableError
 
 _ANSWER_SECONDS = 2 * WAIT_SECONDS
 _DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "application_name": "otel-paef"}
@@ -68,14 +68,16 @@ class PostgresDatabase(Database):
                 "client_encoding": "utf8",
             }
         except (psycopg.Error, UnicodeError):  # The message may quote the password.
-            raise RefusedError(
+            raise IncompatibleError(
                 "history.url is not a valid URL. In its password, write % as %25 and a space as %20"
             ) from None
         self._take_turn, self._is_closed = take_turn, Event()
         host, port, name = (str(self._parameters.get(key, "")) for key in ("host", "port", "dbname"))
         if "@" in host + name or port.strip("0123456789,"):
             # A part of the password has been taken for the host, and errors would quote it.
-            raise RefusedError("history.url is not a valid URL. In its password, write @ as %40 and / as %2F")
+            raise IncompatibleError(
+                "history.url is not a valid URL. In its password, write @ as %40 and / as %2F"
+            )
         engine = sa.create_engine(
             "postgresql+psycopg://",
             creator=self._connect,

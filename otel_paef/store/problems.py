@@ -13,7 +13,7 @@ from otel_paef.model.group import Group
 from otel_paef.model.problem import NamedProblem, StoredProblems
 from otel_paef.model.results import Evaluation
 from otel_paef.store import corrections, sql
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.tables import groups, problem_edits
 
 _NAMED = sa.select(*(groups.c[name] for name in NamedProblem._fields), groups.c.stored_at).where(
@@ -49,14 +49,14 @@ def record_edit(db: sa.Connection, edited_id: str, problem: NamedProblem) -> Non
     corrections.note_change(db)  # A guideline may quote its title.
 
 
-def as_edited(db: sa.Connection, entries: Sequence[Entry]) -> list[Entry]:
+def as_edited(db: sa.Connection, entries: Sequence[PreparedRun]) -> list[PreparedRun]:
     """The runs, each with its problem's present id, title and remedy."""
     ids = [set(_problems_in(entry.digest.run)) for entry in entries]
     if not any(ids):
         return list(entries)
     edits = _edits(db, _EDITS.where(problem_edits.c.edited_id.in_(set().union(*ids))))
     return [
-        entry if own.isdisjoint(edits) else Entry.of(_edited(entry.digest.run, edits))
+        entry if own.isdisjoint(edits) else PreparedRun.of(_edited(entry.digest.run, edits))
         for entry, own in zip(entries, ids, strict=True)
     ]
 

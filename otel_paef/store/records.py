@@ -30,18 +30,18 @@ _COMPRESSOR = zstd.ZstdCompressor(  # It takes a lock, and each call is a whole 
 )
 
 
-class Entry(NamedTuple):
+class PreparedRun(NamedTuple):
     """A run, made ready for the history."""
 
     digest: Digest
     record: bytes
 
     @classmethod
-    def of(cls, evaluation: Evaluation) -> "Entry":
+    def of(cls, evaluation: Evaluation) -> "PreparedRun":
         return cls(digest_of(evaluation), encode(evaluation))
 
     @classmethod
-    def from_record(cls, record: bytes) -> "Entry":
+    def from_record(cls, record: bytes) -> "PreparedRun":
         return cls(digest_of(decode(record)), record)
 
 

@@ -13,7 +13,7 @@ from otel_paef.model.group import Group
 from otel_paef.store import corrections, dimension_values, former_ids, problems, rows, shared, sql, tables
 from otel_paef.store.label import Label
 from otel_paef.store.outcomes import Outcomes
-from otel_paef.store.records import Entry, decode_if_valid
+from otel_paef.store.records import PreparedRun, decode_if_valid
 from otel_paef.store.report import Grade
 from otel_paef.store.tables import cohorts, failures, groups, labels, records, revisions, runs
 
@@ -37,7 +37,7 @@ _COHORTS = sa.select(cohorts.c.key, cohorts.c.id).where(cohorts.c.key.in_(_AMONG
 class RunToStore:
     """A run as it is to be stored."""
 
-    entry: Entry
+    entry: PreparedRun
     stored_at: float
     label: Grade | None = None
     id: int | None = None
@@ -50,7 +50,7 @@ class RunToStore:
 
 
 def save_runs(
-    db: sa.Connection, arrivals: Sequence[tuple[Entry, float]], *, imported: bool = False
+    db: sa.Connection, arrivals: Sequence[tuple[PreparedRun, float]], *, imported: bool = False
 ) -> list[Digest]:
     """Stores each run with the time given, or replaces its earlier evaluation. Returns those that changed."""
     traces = _runs_of(db, {entry.digest.run.trace_id for entry, _ in arrivals}, RUNS_OF_A_TRACE)
@@ -81,7 +81,7 @@ def stored_runs(db: sa.Connection, ids: Sequence[int]) -> list[RunToStore]:
     """The stored runs with these ids, in the order of their ids."""
     found = db.execute(_STORED, {"among": ids}).all() if ids else ()
     return [
-        RunToStore(Entry(digest_of(run), record), stored_at, label, row, (record, label))
+        RunToStore(PreparedRun(digest_of(run), record), stored_at, label, row, (record, label))
         for row, stored_at, label, record in found
         if (run := decode_if_valid(record))
     ]

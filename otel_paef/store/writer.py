@@ -17,10 +17,16 @@ from otel_paef.common.notices import Notices
 from otel_paef.store import backlog, migration, opening, retention, saving, shared, sql
 from otel_paef.store.backlog import Backlog
 from otel_paef.store.database import Database, SqliteDatabase
-from otel_paef.store.errors import DamagedError, HistoryError, RefusedError, RejectedError, UnavailableError
+from otel_paef.store.errors import (
+    DamagedError,
+    HistoryError,
+    IncompatibleError,
+    RejectedError,
+    UnavailableError,
+)
 from otel_paef.store.outbox import Outbox, Recipient
 from otel_paef.store.outcomes import Outcomes, ReportedOutcome
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.tables import mutes
 from otel_paef.store.watch_state import key_fingerprint
@@ -38,7 +44,7 @@ def open_writer(
 ) -> "HistoryWriter":
     """Opens the history for writing.
 
-    Without a folder the history is temporary. Raises `RefusedError`, and no other fault of the history.
+    Without a folder the history is temporary. Raises `IncompatibleError`, and no other fault of the history.
     """
     if data_dir:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -72,10 +78,10 @@ class HistoryWriter(ABC):
         self.close()
 
     @abstractmethod
-    def save(self, entries: Sequence[Entry]) -> None:
+    def save(self, entries: Sequence[PreparedRun]) -> None:
         """Keeps these runs for good. It never waits for the network. Large batches are far cheaper."""
 
-    def postpone(self, entries: Sequence[Entry]) -> None:
+    def postpone(self, entries: Sequence[PreparedRun]) -> None:
         """Keeps these runs in the backlog, from which they reach the database. It does not wait for that."""
         records, now, waiting = [entry.record for entry in entries], time.time(), self._open_backlog()
         try:
@@ -128,7 +134,7 @@ class HistoryWriter(ABC):
             self._backlog.mend()
             self._backlog.keep_within_limits()
 
-    def _store(self, arrivals: Sequence[tuple[Entry, float]]) -> None:
+    def _store(self, arrivals: Sequence[tuple[PreparedRun, float]]) -> None:
         """Stores runs. One that the database rejects costs only itself."""
 
         def store(db: sa.Connection) -> None:
@@ -136,7 +142,7 @@ class HistoryWriter(ABC):
 
         try:
             self.write(store)
-        except (UnavailableError, RefusedError):
+        except (UnavailableError, IncompatibleError):
             raise
         except Exception as error:
             if len(arrivals) > 1:
@@ -156,7 +162,7 @@ class HistoryWriter(ABC):
             arrivals = []
             for run in batch:
                 try:
-                    arrivals.append((Entry.from_record(run.record), run.stored_at))
+                    arrivals.append((PreparedRun.from_record(run.record), run.stored_at))
                 except DamagedError as error:
                     self._notices.error("record", "A waiting run is lost: %s.", error)
             self._store(arrivals)
@@ -181,7 +187,7 @@ class LocalWriter(HistoryWriter):
                 opening.prepare_file(self.database)
             except DamagedError:
                 self._mend()
-        except RefusedError:
+        except IncompatibleError:
             self.database.close()
             raise
         except (HistoryError, OSError) as error:
@@ -196,7 +202,7 @@ class LocalWriter(HistoryWriter):
         if data_dir and (data_dir / backlog.FILE_NAME).exists():
             self._open_backlog()
 
-    def save(self, entries: Sequence[Entry]) -> None:
+    def save(self, entries: Sequence[PreparedRun]) -> None:
         now = time.time()
         for start in range(0, len(entries), saving.BATCH):
             self._store([(entry, now) for entry in entries[start : start + saving.BATCH]])
@@ -272,7 +278,7 @@ class SharedWriter(HistoryWriter):
         self._sending, self._saved = Lock(), Event()
         try:
             self.write(lambda db: None)
-        except RefusedError:
+        except IncompatibleError:
             database.close()
             raise
         except HistoryError as error:
@@ -281,7 +287,7 @@ class SharedWriter(HistoryWriter):
         self._thread = Thread(target=self._keep_sending, name="shared history", daemon=True)
         self._thread.start()
 
-    def save(self, entries: Sequence[Entry]) -> None:
+    def save(self, entries: Sequence[PreparedRun]) -> None:
         self.postpone(entries)
         self._saved.set()
 
@@ -355,7 +361,7 @@ def check_replicas_key(db: sa.Connection, key: bytes, name: str) -> None:
     if theirs is None:
         shared.set_value(db, REPLICAS_KEY, fingerprint)
     elif theirs != fingerprint:
-        raise RefusedError(
+        raise IncompatibleError(
             f"the history in {name} was written with another hash key. Give every replica the same "
             "hash_key (PAEF_HASH_KEY). To change it, run `otel-paef relearn --new-key` with the new one set."
         )

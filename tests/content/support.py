@@ -12,7 +12,7 @@ from otel_paef.content.offer import OfferedRun, standing_of
 from otel_paef.content.opening import open_content
 from otel_paef.content.settings import ContentSettings
 from otel_paef.core import stages
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.writer import open_writer
 from otel_paef.testing import Agent
@@ -58,7 +58,7 @@ class Kept:
         spans = records(agent, number)
         trace = stages.Trace(number.to_bytes(16), spans)
         run = stages.evaluate(trace, stages.Context(EvaluationSettings(), b"key")).evaluation
-        self._writer.save([Entry.of(run)])
+        self._writer.save([PreparedRun.of(run)])
         self._writer.flush()
         content = zstd.compress(KeptRun(spans, list(logs), reasoning).dump())
         standing, user = standing_of(run, self._settings.sample_rate), agent.root.attributes.get("user.id")

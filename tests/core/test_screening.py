@@ -7,7 +7,7 @@ from otel_paef.core import stages
 from otel_paef.core.screening import are_plain
 from otel_paef.dialects.registry import DIALECTS
 from otel_paef.model.step import HINT_KEYS
-from otel_paef.otlp.files import Request, read_requests
+from otel_paef.otlp.files import FileRequest, read_requests
 from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.wire import Signal, attribute_keys, split_spans
 from otel_paef.verdicts.settings import EvaluationSettings
@@ -49,7 +49,9 @@ def test_evaluation_passes_over_plain_spans():
 
 def test_the_keys_are_those_that_decoding_finds():
     with open(CAPTURES[0], "rb") as file:
-        requests = [r for r in read_requests(file) if isinstance(r, Request) and r.signal is not Signal.LOGS]
+        requests = [
+            r for r in read_requests(file) if isinstance(r, FileRequest) and r.signal is not Signal.LOGS
+        ]
     records = split_spans(b"".join(r.data for r in requests)).spans
     assert (
         attribute_keys(records).keys == {key for r in records for key in decode_span(r).attributes} != set()

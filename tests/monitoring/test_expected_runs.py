@@ -1,7 +1,7 @@
 """Runs that the watcher is told of before they are stored, and need not decode."""
 
 from otel_paef.store import feed
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from tests.store.replica import Replica
 from tests.store.test_observer import varied
 
@@ -14,7 +14,7 @@ def test_expected_runs_are_not_decoded_and_are_measured_like_those_that_are(tmp_
 
         told.watcher.watch()
         for run in runs:
-            told.watcher.expect(Entry.of(run), None)
+            told.watcher.expect(PreparedRun.of(run), None)
         told.save(*runs)
         monkeypatch.delattr(feed, "decode_if_valid")
 

@@ -5,7 +5,7 @@ from pydantic import SecretStr
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.monitoring.watcher import Watcher
 from otel_paef.store.history import edit_history, open_history
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.writer import open_writer
 from tests.support.commands import command, printed
@@ -27,7 +27,7 @@ class Replica:
         self.writer.close()
 
     def save(self, *runs):
-        self.writer.save([Entry.of(run) for run in runs])
+        self.writer.save([PreparedRun.of(run) for run in runs])
         self.writer.flush()
 
     def read(self):

@@ -11,7 +11,7 @@ from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.token_use import TokenUse
 from otel_paef.model.vocabulary import Basis
 from otel_paef.store import dimension_values, retention
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.spending import add_judges_tokens
 from otel_paef.store.writer import open_writer
@@ -34,7 +34,7 @@ class Shop:
                 run.steps[0], model=model, input_tokens=1000, cache_read_tokens=600, output_tokens=90
             )
             run.steps = call, *run.steps[1:]
-        self.writer.save([Entry.of(run) for run in runs])
+        self.writer.save([PreparedRun.of(run) for run in runs])
         self.writer.flush()
         return runs
 

@@ -14,7 +14,7 @@ from otel_paef.model.results import Sign
 from otel_paef.model.vocabulary import ConversationSignal
 from otel_paef.sidecar import learning
 from otel_paef.store import backlog
-from otel_paef.store.errors import RefusedError, UnavailableError
+from otel_paef.store.errors import IncompatibleError, UnavailableError
 from otel_paef.store.ledger import SharedLedger
 from otel_paef.store.outcomes import ReportedOutcome
 from otel_paef.store.settings import HistorySettings
@@ -187,7 +187,7 @@ def test_another_key_is_refused_until_it_is_admitted(tmp_path, postgres_url):
     refused = command("serve", "--data-dir", tmp_path, "--grpc=127.0.0.1:0", "--http=127.0.0.1:0", env=env)
     assert (refused.exit_code, "another hash key" in refused.stderr) == (2, True)
     assert command("relearn", "--new-key", env=env).exit_code == 0
-    with pytest.raises(RefusedError, match="another hash key"):
+    with pytest.raises(IncompatibleError, match="another hash key"):
         Replica(tmp_path, postgres_url)
 
 
@@ -196,7 +196,7 @@ def test_a_newer_format_is_refused_even_by_a_replica_that_is_running(tmp_path, p
         execute(postgres_url, "UPDATE history_format SET version = 4")
         replica.save(evaluation())
         assert (replica.writer.waiting(), "history format 4" in caplog.text) == (1, True)
-    with pytest.raises(RefusedError, match="format 4"):
+    with pytest.raises(IncompatibleError, match="format 4"):
         Replica(tmp_path, postgres_url)
     assert "format 4" in replica.command("report").stderr
     with Replica(tmp_path) as alone:
@@ -207,7 +207,7 @@ def test_a_newer_format_is_refused_even_by_a_replica_that_is_running(tmp_path, p
 def test_another_programs_tables_are_left_alone(tmp_path, postgres_url):
     assert "no history in" in command("report", env={"PAEF_HISTORY_URL": postgres_url}).stderr
     execute(postgres_url, "CREATE TABLE labels (name text)")
-    with pytest.raises(RefusedError, match="another program's table `labels`"):
+    with pytest.raises(IncompatibleError, match="another program's table `labels`"):
         Replica(tmp_path, postgres_url)
 
 

@@ -5,7 +5,7 @@ from otel_paef.monitoring.samples import history_samples
 from otel_paef.monitoring.watcher import Watcher
 from otel_paef.store.history import History
 from otel_paef.store.outbox import Outbox
-from otel_paef.store.records import Entry
+from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.writer import open_writer
 
@@ -28,7 +28,7 @@ class Observer:
         self.close()
 
     def observe(self, *runs):
-        self.writer.save([Entry.of(run) for run in runs])
+        self.writer.save([PreparedRun.of(run) for run in runs])
 
     def in_outbox(self, change):
         return self.writer.write(lambda db: change(Outbox(db, self.writer.recipients)))

@@ -35,7 +35,7 @@ _PIECE_BYTES = 16 << 20
 Stream = io.BufferedReader | gzip.GzipFile
 
 
-class Request(NamedTuple):
+class FileRequest(NamedTuple):
     """One OTLP request from a file, and where in the file it stood."""
 
     place: str
@@ -64,7 +64,7 @@ class Unreadable(NamedTuple):
     """What kind of file this seems to be, in case none of it can be read."""
 
 
-def read_requests(file: io.BufferedReader) -> Iterator[Request | Unreadable]:
+def read_requests(file: io.BufferedReader) -> Iterator[FileRequest | Unreadable]:
     try:
         stream: Stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
         sample = stream.peek(_SAMPLE_BYTES)[:_SAMPLE_BYTES]
@@ -90,9 +90,9 @@ def _damage(error: Exception) -> Unreadable:
     )
 
 
-def _protobuf(messages: Iterator[bytes]) -> Iterator[Request]:
+def _protobuf(messages: Iterator[bytes]) -> Iterator[FileRequest]:
     for number, message in enumerate(messages, 1):
-        yield Request(f"message {number}", None, message, Counter())
+        yield FileRequest(f"message {number}", None, message, Counter())
 
 
 def _length_prefixed(stream: Stream) -> Iterator[bytes]:
@@ -146,14 +146,14 @@ class _UpToDamage(io.RawIOBase):
         return len(data)
 
 
-def _json(stream: Stream, encoding: str) -> Iterator[Request | Unreadable]:
+def _json(stream: Stream, encoding: str) -> Iterator[FileRequest | Unreadable]:
     source = _UpToDamage(stream)
     yield from _requests(json_stream.objects(io.BufferedReader(source, json_stream.CHUNK), encoding))
     if source.damage:
         yield source.damage
 
 
-def _requests(objects: Iterator[tuple[int, Any]]) -> Iterator[Request | Unreadable]:
+def _requests(objects: Iterator[tuple[int, Any]]) -> Iterator[FileRequest | Unreadable]:
     # Other text is damage, except in console output, where it is what else the program printed.
     # It is held until a span tells which of the two the file is.
     foreign: list[Unreadable] = []
@@ -171,19 +171,19 @@ def _requests(objects: Iterator[tuple[int, Any]]) -> Iterator[Request | Unreadab
                 results = []
             else:
                 results = list(_convert(place, document))
-            if not any(isinstance(each, Request) and each.signal is Signal.METRICS for each in results):
+            if not any(isinstance(each, FileRequest) and each.signal is Signal.METRICS for each in results):
                 yield from foreign
                 foreign = []
             yield from results
     yield from foreign
 
 
-def _convert(place: str, document: documents.Translated) -> Iterator[Request | Unreadable]:
+def _convert(place: str, document: documents.Translated) -> Iterator[FileRequest | Unreadable]:
     if isinstance(document, OtlpError):
         yield Unreadable(place, str(document))
         return
     try:
         for signal in signals_in(document):
-            yield Request(place, signal, *from_document(signal, document))
+            yield FileRequest(place, signal, *from_document(signal, document))
     except OtlpError as error:
         yield Unreadable(place, str(error))

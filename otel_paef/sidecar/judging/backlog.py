@@ -37,7 +37,7 @@ class State(Enum):
     RESTING = auto()
 
 
-class Run(NamedTuple):
+class QueuedRun(NamedTuple):
     """A run in the backlog."""
 
     trace_id: bytes
@@ -49,7 +49,7 @@ class Run(NamedTuple):
 class TicketChange(NamedTuple):
     """A ticket that the spool must rewrite, or end."""
 
-    run: Run
+    run: QueuedRun
     stays: bool = False
     status: RunStatus | None = None
     """Why it ends unjudged."""
@@ -61,7 +61,7 @@ class Item:
 
     name: str
     """What its draw depends on."""
-    runs: dict[bytes, Run] = field(default_factory=dict)
+    runs: dict[bytes, QueuedRun] = field(default_factory=dict)
     state: State | None = None
     since: float = 0.0
     """When it came into its state."""
@@ -72,11 +72,11 @@ class Item:
     """Entries of the heaps that have another stamp are out of date."""
 
     @property
-    def unjudged(self) -> list[Run]:
+    def unjudged(self) -> list[QueuedRun]:
         return [run for run in self.runs.values() if not run.candidate.is_judged]
 
 
-class Backlog:
+class JudgeBacklog:
     def __init__(self, settings: JudgeSettings) -> None:
         self.items: dict[State, dict[Item, None]] = {state: {} for state in State}
         """Oldest first."""
@@ -93,7 +93,7 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._item_of)
 
-    def holds(self, run: Run) -> bool:
+    def holds(self, run: QueuedRun) -> bool:
         """Whether the run still waits. It does not once it has been evicted, or offered anew."""
         return (item := self._item_of.get(run.trace_id)) is not None and item.runs[run.trace_id] is run
 
@@ -102,7 +102,7 @@ class Backlog:
         changes = [self._changes.popleft() for _ in range(min(most, len(self._changes)))]
         return [c for c in changes if (self.holds(c.run) if c.stays else c.run.trace_id not in self._item_of)]
 
-    def add(self, run: Run, now: float) -> None:
+    def add(self, run: QueuedRun, now: float) -> None:
         self.remove(run.trace_id, now)
         name = run.candidate.conversation
         item = self._conversations.get(name)
@@ -117,7 +117,7 @@ class Backlog:
             # Not before `advance`: a start adds a conversation's turns one by one.
             heapq.heappush(self._timers, (now, item.stamp, item))
 
-    def remove(self, trace_id: bytes, now: float) -> Run | None:
+    def remove(self, trace_id: bytes, now: float) -> QueuedRun | None:
         if (item := self._item_of.pop(trace_id, None)) is None:
             return None
         run = item.runs.pop(trace_id)
@@ -227,6 +227,6 @@ class Backlog:
             del self._conversations[item.name]
         self._move(item, None, now)
 
-    def _drop(self, item: Item, run: Run, status: RunStatus) -> None:
+    def _drop(self, item: Item, run: QueuedRun, status: RunStatus) -> None:
         del item.runs[run.trace_id], self._item_of[run.trace_id]
         self._changes.append(TicketChange(run, status=None if run.candidate.is_judged else status))

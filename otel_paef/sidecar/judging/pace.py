@@ -9,7 +9,7 @@ from collections import deque
 from typing import NamedTuple
 
 from otel_paef.judge.triage import RANDOM_SHARE, UNKNOWN_FIRST
-from otel_paef.sidecar.judging.backlog import Backlog, Item, State
+from otel_paef.sidecar.judging.backlog import Item, JudgeBacklog, State
 
 _BURST_SHARE = 0.5
 _ROUND_SECONDS = 600.0
@@ -31,7 +31,7 @@ class Supply(NamedTuple):
 
 
 class Pace:
-    def __init__(self, backlog: Backlog, max_wait: float) -> None:
+    def __init__(self, backlog: JudgeBacklog, max_wait: float) -> None:
         self.is_holding_back = False
         """The budget is why the best item waits."""
         self._backlog = backlog

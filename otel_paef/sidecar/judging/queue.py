@@ -12,13 +12,13 @@ from otel_paef.chat.client import Connect
 from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
 from otel_paef.judge.inquiry import as_admitted
-from otel_paef.judge.judge import Judge, Outcome
+from otel_paef.judge.judge import InquiryResult, Judge
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.triage import Admission
 from otel_paef.judge.usage import RunStatus
 from otel_paef.sidecar import clock
 from otel_paef.sidecar.judging import tickets
-from otel_paef.sidecar.judging.backlog import Backlog, Item, Run, State
+from otel_paef.sidecar.judging.backlog import Item, JudgeBacklog, QueuedRun, State
 from otel_paef.sidecar.judging.naming import Namer
 from otel_paef.sidecar.judging.pace import Pace, Supply
 from otel_paef.sidecar.judging.teacher import Teacher
@@ -51,7 +51,7 @@ class JudgeQueue:
         self._namer = Namer(self._judge, settings, history)
         self._teacher = Teacher(settings, history)
         self._settings = tickets.for_workers(settings)
-        self._backlog = Backlog(settings)
+        self._backlog = JudgeBacklog(settings)
         self._pace = Pace(self._backlog, settings.max_wait)
         self._notices = Notices(log, 3600)
         self._unreadable: list[bytes] = []
@@ -69,7 +69,7 @@ class JudgeQueue:
         else:
             if self._settings.grades_steps:  # The ticket may be from before the method was changed.
                 candidate.conversation = ""
-            self._backlog.add(Run(trace_id, candidate, at), clock.now())
+            self._backlog.add(QueuedRun(trace_id, candidate, at), clock.now())
         self._changed.set()
 
     def remove(self, trace_id: bytes) -> None:
@@ -151,7 +151,7 @@ class JudgeQueue:
             self._notices.warning(
                 "read", "A run could not be prepared for the judge; it keeps the rules' result."
             )
-            outcome = Outcome(RunStatus.FAILED, {})
+            outcome = InquiryResult(RunStatus.FAILED, {})
         if outcome.is_passing:
             self._pace.failed()
             self._backlog.rest(item, clock.now())
@@ -168,7 +168,7 @@ class JudgeQueue:
             self._backlog.refile(item, clock.now())
         self._changed.set()
 
-    async def _settle(self, run: Run, outcome: Outcome, desk: JudgeDesk) -> None:
+    async def _settle(self, run: QueuedRun, outcome: InquiryResult, desk: JudgeDesk) -> None:
         """Stores what came of a run. A judged turn stays, and keeps its answer if a later request fails."""
         if not self._backlog.holds(run):
             return

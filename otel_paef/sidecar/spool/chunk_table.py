@@ -12,7 +12,7 @@ from typing import NamedTuple
 from otel_paef.sidecar.spool import tables
 from otel_paef.sidecar.spool.chunks import Bundle, bundled_summaries
 from otel_paef.sidecar.spool.database import DamageError
-from otel_paef.sidecar.spool.items import Item, Kind
+from otel_paef.sidecar.spool.items import ItemKind, StoredItem
 from otel_paef.sidecar.spool.records import Chunk, ChunkRef, Summary, Top
 
 Stored = tuple[ChunkRef, Summary]
@@ -54,7 +54,7 @@ class ChunkReader:
 def insert_chunk(db: Connection, content: int, chunk: Chunk, at: float) -> Stored:
     """Stores a chunk. Whether it is plain is not stored, so after a restart a worker looks again."""
     summary = chunk.summary
-    tables.insert_item(db, Item(content, Kind.CHUNK, summary.spans, summary.size, chunk.packed))
+    tables.insert_item(db, StoredItem(content, ItemKind.CHUNK, summary.spans, summary.size, chunk.packed))
     db.execute(
         "INSERT INTO chunks VALUES (?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)", (content, *summary[:-1], at)
     )
@@ -65,12 +65,12 @@ def insert_bundle(db: Connection, ids: Iterator[int], bundle: Bundle, at: float)
     content = next(islice(ids, len(bundle.summaries), None))
     spans = sum([summary.spans for summary in bundle.summaries])
     insert_packed_bundle(
-        db, Item(content, Kind.CHUNK, spans, bundle.size, bundle.packed), len(bundle.summaries), at
+        db, StoredItem(content, ItemKind.CHUNK, spans, bundle.size, bundle.packed), len(bundle.summaries), at
     )
     return chunks_of(content, bundle.summaries)
 
 
-def insert_packed_bundle(db: Connection, item: Item, traces: int, at: float) -> None:
+def insert_packed_bundle(db: Connection, item: StoredItem, traces: int, at: float) -> None:
     tables.insert_item(db, item)
     waiting = (1 << traces) - 1
     db.execute(

@@ -44,7 +44,7 @@ class _Work(NamedTuple):
     then: Callable[[Any], None] | None
 
 
-class Database:
+class SpoolDatabase:
     def __init__(
         self,
         connection: sqlite3.Connection,

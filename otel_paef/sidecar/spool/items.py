@@ -13,7 +13,7 @@ _CHECKSUM_BYTES = 4
 _TRAILER_BYTES = _FIELDS.size + _CHECKSUM_BYTES + len(MARK)
 
 
-class Kind(IntEnum):
+class ItemKind(IntEnum):
     """What an item is. A batch's kind has the name of its signal."""
 
     CHUNK = 0
@@ -25,21 +25,21 @@ class Kind(IntEnum):
     JUDGEMENT = 6
 
 
-class Item(NamedTuple):
+class StoredItem(NamedTuple):
     id: int
-    kind: Kind
+    kind: ItemKind
     items: int
     size: int
     packed: bytes
 
 
-def seal(item: Item) -> bytes:
+def seal(item: StoredItem) -> bytes:
     fields = _FIELDS.pack(item.id, item.kind, item.items, item.size, len(item.packed))
     checksum = crc32(fields, crc32(item.packed))
     return b"".join((item.packed, fields, checksum.to_bytes(_CHECKSUM_BYTES), MARK))
 
 
-def unseal(sealed: bytes) -> Item:
+def unseal(sealed: bytes) -> StoredItem:
     """Reads a stored item. Raises DamageError unless every byte is as it was sealed."""
     if not isinstance(sealed, bytes) or len(sealed) < _TRAILER_BYTES:
         raise DamageError("a stored item is missing or cut short")
@@ -48,7 +48,7 @@ def unseal(sealed: bytes) -> Item:
     if trailer[_FIELDS.size :] != crc32(fields, crc32(packed)).to_bytes(_CHECKSUM_BYTES) + MARK:
         raise DamageError("a stored item fails its checksum")
     number, kind, items, size, _ = _FIELDS.unpack(fields)
-    return Item(number, Kind(kind), items, size, packed)
+    return StoredItem(number, ItemKind(kind), items, size, packed)
 
 
 def row_checksum(first: bytes, second: bytes | None) -> int:

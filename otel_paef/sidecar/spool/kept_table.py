@@ -10,7 +10,7 @@ from typing import NamedTuple
 from otel_paef.sidecar import clock
 from otel_paef.sidecar.settings import ServeSettings
 from otel_paef.sidecar.spool import tables
-from otel_paef.sidecar.spool.items import Item, Kind
+from otel_paef.sidecar.spool.items import ItemKind, StoredItem
 from otel_paef.sidecar.spool.loaded import LoadedTrace, SpooledRun
 from otel_paef.sidecar.spool.records import DueTrace, Keep, Past, Reminder, Top
 
@@ -41,13 +41,15 @@ def join(db: Connection, trace: LoadedTrace) -> LoadedTrace:
         "SELECT since, top, turn, state, ticket IS NOT NULL, answers FROM kept_runs WHERE trace_id = ?",
         (due.trace_id,),
     ).fetchone()
-    packed: dict[Kind, list[bytes]] = {kind: [] for kind in Kind}
+    packed: dict[ItemKind, list[bytes]] = {kind: [] for kind in ItemKind}
     query = "SELECT content FROM kept_items WHERE trace_id = ? ORDER BY content"
     for (content,) in db.execute(query, (due.trace_id,)).fetchall():
         item = tables.sound_item(db, content)
         packed[item.kind].append(item.packed)
-    judgement = next(iter(packed[Kind.JUDGEMENT]), None)
-    kept = SpooledRun(since, packed[Kind.KEPT_SPANS], packed[Kind.KEPT_LOGS], judgement, has_ticket, answers)
+    judgement = next(iter(packed[ItemKind.JUDGEMENT]), None)
+    kept = SpooledRun(
+        since, packed[ItemKind.KEPT_SPANS], packed[ItemKind.KEPT_LOGS], judgement, has_ticket, answers
+    )
     mark = min(filter(None, (turn, due.turn)), default=b"")
     due = due._replace(top=max(due.top, Top(top)), turn=mark, is_plain=False)
     return trace._replace(due=due, state=state, kept=kept)
@@ -73,8 +75,8 @@ def save(
     ).rowcount:
         return
     for summary, packed in keep.chunks:
-        kind = Kind.KEPT_SPANS if summary.spans else Kind.KEPT_LOGS
-        insert_item(db, trace_id, Item(next(ids), kind, summary.spans, summary.size, packed))
+        kind = ItemKind.KEPT_SPANS if summary.spans else ItemKind.KEPT_LOGS
+        insert_item(db, trace_id, StoredItem(next(ids), kind, summary.spans, summary.size, packed))
     if keep.ticket is not None:
         _forget_judgement(db, trace_id)
         update = "UPDATE kept_runs SET ticket = ?, offered_at = ? WHERE trace_id = ?"
@@ -90,7 +92,7 @@ def answer(
         return
     if judgement is not None:
         _forget_judgement(db, trace_id)
-        insert_item(db, trace_id, Item(next(ids), Kind.JUDGEMENT, 0, len(judgement), judgement))
+        insert_item(db, trace_id, StoredItem(next(ids), ItemKind.JUDGEMENT, 0, len(judgement), judgement))
     elif ticket is not None:
         return
     else:  # Nothing is left to say of a run that stayed only for the judge.
@@ -132,10 +134,10 @@ def reminders(db: Connection, settings: ServeSettings, due_by: float) -> list[Re
     return found + [Reminder(trace, Past(Top(top), size), last, False) for trace, top, size, last in due]
 
 
-def insert_item(db: Connection, trace_id: bytes, item: Item) -> None:
+def insert_item(db: Connection, trace_id: bytes, item: StoredItem) -> None:
     stored = tables.insert_item(db, item)
     db.execute("INSERT INTO kept_items VALUES (?, ?, ?, ?)", (item.id, trace_id, item.kind, stored))
 
 
 def _forget_judgement(db: Connection, trace_id: bytes) -> None:
-    db.execute("DELETE FROM kept_items WHERE trace_id = ? AND kind = ?", (trace_id, Kind.JUDGEMENT))
+    db.execute("DELETE FROM kept_items WHERE trace_id = ? AND kind = ?", (trace_id, ItemKind.JUDGEMENT))

@@ -4,7 +4,7 @@ import sqlite3
 
 from otel_paef.common.compression import zstd
 from otel_paef.sidecar import clock
-from otel_paef.sidecar.spool.items import MARK, Item, Kind, row_checksum, seal
+from otel_paef.sidecar.spool.items import MARK, ItemKind, StoredItem, row_checksum, seal
 from otel_paef.sidecar.spool.tables import padding_for
 
 _SEALED_AT_ONCE = 64
@@ -62,7 +62,9 @@ def _seal_format_1(db: sqlite3.Connection) -> None:
             if packed[-len(MARK) :] == MARK:
                 continue
             try:
-                sealed = seal(Item(content, Kind[kind.upper()], items, len(zstd.decompress(packed)), packed))
+                sealed = seal(
+                    StoredItem(content, ItemKind[kind.upper()], items, len(zstd.decompress(packed)), packed)
+                )
             except (zstd.ZstdError, KeyError):
                 continue  # Reading it will show the damage.
             db.execute(

@@ -33,7 +33,7 @@ from otel_paef.sidecar.spool import (
 from otel_paef.sidecar.spool.backend_table import FILES, Member
 from otel_paef.sidecar.spool.copies import have_left
 from otel_paef.sidecar.spool.database import SIGNS_OF_DAMAGE, DamageError
-from otel_paef.sidecar.spool.items import Item, Kind, row_checksum
+from otel_paef.sidecar.spool.items import ItemKind, StoredItem, row_checksum
 from otel_paef.sidecar.spool.records import Top
 
 log = logging.getLogger(__name__)
@@ -184,9 +184,9 @@ def _copy(path: Path, draft: Path, named: Sequence[str], first_id: int) -> Count
         new.execute("PRAGMA journal_mode = OFF")  # A draft needs none, and a log would double its size.
         new.execute("BEGIN")
         _remember(new, records)
-        batches: dict[int, tuple[Item, int]] = {}
+        batches: dict[int, tuple[StoredItem, int]] = {}
         for item in _sound_items(records):
-            if item.kind is Kind.CHUNK:
+            if item.kind is ItemKind.CHUNK:
                 _reopen(new, records, item)
             elif item.kind.name in Signal.__members__:
                 batches[item.id] = item._replace(packed=b""), tables.insert_item(new, item)
@@ -198,7 +198,7 @@ def _copy(path: Path, draft: Path, named: Sequence[str], first_id: int) -> Count
     return lost
 
 
-def _sound_items(records: _Records) -> Iterator[Item]:
+def _sound_items(records: _Records) -> Iterator[StoredItem]:
     """The items that are undamaged.
 
     Each is asked for by its id, which other tables may know when a scan of its own stops short.
@@ -224,7 +224,7 @@ def _keep_runs(db: sqlite3.Connection, records: _Records) -> None:
                 kept_table.insert_item(db, run[0], item)
 
 
-def _reopen(db: sqlite3.Connection, records: _Records, item: Item) -> None:
+def _reopen(db: sqlite3.Connection, records: _Records, item: StoredItem) -> None:
     """Stores a chunk again, or a bundle without the chunks that are known to have left."""
     now = clock.now()
     if not item.items:
@@ -247,7 +247,7 @@ def _reopen(db: sqlite3.Connection, records: _Records, item: Item) -> None:
 
 
 def _requeue(
-    db: sqlite3.Connection, records: _Records, batches: dict[int, tuple[Item, int]], ids: Iterator[int]
+    db: sqlite3.Connection, records: _Records, batches: dict[int, tuple[StoredItem, int]], ids: Iterator[int]
 ) -> None:
     names = [member.name for member in records.members]
     owed: defaultdict[int, set[str]] = defaultdict(set)

@@ -33,7 +33,7 @@ from otel_paef.sidecar.spool import (
     turn_table,
 )
 from otel_paef.sidecar.spool.chunks import Bundle
-from otel_paef.sidecar.spool.database import Database, StorageError
+from otel_paef.sidecar.spool.database import SpoolDatabase, StorageError
 from otel_paef.sidecar.spool.loaded import LoadedTrace, PlainTraces
 from otel_paef.sidecar.spool.opening import open_spool, reopen_damaged
 from otel_paef.sidecar.spool.packing import Batch
@@ -65,7 +65,7 @@ class Spool:
         connection = open_spool(path, backends)
         self._note_state(connection)
         self._tally = os.open(tally.path_for(path), os.O_WRONLY | os.O_CREAT, 0o600)
-        self._database = Database(connection, self._rebuild, partial(tally.write, self._tally))
+        self._database = SpoolDatabase(connection, self._rebuild, partial(tally.write, self._tally))
         self._notices = Notices(log)
         self._tidied_changes = -1
         self.arrivals = {(backend, signal): asyncio.Event() for backend in backends for signal in Signal}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from otel_paef.otlp.wire import Signal
 from otel_paef.sidecar.spool.database import DamageError
-from otel_paef.sidecar.spool.items import Item, Kind, seal, unseal
+from otel_paef.sidecar.spool.items import ItemKind, StoredItem, seal, unseal
 from otel_paef.sidecar.spool.packing import Batch
 
 PAGE_BYTES = 4096
@@ -81,7 +81,7 @@ def padding_for(size: int) -> int:
     return PAGE_BYTES // 8 + -size % (PAGE_BYTES - _LINK_BYTES)
 
 
-def insert_item(db: Connection, item: Item) -> int:
+def insert_item(db: Connection, item: StoredItem) -> int:
     """Stores an item, and returns the bytes that it takes in the file."""
     sealed = seal(item)
     padding = padding_for(len(sealed))
@@ -97,7 +97,7 @@ def read_item(db: Connection, content: int, items: int, size: int) -> bytes:
     return item.packed
 
 
-def sound_item(db: Connection, content: int) -> Item:
+def sound_item(db: Connection, content: int) -> StoredItem:
     """Reads an item. Raises DamageError if it is missing or has changed."""
     (sealed,) = db.execute("SELECT packed FROM contents WHERE id = ?", (content,)).fetchone() or (b"",)
     if (item := unseal(sealed)).id != content:
@@ -115,7 +115,7 @@ def enqueue(
 ) -> list[Queued]:
     """Stores the batch once, with a place in each backend's queue."""
     content = next(ids)
-    stored = insert_item(db, Item(content, Kind[batch.signal.name], *batch[1:]))
+    stored = insert_item(db, StoredItem(content, ItemKind[batch.signal.name], *batch[1:]))
     places = {backend: Queued(next(ids), content, batch.items, batch.size) for backend in backends}
     db.executemany(
         "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -9,7 +9,7 @@ import pytest
 
 from otel_paef.chat.budget import Budget, OverBudget
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.sidecar.judging.backlog import Backlog, Run
+from otel_paef.sidecar.judging.backlog import JudgeBacklog, QueuedRun
 from otel_paef.sidecar.judging.pace import Pace, Supply
 from otel_paef.sidecar.judging.tickets import Candidate
 
@@ -20,14 +20,14 @@ class Simulation:
     def __init__(self, runs_per_hour, seconds_to_answer=0):
         """The budget covers `runs_per_hour`, and the judge reads one item at a time."""
         self.now, self.offered, self.judged, self.ended = 0, [], [], Counter()
-        self.backlog = Backlog(JudgeSettings())
+        self.backlog = JudgeBacklog(JudgeSettings())
         self._pace = Pace(self.backlog, JudgeSettings().max_wait)
         self._budget = Budget(runs_per_hour * TOKENS, clock=lambda: self.now)
         self._seconds_to_answer, self._free_at = seconds_to_answer, 0
 
     def offer(self, priority=0.5, conversation=""):
         candidate = Candidate(conversation, self.now, priority, TOKENS)
-        self.offered.append(run := Run(len(self.offered).to_bytes(16), candidate, self.now))
+        self.offered.append(run := QueuedRun(len(self.offered).to_bytes(16), candidate, self.now))
         self.backlog.add(run, self.now)
 
     def run(self, seconds, each_step=lambda: None, step=4):
