@@ -18,9 +18,12 @@ class KeptRun(NamedTuple):
     instruction: str = ""
 
     def after(self, earlier: Self) -> Self:
-        """This run, with what only an earlier version of the trace has."""
+        """This run, with what only an earlier version of the trace has.
+
+        If it has all of that one's spans, it is the same run evaluated again, and the earlier reason is void.
+        """
         spans = {span.span_id: span for span in (*earlier.spans, *self.spans)}
-        judged = self if self.reasoning else earlier
+        judged = self if self.reasoning or len(spans) == len(self.spans) else earlier
         return judged._replace(spans=list(spans.values()), logs=list(dict.fromkeys(earlier.logs + self.logs)))
 
     def dump(self) -> bytes:

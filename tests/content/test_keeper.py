@@ -59,6 +59,13 @@ def test_a_later_part_of_a_trace_joins_what_is_kept(keeper):
         assert (kept.run(1).spans, kept.run(1).reasoning) == (spans, "It made the id up.")
 
 
+def test_a_run_that_the_judge_no_longer_blames_loses_its_reason(keeper):
+    with keeper() as kept:
+        kept.keep(order_run(), 1, reasoning="It never made the refund.")
+        kept.keep(order_run(), 1)
+        assert kept.run(1).reasoning == ""
+
+
 def test_a_good_run_stays_while_it_is_among_the_latest_or_up_for_review_or_labelled(keeper):
     recovered = Agent("Where is order A-7731?")
     recovered.call("get_order", {"order_id": "A-7731"}, error="timed out")
