@@ -3,7 +3,8 @@
 They arrive late and in any order, so the measures that need them read the latest ones back in span
 time, in place of keeping a window.
 
-A conversation's outcome holds for its latest turn, unless that turn has its own.
+A conversation's outcome holds for one turn, unless that turn has its own: a bad one for the latest turn that
+failed, and otherwise for the latest of all.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -19,10 +20,11 @@ from otel_paef.measures.occasions import MAX_NAME
 from otel_paef.measures.readings import Subject
 from otel_paef.measures.stream import Graded
 from otel_paef.model.digest import Digest, digest_of
+from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.store import shared, sql
 from otel_paef.store.records import decode_if_valid
 from otel_paef.store.report import LAST_NS
-from otel_paef.store.tables import conversation_outcomes, outcomes, records, runs
+from otel_paef.store.tables import GOOD_FROM, conversation_outcomes, outcomes, records, runs
 
 _VALUES = ("correctness", "proxy", "reward")
 _AMONG: sa.BindParameter[Any] = sa.bindparam("among", expanding=True)
@@ -38,12 +40,9 @@ _GRADE_RUNS = (
         .scalar_subquery()
     )
 )
-_LATEST_TURN = (
-    sa.select(runs.c.trace_id)
-    .where(runs.c.conversation == sa.bindparam("conversation"))
-    .order_by(runs.c.end_ns.desc())
-    .limit(1)
-)
+_A_TURN = sa.select(runs.c.trace_id).where(runs.c.conversation == sa.bindparam("conversation")).limit(1)
+_LATEST_TURN = _A_TURN.order_by(runs.c.end_ns.desc())
+_TURN_TO_BLAME = _A_TURN.order_by((runs.c.verdict == TraceVerdict.FAILED.value).desc(), runs.c.end_ns.desc())
 
 
 class ReportedOutcome(NamedTuple):
@@ -71,14 +70,14 @@ class Outcomes:
         sql.upsert(self._db, outcomes, rows, _merge_own, key="trace_id")
         rows = [_values(each, now) | {"conversation": each.conversation} for each in whole]
         sql.upsert(self._db, conversation_outcomes, rows, _merge, key="conversation")
-        turns = self._copy_to_latest_turns({each.conversation for each in whole if each.conversation})
+        turns = self._copy_to_turns({each.conversation for each in whole if each.conversation})
         known = self._join_stored({*(each.trace_id for each in own), *turns.values()})
         return sum(each.trace_id in known or each.conversation in turns for each in reported)
 
     def join(self, digests: Sequence[Digest]) -> None:
         """Gives runs that were just stored the outcomes that wait for them."""
         by_trace = {digest.run.trace_id: digest for digest in digests}
-        turns = self._copy_to_latest_turns({c for digest in digests if (c := digest.run.conversation)})
+        turns = self._copy_to_turns({c for digest in digests if (c := digest.run.conversation)})
         self._join_stored(set(turns.values()) - by_trace.keys())
         self._join([by_trace[each] for each in self._db.scalars(_WITH_OUTCOMES, {"among": list(by_trace)})])
 
@@ -115,13 +114,15 @@ class Outcomes:
         )
         return self._db.execute(query.order_by(c.end_ns.desc(), c.id.desc()).limit(limit)).all()[::-1]
 
-    def _copy_to_latest_turns(self, conversations: Collection[str]) -> dict[str, str]:
-        """Returns the trace of the latest turn, for each conversation that has a turn and an outcome."""
+    def _copy_to_turns(self, conversations: Collection[str]) -> dict[str, str]:
+        """Returns the trace that got the outcome, for each conversation that has a turn and an outcome."""
         db, turns = self._db, {}
         for found in (
             db.execute(_OF_CONVERSATIONS, {"among": list(conversations)}).all() if conversations else ()
         ):
-            if trace_id := db.scalar(_LATEST_TURN, {"conversation": found.conversation}):
+            is_bad = found.correctness is not None and found.correctness < GOOD_FROM
+            turn = _TURN_TO_BLAME if is_bad else _LATEST_TURN
+            if trace_id := db.scalar(turn, {"conversation": found.conversation}):
                 turns[found.conversation] = trace_id
                 copies = outcomes.delete().where(outcomes.c.conversation == found.conversation)
                 db.execute(_GRADE_RUNS, {"among": db.scalars(copies.returning(outcomes.c.trace_id)).all()})

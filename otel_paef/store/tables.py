@@ -77,7 +77,12 @@ cohorts = Table(
 
 TO_LEARN_FROM = "(grade IS NOT NULL OR judged)"
 TO_REVIEW = "grade IS NULL AND verdict != 'failed' AND (coalesce(doubt, risk) IS NOT NULL OR score < 5)"
-_GRADE = "coalesce(label, CASE WHEN correctness >= 0.5 THEN 'good' WHEN correctness < 0.5 THEN 'bad' END)"
+GOOD_FROM = 0.5
+"""The least correctness of a good run."""
+_GRADE = (
+    f"coalesce(label, CASE WHEN correctness >= {GOOD_FROM} THEN 'good' "
+    f"WHEN correctness < {GOOD_FROM} THEN 'bad' END)"
+)
 
 # Only what runs are searched and counted by. All else is in the record.
 runs = Table(
@@ -263,7 +268,7 @@ outcomes = Table(
     partial_index("graded", "service", "agent", "end_ns", where="correctness IS NOT NULL"),
     partial_index("payoffs", "service", "agent", "end_ns", where="proxy IS NOT NULL AND reward IS NOT NULL"),
 )
-# Each is copied to `outcomes`, for the latest turn of its conversation.
+# Each is copied to `outcomes`, for one turn of its conversation.
 conversation_outcomes = Table(
     "conversation_outcomes",
     metadata,

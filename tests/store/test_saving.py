@@ -9,6 +9,7 @@ import pytest
 
 from otel_paef.common.hashing import keyed_hash
 from otel_paef.model.results import Cascade, Features
+from otel_paef.model.vocabulary import TraceVerdict
 from otel_paef.store import feed, retention
 from otel_paef.store.outcomes import ReportedOutcome
 from otel_paef.store.run_queries import RunFilter
@@ -125,6 +126,22 @@ def test_a_conversations_outcome_follows_its_latest_turn(replica):
     replica.writer.add_outcomes([ReportedOutcome(fourth.trace_id, 1.0)])
     replica.save(fourth)
     assert graded() == [None, None, None, 1]
+
+
+def test_a_conversations_bad_outcome_goes_to_the_turn_that_failed(replica):
+    def graded():
+        with replica.read() as history:
+            return [stored.correctness for stored in history.runs().runs[::-1]]
+
+    first, second = (evaluation(conversation="c") for _ in range(2))
+    replica.save(first)
+    replica.save(second)
+    replica.writer.add_outcomes([ReportedOutcome("", 0.0, conversation="c")])
+    assert graded() == [None, 0]
+    replica.save(replace(first, verdict=TraceVerdict.FAILED, revision=1))
+    assert graded() == [0, None]
+    replica.writer.add_outcomes([ReportedOutcome("", 1.0, conversation="c")])
+    assert graded() == [None, 1]
 
 
 def test_odd_names_are_stored_and_found(replica):
