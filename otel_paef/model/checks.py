@@ -12,6 +12,11 @@ from otel_paef.model.fingerprints import STANDARD_RULES
 _STANDARD = "*"
 UNRECORDED = "unrecorded"
 """The checks of a run that was stored before history format 3."""
+FROM_VERDICT_SPAN = "late"
+"""The judge's version where its answer was read back from a verdict span.
+
+A late answer that changes no verdict leaves no span, so other runs may have passed without a sign of it.
+"""
 
 
 def write_checks(versions: Mapping[str, str]) -> str:

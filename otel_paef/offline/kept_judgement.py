@@ -12,7 +12,7 @@ from otel_paef.annotation.verdict_spans import VERDICT_SPAN
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.judge.steps import offered_tools, tool_of
 from otel_paef.judge.titles import title
-from otel_paef.model.checks import read_checks
+from otel_paef.model.checks import FROM_VERDICT_SPAN, read_checks
 from otel_paef.model.finding import BROKEN, DOUBTFUL, FAULTY, JUDGE, SOUND, Finding, Impact
 from otel_paef.model.group import GROUP_ID
 from otel_paef.model.judgement import Judgement
@@ -48,7 +48,7 @@ def judgement_on_spans(records: Sequence[SpanRecord], graph: StepGraph, threshol
     """
     if not any(_ON_ANY_STEP in record.data for record in records):
         return None
-    spans = _with_late_verdicts(records)
+    spans, corrected = _with_late_verdicts(records)
     top = next((span for span in spans if span.text(Attribute.BASIS.key) == Basis.JUDGE), None)
     chance, inclusion = (
         _number(top, attribute, 0, 1) if top else None
@@ -62,13 +62,17 @@ def judgement_on_spans(records: Sequence[SpanRecord], graph: StepGraph, threshol
         ):
             findings.append(finding)
     findings.sort(key=lambda finding: graph.position[graph.step(finding.span_id)])
-    return _judgement(findings, chance, inclusion or None, graph) if top or findings else None
+    if not (top or findings):
+        return None
+    judgement = _judgement(findings, chance, inclusion or None, graph)
+    is_late = top is not None and top.span_id in corrected
+    return replace(judgement, version=FROM_VERDICT_SPAN) if is_late else judgement
 
 
 def problem_on_spans(records: Sequence[SpanRecord], graph: StepGraph) -> NamedProblem | None:
     """The named problem that the run's root cause is marked with."""
     is_marked = any(_ON_A_PROBLEM in record.data for record in records)
-    for span in _with_late_verdicts(records) if is_marked else ():
+    for span in _with_late_verdicts(records)[0] if is_marked else ():
         marks = Attribute.GROUP, Attribute.PROBLEM_TITLE, Attribute.PROBLEM_REMEDY
         group, name, remedy = (span.text(mark.key) or "" for mark in marks)
         if name and GROUP_ID.fullmatch(group) and span.span_id in graph:
@@ -79,17 +83,18 @@ def problem_on_spans(records: Sequence[SpanRecord], graph: StepGraph) -> NamedPr
     return None
 
 
-def _with_late_verdicts(records: Sequence[SpanRecord]) -> list[Span]:
-    """The spans as their verdict spans leave them.
+def _with_late_verdicts(records: Sequence[SpanRecord]) -> tuple[list[Span], set[str]]:
+    """The spans as their verdict spans leave them, and the ids of those that have one.
 
     Each span takes the attributes of its latest verdict span. One that was read back before has none.
     """
     spans = {span.span_id: span for span in map(decode_span, records)}
-    for late in sorted((s for s in spans.values() if s.name == VERDICT_SPAN), key=lambda s: s.start_ns):
+    verdicts = sorted((s for s in spans.values() if s.name == VERDICT_SPAN), key=lambda s: s.start_ns)
+    for late in verdicts:
         del spans[late.span_id]
         if late.parent_id in spans and not _VERDICTS.isdisjoint(late.attributes):
             spans[late.parent_id].attributes = late.attributes
-    return list(spans.values())
+    return list(spans.values()), {late.parent_id for late in verdicts}
 
 
 def _judgement(

@@ -9,7 +9,6 @@ from rich.text import Text
 from otel_paef.common.text import counted, printable
 from otel_paef.measures.rates import Rate
 from otel_paef.measures.readings import Subject
-from otel_paef.model.finding import JUDGE
 from otel_paef.model.prices import tokens_and_cost
 from otel_paef.reports.cohorts import stand_out_lines
 from otel_paef.reports.terminal import (
@@ -110,7 +109,7 @@ def _describe(found: FailureGroup, most_slices: int | None, ascii_only: bool) ->
         yield Text(f"Try: {printable(group.remedy)}")
     if found.fixed_in:
         yield Text(f"marked as fixed in {printable(found.fixed_in, NAME_WIDTH)}")
-    noun = "judged run" if group.rule == JUDGE else "run"
+    noun = "judged run" if found.is_of_judged_runs else "run"
     if found.rate:
         whole = Slice(None, found.agent_runs, found.runs, found.users, found.tokens, found.rate.value)
         # Other titles begin with the agent's name.

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from otel_paef.measures.cohorts import Trait
 from otel_paef.measures.rates import Counts, Rate, Sample, failure_rate
-from otel_paef.model.checks import read_checks
+from otel_paef.model.checks import FROM_VERDICT_SPAN, read_checks
 from otel_paef.model.finding import JUDGE
 from otel_paef.model.results import Agent
 from otel_paef.model.vocabulary import TraceVerdict
@@ -64,6 +64,11 @@ class Cohort:
         return JUDGE in read_checks(self.checks)
 
     @property
+    def hides_passes(self) -> bool:
+        """Whether its runs are known to be judged only because that changed their verdicts."""
+        return read_checks(self.checks).get(JUDGE) == FROM_VERDICT_SPAN
+
+    @property
     def traits(self) -> tuple[Trait, ...]:
         """Its release, model and kept attributes, where it has them."""
         named = (
@@ -93,8 +98,14 @@ RunsBefore = dict[Agent, dict[str, dict[int, Amount]]]
 def rate_of(some: Iterable[Cohort]) -> Rate | None:
     """The failure rate of these cohorts' runs."""
     agents = defaultdict[Agent, Counts](Counts)
+    without_sample = set[Agent]()
     for cohort in some:
-        agents[cohort.service, cohort.agent] = agents[cohort.service, cohort.agent].plus(cohort.counts)
+        agent = cohort.service, cohort.agent
+        agents[agent] = agents[agent].plus(cohort.counts)
+        if cohort.hides_passes:
+            without_sample.add(agent)
+    for agent in without_sample:
+        agents[agent] = agents[agent]._replace(sample=Sample())
     return failure_rate(agents.values())
 
 

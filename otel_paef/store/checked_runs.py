@@ -20,7 +20,7 @@ class CheckScope(NamedTuple):
 
     agents: frozenset[Agent]
     check: str
-    """Empty for a group that needs none."""
+    """Empty for a group that needs none, or where the runs that it looked at cannot be told."""
     with_unrecorded: bool
     """Also the runs whose checks were not recorded."""
 
@@ -30,6 +30,8 @@ class CheckScope(NamedTuple):
         agents = frozenset((cohort.service, cohort.agent) for cohort in cohorts)
         if cohorts and group.rule == UNFINISHED:
             agents = frozenset(agent for agent in census.of_agent if agent[0] == group.service)
+        if group.rule == JUDGE and any(c.hides_passes for agent in agents for c in census.of_agent[agent]):
+            return cls(agents, "", True)
         is_old = group.rule != JUDGE and any(cohort.checks.startswith(UNRECORDED) for cohort in cohorts)
         return cls(agents, group.rule if group.is_failure else "", is_old or not group.rule)
 

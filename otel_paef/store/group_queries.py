@@ -172,6 +172,7 @@ class GroupQuery:
             ),
             trace_ids=found.trace_ids,
             cost=found.cost,
+            is_of_judged_runs=found.seen.scope.check == JUDGE,
             stands_out=checked.stand_outs(
                 (self._census.cohorts[each.cohort], _amount([each])) for each in found.cohorts
             ),

@@ -143,6 +143,8 @@ class FailureGroup:
     """The cohorts in which it is more frequent than chance explains. Each lies within those before it."""
     fixed_in: str | None = None
     """The release in which a user has marked it as fixed."""
+    is_of_judged_runs: bool = False
+    """Whether `agent_runs` counts only those that the judge read."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,7 +79,7 @@ def test_a_judge_that_is_asked_again_has_the_last_word(tmp_path):
     assert analyze(tmp_path / "passed.jsonl")["totals"]["failed"] == 0
 
 
-def test_a_late_verdict_counts(tmp_path):
+def failed_late():
     agent = tracking()
     reply = agent.spans[-1]
     reply.attributes["paef.step.verdict"], agent.root.attributes["paef.trace.verdict"] = "ok", "ok"
@@ -95,6 +95,21 @@ def test_a_late_verdict_counts(tmp_path):
         agent.spans.append(
             ScriptedSpan(name, parent.id, attributes, parent.end, parent.end, name="paef.verdict")
         )
+    return agent
+
+
+def test_runs_that_failed_late_are_no_sample_of_the_others(tmp_path):
+    """The judge passed the others as late, which left no sign on their spans."""
+    late = write(tmp_path / "late.pb", failed_late(), *map(tracking, range(1, 10)))
+    printed = analyze(late, "--output", tmp_path / "again.jsonl")
+    assert printed["totals"]["failure_rate"]["value"] == 0.1
+    assert [(group["runs"], group["agent_runs"]) for group in printed["failures"]] == [(1, 10)]
+    assert "1 of 10 runs (10%)" in command("analyze", tmp_path / "again.jsonl").stdout
+
+
+def test_a_late_verdict_counts(tmp_path):
+    agent = failed_late()
+    reply = agent.spans[-3]
     printed = analyze(write(tmp_path / "late.pb", agent), "--output", tmp_path / "again.jsonl")
     [run] = printed["runs"]
     assert (run["verdict"], run["root_cause"], len(run["steps"])) == ("failed", reply.id, 3)
