@@ -43,7 +43,7 @@ def stored_study(settings: Settings, labels: Mapping[str, Label]) -> Study:
     judged = sum(digest_of(run).is_judged for run, _ in runs)
     if 0 < judged < len(runs):
         warnings.append(
-            f"The judge read {judged:,} of these runs, so the figures do not show its whole worth."
+            f"The judge read only {judged:,} of these runs, so the figures understate its effect."
         )
     thresholds = Thresholds({each: settings.evaluation.threshold(each) for each in StepType}, settings.judge)
     judge = JudgeStudy(figures(together), kappa_gain(alone, together), None) if judged else None

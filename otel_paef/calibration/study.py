@@ -87,10 +87,10 @@ def study(
             "without an agent step, so never flagged",
         ),
         (list(evaluator.errors), "on which evaluation raised an error, so never flagged"),
-        (mislabelled, "whose root_cause_span_ids name no step's span, so never a hit"),
+        (mislabelled, "whose root_cause_span_ids name no step's span, so no root cause can match"),
         (
             [name for name in sorted(found) if name in taught_by],
-            "behind a guideline, so no fair test of the judge",
+            "whose label taught the judge a guideline, so no fair test of it",
         ),
     ):
         if trace_ids:
@@ -107,7 +107,7 @@ def study(
         judge = JudgeStudy(figures(together), kappa_gain(alone, together), usage)
         if missed := usage.missed if usage else sum(not run.judgement for run in runs if run.inspection):
             warnings.append(
-                f"The judge missed {counted(missed, 'run')}, so these figures do not show its worth."
+                f"The judge missed {counted(missed, 'run')}, so these figures understate its effect."
             )
     return Study(
         [run.label for run in runs], thresholds, figures(alone), judge, fit(runs, thresholds), warnings

@@ -44,4 +44,6 @@ def forget(
                 raise InputError("another command still reads the deleted content. Run this again after it.")
     if not deleted:
         raise InputError(f"no content is kept in {settings.history_name}")
-    typer.echo(f"Deleted the content of {counted(sum(deleted), 'run')}. What is on its way will not be kept.")
+    typer.echo(
+        f"Deleted the content of {counted(sum(deleted), 'run')}. Any that is still arriving will not be kept."
+    )

@@ -34,7 +34,10 @@ def gate(
         typer.Option(metavar="CASES", help="Block unless the cases in this file pass. May be repeated."),
     ] = None,
     history: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Accepted builds' measures. A pass is added to them.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="A folder of earlier builds' measures. A build that passes is added."
+        ),
     ] = None,
     smoke: Annotated[
         list[str] | None,

@@ -60,7 +60,9 @@ Since = Annotated[
         help="Only runs from then on: an age such as 30m, 6h or 7d, or a date and time in UTC.",
     ),
 ]
-Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Only runs up to then, written likewise.")]
+Until = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="Only runs up to then: an age, or a date and time in UTC.")
+]
 
 
 def _link_template(url: str | None) -> str | None:

@@ -38,5 +38,5 @@ def queues(
             counted(queue.logs, "log record"),
             counted(queue.metrics, "metric"),
         )
-        note = "" if queue.named else " (no longer named; waits for its return)"
+        note = "" if queue.named else " (no longer configured; kept in case it returns)"
         typer.echo(f"{printable(queue.backend)}: {', '.join(held)}{note}")

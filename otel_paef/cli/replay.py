@@ -28,7 +28,11 @@ def replay(
     model: Annotated[str, typer.Option(metavar="NAME", help="The model to ask.")],
     url: Annotated[
         str | None,
-        typer.Option("--url", metavar="URL", help="Its OpenAI-compatible base URL. It is sent the cases."),
+        typer.Option(
+            "--url",
+            metavar="URL",
+            help="The model's OpenAI-compatible base URL, to which the cases are sent.",
+        ),
     ] = None,
     instructions: Annotated[
         Path | None, _file("A new system prompt. In it, {{recorded}} stands for the old one.")

@@ -100,9 +100,7 @@ def relearn(
     everything: Annotated[bool, typer.Option("--all", help="Every service, agent and tool.")] = False,
     new_key: Annotated[
         bool,
-        typer.Option(
-            "--new-key", help="Admit replicas with this hash_key to a shared history, and no others."
-        ),
+        typer.Option("--new-key", help="Make this hash_key the only one that a shared history accepts."),
     ] = False,
     data_dir: DataDir = None,
     config: ConfigFile = None,

@@ -36,7 +36,8 @@ def label(
         ),
     ] = None,
     note: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Why. The judge follows it for this agent.")
+        str | None,
+        typer.Option(metavar="TEXT", help="Your reason. The judge takes it as a guideline for this agent."),
     ] = None,
     data_dir: DataDir = None,
     config: ConfigFile = None,

@@ -40,7 +40,7 @@ def serve(
     data_dir: DataDir = None,
     settle: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="Quiet time before a finished trace is released. Default: 7."),
+        typer.Option(metavar="SECONDS", help="How long a finished trace waits for late spans. Default: 7."),
     ] = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Processes that evaluate traces. Default: 1.")

@@ -43,7 +43,7 @@ def on_one_footing(by_rules: tuple[Runs, Runs], with_judge: tuple[Runs, Runs]) -
     )
     omissions = []
     if cases:
-        text = f"A judge's findings on the spans count in {counted(cases, 'case')}."
+        text = f"The findings that a judge left on the spans were used in {counted(cases, 'case')}."
         omissions.append(Omission(Status.PASS, text))
     if uncounted:
         text = (

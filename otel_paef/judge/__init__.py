@@ -1,5 +1,5 @@
-"""The LLM judge, by two methods: `whole_run`, which shows it a `transcript`, and `step_by_step`, which shows
-it a `briefing` for each step.
+"""The LLM judge.
 
+It has two methods: `whole_run` shows it a `transcript`, and `step_by_step` a `briefing` for each step.
 `inquiry` prepares the questions, `triage` shares out the budget, and `judge` asks.
 """

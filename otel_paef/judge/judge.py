@@ -117,7 +117,7 @@ class Judge:
             cause = "is over judge.tokens_per_hour"
         except Exception as error:
             cause = f"raised {locate(error)}"
-        message = "Asked to match problems, the judge %s %s. Equal titles still group."
+        message = "Asked to match problems, the judge %s %s. Runs are grouped by equal titles only."
         self._notices.warning(("match", cause), message, client.model, cause)
         return None
 
@@ -190,5 +190,5 @@ class Judge:
         if self._misses >= MISSES_BEFORE_PAUSE and not self.pause_left:
             self._paused_until = time.monotonic() + PAUSE_SECONDS
             logger.warning(
-                "The judge missed %d runs in a row; it rests for %g s.", self._misses, PAUSE_SECONDS
+                "The judge missed %d runs in a row; it is paused for %g s.", self._misses, PAUSE_SECONDS
             )

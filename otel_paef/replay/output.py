@@ -164,7 +164,7 @@ def _reason(result: CaseResult, content: bool) -> str:
 def _notes(result: ReplayResult) -> Iterator[str]:
     if result.tried.tally(CaseStatus.FIXED).cases:
         if result.unchanged is None:
-            yield "The prompt is as recorded. If the model is too, a fixed case only failed to repeat."
+            yield "The prompt is as recorded. With the same model, a fixed case may be mere chance."
         elif not result.beats_unchanged:
             yield "The unchanged prompt does as well, within chance. More cases or --trials would tell."
     money = f", {result.cost}" if str(result.cost) else ""

@@ -110,7 +110,7 @@ def _ask_steps(
 
 def _no_answer(reply: Reply | None) -> str:
     if reply is None:
-        return "has no reply in the replies file, which must answer these very requests"
+        return "has no reply in the replies file, which must come from the same requests"
     return "; ".join(filter(None, (reply.problem, _ADVICE.get(reply.cause) if reply.cause else None)))
 
 

@@ -75,5 +75,5 @@ def print_riskiest(console: Console, runs: Sequence[Evaluation]) -> None:
         who = agent_name(run.service, run.agent)
         print_indented(console, Text.assemble(f"{run.trace_id}  risk {run.risk:.2f}  ", (who, "dim")))
     if unrated := len(runs) - len(rated):
-        why = "the model has not proved itself on the agent, or the run is not whole"
+        why = "the model is not shown to beat chance for the agent, or spans are missing"
         print_indented(console, Text(f"No risk for {counted(unrated, 'run')}: {why}.", "dim"))

@@ -129,9 +129,6 @@ def _schema_violation(run: Run, call: Call) -> tuple[Problem, str] | None:
 
 
 def _is_as_given(call: Call) -> bool:
-    """Whether the arguments are in the form that the model gave.
-
-    A tool's span may record its arguments in another form than the model gave.
-    """
+    """Whether the arguments are in the form that the model gave. A tool's span may have another."""
     requests = call.asker.calls[:64] if call.asker and not call.asker.lossy else ()
     return any(request.arguments is call.arguments for request in requests)

@@ -76,7 +76,7 @@ class Backlog:
             if last and (share := self._size.excess(db)):
                 db.execute(_REMOVE, {"last": first + ceil(share * (last - first))})
                 self._notices.error(
-                    "full", "%s is full, so its oldest runs will miss the history.", self._path
+                    "full", "%s is full, so its oldest runs will not reach the history.", self._path
                 )
 
     def mend(self) -> None:
@@ -85,7 +85,7 @@ class Backlog:
             with self._database.replacing():
                 kept = set_aside(self._path)
                 self._prepare()
-            log.error("%s is damaged (%s), so its runs will miss the history.", kept, damage)
+            log.error("%s is damaged (%s), so its runs will not reach the history.", kept, damage)
 
     def close(self) -> None:
         self._database.close()

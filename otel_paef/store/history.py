@@ -351,7 +351,9 @@ class Editor:
         if problem := problems.named_problem(self._db, group := _current_id(self._db, group)):
             return problem
         if self._db.scalar(sa.select(sa.exists().where(tables.groups.c.id == group))):
-            raise InputError(f"{group} is no problem that the judge named, so its title and runs are fixed")
+            raise InputError(
+                f"{group} is not a named problem of the judge, so it cannot be renamed or merged"
+            )
         raise NotFoundError(_no_such_group(group))
 
     def relearn(self, service: str | None, agent: str | None, tool: str | None) -> list[Subject]:

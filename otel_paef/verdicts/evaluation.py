@@ -173,7 +173,7 @@ def _summary(
     if verdict is TraceVerdict.OK:
         return f"No fault was found in {steps}."
     if whole and (unclear := _unclear_step(scores)):
-        return f"Step {unclear.span_id} went wrong, and nothing shows whether the reply allows for that."
+        return f"Step {unclear.span_id} went wrong, and it is unclear whether that affected the reply."
     return (
         "The telemetry does not say how the run ended."
         if whole

@@ -91,7 +91,7 @@ def test_a_blocked_rule_costs_only_its_own_finding_on_that_run(tmp_path, fault, 
 def test_a_rule_that_is_slow_on_some_runs_is_rested(tmp_path):
     counts, warnings = analyze(tmp_path, "time.sleep(60)", *["bad", "good"] * 5)
     assert (counts["faulty"], counts["sound"]) == ({"fired": 2, "slow": 8}, {"fired": 10})
-    assert "in 5 runs: it is rested" in " ".join(warnings.split())
+    assert "in 5 runs: it is paused" in " ".join(warnings.split())
 
 
 def test_a_rule_that_blocks_twice_is_rested(tmp_path):

@@ -76,7 +76,7 @@ class DimensionView(NamedTuple):
 
 
 class ComparisonView(NamedTuple):
-    """The first cohorts of a `Comparison`, and how many it has."""
+    """The first cohorts of a `CohortComparison`, and how many it has."""
 
     key: str
     cohorts: tuple[CohortRate, ...]

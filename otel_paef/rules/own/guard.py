@@ -14,7 +14,7 @@ from otel_paef.rules.own.python import PythonRules
 
 SLOW_RUNS_BEFORE_REST = 3
 REST_SECONDS = 60
-_RESTING = Attempt(RuleOutcome.SLOW, f"it is rested for {REST_SECONDS} s after holding up several runs")
+_RESTING = Attempt(RuleOutcome.SLOW, f"it is paused for {REST_SECONDS} s after delaying several runs")
 
 
 class RuleGuard:

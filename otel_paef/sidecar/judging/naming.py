@@ -61,7 +61,7 @@ class Namer:
                 return self._catalogue.placed(judgement, clock.now())
         except Exception as error:
             self._notices.error(
-                "bug", "Matching a problem raised %s; equal titles still group.", locate(error)
+                "bug", "Matching a problem raised %s; runs are grouped by equal titles only.", locate(error)
             )
             return judgement
         finally:
@@ -73,7 +73,9 @@ class Namer:
         with suppress(TimeoutError):
             async with asyncio.timeout(MATCH_SECONDS):
                 return await self._judge.match(question)
-        self._notices.warning("slow", "The judge is too slow at matching problems; equal titles still group.")
+        self._notices.warning(
+            "slow", "The judge is too slow at matching problems; runs are grouped by equal titles only."
+        )
         return None
 
     def _stored(self, agent: Agent) -> StoredProblems:

@@ -162,7 +162,9 @@ class Intake:
         copies = set(map(attrgetter("trace_id", "origin"), spans))
         limit = self._settings.max_request_bytes
         if sum([len(origin.resource) + len(origin.scope) for _, origin in copies]) > limit:
-            message = f"the resource, once for each trace, is over {limit:,} bytes: send smaller batches"
+            message = (
+                f"the resource, stored with each trace, adds up to over {limit:,} bytes: send smaller batches"
+            )
             raise RefusedError(Reason.TOO_LARGE, message)
 
     def _response(self, signal: Signal, rejected: Counter[Rejection]) -> Any:

@@ -112,7 +112,7 @@ def test_a_run_that_the_rules_left_unknown_goes_first(tmp_path, sink):
 
 
 def unclear_run(trace):
-    """A lookup fails, and nothing shows whether the reply allows for that."""
+    """A lookup fails, and it is unclear whether that affected the reply."""
     chat = Chat(session="", first_trace=trace)
     chat.turn("Where is A-0004?", ("get_order", {"id": "A-0004"}, {"error": "no database"}), reply="Thanks.")
     return chat.request(1)
