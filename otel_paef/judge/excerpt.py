@@ -71,7 +71,7 @@ class Text:
         return CUT.join([self.whole[:end], *mentions, self.whole[-end:]])
 
     def excerpt(self, size: int, focus: Set[str]) -> str:
-        """Keeps both ends, and the places with the rarest words of `focus`.
+        """The text cut to a size: both ends, and the places with the rarest words of `focus`.
 
         A plain cut could drop the source of a value, which would then look made up.
         """

@@ -178,7 +178,10 @@ class JudgeSettings:
         return f"{self.reader}.{_hash(thresholds, self.runs == 'suspects', self.step_score)}"
 
     def endpoint(self, member: Panelist) -> ModelEndpoint:
-        """Raises ValueError if the member's key cannot be had. A key goes only to the host that it is for."""
+        """A member's endpoint.
+
+        Raises ValueError if the member's key cannot be had. A key goes only to the host that it is for.
+        """
         url = member.url or self.url or ""
         if member.api_key_env:
             if not (key := os.environ.get(member.api_key_env)):

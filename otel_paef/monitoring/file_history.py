@@ -17,7 +17,7 @@ _SECONDS_FOR_A_CALL = 3600
 
 
 class FileHistory:
-    """Takes the calls of a `TemporaryHistory`. Make it early, so that its child is ready in time."""
+    """Passes calls on to a `TemporaryHistory`. Make it early, so that its child is ready in time."""
 
     def __init__(self) -> None:
         self._child = Child(_MODULE) if spare_cores() and "sqlalchemy" not in sys.modules else None
@@ -35,7 +35,10 @@ class FileHistory:
             history.close()
 
     def tell(self, method: str, *arguments: object) -> None:
-        """Returns once the call before it is done, so that only one call's arguments wait in memory."""
+        """Makes a call without waiting for its result.
+
+        Returns once the call before it is done, so that only one call's arguments wait in memory.
+        """
         if self._child:
             self._last.result()
             self._last = self._child.submit("ask", method, *arguments, seconds=_SECONDS_FOR_A_CALL)

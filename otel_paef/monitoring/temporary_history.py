@@ -53,7 +53,7 @@ _history: TemporaryHistory
 
 
 def start() -> None:
-    """Also does ahead of time the slow imports and the compiling that a report needs."""
+    """Opens the history, and does ahead of time the slow imports and the compiling that a report needs."""
     import genai_prices.data  # noqa: F401
 
     global _history

@@ -90,7 +90,10 @@ class Observing:
         return self._lessons
 
     async def observe(self, runs: Evaluated) -> None:
-        """Returns once the runs are on disk: in the history or, while that is slow, in its backlog."""
+        """Stores runs.
+
+        Returns once the runs are on disk: in the history or, while that is slow, in its backlog.
+        """
         now = time.time()
         self._untold.extend(evaluation for evaluation, _ in runs)
         if not self._late_save or self._late_save.done():

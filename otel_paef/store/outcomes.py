@@ -134,7 +134,7 @@ class Outcomes:
         return turns
 
     def _join_stored(self, trace_ids: Collection[str]) -> set[str]:
-        """Returns those of the traces that have a stored run."""
+        """Joins outcomes to their runs, and returns those of the traces that have a stored run."""
         if not trace_ids:
             return set()
         query = sa.select(records.c.record).join(runs, runs.c.id == records.c.run)

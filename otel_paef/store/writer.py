@@ -328,7 +328,7 @@ class SharedWriter(HistoryWriter):
         self._send()
 
     def _send(self, *, tidy: bool = False) -> bool:
-        """Returns whether the database took everything."""
+        """Moves the backlog to the database, and returns whether that took everything."""
         with self._sending:
             try:
                 while self._drain():

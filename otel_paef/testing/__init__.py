@@ -1,4 +1,4 @@
-"""For users' tests: a run builder to try rules on, and a pytest plugin that records cases for the gate."""
+"""A run builder to try rules on, and a pytest plugin that records cases for the gate: for users' tests."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

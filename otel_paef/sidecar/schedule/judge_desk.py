@@ -25,7 +25,10 @@ T = TypeVar("T")
 
 
 class JudgeDesk:
-    """Also holds the due traces whose spans wait for an answer. The spans stay on disk meanwhile."""
+    """Gives the judge's queue its tickets and runs, and stores its answers.
+
+    Also holds the due traces whose spans wait for an answer. The spans stay on disk meanwhile.
+    """
 
     def __init__(self, spool: Spool, traces: OpenTraces, read: Callable[[Job, Any], Awaitable[Any]]) -> None:
         """`read` calls the workers' function of that name."""

@@ -291,7 +291,7 @@ class Spool:
             turn_table.save(db, due.trace_id, left.turn)
 
     def _make_room(self, db: Connection, forwarding_to: Sequence[str]) -> room.Shortage | None:
-        """Returns the shortage that remains, if any."""
+        """Makes room, and returns the shortage that remains, if any."""
         dropped: Counter[tuple[str, str]] = Counter()
         while shortage := room.find_shortage(db, self._path, self._settings.max_spool_bytes, forwarding_to):
             if not (places := self._expendable(db, shortage)):

@@ -64,7 +64,10 @@ def rows_of_traces(db: Connection, columns: str, table: str, trace_ids: Sequence
 
 
 def replace_rows(db: Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Many to a statement. `executemany` gives up the interpreter's lock, and waits for it, at every row."""
+    """Inserts or replaces rows.
+
+    Many to a statement. `executemany` gives up the interpreter's lock, and waits for it, at every row.
+    """
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         some = rows[start : start + _ROWS_PER_STATEMENT]
         marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
