@@ -3,7 +3,7 @@
 import { addressOf, amendAddress, currentPeriod, currentScope } from "./address.js";
 import { field, openForm } from "./controls.js";
 import { isLive } from "./data.js";
-import { byId, div, first, html, refill, select, tag } from "./dom.js";
+import { byId, first, html, refill, select, tag } from "./dom.js";
 import { about, holdsContent } from "./source.js";
 import { isoTime } from "./wording.js";
 
@@ -35,7 +35,7 @@ function askForPeriod(rescope) {
   openForm({
     title: "A fixed period",
     explanation: "Times are UTC. A link to the page then shows this period whenever it is opened.",
-    fields: div("pair", field("From", start), field("To", end)),
+    fields: [field("From", start), field("To", end)],
     verb: "Show",
     submit: () => rescope({ since: start.value, until: end.value }),
   });

@@ -1,4 +1,4 @@
-// A run as it was said, from top to bottom. Sound tool calls are folded, and failing steps stand open.
+// A run as it was said, from top to bottom. Sound plans and tool calls are folded, and failing steps stand open.
 
 import { amendAddress } from "./address.js";
 import { div, first, fold, html, marked, quiet, span } from "./dom.js";
@@ -26,9 +26,10 @@ function stepEntry(run, step, showsAgent) {
     const values = cited.map((passage) => record(passage, [], "cited"));
     return html("li", attributes, html("header", {}, title, verdictLabel(step.verdict)), why, values, texts);
   }
-  const spoken = texts.filter((_, index) => passages[index].label === "Says");
+  const isSpoken = passages.map(({ label }) => label === "Says" && step.type !== "PLAN");
+  const spoken = texts.filter((_, index) => isSpoken[index]);
   const others = texts.filter((text) => !spoken.includes(text));
-  const glimpse = span("glimpse", passages.findLast(({ label }) => label !== "Says")?.text.slice(0, 300));
+  const glimpse = span("glimpse", passages.findLast((_, index) => !isSpoken[index])?.text.slice(0, 300));
   const top = others.length ? fold(`work at-${step.index}`, [title, glimpse], others) : html("header", {}, title);
   return html("li", attributes, top, spoken);
 }

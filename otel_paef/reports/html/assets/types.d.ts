@@ -113,6 +113,7 @@ interface FailureGroup {
   cost: string;
   stands_out: Array<StandOut>;
   fixed_in: string | null;
+  is_of_judged_runs: boolean;
 }
 
 interface FindingRecord {
