@@ -188,7 +188,7 @@ class Sidecar:
             self._rules,
             self._judge,
         )
-        await self._dispatcher.desk.restore(self._judge)
+        await self._dispatcher.desk.restore(self._judge.add if self._judge else None)
         is_local = is_loopback(listener.getsockname()[0]) and not (settings.token or settings.tls_client_ca)
         # The API reads the settings' mutes from the history, where a reload changes them.
         without_mutes = self._all_settings.model_copy(update={"evaluation": EvaluationSettings()})

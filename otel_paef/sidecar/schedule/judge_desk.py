@@ -18,7 +18,6 @@ from otel_paef.sidecar.spool.spool import Spool
 from otel_paef.sidecar.workers.jobs import Job
 
 if TYPE_CHECKING:
-    from otel_paef.sidecar.judging.queue import JudgeQueue
     from otel_paef.verdicts.inspection import Inspection
 
 T = TypeVar("T")
@@ -57,11 +56,11 @@ class JudgeDesk:
         if (judgement or keep is None) and trace_id in self.waits:
             self.waits[trace_id] = 0
 
-    async def restore(self, queue: "JudgeQueue | None") -> None:
-        """Gives the queue its tickets back after a start. With no judge, their runs need not stay."""
+    async def restore(self, add: Callable[[bytes, bytes, float], None] | None) -> None:
+        """Gives the stored tickets to `add` after a start. With no judge, their runs need not stay."""
         for trace_id, data, offered_at, waits_until in await self._spool.tickets():
-            if data is not None and queue:
-                queue.add(trace_id, data, offered_at)
+            if data is not None and add:
+                add(trace_id, data, offered_at)
                 if waits_until:
                     self.waits[trace_id] = waits_until
             elif data is not None:
