@@ -59,7 +59,7 @@ def print_report(console: Console, report: HistoryReport, *, every_measure: bool
         for measure in shown:
             _print_measure(console, measure)
     if quiet:
-        counts = Counter(measure.status for measure in quiet)
+        counts = Counter[str](measure.status for measure in quiet)
         each = ", ".join(f"{counts[status]} {status}" for status in _QUIET if counts[status])
         which = "Measures" if len(quiet) == len(_measures(report)) else "Other measures"
         console.print(Text(f"\n{which}: {each}. --measures shows them.", "dim"))

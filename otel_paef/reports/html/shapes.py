@@ -40,7 +40,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, (str, *AS_TEXT)):
         return legible(str(value))
-    if is_declared(kind := type(value)):
+    kind: type = type(value)
+    if is_declared(kind):
         return {page_name(name): _member(name, getattr(value, name)) for name in members(kind)}
     if isinstance(value, Mapping):
         return {plain(name): plain(item) for name, item in value.items()}
