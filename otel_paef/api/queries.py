@@ -25,7 +25,8 @@ from otel_paef.reports.history_json import (
     trace_json,
 )
 from otel_paef.risk.model import RiskModel
-from otel_paef.store.history import GROUPS, History, edit_history, open_history
+from otel_paef.store.editor import edit_history
+from otel_paef.store.history import GROUPS, History, open_history
 from otel_paef.store.parsing import parse_group_id, parse_period, parse_trace_id, parse_trace_start
 from otel_paef.store.report import FailureGroup, Grade, GroupState, Period, StoredRun
 from otel_paef.store.risk_models import models_at

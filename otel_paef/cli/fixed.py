@@ -29,7 +29,7 @@ def fixed(
     group = parse_group_id(group)
     settings = settings_from(config, serve={"data_dir": data_dir})
 
-    from otel_paef.store.history import edit_history
+    from otel_paef.store.editor import edit_history
 
     with edit_history(settings.history_location) as editor:
         title = printable(editor.mark_fixed(group, release))

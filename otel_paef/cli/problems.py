@@ -21,7 +21,7 @@ def rename(
 
     It keeps its id, and new runs are matched to the new title. The sidecar may be running or stopped.
     """
-    from otel_paef.store.history import edit_history
+    from otel_paef.store.editor import edit_history
     from otel_paef.store.parsing import parse_group_id
 
     group = parse_group_id(group)
@@ -41,7 +41,7 @@ def merge(
     GROUP's runs, past and future, count under INTO, which keeps its id, its title and its mute. This cannot
     be undone. The sidecar may be running or stopped.
     """
-    from otel_paef.store.history import edit_history
+    from otel_paef.store.editor import edit_history
     from otel_paef.store.parsing import parse_group_id
 
     group, into = parse_group_id(group), parse_group_id(into)

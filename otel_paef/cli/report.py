@@ -113,7 +113,7 @@ def relearn(
         raise InputError("choose what to relearn with --service, --agent or --tool, or else give --all")
     settings = settings_from(config, serve={"data_dir": data_dir})
 
-    from otel_paef.store.history import edit_history
+    from otel_paef.store.editor import edit_history
 
     if new_key:
         if not (settings.history.url and (key := settings.key())):

@@ -53,7 +53,7 @@ def label(
     trace_id = parse_trace_id(trace_id)
     settings = settings_from(config, serve={"data_dir": data_dir})
 
-    from otel_paef.store.history import edit_history
+    from otel_paef.store.editor import edit_history
 
     with edit_history(settings.history_location) as editor:
         editor.label(trace_id, _GRADES.get(grade), root_cause or (), note)
@@ -76,7 +76,8 @@ def labels(
     settings = settings_from(config, serve={"data_dir": data_dir})
 
     from otel_paef.calibration.labels import read_labels
-    from otel_paef.store.history import edit_history, open_history
+    from otel_paef.store.editor import edit_history
+    from otel_paef.store.history import open_history
 
     if load is None:
         with open_history(settings.history_location) as history:
@@ -109,7 +110,7 @@ def mute(
     group = parse_group_id(group)
     settings = settings_from(config, serve={"data_dir": data_dir})
 
-    from otel_paef.store.history import edit_history
+    from otel_paef.store.editor import edit_history
 
     if undo:
         from otel_paef.api.queries import Queries

@@ -29,3 +29,13 @@ class RejectedError(HistoryError):
 
 class NotFoundError(InputError):
     """The history has no such trace or group."""
+
+
+def no_such_group(group: str) -> NotFoundError:
+    return NotFoundError(f"there is no group {group} in the history; `otel-paef report` lists the groups")
+
+
+def no_such_trace(trace_id: str) -> NotFoundError:
+    is_short = trace_id.startswith("0" * 16)
+    hint = "Is that a span's id?" if is_short else "A run appears a few seconds after its last span."
+    return NotFoundError(f"no run of trace {trace_id} is in the history. {hint}")

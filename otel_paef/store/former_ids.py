@@ -22,6 +22,11 @@ def current_id(group: Any) -> sa.ColumnElement[str]:
     )
 
 
+def look_up_id(db: sa.Connection, group: str) -> str:
+    """The value of `current_id`."""
+    return db.execute(sa.select(current_id(group))).scalar_one()
+
+
 def adopt(db: sa.Connection, saved: Iterable[Mapping[str, Any]]) -> None:
     """Moves what is stored under the former ids of these rows of `groups` to their ids."""
     by_former_id = {row["former_id"]: row["id"] for row in saved if row["former_id"] != row["id"]}

@@ -16,8 +16,8 @@ from otel_paef.content import keeper as keeper_module
 from otel_paef.content.opening import FILE_NAME, content_database
 from otel_paef.content.pieces import Packer, unpack
 from otel_paef.otlp.wire import log_record
+from otel_paef.store.editor import edit_history
 from otel_paef.store.errors import HistoryError
-from otel_paef.store.history import edit_history
 from otel_paef.testing import Agent
 from tests.content.support import keeping, noise, order_run, records, trace_id
 from tests.support.commands import command

@@ -16,7 +16,8 @@ from otel_paef.model.grouping import failure_groups
 from otel_paef.rules import results
 from otel_paef.rules.registry import BUILT_IN_RULES
 from otel_paef.store import opening
-from otel_paef.store.history import edit_history, open_history
+from otel_paef.store.editor import edit_history
+from otel_paef.store.history import open_history
 from otel_paef.store.run_queries import RunFilter
 from tests.monitoring.shop import LIMIT, NO_CASH, evaluated, stream
 from tests.store.traffic import Traffic

@@ -7,8 +7,8 @@ import pytest
 from pydantic import SecretStr
 
 from otel_paef.monitoring import watcher
+from otel_paef.store.editor import edit_history
 from otel_paef.store.errors import UnavailableError
-from otel_paef.store.history import edit_history
 from otel_paef.store.outbox import Recipient
 from otel_paef.store.report import LAST_NS
 from otel_paef.store.settings import HistorySettings

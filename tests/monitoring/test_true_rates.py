@@ -9,7 +9,8 @@ from otel_paef.api.queries import Queries
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.grouping import failure_groups
 from otel_paef.model.vocabulary import ToolState
-from otel_paef.store.history import edit_history, open_history
+from otel_paef.store.editor import edit_history
+from otel_paef.store.history import open_history
 from otel_paef.store.report import Period
 from otel_paef.testing import Agent
 from tests.monitoring.shop import LIMIT, at, evaluated, stream

@@ -5,8 +5,8 @@ from otel_paef.judge.settings import JudgeSettings
 from otel_paef.risk.model_file import GIVEN, LEARNED
 from otel_paef.risk.settings import RiskSettings
 from otel_paef.sidecar import learning
+from otel_paef.store.editor import edit_history
 from otel_paef.store.examples import LabelCounts
-from otel_paef.store.history import edit_history
 from tests.risk.support import is_careless, trace_id, traces, write_labelled
 from tests.support.commands import command, printed
 from tests.support.judge import opinion, scripted_judge

@@ -4,7 +4,8 @@ from pydantic import SecretStr
 
 from otel_paef.measures.settings import MeasureSettings
 from otel_paef.monitoring.watcher import Watcher
-from otel_paef.store.history import edit_history, open_history
+from otel_paef.store.editor import edit_history
+from otel_paef.store.history import open_history
 from otel_paef.store.records import PreparedRun
 from otel_paef.store.settings import HistorySettings
 from otel_paef.store.writer import open_writer

@@ -8,8 +8,9 @@ import pytest
 from otel_paef.annotation import measure_metrics as metrics
 from otel_paef.model.vocabulary import ToolState
 from otel_paef.store import opening
+from otel_paef.store.editor import edit_history
 from otel_paef.store.errors import HistoryError
-from otel_paef.store.history import edit_history, open_history
+from otel_paef.store.history import open_history
 from otel_paef.store.outcomes import ReportedOutcome
 from tests.store.traffic import Traffic, run, samples_of, spans
 from tests.support.evaluations import evaluation

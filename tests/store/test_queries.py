@@ -9,8 +9,9 @@ from otel_paef.measures.settings import MeasureSettings
 from otel_paef.model.finding import Finding
 from otel_paef.model.grouping import failure_groups
 from otel_paef.model.vocabulary import Category
+from otel_paef.store.editor import edit_history
 from otel_paef.store.errors import NotFoundError
-from otel_paef.store.history import edit_history, open_history
+from otel_paef.store.history import open_history
 from otel_paef.store.report import Period, Slice
 from otel_paef.store.run_queries import RunFilter
 from otel_paef.store.settings import HistorySettings

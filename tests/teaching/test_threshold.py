@@ -8,7 +8,7 @@ import pytest
 from otel_paef.judge.corrections import Correction
 from otel_paef.judge.fitted_threshold import fit_threshold
 from otel_paef.judge.settings import JudgeSettings
-from otel_paef.store.history import edit_history
+from otel_paef.store.editor import edit_history
 from otel_paef.store.review import review_order
 from tests.monitoring.shop import at, evaluated
 from tests.problems.support import trips, write

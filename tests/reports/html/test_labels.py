@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from otel_paef.store.history import edit_history, open_history
+from otel_paef.store.editor import edit_history
+from otel_paef.store.history import open_history
 from tests.support.evaluations import evaluation, span_id, suite
 
 PRESSED = ".labels [aria-pressed=true]"

@@ -11,7 +11,8 @@ from otel_paef.model.results import Sign
 from otel_paef.model.vocabulary import ConversationSignal
 from otel_paef.otlp.wire import join_spans
 from otel_paef.sidecar.settings import WebhookSettings
-from otel_paef.store.history import edit_history, open_history
+from otel_paef.store.editor import edit_history
+from otel_paef.store.history import open_history
 from otel_paef.store.rows import as_labelled
 from otel_paef.store.run_queries import RunFilter, filters_passed
 from otel_paef.testing import Agent
