@@ -6,11 +6,12 @@ Nothing here catches its own faults: the shells do, and send the spans on bare.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from otel_paef.annotation.annotator import annotate, encode_evaluation
 from otel_paef.annotation.attributes import OUTPUT_KEYS
 from otel_paef.annotation.verdict_spans import VERDICT_SPAN
-from otel_paef.assembly.reader import read_run
+from otel_paef.assembly.reader import RecordedRun, read_run
 from otel_paef.assembly.tokens import forget_tokens
 from otel_paef.assembly.tree import SpanTree
 from otel_paef.assembly.wrapper_errors import read_ending
@@ -19,7 +20,7 @@ from otel_paef.dialects.identity import read_dimensions
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
 from otel_paef.otlp.records import LogRecord, SpanRecord
-from otel_paef.otlp.span import decode_logs, decode_span
+from otel_paef.otlp.span import Span, decode_logs, decode_span
 from otel_paef.rules.workflows import declared
 from otel_paef.verdicts.completeness import progress_of
 from otel_paef.verdicts.evaluation import decide
@@ -67,23 +68,51 @@ class Result:
     """The judge's answer, without what is muted."""
 
 
+class ReadTrace(NamedTuple):
+    """A trace's decoded spans, and the steps that they record."""
+
+    spans: list[Span]
+    tree: SpanTree
+    run: RecordedRun
+
+
 def inspect(trace: Trace, context: Context) -> Inspection | None:
-    """Runs the first stage on a trace. None if it has no agent's step."""
-    try:
-        return _inspect(trace, context)
-    finally:
-        forget_tokens()
+    """Runs the first stage on a trace. None if it has no agent's step.
+
+    For many traces it is faster to `decode` them all, then `read` them all, and then `examine` them all.
+    """
+    return examine(trace, read(decode(trace), context), context)
 
 
-def _inspect(trace: Trace, context: Context) -> Inspection | None:
+def decode(trace: Trace) -> list[Span]:
+    """Decodes a trace's spans, each with its log records among its events."""
     spans = [decode_span(record) for record in trace.spans]
     if trace.logs:
         logged = decode_logs(trace.logs)
         for span in spans:
             span.events += logged.get(span.span_id, ())
+    return spans
+
+
+def read(spans: list[Span], context: Context) -> ReadTrace | None:
+    """Finds the steps in a trace's spans. None if there is none."""
     tree = SpanTree([span for span in spans if span.name != VERDICT_SPAN])
-    if not (tree.tops and (run := read_run(tree, context.settings.control_flow_errors)).steps):
-        return None
+    if tree.tops and (run := read_run(tree, context.settings.control_flow_errors)).steps:
+        return ReadTrace(spans, tree, run)
+    return None
+
+
+def examine(trace: Trace, found: ReadTrace | None, context: Context) -> Inspection | None:
+    """Links and checks the steps that `read` has found."""
+    try:
+        return _examine(trace, *found, context) if found else None
+    finally:
+        forget_tokens()
+
+
+def _examine(
+    trace: Trace, spans: list[Span], tree: SpanTree, run: RecordedRun, context: Context
+) -> Inspection:
     top = tree.by_id[run.top_span_id]
     if context.dimensions:
         run.identity = run.identity._replace(dimensions=read_dimensions(tree.parent, top, context.dimensions))

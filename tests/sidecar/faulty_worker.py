@@ -9,10 +9,10 @@ from otel_paef.sidecar.workers.worker import evaluate, learn, read, set_up
 
 __all__ = ["evaluate", "learn", "read", "set_up"]
 
-inspect = stages.inspect
+examine = stages.examine
 
 
-def faulty_inspect(trace, context):
+def faulty_examine(trace, found, context):
     data = b"".join(span.data for span in trace.spans)
     if b"fault:raise" in data:
         raise ValueError(data)
@@ -25,7 +25,7 @@ def faulty_inspect(trace, context):
         time.sleep(120)
     if b"fault:hoard" in data:
         bytes(8 << 30)
-    return inspect(trace, context)
+    return examine(trace, found, context)
 
 
-stages.inspect = faulty_inspect
+stages.examine = faulty_examine

@@ -1,9 +1,10 @@
 """A worker's job: evaluates each trace whole, with the spans that have left and those that leave now."""
 
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from otel_paef.annotation.judge_events import evaluation_events
@@ -19,6 +20,7 @@ from otel_paef.core.turn_marks import start_of
 from otel_paef.judge.usage import RunStatus
 from otel_paef.model.judgement import Judgement
 from otel_paef.otlp.records import LogRecord, SpanRecord
+from otel_paef.otlp.span import Span
 from otel_paef.otlp.wire import Signal, count_items
 from otel_paef.sidecar.spool.chunks import whole_chunks
 from otel_paef.sidecar.spool.copies import span_ids
@@ -28,6 +30,7 @@ from otel_paef.sidecar.spool.records import Keep, Remainder, StoredTurn
 from otel_paef.sidecar.workers.jobs import Failure, Job, JobResult, Setup, Ticket, TraceResult, bare
 
 T = TypeVar("T")
+_LEAST_SECONDS = 0.001
 
 
 class _OutOfTime(BaseException):
@@ -48,6 +51,8 @@ class _Run:
     loaded: LoadedTrace
     waiting: Unpacked
     failure: Failure | None = None
+    seconds: float = 0.0
+    """How much of its time limit it has used."""
     trace: stages.Trace = field(init=False)
     state: RunState = field(init=False)
     moment: Moment = field(init=False)
@@ -70,10 +75,9 @@ class Evaluator:
         leaving: list[SpanRecord] = []
         events: list[Batch] = []
         for run in self._inspect_all(job):
-            if not run.failure:
-                with self._guard(run):
-                    concluded = self._conclude(run, job)
-            if run.failure:
+            concluded = self._attempt(self._conclude, run, job)
+            if not concluded:
+                assert run.failure
                 concluded = bare(run.loaded, run.waiting, run.failure), run.waiting.spans, []
             results.append(concluded[0])
             leaving += concluded[1]
@@ -91,28 +95,35 @@ class Evaluator:
                 return function([run.inspection for run in runs if run.inspection])
         return None
 
-    @contextmanager
-    def _guard(self, run: _Run) -> Iterator[None]:
+    def _attempt(self, stage: Callable[..., T], run: _Run, *arguments: object) -> T | None:
+        """Takes a run through a stage, within what is left of its time. None once the run has failed."""
+        if run.failure:
+            return None
+        began = time.monotonic()
         try:
-            with alarm_after(self.setup.serve.evaluation_timeout):
-                yield
+            with alarm_after(max(_LEAST_SECONDS, self.setup.serve.evaluation_timeout - run.seconds)):
+                return stage(run, *arguments)
         except _OutOfTime:
             run.failure = Failure("timeout", "it ran out of time")
         except Exception as error:
             run.failure = Failure("exception", locate(error))
+        finally:
+            run.seconds += time.monotonic() - began
+        return None
 
     def _inspect_all(self, job: Job) -> list[_Run]:
         runs = list(map(_Run, job.traces, unpack_waiting(job.traces)))
+        decoded = [self._attempt(self._decode, run, job.now) for run in runs]
+        found = [self._attempt(self._read, *pair) for pair in zip(runs, decoded, strict=True)]
         turns: dict[bytes, list[bytes]] = {}  # by conversation, what this job's traces have left
-        for run in runs:
+        for run, steps in zip(runs, found, strict=True):
             conversation = run.loaded.conversation
-            with self._guard(run):
-                self._inspect(run, turns.get(conversation, []), job.now)
+            run.inspection = self._attempt(self._examine, run, steps, turns.get(conversation, []))
             if conversation and run.inspection and run.inspection.turn:
                 turns.setdefault(conversation, []).append(run.inspection.turn)
         return runs
 
-    def _inspect(self, run: _Run, new_turns: list[bytes], now: float) -> None:
+    def _decode(self, run: _Run, now: float) -> list[Span]:
         loaded, waiting, serve = run.loaded, run.waiting, self.setup.serve
         due, kept = loaded.due, loaded.kept
         run.state = state = RunState.load(loaded.state)
@@ -133,11 +144,20 @@ class Evaluator:
         if due.top and due.silence >= Silence.QUIET and loaded.seen and state.is_first_run:
             spans = with_departed_root(spans, span_ids(loaded.seen))
         run.moment = Moment(due.silence, len(spans) - len(waiting.spans), bool(due.top), is_last)
-        # A turn that is evaluated again is in the spool already.
-        turns = list(dict.fromkeys([*loaded.turns, *new_turns]))[-MAX_TURNS:] if new_turns else loaded.turns
         is_fragment = state.lacks_spans or (is_last and due.silence is Silence.NONE)
-        run.trace = stages.Trace(due.trace_id, spans, logs, turns, is_fragment)
-        run.inspection = stages.inspect(run.trace, self.context)
+        run.trace = stages.Trace(due.trace_id, spans, logs, loaded.turns, is_fragment)
+        return stages.decode(run.trace)
+
+    def _read(self, _: _Run, spans: list[Span]) -> stages.ReadTrace | None:
+        return stages.read(spans, self.context)
+
+    def _examine(
+        self, run: _Run, found: stages.ReadTrace | None, new_turns: list[bytes]
+    ) -> stages.Inspection | None:
+        if new_turns:  # One that is evaluated again is in the spool already.
+            turns = list(dict.fromkeys([*run.trace.turns, *new_turns]))[-MAX_TURNS:]
+            run.trace = replace(run.trace, turns=turns)
+        return stages.examine(run.trace, found, self.context)
 
     def _conclude(self, run: _Run, job: Job) -> tuple[TraceResult, list[SpanRecord], list[Batch]]:
         """The result, the spans that leave, and the judge's events."""
