@@ -48,7 +48,7 @@ export const groupAddress = (id) => addressOf("group", { group: id });
 export const conversationAddress = (run) =>
   addressOf("conversation", { conversation: run.conversation, of: run.service });
 
-/** Null where no backend is named. @param {Run} run @param {string} spanId @param {Child} content */
+/** A link into the backend, or null if none is named. @param {Run} run @param {string} spanId @param {Child} content */
 export const backendLink = (run, spanId, content, attributes = {}) =>
   about.trace_url
     ? html(

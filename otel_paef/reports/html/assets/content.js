@@ -9,10 +9,10 @@ import { ask } from "./server.js";
 import { about } from "./source.js";
 import { prose } from "./wording.js";
 
-/** Reading a run's spans costs the server far more than its record does. Kept content can also be deleted. */
+/** How long content is remembered: it is costly for the server to read, but it can also be deleted. */
 const REMEMBERED_MILLISECONDS = 300_000;
 
-/** By trace id and revision. @type {Map<string, RunContent>} */
+/** The content that was loaded, by trace id and revision. @type {Map<string, RunContent>} */
 const remembered = new Map();
 /** Why the server last gave no content. @type {import("./data.js").SourceError | null} */
 let refusal = null;

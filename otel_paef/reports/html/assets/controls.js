@@ -13,7 +13,7 @@ export async function attempt(action) {
   }
 }
 
-/** It acts once, however often it is clicked meanwhile. The second half of a double click is ignored too,
+/** A button that acts once, however often it is clicked meanwhile. It ignores the second half of a double click,
  * since by then another button may stand in the place of the first.
  * @param {string} text @param {() => unknown} action @param {Attributes} attributes */
 export function actionButton(text, action, attributes = {}) {

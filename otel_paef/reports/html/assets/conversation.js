@@ -27,7 +27,7 @@ const signLines = (run, turns) =>
     return div("sign", capital(data.signals[signal]), earlier ? [". Look at ", earlier, "."] : ".");
   });
 
-/** In a run: where it stands in its conversation. @param {Run} run @param {TurnSummary[]} turns */
+/** Shows where a run stands in its conversation. @param {Run} run @param {TurnSummary[]} turns */
 export function turnStrip(run, turns) {
   const own = numberOf(run.trace_id, turns) - 1;
   const links = turns.map(

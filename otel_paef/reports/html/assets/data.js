@@ -15,7 +15,7 @@ export class SourceError extends Error {
   }
 }
 
-/** Any other error is a bug, and is thrown on. @param {unknown} error */
+/** Returns a `SourceError`. Any other error is a bug, and is thrown on. @param {unknown} error */
 export function expected(error) {
   if (error instanceof SourceError) return error;
   throw error;

@@ -61,7 +61,7 @@ function askForMerge({ id }, others) {
   });
 }
 
-/** With examples of what was said, if the reader may see them. @param {string} id @returns {Promise<string>} */
+/** A group's brief, with content if the reader may see it. @param {string} id @returns {Promise<string>} */
 async function briefOf(id) {
   if (data.saved) return data.saved.briefs[id];
   try {

@@ -67,7 +67,7 @@ function serviceSelect(services, rescope) {
   return (names.length > 1 || service) && box;
 }
 
-/** Leaves alone what has not changed, so that a list which the reader has open stays open.
+/** Refills an element only if it has changed, so that a list which the reader has open stays open.
  * @param {string} id @param {Child[]} children */
 function update(id, ...children) {
   const fresh = refill(html("div"), children);

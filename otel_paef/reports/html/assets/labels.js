@@ -91,7 +91,7 @@ export function labelControls(run, onSaved = () => {}) {
   return { buttons: html("div", { class: "labels", role: "group", "aria-label": "Label this run" }, buttons), details };
 }
 
-/** In a saved file, where a label cannot be changed. @param {Run} run */
+/** A run's label as text, for a saved file, where it cannot be changed. @param {Run} run */
 export function labelInWords(run) {
   const blamed = stepsOf(run).filter((step) => run.labelled_root_causes.includes(step.span_id));
   const parts = [blamed.length > 0 && `Step at fault: ${blamed.map(stepLabel).join(", ")}. `, run.note];

@@ -80,7 +80,7 @@ const boxOf = ({ element, column }) => ({
 });
 /** @typedef {ReturnType<typeof boxOf>} Box */
 
-/** Call it once the nodes are on the page. @param {GraphEdge} edge */
+/** An edge's path. Call it once the nodes are on the page. @param {GraphEdge} edge */
 export const edgePath = ({ from, to, x }) =>
   x === undefined ? directPath(boxOf(from), boxOf(to)) : lanePath(boxOf(from), boxOf(to), x);
 
@@ -99,7 +99,7 @@ function directPath(from, to) {
   ]);
 }
 
-/** A step that is not first in its row reaches the margin through the gap under or over the row.
+/** A path along the margin. A step that is not first in its row gets there through the gap under or over the row.
  * @param {Box} from @param {Box} to @param {number} x */
 function lanePath(from, to, x) {
   const bottom = from.y + from.height;

@@ -46,7 +46,7 @@ export class RunCard {
     );
   }
 
-  /** If the runs cannot be had, the card says so: its old rows would not be those that were asked for.
+  /** Changes the filters. If the runs cannot be had, the card says so and does not keep its old rows.
    * @param {Query} changes */
   async change(changes) {
     amendAddress({ rows: null, ...changes });

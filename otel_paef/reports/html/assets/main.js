@@ -33,7 +33,7 @@ function takeToken() {
   history.replaceState(null, "", "#overview");
 }
 
-/** A scope that was typed before the `#` counts too. Other parameters there may be a file server's. */
+/** Takes up a scope that was typed before the `#`. Other parameters there may be a file server's. */
 function takeScope() {
   const url = new URL(location.href);
   const scope = picked(Object.fromEntries(url.searchParams), ["service", "since", "until"]);

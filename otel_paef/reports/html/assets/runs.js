@@ -47,7 +47,7 @@ export const contentOf = (run, step) =>
 /** @param {RunName} run */
 export const runKey = (run) => `${run.trace_id}-${run.top_span_id}`;
 
-/** Without the zeros that stand before an id of 64 bits. @param {string} id */
+/** An id without the zeros that stand before one of 64 bits. @param {string} id */
 const significant = (id) => id.replace(/^0{16}/, "");
 
 /** @param {RunName} run */
@@ -61,7 +61,7 @@ export function isOfTrace(run, typed) {
   return digits.length >= 8 && [run.trace_id, significant(run.trace_id)].some((id) => id.startsWith(digits));
 }
 
-/** From the step that passed a failure on to the one that inherited it. Sound steps may carry it between.
+/** The steps from the one that passed a failure on to the one that inherited it. Those between may be sound.
  * @param {Step} step @param {Step[]} steps */
 export function spreadRoute(step, steps) {
   if (step.source === null) return [step];

@@ -31,7 +31,7 @@ function subject() {
   return JSON.stringify([view, parameters.trace, parameters.top]);
 }
 
-/** Null while the page still shows what the address has left. */
+/** The view of the address. Null while the page still shows that of an earlier one. */
 export const currentView = () => (shown.subject === subject() ? shown.view : null);
 
 /** @param {import("./data.js").SourceError} error @returns {View} */
@@ -64,7 +64,7 @@ async function build(occasion) {
   return { tab: name, .../** @type {View} */ (await views.get(name)?.(parameters, occasion)) };
 }
 
-/** For what the reader asked for. Null if they have moved on meanwhile. @param {Occasion} occasion */
+/** Loads the view that was asked for. Null if the reader has moved on. @param {Occasion} occasion */
 async function load(occasion) {
   const [own, time] = [++loads, Date.now()];
   byId("view").ariaBusy = "true";
@@ -174,7 +174,7 @@ async function refresh() {
   }
 }
 
-/** For a view that has loaded a part of itself again, or has failed to. */
+/** Notes that a view has loaded a part of itself again, or has failed to. */
 export function markChanged() {
   shown.markup = "";
   markCurrent(Date.now());

@@ -131,7 +131,7 @@ const keyOf = (parameters) => addressOf("runs", { ...picked(parameters, LIST_PAR
 /** @type {RunList | null} */
 let latestList = null;
 
-/** With `reuse`, the latest list is kept if it has these parameters, so that going back shows the same rows.
+/** The list of runs for these parameters. With `reuse` it may be the latest, so going back shows the same rows.
  * @param {Address} parameters @param {boolean} reuse */
 export function listFor(parameters, reuse) {
   if (!reuse || latestList?.key !== keyOf(parameters)) latestList = new RunList(parameters);

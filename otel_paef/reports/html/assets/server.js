@@ -38,7 +38,7 @@ export async function ask(path, parameters = {}) {
   return send("GET", path, parameters);
 }
 
-/** Several views need the same totals and names, which take a moment in a large history.
+/** Asks the server once for several views: totals and names take a moment in a large history.
  * @param {string} path @param {Query} parameters */
 async function askOnce(path, parameters = {}) {
   await changing;

@@ -6,7 +6,7 @@ import { serverSource } from "./server.js";
 
 export const source = data.saved ? savedSource(data.saved) : serverSource;
 
-/** It is filled in before any view is built. @type {Awaited<ReturnType<Source["about"]>>} */
+/** Where the runs come from, filled in before any view is built. @type {Awaited<ReturnType<Source["about"]>>} */
 export const about = { source: "", trace_url: null };
 
 export const holdsContent = Object.keys(data.saved?.contents ?? {}).length > 0;

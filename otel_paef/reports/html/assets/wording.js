@@ -20,7 +20,7 @@ export const verdictLabel = (verdict) => span(`verdict ${verdict}`, VERDICTS[ver
 export const words = (name) => name.replaceAll("_", " ");
 /** @param {string} text */
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
-/** For where a name cannot be set as code. @param {string} text */
+/** A text without backticks, for where a name cannot be set as code. @param {string} text */
 export const unquoted = (text) => text.replaceAll("`", "");
 /** @param {number} value */
 export const number = (value) => value.toLocaleString("en");
@@ -31,7 +31,7 @@ export const outOfFive = (score) => score !== null && `${score.toFixed(1)} of 5`
 /** @param {number} value */
 export const chance = (value) => `${Math.round(value * 100)}%`;
 
-/** Never rounds some down to none, or most up to all. @param {number} part */
+/** A percentage that never rounds some down to none, or most up to all. @param {number} part */
 export function percent(part, whole = 1) {
   const share = whole ? (100 * part) / whole : 0;
   if (part > 0 && share < 0.1) return "<0.1%";
@@ -84,7 +84,7 @@ export function duration(time) {
   return time < 120_000 ? `${(time / 1000).toFixed(1)} s` : `${Math.round(time / 60_000)} min`;
 }
 
-/** Steps go by their numbers, where a sentence has their span ids. @param {string} text @param {Step[]} steps */
+/** A sentence with steps' numbers in place of their span ids. @param {string} text @param {Step[]} steps */
 export const numbered = (text, steps) =>
   text.replace(/\b([Ss]tep )?([0-9a-f]{16})\b/g, (whole, word, id) => {
     const position = steps.findIndex((step) => step.span_id === id) + 1;
