@@ -76,9 +76,10 @@ def test_the_examples_of_settings_load(tmp_path, monkeypatch):
 
 
 def test_every_command_and_option_is_named():
-    commands, gate = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("cli.md", "gate.md"))
+    pages = ("cli.md", "gate.md", "replay.md")
+    commands, gate, replay = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in pages)
 
     for name, command in get_command(app).commands.items():
         assert re.search(rf"^\| `{name}\b", commands, re.MULTILINE)
         flags = [flag for option in command.params for flag in option.opts if flag.startswith("--")]
-        assert [flag for flag in flags if flag not in commands + gate] == []
+        assert [flag for flag in flags if flag not in commands + gate + replay] == []

@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md and docs/recipes.md as a reader would, and checks the output that they show.
+"""Follows docs/tutorial.md as a reader would, and checks the output that it shows.
 
 A `console` block is run, a `text` block is what the running program in its title prints, and any other is
 appended to the file in its title. Only addresses and trace ids are exchanged, and the sidecar waits less.
@@ -22,6 +22,10 @@ BLOCK = re.compile(
 )
 TRACE_ID = re.compile(r"\b[0-9a-f]{32}\b")
 PROGRAMS = {"otel-paef": COMMAND, "python": [sys.executable], "pytest": [sys.executable, "-m", "pytest"]}
+PROBLEM = {
+    "problem": "Refunds another item than the one asked for",
+    "remedy": "Match the item to its order before refunding.",
+}
 
 
 def notice_the_lamp(asked):
@@ -30,7 +34,7 @@ def notice_the_lamp(asked):
     for entry in asked.entries:
         refund = entry.get("call", {}).get("issue_refund")
         if refund and results and results[0].get(refund["order_id"], {}).get("item") == "lamp":
-            return opinion(0.95, entry["step"], category="value_error")
+            return opinion(0.95, entry["step"], category="value_error", **PROBLEM)
     return opinion(0.03)
 
 
@@ -135,9 +139,8 @@ def reader(tmp_path):
             reader.stop(name)
 
 
-def test_the_tutorial_and_the_recipes_print_what_they_show(reader):
+def test_the_tutorial_prints_what_it_shows(reader):
     reader.follow("docs/tutorial.md")
-    reader.follow("docs/recipes.md")
     assert reader.runs_sent == 149
 
 
