@@ -16,7 +16,7 @@ def test_a_missing_file_is_one_line(tmp_path):
 
 
 def test_a_usage_error_exits_2():
-    result = command("analyze")
+    result = command("doctor")
 
     assert result.exit_code == 2
     assert "Missing argument" in result.stderr
