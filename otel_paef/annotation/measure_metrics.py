@@ -48,7 +48,7 @@ HISTORY_RESETS = Metric(
     "paef.history.resets", "counter", "{file}", "Damaged histories moved aside since the start."
 )
 HISTORY_WAITING = Metric(
-    "paef.history.waiting_runs", "gauge", "{run}", "Runs that wait in the data folder for `history.url`."
+    "paef.history.waiting_runs", "gauge", "{run}", "Runs that wait in the data folder for the history."
 )
 RUNS = Metric("paef.agent.runs", "counter", "{run}", "Whole runs, each counted once.", (*_AGENT, "verdict"))
 CASCADES = Metric(

@@ -73,7 +73,7 @@ BACKEND_NAMED = Metric(
 SPOOL_REBUILDS = Metric("paef.spool.rebuilds", "counter", "{rebuild}", "Times the spool was found damaged.")
 SPOOL_SIZE = Metric("paef.spool.size", "gauge", "By", "Bytes of the spool in use on disk.")
 SPOOL_KEPT = Metric(
-    "paef.spool.kept", "gauge", "By", "Of those, the bytes of runs that are kept to go on, or for the judge."
+    "paef.spool.kept", "gauge", "By", "Bytes of runs that stay in the spool to go on, or for the judge."
 )
 SPOOL_LIMIT = Metric("paef.spool.limit", "gauge", "By", "The size at which the spool is full.")
 TRACES_OPEN = Metric("paef.traces.open", "gauge", "{trace}", "Traces that wait to be released.")
@@ -92,10 +92,10 @@ TRACES_EVALUATED = Metric(
     ("verdict", "complete"),
 )
 VERDICT_SPANS = Metric(
-    "paef.verdict_spans",
+    "paef.verdict.spans",
     "counter",
     "{span}",
-    "Spans made to bring a verdict that came after its span had left.",
+    "Verdict spans made.",
 )
 CONTENT_LOST = Metric(
     "paef.content.lost",
@@ -160,10 +160,12 @@ METRICS = (
     BACKEND_NAMED,
     SPOOL_REBUILDS,
     SPOOL_SIZE,
+    SPOOL_KEPT,
     SPOOL_LIMIT,
     TRACES_OPEN,
     TRACES_RELEASED,
     TRACES_EVALUATED,
+    VERDICT_SPANS,
     BROKEN_CONTEXT,
     EVALUATION_ERRORS,
     CONTENT_LOST,
