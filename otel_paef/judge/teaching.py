@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from types import MappingProxyType
 from typing import NamedTuple
 
 from otel_paef.judge.fitted_threshold import FittedThreshold
@@ -19,7 +18,7 @@ class AgentTeaching(NamedTuple):
 
 
 Teaching = Mapping[Agent, AgentTeaching]
-UNTAUGHT: Teaching = MappingProxyType({})
+UNTAUGHT: Teaching = {}
 
 
 class Standard(NamedTuple):

@@ -1,9 +1,12 @@
 """The judge's queue in a running sidecar."""
 
 import json
+import socket
 import threading
 import time
 from collections import defaultdict
+
+import pytest
 
 from otel_paef.judge.settings import JudgeSettings
 from tests.judge.test_conversations import blames_the_booking, booking
@@ -158,6 +161,17 @@ def test_a_conversation_is_judged_once_across_a_restart_and_again_when_it_goes_o
             eventually(lambda: stored(sidecar, 2)["verdict"] == "ok")
             assert judged(sidecar) == 1
     assert [asked.entries[-1]["step"] for asked in judge.asked] == [5, 6]
+
+
+def test_a_replica_that_starts_while_the_history_is_down_judges(tmp_path, sink):
+    pytest.importorskip("psycopg")
+    with socket.socket() as deaf, scripted_judge(faults_last_step) as judge:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"postgresql://paef@127.0.0.1:{deaf.getsockname()[1]}/history"
+        env = {"PAEF_HISTORY_URL": url, "PAEF_HASH_KEY": "k" * 32}
+        with Serve(tmp_path, "--export", sink.http_url, "--settle", 0.1, *judge.flags, env=env) as sidecar:
+            sidecar.send(orders(1))
+            assert eventually(lambda: root_causes(sink)) == {(1, 4, False)}
 
 
 def test_replicas_share_one_budget(tmp_path, sink, postgres_url):
