@@ -3,6 +3,25 @@ import pytest
 from benchmarks.frameworks.fixtures import unpack
 from tests.support.postgres import Postgres
 
+_SLOW = tuple(
+    f"tests/{name}"
+    for name in (
+        *("api", "content", "integration", "monitoring", "reports/html", "sidecar", "teaching", "testing"),
+        *("cli/test_demo", "problems/test_history", "rules/test_rule_process", "store/test_postgres"),
+        *("test_imports", "test_tutorial"),
+    )
+)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: starts a sidecar, a browser, a database or another program")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(_SLOW) or "postgres" in item.fixturenames or "postgresql" in item.name:
+            item.add_marker("slow")
+
 
 @pytest.fixture(scope="session")
 def recordings(tmp_path_factory):
