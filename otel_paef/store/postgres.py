@@ -69,7 +69,8 @@ class PostgresDatabase(Database):
             }
         except (psycopg.Error, UnicodeError):  # The message may quote the password.
             raise IncompatibleError(
-                "history.url is not a valid URL. In its password, write % as %25 and a space as %20"
+                "history.url is not a valid URL. Check the names of its parameters, and in its password "
+                "write % as %25 and a space as %20"
             ) from None
         self._take_turn, self._is_closed = take_turn, Event()
         host, port, name = (str(self._parameters.get(key, "")) for key in ("host", "port", "dbname"))
