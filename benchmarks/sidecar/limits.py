@@ -1,6 +1,8 @@
 """How `serve` behaves at its edges. The timed ones need an otherwise idle machine.
 
-python -m benchmarks.sidecar.limits {start,workers,latency,passing,scaling,holding,remembering,flood,soak}...
+    python -m benchmarks.sidecar.limits RUN... [--against BUILD]
+
+`start`, `idle`, `latency`, `passing` and `scaling` also measure each other build.
 """
 
 import random
@@ -8,10 +10,11 @@ import subprocess
 import tempfile
 import time
 from argparse import Namespace
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 from pathlib import Path
 from statistics import median
 
@@ -42,26 +45,45 @@ from tests.sidecar.traffic import agent_run, request, span
 from tests.support.sidecar import COMMAND, Serve
 
 SETTLE = 7
+_IDLE_SECONDS = 10
 _OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
 
 
-def _seconds_to_ready(folder: object, url: str) -> float:
+def _builds(arguments: Namespace) -> dict[str, list[str]]:
+    return {"otel-paef": COMMAND, **{build: command_of(build) for build in arguments.against}}
+
+
+def _seconds_to_ready(folder: object, url: str, command: list[str] = COMMAND) -> float:
     began = time.monotonic()
-    with Serve(folder, "--export", url) as serve:
+    with Serve(folder, "--export", url, command=command) as serve:
         assert serve.request("GET", "/readyz").status == 200
         return time.monotonic() - began
 
 
-def start(_: list[Message], __: Namespace) -> None:
-    helps, starts = [], []
+def start(_: list[Message], arguments: Namespace) -> None:
+    helps, starts = defaultdict(list), defaultdict(list)
     with Counting() as backend:
-        for _attempt in range(7):
+        for _attempt, (name, command) in product(range(5), _builds(arguments).items()):
             began = time.monotonic()
-            subprocess.run([*COMMAND, "--help"], check=True, stdout=subprocess.DEVNULL)
-            helps.append(time.monotonic() - began)
+            subprocess.run([*command, "--help"], check=True, stdout=subprocess.DEVNULL)
+            helps[name].append(time.monotonic() - began)
             with tempfile.TemporaryDirectory() as folder:
-                starts.append(_seconds_to_ready(folder, backend.http_url))
-    print(f"start: ready in {median(starts):.2f} s, --help in {median(helps):.2f} s (medians of 7)")
+                starts[name].append(_seconds_to_ready(folder, backend.http_url, command))
+    for name in starts:
+        print(f"start, {name}: ready in {median(starts[name]):.2f} s, --help in {median(helps[name]):.2f} s")
+
+
+def idle(_: list[Message], arguments: Namespace) -> None:
+    """After one run and one scrape, so that all that serving needs is loaded."""
+    for name, command in _builds(arguments).items():
+        with sidecar(command=command) as (serve, sender, usage, _backend):
+            sender.send([traffic.message_of(Signal.TRACES, request(*agent_run(1)))])
+            sender.drain()
+            serve.metrics()
+            before = sum(usage.cpu())
+            time.sleep(_IDLE_SECONDS)
+            share, (own, worker) = (sum(usage.cpu()) - before) / _IDLE_SECONDS, usage.memory()
+        print(f"idle, {name}: {own:.0f} MB + {worker:.0f} MB in the worker, {share:.1%} of a CPU")
 
 
 def peak_rate(messages: list[Message], workers: int) -> float:
@@ -86,22 +108,24 @@ def workers(messages: list[Message], arguments: Namespace) -> None:
 def latency(messages: list[Message], arguments: Namespace) -> None:
     rate = (arguments.peak or peak_rate(messages, 1)) / 2
     runs = [traffic.long_run(trace, 5000) for trace in range(1, 7)]
-    with sidecar() as (_, sender, _, _):
+
+    def with_long_runs():
+        """One every five seconds, its requests among the others."""
         stream = traffic.replay(messages)
+        for run in runs:
+            usual = traffic.take(stream, int(5 * rate) - 5000)
+            yield from filter(None, chain.from_iterable(zip_longest(usual, run)))
+        yield from traffic.take(stream, int((SETTLE + 2) * rate))
 
-        def with_long_runs():
-            """One every five seconds, its requests among the others."""
-            for run in runs:
-                usual = traffic.take(stream, int(5 * rate) - 5000)
-                yield from filter(None, chain.from_iterable(zip_longest(usual, run)))
-            yield from traffic.take(stream, int((SETTLE + 2) * rate))
-
-        timed = sender.pace(with_long_runs(), rate)
+    for name, command in _builds(arguments).items():
+        with sidecar(command=command) as (_, sender, _, _):
+            timed = sender.pace(with_long_runs(), rate)
         times = [seconds * 1e3 for at, seconds in timed if at > timed[0][0] + SETTLE + 2]
-    print(
-        f"latency at {rate:,.0f} spans/s and a long trace every 5 s: p50 {percentile(times, 0.5):.1f} ms,"
-        f" p99 {percentile(times, 0.99):.1f} ms, longest {max(times):.0f} ms ({len(times):,} requests)"
-    )
+        print(
+            f"latency, {name}, at {rate:,.0f} spans/s and a long trace every 5 s: p50 "
+            f"{percentile(times, 0.5):.1f} ms, p99 {percentile(times, 0.99):.1f} ms, "
+            f"longest {max(times):.0f} ms ({len(times):,} requests)"
+        )
 
 
 def _longest_waits(sender: Sender, backend: Counting, pairs: int) -> list[float]:
@@ -122,30 +146,29 @@ def _longest_waits(sender: Sender, backend: Counting, pairs: int) -> list[float]
 def passing(_: list[Message], arguments: Namespace) -> None:
     """Small traces alone, and then in the 12 seconds behind a trace of 8,000 model calls."""
     large = traffic.long_run(1, 16_000)
-    for build in ("", *arguments.against):
-        with sidecar(command=command_of(build) if build else COMMAND) as (_, sender, _, backend):
+    for name, command in _builds(arguments).items():
+        with sidecar(command=command) as (_, sender, _, backend):
             alone = _longest_waits(sender, backend, 4)
             sender.send(large)
             behind = _longest_waits(sender, backend, 48)
         for kind, first, then in zip(("HTTP traces", "small agent traces"), alone, behind, strict=True):
-            print(
-                f"passing, {build or 'otel-paef'}: {kind} take up to {first:.2f} s alone, {then:.2f} s behind"
-            )
+            print(f"passing, {name}: {kind} take up to {first:.2f} s alone, {then:.2f} s behind")
 
 
-def scaling(_: list[Message], __: Namespace) -> None:
-    costs: dict[int, list[float]] = {500: [], 5000: []}
-    with sidecar("--settle", 0.2) as (_, sender, usage, _):
-        for attempt in range(4):
-            for steps, copies in ((500, 10), (5000, 1)):
-                runs = [traffic.long_run(steps + 100 * attempt + copy, steps) for copy in range(copies)]
-                before = sum(usage.cpu())
-                sender.send(chain.from_iterable(runs))
-                sender.drain()
-                time.sleep(1.5)
-                costs[steps].append((sum(usage.cpu()) - before) / copies)
-    small, large = median(costs[500][1:]), median(costs[5000][1:])
-    print(f"scaling: 500 steps take {small:.3f} CPU s, 5,000 take {large:.3f} ({large / small:.1f} x)")
+def scaling(_: list[Message], arguments: Namespace) -> None:
+    for name, command in _builds(arguments).items():
+        costs: dict[int, list[float]] = {500: [], 5000: []}
+        with sidecar("--settle", 0.2, command=command) as (_, sender, usage, _):
+            for attempt in range(4):
+                for steps, copies in ((500, 10), (5000, 1)):
+                    runs = [traffic.long_run(steps + 100 * attempt + copy, steps) for copy in range(copies)]
+                    before = sum(usage.cpu())
+                    sender.send(chain.from_iterable(runs))
+                    sender.drain()
+                    time.sleep(1.5)
+                    costs[steps].append((sum(usage.cpu()) - before) / copies)
+        small, large = median(costs[500][1:]), median(costs[5000][1:])
+        print(f"scaling, {name}: 500 steps take {small:.3f} CPU s, 5,000 take {large / small:.1f} x that")
 
 
 def _without_tops(message: Message) -> Message:
@@ -156,9 +179,6 @@ def _without_tops(message: Message) -> Message:
 def holding(messages: list[Message], _: Namespace) -> None:
     stream = traffic.replay([_without_tops(message) for message in messages if message.spans])
     with sidecar() as (serve, sender, usage, backend):
-        time.sleep(5)
-        serve.metrics()
-        print("memory, idle: {:.0f} MB + {:.0f} MB in the worker".format(*usage.memory()))
         size = 0
         with usage.watching():
             while size < 1000 * MB:
@@ -257,14 +277,12 @@ def soak(messages: list[Message], arguments: Namespace) -> None:
 
 
 def main() -> None:
-    every = start, workers, latency, passing, scaling, holding, remembering, flood, soak
+    every = start, idle, workers, latency, passing, scaling, holding, remembering, flood, soak
     runs = {run.__name__: run for run in every}
     options = parser(__doc__)
     options.add_argument("runs", nargs="+", choices=runs)
     options.add_argument("--peak", type=float, help="latency: peak spans a second, if already measured")
-    options.add_argument(
-        "--against", action="append", default=[], help="passing: another build, as for speed"
-    )
+    options.add_argument("--against", action="append", default=[], help="another build, as for speed")
     options.add_argument("--minutes", type=int, default=10, help="soak: how long")
     options.add_argument("--rate", type=int, default=1000, help="soak: spans a second")
     arguments = options.parse_args()
