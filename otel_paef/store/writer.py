@@ -132,7 +132,8 @@ class HistoryWriter(ABC):
     def _tend_backlog(self) -> None:
         if self._backlog is not None:
             self._backlog.mend()
-            self._backlog.keep_within_limits()
+            if self.waiting():
+                self._backlog.keep_within_limits()
 
     def _store(self, arrivals: Sequence[tuple[PreparedRun, float]]) -> None:
         """Stores runs. One that the database rejects costs only itself."""
@@ -200,7 +201,8 @@ class LocalWriter(HistoryWriter):
             self.database = SqliteDatabase(None)
             opening.prepare_file(self.database)
         if data_dir and (data_dir / backlog.FILE_NAME).exists():
-            self._open_backlog()
+            with suppress(UnavailableError):  # Its runs then wait for the next start.
+                self._open_backlog()
 
     def save(self, entries: Sequence[PreparedRun]) -> None:
         now = time.time()
