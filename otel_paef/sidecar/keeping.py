@@ -13,6 +13,7 @@ from otel_paef.common.children import Child, ChildError
 from otel_paef.common.errors import InputError
 from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
+from otel_paef.common.text import counted
 from otel_paef.config.loading import Settings
 from otel_paef.content.offer import OfferedRun, Standing
 from otel_paef.content.opening import FILE_NAME
@@ -95,6 +96,8 @@ class Keeping:
         await wait_up_to(_FLUSH_SECONDS, self._idle)
 
     def close(self) -> None:
+        if self._waiting:
+            log.warning("Stopped before the content of %s was kept.", counted(len(self._waiting), "run"))
         self._child.close()
 
     async def _keep_waiting(self) -> bool:

@@ -9,6 +9,7 @@ from otel_paef.annotation import judge_metrics
 from otel_paef.annotation.metrics import Sample
 from otel_paef.chat.budget import Ledger
 from otel_paef.chat.client import Connect
+from otel_paef.common.errors import locate
 from otel_paef.common.events import wait_up_to
 from otel_paef.common.notices import Notices
 from otel_paef.judge.inquiry import as_admitted
@@ -142,7 +143,12 @@ class JudgeQueue:
         is_conversation = any(run.candidate.conversation for run in runs)
         inquire = partial(tickets.inquire, self._settings, self._teacher.teaching, is_conversation)
         began = clock.now()
-        if inquiry := await desk.read([run.trace_id for run in runs], inquire):
+        try:
+            inquiry = await desk.read([run.trace_id for run in runs], inquire)
+        except Exception as error:  # It costs only these runs.
+            inquiry = None
+            self._notices.error("bug", "Reading a run for the judge failed: %s.", locate(error))
+        if inquiry:
             self._on_tickets += item.tokens
             self._in_requests += inquiry.prompt_tokens
             outcome = await self._judge.ask(inquiry)
