@@ -56,7 +56,8 @@ class Backend:
         self.latest_fault = "none"
         self.repeats: Counter[str] = Counter()
         """Spans that came again, by the latest fault that had begun."""
-        self.bare: set[bytes] = set()
+        self.bare: dict[bytes, str] = {}
+        """Likewise, the spans that came without annotations."""
         self.excused_earlier = 0.0
         """Drops that were counted before damage reset the counters."""
         self._sink = Sink(self._answer, keep=False).__enter__()
@@ -81,7 +82,7 @@ class Backend:
             ids = {span.trace_id + span.span_id for span in spans}
             self.repeats += Counter({self.latest_fault: len(spans) - len(ids - self.received)})
             self.received |= ids
-            self.bare.update(span.trace_id + span.span_id for span in spans if _lacks_annotations(span))
+            self.bare |= {s.trace_id + s.span_id: self.latest_fault for s in spans if _lacks_annotations(s)}
         return None
 
 
@@ -91,6 +92,7 @@ class Run:
         self.acknowledged: set[bytes] = set()
         self.tally: Counter[str] = Counter()
         self.done = threading.Event()
+        self.starts: list[Serve] = []
         self._folder = folder
         self._fills_disk = fills_disk
         self._draw = draw
@@ -108,6 +110,7 @@ class Run:
         self.serve = Serve(
             self._folder / "data", *flags, env=env | {"PAEF_SERVE_MAX_QUIET": "30"}
         ).__enter__()
+        self.starts.append(self.serve)
 
     def send(self, messages: Iterator[Message], over_grpc: bool, rate: float) -> None:
         """As a careful sender does: the same request again, until it is acknowledged."""
@@ -266,6 +269,8 @@ def main() -> None:
             run.done.set()
             run.serve.kill()
     print(", ".join(f"{name}: {count:,}" for name, count in sorted(run.tally.items())))
+    for serve in run.starts:
+        sys.stdout.writelines(line for line in serve.output.splitlines(True) if "without annotations" in line)
     print(f"acknowledged: {len(run.acknowledged):,} spans")
     for backend in run.backends:
         counts = {
@@ -283,6 +288,8 @@ def main() -> None:
         print(f"{backend.protocol} backend: " + ", ".join(f"{name} {n:,.0f}" for name, n in counts.items()))
         for fault, count in backend.repeats.most_common():
             print(f"  {count:,} repeated after {fault}")
+        for fault, count in Counter(backend.bare.values()).most_common():
+            print(f"  {count:,} without annotations after {fault}")
         run.tally["lost"] += counts["lost"] > excused[backend]
         backend.become("down")
     sys.exit(1 if run.tally["lost"] or run.tally["scrapes that did not balance"] else 0)

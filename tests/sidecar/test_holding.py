@@ -126,16 +126,17 @@ def test_a_trace_that_breaks_evaluation_goes_out_bare_and_its_neighbours_do_not(
     assert "A-1007" not in caplog.text
 
 
-def test_a_trace_that_was_in_evaluation_at_three_deaths_of_the_sidecar_goes_out_bare(tmp_path, sink):
+def test_deaths_of_the_sidecar_cost_a_trace_its_verdict_only_if_it_was_alone_at_the_last(tmp_path, sink):
     async def begin_evaluations():
         spool = Spool(tmp_path / "spool.db", {sink.http_url: ""}, ServeSettings())
-        for trace, deaths in ((1, 2), (2, 3)):
+        for trace, deaths, alone in ((1, 5, False), (2, 2, True)):
             (chunk,) = span_chunks(split_spans(request(*agent_run(trace))).spans, 1 << 20, 99)
             ((ref, *_),) = await spool.accept([chunk])
+            due = DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, Silence.SETTLED, Top.ROOT)
             for _ in range(deaths):
-                await spool.load(
-                    [DueTrace(trace.to_bytes(16), [ref], Trigger.SETTLED, Silence.SETTLED, Top.ROOT)]
-                )
+                await spool.load([due])
+            if alone:
+                await spool.note_last_attempt(due)
         await spool.close()
 
     asyncio.run(begin_evaluations())

@@ -18,6 +18,7 @@ from otel_paef.sidecar.rule_watch import RuleWatch
 from otel_paef.sidecar.schedule.judge_desk import JudgeDesk, judgements_of
 from otel_paef.sidecar.schedule.open_traces import OpenTraces, SizeClass
 from otel_paef.sidecar.settings import ServeSettings
+from otel_paef.sidecar.spool.chunk_table import MAX_ATTEMPTS
 from otel_paef.sidecar.spool.loaded import LoadedTrace, pass_on
 from otel_paef.sidecar.spool.packing import Batch
 from otel_paef.sidecar.spool.records import DueTrace, Remainder, Trigger
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
     from otel_paef.sidecar.judging.queue import JudgeQueue
 
 log = logging.getLogger(__name__)
-
-_MAX_ATTEMPTS = 3
 
 
 class Dispatcher:
@@ -149,15 +148,20 @@ class Dispatcher:
 
     async def _run(self, pool: Pool, job: Job) -> JobResult:
         """Has a worker do a job. Only a trace that fails on its own goes out bare."""
-        if any(trace.attempts >= _MAX_ATTEMPTS for trace in job.traces):
-            failure = Failure("crash", f"the sidecar ended {_MAX_ATTEMPTS} times while evaluating it")
-        else:
-            try:
-                result: JobResult = await pool.call("evaluate", self._observing.lessons, job)
+        attempts, lessons = max(trace.attempts for trace in job.traces), self._observing.lessons
+        is_alone, is_last = len(job.traces) == 1, attempts == MAX_ATTEMPTS - 1
+        failure = Failure("crash", f"the sidecar ended {MAX_ATTEMPTS} times while evaluating it")
+        try:
+            if is_last and is_alone:
+                # An empty job first, so that a restart while the worker starts is not held against the trace.
+                await pool.call("evaluate", lessons, job._replace(traces=[]))
+                await self._spool.note_last_attempt(job.traces[0].due)
+            if attempts < MAX_ATTEMPTS - 1 or (is_last and is_alone):
+                result: JobResult = await pool.call("evaluate", lessons, job)
                 return result
-            except ChildError as error:
-                failure = Failure("timeout" if isinstance(error, ChildTimeoutError) else "crash", str(error))
-        if len(job.traces) == 1:
+        except ChildError as error:
+            failure = Failure("timeout" if isinstance(error, ChildTimeoutError) else "crash", str(error))
+        if is_alone:
             return await asyncio.to_thread(all_bare, job.traces, self._settings.batch_bytes, failure)
         each = [await self._run(pool, job._replace(traces=[trace])) for trace in job.traces]
         return JobResult([r for one in each for r in one.traces], [b for one in each for b in one.batches])

@@ -17,6 +17,8 @@ from otel_paef.sidecar.spool.records import Chunk, ChunkRef, Summary, Top
 
 Stored = tuple[ChunkRef, Summary]
 _ROWS_AT_ONCE = 100
+MAX_ATTEMPTS = 3
+"""A trace goes out bare once the sidecar has ended this often while evaluating it, the last time alone."""
 
 
 class LoadedChunk(NamedTuple):
@@ -93,11 +95,10 @@ def checksum(bundle: int, waiting: int, spans: int) -> int:
     return bundle + waiting + spans
 
 
-def note_attempt(db: Connection, chunks: Iterable[ChunkRef], has_ended: bool = False) -> None:
-    """Counts an evaluation that begins, on the first chunk that has a row to itself."""
+def note_attempt(db: Connection, chunks: Iterable[ChunkRef], most: int) -> None:
+    """Counts an evaluation that begins, up to `most`, on the first chunk that has a row to itself."""
     if chunk := next((chunk for chunk in chunks if not chunk.bundle), None):
-        update = "UPDATE chunks SET attempts = iif(?, 0, attempts + 1) WHERE content = ?"
-        db.execute(update, (has_ended, chunk.id))
+        db.execute("UPDATE chunks SET attempts = min(attempts + 1, ?) WHERE content = ?", (most, chunk.id))
 
 
 def remove(db: Connection, chunks: Iterable[ChunkRef]) -> int:

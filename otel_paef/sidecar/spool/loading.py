@@ -23,7 +23,7 @@ def load(db: Connection, traces: Sequence[DueTrace], key: bytes) -> tuple[PlainT
         memory = memories.get(due.trace_id, _NO_MEMORY)
         if due.trace_id in kept or not due.is_plain:
             others.append(_whole(db, reader, due, memory, due.trace_id in kept, key))
-            chunk_table.note_attempt(db, due.chunks)
+            chunk_table.note_attempt(db, due.chunks, chunk_table.MAX_ATTEMPTS - 1)
         else:
             plain[due.trace_id] = memory
             for chunk in due.chunks:

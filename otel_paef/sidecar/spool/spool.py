@@ -127,6 +127,9 @@ class Spool:
         """The traces that need no evaluation, and those that do."""
         return await self._write(lambda db: loading.load(db, traces, self._key))
 
+    async def note_last_attempt(self, due: DueTrace) -> None:
+        await self._write(lambda db: chunk_table.note_attempt(db, due.chunks, chunk_table.MAX_ATTEMPTS))
+
     async def load_runs(self, traces: Sequence[DueTrace]) -> list[LoadedTrace]:
         """Those of the traces that are kept, for reading only."""
         return await self._read(lambda db: loading.load_runs(db, traces, self._key))
@@ -170,7 +173,7 @@ class Spool:
 
         def commit(db: Connection) -> None:
             for due, remainder, until in traces:
-                chunk_table.note_attempt(db, due.chunks, has_ended=True)
+                chunk_table.note_attempt(db, due.chunks, most=0)
                 self._save_run(db, due, remainder, until)
 
         await self._write(commit)
