@@ -83,7 +83,7 @@ def main() -> None:
         for name, words in named.items():
             if arguments.only and name not in arguments.only:
                 continue
-            warm_up = commands(SMALL, None).get(name, named["small"])
+            warm_up = commands(SMALL, None).get(name, words)
             measure(builds, warm_up, 1, bytecode)
             this, other = measure(builds, words, arguments.rounds * (5 if name == "small" else 1), bytecode)
             print(
