@@ -22,7 +22,8 @@ const scrolledTo = new Map();
 /** @type {string[]} */
 let services = [];
 let loads = 0;
-let isRefreshing = false;
+/** After a refresh the server rests for as long as it took, so that a slow history is not read without end. */
+let restsUntil = 0;
 /** Why the latest refresh failed. */
 let fault = "";
 
@@ -60,7 +61,7 @@ async function build(occasion) {
   const { view, parameters } = here();
   const name = views.has(view) ? view : "overview";
   Object.assign(about, await source.about());
-  services = (await source.names()).service;
+  if (!OF_ONE_SERVICE.includes(name)) services = (await source.names()).service;
   return { tab: name, .../** @type {View} */ (await views.get(name)?.(parameters, occasion)) };
 }
 
@@ -86,9 +87,12 @@ function markCurrent(time) {
   drawAge();
 }
 
+/** A change of the reader's has altered the view on the page since it was built. @param {HTMLElement} built */
+const fingerprint = (built) => `${changeCount()} ${built.innerHTML}`;
+
 /** @param {View} view @param {HTMLElement} built */
 function put(view, built = refill(html("div"), view.content)) {
-  Object.assign(shown, { view, subject: subject(), markup: built.innerHTML });
+  Object.assign(shown, { view, subject: subject(), markup: fingerprint(built) });
   document.title = `${view.title} · otel-paef`;
   byId("view").replaceChildren(...built.childNodes);
   drawScope();
@@ -126,7 +130,7 @@ function replace(view, built) {
   put(view, built);
   for (const each of all("[data-fold]")) if (open.has(each.dataset.fold)) each.setAttribute("open", "");
   const preferred = view.shown?.();
-  first(".canvas")?.scrollTo(0, inner ?? 0);
+  if (inner !== undefined) first(".canvas")?.scrollTo(0, inner);
   scrollTo(0, y);
   scrollBy(0, (withKey(anchor?.dataset.key)?.getBoundingClientRect().top ?? top) - top);
   const again = focused && (withKey(focused.dataset.key) ?? document.getElementById(focused.id) ?? preferred);
@@ -139,6 +143,7 @@ function replace(view, built) {
 /** Loads the view again after a change of the reader's. */
 export async function redraw() {
   forgetAnswers();
+  drawScope(); // A tab that is clicked meanwhile must lead to the new scope.
   const view = await load("refresh");
   if (view) replace(view);
 }
@@ -157,20 +162,20 @@ function isInUse() {
 /** Loads the view again unasked. If that fails, the view stays, and the page says how old it is. */
 async function refresh() {
   const [own, changes, address, time] = [loads, changeCount(), location.hash, Date.now()];
-  isRefreshing = true;
+  restsUntil = Infinity;
   try {
     forgetAnswers();
     const view = await build("refresh");
     if (own !== loads || changes !== changeCount() || address !== location.hash || isInUse()) return;
     const built = refill(html("div"), view.content);
-    if (built.innerHTML === shown.markup) drawScope();
+    if (fingerprint(built) === shown.markup) drawScope();
     else replace(view, built);
     markCurrent(time);
   } catch (error) {
     if (own === loads && shown.view.error === undefined) fault = expected(error).message;
     drawAge();
   } finally {
-    isRefreshing = false;
+    restsUntil = Date.now() + Math.min(Date.now() - time, 2 * REFRESH_MILLISECONDS);
   }
 }
 
@@ -195,7 +200,7 @@ export function keepCurrent() {
   function tick() {
     drawAge();
     const isDue = Date.now() - shown.time >= REFRESH_MILLISECONDS && !document.hidden && !shown.view.isCostly?.();
-    if (isDue && !isRefreshing && !byId("view").ariaBusy && !isInUse()) refresh();
+    if (isDue && Date.now() >= restsUntil && !byId("view").ariaBusy && !isInUse()) refresh();
   }
   setInterval(tick, TICK_MILLISECONDS);
   document.addEventListener("visibilitychange", tick);
