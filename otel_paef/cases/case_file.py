@@ -128,7 +128,7 @@ def read_cases(path: Path) -> CaseFile:
     document = as_dict(_read_json(path))
     if document.get("format") != FORMAT:
         raise InputError(f"{path} is not a cases file; `otel-paef cases` writes one")
-    if document.get("version") != VERSION:
+    if str(document.get("version")) != str(VERSION):
         raise InputError(
             f"{path} has version {document.get('version')} of the cases format, and this release reads "
             f"version {VERSION}; upgrade otel-paef"

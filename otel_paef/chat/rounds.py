@@ -30,7 +30,9 @@ class Ask(NamedTuple):
     @property
     def custom_id(self) -> str:
         """The request's id in a batch. It hashes the content, so that no reply to an older request fits."""
-        content = orjson.dumps([self.endpoint.model, self.sample, self.request.fields])
+        content = orjson.dumps(
+            [self.endpoint.model, self.sample, self.request.fields], option=orjson.OPT_SORT_KEYS
+        )
         return "paef-" + blake2b(content, digest_size=12).hexdigest()
 
 
