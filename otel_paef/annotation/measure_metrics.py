@@ -60,7 +60,7 @@ OUTPUTS = Metric(
     "paef.distribution.outputs",
     "counter",
     "{run}",
-    "Runs by output label, hashed into 64 slots. Replicas that share `hash_key` share slots.",
+    "Runs by output pattern, hashed into 64 slots. Replicas that share `hash_key` share slots.",
     (*_AGENT, "signal", "slot"),
 )
 PAIRS = Metric(

@@ -48,7 +48,7 @@ ARGUMENT_LOST = Problem(
 
 @rule(TOOL_ERROR, TOOL_TIMEOUT, TOOL_REFUSAL, ARGUMENT_LOST)
 def tool_failed(run: Run) -> Iterator[Report]:
-    """A tool's state is `failed`. A refusal fails the run only if the reply claims otherwise."""
+    """A tool's state is `failed`. A refusal fails the run only if the reply hides it."""
     previous: dict[tuple[object, ...], Step] = {}
     for call in filter(run.failed, run.faulty_calls):
         timed_out = run.assessments[call].fault is Fault.TIMEOUT
