@@ -173,7 +173,7 @@ def test_a_rule_that_stays_slow_is_rested(write):
     context = stages.Context(load_settings(evaluation=only).evaluation, KEY)
     part = stages.Trace(TRACE_ID, [span.record() for span in refunding().spans])
     audits = [stages.evaluate(part, context).evaluation.rule_audit for _ in range(SLOW_RUNS_BEFORE_REST + 1)]
-    assert ["rested" in audit.results[0].reason for audit in audits[-2:]] == [False, True]
+    assert ["paused" in audit.results[0].reason for audit in audits[-2:]] == [False, True]
 
 
 WARNINGS = (
