@@ -1,25 +1,23 @@
+import re
+
 import pytest
 
 from benchmarks.frameworks.fixtures import unpack
 from tests.support.postgres import Postgres
 
-_SLOW = tuple(
-    f"tests/{name}"
-    for name in (
-        *("api", "content", "integration", "monitoring", "reports/html", "sidecar", "teaching", "testing"),
-        *("cli/test_demo", "problems/test_history", "rules/test_rule_process", "store/test_postgres"),
-        *("test_imports", "test_tutorial"),
-    )
+_SLOW = re.compile(
+    r"tests/(api|cli|content|integration|monitoring|offline|reports/html|sidecar|store|teaching|testing)/"
+    r"|/test_(commands?|failed_tests|history|imports|must_fix|recordings|rule_process|tutorial)\.py"
 )
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: starts a sidecar, a browser, a database or another program")
+    config.addinivalue_line("markers", "slow: starts a sidecar, a browser, a database or many commands")
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.startswith(_SLOW) or "postgres" in item.fixturenames or "postgresql" in item.name:
+        if _SLOW.search(item.nodeid) or "postgres" in item.fixturenames:
             item.add_marker("slow")
 
 
