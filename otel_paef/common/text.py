@@ -10,6 +10,11 @@ def printable(text: str, limit: int | None = None) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def folded(text: str) -> str:
+    """A text with its case and white space folded, so that two spellings of it compare equal."""
+    return " ".join(text.casefold().split())
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from otel_paef.cases.case_file import CaseFile, CaseProblem
+from otel_paef.common.text import folded
 from otel_paef.gate.comparisons import Status
 from otel_paef.gate.failed_tests import FailedTestRun
 from otel_paef.gate.pairing import Runs, failed
@@ -35,15 +36,11 @@ def required_cases(
     for run in runs:
         by_id[run.case].append(run)
         if run.case not in ids and run.trace_id in requests:
-            by_request[_folded(requests[run.trace_id])].append(run)
+            by_request[folded(requests[run.trace_id])].append(run)
     for file in files:
         for case in file.cases:
-            own = by_id[case.id] or by_request[_folded(case.request)]
+            own = by_id[case.id] or by_request[folded(case.request)]
             yield RequiredCase(case.id, *_decide(file.problem, own, rules))
-
-
-def _folded(request: str) -> str:
-    return " ".join(request.casefold().split())
 
 
 def _decide(problem: CaseProblem, runs: Runs, rules: Collection[str]) -> tuple[Status, str]:

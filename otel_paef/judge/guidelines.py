@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from otel_paef.common.hashing import keyed_hash
+from otel_paef.common.text import folded
 from otel_paef.judge.corrections import Correction
 from otel_paef.judge.excerpt import quote
 from otel_paef.model.results import Agent
@@ -75,7 +76,7 @@ def _from_notes(agent: Agent, corrections: Sequence[Correction]) -> Iterator[Gui
         if each.note:
             grade = "bad" if each.is_bad else "good"
             faulted = f' that was failed for "{each.fault}"' if each.fault and each.was_failed else ""
-            key = guideline_id(agent, grade, " ".join(each.note.casefold().split()))
+            key = guideline_id(agent, grade, folded(each.note))
             text = f"Of a {grade} run{faulted}: {each.note}"
             yield Guideline(key, text, "note", each.trace_id, not each.is_bad)
 

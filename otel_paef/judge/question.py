@@ -94,6 +94,12 @@ def exported(reasoning: str, settings: JudgeSettings) -> str | None:
     return reasoning.encode()[:limit].decode(errors="ignore") or None
 
 
+def chance_from(value: Any) -> float:
+    if isinstance(value, bool) or not 0 <= value <= 1:
+        raise ValueError("the chance is not from 0 to 1")
+    return float(value)
+
+
 def score_from(value: Any) -> int:
     if isinstance(value, bool) or value not in SCALE:
         raise ValueError("a score is off the scale")

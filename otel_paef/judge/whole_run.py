@@ -16,6 +16,7 @@ from otel_paef.judge.question import (
     CATEGORIES,
     Question,
     category_from,
+    chance_from,
     exported,
     reasoning_in,
     score_from,
@@ -32,7 +33,7 @@ from otel_paef.model.problem import new_problem
 from otel_paef.model.taxonomy import TAXONOMY
 from otel_paef.model.vocabulary import Category, StepType
 
-_CONTEXT_TOKENS = 24_000
+CONTEXT_TOKENS = 24_000
 _REPLY_TOKENS = 4096
 _ARGUMENT_FAULTS = (Category.TYPE_MISMATCH, Category.VALUE_ERROR, Category.MISSING_REQUIRED)
 
@@ -142,9 +143,7 @@ class RunQuestion(Question[Opinion]):
 
     def read(self, reply: str) -> Opinion:
         answer = json_in(reply, ("steps", "failure_chance"))
-        chance = answer["failure_chance"]
-        if isinstance(chance, bool) or not 0 <= chance <= 1:
-            raise ValueError("the chance is not from 0 to 1")
+        chance = chance_from(answer["failure_chance"])
         faults: dict[int, FaultyStep] = {}
         for named in answer["steps"]:
             if isinstance(named["step"], bool) or named["step"] not in range(1, len(self.span_ids) + 1):
@@ -154,7 +153,7 @@ class RunQuestion(Question[Opinion]):
             )
             faults.setdefault(fault.step, fault)
         wording = read_wording(answer, self.record)
-        return Opinion(float(chance), tuple(faults.values()), reasoning_in(answer), wording)
+        return Opinion(chance, tuple(faults.values()), reasoning_in(answer), wording)
 
 
 def question(
@@ -162,7 +161,7 @@ def question(
 ) -> RunQuestion:
     steps = [step for turn in turns for step in turn.steps]
     offered = offered_tools(steps)
-    lines = [abridged(transcript(turns), (settings.context_tokens or _CONTEXT_TOKENS) * BYTES_PER_TOKEN)]
+    lines = [abridged(transcript(turns), (settings.context_tokens or CONTEXT_TOKENS) * BYTES_PER_TOKEN)]
     if is_conversation and _has_history(turns[0]):
         lines.append(quote(_BEGAN_EARLIER))
     if not all(turn.complete for turn in turns):

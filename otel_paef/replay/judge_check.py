@@ -9,12 +9,14 @@ from otel_paef.chat.completions import BYTES_PER_TOKEN, Request, text_of
 from otel_paef.chat.json_replies import json_in, object_schema, response_format
 from otel_paef.judge.abridging import abridged
 from otel_paef.judge.excerpt import quote
+from otel_paef.judge.question import chance_from
 from otel_paef.judge.settings import JudgeSettings
 from otel_paef.judge.transcript import Entry
+from otel_paef.judge.whole_run import CONTEXT_TOKENS
 from otel_paef.replay.outcome import TrialOutcome, TrialResult
 from otel_paef.replay.prompt import Prompt
 
-_CONTEXT_TOKENS, _REPLY_TOKENS = 24_000, 2048
+_REPLY_TOKENS = 2048
 _PASSES_UP_TO, _FAILS_FROM = 0.4, 0.6
 
 _TASK = """\
@@ -58,7 +60,7 @@ def question(problem: CaseProblem, prompt: Prompt, step: ChatMessage, settings: 
     record = "\n".join(
         (
             quote({name: text for name, text in known.items() if text}),
-            abridged(list(_entries(prompt)), (settings.context_tokens or _CONTEXT_TOKENS) * BYTES_PER_TOKEN),
+            abridged(list(_entries(prompt)), (settings.context_tokens or CONTEXT_TOKENS) * BYTES_PER_TOKEN),
             quote({"recorded_step": prompt.case.step.as_text()}),
             quote({"new_step": step.as_text()}),
         )
@@ -83,9 +85,7 @@ def _entries(prompt: Prompt) -> Iterator[Entry]:
 
 def _read_outcome(message: Any) -> TrialOutcome:
     answer = json_in(text_of(message), ["failure_chance"])
-    chance = answer["failure_chance"]
-    if isinstance(chance, bool) or not 0 <= chance <= 1:
-        raise ValueError("the chance is not from 0 to 1")
+    chance = chance_from(answer["failure_chance"])
     reason = f"The judge put the chance that the new step fails at {chance:.0%}."
     result = (
         TrialResult.FAILS

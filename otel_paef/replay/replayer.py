@@ -1,6 +1,6 @@
 """Asks each case's step under each variant, and has the check that failed the run decide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -15,15 +15,13 @@ from otel_paef.common.errors import InputError
 from otel_paef.config.loading import Settings
 from otel_paef.judge.advice import complaint
 from otel_paef.model.prices import cost
-from otel_paef.model.token_use import TokenUse
+from otel_paef.offline.evaluator import Progress
 from otel_paef.replay import judge_check
 from otel_paef.replay.outcome import SAME_AS_GOOD_RUN, TrialOutcome, TrialResult
 from otel_paef.replay.prompt import Prompt, Variant
 from otel_paef.replay.results import CaseResult, ReplayResult, Trial, VariantResult
 from otel_paef.replay.rule_check import RuleCheck
 from otel_paef.rules.endings import cut_off
-
-Progress = Callable[[str, int, int], None]
 
 _ADVICE = {
     Cause.BODY: "check --model and replay.request_options",
@@ -75,12 +73,7 @@ def replay(
     tried, *unchanged = (
         VariantResult(v.model, [*r.values()]) for v, r in zip(variants, results, strict=True)
     )
-    # The tokens are sums, so a context of 0 keeps them from being priced as one long prompt.
-    uses = [
-        TokenUse(model, usage.tokens[model, "input"], usage.tokens[model, "output"], cached, 0, 0)
-        for model, cached in usage.cached_tokens.items()
-    ]
-    spent = usage.tokens.total(), cost(uses, settings.prices)
+    spent = usage.tokens.total(), cost(usage.token_use(), settings.prices)
     waiting = steps.written + judging.written
     return ReplayResult(problem, trials, tried, next(iter(unchanged), None), *spent, waiting)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from otel_paef.assembly.step_graph import StepGraph
 from otel_paef.common.hashing import keyed_hash
-from otel_paef.common.text import counted
+from otel_paef.common.text import counted, folded
 from otel_paef.measures.cascade import cascade
 from otel_paef.measures.explanation import explanation
 from otel_paef.model.finding import JUDGE, SOUND, Finding
@@ -73,7 +73,7 @@ def _add_inspected(evaluation: Evaluation, inspection: Inspection, key: bytes) -
     evaluation.release, user, conversation, dimensions = inspection.identity
     evaluation.dimensions = dict(dimensions)
     evaluation.user, evaluation.conversation = _hashed(key, user), _hashed(key, conversation)
-    evaluation.request = _hashed(key, " ".join((inspection.graph.request or "").casefold().split()))
+    evaluation.request = _hashed(key, folded(inspection.graph.request or ""))
     evaluation.answer_shape = _hashed(key, inspection.answer_wording)
     evaluation.rule_errors, evaluation.rule_audit = tuple(inspection.rule_errors), inspection.rule_audit
     evaluation.unfinished = inspection.progress is Progress.OPEN
