@@ -1,9 +1,9 @@
 """What the turns of a conversation leave for later ones: keyed hashes and counts, never content."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import starmap
-from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -64,18 +64,17 @@ class Turn:
     """What the user's rules noted."""
 
 
-_turn_fields = itemgetter(*(each.name for each in fields(Turn)))
-
-
 def dump_turn(turn: Turn) -> bytes:
     return orjson.dumps([VERSION, turn], default=list)
 
 
+@lru_cache(maxsize=4 * MAX_TURNS)
 def load_turn(data: bytes) -> Turn:
+    """Reads a turn's record. All later turns read it and share the result, which must not be changed."""
     version, stored = orjson.loads(data)
     if version != VERSION:
         raise ValueError(f"a turn of version {version}; this release reads version {VERSION}")
-    turn = Turn(*_turn_fields(stored))  # Keywords take twice as long, and a run loads up to `MAX_TURNS`.
+    turn = Turn(**stored)
     if turn.changes:
         turn.changes = list(starmap(Change, turn.changes))
     return turn

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SOON = 0.001
-_AGAIN = 0.5
+AGAIN_SECONDS = 0.5
 """The least time after which the error is raised again, in case the block swallowed it."""
 
 
@@ -25,22 +25,23 @@ def time_limit(seconds: float, error: type[BaseException]) -> Iterator[None]:
         raise error
 
     start = time.monotonic()
-    outer_seconds, _ = signal.setitimer(signal.ITIMER_REAL, 0)
+    outer_seconds, outer_interval = signal.setitimer(signal.ITIMER_REAL, 0)
     outer_handler = signal.signal(signal.SIGALRM, interrupt)
     try:
-        with alarm_after(seconds):
+        with alarms(seconds, max(seconds, AGAIN_SECONDS)):
             yield
     finally:
         signal.signal(signal.SIGALRM, outer_handler)
         if outer_seconds:
-            signal.setitimer(signal.ITIMER_REAL, max(_SOON, outer_seconds - (time.monotonic() - start)))
+            left = max(_SOON, outer_seconds - (time.monotonic() - start))
+            signal.setitimer(signal.ITIMER_REAL, left, outer_interval)
 
 
 @contextmanager
-def alarm_after(seconds: float) -> Iterator[None]:
+def alarms(after: float, every: float) -> Iterator[None]:
     """The timer of `time_limit` alone, for a process that keeps its own handler of SIGALRM."""
     try:
-        signal.setitimer(signal.ITIMER_REAL, seconds, max(seconds, _AGAIN))
+        signal.setitimer(signal.ITIMER_REAL, after, every)
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -20,7 +20,7 @@ from otel_paef.dialects.identity import read_dimensions
 from otel_paef.model.judgement import Judgement
 from otel_paef.model.results import Evaluation
 from otel_paef.otlp.records import LogRecord, SpanRecord
-from otel_paef.otlp.span import Span, decode_logs, decode_span
+from otel_paef.otlp.span import Span, decode_logs, decode_spans
 from otel_paef.rules.workflows import declared
 from otel_paef.verdicts.completeness import progress_of
 from otel_paef.verdicts.evaluation import decide
@@ -86,7 +86,7 @@ def inspect(trace: Trace, context: Context) -> Inspection | None:
 
 def decode(trace: Trace) -> list[Span]:
     """Decodes a trace's spans, each with its log records among its events."""
-    spans = [decode_span(record) for record in trace.spans]
+    spans = decode_spans(trace.spans)
     if trace.logs:
         logged = decode_logs(trace.logs)
         for span in spans:

@@ -9,6 +9,7 @@ from collections.abc import Sequence, Set
 from hashlib import blake2b
 
 from otel_paef.dialects.identity import CONVERSATION_KEYS, read_identity
+from otel_paef.model.step import MAX_CLOCK_SKEW_NS
 from otel_paef.otlp.records import SpanRecord
 from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.wire import start_of_span
@@ -41,3 +42,8 @@ def conversation_of(mark: bytes) -> bytes:
 def start_of(mark: bytes) -> bytes:
     """The mark's start, as bytes that sort in order of time."""
     return mark[1:9]
+
+
+def start_within_skew(mark: bytes) -> bytes:
+    """The latest start of a turn that may really have come before the mark's, given clocks that differ."""
+    return min(int.from_bytes(start_of(mark)) + MAX_CLOCK_SKEW_NS, 2**64 - 1).to_bytes(8)

@@ -82,7 +82,17 @@ def empty_span(beside: SpanRecord, span_id: bytes, parent_id: bytes, name: str, 
 
 
 def decode_span(record: SpanRecord) -> Span:
-    span = trace_pb2.Span.FromString(record.data)
+    return _decode(record, trace_pb2.Span())
+
+
+def decode_spans(records: Sequence[SpanRecord]) -> list[Span]:
+    """Decodes spans, through one message for the reason that `wire` gives."""
+    message = trace_pb2.Span()
+    return [_decode(record, message) for record in records]
+
+
+def _decode(record: SpanRecord, span: trace_pb2.Span) -> Span:
+    span.ParseFromString(record.data)
     status, events, links = span.status, span.events[:], span.links[:]
     return Span(
         record,

@@ -2,15 +2,20 @@
 
 Requests are read with a schema that knows only their nesting and declares the items as bytes. One
 bad span then fails only its own parse, and every other field, known or not, is carried as it came.
+
+Loops parse into one message. After every 10,000 that are freed, protobuf gives all spare memory back to the
+system, and taking it again is slow.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
+from google.protobuf.wrappers_pb2 import UInt64Value
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
@@ -19,6 +24,9 @@ from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
 _NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
+_RESOURCES, _MEMBERS = 1, 2
+"""The numbers of the fields that hold a request's resources, and a resource's scopes or a scope's items."""
+_LENGTH_DELIMITED = 2
 
 Group = tuple[Origin, list[bytes]]
 """Serialised spans, log records or metrics, with the origin that they share."""
@@ -116,20 +124,33 @@ def groups(request: bytes) -> Iterator[Group]:
 
 
 def join_groups(grouped: Iterable[tuple[Origin, Iterable[bytes]]]) -> bytes:
-    """The inverse of `groups`. Each resource and scope is written once."""
-    envelope = _Envelope()
-    resources: dict[bytes, Any] = {}
-    scopes: dict[Origin, Any] = {}
-    for origin, items in grouped:
-        if origin not in scopes:
-            if origin.resource not in resources:
-                resources[origin.resource] = envelope.resources.add()
-                resources[origin.resource].MergeFromString(origin.resource)
-            scopes[origin] = resources[origin.resource].scopes.add()
-            scopes[origin].MergeFromString(origin.scope)
-        scopes[origin].items.extend(items)
-    request: bytes = envelope.SerializeToString()
-    return request
+    """The inverse of `groups`. Each resource and scope is written once.
+
+    The pieces are joined by hand, since protobuf's encoder would copy each item four times.
+    """
+    resources: dict[bytes, dict[bytes, list[bytes]]] = {}
+    for (resource, scope), items in grouped:
+        pieces = resources.setdefault(resource, {}).setdefault(scope, [scope])
+        for item in items:
+            pieces += _field_header(_MEMBERS, len(item)), item
+    request: list[bytes] = []
+    for resource, scopes in resources.items():
+        pieces = [resource]
+        for of_scope in scopes.values():
+            pieces += _as_field(_MEMBERS, of_scope)
+        request += _as_field(_RESOURCES, pieces)
+    return b"".join(request)
+
+
+def _as_field(number: int, pieces: list[bytes]) -> list[bytes]:
+    return [_field_header(number, sum(map(len, pieces))), *pieces]
+
+
+@lru_cache(maxsize=4096)
+def _field_header(number: int, size: int) -> bytes:
+    """The tag and the length that stand before a field of this many bytes."""
+    length = UInt64Value(value=size).SerializeToString()[1:] or b"\0"
+    return bytes([number << 3 | _LENGTH_DELIMITED]) + length
 
 
 def count_items(request: bytes) -> int:
@@ -144,7 +165,7 @@ def split_spans(request: bytes) -> Split:
 def spans_in(grouped: Iterable[Group]) -> Split:
     """Like `split_spans`, for a request that is taken apart already."""
     split = Split([], Counter())
-    readable_resource = None
+    readable_resource, span = None, trace_pb2.Span()
     for origin, items in grouped:
         try:
             if origin.resource is not readable_resource:
@@ -156,7 +177,7 @@ def spans_in(grouped: Iterable[Group]) -> Split:
             continue
         for data in items:
             try:
-                span = _parse_span(data)
+                span.ParseFromString(data)
             except DecodeError:
                 split.rejected[Rejection.UNDECODABLE] += 1
                 continue
@@ -173,9 +194,10 @@ def spans_in(grouped: Iterable[Group]) -> Split:
 
 def resplit_spans(request: bytes) -> list[SpanRecord]:
     """Splits a request that `split_spans` has passed before. Reading only the ids takes half the time."""
-    records = []
+    records, ids = [], _SpanIds()
     for origin, items in groups(request):
-        for ids, data in zip(map(_SpanIds.FromString, items), items, strict=True):
+        for data in items:
+            ids.ParseFromString(data)
             parent_id = b"" if (parent := ids.parent_span_id) == _NO_SPAN else parent
             records.append(SpanRecord(ids.trace_id, ids.span_id, parent_id, ids.flags, origin, data))
     return records

@@ -5,11 +5,10 @@ conversation, and for a limited time while an earlier turn is still arriving or 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, takewhile
+from itertools import takewhile
 
 from otel_paef.assembly.conversation import MISSING_TURN, MISTIMED_TURN
-from otel_paef.core.turn_marks import conversation_of, start_of
-from otel_paef.model.step import MAX_CLOCK_SKEW_NS
+from otel_paef.core.turn_marks import conversation_of, start_of, start_within_skew
 
 _Test = Callable[[bytes], bool]
 """Takes a trace id."""
@@ -36,18 +35,16 @@ class TurnOrder:
         conversation = self._conversation[trace_id] = conversation_of(mark)
         starts = self._starts.setdefault(conversation, {})
         out = (start_of(other) for other in self._out.values() if conversation_of(other) == conversation)
-        leads = (
-            int.from_bytes(start) - int.from_bytes(start_of(mark)) for start in chain(starts.values(), out)
-        )
-        if len(starts) > MAX_OPEN_TURNS or any(0 < lead <= MAX_CLOCK_SKEW_NS for lead in leads):
+        start, limit = start_of(mark), start_within_skew(mark)
+        if len(starts) > MAX_OPEN_TURNS or any(start < other <= limit for other in (*starts.values(), *out)):
             self._mistimed.add(trace_id)
-        starts[trace_id] = start_of(mark)
+        starts[trace_id] = start
 
     def overtaken(self, trace_id: bytes, mark: bytes) -> bytes | None:
         """What stands for a turn that this one would lack, were it evaluated now."""
-        starts = self._starts.get(conversation_of(mark), {})
+        starts, own = self._starts.get(conversation_of(mark), {}), start_of(mark)
         if len(starts) <= MAX_OPEN_TURNS and any(
-            start < start_of(mark) and other not in self._out for other, start in starts.items()
+            start < own and other not in self._out for other, start in starts.items()
         ):
             return MISSING_TURN
         return MISTIMED_TURN if trace_id in self._mistimed else None

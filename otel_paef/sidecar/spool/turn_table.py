@@ -4,8 +4,7 @@ from hashlib import blake2b
 from sqlite3 import Connection
 
 from otel_paef.assembly.conversation import MAX_TURNS, MISSING_TURN, MISTIMED_TURN
-from otel_paef.core.turn_marks import conversation_of, start_of
-from otel_paef.model.step import MAX_CLOCK_SKEW_NS
+from otel_paef.core.turn_marks import conversation_of, start_of, start_within_skew
 from otel_paef.sidecar import clock
 from otel_paef.sidecar.spool.items import row_checksum
 from otel_paef.sidecar.spool.records import DueTrace, StoredTurn
@@ -41,11 +40,9 @@ def turns_before(db: Connection, conversation: bytes, due: DueTrace, arrived: fl
 
 def _is_mistimed(db: Connection, conversation: bytes, due: DueTrace, arrived: float) -> bool:
     """Whether a turn that arrived before this one starts just after it."""
-    start = start_of(due.turn)
-    limit = min(int.from_bytes(start) + MAX_CLOCK_SKEW_NS, 2**64 - 1).to_bytes(8)
     found = db.execute(
         "SELECT 1 FROM turns "
         "WHERE conversation = ? AND start > ? AND start <= ? AND at < ? AND trace_id != ?",
-        (conversation, start, limit, arrived, due.trace_id),
+        (conversation, start_of(due.turn), start_within_skew(due.turn), arrived, due.trace_id),
     )
     return found.fetchone() is not None

@@ -1,16 +1,16 @@
 """A worker's job: evaluates each trace whole, with the spans that have left and those that leave now."""
 
-import signal
+import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from otel_paef.annotation.judge_events import evaluation_events
 from otel_paef.assembly.conversation import MAX_TURNS
 from otel_paef.common.errors import locate
-from otel_paef.common.time_limit import alarm_after
+from otel_paef.common.time_limit import AGAIN_SECONDS, alarms
 from otel_paef.content.kept_run import KeptRun
 from otel_paef.content.offer import OfferedRun, standing_of
 from otel_paef.core import stages
@@ -30,18 +30,12 @@ from otel_paef.sidecar.spool.records import Keep, Remainder, StoredTurn
 from otel_paef.sidecar.workers.jobs import Failure, Job, JobResult, Setup, Ticket, TraceResult, bare
 
 T = TypeVar("T")
-_LEAST_SECONDS = 0.001
+_ALARM_SECONDS = 0.05
+"""How often a job that has outlasted one trace's time limit looks at the clock."""
 
 
 class _OutOfTime(BaseException):
     """Ends a slow evaluation. It is no Exception, so that no `except` in the core swallows it."""
-
-
-def handle_alarms() -> None:
-    def interrupt(*_: object) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGALRM, interrupt)
 
 
 @dataclass(slots=True)
@@ -63,8 +57,17 @@ class _Run:
 
 @dataclass(slots=True)
 class Evaluator:
+    """Does a worker's jobs. `on_alarm` must be the process's handler of SIGALRM."""
+
     setup: Setup
     context: stages.Context
+    _deadline: float = math.inf
+    """When the run at hand will have used its time."""
+
+    def on_alarm(self, *_: object) -> None:
+        if (now := time.monotonic()) >= self._deadline:
+            self._deadline = now + AGAIN_SECONDS
+            raise _OutOfTime
 
     def evaluate(self, job: Job) -> JobResult:
         """Evaluates a job's traces.
@@ -74,8 +77,10 @@ class Evaluator:
         results: list[TraceResult] = []
         leaving: list[SpanRecord] = []
         events: list[Batch] = []
-        for run in self._inspect_all(job):
-            concluded = self._attempt(self._conclude, run, job)
+        with self._alarms():
+            runs = self._inspect_all(job)
+            conclusions = [self._attempt(self._conclude, run, job) for run in runs]
+        for run, concluded in zip(runs, conclusions, strict=True):
             if not concluded:
                 assert run.failure
                 concluded = bare(run.loaded, run.waiting, run.failure), run.waiting.spans, []
@@ -89,11 +94,23 @@ class Evaluator:
 
         None if a run or the function overruns, or a run cannot be inspected.
         """
-        runs = self._inspect_all(job)
-        if not any(run.failure for run in runs):
-            with suppress(_OutOfTime), alarm_after(self.setup.serve.evaluation_timeout):
-                return function([run.inspection for run in runs if run.inspection])
+        with self._alarms(), suppress(_OutOfTime):
+            runs = self._inspect_all(job)
+            if not any(run.failure for run in runs):
+                inspections = [run.inspection for run in runs if run.inspection]
+                return self._within(self.setup.serve.evaluation_timeout, function, inspections)
         return None
+
+    def _alarms(self) -> AbstractContextManager[None]:
+        """One timer for a whole job, since no run can use up its time before the job has."""
+        return alarms(self.setup.serve.evaluation_timeout, _ALARM_SECONDS)
+
+    def _within(self, seconds: float, function: Callable[..., T], *arguments: object) -> T:
+        self._deadline = time.monotonic() + seconds
+        try:
+            return function(*arguments)
+        finally:
+            self._deadline = math.inf
 
     def _attempt(self, stage: Callable[..., T], run: _Run, *arguments: object) -> T | None:
         """Takes a run through a stage, within what is left of its time. None once the run has failed."""
@@ -101,8 +118,7 @@ class Evaluator:
             return None
         began = time.monotonic()
         try:
-            with alarm_after(max(_LEAST_SECONDS, self.setup.serve.evaluation_timeout - run.seconds)):
-                return stage(run, *arguments)
+            return self._within(self.setup.serve.evaluation_timeout - run.seconds, stage, run, *arguments)
         except _OutOfTime:
             run.failure = Failure("timeout", "it ran out of time")
         except Exception as error:

@@ -2,6 +2,7 @@
 
 import gc
 import resource
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import TypeVar
 
 from otel_paef.common.interpreter import tune_allocator, tune_interpreter
 from otel_paef.core.stages import Context, Inspection
-from otel_paef.sidecar.workers.evaluating import Evaluator, handle_alarms
+from otel_paef.sidecar.workers.evaluating import Evaluator
 from otel_paef.sidecar.workers.jobs import Job, JobResult, Lessons, Setup
 
 T = TypeVar("T")
@@ -24,7 +25,7 @@ _evaluator: Evaluator
 def set_up(setup: Setup) -> None:
     global _evaluator
     _evaluator = Evaluator(setup, Context(setup.evaluation, setup.key, dimensions=setup.dimensions))
-    handle_alarms()
+    signal.signal(signal.SIGALRM, _evaluator.on_alarm)
     tune_interpreter()
     tune_allocator()
     if sys.platform == "linux":
