@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from otel_paef.otlp.files import FileRequest, read_requests
+from otel_paef.otlp.files.reading import FileRequest, read_requests
 from otel_paef.otlp.wire import Signal, join_spans, split_logs, split_spans
 from otel_paef.sidecar.spool.chunks import by_trace
 from tests.sidecar.traffic import request, span

@@ -2,9 +2,9 @@
 
 from hashlib import blake2b
 
-from otel_paef.otlp.records import SpanRecord
+from otel_paef.otlp.records import SPAN_ID_BYTES, SpanRecord
 from otel_paef.otlp.span import empty_span
-from otel_paef.otlp.wire import SPAN_ID_BYTES, start_of_span
+from otel_paef.otlp.wire import start_of_span
 
 VERDICT_SPAN = "paef.verdict"
 _MICROSECOND = 1000

@@ -48,7 +48,7 @@ def _holds_traces(path: Path) -> bool:
     """Whether it is a trace file, even one that cannot be read, being cut off or compressed with zstd."""
     if not path.is_file():
         return False
-    from otel_paef.otlp.files import FileRequest, read_requests
+    from otel_paef.otlp.files.reading import FileRequest, read_requests
 
     with path.open("rb") as file:
         return bool(_OTLP_JSON.match(file.peek())) or any(
@@ -82,7 +82,7 @@ def _span_ids(path: Path) -> set[bytes]:
 
 
 def _requests(path: Path) -> Iterator[bytes]:
-    from otel_paef.otlp.files import FileRequest, read_requests
+    from otel_paef.otlp.files.reading import FileRequest, read_requests
 
     with path.open("rb") as file:
         yield from (item.data for item in read_requests(file) if isinstance(item, FileRequest))

@@ -1,5 +1,6 @@
 """The one way to run our code in a child process: call a module's functions there, with a time limit."""
 
+import gc
 import os
 import pickle
 import resource
@@ -156,7 +157,10 @@ def _serve(module_name: str, niceness: str, descriptor: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold prompts.
     os.nice(int(niceness))
+    gc.disable()  # Modules stay, so searching them for garbage only slows the start.
     module, channel = import_module(module_name), _Channel(int(descriptor))
+    gc.freeze()
+    gc.enable()
     with suppress(EOFError, ConnectionError):
         while True:
             function, arguments = channel.receive()

@@ -43,6 +43,8 @@ class Wait(IntEnum):
     NO = 0
     UNTIL_QUIET = 1
     UNTIL_LIMIT = 2
+    IN_CASE = 3
+    """Until it is quiet too, but its verdict stands if nothing comes."""
 
 
 class Revision(NamedTuple):
@@ -171,6 +173,8 @@ def _evaluate(
         afterwards = RunState(earlier_steps=[*state.earlier_steps, *ids][-_MAX_EARLIER_STEPS:])
     is_open = not (moment.has_top and (run.complete or run.broken_context or trace.is_fragment))
     wait = _wait(moment, is_open) if is_open or inspection.progress < Progress.ENDED else Wait.NO
+    if wait and not is_open:
+        wait = Wait.IN_CASE
     return Revision(
         *(spans + corrections, state, afterwards, wait, len(corrections)),
         *(run if is_news else None, result.request, result.judgement, inspection.turn),

@@ -12,7 +12,7 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 
-from otel_paef.otlp.wire import SPAN_ID_BYTES, TRACE_ID_BYTES
+from otel_paef.otlp.records import SPAN_ID_BYTES, TRACE_ID_BYTES
 
 MAX_DEPTH = 96
 """Protobuf parsers stop at 100 levels, and the request around an item takes three."""

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+TRACE_ID_BYTES = 16
+SPAN_ID_BYTES = 8
+
 
 class Origin(NamedTuple):
     """The resource and the scope under which a record arrived."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from otel_paef.common.errors import InputError
 from otel_paef.common.folders import files_in
 from otel_paef.common.text import counted, printable
-from otel_paef.otlp.files import FORMATS, FileRequest, Unreadable, read_requests
+from otel_paef.otlp.files.reading import FORMATS, FileRequest, Unreadable, read_requests
 from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
 from otel_paef.otlp.shelf import Shelf, Ticket
 from otel_paef.otlp.wire import Group, OtlpError, Rejection, Signal, end_of_span, log_record, spans_in

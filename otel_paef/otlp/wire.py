@@ -19,10 +19,8 @@ from google.protobuf.wrappers_pb2 import UInt64Value
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from otel_paef.otlp.records import LogRecord, Origin, SpanRecord
+from otel_paef.otlp.records import SPAN_ID_BYTES, TRACE_ID_BYTES, LogRecord, Origin, SpanRecord
 
-TRACE_ID_BYTES = 16
-SPAN_ID_BYTES = 8
 _NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
 _RESOURCES, _MEMBERS = 1, 2
 """The numbers of the fields that hold a request's resources, and a resource's scopes or a scope's items."""

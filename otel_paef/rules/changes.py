@@ -1,6 +1,7 @@
 """Changes that were made twice, or to another thing than the reply says."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import filterfalse
 
@@ -41,12 +42,15 @@ def duplicate_change(run: Run) -> Iterator[Report]:
     It is a weak signal if the user may have asked for two, or if masked arguments may differ.
     """
     for changes in run.successful_changes.values():
-        if len(changes) == 1 or len({(c.name, len(c.argument_text)) for c in changes}) == len(changes):
-            continue  # equal arguments are equally long, in any order
+        if len(changes) == 1:
+            continue
+        sizes = Counter((call.name, len(call.argument_text)) for call in changes)
         made: dict[tuple[str, str], Call] = {}
         for call in changes:
             if verb_of(call.name).kind == "removes":
                 made.clear()  # what was undone may be done again
+            if sizes[call.name, len(call.argument_text)] == 1:
+                continue  # equal arguments are equally long, in any order
             change = call.name, repr(sorted(map(repr, leaves(call.arguments))))
             before, made[change] = made.get(change, call), call  # a third follows from the second
             has_spans = call.tool and before.tool
@@ -92,10 +96,10 @@ NAMES_OTHER = Problem(
 def wrong_target(run: Run) -> Iterator[Report]:
     """A change was made to one id, and the reply names a different one in its place."""
     for changes in run.successful_changes.values():
-        targets = {call: ids for call in changes if (ids := _ids(call.argument_text))}
-        reply = run.reply_to(changes[-1]) if targets else None
+        reply = run.reply_to(changes[-1])
         if not (reply and reply.output and (named := _ids(reply.output))):
             continue
+        targets = {call: ids for call in changes if (ids := _ids(call.argument_text))}
         if all(ids <= named for ids in targets.values()):
             continue
         others = named.difference(*targets.values(), *(tokens(leaf_text(call.value)) for call in targets))

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import pairwise
 from operator import attrgetter
 
@@ -86,7 +87,7 @@ def _loops(run: Run) -> list[list[Call]]:
         return []
     series: dict[tuple[object, ...], list[Call]] = {}
     last_change: dict[tuple[str, str], int] = {}
-    news = _news(run)
+    news = cache(partial(_news, run))
     for call in run.work:
         step = call.step
         if call.asker is None or call.result is None or call.arguments is None or call.cut:
@@ -101,7 +102,7 @@ def _loops(run: Run) -> list[list[Call]]:
             calls[-1].result != call.result
             or run.position[calls[-1].step] < last_change.get(step.thread, -1)
             or _is_spaced(run, calls[-1], call)
-            or _saw_news(run, calls[-1], call, news)
+            or _saw_news(run, calls[-1], call, news())
         ):
             calls.clear()
         if is_first and not run.changes_things(call).no and run.succeeded(call):

@@ -56,8 +56,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TIDY_SECONDS = 1.0
-_CONNECTION_CHECK_SECONDS = 2.0
+_ANSWER_SECONDS = 1.0
+_WATCH_SECONDS = 2.0
+_TIDY_SECONDS = 5.0
 _POLL_SECONDS = 0.02
 
 
@@ -263,9 +264,10 @@ class Sidecar:
         chores: list[Coroutine[Any, Any, None]] = [
             self._dispatcher.run(),
             self._keeping.run(),
-            _every(_TIDY_SECONDS, self._tend_history_and_workers),
-            _every(_TIDY_SECONDS, self._tend_spool),
-            _every(_CONNECTION_CHECK_SECONDS, self._grpc.check_connections),
+            _every(_ANSWER_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
+            _every(_WATCH_SECONDS, self._tend_history_and_workers),
+            _every(_TIDY_SECONDS, self._spool.tidy),
+            _every(_TIDY_SECONDS, self._grpc.check_connections),
         ]
         if self._judge:
             chores.append(self._judge.run(self._dispatcher.desk))
@@ -302,16 +304,12 @@ class Sidecar:
             log.info("Stopped with %s in the spool, to go out after the next start.", counted(held, "span"))
 
     async def _tend_history_and_workers(self) -> None:
-        self._observing.tick()
-        self._pools[1].retire_if_idle()
-
-    async def _tend_spool(self) -> None:
-        await self._spool.tidy()
-        await answer_request(self._settings.data_dir, self._spool)
         if not (notes := self._observing.notes).has_spans:
             ledger = await self._spool.ledger()
             left = (ledger[self._names[0], Signal.TRACES, state] for state in ("queued", "exported"))
             self._observing.notes = notes._replace(has_spans=any(left))
+        self._observing.tick()
+        self._pools[1].retire_if_idle()
 
     async def _drain(self) -> None:
         for with_kept_runs in (False, True):  # Spans first, in case time runs out.

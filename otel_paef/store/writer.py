@@ -107,7 +107,7 @@ class HistoryWriter(ABC):
 
     @abstractmethod
     def tick(self) -> None:
-        """Keeps the history within its limits. Call it about once a second. It waits for no network."""
+        """Keeps the history within its limits. Call it every few seconds. It waits for no network."""
 
     @abstractmethod
     def flush(self) -> None:

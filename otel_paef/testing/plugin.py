@@ -95,7 +95,7 @@ def _holds_other_traces(path: Path) -> bool:
     """Whether a file holds traces that are no recording. Every span of a recording names its case."""
     if not path.is_file():
         return False
-    from otel_paef.otlp.files import FileRequest, read_requests
+    from otel_paef.otlp.files.reading import FileRequest, read_requests
 
     with path.open("rb") as file:
         first = next((item for item in read_requests(file) if isinstance(item, FileRequest)), None)

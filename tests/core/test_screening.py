@@ -7,7 +7,7 @@ from otel_paef.core import stages
 from otel_paef.core.screening import are_plain
 from otel_paef.dialects.registry import DIALECTS
 from otel_paef.model.step import HINT_KEYS
-from otel_paef.otlp.files import FileRequest, read_requests
+from otel_paef.otlp.files.reading import FileRequest, read_requests
 from otel_paef.otlp.span import decode_span
 from otel_paef.otlp.wire import Signal, attribute_keys, split_spans
 from otel_paef.verdicts.settings import EvaluationSettings

@@ -1,5 +1,6 @@
 """Files that are not OTLP: console output, span lists, and downloads from backends."""
 
+import bz2
 import io
 import json
 import lzma
@@ -314,9 +315,11 @@ def zipped():
         ("name,duration\nrun,2\n", "a CSV table"),
         ("<!DOCTYPE html>", "a web page"),
         (zipped(), "a zip archive"),
+        (lzma.compress(b"{}", preset=0), "xz or bzip2"),
+        (bz2.compress(b"{}"), "xz or bzip2"),
         (tarfile.TarInfo("traces.json").tobuf(), "a tar archive"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_refusal_says_what_the_file_looks_like(load, content, kind):
     with pytest.raises(InputError, match=f"It looks like .*{kind}"):

@@ -4,7 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
-from otel_paef.otlp.files import read_requests
+from otel_paef.otlp.files.reading import read_requests
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CAPTURES = FIXTURES / "captures"

@@ -6,6 +6,7 @@ _SAVE_OTLP = "save OTLP instead, with `otel-paef serve` or the Collector's file 
 
 _LOOK_ALIKES = {
     r"\APK\x03\x04": "a zip archive or a spreadsheet; unpack it, or export the spans as JSON",
+    r"\A(.7zXZ\x00|BZh\d1AY&SY)": "compressed with xz or bzip2; unpack it, or use gzip",
     r"(?s)\A.{257}ustar": "a tar archive; unpack it",
     r"\A(PAR1|ARROW1)": 'a Parquet or Arrow table; save it with `to_json(orient="records", date_unit="ns")`',
     r"\ASQLite format": "an SQLite database; export the spans as JSON",

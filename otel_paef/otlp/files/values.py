@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Any
 
 from otel_paef.common.times import parse_iso_time
-from otel_paef.otlp.wire import SPAN_ID_BYTES, TRACE_ID_BYTES
+from otel_paef.otlp.records import SPAN_ID_BYTES, TRACE_ID_BYTES
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """What translating a record raises when a field is missing or has the wrong type."""

@@ -30,8 +30,10 @@ class StoredTicket(NamedTuple):
     """How long the run's spans may wait for the answer. None once they have left."""
 
 
-def among(db: Connection, trace_ids: Sequence[bytes]) -> set[bytes]:
-    return {row[0] for row in tables.rows_of_traces(db, "1", "kept_runs", trace_ids)}
+def among(db: Connection, trace_ids: Sequence[bytes]) -> dict[bytes, bool]:
+    """Those of the traces that are kept, each with whether nothing but more spans could change it."""
+    is_done = "is_concluded AND due_at > 0 AND ticket IS NULL AND waits_until IS NULL"
+    return dict(tables.rows_of_traces(db, f"({is_done}) IS TRUE", "kept_runs", trace_ids))
 
 
 def join(db: Connection, trace: LoadedTrace) -> LoadedTrace:
@@ -67,10 +69,10 @@ def save(
     # An answer that came during the evaluation leaves the run due. A run that was dropped meanwhile stays so.
     if not db.execute(
         "UPDATE kept_runs SET last = ?, top = ?, turn = ?, state = ?, size = ?, waits_until = ?, "
-        "due_at = iif(answers = ?, ?, 0) WHERE trace_id = ?",
+        "is_concluded = ?, due_at = iif(answers = ?, ?, 0) WHERE trace_id = ?",
         (
             *(due.last, int(due.top), due.turn, keep.state, keep.size, waits_until),
-            *(keep.answers or 0, keep.due_at, trace_id),
+            *(keep.is_concluded, keep.answers or 0, keep.due_at, trace_id),
         ),
     ).rowcount:
         return

@@ -47,7 +47,7 @@ class LoadedTrace(NamedTuple):
 
 
 class PlainTraces(NamedTuple):
-    """Due traces that need no evaluation, since no agent's step is among their spans in the spool."""
+    """Due traces that need no evaluation: no agent's step is among their spans, or their verdict stands."""
 
     memories: Mapping[bytes, tuple[bytes, bytes | None]]
     """For each trace id, the fingerprints of its spans that have left, and its state."""

@@ -21,7 +21,8 @@ def load(db: Connection, traces: Sequence[DueTrace], key: bytes) -> tuple[PlainT
     others = []
     for due in traces:
         memory = memories.get(due.trace_id, _NO_MEMORY)
-        if due.trace_id in kept or not due.is_plain:
+        lapses = kept.get(due.trace_id) and not due.chunks
+        if not lapses and (due.trace_id in kept or not due.is_plain):
             others.append(_whole(db, reader, due, memory, due.trace_id in kept, key))
             chunk_table.note_attempt(db, due.chunks, chunk_table.MAX_ATTEMPTS - 1)
         else:

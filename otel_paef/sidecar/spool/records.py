@@ -126,6 +126,8 @@ class Keep(NamedTuple):
     """How many answers of the judge the evaluation knew of. None if the run was not kept before."""
     ticket: bytes | None = None
     """A new place in the judge's queue."""
+    is_concluded: bool = False
+    """Whether evaluating it again would say nothing new, unless something comes."""
 
 
 class Remainder(NamedTuple):

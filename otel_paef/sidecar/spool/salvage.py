@@ -214,7 +214,7 @@ def _sound_items(records: _Records) -> Iterator[StoredItem]:
 def _keep_runs(db: sqlite3.Connection, records: _Records) -> None:
     """Copies the kept runs that are whole. The spans of the others have left, so none is lost with them."""
     types = bytes, float, float, int, bytes, bytes, int, int, float | None, bytes | None, *[float | None] * 2
-    for run in records.rows("SELECT * FROM kept_runs ORDER BY rowid {}", *types):
+    for run in records.rows("SELECT * FROM kept_runs ORDER BY rowid {}", *types, int):
         with suppress(*SIGNS_OF_DAMAGE, MemoryError):
             rows = records.db.execute("SELECT content FROM kept_items WHERE trace_id = ?", run[:1]).fetchall()
             items = [tables.sound_item(records.db, content) for (content,) in rows]

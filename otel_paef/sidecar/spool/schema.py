@@ -53,7 +53,8 @@ CREATE INDEX IF NOT EXISTS turns_in_order ON turns (conversation, start);
 CREATE TABLE forgotten (conversation BLOB UNIQUE);
 CREATE TABLE kept_runs (
     trace_id BLOB UNIQUE, since REAL, last REAL, top INTEGER, turn BLOB, state BLOB, size INTEGER,
-    answers INTEGER DEFAULT 0, due_at REAL, ticket BLOB, offered_at REAL, waits_until REAL
+    answers INTEGER DEFAULT 0, due_at REAL, ticket BLOB, offered_at REAL, waits_until REAL,
+    is_concluded INTEGER DEFAULT 0
 );
 CREATE INDEX kept_runs_when_due ON kept_runs (due_at);
 CREATE TABLE kept_items (content INTEGER PRIMARY KEY, trace_id BLOB, kind INTEGER, stored INTEGER);

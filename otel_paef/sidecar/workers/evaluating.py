@@ -202,7 +202,7 @@ class Evaluator:
         if revision.wait or ticket or (kept and kept.has_ticket and not due.is_evicted):
             chunks, due_at = whole_chunks(waiting.spans, run.new_logs), self._due_at(run, revision, job.now)
             keep = Keep(revision.state.dump(), chunks, run.size, due_at, answers, ticket and ticket.data)
-            remainder = remainder._replace(keep=keep)
+            remainder = remainder._replace(keep=keep._replace(is_concluded=revision.wait is Wait.IN_CASE))
         events = []
         if evaluation and revision.judgement and self.setup.judge_events:
             settings, now_ns = self.setup.evaluation, int(job.now * 1e9)
@@ -243,7 +243,7 @@ class Evaluator:
     def _due_at(self, run: _Run, revision: Revision, now: float) -> float | None:
         due, kept, serve = run.loaded.due, run.loaded.kept, self.setup.serve
         limit = (kept.since if kept else now) + serve.hold_seconds
-        if revision.wait is Wait.UNTIL_QUIET:
+        if revision.wait in (Wait.UNTIL_QUIET, Wait.IN_CASE):
             settles = due.top and due.silence is Silence.NONE
             return min(limit, due.last + (serve.settle if settles else serve.quiet_seconds))
         return limit if revision.wait else None
