@@ -15,7 +15,7 @@ from otel_paef.store.label import Label
 from otel_paef.store.tables import runs
 from otel_paef.store.watch_state import ALERT, WatchState
 
-BATCH = 500
+BATCH = 1000
 _REBUILT = (tables.cohorts, tables.groups, tables.outbox)
 """Small tables whose constraints may have changed, which SQLite cannot do in place."""
 _UNFILLED = "the last run of format 2 without the new columns"

@@ -24,7 +24,7 @@ DAMAGE_NOTE = "history.check"
 _CHECKED_BYTES = 64 << 20
 """A larger file is not read through at start, where that would keep senders waiting."""
 _PLAUSIBLE_VERSIONS = range(1, 16)
-_FILLED_BATCHES = 10
+_FILLED_BATCHES = 5
 _CREATION_LOCK = int.from_bytes(b"paef")
 _FORMAT = sa.select(history_format.c.version)
 _TAKE_TURN = _FORMAT.with_for_update()

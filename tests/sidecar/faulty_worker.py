@@ -10,6 +10,7 @@ from otel_paef.sidecar.workers.worker import evaluate, learn, read, set_up
 __all__ = ["evaluate", "learn", "read", "set_up"]
 
 examine = stages.examine
+examined = set()
 
 
 def faulty_examine(trace, found, context):
@@ -25,6 +26,9 @@ def faulty_examine(trace, found, context):
         time.sleep(120)
     if b"fault:hoard" in data:
         bytes(8 << 30)
+    if b"fault:repeat" in data and data in examined:
+        raise ValueError("These spans were evaluated before.")
+    examined.add(data)
     return examine(trace, found, context)
 
 

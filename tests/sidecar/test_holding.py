@@ -126,6 +126,18 @@ def test_a_trace_that_breaks_evaluation_goes_out_bare_and_its_neighbours_do_not(
     assert "A-1007" not in caplog.text
 
 
+def test_each_slow_trace_of_a_job_has_its_own_time_limit(tmp_path, sink):
+    runs = [agent_run(trace) for trace in range(1, 6)]
+    runs[1][0].name = runs[3][0].name = "fault:stall"
+    worker = "tests.sidecar.faulty_worker"
+    with embedded(tmp_path, sink.http_url, worker_module=worker, evaluation_timeout=1) as sidecar:
+        sidecar.send(request(*(span for run in runs for span in run)))
+        sidecar.flush()
+        assert sidecar.metrics()("paef_evaluation_errors_total", reason="timeout") == 2
+    assert sorted(int(run.trace_id, 16) for run in sidecar.evaluations) == [1, 3, 5]
+    assert len(sink.spans) == 20
+
+
 def test_deaths_of_the_sidecar_cost_a_trace_its_verdict_only_if_it_was_alone_at_the_last(tmp_path, sink):
     async def begin_evaluations():
         spool = Spool(tmp_path / "spool.db", {sink.http_url: ""}, ServeSettings())

@@ -107,6 +107,24 @@ def test_a_silent_run_is_unfinished_and_is_corrected_when_it_goes_on(tmp_path, s
     assert len(sink.spans) == 4
 
 
+def test_a_run_without_an_answer_is_evaluated_again_only_if_it_goes_on(tmp_path, sink):
+    ended, going_on = agent_run(1), agent_run(2)
+    ended[0].name = "fault:repeat"
+    ended.pop(2)
+    answer = going_on.pop(2)
+    worker = "tests.sidecar.faulty_worker"
+    with embedded(tmp_path, sink.http_url, worker_module=worker, max_quiet=3, settle=0.05) as sidecar:
+        sidecar.send(request(*ended, *going_on))
+        sink.wait_for_spans(6)
+        assert sidecar.metrics()("paef_spool_kept_bytes")
+        sidecar.send(request(answer))
+        eventually(lambda: not sidecar.metrics()("paef_spool_kept_bytes"))
+        assert not sidecar.metrics()("paef_evaluation_errors_total")
+    runs = sorted((int(run.trace_id, 16), run.revision, len(run.steps)) for run in sidecar.evaluations)
+    assert runs == [(1, 0, 2), (2, 0, 2), (2, 1, 3)]
+    assert stored_items(tmp_path) == 0
+
+
 def test_a_run_that_left_for_its_age_becomes_unfinished_after_a_restart_and_is_erased_at_the_limit(
     tmp_path, sink
 ):
