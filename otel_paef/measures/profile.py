@@ -16,6 +16,8 @@ MAX_FIELDS = 64
 TRACKED_GAPS = 0.3
 USUAL_GAPS = 0.15
 SUSPICIOUS = 1e-3
+MIN_OWN_FIELDS = 4
+"""A result with fewer fields of its own may be a stand-in, such as a message and a code."""
 LATECOMER_FACTOR = 20
 """A field that first shows up later may be seasonal, so it has to prove itself for longer."""
 
@@ -49,6 +51,7 @@ class Profile:
             return frozenset()
         filled = Counter(chain.from_iterable(results))
         self._admit(filled, len(results), settings)
+        self._drop_unshared(set(results))
         slipping, expected = set(), set()
         for name, record in list(self.fields.items()):
             missing = len(results) - filled[name]
@@ -71,6 +74,19 @@ class Profile:
         new.sort(key=lambda name: (-filled[name], name))
         for name in new[: MAX_FIELDS - len(self.fields)]:
             self.fields[name] = FieldRecord(needed)
+
+    def _drop_unshared(self, results: set[frozenset[str]]) -> None:
+        """Makes optional the fields, not yet learned, that another kind of record lacks.
+
+        A tool may return a customer or an invoice, and how often it returns each is up to its callers.
+        """
+        usual = frozenset(self.fields)
+        for result in results:
+            if len(result - usual) >= MIN_OWN_FIELDS and len(usual - result) > len(usual & result):
+                for name in self.fields.keys() - result:
+                    record = self.fields[name]
+                    if record.gaps.baseline()[1] < record.needed:
+                        del self.fields[name]
 
 
 def _is_slipping(record: FieldRecord, share_missing: float, settings: MeasureSettings) -> bool:

@@ -105,6 +105,27 @@ def test_a_field_that_was_noisy_before_it_was_lost_still_alerts(traffic):
     assert traffic.observer.profiles() == {LOOKUP: {"price"}}
 
 
+CUSTOMER = {"id", "name", "email", "plan", "since"}
+INVOICE = {"id", "total", "due", "issued", "paid"}
+
+
+@pytest.mark.parametrize(
+    ("other", "at_first", "alerts"),
+    [
+        pytest.param(INVOICE, 5, False, id="another kind of record"),
+        pytest.param(INVOICE, 0, True, id="a changed schema"),
+        pytest.param({"id", "message", "code"}, 5, True, id="a stand-in"),
+        pytest.param(CUSTOMER - {"plan"} | INVOICE, 5, True, id="the same record with more fields"),
+    ],
+)
+def test_a_shift_between_kinds_of_record_is_no_degradation(traffic, other, at_first, alerts):
+    def window(others):
+        return runs(50 - others, filled=CUSTOMER) + runs(others, filled=other)
+
+    assert [alert for _ in range(6) for alert in traffic.send(window(at_first))] == []
+    assert [alert for _ in range(6) for alert in traffic.send(window(25))] == [("FM-2", True)] * alerts
+
+
 def test_a_field_that_goes_stale_slowly_alerts(traffic):
     rng = random.Random(2)
     traffic.send(runs(200))
