@@ -59,6 +59,8 @@ log = logging.getLogger(__name__)
 _ANSWER_SECONDS = 1.0
 _WATCH_SECONDS = 2.0
 _TIDY_SECONDS = 5.0
+_CONNECTION_CHECK_SECONDS = 2.0
+"""Less than gRPC keeps a silent socket, so that a crowd of them is seen."""
 _POLL_SECONDS = 0.02
 
 
@@ -267,7 +269,7 @@ class Sidecar:
             _every(_ANSWER_SECONDS, lambda: answer_request(self._settings.data_dir, self._spool)),
             _every(_WATCH_SECONDS, self._tend_history_and_workers),
             _every(_TIDY_SECONDS, self._spool.tidy),
-            _every(_TIDY_SECONDS, self._grpc.check_connections),
+            _every(_CONNECTION_CHECK_SECONDS, self._grpc.check_connections),
         ]
         if self._judge:
             chores.append(self._judge.run(self._dispatcher.desk))

@@ -53,6 +53,7 @@ def test_no_content_is_in_annotations_metrics_logs_scores_answers_or_the_history
             eventually(lambda: sum(len(message["data"]) for message in phoenix.messages) == len(traces))
             paths = "report", "runs", *(f"traces/{trace[0].trace_id.hex()}" for trace in traces)
             written = {path: serve.request("GET", f"/api/v1/{path}").data for path in paths}
+            eventually(lambda: "get_order" in serve.metrics().text)
             written["metrics"] = serve.metrics().text
             assert serve.stop() == 0
     written["log"], written["scores"] = serve.output, phoenix.messages

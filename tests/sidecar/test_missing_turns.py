@@ -48,11 +48,12 @@ def test_a_turn_that_arrived_later_may_have_come_later(tmp_path, sink, together,
         assert outcome_of_turn_two(sidecar) == outcome
 
 
-def test_a_turn_after_forgotten_ones_is_not_taken_for_the_first(tmp_path, sink):
+def test_a_turn_after_forgotten_ones_is_not_taken_for_the_first(tmp_path, sink, monkeypatch):
+    monkeypatch.setattr("otel_paef.sidecar.server._TIDY_SECONDS", 0.1)
     with serve(tmp_path, sink, remember=0.1) as sidecar:
         sidecar.send(join_spans(first := records(1, turn("verify", 0))))
         sink.wait_for_spans(len(first))
-        time.sleep(2.5)  # the spool is tidied every second
+        time.sleep(2.5)  # Time for the spool to be tidied.
         sidecar.send(join_spans(records(2, turn("refund", 60))))
         assert outcome_of_turn_two(sidecar) in ("undecided", "quiet")
     with sqlite3.connect(tmp_path / "spool.db") as db:
